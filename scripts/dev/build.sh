@@ -1,0 +1,3 @@
+# Build build/bin/calltime
+need build
+build_in build

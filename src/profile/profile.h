@@ -1,0 +1,144 @@
+/*
+ * A profile in memory: what was measured, with nothing derived. Items refer to each other by index.
+ * Strings belong to the profile (profile_intern). Times are nanoseconds, with calltime's own cost
+ * already taken out.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PROFILE_NONE    UINT32_MAX /* an index that refers to nothing */
+#define PROFILE_UNKNOWN (-1)       /* a count or a time that is not known */
+
+/* One recording. A merged profile has several. */
+struct profile_run {
+    const char *command; /* quoted as for a shell */
+    const char *directory;
+    const char *host;
+    const char *kernel;
+    const char *cpu_model;
+    const char *calltime_version;
+    const char *options; /* those given to record, as typed */
+    int64_t cpu_count;
+    int64_t started_unix_ns;
+    int64_t elapsed_ns;
+    int64_t user_ns, sys_ns; /* as the kernel reports them, so with calltime's cost */
+    int64_t max_rss_bytes;
+    int64_t minor_faults, major_faults;
+    int64_t voluntary_switches, involuntary_switches;
+    int64_t overhead_ns; /* calltime's own cost, summed over threads */
+    int64_t exit_status; /* 128 + N after signal N; unknown after a detach and in a snapshot */
+};
+
+/* One program in one process: an exec starts another, with the same pid. */
+struct profile_process {
+    uint32_t run;
+    int64_t pid, parent_pid;
+    const char *name;
+    const char *command;
+    const char *runtime;    /* "native", "ruby", "python" or "java" */
+    int64_t before_main_ns; /* from exec to main, or unknown */
+};
+
+struct profile_thread {
+    uint32_t process;
+    int64_t tid;
+    const char *name;
+    int64_t count; /* more than 1 where many short threads share a row */
+};
+
+struct profile_module {
+    const char *path;     /* the ELF file, source file or package */
+    const char *build_id; /* or NULL */
+    bool native;
+};
+
+enum profile_type {
+    PROFILE_FUNC,
+    PROFILE_GC,
+    PROFILE_OBJ_NEW,
+    PROFILE_INIT,
+};
+
+struct profile_bucket {
+    uint32_t bucket; /* see segment/histogram.h */
+    int64_t count;
+};
+
+/* Latencies of the calls that were timed. */
+struct profile_histogram {
+    GArray *buckets; /* struct profile_bucket, ascending; NULL if there are none */
+    int64_t count, sum_ns, min_ns, max_ns;
+};
+
+/* Only functions that ran, or that could not be measured, are listed. */
+struct profile_function {
+    uint32_t module;
+    enum profile_type type;
+    const char *name;
+    uint64_t address, size; /* native: in the file */
+    const char *source;     /* or NULL */
+    int64_t line;           /* or 0 */
+    const char *refusal;    /* why its calls could not be counted, or NULL */
+    bool estimated;         /* its exclusive time rests on samples */
+    int64_t partial_calls;  /* calls that began before an attach or were open at the end */
+    int64_t instructions;   /* exclusive, or unknown */
+    struct profile_histogram inclusive, exclusive;
+};
+
+/*
+ * A node of one thread's call tree. A parent precedes its children, and is a true caller. Recursion
+ * is folded: the path to a node is one real stack that stands for all with the same functions, so a
+ * function may occur on it more than once.
+ *
+ * An `init` node stands between the loader and a library's constructors, with no time of its own.
+ */
+struct profile_context {
+    uint32_t parent; /* PROFILE_NONE: called from <Total> */
+    uint32_t thread;
+    uint32_t function;
+    int64_t calls;                    /* unknown for code that was only sampled */
+    int64_t wall_ns, user_ns, sys_ns; /* exclusive; user + sys is CPU time, and at most wall */
+};
+
+/* One machine instruction that was sampled or counted. Sorted by function, then address. */
+struct profile_instruction {
+    uint32_t function;
+    uint64_t address;
+    int64_t samples;  /* its share of the function's samples is its share of the exclusive CPU time */
+    int64_t executed; /* or unknown */
+    int64_t taken;    /* of a conditional branch, or unknown */
+};
+
+/* Something that the user should know about a run, such as what was not measured. */
+struct profile_note {
+    uint32_t run;
+    const char *text;
+};
+
+typedef struct profile {
+    GArray *runs, *processes, *threads, *modules, *functions, *contexts, *instructions, *notes;
+    struct listings *listings; /* code and source: see profile/listings.h. May be NULL */
+    GStringChunk *strings;
+} profile_t;
+
+#define profile_run_at(p, i)         (&g_array_index((p)->runs, struct profile_run, i))
+#define profile_process_at(p, i)     (&g_array_index((p)->processes, struct profile_process, i))
+#define profile_thread_at(p, i)      (&g_array_index((p)->threads, struct profile_thread, i))
+#define profile_module_at(p, i)      (&g_array_index((p)->modules, struct profile_module, i))
+#define profile_function_at(p, i)    (&g_array_index((p)->functions, struct profile_function, i))
+#define profile_context_at(p, i)     (&g_array_index((p)->contexts, struct profile_context, i))
+#define profile_instruction_at(p, i) (&g_array_index((p)->instructions, struct profile_instruction, i))
+#define profile_note_at(p, i)        (&g_array_index((p)->notes, struct profile_note, i))
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_t, profile_free)
+
+/* A copy that lasts as long as the profile. NULL stays NULL. */
+const char *profile_intern(struct profile *profile, const char *text);
+
+/* Adds `from` to `into`, exactly. */
+void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from);

@@ -1,0 +1,45 @@
+/* How a command that needs more than a profile, such as dtrace or flow, takes part in a recording. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "patch/plan.h"
+
+/* A module that is about to be patched in one process. */
+struct client_module {
+    pid_t pid;
+    struct binary *binary;
+    uint64_t bias;
+    bool is_executable;
+    const struct plan *plan; /* NULL until choose_functions */
+    uint32_t first_function; /* plan index + this = the serial number that the agent reports */
+};
+
+struct client_probe {
+    uint64_t address;   /* in the file */
+    uint64_t semaphore; /* in the file, or 0: a 16-bit counter to raise while the probe is in place */
+    uint32_t argument;  /* below 2^30; handed to the agent's observer */
+};
+
+/* Any callback may be NULL. They run on several threads, but one at a time. */
+struct record_client {
+    void *self;
+    enum observer_kind { OBSERVER_NONE, OBSERVER_FLOW, OBSERVER_SCRIPT } observer;
+    size_t region_size; /* zeroed shared memory for the observer; only what is touched costs */
+
+    /* A program was executed or attached to, and has not run yet. Forked children share `region`.
+     * It stays mapped until the recording is freed, and the program can scribble on it. */
+    void (*image_started)(void *self, pid_t pid, const char *runtime, void *region);
+    /* Appends struct client_probe. */
+    void (*choose_probes)(void *self, const struct client_module *module, GArray *probes);
+    /* Sets an enum plan_use for each function, in place of --only and --skip. */
+    void (*choose_functions)(void *self, const struct client_module *module, uint8_t *uses);
+    /* The program's libraries are patched and no initializer has run. False ends the recording. */
+    bool (*image_ready)(void *self, pid_t pid);
+    /* Called every few milliseconds, and once after the program's end. False ends the recording: a
+     * program that calltime started is killed, and one that it attached to is let go. */
+    bool (*poll)(void *self);
+};

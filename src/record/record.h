@@ -1,0 +1,52 @@
+/* Runs a program, or attaches to one, and measures it. */
+#pragma once
+
+#include "profile/profile.h"
+#include "record/client.h"
+
+#define RECORD_ERROR g_quark_from_static_string("calltime-record")
+
+/* The codes are calltime's exit statuses, as env(1) has them. */
+enum record_error {
+    RECORD_FAILED = 125,
+    RECORD_CANNOT_EXECUTE = 126,
+    RECORD_NOT_FOUND = 127,
+};
+
+struct record_options {
+    char **command; /* or NULL, to attach to `pid` */
+    pid_t pid;
+    char **only, **skip; /* globs; NULL for none */
+    bool time_all;
+    bool instructions;
+    bool native;
+    unsigned adapter_options; /* a set of enum adapter_option */
+    uint64_t memory_limit;    /* of shared memory for each program; 0 for the default */
+    uint64_t context_limit;   /* 0 for the default */
+    double delay_seconds, duration_seconds, interval_seconds; /* 0 for none */
+    void (*snapshot)(void *self, struct profile *profile);    /* called at each interval */
+    void *snapshot_self;
+    const struct record_client *client; /* or NULL */
+};
+
+typedef struct recording recording_t;
+
+/* Starts the program or attaches. */
+struct recording *recording_start(const struct record_options *options, GError **error);
+/* Returns at the program's end, or once the recording is ended. Gives wait(2)'s status, or -1. */
+int recording_wait(struct recording *recording);
+/* What was measured. The caller frees it. */
+struct profile *recording_profile(struct recording *recording);
+void recording_free(struct recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording_t, recording_free)
+
+pid_t recording_pid(const struct recording *recording);
+
+/* These are for a client's callbacks. The strings are the caller's to free. */
+
+/* The name and module of a function that the agent reported from the program with this region. */
+bool recording_describe_function(struct recording *recording, const void *region, uint32_t function,
+                                 char **module, char **name);
+/* The same for an address in a process, which may have ended. Stubs map to the original code. */
+bool recording_describe_address(struct recording *recording, pid_t pid, uint64_t address,
+                                char **module, char **name, uint64_t *offset);

@@ -1,0 +1,98 @@
+/*
+ * What the agent offers a runtime adapter.
+ *
+ * An adapter is a shared library that needs only libc. When the program reaches one of its runtime's
+ * trigger functions (see runtimes/runtime.h), the agent loads it with the program's own dlopen and
+ * calls its calltime_adapter_start. Every function here acts on the calling thread, takes no lock,
+ * and stays valid across fork.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "segment/hooks.h"
+
+enum definition_type {
+    DEFINITION_FUNC,
+    DEFINITION_GC,
+    DEFINITION_OBJ_NEW,
+};
+
+struct definition_request {
+    enum definition_type type;
+    const char *module; /* source file or package */
+    const char *name;   /* definitions with the same type, module, name and line become one row */
+    const char *source; /* path of the source file, or NULL */
+    uint32_t line;
+    bool always_timed;   /* never stop reading the clock on it */
+    const char *refusal; /* if set, it is only listed as not measured, for this reason */
+    /* What the runtime spends on the two events of one call outside the agent, in picoseconds:
+     * between the events, and around them. It is taken out of the callee's and the caller's time. */
+    uint32_t callee_cost_ps;
+    uint32_t caller_cost_ps;
+};
+
+/* The latency that a suspended generator has gathered. The adapter keeps it until the resume. */
+struct call_progress {
+    uint64_t inclusive_ns;
+    uint64_t exclusive_ns;
+    bool partial; /* some stretch was not timed, or its start was not seen */
+};
+
+enum adapter_option {
+    ADAPTER_ALLOCATIONS = 1,  /* --allocations */
+    ADAPTER_NO_C_METHODS = 2, /* --no-c-methods */
+    ADAPTER_ATTACHED = 4,     /* the program was already running */
+    ADAPTER_SCRIPT = 8,       /* a D script runs: fire its probes, and do not call enter or leave */
+    ADAPTER_NATIVE = 16,      /* --native */
+};
+
+struct agent_api {
+    uint32_t options; /* a set of enum adapter_option */
+
+    /* Returns the function's number, or 0 if --only or --skip leaves it out or it was refused.
+     * Call it once for each method: each call takes shared memory. */
+    uint32_t (*define)(const struct definition_request *request);
+    /* A sentence for the summary and the profile. */
+    void (*note)(const char *text);
+
+    /* Function 0 is ignored. leave closes the innermost open call of the function with all calls
+     * above it, and does nothing if there is none. */
+    void (*enter)(uint32_t function);
+    void (*leave)(uint32_t function);
+    /* Closes the calls above the innermost open call of the function: it has caught an exception. */
+    void (*unwind_to)(uint32_t function);
+    /* leave and enter for a call that goes on: resume counts no call. With NULL progress, resume
+     * opens a call that was running before the attach. */
+    void (*suspend)(uint32_t function, struct call_progress *progress);
+    void (*resume)(uint32_t function, const struct call_progress *progress);
+
+    /* Parks the thread's open calls under the key `from`, and takes up those parked under `to`, by
+     * any thread; none if the key is new. Keys are nonzero. With `from` 0 the calls are closed. */
+    void (*switch_stack)(uint64_t from, uint64_t to);
+    /* Forgets what is parked under a key. */
+    void (*drop_stack)(uint64_t key);
+
+    /* Time between the two is calltime's own, and native calls there are not counted. They nest. */
+    void (*begin_own_work)(void);
+    void (*end_own_work)(void);
+
+    /* Between the two, one thread has stopped all others for `function`, a collection. Each thread
+     * that was running a method has the pause taken out of that method's time. */
+    void (*begin_world_stop)(uint32_t function);
+    void (*end_world_stop)(uint32_t function);
+
+    /* True once calltime has detached or died. The adapter should then remove its hooks. */
+    bool (*finished)(void);
+
+    /* D scripts: see segment/script_probes.h. */
+    const struct script_api *script;
+};
+
+/*
+ * `trigger` indexes the runtime's triggers, and `registers` holds that function's arguments, which
+ * may be changed. Returns false to be called again at the next trigger.
+ */
+typedef bool adapter_start(const struct agent_api *agent, unsigned trigger,
+                           struct registers *registers);

@@ -1,0 +1,35 @@
+/* One ELF file: its identity, layout and symbols. Addresses are those in the file. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct binary binary_t;
+
+/*
+ * Opens an x86-64 executable or shared library, reading only its headers. `path` is where it can be
+ * opened; `name` is where the program found it, for messages and for finding debug files. The error
+ * says what else the file is: 32-bit, for another processor, not ELF, truncated.
+ */
+struct binary *binary_open(const char *path, const char *name, GError **error);
+/* The same for an image in memory, such as the vDSO. The bytes are copied. */
+struct binary *binary_open_memory(const void *bytes, size_t size, const char *name, GError **error);
+void binary_close(struct binary *binary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary_t, binary_close)
+
+const char *binary_name(const struct binary *binary);
+/* In hexadecimal, or NULL. */
+const char *binary_build_id(const struct binary *binary);
+
+/* The addresses that the loadable segments span. */
+void binary_extent(const struct binary *binary, uint64_t *start, uint64_t *end);
+/* The address at which an executable mapping of this file offset belongs. */
+bool binary_address_of_mapping(const struct binary *binary, uint64_t offset, uint64_t *address);
+/* The file's bytes at an address, or NULL if fewer than `size` are there. */
+const uint8_t *binary_bytes(const struct binary *binary, uint64_t address, size_t size);
+
+/* The address of a dynamic symbol that the file defines, or 0. */
+uint64_t binary_export(const struct binary *binary, const char *symbol);
+bool binary_exports_matching(const struct binary *binary, const char *glob);
+bool binary_imports(const struct binary *binary, const char *symbol);
