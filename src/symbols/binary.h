@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <libelf.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -33,3 +34,28 @@ const uint8_t *binary_bytes(const struct binary *binary, uint64_t address, size_
 uint64_t binary_export(const struct binary *binary, const char *symbol);
 bool binary_exports_matching(const struct binary *binary, const char *glob);
 bool binary_imports(const struct binary *binary, const char *symbol);
+/* The file's dynamic symbols, the undefined ones too, and the name of one. */
+const Elf64_Sym *binary_dynamic_symbols(const struct binary *binary, size_t *count);
+const char *binary_dynamic_name(const struct binary *binary, const Elf64_Sym *symbol);
+/* The value of the first entry with this tag in the dynamic section. */
+bool binary_dynamic_value(const struct binary *binary, int64_t tag, uint64_t *value);
+
+const Elf64_Ehdr *binary_header(const struct binary *binary);
+const Elf64_Phdr *binary_segments(const struct binary *binary, size_t *count);
+/* The first segment of a type, or NULL. */
+const Elf64_Phdr *binary_segment(const struct binary *binary, uint32_t type);
+/* The file's bytes from an address to the end of its segment, or NULL. */
+const uint8_t *binary_bytes_from(const struct binary *binary, uint64_t address, size_t *size);
+/* Sections are optional: there may be none. */
+const Elf64_Shdr *binary_sections(const struct binary *binary, size_t *count);
+const char *binary_section_name(const struct binary *binary, const Elf64_Shdr *section);
+const Elf64_Shdr *binary_section(const struct binary *binary, const char *name);
+/* A section's contents, or NULL if they are not in the file. */
+const void *binary_section_bytes(const struct binary *binary, const Elf64_Shdr *section);
+
+/* libelf's handle, which lives as long as the binary. Use it from one thread at a time. */
+Elf *binary_elf(const struct binary *binary);
+/* Differs between any two files, and between two versions of one. */
+const char *binary_identity(const struct binary *binary);
+/* The separate file with its symbols and DWARF, found by build id or debuglink, or NULL. */
+const char *binary_debug_path(struct binary *binary);
