@@ -1,0 +1,397 @@
+/*
+ * The listing_* tables, which docs/listings.md describes. Line tables and inlinings are blobs of
+ * 32-bit numbers, laid out as their structs: a large program has millions of them, and as rows they
+ * would take longer to write than the rest of the profile.
+ */
+#include "profile/listings.h"
+
+G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
+G_STATIC_ASSERT(sizeof(struct listings_row) == 16 && sizeof(struct listings_inlining) == 16);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+#define LISTINGS_ERROR g_quark_from_static_string("calltime-listings")
+
+static const char schema[] =
+    "CREATE TABLE listing_files (id INTEGER PRIMARY KEY, path TEXT NOT NULL, problem TEXT,"
+    " md5 TEXT, built_unix INTEGER NOT NULL, text BLOB);"
+    "CREATE TABLE listing_names (id INTEGER PRIMARY KEY, name TEXT NOT NULL);"
+    "CREATE TABLE listing_units (id INTEGER PRIMARY KEY, module INTEGER NOT NULL,"
+    " name TEXT NOT NULL, directory TEXT NOT NULL, producer TEXT NOT NULL, remarks_from TEXT,"
+    " problem TEXT, built_unix INTEGER NOT NULL);"
+    "CREATE TABLE listing_remarks (unit INTEGER NOT NULL, file INTEGER NOT NULL,"
+    " line INTEGER NOT NULL, kind TEXT NOT NULL, pass TEXT NOT NULL, symbol TEXT,"
+    " text TEXT NOT NULL);"
+    "CREATE TABLE listing_functions (function INTEGER PRIMARY KEY, unit INTEGER, file INTEGER,"
+    " line INTEGER NOT NULL, symbol TEXT, problem TEXT, inlinings BLOB);"
+    "CREATE TABLE listing_parts (function INTEGER NOT NULL, address INTEGER NOT NULL,"
+    " code BLOB NOT NULL, lines BLOB);"
+    "CREATE TABLE listing_targets (module INTEGER NOT NULL, address INTEGER NOT NULL,"
+    " name TEXT NOT NULL);";
+
+/* A statement whose columns are written or read from left to right. */
+struct cursor {
+    sqlite3_stmt *statement;
+    int column;
+    bool sound; /* nothing has failed, and no value was out of range */
+};
+
+static void put_number(struct cursor *row, int64_t value)
+{
+    sqlite3_bind_int64(row->statement, ++row->column, value);
+}
+
+static void put_text(struct cursor *row, const char *text)
+{
+    sqlite3_bind_text(row->statement, ++row->column, text, -1, SQLITE_STATIC);
+}
+
+static void put_index(struct cursor *row, uint32_t index)
+{
+    if (index == PROFILE_NONE)
+        put_text(row, NULL);
+    else
+        put_number(row, index);
+}
+
+static void put_bytes(struct cursor *row, GBytes *bytes)
+{
+    size_t size = 0;
+    const void *data = bytes ? g_bytes_get_data(bytes, &size) ?: "" : NULL;
+    sqlite3_bind_blob64(row->statement, ++row->column, data, size, SQLITE_STATIC);
+}
+
+static void put_array(struct cursor *row, GArray *array)
+{
+    sqlite3_bind_blob64(row->statement, ++row->column, array->data,
+                        (uint64_t)array->len * g_array_get_element_size(array), SQLITE_STATIC);
+}
+
+static void end_row(struct cursor *row)
+{
+    row->sound = row->sound && sqlite3_step(row->statement) == SQLITE_DONE;
+    if (row->sound)
+        sqlite3_reset(row->statement);
+    row->column = 0;
+}
+
+static int64_t get_number(struct cursor *row)
+{
+    return sqlite3_column_int64(row->statement, row->column++);
+}
+
+static const char *get_optional_text(struct cursor *row)
+{
+    return (const char *)sqlite3_column_text(row->statement, row->column++);
+}
+
+static const char *get_text(struct cursor *row)
+{
+    return get_optional_text(row) ?: "";
+}
+
+static bool skip_null(struct cursor *row)
+{
+    bool null = sqlite3_column_type(row->statement, row->column) == SQLITE_NULL;
+    row->column += null;
+    return null;
+}
+
+static uint32_t get_index(struct cursor *row, const GArray *items)
+{
+    uint64_t index = get_number(row);
+    row->sound &= index < items->len;
+    return index;
+}
+
+static uint32_t get_optional_index(struct cursor *row, const GArray *items)
+{
+    return skip_null(row) ? PROFILE_NONE : get_index(row, items);
+}
+
+static GBytes *get_bytes(struct cursor *row)
+{
+    const void *data = sqlite3_column_blob(row->statement, row->column);
+    return g_bytes_new(data, sqlite3_column_bytes(row->statement, row->column++));
+}
+
+static void get_array(struct cursor *row, GArray *array)
+{
+    const void *data = sqlite3_column_blob(row->statement, row->column);
+    unsigned size = sqlite3_column_bytes(row->statement, row->column++);
+    row->sound &= size % g_array_get_element_size(array) == 0;
+    g_array_append_vals(array, data, size / g_array_get_element_size(array));
+}
+
+static bool none_or_below(uint32_t index, uint32_t count)
+{
+    return index == PROFILE_NONE || index < count;
+}
+
+static void save_files(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->files->len; i++) {
+        const struct listings_file *file = listings_file_at(listings, i);
+        put_number(row, i);
+        put_text(row, file->path);
+        put_text(row, file->problem);
+        put_text(row, file->md5);
+        put_number(row, file->built_unix);
+        put_bytes(row, file->text);
+        end_row(row);
+    }
+}
+
+static void load_file(struct cursor *row, struct listings *listings,
+                      G_GNUC_UNUSED const struct profile *profile)
+{
+    struct listings_file file;
+    int64_t id = get_number(row);
+    file.path = get_text(row);
+    file.problem = get_optional_text(row);
+    file.md5 = get_optional_text(row);
+    file.built_unix = get_number(row);
+    file.text = skip_null(row) ? NULL : get_bytes(row);
+    row->sound &= listings_add_file(listings, file) == id;
+}
+
+static void save_names(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->names->len; i++) {
+        put_number(row, i);
+        put_text(row, listings->names->pdata[i]);
+        end_row(row);
+    }
+}
+
+static void load_name(struct cursor *row, struct listings *listings,
+                      G_GNUC_UNUSED const struct profile *profile)
+{
+    int64_t id = get_number(row);
+    row->sound &= listings_add_name(listings, get_text(row)) == id;
+}
+
+static void save_units(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->units->len; i++) {
+        const struct listings_unit *unit = listings_unit_at(listings, i);
+        put_number(row, i);
+        put_number(row, unit->module);
+        put_text(row, unit->name);
+        put_text(row, unit->directory);
+        put_text(row, unit->producer);
+        put_text(row, unit->remarks_from);
+        put_text(row, unit->problem);
+        put_number(row, unit->built_unix);
+        end_row(row);
+    }
+}
+
+static void load_unit(struct cursor *row, struct listings *listings, const struct profile *profile)
+{
+    struct listings_unit unit = {0};
+    int64_t id = get_number(row);
+    unit.module = get_index(row, profile->modules);
+    unit.name = get_text(row);
+    unit.directory = get_text(row);
+    unit.producer = get_text(row);
+    unit.remarks_from = get_optional_text(row);
+    unit.problem = get_optional_text(row);
+    unit.built_unix = get_number(row);
+    row->sound &= listings_add_unit(listings, unit) == id;
+}
+
+static void save_remarks(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->units->len; i++) {
+        const struct listings_unit *unit = listings_unit_at(listings, i);
+        for (uint32_t j = 0; j < unit->remarks->len; j++) {
+            const struct listings_remark *remark = listings_remark_at(unit, j);
+            put_number(row, i);
+            put_number(row, remark->file);
+            put_number(row, remark->line);
+            put_text(row, listings_remark_kinds[remark->kind]);
+            put_text(row, remark->pass);
+            put_text(row, remark->symbol);
+            put_text(row, remark->text);
+            end_row(row);
+        }
+    }
+}
+
+static void load_remark(struct cursor *row, struct listings *listings,
+                        G_GNUC_UNUSED const struct profile *profile)
+{
+    struct listings_remark remark = {0};
+    uint32_t unit = get_index(row, listings->units);
+    remark.file = get_index(row, listings->files);
+    remark.line = get_number(row);
+    const char *kind = get_text(row);
+    while (remark.kind < LISTINGS_ANALYSIS && strcmp(kind, listings_remark_kinds[remark.kind]) != 0)
+        remark.kind++;
+    remark.pass = get_text(row);
+    remark.symbol = get_optional_text(row);
+    remark.text = get_text(row);
+    if (row->sound)
+        listings_add_remark(listings, unit, remark);
+}
+
+static void save_functions(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->functions->len; i++) {
+        const struct listings_function *function = listings_function_at(listings, i);
+        put_number(row, function->function);
+        put_index(row, function->unit);
+        put_index(row, function->file);
+        put_number(row, function->line);
+        put_text(row, function->symbol);
+        put_text(row, function->problem);
+        put_array(row, function->inlinings);
+        end_row(row);
+    }
+}
+
+static void load_function(struct cursor *row, struct listings *listings,
+                          const struct profile *profile)
+{
+    struct listings_function *function =
+        listings_add_function(listings, get_index(row, profile->functions));
+    function->unit = get_optional_index(row, listings->units);
+    function->file = get_optional_index(row, listings->files);
+    function->line = get_number(row);
+    function->symbol = listings_intern(listings, get_optional_text(row));
+    function->problem = listings_intern(listings, get_optional_text(row));
+    get_array(row, function->inlinings);
+    for (uint32_t i = 0; i < function->inlinings->len; i++) {
+        const struct listings_inlining *inlining = listings_inlining_at(function, i);
+        row->sound &= none_or_below(inlining->parent, i) && inlining->name < listings->names->len &&
+                      none_or_below(inlining->call_file, listings->files->len);
+    }
+}
+
+static void save_parts(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->functions->len; i++) {
+        const struct listings_function *function = listings_function_at(listings, i);
+        for (uint32_t j = 0; j < function->parts->len; j++) {
+            const struct listings_part *part = listings_part_at(function, j);
+            put_number(row, function->function);
+            put_number(row, part->address);
+            put_bytes(row, part->bytes);
+            put_array(row, part->rows);
+            end_row(row);
+        }
+    }
+}
+
+static void load_part(struct cursor *row, struct listings *listings, const struct profile *profile)
+{
+    struct listings_function *function =
+        listings_find_function(listings, get_index(row, profile->functions));
+    if (!function) {
+        row->sound = false;
+        return;
+    }
+    uint64_t address = get_number(row);
+    struct listings_part *part = listings_add_part(function, address, get_bytes(row));
+    get_array(row, part->rows);
+    for (uint32_t i = 0; i < part->rows->len; i++) {
+        const struct listings_row *line = listings_row_at(part, i);
+        row->sound &= none_or_below(line->file, listings->files->len) &&
+                      none_or_below(line->inlining, function->inlinings->len);
+    }
+}
+
+static void save_targets(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->targets->len; i++) {
+        struct listings_target target = g_array_index(listings->targets, struct listings_target, i);
+        put_number(row, target.module);
+        put_number(row, target.address);
+        put_text(row, target.name);
+        end_row(row);
+    }
+}
+
+static void load_target(struct cursor *row, struct listings *listings,
+                        const struct profile *profile)
+{
+    struct listings_target target;
+    target.module = get_index(row, profile->modules);
+    target.address = get_number(row);
+    target.name = get_text(row);
+    listings_add_target(listings, target);
+}
+
+/* A table comes after those that it refers to. */
+static const struct table {
+    const char *name;
+    const char *values;
+    void (*save)(struct cursor *, const struct listings *);
+    void (*load)(struct cursor *, struct listings *, const struct profile *);
+} tables[] = {
+    {"listing_files", "?,?,?,?,?,?", save_files, load_file},
+    {"listing_names", "?,?", save_names, load_name},
+    {"listing_units", "?,?,?,?,?,?,?,?", save_units, load_unit},
+    {"listing_remarks", "?,?,?,?,?,?,?", save_remarks, load_remark},
+    {"listing_functions", "?,?,?,?,?,?,?", save_functions, load_function},
+    {"listing_parts", "?,?,?,?", save_parts, load_part},
+    {"listing_targets", "?,?,?", save_targets, load_target},
+};
+
+static bool fail(sqlite3 *db, GError **error)
+{
+    g_set_error_literal(error, LISTINGS_ERROR, 0, sqlite3_errmsg(db));
+    return false;
+}
+
+static bool save_table(const struct table *table, const struct listings *listings, sqlite3 *db,
+                       GError **error)
+{
+    g_autofree char *sql =
+        g_strdup_printf("INSERT INTO %s VALUES (%s)", table->name, table->values);
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) != SQLITE_OK)
+        return fail(db, error);
+    struct cursor row = {.statement = statement, .sound = true};
+    table->save(&row, listings);
+    return row.sound || fail(db, error);
+}
+
+bool listings_save(const struct listings *listings, sqlite3 *db, GError **error)
+{
+    if (sqlite3_exec(db, schema, NULL, NULL, NULL) != SQLITE_OK)
+        return fail(db, error);
+    for (size_t i = 0; listings && i < G_N_ELEMENTS(tables); i++)
+        if (!save_table(&tables[i], listings, db, error))
+            return false;
+    return true;
+}
+
+static bool load_table(const struct table *table, struct listings *listings, sqlite3 *db,
+                       const struct profile *profile, GError **error)
+{
+    g_autofree char *sql = g_strdup_printf("SELECT * FROM %s ORDER BY rowid", table->name);
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) != SQLITE_OK)
+        return fail(db, error);
+    int status;
+    while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
+        struct cursor row = {.statement = statement, .sound = true};
+        table->load(&row, listings, profile);
+        if (!row.sound) {
+            g_set_error(error, LISTINGS_ERROR, 0, "a row of %s is damaged", table->name);
+            return false;
+        }
+    }
+    return status == SQLITE_DONE || fail(db, error);
+}
+
+struct listings *listings_load(sqlite3 *db, const struct profile *profile, GError **error)
+{
+    g_autoptr(listings_t) listings = listings_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        if (!load_table(&tables[i], listings, db, profile, error))
+            return NULL;
+    listings_sort_targets(listings);
+    return g_steal_pointer(&listings);
+}

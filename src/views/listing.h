@@ -1,0 +1,108 @@
+/*
+ * Annotated listings of one function, for the terminal and the HTML report to draw.
+ *
+ * A function's exclusive CPU time is shared out among its instructions by their samples, and a line
+ * has the time of its instructions. Counts and times may be PROFILE_UNKNOWN. Every string is valid
+ * UTF-8 with no control characters, tabs expanded, and lasts as long as the lister.
+ */
+#pragma once
+
+#include "profile/listings.h"
+
+/* What listings share: indexes into the profile, and source split into lines. */
+typedef struct lister lister_t;
+
+struct lister *lister_new(const struct profile *profile);
+void lister_free(struct lister *lister);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(lister_t, lister_free)
+
+/* A function's exclusive CPU time, and its samples. Cheap, for choosing what to list. */
+int64_t lister_cpu_ns(const struct lister *lister, uint32_t function);
+int64_t lister_samples(const struct lister *lister, uint32_t function);
+
+/* A file is an index into profile->listings->files. */
+const char *lister_path(struct lister *lister, uint32_t file);
+/* 0 if its text is missing. */
+uint32_t lister_line_count(struct lister *lister, uint32_t file);
+/* The first line is 1. NULL if there is no such file or line. */
+const char *lister_line(struct lister *lister, uint32_t file, uint32_t line);
+
+struct listing_instruction {
+    uint64_t address;
+    uint32_t size;
+    const uint8_t *bytes;
+    const char *text;         /* "jne 0x1180" */
+    const char *kind;         /* its class in the instruction mix */
+    uint64_t target;          /* of a branch, a call or a %rip-relative operand, or 0 */
+    const char *target_name;  /* "main+0x20", "puts@plt", or NULL */
+    uint32_t target_function; /* the profile's function that it leads to, this one included */
+    uint32_t file, line;      /* innermost; PROFILE_NONE and 0 if it has none */
+    const char *inlined;      /* "dot < norm": what it was inlined from, innermost first, or NULL */
+    int64_t samples, cpu_ns;
+    int64_t executed, taken, not_taken;
+    bool starts_part; /* the first of a cold part */
+    bool starts_line; /* its line is not that of the instruction before */
+    bool hot;
+    bool trimmed; /* only the full listing shows it */
+};
+
+struct listing_remark {
+    const char *kind; /* "passed", "missed" or "analysis" */
+    const char *pass; /* the compiler's name for it; "inline" too for what DWARF tells */
+    const char *text;
+};
+
+struct listing_line {
+    uint32_t number;     /* ascending in a section, with gaps where code is far apart */
+    const char *text;    /* NULL if the source is missing */
+    uint64_t address;    /* of its first instruction, or 0 if it has no code */
+    int64_t samples;     /* these two include the code that was inlined at this line */
+    int64_t cpu_ns;      /* managed: the exclusive time of the methods that start here */
+    int64_t self_cpu_ns; /* without inlined code: over all sections these add up to the function */
+    int64_t executed;    /* the count of its most executed instruction; managed: calls */
+    int64_t instructions;
+    uint32_t function; /* managed: the costliest method that starts here, or PROFILE_NONE */
+    GArray *remarks;   /* struct listing_remark, or NULL */
+    bool hot;
+    bool trimmed;
+};
+
+/* The lines of the function itself, or of one that was inlined into it, in one file. */
+struct listing_section {
+    uint32_t file;
+    const char *inlined; /* the inlined function's name, or NULL */
+    int64_t cpu_ns;
+    GArray *lines; /* struct listing_line */
+    bool trimmed;  /* all its lines are */
+};
+
+struct listing_mix {
+    const char *kind; /* "move", "integer", "branch", "vector"... */
+    int64_t executed;
+};
+
+typedef struct listing {
+    uint32_t function;
+    bool managed; /* it has one section and no instructions */
+    int64_t calls, cpu_ns, samples;
+    int64_t executed, taken, not_taken; /* totals over its instructions */
+    int64_t unplaced_cpu_ns;            /* the part of cpu_ns that is on no line */
+    const char *compiler;               /* with its flags, or NULL */
+    GPtrArray *notes;                   /* sentences: what is missing or doubtful, and what to do */
+    GArray *mix;                        /* struct listing_mix, largest first; none without counts */
+    GArray *instructions;               /* struct listing_instruction: the entry part first */
+    GArray *sections; /* struct listing_section: its own first, then inlined ones by time */
+} listing_t;
+
+#define listing_instruction_at(l, i)                                                               \
+    (&g_array_index((l)->instructions, struct listing_instruction, i))
+#define listing_section_at(l, i) (&g_array_index((l)->sections, struct listing_section, i))
+#define listing_line_at(s, i)    (&g_array_index((s)->lines, struct listing_line, i))
+
+/* Never NULL: a function with nothing to list has notes that say why. */
+struct listing *listing_new(struct lister *lister, uint32_t function);
+/* For a managed function, its whole file, with the times of all methods there. Otherwise as above.
+ */
+struct listing *listing_new_whole(struct lister *lister, uint32_t function);
+void listing_free(struct listing *listing);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(listing_t, listing_free)
