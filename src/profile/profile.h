@@ -12,6 +12,8 @@
 #define PROFILE_NONE    UINT32_MAX /* an index that refers to nothing */
 #define PROFILE_UNKNOWN (-1)       /* a count or a time that is not known */
 
+#define PROFILE_ERROR g_quark_from_static_string("calltime-profile")
+
 /* One recording. A merged profile has several. */
 struct profile_run {
     const char *command; /* quoted as for a shell */
@@ -62,6 +64,10 @@ enum profile_type {
     PROFILE_INIT,
 };
 
+enum {
+    PROFILE_TYPES = PROFILE_INIT + 1
+};
+
 struct profile_bucket {
     uint32_t bucket; /* see segment/histogram.h */
     int64_t count;
@@ -107,7 +113,8 @@ struct profile_context {
 struct profile_instruction {
     uint32_t function;
     uint64_t address;
-    int64_t samples;  /* its share of the function's samples is its share of the exclusive CPU time */
+    int64_t
+        samples; /* its share of the function's samples is its share of the exclusive CPU time */
     int64_t executed; /* or unknown */
     int64_t taken;    /* of a conditional branch, or unknown */
 };
@@ -124,14 +131,15 @@ typedef struct profile {
     GStringChunk *strings;
 } profile_t;
 
-#define profile_run_at(p, i)         (&g_array_index((p)->runs, struct profile_run, i))
-#define profile_process_at(p, i)     (&g_array_index((p)->processes, struct profile_process, i))
-#define profile_thread_at(p, i)      (&g_array_index((p)->threads, struct profile_thread, i))
-#define profile_module_at(p, i)      (&g_array_index((p)->modules, struct profile_module, i))
-#define profile_function_at(p, i)    (&g_array_index((p)->functions, struct profile_function, i))
-#define profile_context_at(p, i)     (&g_array_index((p)->contexts, struct profile_context, i))
-#define profile_instruction_at(p, i) (&g_array_index((p)->instructions, struct profile_instruction, i))
-#define profile_note_at(p, i)        (&g_array_index((p)->notes, struct profile_note, i))
+#define profile_run_at(p, i)      (&g_array_index((p)->runs, struct profile_run, i))
+#define profile_process_at(p, i)  (&g_array_index((p)->processes, struct profile_process, i))
+#define profile_thread_at(p, i)   (&g_array_index((p)->threads, struct profile_thread, i))
+#define profile_module_at(p, i)   (&g_array_index((p)->modules, struct profile_module, i))
+#define profile_function_at(p, i) (&g_array_index((p)->functions, struct profile_function, i))
+#define profile_context_at(p, i)  (&g_array_index((p)->contexts, struct profile_context, i))
+#define profile_instruction_at(p, i)                                                               \
+    (&g_array_index((p)->instructions, struct profile_instruction, i))
+#define profile_note_at(p, i) (&g_array_index((p)->notes, struct profile_note, i))
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
@@ -142,3 +150,8 @@ const char *profile_intern(struct profile *profile, const char *text);
 
 /* Adds `from` to `into`, exactly. */
 void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from);
+
+/* "func", "gc", "obj-new" or "init". */
+const char *profile_type_name(enum profile_type type);
+/* The last part of a module's path. */
+const char *profile_module_name(const struct profile_module *module);

@@ -1,0 +1,106 @@
+#include "profile/profile.h"
+
+#include "profile/listings.h"
+
+#include <string.h>
+
+#define array_of(type) g_array_new(FALSE, TRUE, sizeof(type))
+
+static void clear_histogram(struct profile_histogram *histogram)
+{
+    g_clear_pointer(&histogram->buckets, g_array_unref);
+}
+
+struct profile *profile_new(void)
+{
+    struct profile *profile = g_new0(struct profile, 1);
+    profile->runs = array_of(struct profile_run);
+    profile->processes = array_of(struct profile_process);
+    profile->threads = array_of(struct profile_thread);
+    profile->modules = array_of(struct profile_module);
+    profile->functions = array_of(struct profile_function);
+    profile->contexts = array_of(struct profile_context);
+    profile->instructions = array_of(struct profile_instruction);
+    profile->notes = array_of(struct profile_note);
+    profile->strings = g_string_chunk_new(1 << 16);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    for (guint i = 0; i < profile->functions->len; i++) {
+        clear_histogram(&profile_function_at(profile, i)->inclusive);
+        clear_histogram(&profile_function_at(profile, i)->exclusive);
+    }
+    GArray *arrays[] = {profile->runs,    profile->processes,   profile->threads,
+                        profile->modules, profile->functions,   profile->contexts,
+                        profile->notes,   profile->instructions};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    listings_free(profile->listings);
+    g_string_chunk_free(profile->strings);
+    g_free(profile);
+}
+
+const char *profile_intern(struct profile *profile, const char *text)
+{
+    return text ? g_string_chunk_insert_const(profile->strings, text) : NULL;
+}
+
+static GArray *merge_buckets(const GArray *first, const GArray *second)
+{
+    guint first_count = first ? first->len : 0, i = 0, j = 0;
+    GArray *merged = g_array_sized_new(FALSE, FALSE, sizeof(struct profile_bucket),
+                                       MAX(first_count, second->len));
+    const struct profile_bucket end = {.bucket = UINT32_MAX};
+    while (i < first_count || j < second->len) {
+        struct profile_bucket a =
+            i < first_count ? g_array_index(first, struct profile_bucket, i) : end;
+        struct profile_bucket b =
+            j < second->len ? g_array_index(second, struct profile_bucket, j) : end;
+        struct profile_bucket sum = {.bucket = MIN(a.bucket, b.bucket)};
+        if (a.bucket == sum.bucket) {
+            sum.count += a.count;
+            i++;
+        }
+        if (b.bucket == sum.bucket) {
+            sum.count += b.count;
+            j++;
+        }
+        g_array_append_val(merged, sum);
+    }
+    return merged;
+}
+
+void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from)
+{
+    if (from->count == 0 || !from->buckets)
+        return;
+    into->min_ns = into->count ? MIN(into->min_ns, from->min_ns) : from->min_ns;
+    into->max_ns = into->count ? MAX(into->max_ns, from->max_ns) : from->max_ns;
+    into->count += from->count;
+    into->sum_ns += from->sum_ns;
+
+    GArray *merged = merge_buckets(into->buckets, from->buckets);
+    clear_histogram(into);
+    into->buckets = merged;
+}
+
+const char *profile_type_name(enum profile_type type)
+{
+    static const char *const names[PROFILE_TYPES] = {
+        [PROFILE_FUNC] = "func",
+        [PROFILE_GC] = "gc",
+        [PROFILE_OBJ_NEW] = "obj-new",
+        [PROFILE_INIT] = "init",
+    };
+    return names[type];
+}
+
+const char *profile_module_name(const struct profile_module *module)
+{
+    const char *slash = strrchr(module->path, '/');
+    return slash && slash[1] ? slash + 1 : module->path;
+}

@@ -1,0 +1,132 @@
+#include "views/columns.h"
+
+#include "views/suggest.h"
+
+#include <string.h>
+
+#define AT(field) offsetof(struct metrics_row, field)
+
+const struct column columns[COLUMNS] = {
+    [COLUMN_TYPE] = {"type", "TYPE", COLUMN_TEXT, AT(type), "func, gc, obj-new, init or total"},
+    [COLUMN_MODULE] = {"module", "MODULE", COLUMN_PATH, AT(module),
+                       "The ELF file, source file or package"},
+    [COLUMN_NAME] = {"name", "NAME", COLUMN_TEXT, AT(name), "The function's name"},
+    [COLUMN_CALLS] = {"calls", "CALLS", COLUMN_COUNT, AT(calls),
+                      "Entries at the function's start; always exact"},
+    [COLUMN_WALL_EXCL] = {"wall_excl_ns", "WALL EXCL", COLUMN_TIME, AT(exclusive.wall_ns),
+                          "Elapsed time in the function itself, blocked time included"},
+    [COLUMN_WALL_INCL] = {"wall_incl_ns", "WALL INCL", COLUMN_TIME, AT(inclusive.wall_ns),
+                          "Elapsed time in the function and its callees"},
+    [COLUMN_CPU_EXCL] = {"cpu_excl_ns", "CPU EXCL", COLUMN_TIME, AT(exclusive.cpu_ns),
+                         "Time on a processor in the function itself"},
+    [COLUMN_CPU_INCL] = {"cpu_incl_ns", "CPU INCL", COLUMN_TIME, AT(inclusive.cpu_ns),
+                         "Time on a processor in the function and its callees"},
+    [COLUMN_USER_EXCL] = {"user_excl_ns", "USER EXCL", COLUMN_TIME, AT(exclusive.user_ns),
+                          "CPU time outside the kernel in the function itself"},
+    [COLUMN_USER_INCL] = {"user_incl_ns", "USER INCL", COLUMN_TIME, AT(inclusive.user_ns),
+                          "CPU time outside the kernel in the function and its callees"},
+    [COLUMN_SYS_EXCL] = {"sys_excl_ns", "SYS EXCL", COLUMN_TIME, AT(exclusive.sys_ns),
+                         "CPU time in the kernel for the function itself"},
+    [COLUMN_SYS_INCL] = {"sys_incl_ns", "SYS INCL", COLUMN_TIME, AT(inclusive.sys_ns),
+                         "CPU time in the kernel for the function and its callees"},
+    [COLUMN_P50] = {"p50_ns", "P50", COLUMN_TIME, AT(p50_ns),
+                    "Median inclusive wall time of one call"},
+    [COLUMN_P99] = {"p99_ns", "P99", COLUMN_TIME, AT(p99_ns),
+                    "Inclusive wall time that 99% of calls did not exceed"},
+    [COLUMN_MAX] = {"max_ns", "MAX", COLUMN_TIME, AT(max_ns),
+                    "Inclusive wall time of the slowest timed call"},
+    [COLUMN_ESTIMATED] = {"timing", "TIMING", COLUMN_TIMING, AT(estimated),
+                          "measured, or estimated where the time rests on samples"},
+    [COLUMN_INSTRUCTIONS] = {"instructions", "INSTRUCTIONS", COLUMN_COUNT, AT(instructions),
+                             "Instructions executed in the function itself, with --instructions"},
+    [COLUMN_MEAN] = {"mean_ns", "MEAN", COLUMN_TIME, AT(mean_ns),
+                     "Mean inclusive wall time of one call"},
+    [COLUMN_MIN] = {"min_ns", "MIN", COLUMN_TIME, AT(min_ns),
+                    "Inclusive wall time of the fastest timed call"},
+    [COLUMN_P90] = {"p90_ns", "P90", COLUMN_TIME, AT(p90_ns),
+                    "Inclusive wall time that 90% of calls did not exceed"},
+    [COLUMN_TIMED_CALLS] = {"timed_calls", "TIMED", COLUMN_COUNT, AT(timed_calls),
+                            "How many calls the percentiles rest on"},
+    [COLUMN_PARTIAL_CALLS] = {"partial_calls", "PARTIAL", COLUMN_COUNT, AT(partial_calls),
+                              "Calls that began before an attach or were open at the end"},
+    [COLUMN_SOURCE] = {"source", "SOURCE", COLUMN_PATH, AT(source), "The function's source file"},
+    [COLUMN_LINE] = {"line", "LINE", COLUMN_ID, AT(line), "The line at which it begins"},
+    [COLUMN_RUN] = {"run", "RUN", COLUMN_ID, AT(run),
+                    "Which recording of a merged profile, from 0"},
+    [COLUMN_HOST] = {"host", "HOST", COLUMN_TEXT, AT(host), "The machine that it ran on"},
+    [COLUMN_PID] = {"pid", "PID", COLUMN_ID, AT(pid), "The process id"},
+    [COLUMN_TID] = {"tid", "TID", COLUMN_ID, AT(tid), "The thread id"},
+};
+
+const struct column *column_find(const char *key, GError **error)
+{
+    g_autofree char *plain = g_strdelimit(g_ascii_strdown(key, -1), "- ", '_');
+    g_autofree char *with_unit = g_strconcat(plain, "_ns", NULL);
+    const char *keys[COLUMNS + 1] = {NULL};
+    for (int i = 0; i < COLUMNS; i++) {
+        keys[i] = columns[i].key;
+        if (g_str_equal(keys[i], plain) || g_str_equal(keys[i], with_unit))
+            return &columns[i];
+    }
+    const char *meant = suggest_nearest(plain, keys);
+    meant = meant ? meant : suggest_nearest(with_unit, keys);
+    if (meant)
+        g_set_error(error, SUGGEST_ERROR, 0, "unknown column '%s'; did you mean '%s'?", key, meant);
+    else
+        g_set_error(error, SUGGEST_ERROR, 0,
+                    "unknown column '%s'; 'calltime report --help' lists the columns", key);
+    return NULL;
+}
+
+static const void *field(const struct column *column, const void *row)
+{
+    return (const char *)row + column->offset;
+}
+
+bool column_is_text(const struct column *column)
+{
+    return column->kind <= COLUMN_TIMING;
+}
+
+const char *column_text(const struct column *column, const void *row)
+{
+    if (column->kind == COLUMN_TIMING)
+        return *(const bool *)field(column, row) ? "estimated" : "measured";
+    return *(const char *const *)field(column, row);
+}
+
+int64_t column_number(const struct column *column, const void *row)
+{
+    return *(const int64_t *)field(column, row);
+}
+
+double column_percent(const struct column *column, const void *row)
+{
+    return *(const double *)field(column, row);
+}
+
+static int compare_by(const struct column *column, const void *a, const void *b)
+{
+    if (column_is_text(column)) {
+        const char *first = column_text(column, a), *second = column_text(column, b);
+        return first && second ? strcmp(first, second) : !first - !second;
+    }
+    int64_t first = column_number(column, a), second = column_number(column, b);
+    int falling = (first < second) - (first > second);
+    return column->kind == COLUMN_ID && first >= 0 && second >= 0 ? -falling : falling;
+}
+
+static int compare_rows(const void *a, const void *b, void *chosen)
+{
+    const struct column *keys[] = {chosen, &columns[COLUMN_WALL_INCL], &columns[COLUMN_NAME],
+                                   &columns[COLUMN_MODULE]};
+    int order = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(keys) && order == 0; i++)
+        order = compare_by(keys[i], a, b);
+    return order;
+}
+
+void column_sort(const struct column *column, GArray *rows)
+{
+    g_array_sort_with_data(rows, compare_rows, (void *)column);
+}

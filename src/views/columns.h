@@ -1,0 +1,70 @@
+/* A column names one field of a row, for help, sorting, text, CSV, JSON and HTML alike. */
+#pragma once
+
+#include "profile/metrics.h"
+
+#include <stddef.h>
+
+enum column_kind {
+    COLUMN_TEXT,    /* const char *, NULL if unknown */
+    COLUMN_PATH,    /* the same; a text table shows its last part */
+    COLUMN_TIMING,  /* bool: "estimated" or "measured" */
+    COLUMN_ID,      /* int64_t, negative if unknown */
+    COLUMN_COUNT,   /* the same, with thousands separators in text */
+    COLUMN_TIME,    /* the same, in nanoseconds */
+    COLUMN_PERCENT, /* double, NAN if unknown */
+};
+
+struct column {
+    const char *key;   /* in JSON, CSV and options */
+    const char *title; /* in text and HTML */
+    enum column_kind kind;
+    size_t offset;
+    const char *help;
+};
+
+/* The columns of struct metrics_row, and so of any row that begins with one. */
+enum column_id {
+    COLUMN_TYPE,
+    COLUMN_MODULE,
+    COLUMN_NAME,
+    COLUMN_CALLS,
+    COLUMN_WALL_EXCL,
+    COLUMN_WALL_INCL,
+    COLUMN_CPU_EXCL,
+    COLUMN_CPU_INCL,
+    COLUMN_USER_EXCL,
+    COLUMN_USER_INCL,
+    COLUMN_SYS_EXCL,
+    COLUMN_SYS_INCL,
+    COLUMN_P50,
+    COLUMN_P99,
+    COLUMN_MAX,
+    COLUMN_ESTIMATED,
+    COLUMN_INSTRUCTIONS,
+    COLUMN_MEAN,
+    COLUMN_MIN,
+    COLUMN_P90,
+    COLUMN_TIMED_CALLS,
+    COLUMN_PARTIAL_CALLS,
+    COLUMN_SOURCE,
+    COLUMN_LINE,
+    COLUMN_RUN,
+    COLUMN_HOST,
+    COLUMN_PID,
+    COLUMN_TID,
+    COLUMNS
+};
+
+extern const struct column columns[COLUMNS];
+
+/* Finds a column by its key, with or without "_ns". The error suggests one. */
+const struct column *column_find(const char *key, GError **error);
+
+bool column_is_text(const struct column *column);
+const char *column_text(const struct column *column, const void *row);
+int64_t column_number(const struct column *column, const void *row);
+double column_percent(const struct column *column, const void *row);
+
+/* Sorts rows that begin with a struct metrics_row: numbers falling, text rising, unknown last. */
+void column_sort(const struct column *column, GArray *rows);

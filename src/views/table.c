@@ -1,0 +1,229 @@
+#include "views/table.h"
+
+#include "views/units.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    GAP = 2,
+    ROOMY_WIDTH = 30,   /* optional columns go before an elastic one is cut below this */
+    CRAMPED_WIDTH = 12, /* and none is cut below this */
+    WIDEST_PADDING = 60 /* with no limit on width, one long name does not push out every row */
+};
+
+struct table_column {
+    struct column column;
+    enum table_flags flags;
+    int width;
+    bool hidden;
+};
+
+struct table {
+    struct terminal terminal;
+    enum table_format format;
+    GArray *columns;  /* struct table_column */
+    GPtrArray *cells; /* of text, row by row */
+    GArray *styles;   /* of text, one for each row */
+    size_t row_count;
+};
+
+#define column_at(table, i) (&g_array_index((table)->columns, struct table_column, i))
+
+struct table *table_new(FILE *out, enum table_format format)
+{
+    struct table *table = g_new0(struct table, 1);
+    table->terminal = terminal_of(out);
+    table->format = format;
+    table->columns = g_array_new(FALSE, FALSE, sizeof(struct table_column));
+    table->cells = g_ptr_array_new_with_free_func(g_free);
+    table->styles = g_array_new(FALSE, FALSE, sizeof(enum terminal_style));
+    return table;
+}
+
+void table_add_column(struct table *table, const struct column *column, enum table_flags flags)
+{
+    struct table_column added = {*column, flags, terminal_width_of(column->title), false};
+    g_array_append_val(table->columns, added);
+}
+
+static void write_json_text(FILE *out, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    json_t *string = json_string_nocheck(valid);
+    json_dumpf(string, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    json_decref(string);
+}
+
+static void write_csv_text(FILE *out, const char *text)
+{
+    g_autofree char *escaped = terminal_escape(text);
+    g_autoptr(GString) field = g_string_new(escaped);
+    /* A spreadsheet would run these as formulas. */
+    char first = escaped[strspn(escaped, " ")];
+    if (first && strchr("=+-@", first))
+        g_string_prepend_c(field, '\'');
+    g_string_replace(field, "\"", "\"\"", 0);
+    fprintf(out, strpbrk(escaped, ",;\"") ? "\"%s\"" : "%s", field->str);
+}
+
+static void write_value(const struct table *table, const struct column *column, const void *row)
+{
+    FILE *out = table->terminal.out;
+    bool json = table->format == TABLE_JSON;
+    if (column_is_text(column)) {
+        if (column_text(column, row)) {
+            (json ? write_json_text : write_csv_text)(out, column_text(column, row));
+            return;
+        }
+    } else if (column->kind == COLUMN_PERCENT) {
+        if (isfinite(column_percent(column, row))) {
+            fprintf(out, "%.3f", column_percent(column, row));
+            return;
+        }
+    } else if (column_number(column, row) >= 0) {
+        fprintf(out, "%" PRId64, column_number(column, row));
+        return;
+    }
+    fputs(json ? "null" : "", out);
+}
+
+static void write_csv_header(const struct table *table)
+{
+    for (guint i = 0; i < table->columns->len; i++)
+        fprintf(table->terminal.out, "%s%s", i ? "," : "", column_at(table, i)->column.key);
+    fputc('\n', table->terminal.out);
+}
+
+static void write_csv_row(const struct table *table, const void *row)
+{
+    if (table->row_count == 0)
+        write_csv_header(table);
+    for (guint i = 0; i < table->columns->len; i++) {
+        fputs(i ? "," : "", table->terminal.out);
+        write_value(table, &column_at(table, i)->column, row);
+    }
+    fputc('\n', table->terminal.out);
+}
+
+static void write_json_row(const struct table *table, const void *row)
+{
+    fputs(table->row_count ? ",\n{" : "[\n{", table->terminal.out);
+    for (guint i = 0; i < table->columns->len; i++) {
+        const struct column *column = &column_at(table, i)->column;
+        fprintf(table->terminal.out, "%s\"%s\": ", i ? ", " : "", column->key);
+        write_value(table, column, row);
+    }
+    fputc('}', table->terminal.out);
+}
+
+static char *format_cell(const struct column *column, const void *row)
+{
+    if (column_is_text(column)) {
+        const char *text = column_text(column, row);
+        const char *slash = text && column->kind == COLUMN_PATH ? strrchr(text, '/') : NULL;
+        return terminal_escape(slash && slash[1] ? slash + 1 : text ? text : "");
+    }
+    if (column->kind == COLUMN_PERCENT)
+        return g_strdup(units_percent(column_percent(column, row)).text);
+    int64_t number = column_number(column, row);
+    if (column->kind == COLUMN_ID && number >= 0)
+        return g_strdup_printf("%" PRId64, number);
+    return g_strdup(column->kind == COLUMN_TIME ? units_time(number).text
+                                                : units_count(number).text);
+}
+
+static void hold_text_row(struct table *table, const void *row, enum terminal_style style)
+{
+    for (guint i = 0; i < table->columns->len; i++) {
+        struct table_column *column = column_at(table, i);
+        char *cell = format_cell(&column->column, row);
+        int width = terminal_width_of(cell);
+        column->width = MAX(column->width, width);
+        g_ptr_array_add(table->cells, cell);
+    }
+    g_array_append_val(table->styles, style);
+}
+
+void table_add_row(struct table *table, const void *row, enum terminal_style style)
+{
+    if (table->format == TABLE_TEXT)
+        hold_text_row(table, row, style);
+    else if (table->format == TABLE_CSV)
+        write_csv_row(table, row);
+    else
+        write_json_row(table, row);
+    table->row_count++;
+}
+
+/* The table's width if no elastic column were wider than `elastic_limit`. */
+static int measure(const struct table *table, int elastic_limit)
+{
+    int width = -GAP;
+    for (guint i = 0; i < table->columns->len; i++) {
+        const struct table_column *column = column_at(table, i);
+        if (!column->hidden)
+            width +=
+                GAP + MIN(column->width, column->flags & TABLE_ELASTIC ? elastic_limit : INT_MAX);
+    }
+    return width;
+}
+
+static void fit_columns(struct table *table)
+{
+    int room = table->terminal.width, limit = room ? room : WIDEST_PADDING;
+    for (guint i = table->columns->len; room && i-- > 0 && measure(table, ROOMY_WIDTH) > room;)
+        column_at(table, i)->hidden = column_at(table, i)->flags & TABLE_OPTIONAL;
+    while (room && limit > CRAMPED_WIDTH && measure(table, limit) > room)
+        limit--;
+    for (guint i = 0; i < table->columns->len; i++)
+        if (column_at(table, i)->flags & TABLE_ELASTIC)
+            column_at(table, i)->width = MIN(column_at(table, i)->width, limit);
+}
+
+static void print_line(const struct table *table, const char *const *cells,
+                       enum terminal_style style)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (guint i = 0; i < table->columns->len; i++) {
+        const struct table_column *column = column_at(table, i);
+        if (column->hidden)
+            continue;
+        g_autofree char *cell =
+            terminal_fit(cells[i], table->terminal.width ? column->width : INT_MAX);
+        int padding = MAX(column->width - terminal_width_of(cell), 0);
+        int before = column_is_text(&column->column) ? 0 : padding;
+        g_string_append_printf(line, "%*s%s%*s", before, "", cell, padding - before + GAP, "");
+    }
+    terminal_printf(&table->terminal, style, "%s", g_strchomp(line->str));
+    fputc('\n', table->terminal.out);
+}
+
+static void print_text(struct table *table)
+{
+    guint count = table->columns->len;
+    g_autofree const char **titles = g_new(const char *, count);
+    for (guint i = 0; i < count; i++)
+        titles[i] = column_at(table, i)->column.title;
+    fit_columns(table);
+    print_line(table, titles, TERMINAL_BOLD);
+    for (size_t row = 0; row < table->row_count; row++)
+        print_line(table, (const char **)table->cells->pdata + row * count,
+                   g_array_index(table->styles, enum terminal_style, row));
+}
+
+void table_finish(struct table *table)
+{
+    if (table->format == TABLE_TEXT)
+        print_text(table);
+    else if (table->format == TABLE_JSON)
+        fputs(table->row_count ? "\n]\n" : "[]\n", table->terminal.out);
+    else if (table->row_count == 0)
+        write_csv_header(table);
+    g_array_unref(table->columns);
+    g_ptr_array_unref(table->cells);
+    g_array_unref(table->styles);
+    g_free(table);
+}

@@ -1,0 +1,31 @@
+/*
+ * Prints rows as text, CSV or JSON. A row is any struct, and the columns say where its fields are.
+ * CSV and JSON are streamed. Text is held until the end, to be aligned and fitted to the terminal.
+ */
+#pragma once
+
+#include "views/columns.h"
+#include "views/terminal.h"
+
+enum table_format {
+    TABLE_TEXT,
+    TABLE_CSV,
+    TABLE_JSON
+};
+
+/* How a column behaves in text. */
+enum table_flags {
+    TABLE_FIXED = 0,
+    TABLE_OPTIONAL = 1, /* left out, last first, where the terminal is too narrow */
+    TABLE_ELASTIC = 2,  /* its text may be shortened */
+};
+
+struct table;
+
+struct table *table_new(FILE *out, enum table_format format);
+/* All columns come before any row. The column is copied. */
+void table_add_column(struct table *table, const struct column *column, enum table_flags flags);
+/* The row is read at once, and not kept. */
+void table_add_row(struct table *table, const void *row, enum terminal_style style);
+/* Prints what is left, and frees the table. */
+void table_finish(struct table *table);
