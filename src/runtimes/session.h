@@ -1,0 +1,42 @@
+/*
+ * An adapter's link to the agent, from its start to the detach. The runtime's global lock must be
+ * held around everything here.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "segment/adapter.h"
+#include "segment/script_probes.h"
+
+/* A copy, so that an event pays one load for a call. Outside a session its functions do nothing. */
+extern struct agent_api agent;
+/* Differs for each session, and is never 0 in one. */
+extern unsigned session_number;
+extern unsigned session_countdown;
+
+/* Starts silent: see session_record. */
+void session_begin(const struct agent_api *api);
+void session_end(void);
+/* Whether events reach the agent. While they do not, every function is defined as a placeholder,
+ * so the adapter's cache of numbers must be cleared after each change. */
+void session_record(bool recording);
+
+/* False under a D script that asks for no stacks. */
+bool session_wants_calls(void);
+bool session_probe_enabled(enum script_probe probe);
+
+/* Counts an event. When it returns true, it is time to ask session_finished. */
+static inline bool session_tick(void)
+{
+    return __builtin_expect(--session_countdown == 0, false);
+}
+
+/* Once this is true, so is every session_tick. */
+bool session_finished(void);
+
+/* The agent's define, at most once for each row however often the runtime makes its code anew. */
+uint32_t session_define(struct definition_request request, uint32_t cost_ps);
+/* The agent's note, at most once for each text. It is kept by address. */
+void session_note(const char *text);
