@@ -27,5 +27,8 @@ enum merged_tree_flags {
 /* `threads` says for each thread whether it counts. NULL means all. */
 struct merged_tree *merged_tree_new(const struct profile *profile, const bool *threads,
                                     enum merged_tree_flags flags);
+/* The same with only what ran under the functions that `roots` marks, which hang from <Total>. */
+struct merged_tree *merged_tree_below(const struct profile *profile, const bool *threads,
+                                      const bool *roots, enum merged_tree_flags flags);
 void merged_tree_free(struct merged_tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(merged_tree_t, merged_tree_free)

@@ -14,3 +14,7 @@ enum profile_part {
 };
 
 struct profile *profile_load(const char *path, enum profile_part parts, GError **error);
+
+/* Whether each count and time can be added up over the profile, and again over two such profiles.
+ */
+bool profile_check_sums(const struct profile *profile, GError **error);

@@ -61,6 +61,8 @@ const struct column columns[COLUMNS] = {
 const struct column *column_find(const char *key, GError **error)
 {
     g_autofree char *plain = g_strdelimit(g_ascii_strdown(key, -1), "- ", '_');
+    if (g_str_has_suffix(plain, "_pct"))
+        *strrchr(plain, '_') = '\0';
     g_autofree char *with_unit = g_strconcat(plain, "_ns", NULL);
     const char *keys[COLUMNS + 1] = {NULL};
     for (int i = 0; i < COLUMNS; i++) {

@@ -58,7 +58,7 @@ enum column_id {
 
 extern const struct column columns[COLUMNS];
 
-/* Finds a column by its key, with or without "_ns". The error suggests one. */
+/* Finds a column by its key, with "_ns", "_pct" or neither. The error suggests one. */
 const struct column *column_find(const char *key, GError **error);
 
 bool column_is_text(const struct column *column);

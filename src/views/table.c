@@ -28,6 +28,7 @@ struct table {
     GPtrArray *cells; /* of text, row by row */
     GArray *styles;   /* of text, one for each row */
     size_t row_count;
+    bool has_estimates;
 };
 
 #define column_at(table, i) (&g_array_index((table)->columns, struct table_column, i))
@@ -139,7 +140,11 @@ static void hold_text_row(struct table *table, const void *row, enum terminal_st
 {
     for (guint i = 0; i < table->columns->len; i++) {
         struct table_column *column = column_at(table, i);
-        char *cell = format_cell(&column->column, row);
+        g_autofree char *plain = format_cell(&column->column, row);
+        bool marked =
+            column->flags & TABLE_ESTIMABLE && ((const struct metrics_row *)row)->estimated;
+        char *cell = g_strconcat(marked ? "~" : "", plain, NULL);
+        table->has_estimates |= marked;
         int width = terminal_width_of(cell);
         column->width = MAX(column->width, width);
         g_ptr_array_add(table->cells, cell);
@@ -171,11 +176,18 @@ static int measure(const struct table *table, int elastic_limit)
     return width;
 }
 
+static void hide_until_it_fits(struct table *table, enum table_flags kind)
+{
+    int room = table->terminal.width;
+    for (guint i = table->columns->len; room && i-- > 0 && measure(table, ROOMY_WIDTH) > room;)
+        column_at(table, i)->hidden |= (column_at(table, i)->flags & kind) != 0;
+}
+
 static void fit_columns(struct table *table)
 {
     int room = table->terminal.width, limit = room ? room : WIDEST_PADDING;
-    for (guint i = table->columns->len; room && i-- > 0 && measure(table, ROOMY_WIDTH) > room;)
-        column_at(table, i)->hidden = column_at(table, i)->flags & TABLE_OPTIONAL;
+    hide_until_it_fits(table, TABLE_SPARE);
+    hide_until_it_fits(table, TABLE_OPTIONAL);
     while (room && limit > CRAMPED_WIDTH && measure(table, limit) > room)
         limit--;
     for (guint i = 0; i < table->columns->len; i++)
@@ -212,6 +224,9 @@ static void print_text(struct table *table)
     for (size_t row = 0; row < table->row_count; row++)
         print_line(table, (const char **)table->cells->pdata + row * count,
                    g_array_index(table->styles, enum terminal_style, row));
+    if (table->has_estimates)
+        terminal_wrap(&table->terminal, TERMINAL_DIM, 0,
+                      "~ estimated from samples; counts are exact");
 }
 
 void table_finish(struct table *table)

@@ -17,7 +17,9 @@ enum table_format {
 enum table_flags {
     TABLE_FIXED = 0,
     TABLE_OPTIONAL = 1, /* left out, last first, where the terminal is too narrow */
-    TABLE_ELASTIC = 2,  /* its text may be shortened */
+    TABLE_SPARE = 2,    /* the same, but before any optional column */
+    TABLE_ELASTIC = 4,  /* its text may be shortened */
+    TABLE_ESTIMABLE = 8 /* marked ~ if the row, which begins with a metrics_row, is estimated */
 };
 
 struct table;

@@ -1,0 +1,109 @@
+#include "cli/view_options.h"
+
+#include "views/selection.h"
+#include "views/suggest.h"
+#include "views/summary.h"
+
+struct view_options view_options = {.top = VIEW_TOP_DEFAULT};
+
+static gboolean parse_format(const char *option G_GNUC_UNUSED, const char *value,
+                             void *data G_GNUC_UNUSED, GError **error)
+{
+    static const char *const names[] = {
+        [TABLE_TEXT] = "text", [TABLE_CSV] = "csv", [TABLE_JSON] = "json", NULL};
+    int format = suggest_choose("format", value, names, error);
+    view_options.format = MAX(format, 0);
+    return format >= 0;
+}
+
+static gboolean parse_clock(const char *option G_GNUC_UNUSED, const char *value,
+                            void *data G_GNUC_UNUSED, GError **error)
+{
+    int clock = suggest_choose("clock", value, (const char *[]){"wall", "cpu", NULL}, error);
+    view_options.by_cpu = clock == 1;
+    return clock >= 0;
+}
+
+gboolean view_options_parse_count(const char *option, const char *value, int *count, GError **error)
+{
+    guint64 number;
+    if (!g_ascii_string_to_unsigned(value, 10, 0, G_MAXUINT64, &number, NULL)) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "%s takes a whole number, or 0 for no limit, and not '%s'", option, value);
+        return FALSE;
+    }
+    *count = (int)MIN(number, G_MAXINT);
+    return TRUE;
+}
+
+static gboolean parse_top(const char *option, const char *value, void *data G_GNUC_UNUSED,
+                          GError **error)
+{
+    return view_options_parse_count(option, value, &view_options.top, error);
+}
+
+const GOptionEntry view_format_entries[] = {
+    {"format", 0, 0, G_OPTION_ARG_CALLBACK, parse_format,
+     "Text has readable units; CSV and JSON have all rows, in nanoseconds", "text|csv|json"},
+    {0},
+};
+
+const GOptionEntry view_top_entries[] = {
+    {"top", 'n', 0, G_OPTION_ARG_CALLBACK, parse_top, "Show only the first N; 0 shows all", "N"},
+    {0},
+};
+
+const GOptionEntry view_function_entries[] = {
+    {"function", 'f', 0, G_OPTION_ARG_STRING_ARRAY, &view_options.functions,
+     "Show the functions whose names match; repeatable", "GLOB"},
+    {0},
+};
+
+const GOptionEntry view_thread_entries[] = {
+    {"process", 0, 0, G_OPTION_ARG_STRING, &view_options.process,
+     "Count only the processes with this id, or whose names match this glob", "PROCESS"},
+    {"thread", 0, 0, G_OPTION_ARG_STRING, &view_options.thread,
+     "Count only the threads with this id, or whose names match this glob", "THREAD"},
+    {0},
+};
+
+const GOptionEntry view_clock_entries[] = {
+    {"clock", 0, 0, G_OPTION_ARG_CALLBACK, parse_clock,
+     "Weigh by elapsed time (the default) or CPU time", "wall|cpu"},
+    {0},
+};
+
+struct profile *view_options_load(int argc, char **argv, enum profile_part parts, GError **error)
+{
+    if (argc > 1) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+                    "expected one profile, but got '%s' and '%s'", argv[0], argv[1]);
+        return NULL;
+    }
+    if (argc == 0 && !g_file_test(SUMMARY_DEFAULT_PATH, G_FILE_TEST_EXISTS)) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+                    "there is no " SUMMARY_DEFAULT_PATH " here; name a profile, or record one with "
+                    "'calltime -- PROGRAM'");
+        return NULL;
+    }
+    return profile_load(argc ? argv[0] : SUMMARY_DEFAULT_PATH, parts, error);
+}
+
+int view_options_run(int argc, char **argv, void (*print)(const struct view *), GError **error)
+{
+    const struct view_options *options = &view_options;
+    g_autoptr(profile_t) profile = view_options_load(argc, argv, PROFILE_TIMES, error);
+    g_autofree bool *functions = NULL;
+    g_autofree bool *threads = NULL;
+    if (!profile)
+        return argc > 1 ? COMMAND_MISUSED : COMMAND_FAILED;
+    if (options->functions &&
+        !(functions = selection_of_functions(profile, options->functions, error)))
+        return COMMAND_FAILED;
+    if ((options->process || options->thread) &&
+        !(threads = selection_of_threads(profile, options->process, options->thread, error)))
+        return COMMAND_FAILED;
+    print(&(struct view){profile, stdout, options->format, options->top, options->by_cpu, threads,
+                         functions});
+    return 0;
+}

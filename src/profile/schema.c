@@ -1,0 +1,187 @@
+#include "profile/schema.h"
+
+#include "profile/metrics.h"
+
+/* Each table defines ROW, the struct that its fields are in. */
+#define NAMED(name, member, kind)                                                                  \
+    {                                                                                              \
+        name, SCHEMA_##kind, offsetof(ROW, member), NULL                                           \
+    }
+#define FIELD(member, kind) NAMED(#member, member, kind)
+#define INDEX(member, target)                                                                      \
+    {                                                                                              \
+#member, SCHEMA_INDEX, offsetof(ROW, member), &(target)                                    \
+    }
+#define FIELDS(...) ((const struct schema_field[]){__VA_ARGS__, {0}})
+#define TABLE(array, ...)                                                                          \
+    {                                                                                              \
+#array, offsetof(struct profile, array), FIELDS(__VA_ARGS__)                               \
+    }
+
+// clang-format off
+#define ROW struct profile_run
+static const struct schema_table runs = TABLE(runs,
+    FIELD(command, TEXT),
+    FIELD(directory, TEXT),
+    FIELD(host, TEXT),
+    FIELD(kernel, TEXT),
+    FIELD(cpu_model, TEXT),
+    FIELD(calltime_version, TEXT),
+    FIELD(options, TEXT),
+    FIELD(cpu_count, NUMBER),
+    FIELD(started_unix_ns, NUMBER),
+    FIELD(elapsed_ns, OPTIONAL_AMOUNT),
+    FIELD(user_ns, OPTIONAL_AMOUNT),
+    FIELD(sys_ns, OPTIONAL_AMOUNT),
+    FIELD(max_rss_bytes, NUMBER),
+    FIELD(minor_faults, OPTIONAL_AMOUNT),
+    FIELD(major_faults, OPTIONAL_AMOUNT),
+    FIELD(voluntary_switches, OPTIONAL_AMOUNT),
+    FIELD(involuntary_switches, OPTIONAL_AMOUNT),
+    FIELD(overhead_ns, OPTIONAL_AMOUNT),
+    FIELD(exit_status, NUMBER));
+#undef ROW
+
+#define ROW struct profile_note
+static const struct schema_table notes = TABLE(notes,
+    INDEX(run, runs),
+    FIELD(text, TEXT));
+#undef ROW
+
+#define ROW struct profile_process
+static const struct schema_table processes = TABLE(processes,
+    INDEX(run, runs),
+    FIELD(pid, NUMBER),
+    FIELD(parent_pid, NUMBER),
+    FIELD(name, TEXT),
+    FIELD(command, TEXT),
+    FIELD(runtime, TEXT),
+    FIELD(before_main_ns, OPTIONAL_AMOUNT));
+#undef ROW
+
+#define ROW struct profile_thread
+static const struct schema_table threads = TABLE(threads,
+    INDEX(process, processes),
+    FIELD(tid, NUMBER),
+    FIELD(name, TEXT),
+    FIELD(count, AMOUNT));
+#undef ROW
+
+#define ROW struct profile_module
+static const struct schema_table modules = TABLE(modules,
+    FIELD(path, TEXT),
+    FIELD(build_id, OPTIONAL_TEXT),
+    FIELD(native, FLAG));
+#undef ROW
+
+#define ROW struct profile_function
+static const struct schema_table functions = TABLE(functions,
+    INDEX(module, modules),
+    FIELD(type, TYPE),
+    FIELD(name, TEXT),
+    FIELD(address, ADDRESS),
+    FIELD(size, ADDRESS),
+    FIELD(source, OPTIONAL_TEXT),
+    FIELD(line, AMOUNT),
+    FIELD(refusal, OPTIONAL_TEXT),
+    FIELD(estimated, FLAG),
+    FIELD(partial_calls, AMOUNT),
+    FIELD(instructions, OPTIONAL_AMOUNT),
+    NAMED("incl_count", inclusive.count, AMOUNT),
+    NAMED("incl_sum_ns", inclusive.sum_ns, AMOUNT),
+    NAMED("incl_min_ns", inclusive.min_ns, NUMBER),
+    NAMED("incl_max_ns", inclusive.max_ns, NUMBER),
+    NAMED("incl_buckets", inclusive.buckets, BUCKETS),
+    NAMED("excl_count", exclusive.count, AMOUNT),
+    NAMED("excl_sum_ns", exclusive.sum_ns, AMOUNT),
+    NAMED("excl_min_ns", exclusive.min_ns, NUMBER),
+    NAMED("excl_max_ns", exclusive.max_ns, NUMBER),
+    NAMED("excl_buckets", exclusive.buckets, BUCKETS));
+#undef ROW
+
+#define ROW struct profile_context
+static const struct schema_table contexts = TABLE(contexts,
+    FIELD(parent, PARENT),
+    INDEX(thread, threads),
+    INDEX(function, functions),
+    FIELD(calls, OPTIONAL_AMOUNT),
+    FIELD(wall_ns, AMOUNT),
+    FIELD(user_ns, AMOUNT),
+    FIELD(sys_ns, AMOUNT));
+#undef ROW
+
+#define ROW struct profile_instruction
+const struct schema_table schema_instructions = TABLE(instructions,
+    INDEX(function, functions),
+    FIELD(address, ADDRESS),
+    FIELD(samples, AMOUNT),
+    FIELD(executed, OPTIONAL_AMOUNT),
+    FIELD(taken, OPTIONAL_AMOUNT));
+#undef ROW
+
+#define ROW struct metrics_row
+const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
+    INDEX(function, functions),
+    FIELD(calls, OPTIONAL_AMOUNT),
+    NAMED("wall_excl_ns", exclusive.wall_ns, AMOUNT),
+    NAMED("wall_incl_ns", inclusive.wall_ns, AMOUNT),
+    NAMED("user_excl_ns", exclusive.user_ns, AMOUNT),
+    NAMED("user_incl_ns", inclusive.user_ns, AMOUNT),
+    NAMED("sys_excl_ns", exclusive.sys_ns, AMOUNT),
+    NAMED("sys_incl_ns", inclusive.sys_ns, AMOUNT),
+    FIELD(p50_ns, NUMBER),
+    FIELD(p99_ns, NUMBER),
+    FIELD(max_ns, NUMBER))};
+#undef ROW
+// clang-format on
+
+const struct schema_table *const schema_tables[] = {
+    &runs,      &notes,    &processes,           &threads, &modules,
+    &functions, &contexts, &schema_instructions, NULL,
+};
+
+const char schema_views[] =
+    "CREATE VIEW report AS\n"
+    "SELECT f.id AS function, f.type, m.path AS module, f.name, t.calls,\n"
+    "  wall_excl_ns, wall_incl_ns,\n"
+    "  user_excl_ns + sys_excl_ns AS cpu_excl_ns, user_incl_ns + sys_incl_ns AS cpu_incl_ns,\n"
+    "  user_excl_ns, user_incl_ns, sys_excl_ns, sys_incl_ns, p50_ns, p99_ns, max_ns,\n"
+    "  CASE WHEN f.estimated THEN 'estimated' ELSE 'measured' END AS timing, f.instructions\n"
+    "FROM totals t JOIN functions f ON f.id = t.function JOIN modules m ON m.id = f.module;\n"
+
+    "CREATE VIEW thread_report AS\n"
+    "SELECT p.run, r.host, p.pid, t.tid, t.name AS thread,\n"
+    "  f.id AS function, f.type, m.path AS module, f.name, sum(c.calls) AS calls,\n"
+    "  sum(c.wall_ns) AS wall_excl_ns, sum(c.user_ns + c.sys_ns) AS cpu_excl_ns\n"
+    "FROM contexts c JOIN threads t ON t.id = c.thread JOIN processes p ON p.id = t.process\n"
+    "  JOIN runs r ON r.id = p.run JOIN functions f ON f.id = c.function\n"
+    "  JOIN modules m ON m.id = f.module\n"
+    "GROUP BY c.thread, c.function;\n"
+
+    "CREATE VIEW edges AS\n"
+    "SELECT a.id AS caller_function, coalesce(a.name, '" METRICS_TOTAL_NAME "') AS caller,\n"
+    "  b.id AS callee_function, b.name AS callee, sum(c.calls) AS calls\n"
+    "FROM contexts c JOIN functions b ON b.id = c.function\n"
+    "  LEFT JOIN contexts p ON p.id = c.parent LEFT JOIN functions a ON a.id = p.function\n"
+    "GROUP BY a.id, b.id;\n"
+
+    "CREATE VIEW stacks AS\n"
+    "SELECT c.id AS context, c.function,\n"
+    "  (WITH RECURSIVE up(parent, stack) AS (\n"
+    "     SELECT c.parent, f.name UNION ALL\n"
+    "     SELECT p.parent, g.name || ';' || up.stack\n"
+    "     FROM up JOIN contexts p ON p.id = up.parent JOIN functions g ON g.id = p.function)\n"
+    "   SELECT stack FROM up WHERE parent IS NULL) AS stack,\n"
+    "  f.name, t.tid, c.calls, c.wall_ns AS wall_excl_ns, c.user_ns + c.sys_ns AS cpu_excl_ns\n"
+    "FROM contexts c JOIN functions f ON f.id = c.function JOIN threads t ON t.id = c.thread;\n"
+
+    "CREATE VIEW latencies AS\n"
+    "SELECT f.id AS function, f.name, 'inclusive' AS kind,\n"
+    "  CAST(b.key AS INTEGER) AS from_ns, b.value AS count\n"
+    "FROM functions f, json_each(f.incl_buckets) b UNION ALL\n"
+    "SELECT f.id, f.name, 'exclusive', CAST(b.key AS INTEGER), b.value\n"
+    "FROM functions f, json_each(f.excl_buckets) b;\n"
+
+    "CREATE VIEW unmeasured AS\n"
+    "SELECT f.id AS function, m.path AS module, f.name, f.refusal AS reason\n"
+    "FROM functions f JOIN modules m ON m.id = f.module WHERE f.refusal IS NOT NULL;";

@@ -1,0 +1,194 @@
+/*
+ * The database is built in memory and written in one piece. That needs no journal and no file lock,
+ * and a failure comes with the system's own reason.
+ */
+#include "profile/store.h"
+
+#include "profile/listings.h"
+#include "profile/metrics.h"
+#include "profile/output_file.h"
+#include "profile/schema.h"
+#include "segment/histogram.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+/* Starting a statement costs more than a row does. */
+enum {
+    ROWS_PER_INSERT = 32
+};
+
+static bool execute(sqlite3 *db, const char *sql)
+{
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+static bool create_table(sqlite3 *db, const struct schema_table *table)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql, "CREATE TABLE %s (\n  id INTEGER PRIMARY KEY", table->name);
+    for (const struct schema_field *field = table->fields; field->name; field++) {
+        bool text = field->kind == SCHEMA_TEXT || field->kind == SCHEMA_OPTIONAL_TEXT ||
+                    field->kind == SCHEMA_TYPE || field->kind == SCHEMA_BUCKETS;
+        g_string_append_printf(sql, ",\n  %s %s", field->name, text ? "TEXT" : "INTEGER");
+        if (field->kind == SCHEMA_INDEX || field->kind == SCHEMA_PARENT)
+            g_string_append_printf(sql, " REFERENCES %s", (field->target ?: table)->name);
+    }
+    return execute(db, g_string_append(sql, ")")->str);
+}
+
+static sqlite3_stmt *prepare_insert(sqlite3 *db, const struct schema_table *table, guint row_count)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql, "INSERT INTO %s VALUES ", table->name);
+    for (guint row = 0; row < row_count; row++) {
+        g_string_append(sql, row ? ",(?" : "(?");
+        for (const struct schema_field *field = table->fields; field->name; field++)
+            g_string_append(sql, ",?");
+        g_string_append_c(sql, ')');
+    }
+    sqlite3_stmt *insert = NULL;
+    sqlite3_prepare_v2(db, sql->str, -1, &insert, NULL);
+    return insert;
+}
+
+static char *format_buckets(const GArray *buckets)
+{
+    enum {
+        WIDEST_BUCKET = sizeof ",\"\":" + 2 * sizeof "18446744073709551615"
+    };
+    if (!buckets || buckets->len == 0)
+        return NULL;
+    char *json = g_malloc(buckets->len * WIDEST_BUCKET + sizeof "}"), *end = json;
+    for (guint i = 0; i < buckets->len; i++) {
+        const struct profile_bucket *bucket = &g_array_index(buckets, struct profile_bucket, i);
+        end += sprintf(end, "%c\"%" PRIu64 "\":%" PRId64, i ? ',' : '{',
+                       histogram_bucket_start(bucket->bucket), bucket->count);
+    }
+    g_stpcpy(end, "}");
+    return json;
+}
+
+static int bind_optional(sqlite3_stmt *insert, int place, int64_t number)
+{
+    return number < 0 ? sqlite3_bind_null(insert, place)
+                      : sqlite3_bind_int64(insert, place, number);
+}
+
+static int bind_field(sqlite3_stmt *insert, int place, enum schema_kind kind, const void *value)
+{
+    switch (kind) {
+    case SCHEMA_TEXT:
+    case SCHEMA_OPTIONAL_TEXT:
+        return sqlite3_bind_text(insert, place, *(const char *const *)value, -1, SQLITE_STATIC);
+    case SCHEMA_NUMBER:
+    case SCHEMA_OPTIONAL_AMOUNT:
+        return bind_optional(insert, place, *(const int64_t *)value);
+    case SCHEMA_AMOUNT:
+    case SCHEMA_ADDRESS:
+        return sqlite3_bind_int64(insert, place, *(const int64_t *)value);
+    case SCHEMA_FLAG:
+        return sqlite3_bind_int(insert, place, *(const bool *)value);
+    case SCHEMA_INDEX:
+    case SCHEMA_PARENT: {
+        uint32_t index = *(const uint32_t *)value;
+        return bind_optional(insert, place,
+                             index == PROFILE_NONE ? PROFILE_UNKNOWN : (int64_t)index);
+    }
+    case SCHEMA_TYPE:
+        return sqlite3_bind_text(
+            insert, place, profile_type_name(*(const enum profile_type *)value), -1, SQLITE_STATIC);
+    case SCHEMA_BUCKETS:
+        return sqlite3_bind_text(insert, place, format_buckets(*(GArray *const *)value), -1,
+                                 g_free);
+    }
+    return SQLITE_MISUSE;
+}
+
+/* Inserts the rows from `first` to `end`, which are a whole number of batches. */
+static bool insert_rows(sqlite3 *db, const struct schema_table *table, GArray *rows, guint first,
+                        guint end, guint batch)
+{
+    g_autoptr(sqlite3_stmt) insert = first < end ? prepare_insert(db, table, batch) : NULL;
+    for (guint row = first; row < end;) {
+        int place = 0, failures = 0;
+        for (guint last = row + batch; insert && row < last; row++) {
+            failures |= sqlite3_bind_int64(insert, ++place, row);
+            for (const struct schema_field *field = table->fields; field->name; field++)
+                failures |=
+                    bind_field(insert, ++place, field->kind, schema_value(field, rows, row));
+        }
+        if (!insert || failures || sqlite3_step(insert) != SQLITE_DONE)
+            return false;
+        sqlite3_reset(insert);
+    }
+    return true;
+}
+
+static bool save_table(sqlite3 *db, const struct schema_table *table, GArray *rows)
+{
+    guint batched = rows->len - rows->len % ROWS_PER_INSERT;
+    return create_table(db, table) && insert_rows(db, table, rows, 0, batched, ROWS_PER_INSERT) &&
+           insert_rows(db, table, rows, batched, rows->len, 1);
+}
+
+static bool fill_database(sqlite3 *db, const struct profile *profile, GError **error)
+{
+    g_autofree char *start = g_strdup_printf(
+        "PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d",
+        SCHEMA_APPLICATION_ID, SCHEMA_VERSION);
+    if (!execute(db, start))
+        return false;
+    for (const struct schema_table *const *table = schema_tables; *table; table++)
+        if (!save_table(db, *table, schema_rows(*table, profile)))
+            return false;
+    g_autoptr(metrics_t) metrics = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
+    return save_table(db, &schema_totals, metrics->rows) && execute(db, schema_views) &&
+           listings_save(profile->listings, db, error) && execute(db, "COMMIT");
+}
+
+static bool write_image(const void *image, size_t size, const char *path, GError **error)
+{
+    /* Past `ulimit -f` the write should fail, and not end the process. */
+    struct sigaction usual;
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &usual);
+    g_autoptr(output_file_t) file = output_file_open(path, error);
+    if (file)
+        fwrite(image, 1, size, file->stream);
+    bool written = file && output_file_commit(file, error);
+    g_clear_pointer(&file, output_file_free);
+    sigaction(SIGXFSZ, &usual, NULL);
+    return written;
+}
+
+bool profile_save(const struct profile *profile, const char *path, GError **error)
+{
+    g_autoptr(sqlite3) db = NULL;
+    g_autoptr(GError) cause = NULL;
+    sqlite3_int64 size = 0;
+    void *image = NULL;
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(":memory:", &db, flags, NULL) == SQLITE_OK &&
+        fill_database(db, profile, &cause))
+        image = sqlite3_serialize(db, "main", &size, 0);
+    if (!image) {
+        const char *reason = size ? "the profile is too large" : sqlite3_errmsg(db);
+        g_set_error(error, PROFILE_ERROR, 0, "cannot write %s: %s", path,
+                    cause ? cause->message : reason);
+        return false;
+    }
+    bool written = write_image(image, size, path, error);
+    sqlite3_free(image);
+    return written;
+}
+
+bool profile_check_writable(const char *path, GError **error)
+{
+    /* Opening a pipe would wait for its reader, and closing it would send that reader away. */
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return true;
+    g_autoptr(output_file_t) trial = output_file_open(path, error);
+    return trial != NULL;
+}

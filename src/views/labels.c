@@ -1,0 +1,52 @@
+#include "views/labels.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static char *add_line(const struct profile_function *function, uint32_t index)
+{
+    (void)index;
+    if (!function->source)
+        return g_strdup(function->name);
+    return g_strdup_printf("%s (%s:%" PRId64 ")", function->name, basename(function->source),
+                           function->line);
+}
+
+static char *add_address(const struct profile_function *function, uint32_t index)
+{
+    if (!function->address)
+        return g_strdup_printf("%s (#%u)", function->name, index);
+    return g_strdup_printf("%s (0x%" PRIx64 ")", function->name, function->address);
+}
+
+/* Gives each function whose label another has the label that `make` makes. */
+static void relabel_shared(const struct profile *profile, char **labels,
+                           char *(*make)(const struct profile_function *, uint32_t))
+{
+    g_autoptr(GHashTable) first = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree bool *shared = g_new0(bool, profile->functions->len);
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const struct profile_function *function = profile_function_at(profile, i);
+        char *key = g_strdup_printf("%u %d %s", function->module, function->type, labels[i]);
+        bool *other = g_hash_table_lookup(first, key);
+        if (other)
+            *other = shared[i] = true;
+        g_hash_table_replace(first, key, &shared[i]);
+    }
+    for (guint i = 0; i < profile->functions->len; i++) {
+        if (shared[i]) {
+            g_free(labels[i]);
+            labels[i] = make(profile_function_at(profile, i), i);
+        }
+    }
+}
+
+GStrv labels_new(const struct profile *profile)
+{
+    char **labels = g_new0(char *, profile->functions->len + 1);
+    for (guint i = 0; i < profile->functions->len; i++)
+        labels[i] = g_strdup(profile_function_at(profile, i)->name ?: "");
+    relabel_shared(profile, labels, add_line);
+    relabel_shared(profile, labels, add_address);
+    return labels;
+}

@@ -1,0 +1,32 @@
+#include "views/view.h"
+
+#include "views/units.h"
+
+guint view_limit(const struct view *view, guint usual)
+{
+    if (view->top == VIEW_TOP_DEFAULT && view->format == TABLE_TEXT)
+        return usual;
+    return view->top > 0 ? (guint)view->top : G_MAXUINT;
+}
+
+GArray *view_select_rows(const struct view *view, const struct metrics *metrics,
+                         const struct column *sort)
+{
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct metrics_row));
+    for (guint i = 0; i < metrics->rows->len; i++) {
+        const struct metrics_row *row = metrics_row_at(metrics, i);
+        if (!view->functions || row->function == PROFILE_NONE || view->functions[row->function])
+            g_array_append_vals(rows, row, 1);
+    }
+    column_sort(sort, rows);
+    return rows;
+}
+
+void view_print_omitted(const struct view *view, guint count, const char *noun)
+{
+    struct terminal terminal = terminal_of(view->out);
+    g_autofree char *line = g_strdup_printf("%s more %s%s; --top 0 shows all",
+                                            units_count(count).text, noun, units_plural(count));
+    if (count && view->format == TABLE_TEXT)
+        terminal_wrap(&terminal, TERMINAL_DIM, 0, line);
+}
