@@ -226,6 +226,13 @@ static bool check_instruction_order(const struct profile *profile, GError **erro
     return true;
 }
 
+/* A program that writes profiles of its own need not know these tables. */
+static bool has_listings(sqlite3 *db)
+{
+    return sqlite3_table_column_metadata(db, NULL, "listing_files", NULL, NULL, NULL, NULL, NULL,
+                                         NULL) == SQLITE_OK;
+}
+
 static bool load_image(char *image, size_t size, enum profile_part parts, struct profile *profile,
                        GError **error)
 {
@@ -250,7 +257,9 @@ static bool load_image(char *image, size_t size, enum profile_part parts, struct
         return false;
     if (profile->runs->len == 0)
         return refuse(error, "it has no run");
-    return !with_listings || (profile->listings = listings_load(db, profile, error));
+    if (with_listings)
+        profile->listings = has_listings(db) ? listings_load(db, profile, error) : listings_new();
+    return !with_listings || profile->listings;
 }
 
 static GMappedFile *map_file(const char *path, GError **error)
