@@ -10,17 +10,12 @@ enum {
     PLACEHOLDER = 1
 };
 
-struct row {
-    uint32_t function;
-    char text[]; /* the module, then the name */
-};
-
 struct agent_api agent;
 unsigned session_number, session_countdown;
 
 static struct agent_api real;
 static bool is_recording, has_ended;
-static struct key_table rows, notes;
+static struct key_table texts, rows, notes;
 
 static void ignore_call(uint32_t function)
 {
@@ -65,7 +60,7 @@ void session_record(bool recording)
     agent = real;
     if (is_recording)
         return;
-    agent.enter = agent.leave = ignore_call;
+    agent.enter = agent.leave = agent.unwind_to = ignore_call;
     agent.suspend = ignore_suspend;
     agent.resume = ignore_resume;
     agent.switch_stack = ignore_switch;
@@ -74,19 +69,14 @@ void session_record(bool recording)
     agent.script = &silent_script;
 }
 
-void session_end(void)
-{
-    has_ended = true;
-    session_record(false);
-    key_table_clear(&rows, free);
-    key_table_clear(&notes, NULL);
-}
-
 void session_begin(const struct agent_api *api)
 {
     real = *api;
-    session_end();
     has_ended = false;
+    session_record(false);
+    key_table_clear(&texts, free);
+    key_table_clear(&rows, NULL);
+    key_table_clear(&notes, NULL);
     session_number++;
     session_countdown = EVENTS_BETWEEN_CHECKS;
 }
@@ -103,37 +93,39 @@ bool session_probe_enabled(enum script_probe probe)
 
 bool session_finished(void)
 {
-    if (!has_ended && real.finished())
-        session_end();
+    if (!has_ended && real.finished()) {
+        has_ended = true;
+        session_record(false);
+    }
     session_countdown = has_ended ? 1 : EVENTS_BETWEEN_CHECKS;
     return has_ended;
 }
 
 /* FNV-1a. */
-static uint64_t hash_text(const char *text, uint64_t hash)
+static uint64_t hash_text(const char *text)
 {
+    uint64_t hash = 0xcbf29ce484222325;
     for (; *text; text++)
         hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
     return hash;
 }
 
-static bool row_matches(const struct row *row, const struct definition_request *request)
+const char *session_intern(const char *text)
 {
-    return !strcmp(row->text, request->module) &&
-           !strcmp(row->text + strlen(row->text) + 1, request->name);
-}
+    /* The second word tells apart the texts whose hashes collide. */
+    struct key key = {.first = hash_text(text) | 1};
+    struct key_slot *slot;
+    for (; (slot = key_table_find(&texts, key)); key.second++)
+        if (!strcmp(slot->pointer, text))
+            return slot->pointer;
 
-static void remember(struct key key, const struct definition_request *request, uint32_t function)
-{
-    struct row *row = malloc(sizeof *row + strlen(request->module) + strlen(request->name) + 2);
-    struct key_slot *slot = row ? key_table_add(&rows, key) : NULL;
+    char *copy = strdup(text);
+    slot = copy ? key_table_add(&texts, key) : NULL;
     if (!slot) {
-        free(row);
-        return;
+        free(copy);
+        return "?";
     }
-    row->function = function;
-    stpcpy(stpcpy(row->text, request->module) + 1, request->name);
-    slot->pointer = row;
+    return slot->pointer = copy;
 }
 
 uint32_t session_define(struct definition_request request, uint32_t cost_ps)
@@ -141,24 +133,26 @@ uint32_t session_define(struct definition_request request, uint32_t cost_ps)
     if (!is_recording)
         return PLACEHOLDER;
 
-    /* The third word tells apart the rows whose hashes collide. */
-    struct key key = {hash_text(request.name, hash_text(request.module, 0xcbf29ce484222325)) | 1,
-                      (uint64_t)request.type << 32 | request.line, 0};
-    for (struct key_slot *slot; (slot = key_table_find(&rows, key)); key.third++)
-        if (row_matches(slot->pointer, &request))
-            return ((struct row *)slot->pointer)->function;
+    struct key key = {(uintptr_t)session_intern(request.name),
+                      (uintptr_t)session_intern(request.module),
+                      (uint64_t)request.type << 32 | request.line};
+    struct key_slot *slot = key_table_find(&rows, key);
+    if (slot)
+        return slot->function;
 
     /* The two events of a call cost alike. The way into the first and out of the second lie in the
      * caller, and the other two halves in the callee. */
     request.callee_cost_ps = request.caller_cost_ps = cost_ps / 2;
     uint32_t function = real.define(&request);
-    remember(key, &request, function);
+    slot = key_table_add(&rows, key);
+    if (slot)
+        slot->function = function;
     return function;
 }
 
 void session_note(const char *text)
 {
-    struct key key = {.first = (uintptr_t)text};
+    struct key key = {.first = (uintptr_t)session_intern(text)};
     if (!has_ended && !key_table_find(&notes, key) && key_table_add(&notes, key))
         real.note(text);
 }

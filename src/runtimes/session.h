@@ -10,15 +10,18 @@
 #include "segment/adapter.h"
 #include "segment/script_probes.h"
 
+/* The module of what has no source file, and the name of the gc row. */
+#define BUILT_IN_MODULE "<built-in>"
+#define COLLECTION_NAME "garbage collection"
+
 /* A copy, so that an event pays one load for a call. Outside a session its functions do nothing. */
 extern struct agent_api agent;
-/* Differs for each session, and is never 0 in one. */
+/* Changes whenever the agent's record of open calls starts afresh. Never 0 in a session. */
 extern unsigned session_number;
 extern unsigned session_countdown;
 
 /* Starts silent: see session_record. */
 void session_begin(const struct agent_api *api);
-void session_end(void);
 /* Whether events reach the agent. While they do not, every function is defined as a placeholder,
  * so the adapter's cache of numbers must be cleared after each change. */
 void session_record(bool recording);
@@ -36,7 +39,9 @@ static inline bool session_tick(void)
 /* Once this is true, so is every session_tick. */
 bool session_finished(void);
 
+/* The one copy of a text, which lasts until the next session begins. */
+const char *session_intern(const char *text);
 /* The agent's define, at most once for each row however often the runtime makes its code anew. */
 uint32_t session_define(struct definition_request request, uint32_t cost_ps);
-/* The agent's note, at most once for each text. It is kept by address. */
+/* The agent's note, at most once for each text. */
 void session_note(const char *text);

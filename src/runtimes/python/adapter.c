@@ -1,0 +1,159 @@
+/* Starts and stops the Python adapter. */
+#include "runtimes/python/adapter.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "runtimes/python/calls.h"
+#include "runtimes/python/collector.h"
+#include "runtimes/python/functions.h"
+#include "runtimes/python/qualified_names.h"
+#include "runtimes/session.h"
+
+#define LOOP(name, body)                                                                           \
+    "def " name                                                                                    \
+    "(f=nothing, t=(), turns=range(" CALIBRATION_TEXT(CALIBRATION_TURNS) ")):\n"                   \
+                                                                         "  for i in turns: " body \
+                                                                         "pass\n"
+
+// clang-format off
+static const char calibration_source[] =
+    "def nothing(i): return i\n"
+    LOOP("empty", "")
+    LOOP("managed", CALIBRATION_REPEAT("f(i);"))
+    LOOP("built_in", CALIBRATION_REPEAT("len(t);"));
+// clang-format on
+
+static const char *const loop_names[] = {"empty", "managed", "built_in"};
+enum {
+    LOOPS = sizeof loop_names / sizeof *loop_names
+};
+
+static struct agent_api next_agent;
+static py_object *calibration_globals;
+
+static const struct python_event_source *event_source(void)
+{
+    return py.version.minor >= 12 ? &python_monitoring : &python_profiling;
+}
+
+static void unhook(void)
+{
+    event_source()->unhook();
+    python_collector_unhook();
+}
+
+bool python_unhook_if_finished(void)
+{
+    if (!session_finished())
+        return false;
+    struct python_work work = python_work_begin();
+    unhook();
+    python_work_end(work);
+    return true;
+}
+
+static void run_loop(enum calibration_loop loop)
+{
+    py_object *function = py.PyDict_GetItemString(calibration_globals, loop_names[loop]);
+    py.Py_DecRef(function ? py.PyObject_CallNoArgs(function) : NULL);
+    py.PyErr_Clear();
+}
+
+static void calibrate(void)
+{
+    py_object *globals = calibration_globals = py.PyDict_New();
+    if (!globals)
+        return;
+    py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins());
+    py.Py_DecRef(py.PyRun_StringFlags(calibration_source, FILE_INPUT, globals, globals, NULL));
+    py.PyErr_Clear();
+
+    struct calibration plain = calibration_time(run_loop, LOOPS);
+    event_source()->hook();
+    struct calibration hooked = calibration_time(run_loop, LOOPS);
+    event_source()->unhook();
+    python_functions_set_costs(&plain, &hooked);
+
+    py.PyDict_Clear(globals);
+    py.Py_DecRef(globals);
+}
+
+static void hook(void)
+{
+    python_calls_prepare();
+    if (!python_functions_prepare()) {
+        session_note("Python's functions were not measured: other tools have taken all the extra "
+                     "fields of its code objects.");
+        return;
+    }
+    py_object *gc_module = python_collector_module();
+    if (!(agent.options & ADAPTER_SCRIPT))
+        calibrate();
+
+    session_record(true);
+    session_number++; /* other threads may have had events during the calibration */
+    python_calls_prepare();
+    python_functions_prepare();
+    if (gc_module && python_needs.calls)
+        python_qualify_existing_functions(gc_module);
+    python_collector_hook();
+    event_source()->hook();
+}
+
+/* The interpreter's lock is held. */
+static void begin(void)
+{
+    next_agent.begin_own_work();
+    struct python_work work;
+    py.PyErr_Fetch(&work.type, &work.value, &work.traceback);
+    unhook();
+    session_begin(&next_agent);
+    hook();
+    py.PyErr_Restore(work.type, work.value, work.traceback);
+    next_agent.end_own_work();
+}
+
+static void *begin_when_locked(void *unused)
+{
+    int state = py.PyGILState_Ensure();
+    begin();
+    py.PyGILState_Release(state);
+    return unused;
+}
+
+/* A thread at an attach trigger may be anywhere in the interpreter, and the main thread may never
+ * run again. A new thread that gets the lock is at a safe point. It takes no signal. */
+static bool begin_on_new_thread(void)
+{
+    sigset_t all, earlier;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &earlier);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, begin_when_locked, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+__attribute__((visibility("default"))) adapter_start calltime_adapter_start;
+
+bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
+                            struct registers *registers)
+{
+    (void)trigger, (void)registers;
+    char problem[256];
+    if (!python_api_load(problem, sizeof problem)) {
+        api->note(problem);
+        return true;
+    }
+    if (!py.Py_IsInitialized())
+        return false;
+
+    next_agent = *api;
+    if (api->options & ADAPTER_ATTACHED)
+        return begin_on_new_thread();
+    begin();
+    return true;
+}

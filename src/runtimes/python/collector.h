@@ -1,0 +1,9 @@
+/* Turns Python's collections into a gc row, or into probes, through an entry in gc.callbacks. */
+#pragma once
+
+#include "runtimes/python/api.h"
+
+/* The gc module, imported with no trace in sys.modules; or NULL. The reference is borrowed. */
+py_object *python_collector_module(void);
+void python_collector_hook(void);
+void python_collector_unhook(void);

@@ -1,0 +1,61 @@
+/*
+ * Names Python's functions, and remembers the agent's number for each.
+ *
+ * Python code is keyed by its code object, which is not kept alive: it tells this module when it is
+ * freed. A C function is keyed by its definition, since its bound objects come and go.
+ */
+#pragma once
+
+#include "runtimes/calibration.h"
+#include "runtimes/key_table.h"
+#include "runtimes/python/api.h"
+
+enum {
+    FUNCTION_SUSPENDS = 1
+}; /* in a slot's flags: a generator or a coroutine */
+
+/* What is kept about a code object, in the second word of its keys. */
+enum code_fact {
+    CODE_NUMBER,
+    CODE_FILE,
+    CODE_NAME,
+    CODE_QUALIFIED_NAME,
+    CODE_FACT_COUNT
+};
+
+extern struct key_table python_functions;
+/* Every type's __new__ shares this one definition. */
+extern const struct py_method_definition *python_new_definition;
+
+/* Empties the cache. Returns false if Python has no room for the adapter in its code objects. */
+bool python_functions_prepare(void);
+void python_functions_set_costs(const struct calibration *plain, const struct calibration *hooked);
+
+/* The slot for a fact, which lasts as long as the code object. NULL if memory has run out. */
+struct key_slot *python_code_add_fact(py_object *code, enum code_fact fact);
+/* CODE_FILE or CODE_NAME. */
+const char *python_code_text(py_object *code, enum code_fact fact);
+
+const struct key_slot *python_functions_add_code(py_object *code);
+uint32_t python_functions_add_c(py_object *callable, struct key key);
+
+static inline const struct key_slot *python_find_code(py_object *code)
+{
+    const struct key_slot *slot =
+        key_table_find(&python_functions, (struct key){(uintptr_t)code, CODE_NUMBER, 0});
+    return __builtin_expect(slot != NULL, true) ? slot : python_functions_add_code(code);
+}
+
+/* `callable` is a built-in function or a method descriptor. A definition may be freed and its
+ * address used again, so the key also holds what it points to. */
+static inline uint32_t python_find_c(py_object *callable,
+                                     const struct py_method_definition *definition)
+{
+    struct key key = {(uintptr_t)definition, (uintptr_t)definition->function,
+                      (uintptr_t)definition->name};
+    if (definition == python_new_definition)
+        key.third = (uintptr_t)((struct py_c_function *)callable)->self;
+    const struct key_slot *slot = key_table_find(&python_functions, key);
+    return __builtin_expect(slot != NULL, true) ? slot->function
+                                                : python_functions_add_c(callable, key);
+}

@@ -1,0 +1,119 @@
+/*
+ * What the adapter knows of CPython's constants and structures, in place of its headers.
+ * tests/programs/python_layout.c compares it with those.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Offsets, each given for the versions in which the adapter uses it. */
+struct python_version {
+    int minor;
+    /* In PyThreadState. From 3.10 to 3.12, use_tracing and current_frame lie behind cframe. */
+    uint16_t cframe, use_tracing, current_frame, c_profilefunc, c_tracefunc;
+    uint8_t tracing_on; /* the value of use_tracing */
+    /* In PyFrameObject. In 3.11, f_code and prev_instr lie behind f_frame. */
+    uint16_t f_frame, f_code, prev_instr, f_lasti, f_stacktop, f_state;
+};
+
+#define PYTHON_VERSION_RANGE "3.9 to 3.14"
+// clang-format off
+#define PYTHON_VERSIONS {                                                                          \
+    {9, .use_tracing = 48, .c_profilefunc = 56, .c_tracefunc = 64, .tracing_on = 1,                \
+        .f_code = 32, .f_lasti = 104, .f_stacktop = 72},                                           \
+    {10, .cframe = 48, .c_profilefunc = 56, .c_tracefunc = 64, .tracing_on = 1,                    \
+        .f_code = 32, .f_lasti = 96, .f_state = 108},                                              \
+    {11, .cframe = 56, .c_profilefunc = 64, .c_tracefunc = 72, .tracing_on = 255,                  \
+        .f_frame = 24, .f_code = 32, .prev_instr = 56},                                            \
+    {12, .cframe = 56, .current_frame = 0},                                                        \
+    {13, .current_frame = 72},                                                                     \
+    {14, .current_frame = 72},                                                                     \
+}
+// clang-format on
+
+/* The rest is the same in all the versions that have it. */
+
+enum trace_event {
+    TRACE_CALL = 0,
+    TRACE_LINE = 2,
+    TRACE_RETURN = 3,
+    TRACE_C_CALL = 4,
+    TRACE_C_EXCEPTION = 5,
+    TRACE_C_RETURN = 6,
+};
+
+enum {
+    CODE_OPTIMIZED = 0x1,                /* a function, as opposed to a module or a class body */
+    CODE_SUSPENDS = 0x20 | 0x80 | 0x200, /* a generator, a coroutine, an asynchronous generator */
+};
+
+enum {
+    FRAME_STATE_SUSPENDED = -1
+}; /* 3.10 */
+enum {
+    OPCODE_YIELD_VALUE = 86,
+    OPCODE_RESUME_QUICK = 150,
+    OPCODE_RESUME = 151
+}; /* 3.11 */
+enum {
+    METHOD_FASTCALL = 0x80
+};
+enum {
+    FILE_INPUT = 257
+};
+
+struct py_thread; /* PyThreadState */
+
+/* How PyObject and others begin. Arrays named `unused` stand for fields that are never read. */
+struct py_object {
+    intptr_t references;
+    struct py_type *type;
+};
+
+struct py_method_definition {
+    const char *name;
+    void *function;
+    int flags;
+    const char *doc;
+};
+
+struct py_type {
+    struct py_object object;
+    void *unused_1[1];
+    const char *name;
+    void *unused_2[25];
+    const struct py_method_definition *methods;
+    void *unused_3[13];
+    struct py_object *mro;
+};
+
+typedef struct py_object *py_vectorcall(struct py_object *callable,
+                                        struct py_object *const *arguments, size_t count,
+                                        struct py_object *names);
+
+struct py_c_function {
+    struct py_object object;
+    const struct py_method_definition *definition;
+    struct py_object *self, *module;
+    void *unused[1];
+    py_vectorcall *vectorcall;
+};
+
+struct py_method_descriptor {
+    struct py_object object;
+    struct py_type *owner;
+    void *unused[2];
+    const struct py_method_definition *definition;
+};
+
+struct py_bound_method {
+    struct py_object object;
+    struct py_object *function;
+};
+
+struct py_arena_allocator {
+    void *context;
+    void *(*allocate)(void *context, size_t size);
+    void (*free)(void *context, void *address, size_t size);
+};

@@ -1,0 +1,86 @@
+#include "runtimes/python/qualified_names.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "runtimes/python/functions.h"
+#include "runtimes/session.h"
+
+enum {
+    NAME_LIMIT = 1024
+};
+
+static const char *known_name(py_object *code)
+{
+    struct key_slot *slot =
+        key_table_find(&python_functions, (struct key){(uintptr_t)code, CODE_QUALIFIED_NAME, 0});
+    return slot ? slot->pointer : NULL;
+}
+
+static void remember(py_object *code, const char *name)
+{
+    struct key_slot *slot = python_code_add_fact(code, CODE_QUALIFIED_NAME);
+    if (slot)
+        slot->pointer = (void *)name;
+}
+
+/* What the compiler puts between the code's name and those of the code in it. */
+static const char *separator(py_object *code)
+{
+    const char *name = python_text_attribute(code, "co_name");
+    bool is_comprehension = name[0] == '<' && strcmp(name, "<lambda>") != 0;
+    bool is_function = python_integer_attribute(code, "co_flags") & CODE_OPTIMIZED;
+    return is_function && !is_comprehension ? ".<locals>." : ".";
+}
+
+static void name_enclosed_code(py_object *code, const char *name)
+{
+    bool is_module = !strcmp(name, "<module>");
+    py_object *constants = py.PyObject_GetAttrString(code, "co_consts");
+    for (ssize_t i = 0; constants && i < py.PyTuple_Size(constants); i++) {
+        py_object *inner = py.PyTuple_GetItem(constants, i);
+        if (inner->type != py.PyCode_Type)
+            continue;
+        char qualified[NAME_LIMIT];
+        snprintf(qualified, sizeof qualified, "%s%s%s", is_module ? "" : name,
+                 is_module ? "" : separator(code), python_text_attribute(inner, "co_name"));
+        remember(inner, session_intern(qualified));
+    }
+    py.Py_DecRef(constants);
+}
+
+const char *python_qualified_name(py_object *code)
+{
+    if (py.version.minor >= 11)
+        return python_text_attribute(code, "co_qualname");
+    const char *name = known_name(code);
+    if (!name)
+        name = python_text_attribute(code, "co_name");
+    name_enclosed_code(code, name);
+    return name;
+}
+
+static void qualify_function(py_object *function)
+{
+    py_object *code = py.PyFunction_GetCode(function);
+    const char *name = python_text_attribute(function, "__qualname__");
+    const char *dot = strrchr(name, '.');
+    /* functools.wraps gives a wrapper the name of the function that it wraps. */
+    if (known_name(code) ||
+        strcmp(dot ? dot + 1 : name, python_text_attribute(code, "co_name")) != 0)
+        return;
+    remember(code, name);
+    name_enclosed_code(code, name);
+}
+
+void python_qualify_existing_functions(py_object *gc_module)
+{
+    if (py.version.minor >= 11)
+        return;
+    py_object *objects = py.PyObject_CallMethod(gc_module, "get_objects", NULL);
+    for (ssize_t i = 0; objects && i < py.PyList_Size(objects); i++)
+        if (py.PyList_GetItem(objects, i)->type == py.PyFunction_Type)
+            qualify_function(py.PyList_GetItem(objects, i));
+    py.Py_DecRef(objects);
+    py.PyErr_Clear();
+}

@@ -1,0 +1,48 @@
+#include "runtimes/ruby/api.h"
+
+#include <stdio.h>
+
+#include "runtimes/imports.h"
+
+struct ruby_api rb;
+
+static bool find_version(const int *number)
+{
+    static const struct ruby_version versions[] = RUBY_VERSIONS;
+    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++) {
+        if (versions[i].major == number[0] && versions[i].minor == number[1]) {
+            rb.version = versions[i];
+            return true;
+        }
+    }
+    return false;
+}
+
+bool ruby_api_load(char *problem, size_t size)
+{
+#define RUBY_IMPORT(result, name, parameters) {"rb_" #name, &rb.name},
+    static const struct import imports[] = {{"ruby_native_thread_p", &rb.native_thread_p},
+                                            {"rb_cClass", &rb.class_class},
+                                            RUBY_FUNCTIONS(RUBY_IMPORT)};
+
+    void *module = imports_find_module("ruby_api_version");
+    if (!module) {
+        snprintf(problem, size, "Ruby's methods were not measured: it does not tell its version.");
+        return false;
+    }
+    const int *number = imports_optional(module, "ruby_api_version");
+    if (!find_version(number)) {
+        snprintf(problem, size,
+                 "Ruby %d.%d is not supported, so its methods were not measured. "
+                 "calltime supports Ruby " RUBY_VERSION_RANGE ".",
+                 number[0], number[1]);
+        return false;
+    }
+    const char *missing = imports_resolve(module, imports, sizeof imports / sizeof *imports);
+    if (missing) {
+        snprintf(problem, size, "Ruby's methods were not measured: this build lacks %s.", missing);
+        return false;
+    }
+    rb.class_attached_object = imports_optional(module, "rb_class_attached_object");
+    return true;
+}

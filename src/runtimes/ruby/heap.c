@@ -1,0 +1,69 @@
+#include "runtimes/ruby/heap.h"
+
+#include "runtimes/ruby/adapter.h"
+#include "runtimes/ruby/calls.h"
+#include "runtimes/ruby/methods.h"
+#include "runtimes/session.h"
+
+/* A collection is one call. Incremental marking and lazy sweeping spread it over many pauses, each
+ * between ON_GC_ENTER and ON_GC_EXIT. */
+static struct {
+    uint32_t function;
+    bool unfinished, running;
+    struct call_progress progress;
+} collection;
+
+uint32_t ruby_heap_prepare(void)
+{
+    struct definition_request request = {
+        .type = DEFINITION_GC,
+        .module = BUILT_IN_MODULE,
+        .name = COLLECTION_NAME,
+        .always_timed = true,
+    };
+    collection.function = session_define(request, 0);
+    collection.unfinished = collection.running = false;
+
+    uint32_t events = ON_GC_ENTER | ON_GC_START | ON_GC_END_MARK | ON_GC_END_SWEEP | ON_GC_EXIT;
+    return agent.options & ADAPTER_ALLOCATIONS ? events | ON_NEW_OBJECT : events;
+}
+
+static void end_pause(void)
+{
+    if (collection.running && collection.unfinished)
+        agent.suspend(collection.function, &collection.progress);
+    else if (collection.running)
+        agent.leave(collection.function);
+    collection.running = false;
+}
+
+void ruby_heap_on_event(ruby_value data, struct ruby_trace *trace)
+{
+    (void)data;
+    switch (trace->event) {
+    case ON_NEW_OBJECT:
+        if (ruby_class_of(trace->data) && ruby_in_main_ractor())
+            ruby_calls_on_creation(trace, ruby_class_of(trace->data));
+        break;
+    case ON_GC_ENTER:
+        collection.running = collection.unfinished;
+        if (collection.running)
+            agent.resume(collection.function, &collection.progress);
+        break;
+    case ON_GC_START:
+        if (collection.running)
+            agent.leave(collection.function);
+        collection.unfinished = collection.running = true;
+        agent.enter(collection.function);
+        break;
+    case ON_GC_END_MARK:
+        ruby_methods_forget();
+        break;
+    case ON_GC_END_SWEEP:
+        collection.unfinished = false;
+        break;
+    case ON_GC_EXIT:
+        end_pause();
+        break;
+    }
+}

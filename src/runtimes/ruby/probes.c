@@ -1,0 +1,203 @@
+#include "runtimes/ruby/probes.h"
+
+#include "runtimes/ruby/adapter.h"
+#include "runtimes/ruby/calls.h"
+#include "runtimes/ruby/heap.h"
+#include "runtimes/ruby/methods.h"
+#include "runtimes/session.h"
+
+static uint32_t call_events, heap_events; /* passed on */
+static uint32_t probe_events;
+static ruby_id case_equality_id;
+/* A class may be freed before its instances, so object-free tells the name noted at creation. */
+static struct key_table object_classes;
+static bool notes_classes;
+
+static uint32_t events_for(enum script_probe probe)
+{
+    switch (probe) {
+    case PROBE_RUBY_FUNCTION_ENTRY:
+        return ON_CALL | ON_C_CALL;
+    case PROBE_RUBY_FUNCTION_RETURN:
+        return ON_RETURN | ON_C_RETURN;
+    case PROBE_RUBY_METHOD_ENTRY:
+        return ON_CALL;
+    case PROBE_RUBY_METHOD_RETURN:
+        return ON_RETURN;
+    case PROBE_RUBY_CMETHOD_ENTRY:
+        return ON_C_CALL;
+    case PROBE_RUBY_CMETHOD_RETURN:
+        return ON_C_RETURN;
+    case PROBE_RUBY_OBJECT_CREATE_START:
+    case PROBE_RUBY_OBJECT_CREATE_DONE:
+    case PROBE_RUBY_OBJECT_CREATE:
+        return ON_NEW_OBJECT;
+    case PROBE_RUBY_OBJECT_FREE:
+        return ON_NEW_OBJECT | ON_FREE_OBJECT;
+    case PROBE_RUBY_RAISE:
+        return ON_RAISE;
+    case PROBE_RUBY_LINE:
+        return ON_LINE;
+    case PROBE_RUBY_RESCUE:
+        return rb.version.rescue_event ? rb.version.rescue_event : ON_C_RETURN;
+    case PROBE_RUBY_GC_BEGIN:
+    case PROBE_RUBY_GC_END:
+        return ON_GC_ENTER | ON_GC_START | ON_GC_END_SWEEP | ON_GC_EXIT;
+    default:
+        return 0;
+    }
+}
+
+void ruby_probes_prepare(uint32_t *events, uint32_t *internal_events)
+{
+    call_events = *events;
+    heap_events = *internal_events;
+    probe_events = 0;
+    for (unsigned probe = 0; probe < SCRIPT_PROBE_COUNT; probe++)
+        if (session_probe_enabled(probe))
+            probe_events |= events_for(probe);
+    *events |= probe_events & (ON_NEW_OBJECT - 1);
+    *internal_events |= probe_events & ~(ON_NEW_OBJECT - 1);
+    if (probe_events)
+        *internal_events |= ON_GC_END_MARK;
+
+    case_equality_id = rb.intern("===");
+    notes_classes = probe_events & ON_FREE_OBJECT;
+    key_table_clear(&object_classes, NULL);
+}
+
+static uint64_t current_file(void)
+{
+    const char *file = rb.sourcefile();
+    return (uintptr_t)(file ? file : "");
+}
+
+static uint64_t current_line(struct ruby_trace *trace)
+{
+    return ruby_small_integer(rb.tracearg_lineno(trace));
+}
+
+static void fire_method(struct ruby_trace *trace, enum script_probe old, enum script_probe current)
+{
+    struct ruby_method method = ruby_method_of(trace);
+    uint64_t arguments[] = {(uintptr_t)ruby_class_name(method.owner),
+                            (uintptr_t)ruby_method_name(method.id), current_file(),
+                            current_line(trace)};
+    agent.script->fire(old, arguments);
+    agent.script->fire(current, arguments);
+}
+
+static void fire_place(struct ruby_trace *trace, enum script_probe probe)
+{
+    agent.script->fire(probe, (uint64_t[]){current_file(), current_line(trace)});
+}
+
+static const char *class_name_of(ruby_value object)
+{
+    return ruby_class_name(rb.class_real(ruby_class_of(object)));
+}
+
+/* Before 3.3 there is no event for it, but a rescue clause matches by calling ===. */
+static bool is_rescue_match(const struct ruby_trace *trace)
+{
+    return !rb.version.rescue_event && trace->id == case_equality_id && trace->data == VALUE_TRUE &&
+           (*trace->cfp->ep & FRAME_KIND_MASK) == FRAME_RESCUE;
+}
+
+static void fire(struct ruby_trace *trace)
+{
+    switch (trace->event) {
+    case ON_CALL:
+        fire_method(trace, PROBE_RUBY_FUNCTION_ENTRY, PROBE_RUBY_METHOD_ENTRY);
+        break;
+    case ON_RETURN:
+        fire_method(trace, PROBE_RUBY_FUNCTION_RETURN, PROBE_RUBY_METHOD_RETURN);
+        break;
+    case ON_C_CALL:
+        fire_method(trace, PROBE_RUBY_FUNCTION_ENTRY, PROBE_RUBY_CMETHOD_ENTRY);
+        break;
+    case ON_C_RETURN:
+        fire_method(trace, PROBE_RUBY_FUNCTION_RETURN, PROBE_RUBY_CMETHOD_RETURN);
+        if (is_rescue_match(trace))
+            fire_place(trace, PROBE_RUBY_RESCUE);
+        break;
+    case ON_RAISE:
+        agent.script->fire(PROBE_RUBY_RAISE, (uint64_t[]){(uintptr_t)class_name_of(trace->data),
+                                                          current_file(), current_line(trace)});
+        break;
+    default:
+        fire_place(trace, trace->event == ON_LINE ? PROBE_RUBY_LINE : PROBE_RUBY_RESCUE);
+    }
+}
+
+void ruby_probes_on_event(ruby_value data, struct ruby_trace *trace)
+{
+    if (session_tick() && ruby_unhook_if_finished())
+        return;
+    /* A method is on the stack during both its probes. */
+    bool returns = trace->event & (ON_RETURN | ON_C_RETURN);
+    if (trace->event & call_events && !returns)
+        ruby_calls_on_event(data, trace);
+    if (trace->event & probe_events)
+        fire(trace);
+    if (trace->event & call_events && returns)
+        ruby_calls_on_event(data, trace);
+}
+
+static void fire_creation(struct ruby_trace *trace)
+{
+    const char *name = class_name_of(trace->data);
+    struct key_slot *slot =
+        notes_classes ? key_table_add(&object_classes, (struct key){.first = trace->data}) : NULL;
+    if (slot)
+        slot->pointer = (void *)name;
+
+    uint64_t arguments[] = {(uintptr_t)name, current_file(), current_line(trace)};
+    agent.script->fire(PROBE_RUBY_OBJECT_CREATE_START, arguments);
+    agent.script->fire(PROBE_RUBY_OBJECT_CREATE, arguments);
+    agent.script->fire(PROBE_RUBY_OBJECT_CREATE_DONE, arguments);
+}
+
+static void fire_free(ruby_value object)
+{
+    struct key_slot *slot = key_table_find(&object_classes, (struct key){.first = object});
+    if (slot) {
+        agent.script->fire(PROBE_RUBY_OBJECT_FREE, (uint64_t[]){(uintptr_t)slot->pointer});
+        key_table_remove(&object_classes, slot);
+    }
+}
+
+/* Scripts pair the two probes within a thread to time the collector, so they bracket each pause. */
+static void fire_collection(uint32_t event)
+{
+    static bool unfinished, running;
+    if (event == ON_GC_START || event == ON_GC_END_SWEEP)
+        unfinished = event == ON_GC_START;
+    bool runs = event != ON_GC_EXIT && (running || unfinished);
+    if (runs != running)
+        agent.script->fire(runs ? PROBE_RUBY_GC_BEGIN : PROBE_RUBY_GC_END, NULL);
+    running = runs;
+}
+
+void ruby_probes_on_internal_event(ruby_value data, struct ruby_trace *trace)
+{
+    if (ruby_in_main_ractor() && session_tick() && ruby_unhook_if_finished())
+        return;
+    if (trace->event & heap_events)
+        ruby_heap_on_event(data, trace);
+    switch (trace->event) {
+    case ON_NEW_OBJECT:
+        if (ruby_class_of(trace->data) && ruby_in_main_ractor())
+            fire_creation(trace);
+        break;
+    case ON_FREE_OBJECT:
+        if (ruby_in_main_ractor())
+            fire_free(trace->data);
+        break;
+    case ON_GC_END_MARK:
+        ruby_methods_forget();
+        break;
+    default:
+        fire_collection(trace->event);
+    }
+}
