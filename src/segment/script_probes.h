@@ -10,10 +10,10 @@
 #include <stdint.h>
 
 /*
- * X(identifier, provider, name, arguments). In `arguments`, `i` is an integer and `s` the address of
- * a NUL-terminated string, never NULL, that stays readable during the firing. The interpreter reads
- * these strings directly, which is what makes them cheap. HotSpot's strings are followed by their
- * length, without the terminator.
+ * X(identifier, provider, name, arguments). In `arguments`, `i` is an integer and `s` the address
+ * of a NUL-terminated string, never NULL, that stays readable during the firing. The interpreter
+ * reads these strings directly, which is what makes them cheap. HotSpot's strings are followed by
+ * their length, without the terminator.
  *
  * Ruby's probes have two sets of names. function-entry and function-return cover methods written in
  * Ruby and in C; an adapter fires both these and the method- or cmethod- probe.
@@ -63,7 +63,7 @@ enum script_probe {
 #define SCRIPT_PROBE_IDENTIFIER(identifier, provider, name, arguments) PROBE_##identifier,
     SCRIPT_PROBES(SCRIPT_PROBE_IDENTIFIER)
 #undef SCRIPT_PROBE_IDENTIFIER
-        SCRIPT_PROBE_COUNT,
+    SCRIPT_PROBE_COUNT,
 };
 
 struct script_api {
