@@ -1,0 +1,9 @@
+/* Gets every class, loaded or yet to be, through the instrumenter, and later back as it was. */
+#pragma once
+
+#include "runtimes/java/jvm.h"
+
+void classes_instrument(JNIEnv *jni);
+/* Once this returns, no thread is instrumenting. */
+void classes_stop_instrumenting(void);
+void classes_restore(JNIEnv *jni);

@@ -1,0 +1,45 @@
+/*
+ * What rewritten code calls: a static method of the class in CalltimeProbes.java.
+ *
+ *   sipush id >> 8;  bipush id;  invokestatic CalltimeProbes.PROBE(SB)V
+ *
+ * That is eight bytes, so the padding of later switches stays right, and it needs no constant for
+ * each method, so a class's constant pool does not grow from one attach to the next.
+ */
+#pragma once
+
+#include "runtimes/java/classfile/class_file.h"
+
+#define PROBE_CLASS          "java/lang/CalltimeProbes"
+#define PROBE_DESCRIPTOR     "(SB)V"
+#define PROBE_CALL_SIZE      8
+#define PROBE_CALL_STACK     2
+#define PROBE_ID_LIMIT       (1u << 24)
+#define PROBE_CONSTANT_COUNT 15
+
+enum probe {
+    PROBE_ENTER,
+    PROBE_LEAVE,
+    PROBE_CAUGHT,
+    PROBE_COUNT,
+};
+
+extern const char *const probe_names[PROBE_COUNT];
+
+/* The indexes of the constants that probe_call_write_constants appends to a class's own. */
+struct probe_constants {
+    uint16_t methods[PROBE_COUNT];
+    uint16_t throwable;
+    uint16_t stack_map_table;
+};
+
+struct probe_constants probe_call_write_constants(struct writer *out, uint16_t first_index);
+void probe_call_write(struct writer *out, const struct probe_constants *constants, enum probe probe,
+                      uint32_t id);
+/* Whether the code starts with one, as it does when another agent hands back what it saw. */
+bool probe_call_begins(const struct class_file *file, struct span code);
+
+static inline uint32_t probe_call_id(int16_t high, int8_t low)
+{
+    return (uint32_t)(uint16_t)high << 8 | (uint8_t)low;
+}

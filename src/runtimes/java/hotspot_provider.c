@@ -1,0 +1,128 @@
+#include "runtimes/java/hotspot_provider.h"
+
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "runtimes/java/method_table.h"
+#include "runtimes/java/threads.h"
+
+#define TEXT(string) (uintptr_t)(string), strlen(string)
+
+bool hotspot_provider_wants_methods(void)
+{
+    return agent_wants_probe(PROBE_HOTSPOT_METHOD_ENTRY) ||
+           agent_wants_probe(PROBE_HOTSPOT_METHOD_RETURN);
+}
+
+void hotspot_provider_fire_method(JNIEnv *jni, enum script_probe probe, uint32_t id)
+{
+    const struct method_names *names = method_table_names[id];
+    if (!names || !agent_wants_probe(probe))
+        return;
+    uint64_t arguments[] = {
+        threads_current_id(jni),  (uintptr_t)names->class_name, names->class_name_length,
+        (uintptr_t)names->name,   names->name_length,           (uintptr_t)names->descriptor,
+        names->descriptor_length,
+    };
+    agent->script->fire(probe, arguments);
+}
+
+static void JNICALL on_allocation(jvmtiEnv *environment, JNIEnv *jni, jthread thread,
+                                  jobject object, jclass class, jlong size)
+{
+    (void)environment, (void)object;
+    JVM_OWNED char *signature = NULL;
+    if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL))
+        return;
+    const char *name = jvm_class_name(signature);
+    agent->script->fire(PROBE_HOTSPOT_OBJECT_ALLOC,
+                        (uint64_t[]){threads_id(jni, thread), TEXT(name), size});
+}
+
+static void listen_for_allocations(void)
+{
+    if ((*jvmti)->AddCapabilities(
+            jvmti, &(jvmtiCapabilities){.can_generate_sampled_object_alloc_events = 1})) {
+        agent_note("object-alloc will not fire: another agent is sampling the JVM's heap.");
+        return;
+    }
+    (*jvmti)->SetHeapSamplingInterval(jvmti, 0);
+    jvm_listen(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, on_allocation);
+    /* A thread is not sampled until it takes a new allocation buffer. This retires them all. */
+    (*jvmti)->ForceGarbageCollection(jvmti);
+}
+
+/* Objects move, so loaders get numbers. The bootstrap loader is 0. */
+static uint64_t loader_number(JNIEnv *jni, jclass class)
+{
+    static _Atomic jlong last_number;
+    jobject loader = NULL;
+    jlong number = 0;
+    (*jvmti)->GetClassLoader(jvmti, class, &loader);
+    if (loader && !(*jvmti)->GetTag(jvmti, loader, &number) && number == 0)
+        (*jvmti)->SetTag(jvmti, loader, number = ++last_number);
+    (*jni)->DeleteLocalRef(jni, loader);
+    return number;
+}
+
+static void JNICALL on_class_load(jvmtiEnv *environment, JNIEnv *jni, jthread thread, jclass class)
+{
+    (void)environment, (void)thread;
+    JVM_OWNED char *signature = NULL;
+    if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) || signature[0] != 'L')
+        return;
+    const char *name = jvm_class_name(signature);
+    /* JVMTI does not say whether the class came from a shared archive. */
+    agent->script->fire(PROBE_HOTSPOT_CLASS_LOADED,
+                        (uint64_t[]){TEXT(name), loader_number(jni, class), false});
+}
+
+static void listen_for_classes(JNIEnv *jni)
+{
+    (*jvmti)->AddCapabilities(jvmti, &(jvmtiCapabilities){.can_tag_objects = 1});
+    jvm_listen(JVMTI_EVENT_CLASS_LOAD, on_class_load);
+    if (agent->options & ADAPTER_ATTACHED)
+        return;
+    /* Those that the JVM loaded in order to start. */
+    jint count = 0;
+    JVM_OWNED jclass *classes = NULL;
+    (*jvmti)->GetLoadedClasses(jvmti, &count, &classes);
+    for (int i = 0; i < count; i++) {
+        on_class_load(jvmti, jni, NULL, classes[i]);
+        (*jni)->DeleteLocalRef(jni, classes[i]);
+    }
+}
+
+static void fire_thread(JNIEnv *jni, enum script_probe probe, jthread thread)
+{
+    jvmtiThreadInfo info;
+    if ((*jvmti)->GetThreadInfo(jvmti, thread, &info))
+        return;
+    JVM_OWNED char *name = info.name;
+    agent->script->fire(
+        probe, (uint64_t[]){TEXT(name), threads_id(jni, thread), gettid(), info.is_daemon});
+}
+
+static void JNICALL on_thread_start(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
+{
+    (void)environment;
+    fire_thread(jni, PROBE_HOTSPOT_THREAD_START, thread);
+}
+
+static void JNICALL on_thread_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
+{
+    (void)environment;
+    fire_thread(jni, PROBE_HOTSPOT_THREAD_STOP, thread);
+}
+
+void hotspot_provider_begin(JNIEnv *jni)
+{
+    if (agent_wants_probe(PROBE_HOTSPOT_OBJECT_ALLOC))
+        listen_for_allocations();
+    if (agent_wants_probe(PROBE_HOTSPOT_CLASS_LOADED))
+        listen_for_classes(jni);
+    if (agent_wants_probe(PROBE_HOTSPOT_THREAD_START))
+        jvm_listen(JVMTI_EVENT_THREAD_START, on_thread_start);
+    if (agent_wants_probe(PROBE_HOTSPOT_THREAD_STOP))
+        jvm_listen(JVMTI_EVENT_THREAD_END, on_thread_end);
+}

@@ -1,0 +1,34 @@
+/* The adapter's two neighbours: the JVM, through one JVMTI environment, and the agent. */
+#pragma once
+
+#include <jvmti.h>
+#include <stdbool.h>
+
+#include "segment/adapter.h"
+#include "segment/script_probes.h"
+
+extern JavaVM *jvm;
+extern jvmtiEnv *jvmti;
+/* Each attach brings a new one. The last stays callable after it has finished. */
+extern const struct agent_api *agent;
+
+/* Gets the environment, once. If this JVM is not supported, it tells the user and returns false. */
+bool jvm_connect(JavaVM *vm);
+bool jvm_has_virtual_threads(void);
+
+/* Events that happen during this call may be lost, so the class hook is set last. */
+void jvm_listen(jvmtiEvent event, void *callback);
+void jvm_listen_to_extension(const char *id, void *callback);
+void jvm_stop_listening(void);
+
+/* A cleanup attribute for memory that JVMTI hands out. */
+#define JVM_OWNED __attribute__((cleanup(jvm_free_pointee)))
+void jvm_free_pointee(void *pointer_to_pointer);
+
+/* Turns a class's signature into its name, in place: Ljava/lang/String; is java/lang/String. */
+char *jvm_class_name(char *signature);
+
+/* False under a D script that asks for no stacks. */
+bool agent_wants_calls(void);
+bool agent_wants_probe(enum script_probe probe);
+void agent_note(const char *format, ...) __attribute__((format(printf, 1, 2)));

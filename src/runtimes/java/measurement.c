@@ -1,0 +1,107 @@
+#include "runtimes/java/measurement.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "runtimes/java/classes.h"
+#include "runtimes/java/collections.h"
+#include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/method_table.h"
+#include "runtimes/java/natives.h"
+#include "runtimes/java/probes.h"
+#include "runtimes/java/threads.h"
+
+#define WATCH_INTERVAL_US 50000
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_measuring, has_rewritten, has_watcher;
+
+static void end(JNIEnv *jni)
+{
+    jvm_stop_listening();
+    classes_stop_instrumenting();
+    method_table_end();
+    natives_end();
+    if (has_rewritten)
+        classes_restore(jni);
+    jvm_stop_listening();
+    is_measuring = has_rewritten = false;
+}
+
+/* The JVM knows nothing of this thread until it has work, so the program does not see it. */
+static void *watch(void *unused)
+{
+    for (bool done = false; !done;) {
+        usleep(WATCH_INTERVAL_US);
+        pthread_mutex_lock(&lock);
+        done = !is_measuring || agent->finished();
+        JNIEnv *jni;
+        JavaVMAttachArgs arguments = {.version = JNI_VERSION_10, .name = "calltime"};
+        if (done && is_measuring &&
+            (*jvm)->AttachCurrentThreadAsDaemon(jvm, (void **)&jni, &arguments) == JNI_OK) {
+            end(jni);
+            (*jvm)->DetachCurrentThread(jvm);
+        }
+        has_watcher = !done;
+        pthread_mutex_unlock(&lock);
+    }
+    return unused;
+}
+
+static void start_watcher(void)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    pthread_t thread;
+    has_watcher = pthread_create(&thread, &attributes, watch, NULL) == 0;
+    pthread_attr_destroy(&attributes);
+}
+
+static void note_limits(void)
+{
+    if (agent->options & ADAPTER_SCRIPT)
+        return;
+    if (agent->options & ADAPTER_ALLOCATIONS)
+        agent_note("--allocations does not apply to Java, whose constructors are rows already.");
+    if (agent->options & ADAPTER_ATTACHED)
+        agent_note("Java calls that were running at the attach keep their old code: they have no "
+                   "rows, but the calls that they make do.");
+}
+
+static bool begin(JNIEnv *jni)
+{
+    has_rewritten = agent_wants_calls() || hotspot_provider_wants_methods();
+    if (has_rewritten && !(method_table_begin() && probes_begin(jni))) {
+        agent_note("Java methods are not measured: calltime's helper class could not be set up.");
+        return has_rewritten = false;
+    }
+    note_limits();
+    threads_begin(jni);
+    hotspot_provider_begin(jni);
+    collections_begin();
+    if (has_rewritten) {
+        natives_begin(jni, probes_binder_class());
+        classes_instrument(jni);
+    }
+    return true;
+}
+
+bool measurement_begin(JavaVM *vm, JNIEnv *jni, const struct agent_api *api)
+{
+    api->begin_own_work();
+    pthread_mutex_lock(&lock);
+    if (is_measuring)
+        end(jni);
+    agent = api;
+    bool began = is_measuring = jvm_connect(vm) && begin(jni);
+    if (began && !has_watcher)
+        start_watcher();
+    pthread_mutex_unlock(&lock);
+    api->end_own_work();
+    return began;
+}

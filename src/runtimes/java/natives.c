@@ -1,0 +1,209 @@
+#include "runtimes/java/natives.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtimes/java/native_thunks.h"
+
+#define INTEGER_ARGUMENT_REGISTERS 6
+#define FLOAT_ARGUMENT_REGISTERS   8
+#define MAX_METHOD_WORDS           32
+
+/* Never reused for another method, since a thread may be blocked in the thunk for any time. */
+struct binding {
+    void *function;
+    uint32_t id;
+    uint32_t stack_words;
+    jmethodID method;
+};
+
+_Static_assert(offsetof(struct binding, function) == BINDING_FUNCTION &&
+                   offsetof(struct binding, id) == BINDING_ID &&
+                   offsetof(struct binding, stack_words) == BINDING_STACK_WORDS &&
+                   sizeof(struct binding) == BINDING_SIZE,
+               "native_thunks.h describes struct binding");
+
+struct wanted {
+    char *key; /* java/lang/Thread.sleep(J)V */
+    uint32_t id;
+};
+
+extern char native_thunks[];
+__attribute__((used)) struct binding native_bindings[THUNK_COUNT];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned binding_count;
+static void *wanted_tree;
+static bool ran_out;
+
+/*
+ * JVMTI tells of a native's function only as it is linked, which for many was before we came. In
+ * HotSpot a jmethodID points to a pointer to the method, and the function follows the method's
+ * fields. Where exactly is found by trial on a method of our own. It stays 0 if that fails.
+ */
+static unsigned function_word;
+static void *unlinked_function;
+
+static void **words_of(jmethodID method)
+{
+    return *(void ***)method;
+}
+
+static void find_function_word(JNIEnv *jni, jclass binder_class)
+{
+    JNINativeMethod marker = {"marker", "()V", (void *)find_function_word};
+    jmethodID method = (*jni)->GetStaticMethodID(jni, binder_class, marker.name, marker.signature);
+    void *before[MAX_METHOD_WORDS];
+    memcpy(before, words_of(method), sizeof before);
+    (*jni)->RegisterNatives(jni, binder_class, &marker, 1);
+    for (unsigned word = 1; word < MAX_METHOD_WORDS && !function_word; word++) {
+        if (words_of(method)[word] == marker.fnPtr) {
+            function_word = word;
+            unlinked_function = before[word];
+        }
+    }
+}
+
+static char *make_key(struct span class_name, struct span name, struct span descriptor)
+{
+    char *key;
+    int length = asprintf(&key, "%.*s.%.*s%.*s", SPAN_FORMAT(class_name), SPAN_FORMAT(name),
+                          SPAN_FORMAT(descriptor));
+    return length < 0 ? NULL : key;
+}
+
+static int compare_wanted(const void *a, const void *b)
+{
+    return strcmp(((const struct wanted *)a)->key, ((const struct wanted *)b)->key);
+}
+
+static void free_wanted(void *wanted)
+{
+    free(((struct wanted *)wanted)->key);
+    free(wanted);
+}
+
+void natives_add(const struct class_file *file, const struct class_method *method, uint32_t id)
+{
+    struct wanted *wanted = malloc(sizeof *wanted);
+    if (!wanted)
+        return;
+    *wanted = (struct wanted){make_key(file->name, method->name, method->descriptor), id};
+    pthread_mutex_lock(&lock);
+    struct wanted **node = wanted->key ? tsearch(wanted, &wanted_tree, compare_wanted) : NULL;
+    bool kept = node && *node == wanted;
+    pthread_mutex_unlock(&lock);
+    if (!kept)
+        free_wanted(wanted);
+}
+
+static unsigned count_stack_words(const char *descriptor)
+{
+    unsigned integers = 2; /* the JNIEnv, and the object or class */
+    unsigned floats = 0;
+    for (const char *type = descriptor + 1; *type != ')'; type++) {
+        if (*type == 'F' || *type == 'D')
+            floats++;
+        else
+            integers++;
+        type += strspn(type, "[");
+        if (*type == 'L')
+            type = strchr(type, ';');
+    }
+    return (integers > INTEGER_ARGUMENT_REGISTERS ? integers - INTEGER_ARGUMENT_REGISTERS : 0) +
+           (floats > FLOAT_ARGUMENT_REGISTERS ? floats - FLOAT_ARGUMENT_REGISTERS : 0);
+}
+
+static void *take_thunk(struct binding binding)
+{
+    unsigned i = 0;
+    while (i < binding_count && (native_bindings[i].method != binding.method ||
+                                 native_bindings[i].function != binding.function))
+        i++;
+    if (i == THUNK_COUNT) {
+        if (!ran_out)
+            agent_note("Only the first %d native methods of Java have rows.", THUNK_COUNT);
+        ran_out = true;
+        return binding.function;
+    }
+    native_bindings[i] = binding;
+    binding_count += i == binding_count;
+    return native_thunks + i * THUNK_SIZE;
+}
+
+/* What the method should be bound to: a thunk if it is wanted, or else its function. */
+static void *choose_function(JNIEnv *jni, jmethodID method, void *function)
+{
+    size_t thunk = ((uintptr_t)function - (uintptr_t)native_thunks) / THUNK_SIZE;
+    if (thunk < THUNK_COUNT)
+        function = native_bindings[thunk].function;
+
+    JVM_OWNED char *signature = NULL;
+    JVM_OWNED char *name = NULL;
+    JVM_OWNED char *descriptor = NULL;
+    jclass class;
+    if ((*jvmti)->GetMethodDeclaringClass(jvmti, method, &class))
+        return function;
+    (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
+    (*jni)->DeleteLocalRef(jni, class);
+    if (!signature || (*jvmti)->GetMethodName(jvmti, method, &name, &descriptor, NULL))
+        return function;
+
+    struct wanted sought = {
+        .key = make_key(span_of(jvm_class_name(signature)), span_of(name), span_of(descriptor))};
+    pthread_mutex_lock(&lock);
+    struct wanted **node = sought.key ? tfind(&sought, &wanted_tree, compare_wanted) : NULL;
+    if (node)
+        function = take_thunk(
+            (struct binding){function, (*node)->id, count_stack_words(descriptor), method});
+    pthread_mutex_unlock(&lock);
+    free(sought.key);
+    return function;
+}
+
+static void JNICALL on_bind(jvmtiEnv *environment, JNIEnv *jni, jthread thread, jmethodID method,
+                            void *function, void **new_function)
+{
+    (void)environment, (void)thread;
+    const struct agent_api *current = agent;
+    current->begin_own_work();
+    *new_function = choose_function(jni, method, function);
+    current->end_own_work();
+}
+
+void natives_rebind(JNIEnv *jni, jclass class)
+{
+    jint count = 0;
+    JVM_OWNED jmethodID *methods = NULL;
+    if (!function_word || (*jvmti)->GetClassMethods(jvmti, class, &count, &methods))
+        return;
+    for (int i = 0; i < count; i++) {
+        jboolean is_native = false;
+        (*jvmti)->IsMethodNative(jvmti, methods[i], &is_native);
+        if (!is_native)
+            continue;
+        void *function = words_of(methods[i])[function_word];
+        if (function != unlinked_function)
+            words_of(methods[i])[function_word] = choose_function(jni, methods[i], function);
+    }
+}
+
+void natives_begin(JNIEnv *jni, jclass binder_class)
+{
+    if (!function_word)
+        find_function_word(jni, binder_class);
+    if (!function_word)
+        agent_note("Native methods that the JVM had linked before calltime began have no rows.");
+    jvm_listen(JVMTI_EVENT_NATIVE_METHOD_BIND, on_bind);
+}
+
+void natives_end(void)
+{
+    pthread_mutex_lock(&lock);
+    tdestroy(wanted_tree, free_wanted);
+    wanted_tree = NULL;
+    ran_out = false;
+    pthread_mutex_unlock(&lock);
+}

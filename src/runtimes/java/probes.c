@@ -1,0 +1,173 @@
+#include "runtimes/java/probes.h"
+
+#include <time.h>
+
+#include "runtimes/java/classfile/probe_call.h"
+#include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/method_table.h"
+#include "runtimes/java/shortcut.h"
+
+/* Enough for the JVM to compile the probes' wrappers, and then the loop that calls them. */
+#define WARM_UP_ROUNDS     10
+#define CALIBRATION_ROUNDS 3000
+#define CALLS_IN_A_ROUND   400
+
+extern const char probes_class_file[], probes_class_file_end[];
+extern const char binder_class_file[], binder_class_file_end[];
+
+static jclass probes_class, binder_class;
+static jmethodID probe_methods[PROBE_COUNT];
+static uint32_t cost_ps;
+
+/* A recording's hot path: one load and a jump. The shortcut passes no `jni` and no `class`. */
+
+static void JNICALL record_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    (void)jni, (void)class;
+    uint32_t function = method_table_functions[probe_call_id(high, low)];
+    if (function)
+        agent->enter(function);
+}
+
+static void JNICALL record_leave(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    (void)jni, (void)class;
+    uint32_t function = method_table_functions[probe_call_id(high, low)];
+    if (function)
+        agent->leave(function);
+}
+
+static void JNICALL record_caught(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    (void)jni, (void)class;
+    uint32_t function = method_table_functions[probe_call_id(high, low)];
+    if (function)
+        agent->unwind_to(function);
+}
+
+/* `used`, because link-time optimization does not see the calls from native_thunks.S. */
+
+__attribute__((used)) void probes_enter(JNIEnv *jni, uint32_t id)
+{
+    uint32_t function = method_table_functions[id];
+    if (function)
+        agent->enter(function);
+    hotspot_provider_fire_method(jni, PROBE_HOTSPOT_METHOD_ENTRY, id);
+}
+
+__attribute__((used)) void probes_leave(JNIEnv *jni, uint32_t id)
+{
+    hotspot_provider_fire_method(jni, PROBE_HOTSPOT_METHOD_RETURN, id);
+    uint32_t function = method_table_functions[id];
+    if (function)
+        agent->leave(function);
+}
+
+static void JNICALL script_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    (void)class;
+    probes_enter(jni, probe_call_id(high, low));
+}
+
+static void JNICALL script_leave(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    (void)class;
+    probes_leave(jni, probe_call_id(high, low));
+}
+
+static void *const record_functions[PROBE_COUNT] = {record_enter, record_leave, record_caught};
+static void *const script_functions[PROBE_COUNT] = {script_enter, script_leave, record_caught};
+
+static void JNICALL bind_probes(JNIEnv *jni, jclass binder)
+{
+    (void)binder;
+    void *const *functions = hotspot_provider_wants_methods() ? script_functions : record_functions;
+    JNINativeMethod methods[PROBE_COUNT];
+    for (int i = 0; i < PROBE_COUNT; i++) {
+        methods[i] = (JNINativeMethod){(char *)probe_names[i], PROBE_DESCRIPTOR, functions[i]};
+        probe_methods[i] =
+            (*jni)->GetStaticMethodID(jni, probes_class, probe_names[i], PROBE_DESCRIPTOR);
+    }
+    (*jni)->RegisterNatives(jni, probes_class, methods, PROBE_COUNT);
+}
+
+static bool define_class(JNIEnv *jni, jclass *class, const char *start, const char *end)
+{
+    if (*class)
+        return true;
+    jclass defined = (*jni)->DefineClass(jni, NULL, NULL, (const jbyte *)start, end - start);
+    *class = defined ? (*jni)->NewGlobalRef(jni, defined) : NULL;
+    return *class;
+}
+
+static bool define_and_bind(JNIEnv *jni)
+{
+    if (!define_class(jni, &probes_class, probes_class_file, probes_class_file_end) ||
+        !define_class(jni, &binder_class, binder_class_file, binder_class_file_end))
+        return false;
+    (*jni)->RegisterNatives(jni, binder_class, &(JNINativeMethod){"bindProbes", "()V", bind_probes},
+                            1);
+    (*jni)->CallStaticVoidMethod(jni, binder_class,
+                                 (*jni)->GetStaticMethodID(jni, binder_class, "run", "()V"));
+    return !(*jni)->ExceptionCheck(jni);
+}
+
+static void JNICALL on_compiled(jvmtiEnv *environment, jmethodID method, jint size,
+                                const void *code, jint map_size, const jvmtiAddrLocationMap *map,
+                                const void *details)
+{
+    (void)environment, (void)map_size, (void)map, (void)details;
+    for (int i = 0; i < PROBE_COUNT; i++)
+        if (method == probe_methods[i] && !hotspot_provider_wants_methods())
+            shortcut_install(code, size, record_functions[i]);
+}
+
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+/* Returns the picoseconds for each call in the fastest round. */
+static uint32_t exercise(JNIEnv *jni, int rounds)
+{
+    jmethodID loop = (*jni)->GetStaticMethodID(jni, probes_class, "exercise", "(I)V");
+    uint64_t best_ns = UINT64_MAX;
+    for (int round = 0; round < rounds && !(*jni)->ExceptionCheck(jni); round++) {
+        uint64_t start = now_ns();
+        (*jni)->CallStaticVoidMethod(jni, probes_class, loop, CALLS_IN_A_ROUND);
+        uint64_t elapsed = now_ns() - start;
+        best_ns = elapsed < best_ns ? elapsed : best_ns;
+    }
+    return best_ns * 1000 / CALLS_IN_A_ROUND;
+}
+
+static void calibrate(JNIEnv *jni)
+{
+    exercise(jni, WARM_UP_ROUNDS);
+    /* The JVM reports compilations from a thread of its own, which may be late for this. */
+    jvm_listen(JVMTI_EVENT_COMPILED_METHOD_LOAD, on_compiled);
+    (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    if (!(*jni)->ExceptionCheck(jni))
+        cost_ps = exercise(jni, CALIBRATION_ROUNDS);
+}
+
+bool probes_begin(JNIEnv *jni)
+{
+    if (define_and_bind(jni))
+        calibrate(jni);
+    bool failed = (*jni)->ExceptionCheck(jni) || !binder_class;
+    (*jni)->ExceptionClear(jni);
+    return !failed;
+}
+
+jclass probes_binder_class(void)
+{
+    return binder_class;
+}
+
+uint32_t probes_cost_ps(void)
+{
+    return cost_ps;
+}

@@ -1,0 +1,14 @@
+/* The native side of CalltimeProbes.java: where a rewritten method's events reach the agent. */
+#pragma once
+
+#include "runtimes/java/jvm.h"
+
+/* Defines the classes if they are new, binds the probes for this session, and times them. */
+bool probes_begin(JNIEnv *jni);
+jclass probes_binder_class(void);
+/* What the JVM spends on getting into and out of the two probes of one call, in picoseconds. */
+uint32_t probes_cost_ps(void);
+
+/* The same events for native methods. */
+void probes_enter(JNIEnv *jni, uint32_t id);
+void probes_leave(JNIEnv *jni, uint32_t id);

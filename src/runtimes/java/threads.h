@@ -1,0 +1,9 @@
+/* Java's view of threads: their ids, and the virtual ones that come and go on a carrier. */
+#pragma once
+
+#include "runtimes/java/jvm.h"
+
+void threads_begin(JNIEnv *jni);
+/* Thread.getId(), read without running Java code. It is 0 while the JVM is making the object. */
+uint64_t threads_id(JNIEnv *jni, jthread thread);
+uint64_t threads_current_id(JNIEnv *jni);
