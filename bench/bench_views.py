@@ -4,7 +4,8 @@ from framework import CALLTIME, WORKLOADS, Bench, Command, benchmark, record
 @benchmark("views")
 def views(bench: Bench) -> None:
     """Reading the profile of the SQLite workload."""
-    bench.run(record(bench.compile(WORKLOADS / "sqlite.c")))
+    program = bench.compile(WORKLOADS / "sqlite.c", "-O2", "-g", "-l:libsqlite3.a", "-lm")
+    bench.run(record(program))
     commands: dict[str, Command] = {
         "report": [CALLTIME, "report"],
         "report as JSON": [CALLTIME, "report", "--format", "json"],

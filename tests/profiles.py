@@ -76,8 +76,8 @@ class Profile:
             for table, names in TABLES.items():
                 names = names.split()
                 db.execute(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, {', '.join(names)})")
-                db.executemany(f"INSERT INTO {table} VALUES (?{', ?' * len(names)})",
-                               ([i, *map(row.get, names)] for i, row in enumerate(self.rows[table])))
+                rows = ([i, *map(row.get, names)] for i, row in enumerate(self.rows[table]))
+                db.executemany(f"INSERT INTO {table} VALUES (?{', ?' * len(names)})", rows)
             db.commit()
         return path
 
@@ -93,7 +93,8 @@ def sample(parse_ms=100, parse_calls=10, **options):
     """
     p = Profile(**options)
     libc = p.module("/lib/libc.so.6", "feedbeef")
-    main = p.function("main", inclusive=[207 * MS], exclusive=[10 * MS], source="/src/app.c", line=9)
+    main = p.function("main", inclusive=[207 * MS], exclusive=[10 * MS], source="/src/app.c",
+                      line=9)
     parse = p.function("parse", inclusive=[1000] * 10 + [28538] * 3 + [parse_ms * MS],
                        exclusive=[600] * 14, source="/src/app.c", line=30)
     evaluate = p.function("eval(int, char const*)", inclusive=[15 * MS] * 6)

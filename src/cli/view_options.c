@@ -4,6 +4,8 @@
 #include "views/suggest.h"
 #include "views/summary.h"
 
+#include <sys/stat.h>
+
 struct view_options view_options = {.top = VIEW_TOP_DEFAULT};
 
 static gboolean parse_format(const char *option G_GNUC_UNUSED, const char *value,
@@ -87,6 +89,22 @@ struct profile *view_options_load(int argc, char **argv, enum profile_part parts
         return NULL;
     }
     return profile_load(argc ? argv[0] : SUMMARY_DEFAULT_PATH, parts, error);
+}
+
+bool view_options_check_output(const char *output, int argc, char **argv, GError **error)
+{
+    struct stat written, read;
+    if (!output || stat(output, &written) != 0)
+        return true;
+    for (int i = 0; i < MAX(argc, 1); i++) {
+        if (stat(argc ? argv[i] : SUMMARY_DEFAULT_PATH, &read) == 0 &&
+            read.st_dev == written.st_dev && read.st_ino == written.st_ino) {
+            g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                        "the output, %s, would replace the profile that is being read", output);
+            return false;
+        }
+    }
+    return true;
 }
 
 int view_options_run(int argc, char **argv, void (*print)(const struct view *), GError **error)

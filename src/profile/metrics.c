@@ -20,7 +20,8 @@ struct builder {
 
 struct metrics_row metrics_blank_row(const struct profile *profile, uint32_t function)
 {
-    struct metrics_row row = {.function = function, .type = "total", .name = METRICS_TOTAL_NAME};
+    struct metrics_row row = {
+        .function = function, .thread = PROFILE_NONE, .type = "total", .name = METRICS_TOTAL_NAME};
     row.run = row.pid = row.tid = row.line = PROFILE_UNKNOWN;
     row.calls = row.partial_calls = row.timed_calls = row.instructions = PROFILE_UNKNOWN;
     row.mean_ns = row.min_ns = row.p50_ns = row.p90_ns = row.p99_ns = row.max_ns = PROFILE_UNKNOWN;
@@ -68,6 +69,7 @@ static struct metrics_row origin_row(const struct builder *builder, uint32_t thr
         row.type = "thread";
         row.name = thread->name;
         row.tid = thread->tid;
+        row.thread = thread_index;
     }
     return row;
 }

@@ -25,6 +25,7 @@ enum metrics_group {
 /* A number that is not known is PROFILE_UNKNOWN, and such a string is NULL. */
 struct metrics_row {
     uint32_t function; /* PROFILE_NONE unless the row is a function's */
+    uint32_t thread;   /* likewise */
     const char *type;  /* a function's type, or "total", "module", "thread", "process", "run" */
     const char *module, *name;
     const char *host;

@@ -1,6 +1,6 @@
 /*
  * The tables of a profile, as data that creating, saving, loading and checking all read. A table is
- * an array of structs, a column is a field, and `id` is the index. For the store only.
+ * an array of structs, a column is a field, and `id` is the index. For the store and merging.
  */
 #pragma once
 

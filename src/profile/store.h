@@ -15,6 +15,8 @@ enum profile_part {
 
 struct profile *profile_load(const char *path, enum profile_part parts, GError **error);
 
-/* Whether each count and time can be added up over the profile, and again over two such profiles.
- */
-bool profile_check_sums(const struct profile *profile, GError **error);
+/* No column of a loaded profile adds up to more, so two such sums can be added. */
+#define PROFILE_SUM_LIMIT (INT64_MAX / 2)
+
+/* The largest sum of a column of counts or times, or INT64_MAX if that does not fit. */
+int64_t profile_largest_sum(const struct profile *profile);

@@ -13,9 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Two such sums can be added: user and system time, or two profiles in a merge. */
-#define LARGEST_SUM (INT64_MAX / 2)
-
 /* Places in the header of a SQLite file. */
 enum {
     HEADER_PAGE_SIZE = 16,
@@ -71,7 +68,7 @@ static bool parse_number(const char **text, const char *before, int64_t *number)
     return true;
 }
 
-static bool parse_buckets(const char *json, int64_t *sum, GArray **buckets)
+static bool parse_buckets(const char *json, GArray **buckets)
 {
     if (!json)
         return true;
@@ -79,14 +76,13 @@ static bool parse_buckets(const char *json, int64_t *sum, GArray **buckets)
     for (int64_t previous = -1; *json != '}';) {
         int64_t start, count;
         if (!parse_number(&json, previous < 0 ? "{\"" : ",\"", &start) ||
-            !parse_number(&json, "\":", &count) || count > LARGEST_SUM - *sum)
+            !parse_number(&json, "\":", &count))
             return false;
         struct profile_bucket bucket = {histogram_bucket(start), count};
         if (bucket.bucket <= previous)
             return false;
         g_array_append_val(*buckets, bucket);
         previous = bucket.bucket;
-        *sum += count;
     }
     return true;
 }
@@ -104,7 +100,6 @@ static bool parse_type(const char *name, enum profile_type *type)
 struct loader {
     struct profile *profile;
     guint row;
-    int64_t bucket_sum;
 };
 
 static bool read_integer(const struct loader *loader, const struct schema_field *field,
@@ -135,8 +130,8 @@ static const char *text_of(sqlite3_value *cell)
     return (const char *)sqlite3_value_text(cell);
 }
 
-static bool read_field(struct loader *loader, const struct schema_field *field, sqlite3_value *cell,
-                       void *value)
+static bool read_field(const struct loader *loader, const struct schema_field *field,
+                       sqlite3_value *cell, void *value)
 {
     switch (field->kind) {
     case SCHEMA_TEXT:
@@ -148,7 +143,7 @@ static bool read_field(struct loader *loader, const struct schema_field *field, 
     case SCHEMA_TYPE:
         return parse_type(text_of(cell), value);
     case SCHEMA_BUCKETS:
-        return parse_buckets(text_of(cell), &loader->bucket_sum, value);
+        return parse_buckets(text_of(cell), value);
     default:
         return read_integer(loader, field, cell, value);
     }
@@ -186,32 +181,35 @@ static bool load_table(sqlite3 *db, const struct schema_table *table, struct pro
     return step == SQLITE_DONE || refuse(error, "%s", sqlite3_errmsg(db));
 }
 
-static bool can_be_added_up(const struct schema_field *field, GArray *rows)
+static int64_t add_saturating(int64_t sum, int64_t term)
 {
-    int64_t room = LARGEST_SUM;
-    for (guint row = 0; row < rows->len && room >= 0; row++) {
-        const void *value = schema_value(field, rows, row);
-        const GArray *buckets = field->kind == SCHEMA_BUCKETS ? *(GArray *const *)value : NULL;
-        for (guint i = 0; buckets && i < buckets->len && room >= 0; i++)
-            room -= g_array_index(buckets, struct profile_bucket, i).count;
-        if (field->kind != SCHEMA_BUCKETS)
-            room -= MAX(*(const int64_t *)value, 0);
-    }
-    return room >= 0;
+    return __builtin_add_overflow(sum, MAX(term, 0), &sum) ? INT64_MAX : sum;
 }
 
-bool profile_check_sums(const struct profile *profile, GError **error)
+static int64_t add_up(const struct schema_field *field, GArray *rows)
 {
+    int64_t sum = 0;
+    if (field->kind == SCHEMA_AMOUNT || field->kind == SCHEMA_OPTIONAL_AMOUNT)
+        for (guint row = 0; row < rows->len; row++)
+            sum = add_saturating(sum, *(const int64_t *)schema_value(field, rows, row));
+    for (guint row = 0; field->kind == SCHEMA_BUCKETS && row < rows->len; row++) {
+        const GArray *buckets = *(GArray *const *)schema_value(field, rows, row);
+        for (guint i = 0; buckets && i < buckets->len; i++)
+            sum = add_saturating(sum, g_array_index(buckets, struct profile_bucket, i).count);
+    }
+    return sum;
+}
+
+int64_t profile_largest_sum(const struct profile *profile)
+{
+    int64_t largest = 0;
     for (const struct schema_table *const *table = schema_tables; *table; table++) {
         for (const struct schema_field *field = (*table)->fields; field->name; field++) {
-            bool is_added = field->kind == SCHEMA_AMOUNT || field->kind == SCHEMA_OPTIONAL_AMOUNT ||
-                            field->kind == SCHEMA_BUCKETS;
-            if (is_added && !can_be_added_up(field, schema_rows(*table, profile)))
-                return refuse(error, "the sum of %s in %s is too large", field->name,
-                              (*table)->name);
+            int64_t sum = add_up(field, schema_rows(*table, profile));
+            largest = MAX(largest, sum);
         }
     }
-    return true;
+    return largest;
 }
 
 static bool check_instruction_order(const struct profile *profile, GError **error)
@@ -253,8 +251,10 @@ static bool load_image(char *image, size_t size, enum profile_part parts, struct
         if ((with_listings || *table != &schema_instructions) &&
             !load_table(db, *table, profile, error))
             return false;
-    if (!profile_check_sums(profile, error) || !check_instruction_order(profile, error))
+    if (!check_instruction_order(profile, error))
         return false;
+    if (profile_largest_sum(profile) > PROFILE_SUM_LIMIT)
+        return refuse(error, "its counts or times are too large to add up");
     if (profile->runs->len == 0)
         return refuse(error, "it has no run");
     if (with_listings)

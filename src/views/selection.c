@@ -23,14 +23,14 @@ static const char *find_parameters(const char *name)
     return NULL;
 }
 
-static bool matches_function(const char *glob, const char *name)
+bool selection_matches(const char *glob, const char *name)
 {
     const char *parameters = find_parameters(name);
     g_autofree char *bare = parameters ? g_strndup(name, parameters - name) : NULL;
     return matches(glob, name) || (bare && matches(glob, bare));
 }
 
-static void fail_no_function(const struct profile *profile, const char *glob, GError **error)
+void selection_fail(const struct profile *profile, const char *glob, GError **error)
 {
     g_autofree const char **names = g_new0(const char *, profile->functions->len + 1);
     const char *containing = NULL;
@@ -53,10 +53,10 @@ bool *selection_of_functions(const struct profile *profile, char *const *globs, 
     for (; *globs; globs++) {
         bool found = false;
         for (guint i = 0; i < profile->functions->len; i++)
-            if (matches_function(*globs, profile_function_at(profile, i)->name))
+            if (selection_matches(*globs, profile_function_at(profile, i)->name))
                 found = selected[i] = true;
         if (!found) {
-            fail_no_function(profile, *globs, error);
+            selection_fail(profile, *globs, error);
             return NULL;
         }
     }

@@ -3,9 +3,12 @@
 
 #include "profile/profile.h"
 
-/*
- * For each function, whether one of the globs matches its name, with or without its parameter list.
- * A glob that matches nothing is an error.
+/* Whether a glob matches a function's name, with or without its parameter list. */
+bool selection_matches(const char *glob, const char *name);
+/* Says that a glob matches nothing, and suggests a name. */
+void selection_fail(const struct profile *profile, const char *glob, GError **error);
+
+/* For each function, whether one of the globs matches it. A glob that matches nothing is an error.
  */
 bool *selection_of_functions(const struct profile *profile, char *const *globs, GError **error);
 

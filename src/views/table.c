@@ -50,7 +50,7 @@ void table_add_column(struct table *table, const struct column *column, enum tab
     g_array_append_val(table->columns, added);
 }
 
-static void write_json_text(FILE *out, const char *text)
+void table_write_json_text(FILE *out, const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     json_t *string = json_string_nocheck(valid);
@@ -70,13 +70,19 @@ static void write_csv_text(FILE *out, const char *text)
     fprintf(out, strpbrk(escaped, ",;\"") ? "\"%s\"" : "%s", field->str);
 }
 
-static void write_value(const struct table *table, const struct column *column, const void *row)
+static bool is_known(int64_t number, enum table_flags flags)
 {
+    return flags & TABLE_SIGNED ? number != TABLE_UNKNOWN_CHANGE : number >= 0;
+}
+
+static void write_value(const struct table *table, guint index, const void *row)
+{
+    const struct column *column = &column_at(table, index)->column;
     FILE *out = table->terminal.out;
     bool json = table->format == TABLE_JSON;
     if (column_is_text(column)) {
         if (column_text(column, row)) {
-            (json ? write_json_text : write_csv_text)(out, column_text(column, row));
+            (json ? table_write_json_text : write_csv_text)(out, column_text(column, row));
             return;
         }
     } else if (column->kind == COLUMN_PERCENT) {
@@ -84,7 +90,7 @@ static void write_value(const struct table *table, const struct column *column, 
             fprintf(out, "%.3f", column_percent(column, row));
             return;
         }
-    } else if (column_number(column, row) >= 0) {
+    } else if (is_known(column_number(column, row), column_at(table, index)->flags)) {
         fprintf(out, "%" PRId64, column_number(column, row));
         return;
     }
@@ -104,7 +110,7 @@ static void write_csv_row(const struct table *table, const void *row)
         write_csv_header(table);
     for (guint i = 0; i < table->columns->len; i++) {
         fputs(i ? "," : "", table->terminal.out);
-        write_value(table, &column_at(table, i)->column, row);
+        write_value(table, i, row);
     }
     fputc('\n', table->terminal.out);
 }
@@ -115,36 +121,53 @@ static void write_json_row(const struct table *table, const void *row)
     for (guint i = 0; i < table->columns->len; i++) {
         const struct column *column = &column_at(table, i)->column;
         fprintf(table->terminal.out, "%s\"%s\": ", i ? ", " : "", column->key);
-        write_value(table, column, row);
+        write_value(table, i, row);
     }
     fputc('}', table->terminal.out);
 }
 
-static char *format_cell(const struct column *column, const void *row)
+static char *format_text(const struct column *column, const char *text)
 {
-    if (column_is_text(column)) {
-        const char *text = column_text(column, row);
-        const char *slash = text && column->kind == COLUMN_PATH ? strrchr(text, '/') : NULL;
-        return terminal_escape(slash && slash[1] ? slash + 1 : text ? text : "");
-    }
+    const char *slash = column->kind == COLUMN_PATH ? strrchr(text, '/') : NULL;
+    return terminal_escape(slash && slash[1] ? slash + 1 : text);
+}
+
+static char *format_percent(double percent, enum table_flags flags)
+{
+    if (isinf(percent))
+        return g_strdup("new");
+    return g_strconcat(flags & TABLE_SIGNED && percent > 0 ? "+" : "", units_percent(percent).text,
+                       NULL);
+}
+
+static bool is_marked(enum table_flags flags, const void *row)
+{
+    return flags & TABLE_ESTIMABLE && ((const struct metrics_row *)row)->estimated;
+}
+
+char *table_format_cell(const struct column *column, enum table_flags flags, const void *row)
+{
+    if (column_is_text(column))
+        return format_text(column, column_text(column, row) ?: "");
     if (column->kind == COLUMN_PERCENT)
-        return g_strdup(units_percent(column_percent(column, row)).text);
+        return format_percent(column_percent(column, row), flags);
+
     int64_t number = column_number(column, row);
-    if (column->kind == COLUMN_ID && number >= 0)
+    if (!is_known(number, flags))
+        return g_strdup("-");
+    if (column->kind == COLUMN_ID)
         return g_strdup_printf("%" PRId64, number);
-    return g_strdup(column->kind == COLUMN_TIME ? units_time(number).text
-                                                : units_count(number).text);
+    const char *sign = number < 0 ? "-" : number > 0 && flags & TABLE_SIGNED ? "+" : "";
+    struct units size = (column->kind == COLUMN_TIME ? units_time : units_count)(ABS(number));
+    return g_strconcat(is_marked(flags, row) ? "~" : "", sign, size.text, NULL);
 }
 
 static void hold_text_row(struct table *table, const void *row, enum terminal_style style)
 {
     for (guint i = 0; i < table->columns->len; i++) {
         struct table_column *column = column_at(table, i);
-        g_autofree char *plain = format_cell(&column->column, row);
-        bool marked =
-            column->flags & TABLE_ESTIMABLE && ((const struct metrics_row *)row)->estimated;
-        char *cell = g_strconcat(marked ? "~" : "", plain, NULL);
-        table->has_estimates |= marked;
+        char *cell = table_format_cell(&column->column, column->flags, row);
+        table->has_estimates |= is_marked(column->flags, row);
         int width = terminal_width_of(cell);
         column->width = MAX(column->width, width);
         g_ptr_array_add(table->cells, cell);

@@ -16,11 +16,14 @@ enum table_format {
 /* How a column behaves in text. */
 enum table_flags {
     TABLE_FIXED = 0,
-    TABLE_OPTIONAL = 1, /* left out, last first, where the terminal is too narrow */
-    TABLE_SPARE = 2,    /* the same, but before any optional column */
-    TABLE_ELASTIC = 4,  /* its text may be shortened */
-    TABLE_ESTIMABLE = 8 /* marked ~ if the row, which begins with a metrics_row, is estimated */
+    TABLE_OPTIONAL = 1,  /* left out, last first, where the terminal is too narrow */
+    TABLE_SPARE = 2,     /* the same, but before any optional column */
+    TABLE_ELASTIC = 4,   /* its text may be shortened */
+    TABLE_ESTIMABLE = 8, /* marked ~ if the row, which begins with a metrics_row, is estimated */
+    TABLE_SIGNED = 16,   /* a change, up or down, or TABLE_UNKNOWN_CHANGE */
 };
+
+#define TABLE_UNKNOWN_CHANGE INT64_MIN
 
 struct table;
 
@@ -31,3 +34,8 @@ void table_add_column(struct table *table, const struct column *column, enum tab
 void table_add_row(struct table *table, const void *row, enum terminal_style style);
 /* Prints what is left, and frees the table. */
 void table_finish(struct table *table);
+
+/* A cell as a text table shows it, escaped for a terminal. To be freed. */
+char *table_format_cell(const struct column *column, enum table_flags flags, const void *row);
+/* Writes any bytes as a JSON string, in ASCII. */
+void table_write_json_text(FILE *out, const char *text);

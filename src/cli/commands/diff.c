@@ -1,0 +1,162 @@
+#include "views/diff.h"
+#include "cli/view_options.h"
+#include "profile/output_file.h"
+#include "views/suggest.h"
+
+#include <math.h>
+#include <string.h>
+
+/* As diff(1) has them, so that CI can tell a regression from a broken step. */
+enum {
+    WITHIN_LIMITS = 0,
+    ABOVE_A_LIMIT = 1,
+    TROUBLE = 2
+};
+enum {
+    FORMAT_HTML = TABLE_JSON + 1
+};
+
+static char *sort_key, *format_name, *output, **limit_texts;
+static double least_share = 1;
+
+static const GOptionEntry entries[] = {
+    {"sort", 's', 0, G_OPTION_ARG_STRING, &sort_key,
+     "Sort by the change in this column (default: wall_excl)", "COLUMN"},
+    {"fail-above", 0, 0, G_OPTION_ARG_STRING_ARRAY, &limit_texts,
+     "Exit with 1 if the column grew by more than this, in <Total> or in a function; repeatable",
+     "COLUMN=PERCENT"},
+    {"min-share", 0, 0, G_OPTION_ARG_DOUBLE, &least_share,
+     "--fail-above passes over functions with less than this share of the total (default: 1)",
+     "PERCENT"},
+    {"format", 0, 0, G_OPTION_ARG_STRING, &format_name,
+     "Default: html if the output ends in .html, or else text", "text|csv|json|html"},
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here, and not to standard output",
+     "FILE"},
+    {0},
+};
+
+struct request {
+    int format;
+    enum column_id sort;
+    GArray *limits; /* struct diff_limit */
+};
+
+static bool parse_column(const char *key, enum column_id *id, GError **error)
+{
+    const struct column *column = column_find(key, error);
+    if (!column)
+        return false;
+    *id = column - columns;
+    if (!comparison_covers(*id))
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "column '%s' cannot be compared; choose calls, instructions or a time", key);
+    return comparison_covers(*id);
+}
+
+static bool parse_limit(const char *text, GArray *limits, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "=", 2);
+    char *number = parts[0] && parts[1] ? g_strstrip(parts[1]) : "", *end;
+    struct diff_limit limit = {.percent = g_ascii_strtod(number, &end)};
+    if (end == number || (*end && !g_str_equal(end, "%")) || !isfinite(limit.percent) ||
+        limit.percent < 0) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "--fail-above takes COLUMN=PERCENT, such as calls=10, and not '%s'", text);
+        return false;
+    }
+    if (!parse_column(g_strstrip(parts[0]), &limit.column, error))
+        return false;
+    g_array_append_val(limits, limit);
+    return true;
+}
+
+static bool parse_request(int argc, struct request *request, GError **error)
+{
+    static const char *const formats[] = {[TABLE_TEXT] = "text",
+                                          [TABLE_CSV] = "csv",
+                                          [TABLE_JSON] = "json",
+                                          [FORMAT_HTML] = "html",
+                                          NULL};
+    if (argc != 2) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+                    "diff compares two profiles: calltime diff OLD NEW");
+        return false;
+    }
+    if (!(least_share >= 0 && least_share <= 100)) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "--min-share takes 0 to 100");
+        return false;
+    }
+    for (char **text = limit_texts; text && *text; text++)
+        if (!parse_limit(*text, request->limits, error))
+            return false;
+    const char *implied = output && g_str_has_suffix(output, ".html") ? "html" : "text";
+    request->format = suggest_choose("format", format_name ?: implied, formats, error);
+    return request->format >= 0 && parse_column(sort_key ?: "wall_excl", &request->sort, error);
+}
+
+static bool print(struct comparison *comparison, const struct request *request, GError **error)
+{
+    g_autoptr(output_file_t) file = output_file_open(output, error);
+    if (!file)
+        return false;
+    bool html = request->format == FORMAT_HTML;
+    struct view view = {.out = file->stream,
+                        .format = html ? TABLE_TEXT : request->format,
+                        .top = view_options.top};
+    comparison_sort(comparison, request->sort);
+    (html ? diff_print_html : diff_print)(&view, comparison, request->sort);
+    return output_file_commit(file, error);
+}
+
+static int judge(const struct comparison *comparison, const GArray *limits, GError **error)
+{
+    struct diff_judgement judgement = {view_options.functions != NULL, least_share, stderr};
+    int status = WITHIN_LIMITS;
+    for (guint i = 0; i < limits->len; i++) {
+        int excesses =
+            diff_judge(comparison, g_array_index(limits, struct diff_limit, i), &judgement, error);
+        if (excesses < 0)
+            return TROUBLE;
+        status = excesses ? ABOVE_A_LIMIT : status;
+    }
+    return status;
+}
+
+static int run(int argc, char **argv, GError **error)
+{
+    g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(struct diff_limit));
+    struct request request = {.limits = limits};
+    if (!parse_request(argc, &request, error) ||
+        !view_options_check_output(output, argc, argv, error))
+        return TROUBLE;
+
+    g_autoptr(profile_t) before = profile_load(argv[0], PROFILE_TIMES, error);
+    g_autoptr(profile_t) after = before ? profile_load(argv[1], PROFILE_TIMES, error) : NULL;
+    g_autoptr(comparison_t) comparison =
+        after ? comparison_new(before, after, view_options.functions, error) : NULL;
+    if (!comparison || !print(comparison, &request, error))
+        return TROUBLE;
+    return judge(comparison, limits, error);
+}
+
+const struct command command_diff = {
+    .name = "diff",
+    .rank = 60,
+    .summary = "Show what changed between two profiles",
+    .usage = "OLD NEW [OPTIONS]",
+    .description =
+        "Lists the changes in calls, times, percentiles and instructions, largest first. Functions "
+        "are "
+        "matched by name, so the program may have been rebuilt or moved.\n\n"
+        "The exit status is 0, or 1 if a limit of --fail-above was passed, or 2 after an error. "
+        "With "
+        "--function, exactly the functions that match are judged. Calls and instructions make the "
+        "steadiest limits, since they do not depend on the machine's load.",
+    .examples =
+        (const char *const[]){
+            "calltime diff before.db after.db", "calltime diff before.db after.db -o changes.html",
+            "calltime diff main.db branch.db --fail-above calls=5 --fail-above cpu_incl=20", NULL},
+    .options =
+        (const GOptionEntry *const[]){entries, view_top_entries, view_function_entries, NULL},
+    .run = run,
+};

@@ -1,0 +1,62 @@
+#include "profile/merge.h"
+#include "cli/command.h"
+#include "cli/output_path.h"
+#include "profile/store.h"
+#include "views/terminal.h"
+#include "views/units.h"
+
+#include <unistd.h>
+
+static char *output;
+
+static const GOptionEntry entries[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+     "Where to save the sum; may be one of the inputs", "FILE"},
+    {0},
+};
+
+static bool add_file(struct merge *merge, const char *path, GError **error)
+{
+    g_autoptr(profile_t) profile = profile_load(path, PROFILE_LISTINGS, error);
+    return profile && merge_add(merge, profile, error);
+}
+
+static int run(int argc, char **argv, GError **error)
+{
+    if (!output || argc == 0) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+                    "merge needs %s: calltime merge -o OUT FILE...",
+                    output ? "profiles" : "an output");
+        return COMMAND_MISUSED;
+    }
+    g_autofree char *path = output_path_expand(output, getpid());
+    if (!profile_check_writable(path, error))
+        return COMMAND_FAILED;
+
+    g_autoptr(merge_t) merge = merge_new();
+    for (int i = 0; i < argc; i++)
+        if (!add_file(merge, argv[i], error))
+            return COMMAND_FAILED;
+    const struct profile *sum = merge_finish(merge);
+    if (!profile_save(sum, path, error))
+        return COMMAND_FAILED;
+
+    g_autofree char *shown = terminal_escape(path);
+    fprintf(stderr, "Saved %s, with %u run%s.\n", shown, sum->runs->len,
+            units_plural(sum->runs->len));
+    return 0;
+}
+
+const struct command command_merge = {
+    .name = "merge",
+    .rank = 62,
+    .summary = "Add up profiles from many runs or hosts",
+    .usage = "-o OUT FILE...",
+    .description =
+        "Adds counts, times and histograms exactly. Each run keeps its host, processes and "
+        "threads, which 'calltime report --by run' shows.",
+    .examples = (const char *const[]){"mpirun calltime -o 'rank-%h-%p.db' -- ./solver",
+                                      "calltime merge -o all.db rank-*.db", NULL},
+    .options = (const GOptionEntry *const[]){entries, NULL},
+    .run = run,
+};

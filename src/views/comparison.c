@@ -1,0 +1,273 @@
+#include "views/comparison.h"
+
+#include "views/selection.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A rebuild may move a program, rename it, or clone a function. So matching goes from strict to
+ * loose. */
+enum strictness {
+    SAME_PATH,
+    SAME_SOURCE,
+    SAME_MODULE_NAME,
+    SAME_NAME,
+    SAME_STEM,
+    STRICTNESSES
+};
+
+struct side {
+    const struct profile *profile;
+    struct metrics *metrics;
+    const struct metrics_row **partner; /* for each row, or NULL */
+};
+
+/* The length of a name without what the compiler adds to its copies of a function. */
+static int stem_length(const char *name)
+{
+    static const char *const marks[] = {" [clone ", ".constprop.", ".isra.",
+                                        ".part.",   ".lto_priv.",  ".llvm."};
+    const char *end = name + strlen(name);
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+        const char *mark = strstr(name, marks[i]);
+        end = mark && mark < end ? mark : end;
+    }
+    return (int)(end - name);
+}
+
+static char *identify(const struct metrics_row *row, enum strictness strictness)
+{
+    const char *module = strictness == SAME_PATH ? row->module : basename(row->module);
+    const char *source = strictness <= SAME_SOURCE && row->source ? basename(row->source) : "";
+    int length = strictness == SAME_STEM ? stem_length(row->name) : (int)strlen(row->name);
+    return g_strdup_printf("%s\n%s\n%s\n%.*s", row->type, strictness < SAME_NAME ? module : "",
+                           source, length, row->name);
+}
+
+static int compare_places(const void *a, const void *b, void *profile)
+{
+    const struct profile *owner = profile;
+    const struct profile_function *first =
+        profile_function_at(owner, ((const struct metrics_row *)a)->function);
+    const struct profile_function *second =
+        profile_function_at(owner, ((const struct metrics_row *)b)->function);
+    if (first->line != second->line)
+        return first->line < second->line ? -1 : 1;
+    return (first->address > second->address) - (first->address < second->address);
+}
+
+/* From each identity to the indexes of the rows that have it, and no partner yet. */
+static GHashTable *group_unmatched(const struct side *side, enum strictness strictness)
+{
+    GHashTable *groups =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    for (guint i = 0; i < side->metrics->rows->len; i++) {
+        if (side->partner[i])
+            continue;
+        g_autofree char *identity = identify(metrics_row_at(side->metrics, i), strictness);
+        GArray *group = g_hash_table_lookup(groups, identity);
+        if (!group) {
+            group = g_array_new(FALSE, FALSE, sizeof i);
+            g_hash_table_insert(groups, g_steal_pointer(&identity), group);
+        }
+        g_array_append_val(group, i);
+    }
+    return groups;
+}
+
+/* Namesakes in one module are paired in the order of the source. Across modules, none is guessed
+ * at. */
+static void match(struct side *before, struct side *after, enum strictness strictness)
+{
+    g_autoptr(GHashTable) old_groups = group_unmatched(before, strictness);
+    g_autoptr(GHashTable) new_groups = group_unmatched(after, strictness);
+    GHashTableIter groups;
+    g_hash_table_iter_init(&groups, old_groups);
+    for (void *identity, *value; g_hash_table_iter_next(&groups, &identity, &value);) {
+        const GArray *olds = value, *news = g_hash_table_lookup(new_groups, identity);
+        if (!news || (strictness >= SAME_NAME && (olds->len > 1 || news->len > 1)))
+            continue;
+        for (guint i = 0; i < MIN(olds->len, news->len); i++) {
+            guint old = g_array_index(olds, guint, i), new = g_array_index(news, guint, i);
+            before->partner[old] = metrics_row_at(after->metrics, new);
+            after->partner[new] = metrics_row_at(before->metrics, old);
+        }
+    }
+}
+
+bool comparison_covers(enum column_id id)
+{
+    bool is_measure = columns[id].kind == COLUMN_COUNT || columns[id].kind == COLUMN_TIME;
+    return is_measure && id != COLUMN_TIMED_CALLS && id != COLUMN_PARTIAL_CALLS;
+}
+
+static struct change find_change(int64_t before, int64_t after)
+{
+    if (before < 0 || after < 0)
+        return (struct change){TABLE_UNKNOWN_CHANGE, NAN};
+    if (before == 0)
+        return (struct change){after, after ? INFINITY : 0};
+    return (struct change){after - before, 100.0 * (double)(after - before) / (double)before};
+}
+
+static struct comparison_row compare_rows(struct metrics_row before, struct metrics_row after,
+                                          const char *status)
+{
+    struct comparison_row row = {.after = after, .before = before, .status = status};
+    row.after.estimated |= before.estimated;
+    for (int id = 0; id < COLUMNS; id++) {
+        if (!comparison_covers(id))
+            continue;
+        row.changes[id] =
+            find_change(column_number(&columns[id], &before), column_number(&columns[id], &after));
+        if (!row.status && row.changes[id].amount != 0 &&
+            row.changes[id].amount != TABLE_UNKNOWN_CHANGE)
+            row.status = "changed";
+    }
+    row.status = row.status ?: "same";
+    return row;
+}
+
+/* Stands in, on the side where it did not run, for a function of the other side. */
+static struct metrics_row absent(const struct side *from, const struct metrics_row *ran,
+                                 const struct side *here)
+{
+    struct metrics_row row = metrics_blank_row(from->profile, ran->function);
+    row.calls = 0;
+    row.instructions = here->metrics->total.instructions >= 0 ? 0 : PROFILE_UNKNOWN;
+    return row;
+}
+
+static void add_rows(GArray *rows, const struct side *before, const struct side *after)
+{
+    for (guint i = 0; i < after->metrics->rows->len; i++) {
+        const struct metrics_row *new = metrics_row_at(after->metrics, i), *old = after->partner[i];
+        struct comparison_row row =
+            compare_rows(old ? *old : absent(after, new, before), *new, old ? NULL : "added");
+        g_array_append_val(rows, row);
+    }
+    for (guint i = 0; i < before->metrics->rows->len; i++) {
+        const struct metrics_row *old = metrics_row_at(before->metrics, i);
+        if (!before->partner[i]) {
+            struct comparison_row row = compare_rows(*old, absent(before, old, after), "removed");
+            g_array_append_val(rows, row);
+        }
+    }
+}
+
+static bool row_matches(const struct comparison_row *row, const char *glob)
+{
+    return selection_matches(glob, row->after.name) || selection_matches(glob, row->before.name);
+}
+
+static bool keep_matching(struct comparison *comparison, char *const *globs, GError **error)
+{
+    g_autofree bool *wanted = g_new0(bool, comparison->rows->len);
+    for (; *globs; globs++) {
+        bool found = false;
+        for (guint i = 0; i < comparison->rows->len; i++)
+            if (row_matches(comparison_row_at(comparison, i), *globs))
+                found = wanted[i] = true;
+        if (!found) {
+            selection_fail(comparison->after, *globs, error);
+            return false;
+        }
+    }
+    guint kept = 0;
+    for (guint i = 0; i < comparison->rows->len; i++)
+        if (wanted[i])
+            *comparison_row_at(comparison, kept++) = *comparison_row_at(comparison, i);
+    g_array_set_size(comparison->rows, kept);
+    return true;
+}
+
+static struct side side_of(const struct profile *profile)
+{
+    struct metrics *metrics = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
+    g_array_sort_with_data(metrics->rows, compare_places, (void *)profile);
+    return (struct side){profile, metrics, g_new0(const struct metrics_row *, metrics->rows->len)};
+}
+
+static void clear_side(struct side *side)
+{
+    metrics_free(side->metrics);
+    g_free(side->partner);
+}
+
+struct comparison *comparison_new(const struct profile *before, const struct profile *after,
+                                  char *const *globs, GError **error)
+{
+    struct side old = side_of(before), new = side_of(after);
+    for (int strictness = 0; strictness < STRICTNESSES; strictness++)
+        match(&old, &new, strictness);
+
+    g_autoptr(comparison_t) comparison = g_new(struct comparison, 1);
+    *comparison = (struct comparison){before, after,
+                                      compare_rows(old.metrics->total, new.metrics->total, NULL),
+                                      g_array_new(FALSE, FALSE, sizeof(struct comparison_row))};
+    add_rows(comparison->rows, &old, &new);
+    clear_side(&old);
+    clear_side(&new);
+    return !globs || keep_matching(comparison, globs, error) ? g_steal_pointer(&comparison) : NULL;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    g_array_unref(comparison->rows);
+    g_free(comparison);
+}
+
+static int64_t size_of_change(const struct comparison_row *row, enum column_id id)
+{
+    return row->changes[id].amount == TABLE_UNKNOWN_CHANGE ? -1 : ABS(row->changes[id].amount);
+}
+
+static int largest_first(const void *a, const void *b, void *chosen)
+{
+    const enum column_id keys[] = {GPOINTER_TO_INT(chosen), COLUMN_WALL_EXCL, COLUMN_CALLS,
+                                   COLUMN_WALL_INCL};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (size_of_change(a, keys[i]) != size_of_change(b, keys[i]))
+            return size_of_change(a, keys[i]) > size_of_change(b, keys[i]) ? -1 : 1;
+    return strcmp(((const struct comparison_row *)a)->after.name,
+                  ((const struct comparison_row *)b)->after.name);
+}
+
+void comparison_sort(struct comparison *comparison, enum column_id id)
+{
+    g_array_sort_with_data(comparison->rows, largest_first, GINT_TO_POINTER(id));
+}
+
+static const char *intern_key(const char *prefix, const char *key, int length, const char *suffix)
+{
+    g_autofree char *whole = g_strdup_printf("%s%.*s%s", prefix, length, key, suffix);
+    return g_intern_string(whole);
+}
+
+struct comparison_column comparison_column(enum column_id id, enum comparison_aspect aspect)
+{
+    struct column column = columns[id];
+    int length = (int)strlen(column.key);
+    size_t change = offsetof(struct comparison_row, changes) + id * sizeof(struct change);
+    switch (aspect) {
+    case COMPARISON_OLD:
+        column.key = intern_key("old_", column.key, length, "");
+        column.offset += offsetof(struct comparison_row, before);
+        break;
+    case COMPARISON_NEW:
+        column.key = intern_key("new_", column.key, length, "");
+        break;
+    case COMPARISON_CHANGE:
+        column.key = intern_key("change_", column.key, length, "");
+        column.offset = change + offsetof(struct change, amount);
+        break;
+    case COMPARISON_PERCENT:
+        length -= column.kind == COLUMN_TIME ? (int)strlen("_ns") : 0;
+        column.key = intern_key("change_", column.key, length, "_pct");
+        column.kind = COLUMN_PERCENT;
+        column.offset = change + offsetof(struct change, percent);
+        break;
+    }
+    return (struct comparison_column){column,
+                                      aspect >= COMPARISON_CHANGE ? TABLE_SIGNED : TABLE_FIXED};
+}
