@@ -1,0 +1,19 @@
+import os
+
+from framework import WORKLOADS, Bench, added, benchmark, record
+
+PYTHON = os.environ.get("CALLTIME_TEST_PYTHON", "/usr/bin/python3")
+
+
+@benchmark("python")
+def python(bench: Bench) -> None:
+    """Time added to Python programs, beside cProfile."""
+    for name in ("fib.py", "unparse.py"):
+        script = WORKLOADS / name
+        took = bench.race({
+            "alone": [PYTHON, script],
+            "calltime": record(PYTHON, script),
+            "cProfile": [PYTHON, "-m", "cProfile", "-o", "cprofile.out", script],
+        }, rounds=5)
+        bench.report(f"{name}: added time, to cProfile's",
+                     added(took, "calltime") / added(took, "cProfile"), at_most=0.6, aim=0.4)

@@ -1,0 +1,90 @@
+"""What the tests of Ruby and Python share."""
+import contextlib
+import json
+import subprocess
+
+from harness import MS, Recording, calltime, expected_calls, run
+
+
+def record_unchanged(*command, options=(), **run_options):
+    """Records a command, whose output and status must be those that it has alone."""
+    alone = run(*command, **run_options)
+    recording = Recording(*command, options=options, status=alone.returncode, **run_options)
+    assert recording.result.stdout == alone.stdout
+    assert alone.stderr in recording.result.stderr
+    return recording
+
+
+def check_counts(interpreter, script, options=()):
+    recording = record_unchanged(interpreter, script, options=options)
+    assert recording.result.returncode == 0, recording.result.stderr
+    expected = expected_calls(script)
+    assert expected and {name: recording.calls(name) for name in expected} == expected
+    check_total(recording)
+    return recording
+
+
+def check_total(recording):
+    parts = sum(row["wall_excl_ns"] or 0 for row in recording.rows if row["type"] != "total")
+    total = recording["<Total>"]
+    assert abs(parts + total["wall_excl_ns"] - total["wall_incl_ns"]) <= len(recording.rows)
+
+
+def check_sleeping_chain(recording, names, sleep):
+    """Each function sleeps 100 ms and calls the next. The program prints how long all that took."""
+    elapsed = int(recording.result.stdout.split()[-1])
+    for sleeps, name in enumerate(reversed(names), 1):
+        row = recording[name]
+        assert row["calls"] == 1
+        assert sleeps * 99 * MS <= row["wall_incl_ns"] <= elapsed - (3 - sleeps) * 99 * MS
+        assert row["wall_excl_ns"] < 20 * MS
+    assert recording[sleep]["calls"] == 3
+    assert 297 * MS <= recording[sleep]["wall_excl_ns"] <= elapsed
+    assert recording[sleep]["cpu_excl_ns"] < 20 * MS
+
+
+def stacks(recording):
+    """Each call path, as a tuple of names."""
+    folded = calltime("export", recording.path, "--format", "folded").stdout
+    return {tuple(line.rsplit(" ", 1)[0].split(";")) for line in folded.splitlines()}
+
+
+def callers(recording, name):
+    return {stack[i - 1] for stack in stacks(recording)
+            for i in range(1, len(stack)) if stack[i] == name}
+
+
+def trace(script, *command):
+    """The lines that a D script prints."""
+    calltime("dtrace", "-q", "-o", "trace.txt", "-n", script, "-c", " ".join(map(str, command)))
+    with open("trace.txt") as output:
+        return output.read().split("\n")[:-1]
+
+
+class Server:
+    """A program that answers each line of its input with one line."""
+
+    def __init__(self, process):
+        self.process = process
+
+    def ask(self, line):
+        self.process.stdin.write(line + "\n")
+        self.process.stdin.flush()
+        return self.process.stdout.readline().strip()
+
+    def attach(self):
+        """The rows, by name, of a short recording."""
+        calltime("record", "-p", self.process.pid, "--duration", "0.7", "-o", "attached.db")
+        rows = json.loads(calltime("report", "attached.db", "--format", "json").stdout)
+        return {row["name"]: row for row in rows}
+
+
+@contextlib.contextmanager
+def serving(*command):
+    with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline() == "ready\n"
+            yield Server(process)
+        finally:
+            process.kill()

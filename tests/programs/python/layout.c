@@ -1,0 +1,79 @@
+/* Compares runtimes/python/layout.h with CPython's headers. */
+#if __has_include(<Python.h>)
+#define Py_BUILD_CORE
+#include <Python.h>
+#include <frameobject.h>
+#include <opcode.h>
+#if PY_MINOR_VERSION == 11
+#include <internal/pycore_frame.h>
+#endif
+
+#include "runtimes/python/layout.h"
+
+#define SAME(ours, theirs) _Static_assert((int64_t)(ours) == (int64_t)(theirs), #theirs)
+#define SAME_FIELD(ours, our_field, theirs, field)                                                 \
+    SAME(offsetof(struct ours, our_field), offsetof(theirs, field))
+#define AT(type, field) (version->field == offsetof(type, field))
+
+SAME_FIELD(py_object, type, PyObject, ob_type);
+SAME_FIELD(py_type, name, PyTypeObject, tp_name);
+SAME_FIELD(py_type, methods, PyTypeObject, tp_methods);
+SAME_FIELD(py_type, mro, PyTypeObject, tp_mro);
+SAME_FIELD(py_method_definition, function, PyMethodDef, ml_meth);
+SAME_FIELD(py_method_definition, flags, PyMethodDef, ml_flags);
+SAME(sizeof(struct py_method_definition), sizeof(PyMethodDef));
+SAME_FIELD(py_c_function, definition, PyCFunctionObject, m_ml);
+SAME_FIELD(py_c_function, self, PyCFunctionObject, m_self);
+SAME_FIELD(py_c_function, module, PyCFunctionObject, m_module);
+SAME_FIELD(py_c_function, vectorcall, PyCFunctionObject, vectorcall);
+SAME_FIELD(py_method_descriptor, owner, PyDescrObject, d_type);
+SAME_FIELD(py_method_descriptor, definition, PyMethodDescrObject, d_method);
+SAME_FIELD(py_bound_method, function, PyMethodObject, im_func);
+SAME_FIELD(py_arena_allocator, allocate, PyObjectArenaAllocator, alloc);
+SAME(sizeof(struct py_arena_allocator), sizeof(PyObjectArenaAllocator));
+SAME(TRACE_CALL, PyTrace_CALL);
+SAME(TRACE_LINE, PyTrace_LINE);
+SAME(TRACE_RETURN, PyTrace_RETURN);
+SAME(TRACE_C_CALL, PyTrace_C_CALL);
+SAME(TRACE_C_EXCEPTION, PyTrace_C_EXCEPTION);
+SAME(TRACE_C_RETURN, PyTrace_C_RETURN);
+SAME(CODE_OPTIMIZED, CO_OPTIMIZED);
+SAME(CODE_SUSPENDS, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
+SAME(METHOD_FASTCALL, METH_FASTCALL);
+SAME(FILE_INPUT, Py_file_input);
+
+static int agrees(const struct python_version *version)
+{
+#if PY_MINOR_VERSION < 12
+    if (!AT(PyThreadState, c_profilefunc) || !AT(PyThreadState, c_tracefunc))
+        return 0;
+#endif
+#if PY_MINOR_VERSION == 9
+    return AT(PyThreadState, use_tracing) && AT(PyFrameObject, f_code) &&
+           AT(PyFrameObject, f_lasti) && AT(PyFrameObject, f_stacktop);
+#elif PY_MINOR_VERSION == 10
+    SAME(FRAME_STATE_SUSPENDED, FRAME_SUSPENDED);
+    return AT(PyThreadState, cframe) && AT(CFrame, use_tracing) && AT(PyFrameObject, f_code) &&
+           AT(PyFrameObject, f_lasti) && AT(PyFrameObject, f_state);
+#elif PY_MINOR_VERSION == 11
+    SAME(OPCODE_YIELD_VALUE, YIELD_VALUE);
+    SAME(OPCODE_RESUME, RESUME);
+    SAME(OPCODE_RESUME_QUICK, RESUME_QUICK);
+    return AT(PyThreadState, cframe) && AT(_PyCFrame, use_tracing) && AT(PyFrameObject, f_frame) &&
+           AT(_PyInterpreterFrame, f_code) && AT(_PyInterpreterFrame, prev_instr);
+#elif PY_MINOR_VERSION == 12
+    return AT(PyThreadState, cframe) && AT(_PyCFrame, current_frame);
+#else
+    return !version->cframe && AT(PyThreadState, current_frame);
+#endif
+}
+
+int main(void)
+{
+    static const struct python_version versions[] = PYTHON_VERSIONS;
+    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++)
+        if (versions[i].minor == PY_MINOR_VERSION)
+            return !agrees(&versions[i]);
+    return 2;
+}
+#endif
