@@ -82,11 +82,7 @@ static void calibrate(void)
 static void hook(void)
 {
     python_calls_prepare();
-    if (!python_functions_prepare()) {
-        session_note("Python's functions were not measured: other tools have taken all the extra "
-                     "fields of its code objects.");
-        return;
-    }
+    python_functions_prepare();
     py_object *gc_module = python_collector_module();
     if (!(agent.options & ADAPTER_SCRIPT))
         calibrate();

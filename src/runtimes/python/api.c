@@ -31,21 +31,13 @@ static const char *resolve(void *module)
     static const struct import common[] = {
         {"_Py_NoneStruct", &py.none}, PYTHON_FUNCTIONS(IMPORT_FUNCTION) PYTHON_TYPES(IMPORT_TYPE)};
     static const struct import older[] = {
-        {"_PyEval_RequestCodeExtraIndex", &py.request_code_extra},
-        {"_PyCode_SetExtra", &py.set_code_extra},
         {"_PyThreadState_UncheckedGet", &py.current_thread_or_null},
         {"_PyInterpreterState_GetEvalFrameFunc", &py.get_frame_evaluator},
         {"_PyInterpreterState_SetEvalFrameFunc", &py.set_frame_evaluator},
     };
-    static const struct import newer[] = {
-        {"PyUnstable_Eval_RequestCodeExtraIndex", &py.request_code_extra},
-        {"PyUnstable_Code_SetExtra", &py.set_code_extra},
-    };
 
     const char *missing = RESOLVE(module, common);
-    if (missing)
-        return missing;
-    return py.version.minor < 12 ? RESOLVE(module, older) : RESOLVE(module, newer);
+    return missing || py.version.minor >= 12 ? missing : RESOLVE(module, older);
 }
 
 /* These builds begin every object with other fields. */

@@ -81,10 +81,6 @@ struct python_api {
     PYTHON_TYPES(PYTHON_TYPE_POINTER)
     py_object *none;
 
-    /* These were renamed in 3.12. */
-    ssize_t (*request_code_extra)(void (*release)(void *));
-    int (*set_code_extra)(py_object *code, ssize_t index, void *extra);
-
     /* Up to 3.11. */
     struct py_thread *(*current_thread_or_null)(void);
     py_frame_evaluator *(*get_frame_evaluator)(void *interpreter);

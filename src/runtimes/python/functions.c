@@ -13,30 +13,36 @@ enum {
 struct key_table python_functions;
 const struct py_method_definition *python_new_definition;
 
-static ssize_t code_extra_index = -1;
+static void (*free_code)(py_object *code);
 static uint32_t managed_cost_ps, built_in_cost_ps;
 
-static void forget_code(void *code)
+/* Takes the place of the code type's destructor. An extra field in each code object would do too,
+ * but then other tools' release functions would run for code that they never marked. From 3.12,
+ * other interpreters come here without the main one's lock. */
+static void on_code_freed(py_object *code)
 {
-    for (unsigned fact = 0; code && fact < CODE_FACT_COUNT; fact++) {
-        struct key_slot *slot =
-            key_table_find(&python_functions, (struct key){(uintptr_t)code, fact, 0});
+    bool locked =
+        py.version.minor < 12 || py.PyInterpreterState_Get() == py.PyInterpreterState_Main();
+    for (unsigned fact = 0; locked && fact < CODE_FACT_COUNT; fact++) {
+        struct key_slot *slot = key_table_find(&python_functions, python_code_key(code, fact));
         if (slot)
             key_table_remove(&python_functions, slot);
     }
+    free_code(code);
 }
 
-bool python_functions_prepare(void)
+void python_functions_prepare(void)
 {
     key_table_clear(&python_functions, NULL);
-    if (code_extra_index < 0)
-        code_extra_index = py.request_code_extra(forget_code);
+    if (!free_code) {
+        free_code = py.PyCode_Type->destroy;
+        py.PyCode_Type->destroy = on_code_freed;
+    }
 
     py_object *function = py.PyObject_GetAttrString(&py.PyBaseObject_Type->object, "__new__");
     if (function)
         python_new_definition = ((struct py_c_function *)function)->definition;
     py.Py_DecRef(function);
-    return code_extra_index >= 0;
 }
 
 void python_functions_set_costs(const struct calibration *plain, const struct calibration *hooked)
@@ -45,32 +51,15 @@ void python_functions_set_costs(const struct calibration *plain, const struct ca
     built_in_cost_ps = calibration_cost_ps(plain, hooked, LOOP_BUILT_IN);
 }
 
-static bool has_facts(py_object *code)
-{
-    for (unsigned fact = 0; fact < CODE_FACT_COUNT; fact++)
-        if (key_table_find(&python_functions, (struct key){(uintptr_t)code, fact, 0}))
-            return true;
-    return false;
-}
-
-struct key_slot *python_code_add_fact(py_object *code, enum code_fact fact)
-{
-    /* Setting the extra a second time would release the first, and with it the other facts. */
-    if (!has_facts(code) && py.set_code_extra(code, code_extra_index, code) < 0)
-        return NULL;
-    return key_table_add(&python_functions, (struct key){(uintptr_t)code, fact, 0});
-}
-
 const char *python_code_text(py_object *code, enum code_fact fact)
 {
-    struct key_slot *slot =
-        key_table_find(&python_functions, (struct key){(uintptr_t)code, fact, 0});
+    struct key_slot *slot = key_table_find(&python_functions, python_code_key(code, fact));
     if (slot)
         return slot->pointer;
 
     struct python_work work = python_work_begin();
     const char *text = python_text_attribute(code, fact == CODE_FILE ? "co_filename" : "co_name");
-    slot = python_code_add_fact(code, fact);
+    slot = key_table_add(&python_functions, python_code_key(code, fact));
     if (slot)
         slot->pointer = (void *)text;
     python_work_end(work);
@@ -91,7 +80,7 @@ const struct key_slot *python_functions_add_code(py_object *code)
     };
     bool suspends = python_integer_attribute(code, "co_flags") & CODE_SUSPENDS;
     uint32_t function = session_define(request, managed_cost_ps);
-    struct key_slot *slot = python_code_add_fact(code, CODE_NUMBER);
+    struct key_slot *slot = key_table_add(&python_functions, python_code_key(code, CODE_NUMBER));
     if (slot) {
         slot->function = function;
         slot->flags = suspends ? FUNCTION_SUSPENDS : 0;

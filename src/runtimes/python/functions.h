@@ -1,7 +1,7 @@
 /*
  * Names Python's functions, and remembers the agent's number for each.
  *
- * Python code is keyed by its code object, which is not kept alive: it tells this module when it is
+ * Python code is keyed by its code object, which is not kept alive: its keys are removed when it is
  * freed. A C function is keyed by its definition, since its bound objects come and go.
  */
 #pragma once
@@ -27,12 +27,15 @@ extern struct key_table python_functions;
 /* Every type's __new__ shares this one definition. */
 extern const struct py_method_definition *python_new_definition;
 
-/* Empties the cache. Returns false if Python has no room for the adapter in its code objects. */
-bool python_functions_prepare(void);
+/* Empties the cache. */
+void python_functions_prepare(void);
 void python_functions_set_costs(const struct calibration *plain, const struct calibration *hooked);
 
-/* The slot for a fact, which lasts as long as the code object. NULL if memory has run out. */
-struct key_slot *python_code_add_fact(py_object *code, enum code_fact fact);
+static inline struct key python_code_key(py_object *code, enum code_fact fact)
+{
+    return (struct key){(uintptr_t)code, fact, 0};
+}
+
 /* CODE_FILE or CODE_NAME. */
 const char *python_code_text(py_object *code, enum code_fact fact);
 
@@ -42,7 +45,7 @@ uint32_t python_functions_add_c(py_object *callable, struct key key);
 static inline const struct key_slot *python_find_code(py_object *code)
 {
     const struct key_slot *slot =
-        key_table_find(&python_functions, (struct key){(uintptr_t)code, CODE_NUMBER, 0});
+        key_table_find(&python_functions, python_code_key(code, CODE_NUMBER));
     return __builtin_expect(slot != NULL, true) ? slot : python_functions_add_code(code);
 }
 

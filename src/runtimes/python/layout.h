@@ -11,7 +11,7 @@
 struct python_version {
     int minor;
     /* In PyThreadState. From 3.10 to 3.12, use_tracing and current_frame lie behind cframe. */
-    uint16_t cframe, use_tracing, current_frame, c_profilefunc, c_tracefunc;
+    uint16_t c_profilefunc, c_tracefunc, c_profileobj, cframe, use_tracing, current_frame;
     uint8_t tracing_on; /* the value of use_tracing */
     /* In PyFrameObject. In 3.11, f_code and prev_instr lie behind f_frame. */
     uint16_t f_frame, f_code, prev_instr, f_lasti, f_stacktop, f_state;
@@ -20,15 +20,15 @@ struct python_version {
 #define PYTHON_VERSION_RANGE "3.9 to 3.14"
 // clang-format off
 #define PYTHON_VERSIONS {                                                                          \
-    {9, .use_tracing = 48, .c_profilefunc = 56, .c_tracefunc = 64, .tracing_on = 1,                \
-        .f_code = 32, .f_lasti = 104, .f_stacktop = 72},                                           \
-    {10, .cframe = 48, .c_profilefunc = 56, .c_tracefunc = 64, .tracing_on = 1,                    \
-        .f_code = 32, .f_lasti = 96, .f_state = 108},                                              \
-    {11, .cframe = 56, .c_profilefunc = 64, .c_tracefunc = 72, .tracing_on = 255,                  \
-        .f_frame = 24, .f_code = 32, .prev_instr = 56},                                            \
-    {12, .cframe = 56, .current_frame = 0},                                                        \
-    {13, .current_frame = 72},                                                                     \
-    {14, .current_frame = 72},                                                                     \
+    {9, .c_profilefunc = 56, .c_tracefunc = 64, .c_profileobj = 72, .use_tracing = 48,             \
+        .tracing_on = 1, .f_code = 32, .f_lasti = 104, .f_stacktop = 72},                          \
+    {10, .c_profilefunc = 56, .c_tracefunc = 64, .c_profileobj = 72, .cframe = 48,                 \
+        .tracing_on = 1, .f_code = 32, .f_lasti = 96, .f_state = 108},                             \
+    {11, .c_profilefunc = 64, .c_tracefunc = 72, .c_profileobj = 80, .cframe = 56,                 \
+        .tracing_on = 255, .f_frame = 24, .f_code = 32, .prev_instr = 56},                         \
+    {12, .c_profilefunc = 64, .c_profileobj = 80, .cframe = 56},                                   \
+    {13, .c_profilefunc = 80, .c_profileobj = 96, .current_frame = 72},                            \
+    {14, .c_profilefunc = 80, .c_profileobj = 96, .current_frame = 72},                            \
 }
 // clang-format on
 
@@ -82,9 +82,11 @@ struct py_type {
     struct py_object object;
     void *unused_1[1];
     const char *name;
-    void *unused_2[25];
+    void *unused_2[2];
+    void (*destroy)(struct py_object *object);
+    void *unused_3[22];
     const struct py_method_definition *methods;
-    void *unused_3[13];
+    void *unused_4[13];
     struct py_object *mro;
 };
 

@@ -5,6 +5,7 @@
 #include "runtimes/python/adapter.h"
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
+#include "runtimes/python/set_profile.h"
 #include "runtimes/session.h"
 
 /* 0, 1, 2 and 5 are set aside for debuggers, coverage, cProfile and optimizers. */
@@ -202,6 +203,7 @@ static void hook(void)
                      "tool identifiers of sys.monitoring.");
         return;
     }
+    python_set_profile_intercept(NULL);
     long wanted = 0;
     py_object *events = py.PyObject_GetAttrString(monitoring, "events");
     for (size_t i = 0; events && i < sizeof subscriptions / sizeof *subscriptions; i++)

@@ -10,12 +10,10 @@
 #include "runtimes/python/adapter.h"
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
+#include "runtimes/python/set_profile.h"
 #include "runtimes/session.h"
 
-typedef int trace_function(py_object *data, py_object *frame, int event, py_object *argument);
-
-#define PROFILE_FUNCTION(thread) PYTHON_FIELD(trace_function *, thread, c_profilefunc)
-#define TRACE_FUNCTION(thread)   PYTHON_FIELD(trace_function *, thread, c_tracefunc)
+#define TRACE_FUNCTION(thread) PYTHON_FIELD(trace_function *, thread, c_tracefunc)
 
 static bool hooked;
 static struct key_table programs_functions; /* by thread */
@@ -221,8 +219,8 @@ static int adopt_all(void *unused)
     return 0;
 }
 
-/* The event comes just before the program sets its function. The thread's next line takes it back,
- * or, where a debugger or coverage has the trace function, the main thread does. */
+/* For a profiler written in C, this comes just before it sets its function. The thread's next line
+ * takes it back, or, where a debugger or coverage has the trace function, the main thread does. */
 static int on_audit_event(const char *event, py_object *arguments, void *data)
 {
     (void)arguments, (void)data;
@@ -280,6 +278,7 @@ static void watch_threads(void)
 static void hook(void)
 {
     watch_threads();
+    python_set_profile_intercept(adopt);
     hooked = true;
     for_each_thread(adopt);
 }

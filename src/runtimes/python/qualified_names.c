@@ -13,13 +13,14 @@ enum {
 static const char *known_name(py_object *code)
 {
     struct key_slot *slot =
-        key_table_find(&python_functions, (struct key){(uintptr_t)code, CODE_QUALIFIED_NAME, 0});
+        key_table_find(&python_functions, python_code_key(code, CODE_QUALIFIED_NAME));
     return slot ? slot->pointer : NULL;
 }
 
 static void remember(py_object *code, const char *name)
 {
-    struct key_slot *slot = python_code_add_fact(code, CODE_QUALIFIED_NAME);
+    struct key_slot *slot =
+        key_table_add(&python_functions, python_code_key(code, CODE_QUALIFIED_NAME));
     if (slot)
         slot->pointer = (void *)name;
 }

@@ -17,6 +17,7 @@
 
 SAME_FIELD(py_object, type, PyObject, ob_type);
 SAME_FIELD(py_type, name, PyTypeObject, tp_name);
+SAME_FIELD(py_type, destroy, PyTypeObject, tp_dealloc);
 SAME_FIELD(py_type, methods, PyTypeObject, tp_methods);
 SAME_FIELD(py_type, mro, PyTypeObject, tp_mro);
 SAME_FIELD(py_method_definition, function, PyMethodDef, ml_meth);
@@ -44,10 +45,9 @@ SAME(FILE_INPUT, Py_file_input);
 
 static int agrees(const struct python_version *version)
 {
-#if PY_MINOR_VERSION < 12
-    if (!AT(PyThreadState, c_profilefunc) || !AT(PyThreadState, c_tracefunc))
+    if (!AT(PyThreadState, c_profilefunc) || !AT(PyThreadState, c_profileobj) ||
+        (PY_MINOR_VERSION < 12 && !AT(PyThreadState, c_tracefunc)))
         return 0;
-#endif
 #if PY_MINOR_VERSION == 9
     return AT(PyThreadState, use_tracing) && AT(PyFrameObject, f_code) &&
            AT(PyFrameObject, f_lasti) && AT(PyFrameObject, f_stacktop);
