@@ -7,11 +7,9 @@
  */
 #include <dlfcn.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "runtimes/java/measurement.h"
+#include "runtimes/java/options.h"
 #include "runtimes/java/triggers.h"
 
 /* From the trigger until the JVM calls. */
@@ -23,49 +21,6 @@ static const char *library_of(void *address)
     return dladdr(address, &info) ? info.dli_fname : "";
 }
 
-/* A JVM that writes a class archive refuses agents, or would leave rewritten classes out of it. */
-static const char *find_archiving_option(const JavaVMInitArgs *arguments)
-{
-    static const char *const prefixes[] = {
-        "-Xshare:dump",       "-XX:ArchiveClassesAtExit", "-XX:AOTMode=record",
-        "-XX:AOTMode=create", "-XX:AOTCacheOutput",
-    };
-    for (int i = 0; i < arguments->nOptions; i++)
-        for (size_t p = 0; p < sizeof prefixes / sizeof *prefixes; p++)
-            if (strncmp(arguments->options[i].optionString, prefixes[p], strlen(prefixes[p])) == 0)
-                return prefixes[p];
-    return NULL;
-}
-
-/* The copy is the JVM's to keep. Ours comes first, so that other agents' start-up is measured. */
-static JavaVMInitArgs *with_agent_option(JavaVMInitArgs *arguments)
-{
-    const char *path = library_of(with_agent_option);
-    if (strchr(path, '=')) {
-        agent_note("Java methods are not measured: the JVM cannot load %s, whose path has a '='.",
-                   path);
-        return arguments;
-    }
-    const char *archiving = find_archiving_option(arguments);
-    if (archiving) {
-        agent_note("Java methods are not measured, because that would spoil %s.", archiving);
-        return arguments;
-    }
-
-    static JavaVMInitArgs copy;
-    JavaVMOption *options = calloc(arguments->nOptions + 1, sizeof *options);
-    if (!options || asprintf(&options[0].optionString, "-agentpath:%s", path) < 0) {
-        free(options);
-        return arguments;
-    }
-    for (int i = 0; i < arguments->nOptions; i++)
-        options[i + 1] = arguments->options[i];
-    copy = *arguments;
-    copy.options = options;
-    copy.nOptions++;
-    return &copy;
-}
-
 JNIEXPORT adapter_start calltime_adapter_start;
 
 bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
@@ -74,7 +29,9 @@ bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
     waiting_agent = api;
     if (trigger == TRIGGER_CREATE && !jvm && registers->rdx) {
         agent = api;
-        registers->rdx = (uintptr_t)with_agent_option((JavaVMInitArgs *)registers->rdx);
+        /* The third argument of JNI_CreateJavaVM. */
+        registers->rdx =
+            (uintptr_t)options_add_agent((JavaVMInitArgs *)registers->rdx, library_of(library_of));
     }
     return true;
 }

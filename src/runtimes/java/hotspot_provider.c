@@ -1,31 +1,12 @@
 #include "runtimes/java/hotspot_provider.h"
 
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "runtimes/java/method_table.h"
 #include "runtimes/java/threads.h"
 
 #define TEXT(string) (uintptr_t)(string), strlen(string)
-
-bool hotspot_provider_wants_methods(void)
-{
-    return agent_wants_probe(PROBE_HOTSPOT_METHOD_ENTRY) ||
-           agent_wants_probe(PROBE_HOTSPOT_METHOD_RETURN);
-}
-
-void hotspot_provider_fire_method(JNIEnv *jni, enum script_probe probe, uint32_t id)
-{
-    const struct method_names *names = method_table_names[id];
-    if (!names || !agent_wants_probe(probe))
-        return;
-    uint64_t arguments[] = {
-        threads_current_id(jni),  (uintptr_t)names->class_name, names->class_name_length,
-        (uintptr_t)names->name,   names->name_length,           (uintptr_t)names->descriptor,
-        names->descriptor_length,
-    };
-    agent->script->fire(probe, arguments);
-}
 
 static void JNICALL on_allocation(jvmtiEnv *environment, JNIEnv *jni, jthread thread,
                                   jobject object, jclass class, jlong size)

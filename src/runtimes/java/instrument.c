@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "runtimes/java/classfile/method_label.h"
-#include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/natives.h"
 #include "runtimes/java/probes.h"
@@ -81,7 +81,7 @@ static void instrument_method(struct rewriter *rewriter, struct writer *storage,
     uint32_t function = define(storage, file, method, refusal);
     if (refusal)
         return;
-    bool scripted = hotspot_provider_wants_methods() && method_table_add_names(id, file, method);
+    bool scripted = method_probes_wanted() && method_table_add_names(id, file, method);
     if (!function && !scripted)
         return;
     method_table_functions[id] = function;

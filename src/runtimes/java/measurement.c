@@ -7,6 +7,7 @@
 #include "runtimes/java/classes.h"
 #include "runtimes/java/collections.h"
 #include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/natives.h"
 #include "runtimes/java/probes.h"
@@ -75,7 +76,7 @@ static void note_limits(void)
 
 static bool begin(JNIEnv *jni)
 {
-    has_rewritten = agent_wants_calls() || hotspot_provider_wants_methods();
+    has_rewritten = agent_wants_calls() || method_probes_wanted();
     if (has_rewritten && !(method_table_begin() && probes_begin(jni))) {
         agent_note("Java methods are not measured: calltime's helper class could not be set up.");
         return has_rewritten = false;

@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "runtimes/java/classfile/probe_call.h"
-#include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/shortcut.h"
 
@@ -52,12 +52,12 @@ __attribute__((used)) void probes_enter(JNIEnv *jni, uint32_t id)
     uint32_t function = method_table_functions[id];
     if (function)
         agent->enter(function);
-    hotspot_provider_fire_method(jni, PROBE_HOTSPOT_METHOD_ENTRY, id);
+    method_probes_enter(jni, id);
 }
 
 __attribute__((used)) void probes_leave(JNIEnv *jni, uint32_t id)
 {
-    hotspot_provider_fire_method(jni, PROBE_HOTSPOT_METHOD_RETURN, id);
+    method_probes_leave(jni, id);
     uint32_t function = method_table_functions[id];
     if (function)
         agent->leave(function);
@@ -75,13 +75,19 @@ static void JNICALL script_leave(JNIEnv *jni, jclass class, jshort high, jbyte l
     probes_leave(jni, probe_call_id(high, low));
 }
 
+static void JNICALL script_caught(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    method_probes_caught(jni, probe_call_id(high, low));
+    record_caught(jni, class, high, low);
+}
+
 static void *const record_functions[PROBE_COUNT] = {record_enter, record_leave, record_caught};
-static void *const script_functions[PROBE_COUNT] = {script_enter, script_leave, record_caught};
+static void *const script_functions[PROBE_COUNT] = {script_enter, script_leave, script_caught};
 
 static void JNICALL bind_probes(JNIEnv *jni, jclass binder)
 {
     (void)binder;
-    void *const *functions = hotspot_provider_wants_methods() ? script_functions : record_functions;
+    void *const *functions = method_probes_wanted() ? script_functions : record_functions;
     JNINativeMethod methods[PROBE_COUNT];
     for (int i = 0; i < PROBE_COUNT; i++) {
         methods[i] = (JNINativeMethod){(char *)probe_names[i], PROBE_DESCRIPTOR, functions[i]};
@@ -118,7 +124,7 @@ static void JNICALL on_compiled(jvmtiEnv *environment, jmethodID method, jint si
 {
     (void)environment, (void)map_size, (void)map, (void)details;
     for (int i = 0; i < PROBE_COUNT; i++)
-        if (method == probe_methods[i] && !hotspot_provider_wants_methods())
+        if (method == probe_methods[i] && !method_probes_wanted())
             shortcut_install(code, size, record_functions[i]);
 }
 

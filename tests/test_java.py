@@ -1,0 +1,349 @@
+"""Java programs. CALLTIME_TEST_JAVA names the `java` to use, in place of the one on PATH."""
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import (CALLTIME, HAZARDS, MS, PROGRAMS, ROOT, Recording, build, calltime,
+                     expected_calls, run)
+
+JAVA = Path(os.environ.get("CALLTIME_TEST_JAVA") or shutil.which("java") or "java").resolve()
+JAVAC = JAVA.with_name("javac")
+HOME = JAVA.parent.parent
+SOURCES = PROGRAMS / "java"
+SLEEP = "java.lang.Thread.sleep(long)"
+
+pytestmark = pytest.mark.skipif(not JAVAC.exists(), reason="there is no JDK")
+
+
+def version():
+    return int(re.search(r'JAVA_VERSION="(\d+)', (HOME / "release").read_text())[1])
+
+
+def compile_java(folder, *sources):
+    result = run(JAVAC, "-J-XX:TieredStopAtLevel=1", "-g", "-encoding", "UTF-8", "-d", folder,
+                 *sources)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    sources = [source for source in SOURCES.glob("*.java")
+               if source.stem != "VirtualThreads" or version() >= 21]
+    compile_java(folder, *sources, *HAZARDS.glob("*.java"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def java(classes):
+    return [JAVA, "-cp", classes]
+
+
+def record_once(tmp_path_factory, *command):
+    return Recording(*command, output=tmp_path_factory.mktemp("profile") / "calltime.db")
+
+
+@pytest.fixture(scope="module")
+def sleepers(java, tmp_path_factory):
+    return record_once(tmp_path_factory, *java, "Sleepers")
+
+
+@pytest.fixture(scope="module")
+def language(java, tmp_path_factory):
+    return record_once(tmp_path_factory, *java, "shop.Language")
+
+
+def assert_counts(recording, source):
+    expected = expected_calls(source)
+    assert {name: recording.calls(name) for name in expected} == expected
+
+
+def callers(recording, name):
+    """The names of the methods that called this one."""
+    folded = calltime("export", recording.path, "--format", "folded").stdout
+    stacks = [line.rsplit(" ", 1)[0].split(";") for line in folded.splitlines()]
+    return {stack[i - 1] for stack in stacks for i in range(1, len(stack)) if stack[i] == name}
+
+
+def unmeasured(recording):
+    return {row["name"]: row["reason"] for row in recording.view("report", "--unmeasured")}
+
+
+def test_nested_sleeps_have_their_times(sleepers):
+    *lines, elapsed = sleepers.result.stdout.splitlines()
+    assert lines == ["Function A", "Function B", "Function C"]
+    a, b, c = (sleepers[f"Sleepers.func_{letter}"] for letter in "abc")
+    assert a["wall_incl_ns"] == pytest.approx(int(elapsed), rel=0.1)
+    assert c["wall_incl_ns"] >= 195 * MS
+    assert b["wall_incl_ns"] - c["wall_incl_ns"] >= 195 * MS
+    assert a["wall_incl_ns"] - b["wall_incl_ns"] >= 195 * MS
+    assert all(row["calls"] == 1 and row["wall_excl_ns"] < 30 * MS for row in (a, b, c))
+
+    sleep = sleepers[SLEEP]
+    assert (sleep["calls"], sleep["module"]) == (3, "java.lang")
+    assert 590 * MS <= sleep["wall_excl_ns"] <= int(elapsed)
+    assert sleep["cpu_excl_ns"] < 20 * MS
+
+
+def test_sections_list_the_methods(sleepers):
+    assert calltime("report", sleepers.path, "--sections").stdout.count("Sleepers.func_a") == 3
+
+
+def test_the_jvm_itself_has_no_rows(sleepers):
+    assert not [row for row in sleepers.rows if "libjvm" in (row["module"] or "")
+                and row["type"] == "func"]
+
+
+def test_intrinsics_are_listed_and_not_counted(sleepers):
+    assert "intrinsic" in unmeasured(sleepers)["java.lang.Math.max(int, int)"]
+    assert "finalize" in unmeasured(sleepers)["java.lang.Object.finalize"]
+    assert sleepers.calls("java.lang.Math.max(int, int)") == 0
+
+
+def test_counts_are_exact_for_every_kind_of_method(language):
+    assert_counts(language, SOURCES / "Language.java")
+    assert language["shop.Language.dense"]["module"] == "shop"
+    assert language.calls("java.lang.String.charAt") >= 8000000
+
+
+def test_the_program_sees_no_difference(language, java):
+    assert language.result.stdout == run(*java, "shop.Language").stdout
+
+
+def test_exceptions_close_their_calls(language):
+    assert callers(language, "shop.Language.afterCatch") == {"shop.Language.catcher"}
+    assert callers(language, "shop.Language.afterOverflow") == {"shop.Language.showFailures"}
+    assert callers(language, "shop.Language.afterChild") == {"shop.Language.showFailures"}
+
+
+def test_constructors_that_throw(java):
+    recording = Recording(*java, "-Xverify:all", "ConstructorThrows")
+    assert recording.result.stdout == "sum 10101210\n"
+    assert_counts(recording, HAZARDS / "ConstructorThrows.java")
+    assert callers(recording, "Crate.<init>") == {"ConstructorThrows.tryBuild"}
+
+
+def test_all_of_java_base_passes_verification(java):
+    recording = Recording(*java, "-Xverify:all", "LinkJavaBase")
+    assert int(recording.result.stdout) > 6000
+    assert not {name: reason for name, reason in unmeasured(recording).items()
+                if "malformed" in reason or "would not replace" in reason}
+
+
+def test_collections_are_rows_and_no_part_of_a_method(java):
+    recording = Recording(*java, "-XX:+UseSerialGC", "Collector")
+    collections, = (row for row in recording.rows if row["type"] == "gc")
+    assert collections["calls"] >= 5
+    assert collections["wall_excl_ns"] == pytest.approx(int(recording.result.stdout) * MS, rel=0.5)
+    assert recording["java.lang.Runtime.gc"]["wall_excl_ns"] < collections["wall_excl_ns"] / 2
+
+
+def test_virtual_threads_keep_their_own_stacks(java):
+    if version() < 21:
+        pytest.skip("virtual threads came in JDK 21")
+    recording = Recording(*java, "VirtualThreads")
+    assert recording.result.stdout == "joined\n"
+    assert_counts(recording, SOURCES / "VirtualThreads.java")
+    assert callers(recording, "VirtualThreads.inner") == {"VirtualThreads.outer"}
+    assert callers(recording, "VirtualThreads.leaf") == {"VirtualThreads.inner"}
+    # They sleep for 20 s in all, but gather no time while they are parked.
+    assert recording["VirtualThreads.outer"]["wall_incl_ns"] < 10000 * MS
+
+
+def test_native_methods_and_their_library(java):
+    library = build(SOURCES / "natives.c", f"-I{HOME}/include", f"-I{HOME}/include/linux")
+    command = [*java, "-Xcheck:jni", "Natives", library]
+    recording = Recording(*command, options=["--native"])
+    assert recording.result.stdout == run(*command).stdout
+    assert_counts(recording, SOURCES / "Natives.java")
+    assert recording.calls("weigh") == 30000
+    assert callers(recording, "Java_Natives_odd") == {"Natives.odd"}
+
+
+def test_methods_that_cannot_be_rewritten_run_unchanged(tmp_path):
+    def returns(count):
+        return "".join(f"if (n == {1000 + i}) return {i % 5};" for i in range(count))
+
+    Path("Limits.java").write_text(f"""
+        public class Limits {{
+            static int tooLong(int n) {{ {returns(5000)} return 7; }}
+            static int tooFar(int n) {{ if (n > 0) {{ {returns(2500)} }} return 8; }}
+            static int tooSlow(int n) {{ {returns(800)} return 9; }}
+            static int fits(int n) {{ {returns(2500)} return 10; }}
+            public static void main(String[] args) {{
+                System.out.println(tooLong(1) + " " + tooFar(1) + " " + tooSlow(1) + " " + fits(1));
+            }}
+        }}""")
+    compile_java(tmp_path, "Limits.java")
+    recording = Recording(JAVA, "Limits")
+    assert recording.result.stdout == "7 8 9 10\n"
+    reasons = unmeasured(recording)
+    assert "size of a method" in reasons["Limits.tooLong"]
+    assert "16-bit" in reasons["Limits.tooFar"]
+    assert "JIT" in reasons["Limits.tooSlow"]
+    assert recording.calls("Limits.fits") == 1
+
+
+def test_a_malformed_class_fails_as_it_would_alone(classes):
+    Path("Sleepers.class").write_bytes((classes / "Sleepers.class").read_bytes()[:-20])
+    alone = run(JAVA, "Sleepers")
+    recording = Recording(JAVA, "Sleepers", status=alone.returncode)
+    assert "ClassFormatError" in alone.stderr and alone.stderr in recording.result.stderr
+    assert "malformed" in unmeasured(recording)["Sleepers.*"]
+
+
+def test_corrupt_class_files_never_harm_the_rewriter(classes):
+    parts = sorted((ROOT / "src/runtimes/java/classfile").glob("*.[ch]"))
+    # The newest time is among the flags so that a change in any part builds it again.
+    mutate = build(SOURCES / "mutate_class.c", f"-I{ROOT}/src",
+                   f"-DCHANGED={max(part.stat().st_mtime_ns for part in parts)}",
+                   *(part for part in parts if part.suffix == ".c"))
+    result = run(mutate, classes / "shop/Language.class", 2000)
+    assert result.returncode == 0, result.stderr
+    rewritten, refused = map(int, result.stdout.split())
+    assert rewritten > 10000 and refused > 100
+
+
+def test_filters_choose_methods(java):
+    recording = Recording(*java, "ConstructorThrows",
+                          options=["--only", "Crate.*", "--only", "Box.*", "--skip", "*.size"])
+    assert {row["name"] for row in recording.rows if row["type"] == "func"} == {
+        "Crate.<init>", "Crate.checked", "Box.<init>"}
+
+
+def test_flow_shows_the_calls_in_order(java):
+    result = calltime("flow", "--only", "Sleepers.*", "--", *java, "Sleepers")
+    assert re.findall(r"Sleepers\.func_(.)", result.stdout + result.stderr)[:3] == list("abc")
+
+
+def test_a_child_jvm_is_followed_until_it_is_killed(java):
+    recording = Recording(*java, "Family")
+    assert recording.result.stdout == "137\n"
+    assert (recording.calls("Family.main"), recording.calls("Family.step")) == (2, 1000)
+
+
+def test_a_launcher_that_executes_itself_again(java):
+    Path("lib/server").mkdir(parents=True)
+    Path("lib/server/libjvm.so").touch()
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(Path("lib/server").resolve())}
+    assert Recording(*java, "ConstructorThrows", env=environment).calls("Box.size") == 10
+
+
+@pytest.mark.parametrize("route", ["argument", "environment", "file"])
+def test_a_jvm_that_writes_a_class_archive_is_left_alone(route):
+    option = "-XX:ArchiveClassesAtExit=classes.jsa"
+    Path("options").write_text(option)
+    arguments = {"argument": [option], "file": ["-XX:VMOptionsFile=options"]}.get(route, [])
+    variables = {} if arguments else {"JAVA_TOOL_OPTIONS": option}
+    result = calltime("--", JAVA, *arguments, "-version", env={**os.environ, **variables})
+    assert "writes a class archive" in result.stderr
+
+
+def test_javac_compiles_as_it_does_alone(classes, tmp_path):
+    recording = Recording(JAVAC, "-g", "-encoding", "UTF-8", "-d", tmp_path,
+                          SOURCES / "Language.java")
+    name = "shop/Language.class"
+    assert Path(name).read_bytes() == (classes / name).read_bytes()
+    assert recording.calls("com.sun.tools.javac.parser.JavacParser.parseCompilationUnit") == 1
+
+
+def dtrace(script, *command):
+    return calltime("dtrace", "-q", "-n", script, "-c", " ".join(map(str, command))).stdout
+
+
+def test_method_probes_carry_names_and_pair_up(java):
+    output = dtrace("""
+        hotspot$target:::method-entry, hotspot$target:::method-return
+        /copyinstr(arg1, arg2) == "Crate" || copyinstr(arg3, arg4) == "sleep"/
+        { @[probename, copyinstr(arg3, arg4), copyinstr(arg5, arg6), arg0 > 0] = count(); }
+        END { printa("%s %s%s %d %@d\\n", @); }""", *java, "ConstructorThrows")
+    assert set(output.splitlines()) == {
+        "sum 10101210", "method-entry <init>(I)V 1 40", "method-return <init>(I)V 1 40",
+        "method-entry checked(I)I 1 40", "method-return checked(I)I 1 40"}
+
+
+def test_probes_of_objects_classes_threads_and_collections(java):
+    output = dtrace("""
+        hotspot$target:::object-alloc /copyinstr(arg1, arg2) == "[I" && arg3 == 24/
+        { @["arrays"] = count(); }
+        hotspot$target:::class-loaded /copyinstr(arg0, arg1) == "Collector" && arg2 != 0/
+        { @["class"] = count(); }
+        hotspot$target:::thread-start /copyinstr(arg0, arg1) == "Thread-0" && arg3 == tid/
+        { @["start"] = count(); }
+        hotspot$target:::thread-stop /copyinstr(arg0, arg1) == "Thread-0" && !arg4/
+        { @["stop"] = count(); }
+        hotspot$target:::gc-begin, hotspot$target:::gc-end { @[probename] = count(); }
+        END { printa("%s %@d\\n", @); }""", *java, "-XX:+UseSerialGC", "Collector")
+    counts = {name: int(count) for name, count in re.findall(r"^(\S+) (\d+)$", output, re.M)}
+    assert 1000000 <= counts["arrays"] < 1010000
+    assert counts["class"] == counts["start"] == counts["stop"] == 1
+    assert counts["gc-begin"] == counts["gc-end"] >= 5
+
+
+class Server:
+    """A running Server.java."""
+
+    def __init__(self, *command):
+        self.process = subprocess.Popen([*map(str, command), "Server"], text=True,
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.has_probes()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self.process.kill()
+        self.process.communicate()
+
+    def has_probes(self, calls=0):
+        print(calls, file=self.process.stdin, flush=True)
+        return {"true\n": True, "false\n": False}[self.process.stdout.readline()]
+
+    def wait_for_restore(self):
+        deadline = time.monotonic() + 30
+        while self.has_probes():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    def attach(self, calls, stop):
+        """Has the server make some calls under calltime, and sends that the signal."""
+        with subprocess.Popen([CALLTIME, "record", "-p", str(self.process.pid)], text=True,
+                              stderr=subprocess.PIPE) as recorder:
+            try:
+                announcement = recorder.stderr.readline()
+                assert self.has_probes(calls), announcement
+            finally:
+                recorder.send_signal(stop)
+            errors = recorder.stderr.read()
+        assert recorder.returncode == (0 if stop == signal.SIGINT else -stop), errors
+
+
+def saved_calls(name):
+    rows = calltime("report", "--format", "csv", "--columns", "calls,name").stdout.splitlines()
+    return sum(int(row.split(",")[0]) for row in rows if row.endswith("," + name))
+
+
+@pytest.mark.sanitized
+def test_attach_measures_restores_and_can_be_repeated(java):
+    with Server(*java) as server:
+        for calls in (20, 30):
+            server.attach(calls, signal.SIGINT)
+            assert saved_calls("Server.handle") == saved_calls(SLEEP) == calls
+            assert saved_calls("Server.beat") > 0
+            server.wait_for_restore()
+        server.attach(1, signal.SIGKILL)
+        server.wait_for_restore()
+
+
+@pytest.mark.sanitized
+def test_a_jvm_that_refuses_attaches_is_left_alone(java):
+    with Server(*java, "-XX:+DisableAttachMechanism") as server:
+        result = calltime("record", "-p", server.process.pid, "--duration", "1", status=125)
+        assert "DisableAttachMechanism" in result.stderr
+        assert not server.has_probes(1)
