@@ -16,8 +16,8 @@ struct listings_file {
     GBytes *text;     /* the bytes of the file, or NULL */
     /* Without text, why. With text, why it may not be what was compiled, or NULL. */
     const char *problem;
-    const char *md5;    /* in hexadecimal, of what was compiled, or NULL */
-    int64_t built_unix; /* when the program was linked or started, in seconds */
+    const char *md5;       /* in hexadecimal, of what was compiled, or NULL */
+    int64_t built_unix_ns; /* when the program was linked or started */
 };
 
 /* One run of the compiler. */
@@ -28,7 +28,7 @@ struct listings_unit {
     const char *producer;     /* the compiler, with its flags if it recorded them */
     const char *remarks_from; /* the optimization record that was read, or NULL */
     const char *problem;      /* why a record that was found was not read, or NULL */
-    int64_t built_unix;
+    int64_t built_unix_ns;
     GArray *remarks; /* struct listings_remark, by file, then line */
 };
 

@@ -27,6 +27,9 @@ static void merge_files(struct merge *merge)
         void *index;
         if (g_hash_table_lookup_extended(known, identity, NULL, &index)) {
             merge->file_map[i] = GPOINTER_TO_UINT(index);
+            /* A header is in doubt if it is newer than any module that was built from it. */
+            struct listings_file *same = listings_file_at(merge->into, merge->file_map[i]);
+            same->built_unix_ns = MIN(same->built_unix_ns, file.built_unix_ns);
             continue;
         }
         if (file.text)

@@ -13,11 +13,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 static const char schema[] =
     "CREATE TABLE listing_files (id INTEGER PRIMARY KEY, path TEXT NOT NULL, problem TEXT,"
-    " md5 TEXT, built_unix INTEGER NOT NULL, text BLOB);"
+    " md5 TEXT, built_unix_ns INTEGER NOT NULL, text BLOB);"
     "CREATE TABLE listing_names (id INTEGER PRIMARY KEY, name TEXT NOT NULL);"
     "CREATE TABLE listing_units (id INTEGER PRIMARY KEY, module INTEGER NOT NULL,"
     " name TEXT NOT NULL, directory TEXT NOT NULL, producer TEXT NOT NULL, remarks_from TEXT,"
-    " problem TEXT, built_unix INTEGER NOT NULL);"
+    " problem TEXT, built_unix_ns INTEGER NOT NULL);"
     "CREATE TABLE listing_remarks (unit INTEGER NOT NULL, file INTEGER NOT NULL,"
     " line INTEGER NOT NULL, kind TEXT NOT NULL, pass TEXT NOT NULL, symbol TEXT,"
     " text TEXT NOT NULL);"
@@ -135,7 +135,7 @@ static void save_files(struct cursor *row, const struct listings *listings)
         put_text(row, file->path);
         put_text(row, file->problem);
         put_text(row, file->md5);
-        put_number(row, file->built_unix);
+        put_number(row, file->built_unix_ns);
         put_bytes(row, file->text);
         end_row(row);
     }
@@ -149,7 +149,7 @@ static void load_file(struct cursor *row, struct listings *listings,
     file.path = get_text(row);
     file.problem = get_optional_text(row);
     file.md5 = get_optional_text(row);
-    file.built_unix = get_number(row);
+    file.built_unix_ns = get_number(row);
     file.text = skip_null(row) ? NULL : get_bytes(row);
     row->sound &= listings_add_file(listings, file) == id;
 }
@@ -181,7 +181,7 @@ static void save_units(struct cursor *row, const struct listings *listings)
         put_text(row, unit->producer);
         put_text(row, unit->remarks_from);
         put_text(row, unit->problem);
-        put_number(row, unit->built_unix);
+        put_number(row, unit->built_unix_ns);
         end_row(row);
     }
 }
@@ -196,7 +196,7 @@ static void load_unit(struct cursor *row, struct listings *listings, const struc
     unit.producer = get_text(row);
     unit.remarks_from = get_optional_text(row);
     unit.problem = get_optional_text(row);
-    unit.built_unix = get_number(row);
+    unit.built_unix_ns = get_number(row);
     row->sound &= listings_add_unit(listings, unit) == id;
 }
 
