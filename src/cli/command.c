@@ -57,6 +57,11 @@ GArray *command_options(const struct command *command)
     return options;
 }
 
+gboolean command_option_has_long_name(const GOptionEntry *option)
+{
+    return option->long_name[0] && option->long_name[1];
+}
+
 gboolean command_option_takes_value(const GOptionEntry *option)
 {
     return option->arg != G_OPTION_ARG_NONE &&

@@ -41,4 +41,6 @@ const struct command *command_find(const char *name);
 const char *command_suggest(const char *mistyped);
 /* The command's options (GOptionEntry) in one array, which the caller frees. */
 GArray *command_options(const struct command *command);
+/* A command that parses its own options may have some whose name is only their letter. */
+gboolean command_option_has_long_name(const GOptionEntry *option);
 gboolean command_option_takes_value(const GOptionEntry *option);

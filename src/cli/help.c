@@ -3,8 +3,6 @@
 #include "views/columns.h"
 #include "views/terminal.h"
 
-#include <string.h>
-
 enum {
     PAGE_WIDTH = 80,
     WIDEST_PAGE = 100,
@@ -64,8 +62,7 @@ char *help_option_label(const GOptionEntry *option)
     GString *label = g_string_new(NULL);
     if (option->short_name)
         g_string_append_printf(label, "-%c", option->short_name);
-    /* A command that parses its own options may have some with only a letter. */
-    if (strlen(option->long_name) > 1)
+    if (command_option_has_long_name(option))
         g_string_append_printf(label, "%s--%s", label->len ? ", " : "", option->long_name);
     if (option->arg_description)
         g_string_append_printf(label, " %s", option->arg_description);

@@ -7,6 +7,7 @@
 
 void help_print_overview(FILE *out);
 void help_print_command(const struct command *command, FILE *out);
+void help_print_manual(FILE *out);
 
 /* "-o, --output FILE", to be freed. */
 char *help_option_label(const GOptionEntry *option);

@@ -1,9 +1,16 @@
 #include "cli/help.h"
 
+static gboolean manual;
+
+static const GOptionEntry entries[] = {
+    {"man", 0, 0, G_OPTION_ARG_NONE, &manual, "Write the source of the manual page", NULL},
+    {0},
+};
+
 static int run(int argc, char **argv, GError **error)
 {
-    if (argc == 0) {
-        help_print_overview(stdout);
+    if (manual || argc == 0) {
+        (manual ? help_print_manual : help_print_overview)(stdout);
         return 0;
     }
     const struct command *command = command_find(argv[0]);
@@ -24,6 +31,8 @@ const struct command command_help = {
     .summary = "Describe calltime or one of its commands",
     .usage = "[COMMAND]",
     .description = "Lists the commands, or describes one, as COMMAND --help does.",
-    .examples = (const char *const[]){"calltime help report", NULL},
+    .examples =
+        (const char *const[]){"calltime help report", "calltime help --man | man -l -", NULL},
+    .options = (const GOptionEntry *const[]){entries, NULL},
     .run = run,
 };

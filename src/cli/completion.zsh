@@ -1,0 +1,19 @@
+#compdef calltime
+# Completion of calltime for zsh. The tables that _calltime_describe sets come from the command.
+
+_calltime() {
+    local -a commands specs
+    local command=record
+    _calltime_describe ''
+    if ((CURRENT == 2)) && [[ $PREFIX != (-*|*/*) ]]; then
+        _describe -t commands 'calltime command' commands || _command_names -e
+        return
+    fi
+    if ((CURRENT > 2 && ${commands[(I)${(b)words[2]}:*]})); then
+        command=$words[2]
+        shift words
+        ((CURRENT--))
+    fi
+    _calltime_describe $command
+    _arguments -s -S $specs '--help[Describe the command]'
+}
