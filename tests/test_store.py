@@ -75,7 +75,7 @@ def test_a_truncated_profile(saved, size):
     ("DELETE FROM functions WHERE id = 2", "row 2 of functions is missing"),
     ("DROP TABLE threads", "no such table"),
     ("DROP TABLE notes; CREATE VIEW notes AS WITH RECURSIVE n(id) AS (SELECT 0 UNION ALL "
-     "SELECT id + 1 FROM n) SELECT id, 0 AS run, '' AS text FROM n", "notes")])
+     "SELECT id + 1 FROM n) SELECT id, 0 AS run, '' AS text FROM n", "damaged")])
 def test_a_damaged_profile(sql, cause):
     alter(sql)
     line = refusal("report", timeout=20)
