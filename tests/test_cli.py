@@ -78,8 +78,8 @@ def test_a_pattern_need_not_be_ascii_in_the_c_locale():
 def test_a_full_disk_is_not_silent():
     sample().save()
     with open("/dev/full", "w") as full:
-        result = subprocess.run([CALLTIME, "report"], stdout=full, stderr=subprocess.PIPE, text=True)
-    assert result.returncode == 1 and "No space left on device" in result.stderr
+        result = subprocess.run([CALLTIME, "report"], stdout=full, stderr=subprocess.PIPE)
+    assert result.returncode == 1 and b"No space left on device" in result.stderr
 
 
 def complete_in_bash(line):
@@ -106,7 +106,8 @@ def complete_in_zsh(line):
 
 
 COMPLETIONS = [("calltime expo", "export"), ("calltime report --sect", "--sections"),
-               ("calltime report --sort wall_i", "wall_incl"), ("calltime report --by=thr", "thread"),
+               ("calltime report --sort wall_i", "wall_incl"),
+               ("calltime report --by=thr", "thread"),
                ("calltime export --format spee", "speedscope"), ("calltime diff uniq", "unique.db")]
 
 
@@ -128,5 +129,6 @@ def test_doctor_says_how_to_get_what_is_missing():
     assert all(row["advice"] for row in findings.values() if row["status"] != "ok")
 
     Path("file").touch()
-    output = calltime("doctor", env={**os.environ, "XDG_CACHE_HOME": os.path.abspath("file")}).stdout
+    env = {**os.environ, "XDG_CACHE_HOME": os.path.abspath("file")}
+    output = calltime("doctor", env=env).stdout
     assert re.search(r"limited +cache .*Not a directory.*\n +Set XDG_CACHE_HOME", output)

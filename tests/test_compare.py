@@ -217,7 +217,8 @@ def test_speedscope_holds_the_same_stacks():
 def test_a_failed_export_loses_nothing():
     Path("out").write_text("earlier")
     assert "No such file" in refusal("export", "missing.db", "--format", "folded", "-o", "out")
-    assert "would replace" in refusal("export", "--format", "folded", "-o", "./calltime.db", status=2)
+    assert "would replace" in refusal("export", "--format", "folded", "-o", "./calltime.db",
+                                      status=2)
     assert "did you mean 'pprof'" in refusal("export", "--format", "prof", status=2)
     assert "KEY=VALUE" in refusal("export", "--format", "pprof", "--label", "x", status=2)
     assert Path("out").read_text() == "earlier"

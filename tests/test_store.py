@@ -120,8 +120,8 @@ def test_a_link_and_permissions_survive_a_save(saved):
     assert len(query("SELECT * FROM runs")) == 2
 
 
-@pytest.mark.parametrize("name", ["é ü.db", os.fsdecode(b"\xff\xfe.db"), "file:a?mode=ro", ":memory:",
-                                  "x" * 255])
+@pytest.mark.parametrize("name", ["é ü.db", os.fsdecode(b"\xff\xfe.db"), "file:a?mode=ro",
+                                  ":memory:", "x" * 255])
 def test_any_name_in_any_locale(name):
     env = {**os.environ, "LC_ALL": "C"}
     calltime("merge", "-o", name, "sample.db", env=env)

@@ -38,7 +38,8 @@ def text(*arguments, **options):
 
 def awkward_profile():
     p = Profile()
-    parent = p.call(None, p.function("lib\x1b", p.module("/lib/\x1b]0;x\x07.so"), type="init"), 1, 0)
+    library = p.module("/lib/\x1b]0;x\x07.so")
+    parent = p.call(None, p.function("lib\x1b", library, type="init"), 1, 0)
     for name in AWKWARD:
         function = p.function(name, inclusive=[5], exclusive=[5], refusal=name)
         p.call(parent, function, 12_345_678_901, 1, thread=0)

@@ -10,8 +10,8 @@
 #include "profile/schema.h"
 #include "segment/histogram.h"
 
-#include <inttypes.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 
 /* Starting a statement costs more than a row does. */
@@ -53,20 +53,29 @@ static sqlite3_stmt *prepare_insert(sqlite3 *db, const struct schema_table *tabl
     return insert;
 }
 
+/* Returns the end. With sprintf, histograms took a third of the time of a save. */
+static char *append_decimal(char *end, uint64_t number)
+{
+    char digits[MOST_DIGITS], *first = digits + sizeof digits;
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    return mempcpy(end, first, digits + sizeof digits - first);
+}
+
 static char *format_buckets(const GArray *buckets)
 {
-    enum {
-        WIDEST_BUCKET = sizeof ",\"\":" + 2 * sizeof "18446744073709551615"
-    };
     if (!buckets || buckets->len == 0)
         return NULL;
-    char *json = g_malloc(buckets->len * WIDEST_BUCKET + sizeof "}"), *end = json;
+    char *json = g_malloc(buckets->len * (sizeof ",\"\":" + 2 * MOST_DIGITS) + sizeof "}"),
+         *end = json;
     for (guint i = 0; i < buckets->len; i++) {
         const struct profile_bucket *bucket = &g_array_index(buckets, struct profile_bucket, i);
-        end += sprintf(end, "%c\"%" PRIu64 "\":%" PRId64, i ? ',' : '{',
-                       histogram_bucket_start(bucket->bucket), bucket->count);
+        end =
+            append_decimal(stpcpy(end, i ? ",\"" : "{\""), histogram_bucket_start(bucket->bucket));
+        end = append_decimal(stpcpy(end, "\":"), bucket->count);
     }
-    g_stpcpy(end, "}");
+    stpcpy(end, "}");
     return json;
 }
 
