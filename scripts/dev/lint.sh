@@ -1,6 +1,6 @@
 # Check formatting and style (of the files given, or of everything)
 need build test lint
-build_in build >/dev/null # clang-tidy needs the compile commands and the generated headers
+build_in build # clang-tidy needs the compile commands and the generated headers
 
 if (($#)); then
     mapfile -t files < <(git ls-files --cached --others --exclude-standard -- "$@")

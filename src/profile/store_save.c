@@ -14,9 +14,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Starting a statement costs more than a row does. */
 enum {
-    ROWS_PER_INSERT = 32
+    ROWS_PER_INSERT = 32, /* starting a statement costs more than a row does */
+    MOST_DIGITS = 20,
 };
 
 static bool execute(sqlite3 *db, const char *sql)
