@@ -18,8 +18,8 @@ struct plan_options {
     /* Patch only what the agent cannot do without: watched system calls, EVENT_JUMP and probes.
      * Functions are still listed. For modules of which no function will be chosen. */
     bool essentials_only;
-    bool events_only;  /* use HOOK_EVENT for every entry and return, so that scripts see registers */
-    bool instructions; /* also count basic blocks and branches */
+    bool events_only; /* use HOOK_EVENT for every entry and return, so that scripts see registers */
+    bool instructions;      /* also count basic blocks and branches */
     const uint64_t *probes; /* addresses of instructions that get an EVENT_PROBE */
     size_t probe_count;
     /* Called now and then while a plan that was not cached is made. */
@@ -30,6 +30,8 @@ enum plan_function_flag {
     PLAN_HAS_SYSCALL = 1,
     PLAN_INITIALIZER = 2, /* DT_INIT, or an entry of DT_INIT_ARRAY or DT_PREINIT_ARRAY */
     PLAN_MAIN = 4,
+    PLAN_NOT_CALLED = 8,   /* refused because no call leads there: _start, a signal trampoline */
+    PLAN_NOT_COUNTED = 16, /* with `instructions`: its instructions could not be counted */
 };
 
 struct plan_function {
@@ -42,6 +44,7 @@ struct plan_function {
 /* From the user's cache if it is there, whole and current. Safe to call from several threads. */
 struct plan *plan_get(struct binary *binary, const struct plan_options *options, GError **error);
 void plan_free(struct plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_free)
 
 /* Why none of the module is patched (it is Go, it has text relocations), or NULL. */
 const char *plan_refusal(const struct plan *plan);
@@ -51,6 +54,9 @@ struct plan_function plan_function(const struct plan *plan, size_t index);
 char *plan_function_name(const struct plan *plan, size_t index);
 /* The function that an address belongs to, cold parts included, or -1. */
 ssize_t plan_function_at(const struct plan *plan, uint64_t address);
+/* The addresses of a function's code: part 0 starts at its entry, the others are cold. */
+bool plan_function_part(const struct plan *plan, size_t index, size_t part, uint64_t *address,
+                        uint64_t *size);
 bool plan_probe_placed(const struct plan *plan, size_t probe);
 
 /* What to do about one function in one run. */
@@ -62,8 +68,8 @@ enum plan_use {
 
 /*
  * Raises to PLAN_EXITS all that used functions, or the exports named in `symbols`, reach by tail
- * jumps. Adds to `symbols`, a set that owns its strings, the imports so reached. Returns whether the
- * set grew.
+ * jumps. Adds to `symbols`, a set that owns its strings, the imports so reached. Returns whether
+ * the set grew.
  */
 bool plan_follow_tail_jumps(const struct plan *plan, uint8_t *uses, GHashTable *symbols);
 
@@ -94,8 +100,8 @@ GArray *plan_link(const struct plan *plan, const struct plan_placement *placemen
  */
 bool plan_stub_origin(const struct plan *plan, uint64_t offset, uint64_t *address);
 /*
- * For a thread that an attach finds at `address`, inside a patch: the offset in the stubs at which
- * it can go on. Returns false if the instruction did not move.
+ * For a thread that an attach finds at `address`, whether or not a patch covers that: the offset in
+ * the stubs at which it must go on. Returns false if it can go on where it is.
  */
 bool plan_moved_to(const struct plan *plan, uint64_t address, uint64_t *offset);
 

@@ -1,0 +1,177 @@
+/*
+ * Finds where indirect jumps may lead without following the flow of data. Every address that a
+ * function with such a jump computes is tried as a table, for as long as its entries lead to
+ * instructions. That finds too much rather than too little.
+ */
+#include "patch/x86_64/code.h"
+
+#define MAX_BASES         8 /* labels of one function that are tried as what entries are added to */
+#define ARITHMETIC_WITHIN 6 /* instructions after a label's address is taken */
+
+struct table_form {
+    uint64_t address;
+    uint64_t base; /* what its entries are added to */
+    size_t entry_size;
+};
+
+static bool read_entry(const struct code *code, struct table_form table, size_t index,
+                       uint32_t *target)
+{
+    const uint8_t *bytes =
+        binary_bytes(code->binary, table.address + index * table.entry_size, table.entry_size);
+    if (!bytes)
+        return false;
+    uint64_t entry = 0;
+    memcpy(&entry, bytes, table.entry_size);
+    unsigned spare_bits = 64 - 8 * table.entry_size;
+    *target = code_place(code, table.base + ((int64_t)(entry << spare_bits) >> spare_bits));
+    return *target != NONE;
+}
+
+/* Whether the compiler may have split this region off a function, for all that is known yet. */
+static bool may_be_cold(const struct region *region)
+{
+    return region->source == REGION_BOUNDED &&
+           (!region->symbol || symbol_cold_parent_length(region->symbol->name));
+}
+
+/* Returns how many entries lead into the region itself. */
+static size_t pin_entries(struct code *code, struct region *region, struct table_form table)
+{
+    uint32_t in_code = code_place(code, table.address), target;
+    size_t own = 0, others = 0, count = 0;
+    bool holds_start = false;
+    for (; read_entry(code, table, count, &target); count++) {
+        bool inside = target >= region->start && target < region->end;
+        /* Clang points cases that cannot happen at the end of the function. */
+        if (target == region->end)
+            continue;
+        /* A table among the code has put the first decoding out of step. */
+        bool is_instruction = code->cells[target].size || (inside && in_code != NONE);
+        if (!is_instruction || code_has(code, target, MARK_INSIDE) || target == in_code ||
+            (in_code != NONE && code_has(code, in_code + count * table.entry_size, MARK_CODE)))
+            break;
+        struct region *other = inside ? region : regions_find(code, target);
+        if (!inside && may_be_cold(other) && !code_has(code, target, MARK_CODE | MARK_CASE))
+            other->unexplored = true;
+        code_mark(code, target,
+                  MARK_PINNED | (inside || may_be_cold(other) ? MARK_CASE : MARK_TAKEN));
+        holds_start |= target == region->start;
+        others += inside && target != region->start;
+        own += inside;
+    }
+    for (size_t i = 0; own && in_code != NONE && i < count * table.entry_size; i++)
+        code_mark(code, in_code + i, MARK_DATA);
+    region->has_table |= others > 0;
+    region->table_holds_start |= holds_start && others && table.entry_size >= 4;
+    return own;
+}
+
+/* Whether something is added to the label whose address the instruction takes. */
+static bool is_offset(const struct code *code, uint32_t at)
+{
+    struct instruction instruction;
+    decode_fully(code, at, &instruction);
+    ZydisRegister label = decode_register(&instruction.operands[0]);
+    for (int i = 0; i < ARITHMETIC_WITHIN && code_kind(code, at) < KIND_JUMP; i++) {
+        at = code_next(code, at);
+        decode_fully(code, at, &instruction);
+        const ZydisDecodedOperand *operands = instruction.operands;
+        ZydisMnemonic mnemonic = instruction.info.mnemonic;
+        if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) &&
+            (decode_register(&operands[0]) == label || decode_register(&operands[1]) == label))
+            return true;
+        if (mnemonic == ZYDIS_MNEMONIC_LEA &&
+            (operands[1].mem.base == label || operands[1].mem.index == label))
+            return true;
+        if (decode_writes(&instruction, label))
+            break;
+    }
+    return false;
+}
+
+/* A jump to a label plus a computed distance may land on any instruction of the label's run. */
+static void pin_run(struct code *code, const struct region *region, uint32_t label)
+{
+    while (code_has(code, label, MARK_FALLEN_INTO) && label > region->start &&
+           code_kind(code, code_previous(code, label)) < KIND_BRANCH)
+        label = code_previous(code, label);
+    for (uint32_t at = label; at < region->end && decode_cell(code, at); at = code_next(code, at)) {
+        code_mark(code, at, MARK_PINNED);
+        if (!kind_falls_through(code_kind(code, at)))
+            break;
+    }
+}
+
+/* Tables of differences between labels, as `&&label - &&base` makes. */
+static void pin_relative_to_label(struct code *code, struct region *region, const GArray *tables,
+                                  uint32_t label)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < tables->len; i++) {
+        uint64_t address = g_array_index(tables, uint64_t, i);
+        for (size_t size = 4; size >= 1 && address != code->base + label; size /= 2) {
+            size_t own =
+                pin_entries(code, region, (struct table_form){address, code->base + label, size});
+            found += size == 4 ? own : 0;
+            if (own > 1)
+                break;
+        }
+    }
+    if (found < 2)
+        pin_run(code, region, label);
+}
+
+static bool computes_address(const struct code *code, uint32_t at)
+{
+    return code->cells[at].operand == OPERAND_ADDRESS ||
+           code->cells[at].operand == OPERAND_ABSOLUTE;
+}
+
+static void pin_tables(struct code *code, struct region *region, GArray *tables)
+{
+    FOR_EACH_INSTRUCTION(at, code, region)
+    {
+        if (!computes_address(code, at))
+            continue;
+        uint64_t address = decode_reference(code, at);
+        uint32_t place = code_place(code, address);
+        if (place != NONE && code_has(code, place, MARK_CODE))
+            continue;
+        g_array_append_val(tables, address);
+        size_t own = pin_entries(code, region, (struct table_form){address, address, 4});
+        if (!own && code->fixed_address)
+            own = pin_entries(code, region, (struct table_form){address, 0, 8});
+        if (!own && place != NONE && code_has(code, place, MARK_DATA))
+            pin_entries(code, region, (struct table_form){address, address, 2});
+    }
+}
+
+void jump_tables_pin(struct code *code, struct region *region)
+{
+    FOR_EACH_INSTRUCTION(at, code, region)
+    {
+        region->jumps_indirectly |= code_kind(code, at) == KIND_JUMP_INDIRECT &&
+                                    code->cells[at].operand != OPERAND_MEMORY_0;
+    }
+    /* The address of a cold part's table may be computed in the hot part, and the other way. */
+    if (!region->jumps_indirectly && region->unwind_start != UNWIND_MID_FRAME)
+        return;
+    g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    pin_tables(code, region, tables);
+    size_t bases = 0;
+    uint32_t last = NONE;
+    FOR_EACH_INSTRUCTION(at, code, region)
+    {
+        uint32_t label =
+            computes_address(code, at) ? code_place(code, decode_reference(code, at)) : NONE;
+        if (label < region->start || label >= region->end || label == last ||
+            code_has(code, label, MARK_DATA))
+            continue;
+        if (bases < MAX_BASES && is_offset(code, at)) {
+            pin_relative_to_label(code, region, tables, label);
+            bases++;
+            last = label;
+        }
+    }
+}

@@ -1,0 +1,222 @@
+/* Divides a module's code by what its sections, symbols and unwind tables say. */
+#include "patch/x86_64/code.h"
+#include "symbols/pointers.h"
+
+#define MAX_CODE_SIZE (1u << 30)
+
+static bool holds_code(const Elf64_Phdr *segment)
+{
+    return segment->p_type == PT_LOAD && (segment->p_flags & (PF_X | PF_W)) == PF_X &&
+           segment->p_filesz && segment->p_vaddr + segment->p_filesz > segment->p_vaddr;
+}
+
+static bool load_bytes(struct code *code)
+{
+    size_t count;
+    const Elf64_Phdr *segments = binary_segments(code->binary, &count);
+    uint64_t start = UINT64_MAX, end = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (holds_code(&segments[i])) {
+            start = MIN(start, segments[i].p_vaddr);
+            end = MAX(end, segments[i].p_vaddr + segments[i].p_filesz);
+        }
+    }
+    if (start >= end || end - start > MAX_CODE_SIZE)
+        return false;
+    code->base = start;
+    code->size = end - start;
+    code->bytes = g_malloc0(code->size + CODE_SLACK);
+    code->cells = g_new0(struct cell, code->size + CODE_SLACK);
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *bytes =
+            binary_bytes(code->binary, segments[i].p_vaddr, segments[i].p_filesz);
+        if (bytes && holds_code(&segments[i]))
+            memcpy(code->bytes + (segments[i].p_vaddr - start), bytes, segments[i].p_filesz);
+    }
+    return true;
+}
+
+static struct region new_region(uint32_t start, uint32_t end, enum region_source source)
+{
+    return (struct region){.start = start,
+                           .end = end,
+                           .source = source,
+                           .unwind_index = NONE,
+                           .function = NONE,
+                           .next_part = NONE};
+}
+
+static void add_region(GArray *regions, uint32_t start, uint32_t end, enum region_source source)
+{
+    struct region region = new_region(start, end, source);
+    if (start < end)
+        g_array_append_val(regions, region);
+}
+
+static void add_area(const struct code *code, GArray *areas, uint64_t address, uint64_t size)
+{
+    uint32_t start = code_place(code, address);
+    if (start != NONE)
+        add_region(areas, start, start + MIN(size, code->size - start), REGION_GAP);
+}
+
+/* The stretches that may hold functions. */
+static GArray *read_areas(const struct code *code)
+{
+    GArray *areas = g_array_new(FALSE, FALSE, sizeof(struct region));
+    size_t count;
+    const Elf64_Shdr *sections = binary_sections(code->binary, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = binary_section_name(code->binary, &sections[i]);
+        if ((sections[i].sh_flags & SHF_EXECINSTR) && !g_str_has_prefix(name, ".plt") &&
+            !g_str_equal(name, ".iplt"))
+            add_area(code, areas, sections[i].sh_addr, sections[i].sh_size);
+    }
+    if (!areas->len) {
+        const Elf64_Phdr *segments = binary_segments(code->binary, &count);
+        for (size_t i = 0; i < count; i++)
+            if (holds_code(&segments[i]))
+                add_area(code, areas, segments[i].p_vaddr, segments[i].p_filesz);
+    }
+    g_array_sort(areas, tables_compare);
+    return areas;
+}
+
+/* A region for each function symbol and each FDE, sorted. They may overlap. */
+static GArray *read_claims(struct code *code)
+{
+    GArray *claims = g_array_new(FALSE, FALSE, sizeof(struct region));
+    for (size_t i = 0; i < code->symbols->symbols->len; i++) {
+        const struct symbol *symbol = &g_array_index(code->symbols->symbols, struct symbol, i);
+        uint32_t start = code_place(code, symbol->address);
+        struct region claim = new_region(start, start + symbol->size, REGION_BOUNDED);
+        claim.symbol = symbol;
+        if (symbol->kind <= SYMBOL_FUNCTION)
+            g_array_append_val(claims, claim);
+    }
+    g_autoptr(GArray) ranges = unwind_ranges(code->binary, code->landing_pads);
+    for (size_t i = 0; i < ranges->len; i++) {
+        const struct unwind_range *range = &g_array_index(ranges, struct unwind_range, i);
+        uint32_t start = code_place(code, range->address);
+        if (start == NONE)
+            continue;
+        struct region claim =
+            new_region(start, start + MIN(range->size, code->size - start), REGION_BOUNDED);
+        claim.unwind_index = i;
+        claim.unwind_start = range->start;
+        g_array_append_val(claims, claim);
+    }
+    g_array_sort(claims, tables_compare);
+    return claims;
+}
+
+/* Joins the claims that start at one place. An FDE within a symbol is no function of its own. */
+static void merge_claims(GArray *claims)
+{
+    struct region *all = (struct region *)claims->data;
+    size_t kept = 0;
+    uint32_t symbol_end = 0;
+    for (size_t i = 0; i < claims->len; i++) {
+        struct region claim = all[i], *last = kept ? &all[kept - 1] : NULL;
+        if (last && last->start == claim.start) {
+            last->end = MAX(last->end, claim.end);
+            last->unwind_index = claim.unwind_index;
+            last->unwind_start = claim.unwind_start;
+        } else if (claim.symbol || claim.start >= symbol_end) {
+            if (last && last->end > claim.start) {
+                claim.end = MAX(claim.end, last->end);
+                last->end = claim.start;
+            }
+            all[kept++] = claim;
+        }
+        if (claim.symbol)
+            symbol_end = MAX(symbol_end, claim.start + claim.symbol->size);
+    }
+    g_array_set_size(claims, kept);
+}
+
+/* Appends the regions of one area, taking claims from `*next` on. */
+static void fill_area(struct code *code, struct region area, const GArray *claims, size_t *next)
+{
+    const struct region *all = (const struct region *)claims->data;
+    uint32_t at = area.start;
+    for (; *next < claims->len && all[*next].start < area.end; ++*next) {
+        struct region region = all[*next];
+        if (region.start < at)
+            continue;
+        if (region.end == region.start) {
+            region.source = REGION_OPEN;
+            region.end = *next + 1 < claims->len ? all[*next + 1].start : area.end;
+        }
+        if (!region.symbol)
+            region.symbol = symbol_table_at(code->symbols, code->base + region.start);
+        add_region(code->regions, at, region.start, REGION_GAP);
+        at = region.end = MIN(region.end, area.end);
+        g_array_append_val(code->regions, region);
+    }
+    add_region(code->regions, at, area.end, REGION_GAP);
+}
+
+bool regions_read(struct code *code)
+{
+    if (!load_bytes(code))
+        return false;
+    code->symbols = symbol_table_read(code->binary, code->base, code->base + code->size);
+    code->pointers = pointers_read(code->binary, code->base, code->base + code->size);
+    g_autoptr(GArray) areas = read_areas(code);
+    g_autoptr(GArray) claims = read_claims(code);
+    merge_claims(claims);
+    uint32_t at = 0;
+    size_t next_claim = 0;
+    for (size_t i = 0; i < areas->len; i++) {
+        struct region area = g_array_index(areas, struct region, i);
+        if (area.start < at)
+            continue;
+        add_region(code->regions, at, area.start, REGION_FOREIGN);
+        fill_area(code, area, claims, &next_claim);
+        at = area.end;
+    }
+    add_region(code->regions, at, code->size, REGION_FOREIGN);
+    return true;
+}
+
+void regions_split(struct code *code, GArray *places)
+{
+    if (!places->len)
+        return;
+    g_array_sort(places, tables_compare);
+    const uint32_t *place = (const uint32_t *)places->data, *end = place + places->len;
+    GArray *regions = g_array_sized_new(FALSE, FALSE, sizeof(struct region), code->regions->len);
+    FOR_EACH_REGION(region, code)
+    {
+        struct region rest = *region;
+        for (; place < end && *place < rest.end; place++) {
+            if (rest.source != REGION_GAP && (rest.source != REGION_OPEN || *place == rest.start))
+                continue;
+            if (*place > rest.start) {
+                g_array_append_val(regions, rest);
+                g_array_index(regions, struct region, regions->len - 1).end = *place;
+            }
+            rest = new_region(*place, rest.end, REGION_OPEN);
+            rest.symbol = symbol_table_at(code->symbols, code->base + *place);
+            rest.unexplored = true;
+        }
+        g_array_append_val(regions, rest);
+    }
+    g_array_unref(code->regions);
+    code->regions = regions;
+    g_array_set_size(places, 0);
+}
+
+struct region *regions_find(const struct code *code, uint32_t at)
+{
+    struct region *first = code_region(code, 0);
+    for (size_t count = code->regions->len; count > 1; count -= count / 2)
+        first += first[count / 2].start <= at ? count / 2 : 0;
+    return first;
+}
+
+struct function *regions_function(const struct code *code, uint32_t at)
+{
+    return at == NONE ? NULL : code_function(code, regions_find(code, at)->function);
+}
