@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "patch/plan.h"
+#include "segment/segment.h"
 
 /* A module that is about to be patched in one process. */
 struct client_module {
@@ -27,7 +28,7 @@ struct client_probe {
 /* Any callback may be NULL. They run on several threads, but one at a time. */
 struct record_client {
     void *self;
-    enum observer_kind { OBSERVER_NONE, OBSERVER_FLOW, OBSERVER_SCRIPT } observer;
+    enum observer observer;
     size_t region_size; /* zeroed shared memory for the observer; only what is touched costs */
 
     /* A program was executed or attached to, and has not run yet. Forked children share `region`.

@@ -16,6 +16,7 @@ enum record_error {
 struct record_options {
     char **command; /* or NULL, to attach to `pid` */
     pid_t pid;
+    const char *as_typed; /* the options, for the profile; or NULL */
     char **only, **skip; /* globs; NULL for none */
     bool time_all;
     bool instructions;
@@ -31,7 +32,10 @@ struct record_options {
 
 typedef struct recording recording_t;
 
-/* Starts the program or attaches. */
+/*
+ * Starts the program or attaches. From here on SIGINT, SIGTERM, SIGHUP and SIGQUIT are blocked and
+ * handled by recording_wait. To attach it forks, and returns in the child: see attach.h.
+ */
 struct recording *recording_start(const struct record_options *options, GError **error);
 /* Returns at the program's end, or once the recording is ended. Gives wait(2)'s status, or -1. */
 int recording_wait(struct recording *recording);
@@ -41,6 +45,14 @@ void recording_free(struct recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording_t, recording_free)
 
 pid_t recording_pid(const struct recording *recording);
+/* How long all the threads of an attached process were held; 0 for what has not happened. */
+void recording_pauses(const struct recording *recording, int64_t *attach_ns, int64_t *detach_ns);
+/* After the end: notes each pattern that matched nothing, and fails if --only chose nothing. */
+bool recording_check_patterns(struct recording *recording, GError **error);
+/* Sentences about what was not measured, for a command that makes no profile. */
+const GPtrArray *recording_notes(const struct recording *recording);
+/* As a shell reports a status from wait(2). */
+int recording_exit_status(int status);
 
 /* These are for a client's callbacks. The strings are the caller's to free. */
 

@@ -1,0 +1,89 @@
+#include "agent/calibration.h"
+
+#include "agent/calls.h"
+#include "agent/definitions.h"
+#include "agent/managed.h"
+#include "agent/threads.h"
+
+enum { ROUNDS = 9, CALLS = 256 };
+
+void calibration_patched(void);
+void calibration_plain(void);
+
+static uint32_t managed_function;
+
+static void managed_call(void)
+{
+    void (*volatile enter)(uint32_t) = managed_enter, (*volatile leave)(uint32_t) = managed_leave;
+    enter(managed_function);
+    leave(managed_function);
+}
+
+static uint64_t median(uint64_t values[ROUNDS])
+{
+    for (int i = 1; i < ROUNDS; i++) {
+        for (int j = i; j > 0 && values[j] < values[j - 1]; j--) {
+            uint64_t larger = values[j - 1];
+            values[j - 1] = values[j];
+            values[j] = larger;
+        }
+    }
+    return values[ROUNDS / 2];
+}
+
+struct measurement {
+    uint32_t whole, inner;
+};
+
+static struct measurement measure(const struct lane *lane, void (*volatile call)(void))
+{
+    uint64_t whole[ROUNDS], inner[ROUNDS];
+    call();
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t owned = lane->newest_node->wall_ns, start = clock_now();
+        for (int i = 0; i < CALLS; i++)
+            call();
+        whole[round] = clock_now() - start;
+        inner[round] = lane->newest_node->wall_ns - owned;
+    }
+    return (struct measurement){(uint32_t)((median(whole) << COST_SHIFT) / CALLS),
+                                (uint32_t)((median(inner) << COST_SHIFT) / CALLS)};
+}
+
+static uint32_t less(uint32_t a, uint32_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+static struct call_costs costs_of(const struct lane *lane, void (*call)(void))
+{
+    uint32_t plain = measure(lane, calibration_plain).whole;
+    agent.settings.time_all = true;
+    struct measurement timed = measure(lane, call);
+    agent.settings.time_all = false;
+    lane->newest_node->latencies->tiny = true;
+    struct measurement untimed = measure(lane, call);
+    return (struct call_costs){less(untimed.whole, plain), timed.inner,
+                               less(timed.whole, timed.inner + plain)};
+}
+
+void calibration_run(void)
+{
+    struct settings *settings = &agent.settings, *shared = &agent.segment->settings;
+    struct block *blocks = NULL;
+    struct thread *thread = memory_take_block(&blocks, sizeof *thread);
+    struct definition *definition = memory_take_for_good(sizeof *definition);
+    if (!thread || !definition || !lane_init(&thread->lane, thread))
+        return;
+    thread->process = agent.process;
+    thread->state = THREAD_RUNNING;
+    managed_function = FUNCTION_DEFINED | memory_offset(definition) / DEFINITION_ALIGNMENT;
+
+    settings->observer = OBSERVER_NONE;
+    threads_set_gs(thread);
+    clock_start(thread);
+    shared->native_costs = costs_of(&thread->lane, calibration_patched);
+    shared->managed_costs = costs_of(&thread->lane, managed_call);
+    threads_set_gs(agent.idle);
+    *settings = *shared;
+}

@@ -1,0 +1,8 @@
+/* Names that runtime adapters give to functions, and their notes, kept for the collector. */
+#pragma once
+
+#include "segment/adapter.h"
+
+uint32_t definitions_add(const struct definition_request *request);
+void definitions_note(const char *text);
+void definitions_note_joined(const char *first, const char *second);

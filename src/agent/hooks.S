@@ -1,0 +1,199 @@
+/*
+ * Where stubs, signals and the recorder enter the agent. segment/hooks.h gives the conventions.
+ *
+ * The short paths handle an untimed call whose node is cached: about 40 instructions for the entry
+ * and the return together. Adding one to `current` marks the thread as inside a hook, both for the
+ * sampler and for a signal handler; storing the next node takes the mark off.
+ */
+#include "segment/offsets.h"
+
+    .section .header, "ax"
+.Lheader:
+    .long agent_entry - .Lheader
+    .long hook_enter - .Lheader, hook_return - .Lheader, hook_event - .Lheader
+    .long thread_idle - .Lheader, agent_detached - .Lheader, ticks_program_action - .Lheader
+    .long agent_relocations - .Lheader, agent_relocations_end - .Lheader
+    .long agent_data - .Lheader, agent_end - .Lheader
+
+.macro function name
+    .balign 64
+    .globl \name
+    .hidden \name
+    .type \name, @function
+\name:
+.endm
+
+.macro push_all registers:vararg
+    .irp register, \registers
+    push %\register
+    .endr
+.endm
+
+.macro pop_all registers:vararg
+    .irp register, \registers
+    pop %\register
+    .endr
+.endm
+
+/* Calls C with an aligned stack. The caller has saved %rbx. */
+.macro call_aligned target
+    mov %rsp, %rbx
+    and $-16, %rsp
+    call \target
+    mov %rbx, %rsp
+.endm
+
+    .text
+/* After the pushes: 32(%rsp) is the function, 40(%rsp) the program's return address. */
+function hook_enter
+    push_all rax, rcx, rdx
+    mov %gs:LANE_CURRENT, %rcx
+    lea 1(%rcx), %rax
+    mov %rax, %gs:LANE_CURRENT
+    test $HOOK_DEPTH_MASK, %cl
+    jnz .Lenter_slowly
+    mov 32(%rsp), %edx
+    mov NODE_MASK(%rcx), %eax
+    and %edx, %eax
+    shl $3, %eax
+    add NODE_CALLEES(%rcx), %rax
+    mov (%rax), %rax
+    cmp %edx, NODE_FUNCTION(%rax)
+    jne .Lenter_slowly
+    mov %gs:LANE_TOP, %rdx
+    cmp %gs:LANE_LIMIT, %rdx
+    jae .Lenter_slowly
+    mov %rcx, FRAME_SIZE + FRAME_CALLER(%rdx)
+    lea 40(%rsp), %rcx
+    cmp FRAME_SP(%rdx), %rcx
+    jae .Ltail_call
+    decw NODE_COUNTER(%rax)
+    js .Lout_of_credit
+    add $FRAME_SIZE, %rdx
+    mov %rcx, FRAME_SP(%rdx)
+    mov (%rcx), %rcx
+    mov %rcx, FRAME_RETURN_ADDRESS(%rdx)
+    mov %rdx, %gs:LANE_TOP
+.Lentered:
+    incq %gs:LANE_UNTIMED_CALLS
+    mov %rax, %gs:LANE_CURRENT
+    pop_all rdx, rcx, rax
+    ret $8
+
+/* The same stack pointer and return address as the open call, and another function. */
+.Ltail_call:
+    jne .Lenter_slowly
+    mov (%rcx), %rcx
+    cmp %rcx, FRAME_RETURN_ADDRESS(%rdx)
+    jne .Lenter_slowly
+    mov FRAME_SIZE + FRAME_CALLER(%rdx), %rcx
+    mov NODE_FUNCTION(%rcx), %ecx
+    cmp %ecx, NODE_FUNCTION(%rax)
+    je .Lenter_slowly
+    decw NODE_COUNTER(%rax)
+    jns .Lentered
+.Lout_of_credit:
+    incw NODE_COUNTER(%rax)
+.Lenter_slowly:
+    push_all rbx, rsi, rdi, r8, r9, r10, r11
+    mov 88(%rsp), %edi
+    lea 96(%rsp), %rsi
+    call_aligned native_enter
+    pop_all r11, r10, r9, r8, rdi, rsi, rbx, rdx, rcx, rax
+    ret $8
+
+/* A handler that interrupted a hook has another stack pointer, so it never takes the short path. */
+function hook_return
+    push_all rax, rcx
+    incq %gs:LANE_CURRENT
+    mov %gs:LANE_TOP, %rax
+    lea 16(%rsp), %rcx
+    cmp FRAME_SP(%rax), %rcx
+    jne .Lreturn_slowly
+    mov FRAME_CALLER(%rax), %rcx
+    sub $FRAME_SIZE, %rax
+    mov %rax, %gs:LANE_TOP
+    mov %rcx, %gs:LANE_CURRENT
+    pop_all rcx, rax
+    ret
+
+.Lreturn_slowly:
+    push_all rbx, rdx, rsi, rdi, r8, r9, r10, r11
+    mov %rcx, %rdi
+    call_aligned native_return
+    pop_all r11, r10, r9, r8, rdi, rsi, rdx, rbx, rcx, rax
+    ret
+
+/* Builds struct registers. */
+function hook_event
+    pushf
+    push_all r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rbx, rdx, rcx, rax
+    cld
+    mov %rsp, %rdi
+    call_aligned native_event
+    pop_all rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+    popf
+    ret
+
+/* The recorder sends a thread here with a struct start at %rsp. */
+function agent_entry
+    cld
+    mov %rsp, %rdi
+    call_aligned agent_start
+    add $32, %rsp
+    popf
+    pop_all rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+    ret $128
+
+/* uint64_t call_foreign(function, a, b, c): calls code that may use vector registers. */
+function call_foreign
+    push %rbp
+    mov %rsp, %rbp
+    sub $512, %rsp
+    and $-16, %rsp
+    fxsave64 (%rsp)
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    mov %rdx, %rsi
+    mov %rcx, %rdx
+    call *%rax
+    fxrstor64 (%rsp)
+    leave
+    ret
+
+/* Jumps to the program's own handler, if it is to run, so that no frame of ours is under it. */
+function tick_handler
+    push_all rdi, rsi, rdx
+    call ticks_on_signal
+    pop_all rdx, rsi, rdi
+    test %rax, %rax
+    jz 1f
+    jmp *%rax
+1:  ret
+
+/* Unwinders know a signal frame by exactly these bytes. */
+function tick_restorer
+    movq $15, %rax
+    syscall
+
+/* An empty function as the planner would patch it, and as it was, for calibration. */
+function calibration_patched
+    jmp 1f
+2:  nop
+    jmp 3f
+    .balign 64
+1:  push $1
+    call *hook_addresses(%rip)
+    jmp 2b
+3:  jmp *hook_addresses + 8(%rip)
+
+function calibration_plain
+    nop
+    ret
+
+    .data
+    .balign 8
+hook_addresses:
+    .quad hook_enter, hook_return
+
+    .section .note.GNU-stack, "", @progbits

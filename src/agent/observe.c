@@ -1,0 +1,109 @@
+#include "agent/observe.h"
+
+#include "agent/calls.h"
+#include "agent/observer.h"
+
+static struct observation observation_of(struct lane *lane, const struct registers *registers)
+{
+    struct thread *thread = lane->thread;
+    return (struct observation){observe_region(),     thread->observer_words, lane->observer_scratch,
+                                thread->process->pid, thread->tid,            registers};
+}
+
+void observe_call(struct lane *lane, enum flow_kind kind, uint32_t function,
+                  const struct registers *registers)
+{
+    if (lane->thread->state != THREAD_RUNNING && agent.settings.observer == OBSERVER_SCRIPT)
+        return;
+    struct observation observation = observation_of(lane, registers);
+    if (agent.settings.observer == OBSERVER_FLOW)
+        flow_write(lane, kind, function);
+    else if (kind == FLOW_ENTER)
+        script_enter(&observation, function & FUNCTION_SERIAL_MASK);
+    else if (kind == FLOW_RETURN)
+        script_return(&observation, function & FUNCTION_SERIAL_MASK);
+    else if (kind == FLOW_THREAD_END)
+        script_thread_end(&observation);
+    if (lane->thread->state == THREAD_RUNNING)
+        clock_skip_span(lane);
+}
+
+static void run(void (*fire)(const struct observation *, const void *), const void *argument,
+                const struct registers *registers)
+{
+    struct lane *lane = agent_detached ? NULL : lane_mark_and_claim();
+    if (!lane)
+        return;
+    struct observation observation = observation_of(lane, registers);
+    clock_end_span(lane);
+    fire(&observation, argument);
+    clock_skip_span(lane);
+    lane_release(lane);
+}
+
+void observer_run(void (*fire)(const struct observation *, const void *), const void *argument)
+{
+    run(fire, argument, NULL);
+}
+
+static void fire_probe(const struct observation *observation, const void *argument)
+{
+    script_probe(observation, *(const uint32_t *)argument);
+}
+
+void observe_probe(uint32_t argument, const struct registers *registers)
+{
+    run(fire_probe, &argument, registers);
+}
+
+static void fire_tick(const struct observation *observation, const void *argument)
+{
+    const struct tick *tick = argument;
+    script_tick(observation, tick->address, tick->sys_us);
+}
+
+void observe_tick(uint64_t address, bool in_kernel)
+{
+    run(fire_tick, &(struct tick){.address = address, .sys_us = in_kernel}, NULL);
+}
+
+uint64_t observer_timestamp(void)
+{
+    return clock_now();
+}
+
+uint64_t observer_cpu_time(void)
+{
+    uint64_t total = 0;
+    for (const struct lane *lane = &agent_thread()->lane; lane; lane = lane->inner)
+        total += lane->elapsed_ns - lane->off_cpu_ns;
+    /* Never zero, since a script frees a variable by storing zero. */
+    return total + 1;
+}
+
+static unsigned stack_of(const struct lane *lane, uint32_t *functions, uint64_t *return_addresses,
+                         unsigned limit)
+{
+    unsigned count = lane->inner ? stack_of(lane->inner, functions, return_addresses, limit) : 0;
+    const struct node *node = lane_node(lane);
+    for (const struct frame *frame = lane->top; frame > lane->frames && count < limit; frame--) {
+        uint32_t function = node->function;
+        if (functions)
+            functions[count] = function & FUNCTION_DEFINED ? function : function & FUNCTION_SERIAL_MASK;
+        if (return_addresses)
+            return_addresses[count] = frame->return_address;
+        count++;
+        node = frame->caller;
+    }
+    return count;
+}
+
+unsigned observer_stack(uint32_t *functions, uint64_t *return_addresses, unsigned limit)
+{
+    return stack_of(&agent_thread()->lane, functions, return_addresses, limit);
+}
+
+bool observer_finished(void)
+{
+    return agent_finished();
+}

@@ -1,0 +1,302 @@
+/*
+ * Planning, mapping and writing the stubs all happen while the program runs; one thread is borrowed
+ * for a few system calls. Only then are all threads stopped, to move those that are inside a patch,
+ * to write the patches, and to send each through the agent's start.
+ */
+#include "record/attach.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "record/borrow.h"
+#include "record/detach.h"
+#include "record/freeze.h"
+#include "record/image.h"
+#include "record/launch.h"
+#include "record/loader.h"
+#include "record/members.h"
+#include "record/modules.h"
+#include "record/procfs.h"
+#include "record/rewrite.h"
+#include "record/sampler.h"
+#include "record/server.h"
+
+void attach_leave_front_process(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigdelset(&all, SIGTSTP);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    fflush(NULL);
+    pid_t front = getpid(), worker = fork();
+    if (worker <= 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        if (worker == 0 && getppid() != front)
+            _exit(RECORD_FAILED);
+        /* Whoever was reading our messages may have gone with the front. */
+        sigaddset(&before, SIGPIPE);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        return;
+    }
+    for (int status;;) {
+        int number = sigwaitinfo(&all, NULL);
+        if (waitpid(worker, &status, WNOHANG) == worker)
+            _exit(recording_exit_status(status));
+        if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
+            kill(worker, number);
+    }
+}
+
+struct attachment {
+    struct recording *recording;
+    struct image *image;
+    struct process_record *process;
+    GArray *runs;
+    struct unwinder *unwinder;
+    int memory;
+};
+
+static bool cannot_trace(pid_t pid, GError **error)
+{
+    g_autofree char *advice = launch_ptrace_advice(pid, errno);
+    g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED, advice);
+    return false;
+}
+
+static bool check_target(pid_t pid, GError **error)
+{
+    g_autoptr(GArray) regions = procfs_regions(pid);
+    const char *why = NULL;
+    for (guint i = 0; i < regions->len; i++)
+        if (g_str_has_prefix(g_array_index(regions, struct region, i).path, "/memfd:calltime"))
+            why = "calltime is in it already, or was until it was killed; end that recording, or restart the program";
+    if (procfs_status(pid, "Seccomp") == SECCOMP_MODE_STRICT)
+        why = "it is in seccomp's strict mode, where calltime's system calls would kill it";
+    if (procfs_status(pid, "Tgid") > 0 && procfs_status(pid, "Tgid") != pid)
+        why = "it is a thread; give the id of its process";
+    if (pid == getpid() || pid == getppid())
+        why = "it is calltime itself";
+    if (why)
+        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED, why);
+    return !why;
+}
+
+static bool prepare(struct attachment *attachment, GError **error)
+{
+    struct recording *recording = attachment->recording;
+    struct tracee tracee;
+    if (!check_target(recording->pid, error))
+        return false;
+    if (!borrow_thread(recording->pid, &tracee))
+        return cannot_trace(recording->pid, error);
+    attachment->image = image_inject(recording, &tracee, error);
+    pid_t tid = tracee.remote.tid;
+    tracee_release(&tracee);
+    if (!attachment->image)
+        return false;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    g_autoptr(GArray) regions = procfs_regions(tid);
+    attachment->memory = procfs_open_memory(tid);
+    attachment->process = image_register(attachment->image, recording->pid);
+    GArray *planned = loader_plan(attachment->process, regions, attachment->memory);
+    struct remote remote = borrow_remote(recording->pid, attachment->memory);
+    g_autoptr(GArray) all = loader_stage(attachment->process, planned, &remote);
+    GArray *mappings = attachment->process->mappings;
+    for (guint i = 0; i < all->len; i++) {
+        const struct staged *staged = &g_array_index(all, struct staged, i);
+        g_array_index(mappings, struct mapping, staged->mapping).patches = g_array_ref(staged->patches);
+    }
+    attachment->runs = rewrite_prepare(mappings, attachment->memory, REWRITE_PATCH);
+    attachment->unwinder = freeze_new_unwinder(recording->pid);
+    return true;
+}
+
+/* Where a thread at `pc` can go on once the patches are in; 0 if nowhere. */
+static uint64_t place_after_patching(const struct attachment *attachment, uint64_t pc)
+{
+    const struct mapping *mapping = modules_locate(attachment->process->mappings, pc).mapping;
+    uint64_t offset;
+    if (!rewrite_patch_at(mapping, pc))
+        return pc;
+    return plan_moved_to(mapping->plan, pc - mapping->bias, &offset) ? mapping->stubs_start + offset : 0;
+}
+
+static bool can_be_patched_under(struct tracee *tracee, void *self)
+{
+    const struct attachment *attachment = self;
+    uint64_t pc = tracee->registers.rip;
+    if (freeze_nears_watched_syscall(tracee, attachment->memory) || !place_after_patching(attachment, pc))
+        return false;
+    /* A signal handler will return to the instruction that it interrupted. */
+    g_autoptr(GArray) frames = freeze_stack(attachment->unwinder, tracee->remote.tid);
+    for (guint i = 1; i < frames->len; i++) {
+        const struct freeze_frame *frame = &g_array_index(frames, struct freeze_frame, i);
+        const struct plan_patch *patch = rewrite_patch_at(modules_locate(attachment->process->mappings, frame->pc).mapping, frame->pc);
+        if (frame->interrupted && patch && patch->address != frame->pc)
+            return false;
+    }
+    return true;
+}
+
+/* Lists in the segment the measured calls that a thread is in. */
+static struct start running_calls(const struct attachment *attachment, pid_t tid)
+{
+    const struct image *image = attachment->image;
+    struct segment *segment = image->segment;
+    g_autoptr(GArray) frames = freeze_stack(attachment->unwinder, tid);
+    struct lifted_call *calls = (void *)((char *)segment + segment->used);
+    struct start start = {.open_calls = (void *)(image->segment_address + segment->used), .attached = true};
+
+    if (segment->used + frames->len * sizeof *calls > image->settings.blocks_end / 2)
+        return start;
+    for (guint i = MAX(frames->len, 1) - 1; i--;) {
+        const struct freeze_frame *frame = &g_array_index(frames, struct freeze_frame, i);
+        struct location location = modules_locate(attachment->process->mappings, frame->pc - !frame->interrupted);
+        if (frame->return_slot && modules_is_measured(&location) &&
+            location.address != plan_function(location.mapping->plan, (size_t)location.function).address)
+            calls[start.open_call_count++] =
+                (struct lifted_call){modules_function_id(location.mapping->module, (size_t)location.function),
+                                     FRAME_TIMED | FRAME_PARTIAL, frame->return_slot, frame[1].pc, 0, 0};
+    }
+    segment->used += (start.open_call_count * sizeof *calls + DEFINITION_ALIGNMENT - 1) & -(uint64_t)DEFINITION_ALIGNMENT;
+    return start;
+}
+
+static void start_threads(struct attachment *attachment, GArray *tracees)
+{
+    for (guint i = 0; i < tracees->len; i++) {
+        struct tracee *tracee = freeze_thread_at(tracees, i);
+        struct start start = running_calls(attachment, tracee->remote.tid);
+        tracee->registers.rip = place_after_patching(attachment, tracee->registers.rip);
+        tracee->remote.memory = attachment->memory;
+        image_start_thread(attachment->image, tracee, start);
+        tracee->remote.memory = -1;
+    }
+}
+
+static bool commit(struct attachment *attachment, GError **error)
+{
+    struct recording *recording = attachment->recording;
+    const GArray *mappings = attachment->process->mappings;
+    uint64_t start = recording_now(recording);
+    GArray *tracees = freeze_process(recording->pid);
+    if (!tracees)
+        return cannot_trace(recording->pid, error);
+
+    bool settled = freeze_settle(recording->pid, tracees, can_be_patched_under, attachment);
+    g_autoptr(GArray) regions = procfs_regions(settled ? freeze_thread_at(tracees, 0)->remote.tid : recording->pid);
+    bool ready = settled && image_owns(attachment->image, regions) && loader_all_mapped(attachment->process, regions);
+    if (ready) {
+        start_threads(attachment, tracees);
+        rewrite_commit(attachment->runs, attachment->memory);
+        for (guint i = 0; i < mappings->len; i++)
+            if (g_array_index(mappings, struct mapping, i).patches)
+                loader_raise_semaphores(&g_array_index(mappings, struct mapping, i), attachment->memory, 1);
+    } else {
+        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED, "it was changing its code, or never stood still; try again");
+    }
+    recording->measured_from_ns = recording_now(recording);
+    freeze_end(tracees);
+    recording->attach_pause_ns = recording_now(recording) - start;
+    return ready;
+}
+
+/* Takes away what prepare has mapped. No code has been patched, and no thread has run the agent. */
+static void back_out(const struct attachment *attachment)
+{
+    const struct image *image = attachment->image;
+    struct remote remote = borrow_remote(attachment->recording->pid, attachment->memory);
+    g_autoptr(GArray) regions = procfs_regions(remote.tid);
+    if (!image_owns(image, regions))
+        return;
+    g_array_set_size(regions, 0);
+    loader_drop_unmapped(attachment->process, regions, &remote);
+    remote_syscall(&remote, SYS_munmap, image->segment_address, image->settings.size);
+    remote_syscall(&remote, SYS_munmap, image->agent_address, image_agent_size());
+}
+
+static bool announce(const struct attachment *attachment)
+{
+    struct recording *recording = attachment->recording;
+    const struct record_client *client = recording_client(recording);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    attachment->image->ready = true;
+    recording->ending = client->image_ready && !client->image_ready(client->self, recording->pid);
+    return !recording->ending;
+}
+
+static void start_serving(const struct attachment *attachment)
+{
+    struct recording *recording = attachment->recording;
+    struct image *image = attachment->image;
+    g_autoptr(GError) error = NULL;
+
+    procfs_usage(recording->pid, &recording->usage_before);
+    g_mutex_lock(&recording->lock);
+    image->served = true;
+    server_spawn(recording, server_run, image);
+    sampler_start(recording->sampler);
+    g_mutex_unlock(&recording->lock);
+    if (image->runtime && image->runtime->prompt) {
+        image->runtime->prompt(recording->pid, image->settings.adapter_path, &error);
+        recording->measured_from_ns = recording_now(recording);
+    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    if (error)
+        recording_note(recording, "The %s runtime could not be reached: %s.", image->runtime->name, error->message);
+    recording->ending |= !!error;
+}
+
+bool attach_process(struct recording *recording, GError **error)
+{
+    struct attachment attachment = {.recording = recording, .memory = -1};
+    bool prepared = prepare(&attachment, error);
+    /* A client that declines has said why, and the recording then ends as soon as it is waited for. */
+    bool declined = prepared && !announce(&attachment);
+    bool attached = prepared && !declined && commit(&attachment, error);
+
+    if (attached)
+        start_serving(&attachment);
+    else if (prepared)
+        back_out(&attachment);
+    g_prefix_error(error, "cannot attach to process %d: ", recording->pid);
+    g_clear_pointer(&attachment.runs, g_array_unref);
+    freeze_free_unwinder(attachment.unwinder);
+    if (attachment.memory >= 0)
+        close(attachment.memory);
+    return attached || declined;
+}
+
+void attach_leave(struct recording *recording)
+{
+    for (guint i = 0; i < recording->images->len; i++) {
+        struct image *image = recording->images->pdata[i];
+        __atomic_store_n(&image->segment->finished, true, __ATOMIC_RELEASE);
+    }
+    for (guint i = 0; i < recording->images->len; i++) {
+        struct image *image = recording->images->pdata[i];
+        if (!image->retired)
+            members_discover(image);
+        for (guint j = 0; j < image->processes->len; j++) {
+            struct process_record *process = image->processes->pdata[j];
+            if (process->pid && !process->end_ns)
+                {
+uint64_t pause = detach_process(process);
+recording->detach_pause_ns = MAX(pause, recording->detach_pause_ns);
+}
+        }
+    }
+    recording->ended_ns = recording_now(recording);
+    for (guint i = 0; i < recording->images->len; i++) {
+        const struct image *image = recording->images->pdata[i];
+        for (guint j = 0; j < image->processes->len; j++)
+            members_read_cpu_clocks(image->processes->pdata[j]);
+    }
+}

@@ -1,0 +1,84 @@
+#include "record/perf.h"
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, RING_BYTES = 16 * PAGE };
+
+/* An inherited event needs a ring for each processor. */
+struct ring {
+    int fd;
+    struct perf_event_mmap_page *control;
+};
+
+struct perf {
+    GArray *rings;
+};
+
+struct perf *perf_open(pid_t pid)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = PERF_PERIOD_US * 1000L,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID,
+        .disabled = 1,
+        .enable_on_exec = 1,
+        .inherit = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    struct perf *perf = g_new(struct perf, 1);
+    perf->rings = g_array_new(FALSE, FALSE, sizeof(struct ring));
+    for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
+        struct ring ring = {(int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC), NULL};
+        if (ring.fd < 0)
+            continue;
+        ring.control = mmap(NULL, PAGE + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
+        if (ring.control == MAP_FAILED)
+            close(ring.fd);
+        else
+            g_array_append_val(perf->rings, ring);
+    }
+    if (!perf->rings->len)
+        g_clear_pointer(&perf, perf_close);
+    return perf;
+}
+
+static uint64_t word_at(const struct ring *ring, uint64_t position)
+{
+    return *(const uint64_t *)((const char *)ring->control + PAGE + position % RING_BYTES);
+}
+
+void perf_drain(struct perf *perf, void (*take)(void *self, pid_t pid, uint64_t address), void *self)
+{
+    for (guint i = 0; i < perf->rings->len; i++) {
+        const struct ring *ring = &g_array_index(perf->rings, struct ring, i);
+        uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+        for (uint64_t at = ring->control->data_tail; at < head;) {
+            union {
+                uint64_t word;
+                struct perf_event_header header;
+            } first = {word_at(ring, at)};
+            if (first.header.type == PERF_RECORD_SAMPLE)
+                take(self, (pid_t)(uint32_t)word_at(ring, at + 16), word_at(ring, at + 8));
+            at += MAX(first.header.size, sizeof first);
+        }
+        __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+    }
+}
+
+void perf_close(struct perf *perf)
+{
+    for (guint i = 0; i < perf->rings->len; i++) {
+        const struct ring *ring = &g_array_index(perf->rings, struct ring, i);
+        munmap(ring->control, PAGE + RING_BYTES);
+        close(ring->fd);
+    }
+    g_array_unref(perf->rings);
+    g_free(perf);
+}

@@ -1,0 +1,38 @@
+/* Another process, as /proc shows it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+struct region {
+    uint64_t start, end, offset, inode;
+    bool executable, writable, shared;
+    char *path; /* empty if it has none */
+};
+
+/* struct region, in order of address; empty if the process cannot be read. */
+GArray *procfs_regions(pid_t pid);
+/* The free page-aligned address that is nearest to a range, with all of both within 2 GiB; or 0. */
+uint64_t procfs_gap_near(const GArray *regions, uint64_t start, uint64_t end, uint64_t size);
+
+/* /proc/PID/NAME, or NULL. */
+char *procfs_read(pid_t pid, const char *name, size_t *size);
+char *procfs_link(pid_t pid, const char *name);
+/* A number in /proc/PID/status, or -1. */
+int64_t procfs_status(pid_t pid, const char *field);
+/* The command line, quoted as for a shell. */
+char *procfs_command(pid_t pid);
+char *procfs_quote(char *const *arguments);
+/* The ids of its threads, as pid_t. */
+GArray *procfs_threads(pid_t pid);
+/* A thread's CPU time, and whether it wants a processor now. */
+bool procfs_thread_cpu(pid_t pid, pid_t tid, uint64_t *cpu_ns, bool *running);
+void procfs_usage(pid_t pid, struct rusage *usage);
+
+/* A descriptor for its memory, through which even code can be written. */
+int procfs_open_memory(pid_t pid);
+bool procfs_peek(int memory, uint64_t address, void *bytes, size_t size);
+bool procfs_poke(int memory, uint64_t address, const void *bytes, size_t size);

@@ -1,0 +1,20 @@
+/* Changing the code of a process from outside, in as short a pause as can be. */
+#pragma once
+
+#include "record/recording.h"
+
+enum rewrite_direction { REWRITE_PATCH, REWRITE_RESTORE };
+
+/* While the process runs: prepares the pages, and has the kernel copy them. */
+GArray *rewrite_prepare(const GArray *mappings, int memory, enum rewrite_direction direction);
+/* While it is stopped. */
+bool rewrite_commit(const GArray *runs, int memory);
+
+struct rewrite_run {
+    uint64_t address;
+    size_t size;
+    uint8_t *bytes;
+};
+
+/* The patch that holds an address, or NULL. */
+const struct plan_patch *rewrite_patch_at(const struct mapping *mapping, uint64_t address);

@@ -1,0 +1,268 @@
+#include "record/tally.h"
+
+#include "record/catalog.h"
+#include "record/histograms.h"
+#include "record/image.h"
+
+#define MOST_CALLS (1ULL << 44)
+
+/* A span in a function that holds a system call is taken as blocked from this length on. */
+enum { LIKELY_BLOCKED_NS = 50000 };
+
+struct reader {
+    struct tally *tally;
+    struct image *image;
+    const struct thread_record *thread;
+    uint64_t most_ns; /* no time can be longer */
+};
+
+static uint32_t index_in(GHashTable *table, uint64_t key)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(table, (void *)key)) - 1;
+}
+
+struct tally_node *tally_find(const struct tally *tally, uint64_t address)
+{
+    uint32_t index = index_in(tally->nodes_by_address, address);
+    return index == PROFILE_NONE ? NULL : tally_node_at(tally, index);
+}
+
+static uint32_t function_entry(struct reader *reader, uint32_t id)
+{
+    struct tally *tally = reader->tally;
+    const struct settings *settings = &reader->image->recording->settings;
+    uint32_t entry = index_in(tally->functions_by_id, id);
+    if (entry != PROFILE_NONE)
+        return entry;
+    struct tally_function function = {
+        .function = catalog_function(reader->image, id),
+        .id = id,
+        .agent_costs = id & FUNCTION_DEFINED ? settings->managed_costs : settings->native_costs,
+        .runtime_costs = catalog_runtime_costs(reader->image, id),
+    };
+    if (function.function == PROFILE_NONE)
+        return PROFILE_NONE;
+    g_array_append_val(tally->functions, function);
+    g_hash_table_insert(tally->functions_by_id, GUINT_TO_POINTER(id), GUINT_TO_POINTER(tally->functions->len));
+    return tally->functions->len - 1;
+}
+
+static uint64_t at_most(struct reader *reader, uint64_t value, uint64_t limit)
+{
+    reader->image->damaged |= value > limit;
+    return value > limit ? 0 : value;
+}
+
+static void add_node(struct reader *reader, uint64_t address, const struct node *shared)
+{
+    struct tally *tally = reader->tally;
+    struct node from = *shared;
+    struct tally_node node = {
+        .address = address,
+        .parent = index_in(tally->nodes_by_address, (uint64_t)from.parent),
+        .anchor = index_in(tally->nodes_by_address, (uint64_t)from.anchor),
+        .entry = from.parent ? function_entry(reader, from.function) : PROFILE_NONE,
+        .flags = from.flags,
+        .calls = at_most(reader, node_calls(from.counter), MOST_CALLS),
+        .timed_calls = at_most(reader, from.timed_calls, MOST_CALLS),
+        .resumes = at_most(reader, from.resumes, MOST_CALLS),
+        .wall_ns = at_most(reader, from.wall_ns, reader->most_ns),
+        .off_cpu_ns = at_most(reader, from.off_cpu_ns, reader->most_ns),
+    };
+    /* An inner lane's root holds only the start of its first hook. */
+    if (!from.parent && tally->nodes->len)
+        tally->own_work_ns += node.wall_ns;
+    if (tally->nodes->len ? node.parent == PROFILE_NONE || node.entry == PROFILE_NONE : !!from.parent)
+        return;
+
+    const struct node_samples *samples = g_hash_table_lookup(reader->thread->samples->nodes, (void *)address);
+    node.samples = samples ? *samples : node.samples;
+    node.anchor = node.anchor == PROFILE_NONE ? tally->nodes->len : node.anchor;
+    node.timed_calls = MIN(node.timed_calls, node.calls);
+    g_array_append_val(tally->nodes, node);
+    g_hash_table_insert(tally->nodes_by_address, (void *)address, GUINT_TO_POINTER(tally->nodes->len));
+}
+
+/* Finds a cycle in a list, as Brent does: by remembering ever later items. */
+struct cycle_guard {
+    const void *remembered;
+    size_t steps;
+};
+
+static bool is_cycle(struct reader *reader, struct cycle_guard *guard, const void *item)
+{
+    if (item == guard->remembered)
+        return reader->image->damaged = true;
+    guard->steps++;
+    if (!(guard->steps & (guard->steps - 1)))
+        guard->remembered = item;
+    return false;
+}
+
+static void read_nodes(struct reader *reader, const struct lane *lane)
+{
+    struct image *image = reader->image;
+    g_autoptr(GPtrArray) newest_first = g_ptr_array_new();
+    struct cycle_guard guard = {0};
+    for (struct node *node = image_follow(image, image_read(lane->newest_node));
+         node && !is_cycle(reader, &guard, node); node = image_follow(image, node->older))
+        g_ptr_array_add(newest_first, node);
+    for (guint i = newest_first->len; i--;) {
+        uint64_t offset = (uint64_t)((char *)newest_first->pdata[i] - (char *)image->segment);
+        add_node(reader, image->segment_address + offset, newest_first->pdata[i]);
+    }
+}
+
+static void read_latencies(struct reader *reader, const struct lane *lane)
+{
+    struct image *image = reader->image;
+    struct cycle_guard guard = {0};
+    for (const struct latencies *from = image_follow(image, image_read(lane->newest_latencies));
+         from && !is_cycle(reader, &guard, from); from = image_follow(image, from->older)) {
+        uint32_t entry = index_in(reader->tally->functions_by_id, from->function);
+        if (entry == PROFILE_NONE)
+            continue;
+        struct tally_function *function = tally_function_at(reader->tally, entry);
+        histograms_read(&function->inclusive, image, &from->inclusive);
+        histograms_read(&function->exclusive, image, &from->exclusive);
+        function->outermost_ns += MIN(from->outermost_ns, reader->most_ns);
+        function->partial_calls += at_most(reader, from->partial_calls, MOST_CALLS);
+        if (!function->first_call_ns)
+            function->first_call_ns = MIN(from->first_call_ns, reader->most_ns);
+    }
+}
+
+/* The agent never read the CPU clock for a span that did not end; we may have, from outside. */
+static uint64_t off_cpu_in_last_span(const struct reader *reader, uint64_t start, uint64_t span, bool may_block)
+{
+    const struct thread_record *thread = reader->thread;
+    if (thread->outside.at_ns <= start)
+        return may_block && span >= LIKELY_BLOCKED_NS ? span : 0;
+    int64_t off = (int64_t)((thread->outside.at_ns - thread->shared->cpu_read_at_ns) -
+                            (thread->outside.cpu_ns - thread->shared->cpu_ns));
+    uint64_t known = MIN((uint64_t)MAX(off, 0), span);
+    if (!thread->outside.running && start + span > thread->outside.at_ns)
+        known += start + span - thread->outside.at_ns;
+    return MIN(known, span);
+}
+
+static uint64_t end_last_span(struct reader *reader, const struct lane *lane, uint64_t end_ns)
+{
+    struct tally_node *owner = tally_find(reader->tally, (uint64_t)lane->owner);
+    uint64_t start = lane->span_start_ns + lane->stolen_ns;
+    if (!owner || end_ns <= start || end_ns - start > reader->most_ns)
+        return 0;
+    bool may_block = owner->entry != PROFILE_NONE &&
+                     tally_function_at(reader->tally, owner->entry)->id & FUNCTION_ALWAYS_TIMED;
+    owner->wall_ns += end_ns - start;
+    owner->off_cpu_ns += off_cpu_in_last_span(reader, start, end_ns - start, may_block);
+    owner->flags |= lane->untimed_calls != lane->untimed_before_span ? NODE_MIXED : 0;
+    return end_ns - start;
+}
+
+/* Does for the calls that are still open what their returns would have. */
+static void close_open_calls(struct reader *reader, const struct lane *lane, uint64_t last_span)
+{
+    const struct settings *settings = &reader->image->recording->settings;
+    const struct call_costs *costs = reader->image->runtime ? &settings->managed_costs : &settings->native_costs;
+    uint64_t bytes = (uint64_t)lane->top - (uint64_t)lane->frames;
+    const struct frame *frames = bytes < UINT32_MAX ? image_at(reader->image, lane->frames, bytes + sizeof *frames) : NULL;
+    const struct tally_node *owner = tally_find(reader->tally, (uint64_t)lane->owner);
+    uint64_t now = (uint64_t)lane_net_ns(lane, costs) + last_span, callees = (uint64_t)lane->callees_ns;
+
+    for (size_t i = frames ? bytes / sizeof *frames : 0; i > 0 && owner && owner->entry != PROFILE_NONE; i--) {
+        struct frame frame = frames[i];
+        if (!(frame_flags(&frame) & FRAME_TIMED))
+            continue;
+        struct tally_function *function = tally_function_at(reader->tally, owner->entry);
+        uint64_t elapsed = now - (uint64_t)frame.start_ns;
+        int64_t inclusive = CLAMP((int64_t)elapsed, 0, (int64_t)reader->most_ns);
+        if (!(frame.flags & FRAME_PARTIAL)) {
+            histograms_add_value(&function->inclusive, inclusive);
+            histograms_add_value(&function->exclusive, MIN((int64_t)(elapsed - callees), inclusive));
+            function->outermost_ns += owner->flags & NODE_RECURSIVE ? 0 : (uint64_t)inclusive;
+            function->partial_calls++;
+        }
+        callees = (uint64_t)frame.outer_callees_ns + elapsed - (uint64_t)frame.carried_ns;
+        owner = tally_find(reader->tally, (uint64_t)frame.outer_owner);
+    }
+}
+
+static uint64_t less(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+static void subtract(struct tally *tally, const struct tally *baseline)
+{
+    for (guint i = 0; i < baseline->nodes->len; i++) {
+        const struct tally_node *before = tally_node_at(baseline, i);
+        struct tally_node *node = tally_find(tally, before->address);
+        if (!node)
+            continue;
+        node->calls = less(node->calls, before->calls);
+        node->timed_calls = MIN(less(node->timed_calls, before->timed_calls), node->calls);
+        node->resumes = less(node->resumes, before->resumes);
+        node->wall_ns = less(node->wall_ns, before->wall_ns);
+        node->off_cpu_ns = less(node->off_cpu_ns, before->off_cpu_ns);
+    }
+    for (guint i = 0; i < baseline->functions->len; i++) {
+        const struct tally_function *before = tally_function_at(baseline, i);
+        uint32_t entry = index_in(tally->functions_by_id, before->id);
+        struct tally_function *function = entry == PROFILE_NONE ? NULL : tally_function_at(tally, entry);
+        if (!function)
+            continue;
+        histograms_subtract(&function->inclusive, &before->inclusive);
+        histograms_subtract(&function->exclusive, &before->exclusive);
+        function->outermost_ns = less(function->outermost_ns, before->outermost_ns);
+        function->first_call_ns = 0;
+    }
+    tally->own_work_ns = less(tally->own_work_ns, baseline->own_work_ns);
+}
+
+static void clear_function(void *item)
+{
+    struct tally_function *function = item;
+    histograms_clear(&function->inclusive);
+    histograms_clear(&function->exclusive);
+}
+
+struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns, enum tally_purpose purpose)
+{
+    struct image *image = thread->process->image;
+    const struct thread *shared = thread->shared;
+    struct tally *tally = g_new(struct tally, 1);
+    *tally = (struct tally){g_array_new(FALSE, FALSE, sizeof(struct tally_node)),
+                            g_array_new(FALSE, FALSE, sizeof(struct tally_function)),
+                            g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), 0};
+    g_array_set_clear_func(tally->functions, clear_function);
+    struct reader reader = {tally, image, thread, 2 * (recording_now(image->recording) - image->recording->started_ns)};
+
+    bool running = shared->state == THREAD_RUNNING, waiting = shared->muted || shared->request.state != REQUEST_IDLE;
+    const struct lane *next = &shared->lane;
+    for (int level = 0; next && level < TALLY_MOST_LANES; level++) {
+        struct lane lane = *next;
+        next = image_follow(image, lane.inner);
+        read_nodes(&reader, &lane);
+        read_latencies(&reader, &lane);
+        tally->own_work_ns += MIN(lane.own_work_ns, reader.most_ns);
+        if (!running || (level && lane.top == lane.frames))
+            continue;
+        bool interrupted = next && next->top != next->frames;
+        uint64_t last_span = end_last_span(&reader, &lane, interrupted ? next->taken_over_ns : waiting ? 0 : end_ns);
+        if (purpose == TALLY_FINAL)
+            close_open_calls(&reader, &lane, last_span);
+    }
+    if (purpose == TALLY_FINAL && thread->baseline)
+        subtract(tally, thread->baseline);
+    return tally;
+}
+
+void tally_free(struct tally *tally)
+{
+    g_array_unref(tally->nodes);
+    g_array_unref(tally->functions);
+    g_hash_table_unref(tally->nodes_by_address);
+    g_hash_table_unref(tally->functions_by_id);
+    g_free(tally);
+}

@@ -1,0 +1,178 @@
+/*
+ * What one thread measures: its call tree, its open calls and its latencies.
+ *
+ * Every call is counted in a node. Only some are timed: each timed entry or return ends a *span*,
+ * whose length goes to the innermost timed call's node, the owner. Untimed calls only move `current`,
+ * which the collector samples to share the owner's spans out among them.
+ *
+ * Pointers are those of the measured program. The collector translates and checks each one.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "segment/histogram.h"
+#include "segment/offsets.h"
+
+#define NO_FUNCTION UINT32_MAX
+
+enum node_flag {
+    NODE_RECURSIVE = 1, /* its function is also further up its path */
+    NODE_PAIR = 2,      /* made past the context limit: stands for every call from its caller */
+    NODE_UNTIMED = 4,   /* it has been current without owning the time */
+    NODE_MIXED = 8,     /* some of its spans held untimed calls */
+};
+
+struct node {
+    /*
+     *  63                    16 15       0
+     * +------------------------+----------+   The hook decrements the credit: one instruction
+     * |        granted         |  credit  |   counts the call and, on reaching -1, asks for it
+     * +------------------------+----------+   to be timed. Calls are granted - credit.
+     */
+    uint64_t counter;
+    struct node **callees; /* untimed callees, indexed by function & mask */
+    uint32_t mask;
+    uint32_t function;
+    struct node *parent;
+    uint64_t wall_ns; /* spans owned, calltime's cost included */
+    uint64_t timed_calls;
+    struct latencies *latencies;
+    uint32_t flags;
+    uint32_t conflicts; /* evictions from `callees` since it last grew */
+    uint64_t off_cpu_ns;
+    struct node *anchor; /* the last node of its path to bring a function new to the path */
+    struct node *older;  /* the lane's nodes, newest first */
+    uint64_t resumes; /* each costs as much as a call */
+} __attribute__((aligned(HOOK_DEPTH_MASK + 1)));
+
+static inline uint64_t node_calls(uint64_t counter)
+{
+    return (counter >> 16) - (int16_t)counter;
+}
+
+struct histogram {
+    uint64_t sum_ns, min_ns, max_ns;
+    uint32_t octaves[HISTOGRAM_OCTAVES]; /* segment offsets of HISTOGRAM_STEPS counts, or 0 */
+};
+
+/* One function's timed calls on one lane. */
+struct latencies {
+    uint32_t function;
+    bool tiny; /* most of its calls now go untimed */
+    uint32_t inner_cost, outer_cost; /* of a timed call: see struct call_costs */
+    uint32_t window_calls;
+    uint64_t window_ns;
+    uint64_t outermost_ns; /* inclusive time of the calls that were not recursive */
+    uint64_t partial_calls;
+    uint64_t first_call_ns; /* on the lane's net clock */
+    struct latencies *older;
+    struct histogram inclusive, exclusive;
+};
+
+enum frame_flag {
+    FRAME_TIMED = 1,
+    FRAME_MANAGED = 2, /* opened by a runtime adapter; it has its native caller's sp */
+    FRAME_PARTIAL = 4, /* its start was not seen, so it has no latency */
+};
+
+/*
+ * An open call. An untimed tail call shares its caller's frame. The hooks' short path writes only
+ * the first three fields, so a frame that has more is marked by an odd `sp`, one below the true one.
+ */
+struct frame {
+    uint64_t sp; /* where the return address is */
+    struct node *caller;
+    uint64_t return_address;
+    uint64_t flags;
+    struct node *outer_owner;
+    int64_t start_ns;         /* on the lane's net clock */
+    int64_t outer_callees_ns; /* the lane's callees_ns when it was opened */
+    int64_t carried_ns;       /* inclusive time from before it was last suspended */
+};
+
+static inline uint64_t frame_sp(const struct frame *frame)
+{
+    return frame->sp + (frame->sp & 1);
+}
+
+static inline uint64_t frame_flags(const struct frame *frame)
+{
+    return frame->sp & 1 ? frame->flags : 0;
+}
+
+/* Costs are in 1/256 ns. */
+enum { COST_SHIFT = 8 };
+
+struct call_costs {
+    uint32_t untimed;
+    uint32_t inner; /* the part of a timed call's cost that falls between its two clock readings */
+    uint32_t outer; /* the rest */
+};
+
+struct table {
+    struct table_entry *entries;
+    uint32_t mask, count;
+};
+
+/*
+ * A thread has one lane, and another for each level of signal handlers that interrupted a hook: the
+ * interrupted lane is in mid-update, so the handler's calls grow a tree of their own, whose top
+ * nodes name the interrupted node as their parent.
+ */
+struct lane {
+    uintptr_t current; /* a node, plus the hook depth on a thread's first lane */
+    struct frame *top;
+    struct frame *limit;
+    uint64_t untimed_calls;
+    struct thread *thread;
+
+    struct node *owner;
+    uint64_t span_start_ns;
+    uint64_t in_own_work; /* the sampler reads the fields up to here, which share a cache line */
+    uint64_t stolen_ns;  /* to be left out of this span */
+    uint64_t untimed_before_span;
+    uint64_t elapsed_ns; /* all closed spans */
+    uint64_t timed_cost; /* of all timed calls so far */
+    int64_t callees_ns;  /* inclusive time of the owner's timed callees so far */
+    uint64_t off_cpu_ns;
+    uint64_t own_work_ns; /* calltime's rarer work, which is in no span */
+
+    struct frame *frames; /* the first is a sentinel */
+    struct table table;
+    struct node *root;
+    struct node *newest_node;
+    struct latencies *newest_latencies;
+    struct lane *inner;
+    uint32_t level; /* 0 for a thread's first lane */
+    bool busy;      /* a hook is running on this inner lane */
+    uint64_t taken_over_ns; /* when an inner lane last began to run */
+    uint32_t random;
+
+    struct block *blocks; /* all its memory, the lane's own last */
+    char *arena, *arena_end;
+    uint32_t arena_class;
+    uint64_t observer_scratch[4];
+};
+
+/* The lane's time without calltime's cost. It stands still between timed events. */
+static inline int64_t lane_net_ns(const struct lane *lane, const struct call_costs *costs)
+{
+    uint64_t cost = lane->timed_cost + lane->untimed_calls * costs->untimed;
+    return (int64_t)(lane->elapsed_ns - (cost >> COST_SHIFT));
+}
+
+_Static_assert(offsetof(struct lane, current) == LANE_CURRENT, "offsets.h");
+_Static_assert(offsetof(struct lane, top) == LANE_TOP, "offsets.h");
+_Static_assert(offsetof(struct lane, limit) == LANE_LIMIT, "offsets.h");
+_Static_assert(offsetof(struct lane, untimed_calls) == LANE_UNTIMED_CALLS, "offsets.h");
+_Static_assert(offsetof(struct node, counter) == NODE_COUNTER, "offsets.h");
+_Static_assert(offsetof(struct node, callees) == NODE_CALLEES, "offsets.h");
+_Static_assert(offsetof(struct node, mask) == NODE_MASK, "offsets.h");
+_Static_assert(offsetof(struct node, function) == NODE_FUNCTION, "offsets.h");
+_Static_assert(offsetof(struct frame, sp) == FRAME_SP, "offsets.h");
+_Static_assert(offsetof(struct frame, caller) == FRAME_CALLER, "offsets.h");
+_Static_assert(offsetof(struct frame, return_address) == FRAME_RETURN_ADDRESS, "offsets.h");
+_Static_assert(sizeof(struct frame) == FRAME_SIZE, "offsets.h");

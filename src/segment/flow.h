@@ -1,0 +1,30 @@
+/* The region of `calltime flow`: one ring of events, written by all threads and read in order. */
+#pragma once
+
+#include <stdint.h>
+
+enum flow_kind {
+    FLOW_ENTER,
+    FLOW_RETURN,
+    FLOW_RESUME,
+    FLOW_SUSPEND,
+    FLOW_THREAD_END,
+};
+
+struct flow_event {
+    uint64_t sequence; /* its position + 1, stored last */
+    uint64_t timestamp_ns;
+    int64_t wall_ns, cpu_ns; /* the lane's clocks, without calltime's cost */
+    uint32_t function;
+    int32_t pid, tid;
+    uint8_t kind;
+    uint8_t level; /* of the lane */
+};
+
+enum { FLOW_EVENTS = 1 << 16 };
+
+struct flow_ring {
+    _Alignas(64) uint64_t written;
+    _Alignas(64) uint64_t read;
+    _Alignas(64) struct flow_event events[FLOW_EVENTS];
+};
