@@ -13,7 +13,9 @@
 #define ALWAYS_INLINE       static inline __attribute__((always_inline))
 #define COLD                __attribute__((cold, noinline))
 
-enum { PAGE_BYTES = 4096 };
+enum {
+    PAGE_BYTES = 4096
+};
 
 /* Private to one address space. */
 struct agent {
@@ -70,7 +72,8 @@ static inline bool agent_finished(void)
 
 static inline const struct definition *agent_definition(uint32_t function)
 {
-    return (const void *)((char *)agent.segment + (uint64_t)(function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT);
+    return (const void *)((char *)agent.segment +
+                          (uint64_t)(function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT);
 }
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size);

@@ -1,7 +1,7 @@
 /*
- * A new thread or process starts with its parent's %gs base, so it must run no hook until it has its
- * own. The parent prepares the child's record, blocks signals, and passes a note in %r9, which no
- * form of clone reads. Both sides undo this straight after the system call.
+ * A new thread or process starts with its parent's %gs base, so it must run no hook until it has
+ * its own. The parent prepares the child's record, blocks signals, and passes a note in %r9, which
+ * no form of clone reads. Both sides undo this straight after the system call.
  */
 #include "agent/births.h"
 
@@ -15,7 +15,9 @@
 #include "agent/system.h"
 #include "agent/threads.h"
 
-enum { NOTES = 256 };
+enum {
+    NOTES = 256
+};
 
 /* A note is taken until the child has read it. */
 static struct birth notes[NOTES];

@@ -5,7 +5,10 @@
 #include "agent/managed.h"
 #include "agent/threads.h"
 
-enum { ROUNDS = 9, CALLS = 256 };
+enum {
+    ROUNDS = 9,
+    CALLS = 256
+};
 
 void calibration_patched(void);
 void calibration_plain(void);

@@ -1,7 +1,10 @@
 #include "agent/calls.h"
 
 /* One call in about 500 of a tiny function is timed, at random so as not to beat with a loop. */
-enum { LEAST_CREDIT = 256, CREDIT_SPREAD = 512 };
+enum {
+    LEAST_CREDIT = 256,
+    CREDIT_SPREAD = 512
+};
 
 static uint64_t next_credit(struct lane *lane)
 {
@@ -65,8 +68,12 @@ void calls_close_above(struct lane *lane, const struct frame *frame)
 void calls_suspend(struct lane *lane, struct lifted_call *call)
 {
     struct frame *frame = lane->top;
-    *call = (struct lifted_call){lane_node(lane)->function, (uint32_t)frame_flags(frame),
-                                 frame_sp(frame), frame->return_address, 0, 0};
+    *call = (struct lifted_call){lane_node(lane)->function,
+                                 (uint32_t)frame_flags(frame),
+                                 frame_sp(frame),
+                                 frame->return_address,
+                                 0,
+                                 0};
     if (call->flags & FRAME_TIMED) {
         struct call_times times = calls_stop_clock(lane, frame);
         call->inclusive_ns = times.inclusive;

@@ -5,7 +5,9 @@
 #include "agent/system.h"
 
 /* Code that makes no system call leaves the processor only when preempted, which is for longer. */
-enum { PREEMPTED_SPAN_NS = 50000 };
+enum {
+    PREEMPTED_SPAN_NS = 50000
+};
 
 static uint64_t min(uint64_t a, uint64_t b)
 {

@@ -1,13 +1,15 @@
 /*
- * Time. Wall time is read at each timed event. The CPU clock costs a system call, so it is read only
- * after a span long enough to hide a stay off the processor.
+ * Time. Wall time is read at each timed event. The CPU clock costs a system call, so it is read
+ * only after a span long enough to hide a stay off the processor.
  */
 #pragma once
 
 #include "agent/agent.h"
 
 /* Blocking and being woken take longer than this. */
-enum { CLOCK_LONG_SPAN_NS = 3000 };
+enum {
+    CLOCK_LONG_SPAN_NS = 3000
+};
 
 uint64_t clock_read(int clock);
 void clock_end_long_span(struct lane *lane, uint64_t now);

@@ -3,7 +3,9 @@
 #include "agent/memory.h"
 #include "segment/filter.h"
 
-enum { TEXTS = 4 };
+enum {
+    TEXTS = 4
+};
 
 static struct definition *store(const char *const texts[TEXTS])
 {

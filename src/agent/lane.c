@@ -2,7 +2,10 @@
 
 #include "agent/calls.h"
 
-enum { FIRST_FRAMES = 32, MOST_LEVELS = 6 };
+enum {
+    FIRST_FRAMES = 32,
+    MOST_LEVELS = 6
+};
 
 static bool resize_stack(struct lane *lane, size_t count)
 {

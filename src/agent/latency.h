@@ -1,4 +1,5 @@
-/* Latency histograms, and the decision that a function is too tiny and too hot to time each call. */
+/* Latency histograms, and the decision that a function is too tiny and too hot to time each call.
+ */
 #pragma once
 
 #include "agent/memory.h"
@@ -8,7 +9,10 @@ void latency_judge(struct latencies *latencies);
 bool latency_add_octave(struct lane *lane, uint32_t *octave);
 
 /* Timed calls between judgements. */
-enum { LATENCY_WINDOW = 1024, LATENCY_TINY_WINDOW = 64 };
+enum {
+    LATENCY_WINDOW = 1024,
+    LATENCY_TINY_WINDOW = 64
+};
 
 ALWAYS_INLINE void latency_count(struct lane *lane, struct histogram *histogram, uint64_t ns)
 {

@@ -2,7 +2,11 @@
 
 #include "segment/blocks.h"
 
-enum { FIRST_ARENA_CLASS = 13, LAST_ARENA_CLASS = 18, CACHE_LINE = 64 };
+enum {
+    FIRST_ARENA_CLASS = 13,
+    LAST_ARENA_CLASS = 18,
+    CACHE_LINE = 64
+};
 
 static void *take_fresh(size_t size)
 {

@@ -5,7 +5,9 @@
 #include "agent/stacks.h"
 #include "agent/syscalls.h"
 
-enum { MOST_TAIL_FRAMES = 8 };
+enum {
+    MOST_TAIL_FRAMES = 8
+};
 
 /* Called by hooks.S. */
 void native_enter(uint32_t function, const uint64_t *sp);
@@ -40,7 +42,8 @@ ALWAYS_INLINE void enter(struct lane *lane, uint32_t function, struct call_site 
 {
     if (unlikely(!function))
         return;
-    bool tail_call = unlikely(site.sp >= lane->top->sp) && settle_before_entry(lane, function, site);
+    bool tail_call =
+        unlikely(site.sp >= lane->top->sp) && settle_before_entry(lane, function, site);
     struct node *node = tree_callee(lane, lane_node(lane), function);
     if (likely(node))
         calls_open(lane, node, site, 0, tail_call);

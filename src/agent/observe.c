@@ -6,8 +6,12 @@
 static struct observation observation_of(struct lane *lane, const struct registers *registers)
 {
     struct thread *thread = lane->thread;
-    return (struct observation){observe_region(),     thread->observer_words, lane->observer_scratch,
-                                thread->process->pid, thread->tid,            registers};
+    return (struct observation){observe_region(),
+                                thread->observer_words,
+                                lane->observer_scratch,
+                                thread->process->pid,
+                                thread->tid,
+                                registers};
 }
 
 void observe_call(struct lane *lane, enum flow_kind kind, uint32_t function,
@@ -89,7 +93,8 @@ static unsigned stack_of(const struct lane *lane, uint32_t *functions, uint64_t 
     for (const struct frame *frame = lane->top; frame > lane->frames && count < limit; frame--) {
         uint32_t function = node->function;
         if (functions)
-            functions[count] = function & FUNCTION_DEFINED ? function : function & FUNCTION_SERIAL_MASK;
+            functions[count] =
+                function & FUNCTION_DEFINED ? function : function & FUNCTION_SERIAL_MASK;
         if (return_addresses)
             return_addresses[count] = frame->return_address;
         count++;

@@ -21,7 +21,9 @@ struct observation {
     const struct registers *registers;
 };
 
-enum { OBSERVER_WORDS = 4 };
+enum {
+    OBSERVER_WORDS = 4
+};
 
 /* CLOCK_MONOTONIC, and the thread's CPU time less what calltime used, in nanoseconds. */
 uint64_t observer_timestamp(void);

@@ -8,10 +8,18 @@
 
 #include "agent/system.h"
 
-enum { BUCKETS = 1 << 16, FIRST_CLASS = 8, CLASSES = 40, SLAB_BYTES = 256 << 10 };
+enum {
+    BUCKETS = 1 << 16,
+    FIRST_CLASS = 8,
+    CLASSES = 40,
+    SLAB_BYTES = 256 << 10
+};
 
 /* How far a resumed stack pointer may be from the innermost measured frame, in pages. */
-enum { PAGES_BELOW_FRAME = 1, PAGES_ABOVE_FRAME = 16 };
+enum {
+    PAGES_BELOW_FRAME = 1,
+    PAGES_ABOVE_FRAME = 16
+};
 
 static struct {
     bool locked;
@@ -71,7 +79,8 @@ static void release(struct parked_stack *stack)
 struct parked_stack *parking_new(size_t count)
 {
     unsigned size_class = FIRST_CLASS;
-    while ((size_t)1 << size_class < sizeof(struct parked_stack) + count * sizeof(struct lifted_call))
+    while ((size_t)1 << size_class <
+           sizeof(struct parked_stack) + count * sizeof(struct lifted_call))
         size_class++;
 
     parking_lock();

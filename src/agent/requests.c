@@ -6,11 +6,15 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "agent/lane.h"
 #include "agent/clock.h"
+#include "agent/lane.h"
 #include "agent/system.h"
 
-enum { WAIT_MS = 50, MOST_SILENT_MS = 5000, REMEMBERED_STUB_AREAS = 256 };
+enum {
+    WAIT_MS = 50,
+    MOST_SILENT_MS = 5000,
+    REMEMBERED_STUB_AREAS = 256
+};
 
 static struct {
     uint64_t start, end;
@@ -40,7 +44,8 @@ bool requests_collector_lives(struct patience *patience, uint32_t slept_ms)
 static long apply_patches(const struct patch_list *list)
 {
     uint64_t size = list->code_end - list->code_start;
-    long result = system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
+    long result =
+        system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
     if (result < 0)
         return result;
     for (const struct patch *patch = list->patches; patch < list->patches + list->count; patch++)
@@ -69,7 +74,8 @@ static void wait_for_answer(struct request *request)
     struct patience patience = {agent.segment->heartbeat, 0};
     const uint64_t *words = request->words;
 
-    for (uint32_t state; (state = __atomic_load_n(&request->state, __ATOMIC_ACQUIRE)) != REQUEST_ANSWERED;) {
+    for (uint32_t state;
+         (state = __atomic_load_n(&request->state, __ATOMIC_ACQUIRE)) != REQUEST_ANSWERED;) {
         if (state == REQUEST_RUN_SYSCALL) {
             request->words[0] = (uint64_t)system_call((long)words[0], words[1], words[2], words[3],
                                                       words[4], words[5], words[6]);
@@ -79,7 +85,8 @@ static void wait_for_answer(struct request *request)
             request->words[0] = (uint64_t)apply_patches(list);
             system_call(SYS_munmap, list, sizeof *list + list->count * sizeof *list->patches);
             ring(request, REQUEST_ORDER_DONE);
-        } else if (system_call(SYS_futex, &request->state, FUTEX_WAIT, state, &wait) == -ETIMEDOUT &&
+        } else if (system_call(SYS_futex, &request->state, FUTEX_WAIT, state, &wait) ==
+                       -ETIMEDOUT &&
                    !requests_collector_lives(&patience, WAIT_MS)) {
             return;
         }

@@ -12,10 +12,14 @@
 #include "agent/parking.h"
 
 /* Untimed tail calls that are remembered for each frame. */
-enum { MOST_FRAMELESS = 4 };
+enum {
+    MOST_FRAMELESS = 4
+};
 
 /* A jump this far above the outermost measured call is taken to stay on the same stack. */
-enum { SAME_STACK_BYTES = 1 << 20 };
+enum {
+    SAME_STACK_BYTES = 1 << 20
+};
 
 static bool on_signal_stack(const struct thread *thread, uint64_t sp)
 {

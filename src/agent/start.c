@@ -1,4 +1,5 @@
-/* Where the recorder sends a thread: the only one after an exec, or each in turn after an attach. */
+/* Where the recorder sends a thread: the only one after an exec, or each in turn after an attach.
+ */
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -28,7 +29,11 @@ static void set_up(struct segment *segment)
 
 static void set_up_once(struct segment *segment)
 {
-    static enum { NOT_BEGUN, BEGUN, DONE } state;
+    static enum {
+        NOT_BEGUN,
+        BEGUN,
+        DONE
+    } state;
     if (__sync_bool_compare_and_swap(&state, NOT_BEGUN, BEGUN)) {
         set_up(segment);
         publish(state, DONE);

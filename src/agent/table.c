@@ -1,6 +1,8 @@
 #include "agent/table.h"
 
-enum { FIRST_ENTRIES = 128 };
+enum {
+    FIRST_ENTRIES = 128
+};
 
 static bool resize(struct lane *lane, uint32_t entries)
 {

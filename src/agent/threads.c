@@ -10,7 +10,10 @@
 static struct frame idle_frames[2] = {{.sp = INT64_MAX}};
 
 struct thread thread_idle = {
-    .lane = {.current = LANE_IDLE, .top = idle_frames, .limit = idle_frames, .thread = &thread_idle},
+    .lane = {.current = LANE_IDLE,
+             .top = idle_frames,
+             .limit = idle_frames,
+             .thread = &thread_idle},
     .state = THREAD_OFF,
 };
 
@@ -59,8 +62,8 @@ struct thread *threads_prepare(struct process *process)
     thread->lane.span_start_ns = clock_now();
 
     thread->next_new = __atomic_load_n(&agent.segment->new_threads, __ATOMIC_RELAXED);
-    while (!__atomic_compare_exchange_n(&agent.segment->new_threads, &thread->next_new, thread, true,
-                                        __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+    while (!__atomic_compare_exchange_n(&agent.segment->new_threads, &thread->next_new, thread,
+                                        true, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
         ;
     return thread;
 }

@@ -16,14 +16,28 @@
 #include "segment/adapter.h"
 
 /* The calling thread's clocks, as the kernel's MAKE_THREAD_CPUCLOCK numbers them. */
-enum { CLOCK_USER_AND_SYS_TICKS = -4, CLOCK_USER_TICKS = -3 };
+enum {
+    CLOCK_USER_AND_SYS_TICKS = -4,
+    CLOCK_USER_TICKS = -3
+};
 
 /* No longer than any kernel's tick, so every tick is seen. */
-enum { INTERVAL_US = 1000 };
-enum { LONGEST_TICK_US = 10000 };
-enum { RETRY_NS = 30000 };
-enum { RESTORER_FLAG = 0x04000000 };
-enum timer_mark { MARK_TICK = 0x7ca11, MARK_RETRY };
+enum {
+    INTERVAL_US = 1000
+};
+enum {
+    LONGEST_TICK_US = 10000
+};
+enum {
+    RETRY_NS = 30000
+};
+enum {
+    RESTORER_FLAG = 0x04000000
+};
+enum timer_mark {
+    MARK_TICK = 0x7ca11,
+    MARK_RETRY
+};
 
 void tick_handler(void);
 void tick_restorer(void);
@@ -62,7 +76,8 @@ void ticks_start(struct thread *thread)
 {
     /* After an attach the thread restarts the system call that it was in, and a signal before that
      * would make the kernel forget how. So the first tick must not be the next one. */
-    long first_us = agent.settings.adapter_options & ADAPTER_ATTACHED ? LONGEST_TICK_US + 1 : INTERVAL_US;
+    long first_us =
+        agent.settings.adapter_options & ADAPTER_ATTACHED ? LONGEST_TICK_US + 1 : INTERVAL_US;
     struct itimerspec period = {{0, INTERVAL_US * 1000L}, {0, first_us * 1000}};
     if (!agent.settings.ticks || agent.confined || thread->process->borrows_memory)
         return;

@@ -11,7 +11,9 @@
 #include "agent/clock.h"
 #include "agent/latency.h"
 
-enum { MOST_CACHED_CALLEES = 2048 };
+enum {
+    MOST_CACHED_CALLEES = 2048
+};
 
 struct node no_node = {.callees = no_callees, .function = NO_FUNCTION};
 struct node *no_callees[1] = {&no_node};

@@ -11,15 +11,18 @@ struct record_options record_options;
 
 static gboolean native, allocations, no_c_methods;
 
-bool record_options_parse_seconds(const char *option, const char *text, double *seconds, GError **error)
+bool record_options_parse_seconds(const char *option, const char *text, double *seconds,
+                                  GError **error)
 {
     static const struct {
         const char *suffix;
         double seconds;
-    } units[] = {{"", 1}, {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+    } units[] = {{"", 1},  {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3},
+                 {"s", 1}, {"m", 60},    {"h", 3600}};
     char *end;
     double value = g_ascii_strtod(text, &end);
-    for (size_t i = 0; end != text && isfinite(value) && value > 0 && i < G_N_ELEMENTS(units); i++) {
+    for (size_t i = 0; end != text && isfinite(value) && value > 0 && i < G_N_ELEMENTS(units);
+         i++) {
         *seconds = value * units[i].seconds;
         if (!strcmp(g_strchug(end), units[i].suffix))
             return true;
@@ -29,29 +32,36 @@ bool record_options_parse_seconds(const char *option, const char *text, double *
     return false;
 }
 
-static gboolean parse_duration(const char *option, const char *text, G_GNUC_UNUSED void *data, GError **error)
+static gboolean parse_duration(const char *option, const char *text, G_GNUC_UNUSED void *data,
+                               GError **error)
 {
     return record_options_parse_seconds(option, text, &record_options.duration_seconds, error);
 }
 
-static gboolean parse_pid(const char *option, const char *text, G_GNUC_UNUSED void *data, GError **error)
+static gboolean parse_pid(const char *option, const char *text, G_GNUC_UNUSED void *data,
+                          GError **error)
 {
     guint64 pid = 0;
     if (!g_ascii_string_to_unsigned(text, 10, 1, INT32_MAX, &pid, NULL))
-        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s takes one process id, not '%s'", option, text);
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "%s takes one process id, not '%s'", option, text);
     record_options.pid = (pid_t)pid;
     return pid > 0;
 }
 
 const GOptionEntry record_target_entries[] = {
-    {"pid", 'p', 0, G_OPTION_ARG_CALLBACK, parse_pid, "Attach to a running process; Ctrl-C detaches", "PID"},
-    {"duration", 0, 0, G_OPTION_ARG_CALLBACK, parse_duration, "Stop measuring after this long", "SECONDS"},
+    {"pid", 'p', 0, G_OPTION_ARG_CALLBACK, parse_pid,
+     "Attach to a running process; Ctrl-C detaches", "PID"},
+    {"duration", 0, 0, G_OPTION_ARG_CALLBACK, parse_duration, "Stop measuring after this long",
+     "SECONDS"},
     {"only", 0, 0, G_OPTION_ARG_STRING_ARRAY, &record_options.only,
      "Measure only the functions or modules that match; repeatable", "GLOB"},
     {"skip", 0, 0, G_OPTION_ARG_STRING_ARRAY, &record_options.skip,
      "Leave out the functions or modules that match; repeatable", "GLOB"},
-    {"native", 0, 0, G_OPTION_ARG_NONE, &native, "Also measure Ruby and Python extensions and JNI libraries", NULL},
-    {"allocations", 0, 0, G_OPTION_ARG_NONE, &allocations, "Ruby: measure object creation, by class", NULL},
+    {"native", 0, 0, G_OPTION_ARG_NONE, &native,
+     "Also measure Ruby and Python extensions and JNI libraries", NULL},
+    {"allocations", 0, 0, G_OPTION_ARG_NONE, &allocations,
+     "Ruby: measure object creation, by class", NULL},
     {"no-c-methods", 0, 0, G_OPTION_ARG_NONE, &no_c_methods,
      "Ruby and Python: leave out methods written in C, which is faster", NULL},
     {0},
@@ -61,11 +71,13 @@ bool record_options_finish(int argc, char **argv, GError **error)
 {
     record_options.command = argc ? argv : NULL;
     record_options.native = native;
-    record_options.adapter_options = (allocations ? ADAPTER_ALLOCATIONS : 0) | (no_c_methods ? ADAPTER_NO_C_METHODS : 0);
+    record_options.adapter_options =
+        (allocations ? ADAPTER_ALLOCATIONS : 0) | (no_c_methods ? ADAPTER_NO_C_METHODS : 0);
     if (!argc != !record_options.pid)
         return true;
     g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
-                        argc ? "give either a command or -p PID, not both" : "no command to run: give one after --, or -p PID");
+                        argc ? "give either a command or -p PID, not both"
+                             : "no command to run: give one after --, or -p PID");
     return false;
 }
 
@@ -75,8 +87,8 @@ struct recording *record_options_start(GError **error)
     struct recording *recording = recording_start(&record_options, error);
     if (recording && record_options.pid) {
         recording_pauses(recording, &pause, &unused);
-        fprintf(stderr, "calltime: attached to process %d (paused for %s); Ctrl-C detaches\n", record_options.pid,
-                units_time(pause).text);
+        fprintf(stderr, "calltime: attached to process %d (paused for %s); Ctrl-C detaches\n",
+                record_options.pid, units_time(pause).text);
     }
     return recording;
 }
@@ -89,7 +101,8 @@ int record_options_wait(struct recording *recording)
         return recording_exit_status(status);
     recording_pauses(recording, &unused, &pause);
     if (pause)
-        fprintf(stderr, "calltime: detached from process %d (paused for %s)\n", record_options.pid, units_time(pause).text);
+        fprintf(stderr, "calltime: detached from process %d (paused for %s)\n", record_options.pid,
+                units_time(pause).text);
     return 0;
 }
 

@@ -17,5 +17,7 @@ int record_options_wait(struct recording *recording);
 
 /* The exit status that goes with an error. */
 int record_options_status(const GError *error);
-/* For G_OPTION_ARG_CALLBACK: a positive time, in seconds unless it ends in ns, us, ms, s, m or h. */
-bool record_options_parse_seconds(const char *option, const char *text, double *seconds, GError **error);
+/* For G_OPTION_ARG_CALLBACK: a positive time, in seconds unless it ends in ns, us, ms, s, m or h.
+ */
+bool record_options_parse_seconds(const char *option, const char *text, double *seconds,
+                                  GError **error);

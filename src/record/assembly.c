@@ -8,7 +8,9 @@
 #include "record/catalog.h"
 
 /* How many samples it takes to trust a function's own share of counting over the whole run's. */
-enum { PRIOR_SAMPLES = 8 };
+enum {
+    PRIOR_SAMPLES = 8
+};
 
 struct assembly {
     struct recording *recording;
@@ -28,7 +30,8 @@ static uint32_t add_module(struct assembly *assembly, uint32_t index)
 {
     struct profile *profile = assembly->profile;
     if (!*slot(assembly->modules, index)) {
-        struct profile_module module = g_array_index(assembly->recording->catalog->modules, struct profile_module, index);
+        struct profile_module module =
+            g_array_index(assembly->recording->catalog->modules, struct profile_module, index);
         module.path = profile_intern(profile, module.path);
         module.build_id = profile_intern(profile, module.build_id);
         g_array_append_val(profile->modules, module);
@@ -41,7 +44,8 @@ static uint32_t add_function(struct assembly *assembly, uint32_t index)
 {
     struct profile *profile = assembly->profile;
     if (!*slot(assembly->functions, index)) {
-        struct profile_function function = catalog_entry_at(assembly->recording->catalog, index)->function;
+        struct profile_function function =
+            catalog_entry_at(assembly->recording->catalog, index)->function;
         const struct function_results *measured = results_function(assembly->results, index);
         function.module = add_module(assembly, function.module);
         function.name = profile_intern(profile, function.name);
@@ -88,7 +92,8 @@ static void add_run(struct assembly *assembly, uint64_t end_ns)
         .kernel = profile_intern(profile, system.release),
         .cpu_model = profile_intern(profile, model),
         .calltime_version = profile_intern(profile, CALLTIME_VERSION),
-        .options = profile_intern(profile, recording->options.as_typed ? recording->options.as_typed : ""),
+        .options =
+            profile_intern(profile, recording->options.as_typed ? recording->options.as_typed : ""),
         .cpu_count = sysconf(_SC_NPROCESSORS_ONLN),
         .started_unix_ns = recording->started_unix_ns,
         .elapsed_ns = (int64_t)(end_ns - recording->measured_from_ns),
@@ -100,7 +105,8 @@ static void add_run(struct assembly *assembly, uint64_t end_ns)
         .voluntary_switches = usage->ru_nvcsw,
         .involuntary_switches = usage->ru_nivcsw,
         .overhead_ns = llround(assembly->results->overhead_ns),
-        .exit_status = recording->status < 0 ? PROFILE_UNKNOWN : recording_exit_status(recording->status),
+        .exit_status =
+            recording->status < 0 ? PROFILE_UNKNOWN : recording_exit_status(recording->status),
     };
     g_array_append_val(profile->runs, run);
     for (guint i = 0; i < recording->notes->len; i++) {
@@ -122,9 +128,11 @@ static void add_tree(struct assembly *assembly)
         process->command = profile_intern(profile, process->command);
     }
     for (guint i = 0; i < profile->threads->len; i++)
-        profile_thread_at(profile, i)->name = profile_intern(profile, profile_thread_at(profile, i)->name);
+        profile_thread_at(profile, i)->name =
+            profile_intern(profile, profile_thread_at(profile, i)->name);
     for (guint i = 0; i < profile->contexts->len; i++)
-        profile_context_at(profile, i)->function = add_function(assembly, profile_context_at(profile, i)->function);
+        profile_context_at(profile, i)->function =
+            add_function(assembly, profile_context_at(profile, i)->function);
 }
 
 /* Instruction counters run outside hooks. Samples say what share of each function they took. */
@@ -135,11 +143,12 @@ static void take_out_counting(struct assembly *assembly)
     double all = 0, own = 0;
     for (guint i = 0; i < results->functions->len; i++) {
         own += (double)results_function(results, i)->own_samples;
-        all += (double)(results_function(results, i)->samples + results_function(results, i)->own_samples);
+        all += (double)(results_function(results, i)->samples +
+                        results_function(results, i)->own_samples);
     }
     for (guint i = 0; own > 0 && i < profile->contexts->len; i++) {
-        const struct function_results *function =
-            results_function(results, g_array_index(results->contexts, struct profile_context, i).function);
+        const struct function_results *function = results_function(
+            results, g_array_index(results->contexts, struct profile_context, i).function);
         struct profile_context *context = profile_context_at(profile, i);
         double share = ((double)function->own_samples + PRIOR_SAMPLES * own / all) /
                        (double)(function->samples + function->own_samples + PRIOR_SAMPLES);
@@ -153,15 +162,19 @@ static void take_out_counting(struct assembly *assembly)
 
 static void add_counted_instructions(struct assembly *assembly, struct module *module)
 {
-    g_autoptr(GArray) counts = plan_instruction_counts(module->plan, module->binary, module->counters);
+    g_autoptr(GArray) counts =
+        plan_instruction_counts(module->plan, module->binary, module->counters);
     for (guint i = 0; i < counts->len; i++) {
-        const struct plan_instruction_count *count = &g_array_index(counts, struct plan_instruction_count, i);
-        uint32_t index = add_function(assembly, catalog_native(assembly->recording, module, count->function));
+        const struct plan_instruction_count *count =
+            &g_array_index(counts, struct plan_instruction_count, i);
+        uint32_t index =
+            add_function(assembly, catalog_native(assembly->recording, module, count->function));
         struct profile_function *function = profile_function_at(assembly->profile, index);
         /* A count that the program has scribbled on may be anything. */
         int64_t executed = (int64_t)(count->executed % (1ULL << 48));
         struct profile_instruction instruction = {
-            index, count->address, 0, executed, count->is_branch ? (int64_t)MIN(count->taken, (uint64_t)executed) : PROFILE_UNKNOWN};
+            index, count->address, 0, executed,
+            count->is_branch ? (int64_t)MIN(count->taken, (uint64_t)executed) : PROFILE_UNKNOWN};
         g_array_append_val(assembly->profile->instructions, instruction);
         function->instructions = MAX(function->instructions, 0) + executed;
     }
@@ -176,7 +189,8 @@ static void add_sampled_instruction(void *key, void *samples, void *self)
     /* The key has the low half of the address; the rest is the function's. */
     uint64_t start = profile_function_at(assembly->profile, index - 1)->address;
     uint64_t address = start + (uint64_t)(int32_t)((uint32_t)(uint64_t)key - (uint32_t)start);
-    struct profile_instruction instruction = {index - 1, address, (int64_t)samples, PROFILE_UNKNOWN, PROFILE_UNKNOWN};
+    struct profile_instruction instruction = {index - 1, address, (int64_t)samples, PROFILE_UNKNOWN,
+                                              PROFILE_UNKNOWN};
     g_array_append_val(assembly->profile->instructions, instruction);
 }
 
@@ -219,7 +233,8 @@ static void add_instructions(struct assembly *assembly)
     g_array_set_size(profile->instructions, kept);
 }
 
-struct profile *assembly_profile(struct recording *recording, struct results *results, uint64_t end_ns)
+struct profile *assembly_profile(struct recording *recording, struct results *results,
+                                 uint64_t end_ns)
 {
     g_autoptr(GArray) functions = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     g_autoptr(GArray) modules = g_array_new(FALSE, TRUE, sizeof(uint32_t));

@@ -4,4 +4,5 @@
 #include "record/results.h"
 
 /* With the lock held. The run is taken to end at `end_ns`. */
-struct profile *assembly_profile(struct recording *recording, struct results *results, uint64_t end_ns);
+struct profile *assembly_profile(struct recording *recording, struct results *results,
+                                 uint64_t end_ns);

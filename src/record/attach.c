@@ -75,7 +75,8 @@ static bool check_target(pid_t pid, GError **error)
     const char *why = NULL;
     for (guint i = 0; i < regions->len; i++)
         if (g_str_has_prefix(g_array_index(regions, struct region, i).path, "/memfd:calltime"))
-            why = "calltime is in it already, or was until it was killed; end that recording, or restart the program";
+            why = "calltime is in it already, or was until it was killed; end that recording, or "
+                  "restart the program";
     if (procfs_status(pid, "Seccomp") == SECCOMP_MODE_STRICT)
         why = "it is in seccomp's strict mode, where calltime's system calls would kill it";
     if (procfs_status(pid, "Tgid") > 0 && procfs_status(pid, "Tgid") != pid)
@@ -111,7 +112,8 @@ static bool prepare(struct attachment *attachment, GError **error)
     GArray *mappings = attachment->process->mappings;
     for (guint i = 0; i < all->len; i++) {
         const struct staged *staged = &g_array_index(all, struct staged, i);
-        g_array_index(mappings, struct mapping, staged->mapping).patches = g_array_ref(staged->patches);
+        g_array_index(mappings, struct mapping, staged->mapping).patches =
+            g_array_ref(staged->patches);
     }
     attachment->runs = rewrite_prepare(mappings, attachment->memory, REWRITE_PATCH);
     attachment->unwinder = freeze_new_unwinder(recording->pid);
@@ -125,20 +127,23 @@ static uint64_t place_after_patching(const struct attachment *attachment, uint64
     uint64_t offset;
     if (!rewrite_patch_at(mapping, pc))
         return pc;
-    return plan_moved_to(mapping->plan, pc - mapping->bias, &offset) ? mapping->stubs_start + offset : 0;
+    return plan_moved_to(mapping->plan, pc - mapping->bias, &offset) ? mapping->stubs_start + offset
+                                                                     : 0;
 }
 
 static bool can_be_patched_under(struct tracee *tracee, void *self)
 {
     const struct attachment *attachment = self;
     uint64_t pc = tracee->registers.rip;
-    if (freeze_nears_watched_syscall(tracee, attachment->memory) || !place_after_patching(attachment, pc))
+    if (freeze_nears_watched_syscall(tracee, attachment->memory) ||
+        !place_after_patching(attachment, pc))
         return false;
     /* A signal handler will return to the instruction that it interrupted. */
     g_autoptr(GArray) frames = freeze_stack(attachment->unwinder, tracee->remote.tid);
     for (guint i = 1; i < frames->len; i++) {
         const struct freeze_frame *frame = &g_array_index(frames, struct freeze_frame, i);
-        const struct plan_patch *patch = rewrite_patch_at(modules_locate(attachment->process->mappings, frame->pc).mapping, frame->pc);
+        const struct plan_patch *patch = rewrite_patch_at(
+            modules_locate(attachment->process->mappings, frame->pc).mapping, frame->pc);
         if (frame->interrupted && patch && patch->address != frame->pc)
             return false;
     }
@@ -152,20 +157,28 @@ static struct start running_calls(const struct attachment *attachment, pid_t tid
     struct segment *segment = image->segment;
     g_autoptr(GArray) frames = freeze_stack(attachment->unwinder, tid);
     struct lifted_call *calls = (void *)((char *)segment + segment->used);
-    struct start start = {.open_calls = (void *)(image->segment_address + segment->used), .attached = true};
+    struct start start = {.open_calls = (void *)(image->segment_address + segment->used),
+                          .attached = true};
 
     if (segment->used + frames->len * sizeof *calls > image->settings.blocks_end / 2)
         return start;
     for (guint i = MAX(frames->len, 1) - 1; i--;) {
         const struct freeze_frame *frame = &g_array_index(frames, struct freeze_frame, i);
-        struct location location = modules_locate(attachment->process->mappings, frame->pc - !frame->interrupted);
+        struct location location =
+            modules_locate(attachment->process->mappings, frame->pc - !frame->interrupted);
         if (frame->return_slot && modules_is_measured(&location) &&
-            location.address != plan_function(location.mapping->plan, (size_t)location.function).address)
-            calls[start.open_call_count++] =
-                (struct lifted_call){modules_function_id(location.mapping->module, (size_t)location.function),
-                                     FRAME_TIMED | FRAME_PARTIAL, frame->return_slot, frame[1].pc, 0, 0};
+            location.address !=
+                plan_function(location.mapping->plan, (size_t)location.function).address)
+            calls[start.open_call_count++] = (struct lifted_call){
+                modules_function_id(location.mapping->module, (size_t)location.function),
+                FRAME_TIMED | FRAME_PARTIAL,
+                frame->return_slot,
+                frame[1].pc,
+                0,
+                0};
     }
-    segment->used += (start.open_call_count * sizeof *calls + DEFINITION_ALIGNMENT - 1) & -(uint64_t)DEFINITION_ALIGNMENT;
+    segment->used += (start.open_call_count * sizeof *calls + DEFINITION_ALIGNMENT - 1) &
+                     -(uint64_t)DEFINITION_ALIGNMENT;
     return start;
 }
 
@@ -191,16 +204,20 @@ static bool commit(struct attachment *attachment, GError **error)
         return cannot_trace(recording->pid, error);
 
     bool settled = freeze_settle(recording->pid, tracees, can_be_patched_under, attachment);
-    g_autoptr(GArray) regions = procfs_regions(settled ? freeze_thread_at(tracees, 0)->remote.tid : recording->pid);
-    bool ready = settled && image_owns(attachment->image, regions) && loader_all_mapped(attachment->process, regions);
+    g_autoptr(GArray) regions =
+        procfs_regions(settled ? freeze_thread_at(tracees, 0)->remote.tid : recording->pid);
+    bool ready = settled && image_owns(attachment->image, regions) &&
+                 loader_all_mapped(attachment->process, regions);
     if (ready) {
         start_threads(attachment, tracees);
         rewrite_commit(attachment->runs, attachment->memory);
         for (guint i = 0; i < mappings->len; i++)
             if (g_array_index(mappings, struct mapping, i).patches)
-                loader_raise_semaphores(&g_array_index(mappings, struct mapping, i), attachment->memory, 1);
+                loader_raise_semaphores(&g_array_index(mappings, struct mapping, i),
+                                        attachment->memory, 1);
     } else {
-        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED, "it was changing its code, or never stood still; try again");
+        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
+                            "it was changing its code, or never stood still; try again");
     }
     recording->measured_from_ns = recording_now(recording);
     freeze_end(tracees);
@@ -250,7 +267,8 @@ static void start_serving(const struct attachment *attachment)
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
     if (error)
-        recording_note(recording, "The %s runtime could not be reached: %s.", image->runtime->name, error->message);
+        recording_note(recording, "The %s runtime could not be reached: %s.", image->runtime->name,
+                       error->message);
     recording->ending |= !!error;
 }
 
@@ -258,7 +276,8 @@ bool attach_process(struct recording *recording, GError **error)
 {
     struct attachment attachment = {.recording = recording, .memory = -1};
     bool prepared = prepare(&attachment, error);
-    /* A client that declines has said why, and the recording then ends as soon as it is waited for. */
+    /* A client that declines has said why, and the recording then ends as soon as it is waited for.
+     */
     bool declined = prepared && !announce(&attachment);
     bool attached = prepared && !declined && commit(&attachment, error);
 
@@ -286,11 +305,10 @@ void attach_leave(struct recording *recording)
             members_discover(image);
         for (guint j = 0; j < image->processes->len; j++) {
             struct process_record *process = image->processes->pdata[j];
-            if (process->pid && !process->end_ns)
-                {
-uint64_t pause = detach_process(process);
-recording->detach_pause_ns = MAX(pause, recording->detach_pause_ns);
-}
+            if (process->pid && !process->end_ns) {
+                uint64_t pause = detach_process(process);
+                recording->detach_pause_ns = MAX(pause, recording->detach_pause_ns);
+            }
         }
     }
     recording->ended_ns = recording_now(recording);

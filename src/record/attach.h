@@ -10,5 +10,6 @@
 void attach_leave_front_process(void);
 bool attach_process(struct recording *recording, GError **error);
 
-/* Puts the code back, and takes away what calltime mapped. Needs the lock, and no server at work. */
+/* Puts the code back, and takes away what calltime mapped. Needs the lock, and no server at work.
+ */
 void attach_leave(struct recording *recording);

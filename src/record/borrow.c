@@ -26,7 +26,9 @@ static int64_t run_syscall(struct remote *remote, const uint64_t words[7])
     struct tracee tracee;
     if (!borrow_thread(remote->tid, &tracee))
         return -errno;
-    int64_t result = tracee_begin_syscalls(&tracee, NULL) ? tracee.remote.run_syscall(&tracee.remote, words) : -EIO;
+    int64_t result = tracee_begin_syscalls(&tracee, NULL)
+                         ? tracee.remote.run_syscall(&tracee.remote, words)
+                         : -EIO;
     tracee_release(&tracee);
     return result;
 }

@@ -6,7 +6,10 @@
 #include "record/modules.h"
 #include "segment/adapter.h"
 
-enum { MOST_TEXT_BYTES = 1 << 16, MOST_RUNTIME_COST = 100000 << COST_SHIFT };
+enum {
+    MOST_TEXT_BYTES = 1 << 16,
+    MOST_RUNTIME_COST = 100000 << COST_SHIFT
+};
 
 struct catalog *catalog_new(void)
 {
@@ -36,7 +39,8 @@ static const char *keep(struct catalog *catalog, const char *text)
     return text && *text ? g_string_chunk_insert_const(catalog->strings, text) : NULL;
 }
 
-/* Takes over `key`. Returns whether it is new, in which case `index` is the one that it was given. */
+/* Takes over `key`. Returns whether it is new, in which case `index` is the one that it was given.
+ */
 static bool claim(GHashTable *table, char *key, uint32_t *index)
 {
     void *known;
@@ -49,10 +53,12 @@ static bool claim(GHashTable *table, char *key, uint32_t *index)
     return g_hash_table_insert(table, key, GUINT_TO_POINTER(*index));
 }
 
-static uint32_t add_module(struct catalog *catalog, const char *path, const char *build_id, bool native)
+static uint32_t add_module(struct catalog *catalog, const char *path, const char *build_id,
+                           bool native)
 {
     uint32_t index;
-    if (claim(catalog->modules_by_key, g_strdup_printf("%d %s %s", native, build_id ? build_id : "", path), &index)) {
+    if (claim(catalog->modules_by_key,
+              g_strdup_printf("%d %s %s", native, build_id ? build_id : "", path), &index)) {
         struct profile_module module = {g_string_chunk_insert_const(catalog->strings, path),
                                         keep(catalog, build_id), native};
         g_array_append_val(catalog->modules, module);
@@ -60,11 +66,13 @@ static uint32_t add_module(struct catalog *catalog, const char *path, const char
     return index;
 }
 
-static uint32_t add_entry(struct catalog *catalog, struct profile_function function, unsigned plan_flags)
+static uint32_t add_entry(struct catalog *catalog, struct profile_function function,
+                          unsigned plan_flags)
 {
     uint32_t index;
-    char *key = g_strdup_printf("%u %d %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", function.module,
-                                function.type, function.address, function.line, function.name);
+    char *key =
+        g_strdup_printf("%u %d %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", function.module,
+                        function.type, function.address, function.line, function.name);
     if (claim(catalog->entries_by_key, key, &index)) {
         function.name = g_string_chunk_insert(catalog->strings, function.name);
         function.source = keep(catalog, function.source);
@@ -83,7 +91,8 @@ uint32_t catalog_native(struct recording *recording, struct module *module, size
         struct plan_function planned = plan_function(module->plan, index);
         g_autofree char *name = plan_function_name(module->plan, index);
         struct profile_function function = {
-            .module = add_module(catalog, binary_name(module->binary), binary_build_id(module->binary), true),
+            .module = add_module(catalog, binary_name(module->binary),
+                                 binary_build_id(module->binary), true),
             .name = name,
             .address = planned.address,
             .size = planned.size,
@@ -102,12 +111,19 @@ void catalog_add_refusals(struct recording *recording, struct module *module)
         const char *refusal = plan_function(module->plan, i).refusal;
         if (refusal && module->chosen[i] == PLAN_MEASURED) {
             uint32_t index = catalog_native(recording, module, i);
-            catalog_entry_at(recording->catalog, index)->function.refusal = keep(recording->catalog, refusal);
+            catalog_entry_at(recording->catalog, index)->function.refusal =
+                keep(recording->catalog, refusal);
         }
     }
 }
 
-enum { NAME, MODULE, SOURCE, REFUSAL, TEXTS };
+enum {
+    NAME,
+    MODULE,
+    SOURCE,
+    REFUSAL,
+    TEXTS
+};
 
 /* Copies of a definition's texts, or NULL. */
 static char **read_texts(struct image *image, const struct definition *definition)
@@ -124,8 +140,9 @@ static char **read_texts(struct image *image, const struct definition *definitio
 
 static uint32_t add_definition(struct image *image, const struct definition *definition)
 {
-    static const enum profile_type types[] = {
-        [DEFINITION_FUNC] = PROFILE_FUNC, [DEFINITION_GC] = PROFILE_GC, [DEFINITION_OBJ_NEW] = PROFILE_OBJ_NEW};
+    static const enum profile_type types[] = {[DEFINITION_FUNC] = PROFILE_FUNC,
+                                              [DEFINITION_GC] = PROFILE_GC,
+                                              [DEFINITION_OBJ_NEW] = PROFILE_OBJ_NEW};
     struct catalog *catalog = image->recording->catalog;
     uint32_t type = definition->type;
     if (type >= G_N_ELEMENTS(types)) {
@@ -133,17 +150,21 @@ static uint32_t add_definition(struct image *image, const struct definition *def
         return PROFILE_NONE;
     }
     g_auto(GStrv) texts = read_texts(image, definition);
-    return add_entry(catalog, (struct profile_function){.module = add_module(catalog, texts[MODULE], NULL, false),
-                                                        .type = types[type],
-                                                        .name = texts[NAME],
-                                                        .source = texts[SOURCE],
-                                                        .line = definition->line,
-                                                        .refusal = texts[REFUSAL]}, 0);
+    return add_entry(
+        catalog,
+        (struct profile_function){.module = add_module(catalog, texts[MODULE], NULL, false),
+                                  .type = types[type],
+                                  .name = texts[NAME],
+                                  .source = texts[SOURCE],
+                                  .line = definition->line,
+                                  .refusal = texts[REFUSAL]},
+        0);
 }
 
 static const struct definition *definition_of(struct image *image, uint32_t function)
 {
-    return image_at_offset(image, (uint64_t)(function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT,
+    return image_at_offset(image,
+                           (uint64_t)(function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT,
                            sizeof(struct definition));
 }
 
@@ -155,18 +176,22 @@ uint32_t catalog_function(struct image *image, uint32_t function)
         image->damaged |= !module;
         return module ? catalog_native(image->recording, module, index) : PROFILE_NONE;
     }
-    uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(image->definitions, GUINT_TO_POINTER(function))) - 1;
-    const struct definition *definition = index == PROFILE_NONE ? definition_of(image, function) : NULL;
+    uint32_t index =
+        GPOINTER_TO_UINT(g_hash_table_lookup(image->definitions, GUINT_TO_POINTER(function))) - 1;
+    const struct definition *definition =
+        index == PROFILE_NONE ? definition_of(image, function) : NULL;
     if (definition) {
         index = add_definition(image, definition);
-        g_hash_table_insert(image->definitions, GUINT_TO_POINTER(function), GUINT_TO_POINTER(index + 1));
+        g_hash_table_insert(image->definitions, GUINT_TO_POINTER(function),
+                            GUINT_TO_POINTER(index + 1));
     }
     return index;
 }
 
 struct call_costs catalog_runtime_costs(struct image *image, uint32_t function)
 {
-    const struct definition *definition = function & FUNCTION_DEFINED ? definition_of(image, function) : NULL;
+    const struct definition *definition =
+        function & FUNCTION_DEFINED ? definition_of(image, function) : NULL;
     if (!definition)
         return (struct call_costs){0};
     return (struct call_costs){0, MIN(definition->callee_cost, MOST_RUNTIME_COST),
@@ -177,13 +202,19 @@ uint32_t catalog_initialization(struct recording *recording, uint32_t function)
 {
     struct catalog *catalog = recording->catalog;
     uint32_t module = catalog_entry_at(catalog, function)->function.module;
-    const char *name = profile_module_name(&g_array_index(catalog->modules, struct profile_module, module));
-    return add_entry(catalog, (struct profile_function){.module = module, .type = PROFILE_INIT, .name = name}, 0);
+    const char *name =
+        profile_module_name(&g_array_index(catalog->modules, struct profile_module, module));
+    return add_entry(
+        catalog, (struct profile_function){.module = module, .type = PROFILE_INIT, .name = name},
+        0);
 }
 
 static uint32_t add_placeholder(struct catalog *catalog, const char *module, const char *name)
 {
-    return add_entry(catalog, (struct profile_function){.module = add_module(catalog, module, NULL, false), .name = name}, 0);
+    return add_entry(
+        catalog,
+        (struct profile_function){.module = add_module(catalog, module, NULL, false), .name = name},
+        0);
 }
 
 uint32_t catalog_outside(const struct image *image)
@@ -194,8 +225,9 @@ uint32_t catalog_outside(const struct image *image)
 
 uint32_t catalog_generated_code(struct recording *recording)
 {
-    recording_note(recording, "The program ran code that is in no file, such as a JIT compiler's. Its calls "
-                              "cannot be counted; its time is under <generated code>.");
+    recording_note(recording,
+                   "The program ran code that is in no file, such as a JIT compiler's. Its calls "
+                   "cannot be counted; its time is under <generated code>.");
     return add_placeholder(recording->catalog, "[anonymous]", "<generated code>");
 }
 
@@ -205,10 +237,14 @@ static void add_losses(struct image *image)
         enum loss loss;
         const char *text;
     } losses[] = {
-        {LOSS_MEMORY, "ran out of shared memory, so calls in new contexts were NOT COUNTED from then on. Raise --memory-limit"},
-        {LOSS_NESTED_SIGNALS, "nested signal handlers too deeply inside calltime's hooks; the innermost were NOT COUNTED"},
-        {LOSS_SECCOMP, "confined itself with seccomp. From then on its CPU time is inferred, and not split into user and system time"},
-        {LOSS_TICKS, "could not create a timer for each thread (see ulimit -i), so system time is only inferred"},
+        {LOSS_MEMORY, "ran out of shared memory, so calls in new contexts were NOT COUNTED from "
+                      "then on. Raise --memory-limit"},
+        {LOSS_NESTED_SIGNALS, "nested signal handlers too deeply inside calltime's hooks; the "
+                              "innermost were NOT COUNTED"},
+        {LOSS_SECCOMP, "confined itself with seccomp. From then on its CPU time is inferred, and "
+                       "not split into user and system time"},
+        {LOSS_TICKS, "could not create a timer for each thread (see ulimit -i), so system time is "
+                     "only inferred"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
         if (image->segment->losses & losses[i].loss)
@@ -233,15 +269,21 @@ void catalog_add_notes(struct image *image)
             add_definition(image, definition);
         }
     }
-    image->damaged |= shared->size != image->settings.size || shared->blocks_end != image->settings.blocks_end;
+    image->damaged |=
+        shared->size != image->settings.size || shared->blocks_end != image->settings.blocks_end;
     if (image->damaged) {
-        recording_note(recording, "%s wrote over calltime's shared memory. The profile is DAMAGED: what could not be read is left out.",
+        recording_note(recording,
+                       "%s wrote over calltime's shared memory. The profile is DAMAGED: what could "
+                       "not be read is left out.",
                        image->executable);
         return;
     }
     add_losses(image);
     recording->pattern_matches |= image->segment->pattern_matches;
-    if (recording->closed && image->runtime && image->settings.adapter_options & ADAPTER_ATTACHED && !image->segment->adapter_started)
-        recording_note(recording, "No %s method was measured: the program was idle, or in a loop that calls nothing, all the while.",
+    if (recording->closed && image->runtime && image->settings.adapter_options & ADAPTER_ATTACHED &&
+        !image->segment->adapter_started)
+        recording_note(recording,
+                       "No %s method was measured: the program was idle, or in a loop that calls "
+                       "nothing, all the while.",
                        image->runtime->name);
 }

@@ -1,4 +1,5 @@
-/* How a command that needs more than a profile, such as dtrace or flow, takes part in a recording. */
+/* How a command that needs more than a profile, such as dtrace or flow, takes part in a recording.
+ */
 #pragma once
 
 #include <glib.h>
@@ -20,9 +21,10 @@ struct client_module {
 };
 
 struct client_probe {
-    uint64_t address;   /* in the file */
-    uint64_t semaphore; /* in the file, or 0: a 16-bit counter to raise while the probe is in place */
-    uint32_t argument;  /* below 2^30; handed to the agent's observer */
+    uint64_t address; /* in the file */
+    uint64_t
+        semaphore; /* in the file, or 0: a 16-bit counter to raise while the probe is in place */
+    uint32_t argument; /* below 2^30; handed to the agent's observer */
 };
 
 /* Any callback may be NULL. They run on several threads, but one at a time. */

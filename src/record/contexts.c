@@ -4,7 +4,8 @@
 
 #include "record/catalog.h"
 
-/* Once the results are past the limit too, a subtree below this share of its thread becomes pairs. */
+/* Once the results are past the limit too, a subtree below this share of its thread becomes pairs.
+ */
 #define FOLDED_SHARE 1e-4
 
 struct builder {
@@ -61,7 +62,8 @@ static void add_calls(struct builder *builder, uint32_t context, uint64_t calls)
     *total = MAX(*total, 0) + (int64_t)calls;
 }
 
-static void add_time(struct builder *builder, uint32_t index, double cpu, double sys_share, double blocked)
+static void add_time(struct builder *builder, uint32_t index, double cpu, double sys_share,
+                     double blocked)
 {
     struct profile_context *context = context_at(builder, index);
     int64_t whole = llround(cpu), sys = llround((double)whole * sys_share);
@@ -75,18 +77,21 @@ static const struct catalog_entry *entry_of(const struct builder *builder, uint3
     return catalog_entry_at(builder->recording->catalog, function);
 }
 
-/* A constructor is called by the loader or the C library's start-up, not by its module's other code. */
+/* A constructor is called by the loader or the C library's start-up, not by its module's other
+ * code. */
 static bool starts_initialization(const struct builder *builder, uint32_t caller, uint32_t function)
 {
     const struct catalog_entry *callee = entry_of(builder, function);
     if (!(callee->plan_flags & PLAN_INITIALIZER))
         return false;
-    if (caller == PROFILE_NONE || entry_of(builder, function_at(builder, caller))->function.module != callee->function.module)
+    if (caller == PROFILE_NONE ||
+        entry_of(builder, function_at(builder, caller))->function.module != callee->function.module)
         return true;
     /* In a static program all is one module, but nothing has reached main or a constructor yet. */
     for (; caller != PROFILE_NONE; caller = context_at(builder, caller)->parent) {
         const struct catalog_entry *above = entry_of(builder, function_at(builder, caller));
-        if (above->plan_flags & (PLAN_MAIN | PLAN_INITIALIZER) || above->function.module != callee->function.module)
+        if (above->plan_flags & (PLAN_MAIN | PLAN_INITIALIZER) ||
+            above->function.module != callee->function.module)
             return false;
     }
     return true;
@@ -102,7 +107,8 @@ static uint32_t place(struct builder *builder, uint32_t parent, uint32_t functio
     return child(builder, parent, function);
 }
 
-static uint32_t place_pair(struct builder *builder, uint32_t parent, uint32_t function, uint64_t calls)
+static uint32_t place_pair(struct builder *builder, uint32_t parent, uint32_t function,
+                           uint64_t calls)
 {
     void *key = pair_key(function_at(builder, parent), function);
     uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(builder->pairs, key));
@@ -115,7 +121,8 @@ static uint32_t place_pair(struct builder *builder, uint32_t parent, uint32_t fu
 
 static uint32_t function_of(const struct builder *builder, const struct tally_node *node)
 {
-    return node->entry == PROFILE_NONE ? PROFILE_NONE : tally_function_at(builder->tally, node->entry)->function;
+    return node->entry == PROFILE_NONE ? PROFILE_NONE
+                                       : tally_function_at(builder->tally, node->entry)->function;
 }
 
 /* Returns whether any node stands for a pair. */
@@ -123,7 +130,8 @@ static bool place_nodes(struct builder *builder)
 {
     struct tally *tally = builder->tally;
     guint count = tally->nodes->len;
-    bool crowded = builder->results->contexts->len > builder->recording->settings.context_limit, pairs = false;
+    bool crowded = builder->results->contexts->len > builder->recording->settings.context_limit,
+         pairs = false;
     g_autofree double *inclusive = g_new0(double, count);
     g_autofree bool *ran = g_new0(bool, count);
     for (guint i = count; --i;) {
@@ -141,8 +149,9 @@ static bool place_nodes(struct builder *builder)
         node->context = PROFILE_NONE;
         if (!ran[i])
             continue;
-        node->context = (folded ? place_pair : place)(builder, tally_node_at(tally, node->parent)->context,
-                                                      function_of(builder, node), node->calls);
+        node->context =
+            (folded ? place_pair : place)(builder, tally_node_at(tally, node->parent)->context,
+                                          function_of(builder, node), node->calls);
         add_calls(builder, node->context, node->calls);
         pairs |= folded || node->flags & NODE_PAIR;
     }
@@ -156,10 +165,12 @@ static void move_foreign_time(struct builder *builder, const GArray *ticks)
         const struct foreign_tick *tick = &g_array_index(ticks, struct foreign_tick, i);
         struct tally_node *node = tally_find(builder->tally, tick->node);
         double us = (double)(tick->user_us + tick->sys_us);
-        if (!node || !us || node->samples.user_us < tick->user_us || node->samples.sys_us < tick->sys_us)
+        if (!node || !us || node->samples.user_us < tick->user_us ||
+            node->samples.sys_us < tick->sys_us)
             continue;
         double moved = node->cpu_ns * us / (double)(node->samples.user_us + node->samples.sys_us);
-        add_time(builder, child(builder, node->context, tick->function), moved, (double)tick->sys_us / us, 0);
+        add_time(builder, child(builder, node->context, tick->function), moved,
+                 (double)tick->sys_us / us, 0);
         results_function(builder->results, tick->function)->estimated = true;
         if (node->entry != PROFILE_NONE)
             tally_function_at(builder->tally, node->entry)->estimated = true;
@@ -170,11 +181,11 @@ static void move_foreign_time(struct builder *builder, const GArray *ticks)
 }
 
 /*
- * The functions of a sampled stack below its real context, outermost first. A stack is read while it
- * changes, so one with a call that was never made is dropped.
+ * The functions of a sampled stack below its real context, outermost first. A stack is read while
+ * it changes, so one with a call that was never made is dropped.
  */
-static bool spell_stack(const struct builder *builder, const struct stack_sample *stack, GHashTable *edges,
-                        GArray *functions)
+static bool spell_stack(const struct builder *builder, const struct stack_sample *stack,
+                        GHashTable *edges, GArray *functions)
 {
     const struct tally_node *base = tally_find(builder->tally, stack->nodes[stack->count - 1]);
     uint32_t last = base ? function_of(builder, base) : PROFILE_NONE;
@@ -205,7 +216,8 @@ static void move_pair_time(struct builder *builder, GHashTable *stacks)
     g_autofree double *sampled = g_new0(double, tally->nodes->len);
     for (guint i = 1; i < tally->nodes->len; i++) {
         const struct tally_node *node = tally_node_at(tally, i);
-        g_hash_table_add(edges, pair_key(function_of(builder, tally_node_at(tally, node->parent)), function_of(builder, node)));
+        g_hash_table_add(edges, pair_key(function_of(builder, tally_node_at(tally, node->parent)),
+                                         function_of(builder, node)));
     }
 
     for (int moving = 0; moving <= 1; moving++) {
@@ -228,7 +240,8 @@ static void move_pair_time(struct builder *builder, GHashTable *stacks)
             double share = MIN((double)stack->ns / *left, 1);
             if (context == PROFILE_NONE)
                 continue;
-            add_time(builder, context, node->cpu_ns * share, node->sys_share, node->blocked_ns * share);
+            add_time(builder, context, node->cpu_ns * share, node->sys_share,
+                     node->blocked_ns * share);
             node->cpu_ns *= 1 - share;
             node->blocked_ns *= 1 - share;
             *left -= (double)stack->ns;
@@ -240,17 +253,20 @@ void contexts_add(struct results *results, const struct thread_record *thread, s
                   uint32_t row, bool shared)
 {
     const struct image *image = thread->process->image;
-    g_autoptr(GHashTable) index = shared ? g_hash_table_ref(results->shared_contexts) : contexts_new_index();
+    g_autoptr(GHashTable) index =
+        shared ? g_hash_table_ref(results->shared_contexts) : contexts_new_index();
     g_autoptr(GHashTable) pairs = contexts_new_index();
     struct builder builder = {results, image->recording, tally, row, index, pairs};
     if (!tally->nodes->len)
         return;
 
     if (place_nodes(&builder))
-        recording_note(image->recording,
-                       "There were more than %" G_GUINT64_FORMAT " calling contexts (--context-limit). Calls in the "
-                       "rest are exact for each caller and callee; their place in the tree is from samples.",
-                       image->recording->settings.context_limit);
+        recording_note(
+            image->recording,
+            "There were more than %" G_GUINT64_FORMAT
+            " calling contexts (--context-limit). Calls in the "
+            "rest are exact for each caller and callee; their place in the tree is from samples.",
+            image->recording->settings.context_limit);
     move_foreign_time(&builder, thread->foreign_ticks);
     if (g_hash_table_size(thread->samples->stacks))
         move_pair_time(&builder, thread->samples->stacks);
@@ -262,7 +278,9 @@ void contexts_add(struct results *results, const struct thread_record *thread, s
 
     /* A runtime's helper threads wait for most of their lives, which is not the program's time. */
     const struct tally_node *root = tally_node_at(tally, 0);
-    double blocked = image->runtime && !recording_has_filters(image->recording) ? 0 : root->blocked_ns;
+    double blocked =
+        image->runtime && !recording_has_filters(image->recording) ? 0 : root->blocked_ns;
     if (root->cpu_ns + blocked >= 1)
-        add_time(&builder, child(&builder, PROFILE_NONE, catalog_outside(image)), root->cpu_ns, root->sys_share, blocked);
+        add_time(&builder, child(&builder, PROFILE_NONE, catalog_outside(image)), root->cpu_ns,
+                 root->sys_share, blocked);
 }

@@ -12,14 +12,17 @@ static uint64_t slot_of(const struct image *image, const struct thread *thread)
 }
 
 /* Most of a slot is holes, which reading would fill. */
-static void add_range(const struct image *image, uint64_t start, uint64_t end, uint64_t *sums, int sign)
+static void add_range(const struct image *image, uint64_t start, uint64_t end, uint64_t *sums,
+                      int sign)
 {
-    for (off_t at = (off_t)start; (at = lseek(image->segment_fd, at, SEEK_DATA)) >= 0 && (uint64_t)at < end;) {
+    for (off_t at = (off_t)start;
+         (at = lseek(image->segment_fd, at, SEEK_DATA)) >= 0 && (uint64_t)at < end;) {
         off_t stop = MIN(lseek(image->segment_fd, at, SEEK_HOLE), (off_t)end);
         if (stop <= at)
             return;
         for (; at < stop; at += sizeof *sums)
-            sums[((uint64_t)at - start) / sizeof *sums] += sign * *(const uint64_t *)((const char *)image->segment + at);
+            sums[((uint64_t)at - start) / sizeof *sums] +=
+                sign * *(const uint64_t *)((const char *)image->segment + at);
     }
 }
 
@@ -51,7 +54,9 @@ void counters_subtract(struct image *image, const struct thread *thread)
 void counters_free_slot(struct image *image, const struct thread *thread)
 {
     uint64_t slot = slot_of(image, thread);
-    if (slot && fallocate(image->segment_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)slot, SLOT_BYTES) == 0)
-        __atomic_store_n(&image->segment->slot_taken[(slot - image->settings.slots_start) / SLOT_BYTES],
-                         false, __ATOMIC_RELEASE);
+    if (slot && fallocate(image->segment_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                          (off_t)slot, SLOT_BYTES) == 0)
+        __atomic_store_n(
+            &image->segment->slot_taken[(slot - image->settings.slots_start) / SLOT_BYTES], false,
+            __ATOMIC_RELEASE);
 }

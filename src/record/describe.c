@@ -9,11 +9,13 @@ bool recording_describe_function(struct recording *recording, const void *region
     const struct catalog *catalog = recording->catalog;
     for (guint i = 0; i < recording->images->len; i++) {
         struct image *image = recording->images->pdata[i];
-        uint32_t index = image_region(image) == region ? catalog_function(image, function) : PROFILE_NONE;
+        uint32_t index =
+            image_region(image) == region ? catalog_function(image, function) : PROFILE_NONE;
         if (index == PROFILE_NONE)
             continue;
         const struct profile_function *found = &catalog_entry_at(catalog, index)->function;
-        *module = g_strdup(g_array_index(catalog->modules, struct profile_module, found->module).path);
+        *module =
+            g_strdup(g_array_index(catalog->modules, struct profile_module, found->module).path);
         *name = g_strdup(found->name);
         return true;
     }
@@ -37,7 +39,8 @@ bool recording_describe_address(struct recording *recording, pid_t pid, uint64_t
                                 char **module, char **name, uint64_t *offset)
 {
     const GArray *mappings = mappings_of(recording, pid);
-    struct location location = mappings ? modules_locate(mappings, address) : (struct location){.function = -1};
+    struct location location =
+        mappings ? modules_locate(mappings, address) : (struct location){.function = -1};
     if (location.function < 0)
         return false;
     const struct plan *plan = location.mapping->plan;

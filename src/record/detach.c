@@ -32,18 +32,22 @@ static void stop_ticks(const struct departure *departure)
 
     struct remote *remote = &tracee.remote;
     if (tracee_begin_syscalls(&tracee, NULL) &&
-        procfs_peek(remote->memory, image->agent_address + image_agent_header()->program_action, &action, sizeof action)) {
+        procfs_peek(remote->memory, image->agent_address + image_agent_header()->program_action,
+                    &action, sizeof action)) {
         for (guint i = 0; i < image->threads->len; i++) {
             const struct thread_record *thread = image->threads->pdata[i];
             int32_t timers[] = {thread->shared->tick_timer, thread->shared->retry_timer};
-            for (size_t j = 0; thread->process == departure->process && j < G_N_ELEMENTS(timers); j++)
+            for (size_t j = 0; thread->process == departure->process && j < G_N_ELEMENTS(timers);
+                 j++)
                 if (timers[j] >= 0)
                     remote_syscall(remote, SYS_timer_delete, (uint64_t)timers[j]);
         }
         /* Ignoring a signal discards it where it is pending; by default it would kill. */
         if (action.handler == (uint64_t)SIG_DFL)
-            remote_syscall(remote, SYS_rt_sigaction, TICK_SIGNAL, tracee_scratch(&tracee, &ignore, sizeof ignore), 0, sizeof action.mask);
-        remote_syscall(remote, SYS_rt_sigaction, TICK_SIGNAL, tracee_scratch(&tracee, &action, sizeof action), 0, sizeof action.mask);
+            remote_syscall(remote, SYS_rt_sigaction, TICK_SIGNAL,
+                           tracee_scratch(&tracee, &ignore, sizeof ignore), 0, sizeof action.mask);
+        remote_syscall(remote, SYS_rt_sigaction, TICK_SIGNAL,
+                       tracee_scratch(&tracee, &action, sizeof action), 0, sizeof action.mask);
     }
     tracee_release(&tracee);
 }
@@ -81,7 +85,8 @@ static void reset_threads(const struct departure *departure, GArray *tracees)
 {
     const struct image *image = departure->process->image;
     const struct agent_header *header = image_agent_header();
-    procfs_poke(departure->memory, image->agent_address + header->detached, &(bool){true}, sizeof(bool));
+    procfs_poke(departure->memory, image->agent_address + header->detached, &(bool){true},
+                sizeof(bool));
     for (guint i = 0; i < tracees->len; i++) {
         struct tracee *tracee = freeze_thread_at(tracees, i);
         tracee->registers.gs_base = image->runtime ? image->agent_address + header->idle_thread : 0;
@@ -101,7 +106,8 @@ static void unmap(const struct departure *departure, const GArray *runs)
         for (guint i = 0; i < process->mappings->len; i++) {
             const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
             if (mapping->stubs_start)
-                remote_syscall(remote, SYS_munmap, mapping->stubs_start, mapping->stubs_end - mapping->stubs_start);
+                remote_syscall(remote, SYS_munmap, mapping->stubs_start,
+                               mapping->stubs_end - mapping->stubs_start);
         }
         /* The pages are as in the file again, so the private copies can go. */
         for (guint i = 0; i < runs->len; i++) {
@@ -110,7 +116,8 @@ static void unmap(const struct departure *departure, const GArray *runs)
                 remote_syscall(remote, SYS_madvise, run->address, run->size, MADV_DONTNEED);
         }
         if (image->runtime && image->settings.observer == OBSERVER_SCRIPT)
-            remote_syscall(remote, SYS_mmap, image->segment_address, image->settings.size, PROT_READ | PROT_WRITE,
+            remote_syscall(remote, SYS_mmap, image->segment_address, image->settings.size,
+                           PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, UINT64_MAX);
         else
             remote_syscall(remote, SYS_munmap, image->segment_address, image->settings.size);
@@ -130,7 +137,8 @@ static bool restore(struct departure *departure, const GArray *runs, uint64_t *p
         return false;
 
     g_autoptr(GArray) regions = procfs_regions(freeze_thread_at(tracees, 0)->remote.tid);
-    departure->restored = image_owns(process->image, regions) && loader_all_mapped(process, regions) &&
+    departure->restored = image_owns(process->image, regions) &&
+                          loader_all_mapped(process, regions) &&
                           freeze_settle(process->pid, tracees, is_outside, departure) &&
                           rewrite_commit(runs, departure->memory);
     for (guint i = 0; departure->restored && i < process->mappings->len; i++) {
@@ -138,8 +146,9 @@ static bool restore(struct departure *departure, const GArray *runs, uint64_t *p
         if (mapping->patches)
             loader_raise_semaphores(mapping, departure->memory, -1);
     }
-    bool gone = departure->restored && (!process->image->recording->options.instructions ||
-                                        freeze_settle(process->pid, tracees, is_outside, departure));
+    bool gone =
+        departure->restored && (!process->image->recording->options.instructions ||
+                                freeze_settle(process->pid, tracees, is_outside, departure));
     if (gone)
         reset_threads(departure, tracees);
     freeze_end(tracees);
@@ -149,7 +158,8 @@ static bool restore(struct departure *departure, const GArray *runs, uint64_t *p
 
 uint64_t detach_process(struct process_record *process)
 {
-    struct departure departure = {process, freeze_new_unwinder(process->pid), procfs_open_memory(process->pid), false};
+    struct departure departure = {process, freeze_new_unwinder(process->pid),
+                                  procfs_open_memory(process->pid), false};
     struct remote remote = borrow_remote(process->pid, departure.memory);
     g_autoptr(GArray) regions = procfs_regions(process->pid);
     uint64_t pause_ns = 0;
@@ -157,13 +167,16 @@ uint64_t detach_process(struct process_record *process)
     if (departure.memory >= 0 && image_owns(process->image, regions)) {
         loader_drop_unmapped(process, regions, &remote);
         stop_ticks(&departure);
-        g_autoptr(GArray) runs = rewrite_prepare(process->mappings, departure.memory, REWRITE_RESTORE);
+        g_autoptr(GArray) runs =
+            rewrite_prepare(process->mappings, departure.memory, REWRITE_RESTORE);
         if (restore(&departure, runs, &pause_ns))
             unmap(&departure, runs);
         else if (procfs_status(process->pid, "VmSize") > 0)
             recording_note(process->image->recording,
-                           departure.restored ? "Process %d has its code back, but a thread was still in calltime's, so that stays mapped."
-                                              : "Process %d could not be given its code back. It runs on with the hooks in place.",
+                           departure.restored ? "Process %d has its code back, but a thread was "
+                                                "still in calltime's, so that stays mapped."
+                                              : "Process %d could not be given its code back. It "
+                                                "runs on with the hooks in place.",
                            process->pid);
     }
     freeze_free_unwinder(departure.unwinder);

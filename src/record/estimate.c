@@ -11,9 +11,15 @@
 
 #include "record/histograms.h"
 
-enum { PRIOR_SAMPLES = 8 };
-/* How much tick time it takes to outweigh what is known of the function, or guessed from its code. */
-enum { NODE_PRIOR_US = 8000, FUNCTION_PRIOR_US = 2000 };
+enum {
+    PRIOR_SAMPLES = 8
+};
+/* How much tick time it takes to outweigh what is known of the function, or guessed from its code.
+ */
+enum {
+    NODE_PRIOR_US = 8000,
+    FUNCTION_PRIOR_US = 2000
+};
 
 #define SYSCALL_SYS_SHARE 0.9
 #define LEAST_OWN_SHARE   0.05
@@ -65,7 +71,8 @@ static void join(struct work *work, uint32_t a, uint32_t b)
     work[MAX(a, b)].group = MIN(a, b);
 }
 
-/* A folded node has callers besides its parent: any node of its anchor, or past the limit any at all. */
+/* A folded node has callers besides its parent: any node of its anchor, or past the limit any at
+ * all. */
 static void form_groups(const struct tally *tally, struct work *work)
 {
     uint32_t count = tally->nodes->len, untimed_pair = PROFILE_NONE;
@@ -78,7 +85,9 @@ static void form_groups(const struct tally *tally, struct work *work)
     }
     for (uint32_t i = 0; i < count; i++) {
         const struct tally_node *node = tally_node_at(tally, i);
-        uint32_t anchors[] = {node->anchor, node->flags & NODE_UNTIMED && i ? tally_node_at(tally, node->parent)->anchor : node->anchor};
+        uint32_t anchors[] = {node->anchor, node->flags & NODE_UNTIMED && i
+                                                ? tally_node_at(tally, node->parent)->anchor
+                                                : node->anchor};
         if (!is_estimated(node))
             continue;
         if (untimed_pair != PROFILE_NONE)
@@ -100,9 +109,11 @@ static void add_costs(const struct tally *tally, struct work *work, uint32_t i)
     double events = (double)(node->calls + node->resumes);
     double timed = node->flags & NODE_UNTIMED ? (double)node->timed_calls : events;
     /* Nearly all the calls of a function by itself are made from this same node. */
-    struct work *caller = tally_node_at(tally, node->parent)->entry == node->entry ? &work[i] : &work[node->parent];
+    struct work *caller =
+        tally_node_at(tally, node->parent)->entry == node->entry ? &work[i] : &work[node->parent];
 
-    work[i].hook_cost += timed * ns(function->agent_costs.inner) + (events - timed) * ns(function->agent_costs.untimed);
+    work[i].hook_cost += timed * ns(function->agent_costs.inner) +
+                         (events - timed) * ns(function->agent_costs.untimed);
     caller->hook_cost += timed * ns(function->agent_costs.outer);
     work[i].side_cost += events * ns(function->runtime_costs.inner);
     caller->side_cost += events * ns(function->runtime_costs.outer);
@@ -133,15 +144,18 @@ static void sum_groups(const struct tally *tally, struct work *work)
         const struct node_samples *samples = &node->samples;
         struct work *group = &work[work[i].group];
         double still = (double)(samples->still_ns + samples->still_hook_ns);
-        /* A still thread may also be in a long computation; ticks tell how much of that there was. */
-        double computing = (double)(samples->user_us + samples->sys_us) * 1000 - (double)samples->moving_ns;
+        /* A still thread may also be in a long computation; ticks tell how much of that there was.
+         */
+        double computing =
+            (double)(samples->user_us + samples->sys_us) * 1000 - (double)samples->moving_ns;
 
         group->wall += (double)node->wall_ns;
         group->off_cpu += (double)MIN(node->off_cpu_ns, node->wall_ns);
         group->sampled += still + (double)(samples->moving_ns + samples->hook_ns);
         group->samples += samples->count;
         group->priors += work[i].prior + work[i].hook_cost;
-        work[i].blocked_weight = MAX(still - MAX(computing, 0), still / 100) + (double)node->off_cpu_ns * 1e-6;
+        work[i].blocked_weight =
+            MAX(still - MAX(computing, 0), still / 100) + (double)node->off_cpu_ns * 1e-6;
         group->blocked_weights += work[i].blocked_weight;
     }
 }
@@ -154,11 +168,14 @@ static void share_groups(struct tally *tally, struct work *work)
         struct work *group = &work[work[i].group];
         double still = (double)(samples->still_ns + samples->still_hook_ns);
 
-        node->blocked_ns = group->off_cpu > 0 ? group->off_cpu * work[i].blocked_weight / group->blocked_weights : 0;
+        node->blocked_ns = group->off_cpu > 0
+                               ? group->off_cpu * work[i].blocked_weight / group->blocked_weights
+                               : 0;
         double blocked = group->wall > 0 ? node->blocked_ns * group->sampled / group->wall : 0;
         double running = still > blocked ? 1 - blocked / still : 0;
         work[i].cpu_weight = (double)samples->moving_ns + running * (double)samples->still_ns;
-        group->cpu_weights += work[i].cpu_weight + (double)samples->hook_ns + running * (double)samples->still_hook_ns;
+        group->cpu_weights += work[i].cpu_weight + (double)samples->hook_ns +
+                              running * (double)samples->still_hook_ns;
     }
     for (uint32_t i = 0; i < tally->nodes->len; i++) {
         struct tally_node *node = tally_node_at(tally, i);
@@ -168,10 +185,12 @@ static void share_groups(struct tally *tally, struct work *work)
             node->cpu_ns = cpu - work[i].hook_cost - work[i].side_cost;
             continue;
         }
-        double samples = group->cpu_weights > 0 ? group->samples * group->cpu_weights / group->sampled : 0;
+        double samples =
+            group->cpu_weights > 0 ? group->samples * group->cpu_weights / group->sampled : 0;
         double by_samples = samples > 0 ? samples * work[i].cpu_weight / group->cpu_weights : 0;
         double by_prior = group->priors > 0 ? PRIOR_SAMPLES * work[i].prior / group->priors : 0;
-        node->cpu_ns = cpu * (by_samples + by_prior) / (samples + PRIOR_SAMPLES) - work[i].side_cost;
+        node->cpu_ns =
+            cpu * (by_samples + by_prior) / (samples + PRIOR_SAMPLES) - work[i].side_cost;
     }
 }
 
@@ -181,7 +200,8 @@ static struct function_work *function_of(const struct tally *tally, struct funct
     return &functions[node->entry == PROFILE_NONE ? tally->functions->len : node->entry];
 }
 
-/* Costs are averages, so a node may come out below zero. The function's other nodes make up for it. */
+/* Costs are averages, so a node may come out below zero. The function's other nodes make up for it.
+ */
 static void settle_functions(struct tally *tally, struct function_work *functions)
 {
     for (uint32_t i = 0; i < tally->nodes->len; i++) {
@@ -201,17 +221,22 @@ static void settle_functions(struct tally *tally, struct function_work *function
         struct tally_node *node = tally_node_at(tally, i);
         struct function_work *function = function_of(tally, functions, node);
         uint32_t id = i ? tally_function_at(tally, node->entry)->id : 0;
-        double guess = id & FUNCTION_ALWAYS_TIMED && !(id & FUNCTION_DEFINED) ? SYSCALL_SYS_SHARE : 0;
-        double usual = (function->sys_us + guess * FUNCTION_PRIOR_US) / (function->user_us + function->sys_us + FUNCTION_PRIOR_US);
+        double guess =
+            id & FUNCTION_ALWAYS_TIMED && !(id & FUNCTION_DEFINED) ? SYSCALL_SYS_SHARE : 0;
+        double usual = (function->sys_us + guess * FUNCTION_PRIOR_US) /
+                       (function->user_us + function->sys_us + FUNCTION_PRIOR_US);
 
-        node->cpu_ns = node->cpu_ns > 0 && function->net > 0 ? node->cpu_ns * function->net / function->positive : 0;
+        node->cpu_ns = node->cpu_ns > 0 && function->net > 0
+                           ? node->cpu_ns * function->net / function->positive
+                           : 0;
         node->sys_share = ((double)node->samples.sys_us + usual * NODE_PRIOR_US) /
                           (double)(node->samples.user_us + node->samples.sys_us + NODE_PRIOR_US);
         function->exclusive += node->cpu_ns + node->blocked_ns;
     }
 }
 
-static void sum_inclusive(const struct tally *tally, struct work *work, struct function_work *functions)
+static void sum_inclusive(const struct tally *tally, struct work *work,
+                          struct function_work *functions)
 {
     for (uint32_t i = tally->nodes->len; --i;) {
         const struct tally_node *node = tally_node_at(tally, i);
@@ -233,18 +258,21 @@ static void rescale(struct profile_histogram *histogram, double now, double befo
 }
 
 /* A single call's latency holds its untimed callees at an average cost. The totals know better. */
-static void reconcile(struct tally_function *function, const struct function_work *work, bool whole_run)
+static void reconcile(struct tally_function *function, const struct function_work *work,
+                      bool whole_run)
 {
     double timed_exclusive = (double)function->exclusive.sum_ns;
     bool all_timed = work->timed_calls == work->calls;
-    function->estimated = !all_timed || (work->mixed && fabs(work->exclusive - work->spans) > NOTABLE_CHANGE * work->spans);
+    function->estimated = !all_timed || (work->mixed && fabs(work->exclusive - work->spans) >
+                                                            NOTABLE_CHANGE * work->spans);
     if (work->interrupted || !whole_run)
         return;
     if (all_timed && work->has_estimates_below)
         rescale(&function->inclusive, work->inclusive, (double)function->outermost_ns);
     if (work->mixed && work->calls)
         rescale(&function->exclusive,
-                MIN(timed_exclusive, work->exclusive * (double)function->exclusive.count / (double)work->calls),
+                MIN(timed_exclusive,
+                    work->exclusive * (double)function->exclusive.count / (double)work->calls),
                 timed_exclusive);
 }
 
@@ -252,7 +280,8 @@ double estimate_times(struct tally *tally, bool whole_run)
 {
     uint32_t count = tally->nodes->len;
     g_autofree struct work *work = g_new0(struct work, count + 1);
-    g_autofree struct function_work *functions = g_new0(struct function_work, tally->functions->len + 1);
+    g_autofree struct function_work *functions =
+        g_new0(struct function_work, tally->functions->len + 1);
     double cost = (double)tally->own_work_ns;
     if (!count)
         return cost;

@@ -3,5 +3,6 @@
 
 #include "record/tally.h"
 
-/* Returns the cost that was taken out. `whole_run` is whether its calls were seen from their start. */
+/* Returns the cost that was taken out. `whole_run` is whether its calls were seen from their start.
+ */
 double estimate_times(struct tally *tally, bool whole_run);

@@ -7,8 +7,15 @@
 
 #include "record/procfs.h"
 
-enum { MOST_FRAMES = 4096, DWARF_RSP = 7 };
-enum { SETTLING_STEP_US = 10, MOST_SETTLING_US = 300000, SYSCALL_APPROACH_BYTES = 32 };
+enum {
+    MOST_FRAMES = 4096,
+    DWARF_RSP = 7
+};
+enum {
+    SETTLING_STEP_US = 10,
+    MOST_SETTLING_US = 300000,
+    SYSCALL_APPROACH_BYTES = 32
+};
 
 static bool has_exited(pid_t tid)
 {
@@ -63,7 +70,8 @@ GArray *freeze_process(pid_t pid)
 }
 
 /* A thread that is let go may start others, so the list is made whole again each time. */
-bool freeze_settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *tracee, void *self), void *self)
+bool freeze_settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *tracee, void *self),
+                   void *self)
 {
     int64_t deadline = g_get_monotonic_time() + MOST_SETTLING_US;
     for (guint settled = 0, round = 1; g_get_monotonic_time() < deadline; round++) {
@@ -132,9 +140,11 @@ static int load_tables(Dwfl_Module *module, G_GNUC_UNUSED void **data, const cha
 
 struct unwinder *freeze_new_unwinder(pid_t pid)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf, .find_debuginfo = no_debug_file};
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
+                                             .find_debuginfo = no_debug_file};
     Dwfl *session = dwfl_begin(&callbacks);
-    if (session && dwfl_linux_proc_report(session, pid) == 0 && dwfl_report_end(session, NULL, NULL) == 0 &&
+    if (session && dwfl_linux_proc_report(session, pid) == 0 &&
+        dwfl_report_end(session, NULL, NULL) == 0 &&
         dwfl_linux_proc_attach(session, pid, true) == 0)
         dwfl_getmodules(session, load_tables, NULL, 0);
     return (struct unwinder *)session;

@@ -6,7 +6,8 @@
 /* Returns struct tracee for each thread, all stopped; NULL with errno set if one cannot be held. */
 GArray *freeze_process(pid_t pid);
 /* Lets each thread that is not `safe` run a moment more, until all are. False if one never is. */
-bool freeze_settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *tracee, void *self), void *self);
+bool freeze_settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *tracee, void *self),
+                   void *self);
 /* Whether it is just about to make one of the system calls that have hooks on both sides. */
 bool freeze_nears_watched_syscall(const struct tracee *tracee, int memory);
 bool freeze_follows_syscall(const struct tracee *tracee, int memory);

@@ -35,15 +35,18 @@ static void append(struct profile_histogram *histogram, uint32_t bucket, int64_t
 }
 
 /* Keeps the extremes inside the first and the last bucket. */
-static void set_summary(struct profile_histogram *histogram, uint64_t sum, uint64_t min, uint64_t max)
+static void set_summary(struct profile_histogram *histogram, uint64_t sum, uint64_t min,
+                        uint64_t max)
 {
     if (!histogram->count)
         return;
     uint32_t first = bucket_at(histogram, 0)->bucket;
     uint32_t last = bucket_at(histogram, bucket_count(histogram) - 1)->bucket;
     histogram->sum_ns = (int64_t)MIN(sum, MOST_NS);
-    histogram->min_ns = (int64_t)CLAMP(min, histogram_bucket_start(first), histogram_bucket_start(first + 1) - 1);
-    histogram->max_ns = (int64_t)CLAMP(max, histogram_bucket_start(last), histogram_bucket_start(last + 1) - 1);
+    histogram->min_ns =
+        (int64_t)CLAMP(min, histogram_bucket_start(first), histogram_bucket_start(first + 1) - 1);
+    histogram->max_ns =
+        (int64_t)CLAMP(max, histogram_bucket_start(last), histogram_bucket_start(last + 1) - 1);
     histogram->min_ns = MIN(histogram->min_ns, histogram->max_ns);
 }
 
@@ -57,12 +60,14 @@ static void add_and_clear(struct profile_histogram *into, struct profile_histogr
     histograms_clear(from);
 }
 
-void histograms_read(struct profile_histogram *into, struct image *image, const struct histogram *from)
+void histograms_read(struct profile_histogram *into, struct image *image,
+                     const struct histogram *from)
 {
     struct profile_histogram copy = {0};
     for (uint32_t octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
         uint32_t offset = from->octaves[octave];
-        const uint64_t *counts = offset ? image_at_offset(image, offset, HISTOGRAM_STEPS * sizeof *counts) : NULL;
+        const uint64_t *counts =
+            offset ? image_at_offset(image, offset, HISTOGRAM_STEPS * sizeof *counts) : NULL;
         for (uint32_t step = 0; counts && step < HISTOGRAM_STEPS; step++) {
             uint64_t count = counts[step];
             if (count >= MOST_COUNT)
@@ -94,7 +99,8 @@ void histograms_subtract(struct profile_histogram *from, const struct profile_hi
         if (bucket.count > 0)
             append(&rest, bucket.bucket, bucket.count);
     }
-    set_summary(&rest, (uint64_t)MAX(from->sum_ns - earlier->sum_ns, 0), (uint64_t)from->min_ns, (uint64_t)from->max_ns);
+    set_summary(&rest, (uint64_t)MAX(from->sum_ns - earlier->sum_ns, 0), (uint64_t)from->min_ns,
+                (uint64_t)from->max_ns);
     histograms_clear(from);
     *from = rest;
 }
@@ -109,7 +115,8 @@ void histograms_scale(struct profile_histogram *histogram, double factor)
             value = histogram->sum_ns;
         append(&scaled, histogram_bucket((uint64_t)((double)value * factor)), bucket->count);
     }
-    set_summary(&scaled, (uint64_t)((double)histogram->sum_ns * factor), (uint64_t)((double)histogram->min_ns * factor),
+    set_summary(&scaled, (uint64_t)((double)histogram->sum_ns * factor),
+                (uint64_t)((double)histogram->min_ns * factor),
                 (uint64_t)((double)histogram->max_ns * factor));
     histograms_clear(histogram);
     *histogram = scaled;

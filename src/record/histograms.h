@@ -4,7 +4,8 @@
 #include "record/recording.h"
 
 /* Adds the counts of one in the segment. */
-void histograms_read(struct profile_histogram *into, struct image *image, const struct histogram *from);
+void histograms_read(struct profile_histogram *into, struct image *image,
+                     const struct histogram *from);
 void histograms_add_value(struct profile_histogram *into, int64_t ns);
 /* Takes off an earlier state of the same histogram. */
 void histograms_subtract(struct profile_histogram *from, const struct profile_histogram *earlier);

@@ -16,7 +16,11 @@
 
 extern const char agent_image[], agent_image_end[];
 
-enum { PAGE = 4096, CODE_SEGMENT_64 = 0x33, LEAST_BLOCK_BYTES = 1 << 20 };
+enum {
+    PAGE = 4096,
+    CODE_SEGMENT_64 = 0x33,
+    LEAST_BLOCK_BYTES = 1 << 20
+};
 
 static uint64_t whole_pages(uint64_t size)
 {
@@ -48,7 +52,8 @@ static void lay_out(struct settings *settings, const struct recording *recording
     getrlimit(RLIMIT_FSIZE, &file);
 
     uint64_t room = MIN(space.rlim_cur / 16, file.rlim_cur - MIN(region, file.rlim_cur));
-    settings->blocks_end = MIN(settings->blocks_end, MAX(room, LEAST_BLOCK_BYTES)) & -(uint64_t)PAGE;
+    settings->blocks_end =
+        MIN(settings->blocks_end, MAX(room, LEAST_BLOCK_BYTES)) & -(uint64_t)PAGE;
     settings->size = settings->blocks_end + region;
     if (recording->options.instructions) {
         settings->slots_start = settings->size;
@@ -60,7 +65,8 @@ static void lay_out(struct settings *settings, const struct recording *recording
 static bool share_segment(struct image *image, struct tracee *tracee, GError **error)
 {
     struct remote *remote = &tracee->remote;
-    uint64_t size = image->settings.size, name = tracee_scratch(tracee, "calltime", sizeof "calltime");
+    uint64_t size = image->settings.size,
+             name = tracee_scratch(tracee, "calltime", sizeof "calltime");
     int64_t fd = remote_syscall(remote, SYS_memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (!succeeded(fd))
         return recording_fail(error, "cannot create shared memory");
@@ -74,7 +80,8 @@ static bool share_segment(struct image *image, struct tracee *tracee, GError **e
         ftruncate(image->segment_fd, (off_t)size) == 0 &&
         fcntl(image->segment_fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
         fstat(image->segment_fd, &status) == 0 &&
-        (image->segment = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, image->segment_fd, 0)) != MAP_FAILED &&
+        (image->segment = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, image->segment_fd,
+                               0)) != MAP_FAILED &&
         succeeded(address = remote_syscall(remote, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
                                            MAP_SHARED, (uint64_t)fd, 0));
     if (!shared)
@@ -97,7 +104,8 @@ static bool load_agent(struct image *image, struct remote *remote, GError **erro
         return recording_fail(error, "cannot map the agent");
 
     g_autofree char *bytes = g_memdup2(agent_image, stored);
-    for (uint32_t at = header->relocations; at < header->relocations_end; at += sizeof(Elf64_Rela)) {
+    for (uint32_t at = header->relocations; at < header->relocations_end;
+         at += sizeof(Elf64_Rela)) {
         const Elf64_Rela *relative = (const void *)(bytes + at);
         *(int64_t *)(bytes + relative->r_offset) = base + relative->r_addend;
     }
@@ -111,7 +119,8 @@ static void identify(struct image *image, pid_t tid)
     g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
     image->executable = procfs_link(tid, "exe");
     image->command = procfs_command(tid);
-    g_autoptr(binary_t) executable = image->executable ? binary_open(path, image->executable, NULL) : NULL;
+    g_autoptr(binary_t) executable =
+        image->executable ? binary_open(path, image->executable, NULL) : NULL;
     image->runtime = executable ? runtimes_recognise(executable) : NULL;
     if (image->runtime) {
         g_autofree char *adapter = runtimes_adapter_path(image->runtime);
@@ -202,7 +211,8 @@ void *image_at_offset(struct image *image, uint64_t offset, size_t size)
 
 void *image_at(struct image *image, const void *pointer, size_t size)
 {
-    return pointer ? image_at_offset(image, (uint64_t)pointer - image->segment_address, size) : NULL;
+    return pointer ? image_at_offset(image, (uint64_t)pointer - image->segment_address, size)
+                   : NULL;
 }
 
 bool image_owns(const struct image *image, const GArray *regions)

@@ -4,9 +4,11 @@
 #include "record/recording.h"
 #include "record/tracee.h"
 
-/* Maps a segment and the agent into the tracee's process, which is left able to run system calls. */
+/* Maps a segment and the agent into the tracee's process, which is left able to run system calls.
+ */
 struct image *image_inject(struct recording *recording, struct tracee *tracee, GError **error);
-/* Adds it to the recording, with the lock held. Returns its first process, which has no mappings. */
+/* Adds it to the recording, with the lock held. Returns its first process, which has no mappings.
+ */
 struct process_record *image_register(struct image *image, pid_t pid);
 void image_free(struct image *image);
 
@@ -23,7 +25,8 @@ bool image_start_thread(const struct image *image, struct tracee *tracee, struct
 
 /* What a pointer in the segment refers to here. NULL, and the image damaged, if it is not valid. */
 void *image_at(struct image *image, const void *pointer, size_t size);
-#define image_follow(image, pointer) ((__typeof__(pointer))image_at(image, pointer, sizeof *(pointer)))
+#define image_follow(image, pointer)                                                               \
+    ((__typeof__(pointer))image_at(image, pointer, sizeof *(pointer)))
 void *image_at_offset(struct image *image, uint64_t offset, size_t size);
 
 static inline void *image_region(const struct image *image)

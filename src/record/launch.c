@@ -13,7 +13,9 @@
 #include "record/sampler.h"
 #include "record/server.h"
 
-enum { EXEC_POLL_US = 50 };
+enum {
+    EXEC_POLL_US = 50
+};
 
 bool launch_gains_privileges(const char *path)
 {
@@ -34,17 +36,24 @@ char *launch_ptrace_advice(pid_t pid, int code)
     if (code == ESRCH || owner < 0)
         return g_strdup("there is no such process; `ps -e` lists those that run");
     if (tracer > 0)
-        return g_strdup_printf("it is already traced by process %d; detach that debugger or tracer first", (int)tracer);
+        return g_strdup_printf(
+            "it is already traced by process %d; detach that debugger or tracer first",
+            (int)tracer);
     if (owner != getuid() && geteuid() != 0)
-        return g_strdup_printf("it belongs to user %d; run calltime as that user or as root", (int)owner);
+        return g_strdup_printf("it belongs to user %d; run calltime as that user or as root",
+                               (int)owner);
     if (scope && scope[0] == '3')
-        return g_strdup("Yama's kernel.yama.ptrace_scope is 3, which forbids ptrace until the next boot");
+        return g_strdup(
+            "Yama's kernel.yama.ptrace_scope is 3, which forbids ptrace until the next boot");
     if (scope && scope[0] != '0')
-        return g_strdup_printf("Yama's kernel.yama.ptrace_scope is %c; run calltime as root, %sor run "
-                               "`sudo sysctl kernel.yama.ptrace_scope=0`",
-                               scope[0], scope[0] == '1' ? "start the program with `calltime --`, " : "");
-    return g_strdup_printf("ptrace is refused (%s); run calltime as root, and in a container add the "
-                           "SYS_PTRACE capability", g_strerror(code));
+        return g_strdup_printf(
+            "Yama's kernel.yama.ptrace_scope is %c; run calltime as root, %sor run "
+            "`sudo sysctl kernel.yama.ptrace_scope=0`",
+            scope[0], scope[0] == '1' ? "start the program with `calltime --`, " : "");
+    return g_strdup_printf(
+        "ptrace is refused (%s); run calltime as root, and in a container add the "
+        "SYS_PTRACE capability",
+        g_strerror(code));
 }
 
 static bool refuse(GError **error, int code, const char *program, const char *why)
@@ -57,7 +66,8 @@ static bool is_elf(const char *path)
 {
     char magic[SELFMAG] = "";
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool elf = fd >= 0 && read(fd, magic, sizeof magic) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+    bool elf =
+        fd >= 0 && read(fd, magic, sizeof magic) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
     if (fd >= 0)
         close(fd);
     return elf;
@@ -71,7 +81,8 @@ static bool check_program(const char *name, GError **error)
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return refuse(error, RECORD_CANNOT_EXECUTE, name, g_strerror(EISDIR));
     if (access(path, X_OK) < 0)
-        return refuse(error, errno == ENOENT ? RECORD_NOT_FOUND : RECORD_CANNOT_EXECUTE, name, g_strerror(errno));
+        return refuse(error, errno == ENOENT ? RECORD_NOT_FOUND : RECORD_CANNOT_EXECUTE, name,
+                      g_strerror(errno));
     if (launch_gains_privileges(path))
         return refuse(error, RECORD_CANNOT_EXECUTE, name,
                       "it is setuid or setgid, or has file capabilities, and would lose them under "
@@ -103,8 +114,9 @@ static bool report_failed_exec(const char *name, int failure, GError **error)
         return refuse(error, RECORD_FAILED, name, "it was killed before it could start");
     /* The file itself was found before. */
     if (code == ENOENT)
-        return refuse(error, RECORD_NOT_FOUND, name,
-                      "its interpreter was not found; check its #! line, which must not end in CRLF");
+        return refuse(
+            error, RECORD_NOT_FOUND, name,
+            "its interpreter was not found; check its #! line, which must not end in CRLF");
     return refuse(error, RECORD_CANNOT_EXECUTE, name, g_strerror(code));
 }
 
@@ -153,7 +165,8 @@ bool launch_program(struct recording *recording, GError **error)
     }
     close(go[0]);
     close(failure[1]);
-    /* The program has inherited whatever was there. We need its status, and must outlast a full disk. */
+    /* The program has inherited whatever was there. We need its status, and must outlast a full
+     * disk. */
     signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
 

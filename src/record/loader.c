@@ -10,7 +10,10 @@
 #include "record/procfs.h"
 #include "segment/adapter.h"
 
-enum { PAGE = 4096, PLACEMENT_TRIES = 8 };
+enum {
+    PAGE = 4096,
+    PLACEMENT_TRIES = 8
+};
 
 struct planned {
     guint mapping;
@@ -67,14 +70,16 @@ bool loader_all_mapped(const struct process_record *process, const GArray *regio
     return true;
 }
 
-void loader_drop_unmapped(struct process_record *process, const GArray *regions, struct remote *remote)
+void loader_drop_unmapped(struct process_record *process, const GArray *regions,
+                          struct remote *remote)
 {
     for (guint i = process->mappings->len; i--;) {
         const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
         if (is_mapped(mapping, regions))
             continue;
         if (mapping->stubs_start)
-            remote_syscall(remote, SYS_munmap, mapping->stubs_start, mapping->stubs_end - mapping->stubs_start);
+            remote_syscall(remote, SYS_munmap, mapping->stubs_start,
+                           mapping->stubs_end - mapping->stubs_start);
         g_array_remove_index(process->mappings, i);
     }
 }
@@ -84,15 +89,17 @@ static struct binary *open_region(pid_t pid, const struct region *region, GError
 {
     g_autofree char *in_root = g_strdup_printf("/proc/%d/root%s", pid, region->path);
     g_autofree char *executable = g_strdup_printf("/proc/%d/exe", pid);
-    g_autofree char *mapped = g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x",
-                                              pid, region->start, region->end);
+    g_autofree char *mapped =
+        g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", pid,
+                        region->start, region->end);
     const char *paths[] = {region->path, in_root, executable, mapped};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         struct stat status;
         if (stat(paths[i], &status) == 0 && status.st_ino == region->inode)
             return binary_open(paths[i], region->path, error);
     }
-    /* On an overlay file system the inode numbers can differ. The code is compared before patching. */
+    /* On an overlay file system the inode numbers can differ. The code is compared before patching.
+     */
     return binary_open(in_root, region->path, error);
 }
 
@@ -105,7 +112,8 @@ static void find_code(struct mapping *mapping, const struct binary *binary)
             continue;
         uint64_t start = mapping->bias + segment->p_vaddr;
         mapping->code_start = MIN(mapping->code_start, start & -(uint64_t)PAGE);
-        mapping->code_end = MAX(mapping->code_end, (start + segment->p_memsz + PAGE - 1) & -(uint64_t)PAGE);
+        mapping->code_end =
+            MAX(mapping->code_end, (start + segment->p_memsz + PAGE - 1) & -(uint64_t)PAGE);
     }
 }
 
@@ -114,7 +122,8 @@ static void note_libc(const struct image *image, const struct binary *binary, ui
     struct libc_functions libc = {binary_export(binary, "dlopen"), binary_export(binary, "dlsym"),
                                   binary_export(binary, "dlerror")};
     if (libc.dlopen && libc.dlsym && libc.dlerror && !image->segment->libc.dlopen)
-        image->segment->libc = (struct libc_functions){libc.dlopen + bias, libc.dlsym + bias, libc.dlerror + bias};
+        image->segment->libc =
+            (struct libc_functions){libc.dlopen + bias, libc.dlsym + bias, libc.dlerror + bias};
 }
 
 static struct binary *open_vdso(const struct region *region, int memory)
@@ -130,7 +139,8 @@ static void add_mapping(struct process_record *process, const struct region *reg
                         GArray *planned)
 {
     struct recording *recording = process->image->recording;
-    struct mapping mapping = {.code_start = region->start, .code_end = region->end, .inode = region->inode};
+    struct mapping mapping = {
+        .code_start = region->start, .code_end = region->end, .inode = region->inode};
     struct planned entry = {0};
     g_autoptr(GError) error = NULL;
     g_autoptr(binary_t) binary =
@@ -141,9 +151,9 @@ static void add_mapping(struct process_record *process, const struct region *reg
         mapping.bias = region->start - address;
         find_code(&mapping, binary);
         note_libc(process->image, binary, mapping.bias);
-        mapping.module = region->inode
-                             ? modules_get(process, g_steal_pointer(&binary), mapping.bias, &entry.uses)
-                             : modules_get_unpatched(recording, g_steal_pointer(&binary));
+        mapping.module = region->inode ? modules_get(process, g_steal_pointer(&binary),
+                                                     mapping.bias, &entry.uses)
+                                       : modules_get_unpatched(recording, g_steal_pointer(&binary));
         mapping.plan = mapping.module ? mapping.module->plan : NULL;
     } else if (error && !process->image->runtime) {
         recording_note(recording, "Some code was not measured: %s.", error->message);
@@ -165,7 +175,8 @@ static void follow_tail_jumps(const struct process_record *process, GArray *plan
         grew = false;
         for (guint i = 0; i < planned->len; i++) {
             const struct planned *entry = &g_array_index(planned, struct planned, i);
-            const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, entry->mapping);
+            const struct mapping *mapping =
+                &g_array_index(process->mappings, struct mapping, entry->mapping);
             grew |= plan_follow_tail_jumps(mapping->plan, entry->uses, symbols);
         }
     }
@@ -211,7 +222,8 @@ static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **r
     uint64_t size = (plan_stub_size(mapping->plan) + PAGE - 1) & -(uint64_t)PAGE, start, end;
     binary_extent(mapping->module->binary, &start, &end);
     for (int try = 0; try < PLACEMENT_TRIES; try++) {
-        uint64_t address = procfs_gap_near(*regions, mapping->bias + start, mapping->bias + end, size);
+        uint64_t address =
+            procfs_gap_near(*regions, mapping->bias + start, mapping->bias + end, size);
         if (address && remote_syscall(remote, SYS_mmap, address, size, PROT_READ | PROT_EXEC,
                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
                                       UINT64_MAX) == (int64_t)address) {
@@ -230,7 +242,8 @@ static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **r
 
 static uint32_t counter_offset(struct image *image, const struct mapping *mapping)
 {
-    uint32_t offset = GPOINTER_TO_UINT(g_hash_table_lookup(image->counter_offsets, mapping->module));
+    uint32_t offset =
+        GPOINTER_TO_UINT(g_hash_table_lookup(image->counter_offsets, mapping->module));
     size_t bytes = plan_counter_count(mapping->plan) * sizeof(uint64_t);
     if (!offset && bytes <= SLOT_BYTES - image->next_counter_offset) {
         offset = image->next_counter_offset;
@@ -253,8 +266,8 @@ static GArray *link_stubs(struct image *image, const struct mapping *mapping, co
     for (guint i = 0; i < module->probes->len; i++)
         arguments[i] = g_array_index(module->probes, struct client_probe, i).argument;
 
-    struct plan_placement placement = {mapping->bias, mapping->stubs_start, {0}, uses, ids, arguments,
-                                       counter_offset(image, mapping)};
+    struct plan_placement placement = {mapping->bias, mapping->stubs_start,          {0}, uses, ids,
+                                       arguments,     counter_offset(image, mapping)};
     for (int hook = 0; hook < HOOK_COUNT; hook++)
         placement.hooks[hook] = image->agent_address + image_agent_header()->hooks[hook];
     return plan_link(mapping->plan, &placement, stubs);
@@ -268,9 +281,11 @@ static bool code_is_as_in_file(const struct mapping *mapping, int memory)
     for (; count--; segment++) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
-        const uint8_t *file = binary_bytes(mapping->module->binary, segment->p_vaddr, segment->p_filesz);
+        const uint8_t *file =
+            binary_bytes(mapping->module->binary, segment->p_vaddr, segment->p_filesz);
         g_autofree uint8_t *code = g_malloc(segment->p_filesz + 1);
-        if (!file || !procfs_peek(memory, mapping->bias + segment->p_vaddr, code, segment->p_filesz) ||
+        if (!file ||
+            !procfs_peek(memory, mapping->bias + segment->p_vaddr, code, segment->p_filesz) ||
             memcmp(file, code, segment->p_filesz) != 0)
             return false;
     }
@@ -278,13 +293,15 @@ static bool code_is_as_in_file(const struct mapping *mapping, int memory)
 }
 
 /* Returns why not, or NULL. */
-static const char *stage(struct process_record *process, struct mapping *mapping, const uint8_t *uses,
-                         struct remote *remote, GArray **regions, GArray **patches)
+static const char *stage(struct process_record *process, struct mapping *mapping,
+                         const uint8_t *uses, struct remote *remote, GArray **regions,
+                         GArray **patches)
 {
     struct image *image = process->image;
     if (plan_refusal(mapping->plan))
         return plan_refusal(mapping->plan);
-    if (image->settings.adapter_options & ADAPTER_ATTACHED && !code_is_as_in_file(mapping, remote->memory))
+    if (image->settings.adapter_options & ADAPTER_ATTACHED &&
+        !code_is_as_in_file(mapping, remote->memory))
         return "its code in memory differs from the file; restart the program if the file was "
                "replaced, or if calltime was killed while attached";
     if (!counter_offset(image, mapping))
@@ -317,7 +334,8 @@ GArray *loader_stage(struct process_record *process, GArray *planned, struct rem
         struct mapping *mapping = &g_array_index(process->mappings, struct mapping, entry->mapping);
         struct staged staged = {entry->mapping, NULL};
         mapping->uses = g_bytes_new_take(entry->uses, plan_function_count(mapping->plan));
-        const char *why_not = stage(process, mapping, entry->uses, remote, &regions, &staged.patches);
+        const char *why_not =
+            stage(process, mapping, entry->uses, remote, &regions, &staged.patches);
         if (why_not)
             loader_give_up(process, mapping, why_not);
         else

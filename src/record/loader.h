@@ -11,7 +11,8 @@ struct staged {
 };
 
 bool loader_all_mapped(const struct process_record *process, const GArray *regions);
-void loader_drop_unmapped(struct process_record *process, const GArray *regions, struct remote *remote);
+void loader_drop_unmapped(struct process_record *process, const GArray *regions,
+                          struct remote *remote);
 /* Plans the modules that are new among `regions`. Returns an array for loader_stage. */
 GArray *loader_plan(struct process_record *process, const GArray *regions, int memory);
 /* Frees `planned` and returns an array of struct staged. */

@@ -20,7 +20,9 @@
 #include "segment/blocks.h"
 
 /* A span that has lasted this long gets its CPU time read from outside, in case it never ends. */
-enum { WATCHED_SPAN_NS = 10000000 };
+enum {
+    WATCHED_SPAN_NS = 10000000
+};
 
 static struct process_record *add_process(struct image *image, uint64_t shared,
                                           const struct process_record *parent)
@@ -94,11 +96,13 @@ void members_discover(struct image *image)
         g_ptr_array_add(found, shared);
     }
     for (guint i = found ? found->len : 0; i--;) {
-        struct thread_record thread = {process_of(image, found->pdata[i]), found->pdata[i]};
+        struct thread_record thread = {.process = process_of(image, found->pdata[i]),
+                                       .shared = found->pdata[i]};
         if (!thread.process)
             continue;
         thread.foreign_ticks = g_array_new(FALSE, FALSE, sizeof(struct foreign_tick));
-        thread.samples = sampler_add(image->recording->sampler, image, thread.shared, thread.process->shared);
+        thread.samples =
+            sampler_add(image->recording->sampler, image, thread.shared, thread.process->shared);
         thread.process->threads++;
         g_ptr_array_add(image->threads, g_memdup2(&thread, sizeof thread));
     }
@@ -119,12 +123,15 @@ bool members_has_died(const struct process_record *process)
 
 void members_learn_costs(struct image *image)
 {
-    enum { MOST_COST = 100000 << COST_SHIFT };
+    enum {
+        MOST_COST = 100000 << COST_SHIFT
+    };
     struct settings *ours = &image->recording->settings;
     struct call_costs native = image->segment->settings.native_costs;
     struct call_costs managed = image->segment->settings.managed_costs;
     if (!ours->native_costs.inner && managed.inner &&
-        (native.untimed | native.inner | native.outer | managed.untimed | managed.inner | managed.outer) < MOST_COST) {
+        (native.untimed | native.inner | native.outer | managed.untimed | managed.inner |
+         managed.outer) < MOST_COST) {
         ours->native_costs = native;
         ours->managed_costs = managed;
     }
@@ -151,14 +158,16 @@ void members_read_cpu_clocks(struct process_record *process)
 static void watch_long_span(struct thread_record *thread, uint64_t now)
 {
     uint64_t start = thread->shared->lane.span_start_ns, last = MAX(start, thread->outside.at_ns);
-    uint64_t interval = MAX(WATCHED_SPAN_NS * (1 + thread->process->threads / 16), (last - start) / 4);
+    uint64_t interval =
+        MAX(WATCHED_SPAN_NS * (1 + thread->process->threads / 16), (last - start) / 4);
     if (now > last + interval)
         read_cpu_clock(thread, now);
 }
 
 static void recycle_blocks(struct image *image, struct block *next)
 {
-    for (size_t left = image->settings.blocks_end >> BLOCK_FIRST_CLASS; left && !image->damaged; left--) {
+    for (size_t left = image->settings.blocks_end >> BLOCK_FIRST_CLASS; left && !image->damaged;
+         left--) {
         struct block *block = image_follow(image, next);
         if (!block)
             return;
@@ -177,7 +186,8 @@ static void recycle(struct image *image, struct thread *shared, const struct tal
 {
     struct block *chains[TALLY_MOST_LANES];
     size_t count = 0;
-    for (const struct lane *lane = &shared->lane; lane && count < TALLY_MOST_LANES; lane = image_follow(image, lane->inner))
+    for (const struct lane *lane = &shared->lane; lane && count < TALLY_MOST_LANES;
+         lane = image_follow(image, lane->inner))
         chains[count++] = lane->blocks;
     __atomic_sub_fetch(&image->segment->contexts, tally->nodes->len, __ATOMIC_RELAXED);
     while (count--)
@@ -214,7 +224,8 @@ static void free_process(struct process_record *process)
     if (process->pidfd >= 0)
         close(process->pidfd);
     if (recording->options.client)
-        g_hash_table_insert(recording->ended_mappings, GINT_TO_POINTER(process->pid), process->mappings);
+        g_hash_table_insert(recording->ended_mappings, GINT_TO_POINTER(process->pid),
+                            process->mappings);
     else
         g_array_unref(process->mappings);
     g_free(process);
@@ -247,7 +258,8 @@ static void harvest_ended(struct image *image, bool reusable, uint64_t now)
         const struct process_record *process = thread->process;
         uint32_t state = image_read(thread->shared->state);
         if (!process->pins && (process->end_ns || state == THREAD_ENDED)) {
-            harvest(thread, reusable && anyone_left && (state == THREAD_ENDED || process->end_ns > 1));
+            harvest(thread,
+                    reusable && anyone_left && (state == THREAD_ENDED || process->end_ns > 1));
             continue;
         }
         if (state == THREAD_RUNNING)
@@ -306,8 +318,11 @@ void members_end_all(struct recording *recording)
         for (guint j = 0; j < image->processes->len; j++) {
             struct process_record *process = image->processes->pdata[j];
             notice_death(process, now);
-            if (!process->end_ns && process->pid && !recording->attached && process->pid != recording->pid)
-                recording_note(recording, "Process %d (%s) outlived the program. It runs on; the profile has what it had done by then.",
+            if (!process->end_ns && process->pid && !recording->attached &&
+                process->pid != recording->pid)
+                recording_note(recording,
+                               "Process %d (%s) outlived the program. It runs on; the profile has "
+                               "what it had done by then.",
                                process->pid, image->executable);
             process->end_ns = process->end_ns ? process->end_ns : now;
         }

@@ -9,7 +9,9 @@
 #include "segment/adapter.h"
 #include "segment/filter.h"
 
-enum { PROGRESS_LEAST_FUNCTIONS = 10000 };
+enum {
+    PROGRESS_LEAST_FUNCTIONS = 10000
+};
 
 static void show_progress(const char *module, size_t done, size_t total)
 {
@@ -20,7 +22,8 @@ static void show_progress(const char *module, size_t done, size_t total)
     fprintf(stderr, "\rcalltime: preparing %.40s: %zu%%\033[K", name, done * 100 / total);
 }
 
-static struct plan *make_plan(struct recording *recording, const struct module *module, bool essentials_only)
+static struct plan *make_plan(struct recording *recording, const struct module *module,
+                              bool essentials_only)
 {
     g_autofree uint64_t *addresses = g_new(uint64_t, module->probes->len + 1);
     for (guint i = 0; i < module->probes->len; i++)
@@ -41,7 +44,8 @@ static struct plan *make_plan(struct recording *recording, const struct module *
     if (options.progress && plan && plan_function_count(plan) >= PROGRESS_LEAST_FUNCTIONS)
         fputs("\r\033[K", stderr);
     if (!plan)
-        recording_note(recording, "%s was not measured: %s.", binary_name(module->binary), error->message);
+        recording_note(recording, "%s was not measured: %s.", binary_name(module->binary),
+                       error->message);
     return plan;
 }
 
@@ -115,8 +119,8 @@ static char *key_of(const struct binary *binary, const GArray *probes, bool want
 }
 
 /* Takes over the binary and the probes. `wanted` is whether its functions are rows by default. */
-static struct module *find_or_plan(struct recording *recording, struct binary *binary, GArray *probes,
-                                   bool wanted)
+static struct module *find_or_plan(struct recording *recording, struct binary *binary,
+                                   GArray *probes, bool wanted)
 {
     g_autofree char *key = key_of(binary, probes, wanted);
     struct module *known = g_hash_table_lookup(recording->modules_by_key, key);
@@ -138,8 +142,8 @@ struct module *modules_get(struct process_record *process, struct binary *binary
     const struct image *image = process->image;
     struct recording *recording = image->recording;
     const struct record_client *client = recording_client(recording);
-    struct client_module about = {process->pid, binary, bias,
-                                  !g_strcmp0(binary_name(binary), image->executable), NULL, 0};
+    struct client_module about = {
+        process->pid, binary, bias, !g_strcmp0(binary_name(binary), image->executable), NULL, 0};
     bool wanted = !image->runtime ||
                   (recording->options.native && runtimes_is_extension(image->runtime, binary));
 
@@ -165,7 +169,8 @@ struct module *modules_get(struct process_record *process, struct binary *binary
 
 struct module *modules_get_unpatched(struct recording *recording, struct binary *binary)
 {
-    return find_or_plan(recording, binary, g_array_new(FALSE, FALSE, sizeof(struct client_probe)), false);
+    return find_or_plan(recording, binary, g_array_new(FALSE, FALSE, sizeof(struct client_probe)),
+                        false);
 }
 
 uint32_t modules_function_id(const struct module *module, size_t index)
@@ -215,8 +220,8 @@ struct location modules_locate(const GArray *mappings, uint64_t address)
         if (!mapping->module)
             continue;
         if (address >= mapping->stubs_start && address < mapping->stubs_end)
-            location.is_ours = !plan_stub_origin(mapping->plan, address - mapping->stubs_start,
-                                                 &location.address);
+            location.is_ours =
+                !plan_stub_origin(mapping->plan, address - mapping->stubs_start, &location.address);
         else if (address < mapping->code_start || address >= mapping->code_end)
             continue;
         location.function = plan_function_at(mapping->plan, location.address);
@@ -229,6 +234,7 @@ bool modules_is_measured(const struct location *location)
 {
     const struct mapping *mapping = location->mapping;
     return location->function >= 0 && mapping->uses &&
-           ((const uint8_t *)g_bytes_get_data(mapping->uses, NULL))[location->function] == PLAN_MEASURED &&
+           ((const uint8_t *)g_bytes_get_data(mapping->uses, NULL))[location->function] ==
+               PLAN_MEASURED &&
            !plan_function(mapping->plan, (size_t)location->function).refusal;
 }

@@ -6,7 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, RING_BYTES = 16 * PAGE };
+enum {
+    PAGE = 4096,
+    RING_BYTES = 16 * PAGE
+};
 
 /* An inherited event needs a ring for each processor. */
 struct ring {
@@ -35,10 +38,13 @@ struct perf *perf_open(pid_t pid)
     struct perf *perf = g_new(struct perf, 1);
     perf->rings = g_array_new(FALSE, FALSE, sizeof(struct ring));
     for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
-        struct ring ring = {(int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC), NULL};
+        struct ring ring = {
+            (int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC),
+            NULL};
         if (ring.fd < 0)
             continue;
-        ring.control = mmap(NULL, PAGE + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
+        ring.control =
+            mmap(NULL, PAGE + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
         if (ring.control == MAP_FAILED)
             close(ring.fd);
         else
@@ -54,7 +60,8 @@ static uint64_t word_at(const struct ring *ring, uint64_t position)
     return *(const uint64_t *)((const char *)ring->control + PAGE + position % RING_BYTES);
 }
 
-void perf_drain(struct perf *perf, void (*take)(void *self, pid_t pid, uint64_t address), void *self)
+void perf_drain(struct perf *perf, void (*take)(void *self, pid_t pid, uint64_t address),
+                void *self)
 {
     for (guint i = 0; i < perf->rings->len; i++) {
         const struct ring *ring = &g_array_index(perf->rings, struct ring, i);

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAGE = 4096 };
+enum {
+    PAGE = 4096
+};
 
 #define LOWEST_ADDRESS  0x10000ULL
 #define HIGHEST_ADDRESS 0x7ffffffff000ULL
@@ -19,8 +21,7 @@ char *procfs_read(pid_t pid, const char *name, size_t *size)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
     char *text = NULL;
-    g_file_get_contents(path, &text, size, NULL);
-    return text;
+    return g_file_get_contents(path, &text, size, NULL) ? g_steal_pointer(&text) : NULL;
 }
 
 char *procfs_link(pid_t pid, const char *name)
@@ -45,8 +46,8 @@ GArray *procfs_regions(pid_t pid)
         struct region region = {0};
         char access[5];
         int path = 0;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &region.start,
-                   &region.end, access, &region.offset, &region.inode, &path) != 5)
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+                   &region.start, &region.end, access, &region.offset, &region.inode, &path) != 5)
             continue;
         region.writable = access[1] == 'w';
         region.executable = access[2] == 'x';
@@ -156,7 +157,12 @@ static struct timeval from_clock_ticks(const char *field)
 
 void procfs_usage(pid_t pid, struct rusage *usage)
 {
-    enum { MINOR_FAULTS = 7, MAJOR_FAULTS = 9, USER = 11, SYS = 12 };
+    enum {
+        MINOR_FAULTS = 7,
+        MAJOR_FAULTS = 9,
+        USER = 11,
+        SYS = 12
+    };
     g_auto(GStrv) fields = stat_fields(pid, "stat", SYS + 1);
     if (!fields)
         return;

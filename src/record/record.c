@@ -20,7 +20,11 @@
 #include "record/snapshot.h"
 #include "segment/filter.h"
 
-enum { TENDING_MS = 4, CLIENT_TENDING_MS = 1, MOST_NOTES = 100 };
+enum {
+    TENDING_MS = 4,
+    CLIENT_TENDING_MS = 1,
+    MOST_NOTES = 100
+};
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
@@ -148,7 +152,8 @@ struct recording *recording_start(const struct record_options *options, GError *
 /* The terminal sends its signals to the program too, which decides for itself whether to end. */
 static void handle_signals(struct recording *recording)
 {
-    for (struct signalfd_siginfo signal; read(recording->signal_fd, &signal, sizeof signal) == sizeof signal;) {
+    for (struct signalfd_siginfo signal;
+         read(recording->signal_fd, &signal, sizeof signal) == sizeof signal;) {
         if (recording->attached || recording->settings.observer == OBSERVER_SCRIPT)
             recording->ending = true;
         else if (signal.ssi_code != SI_KERNEL)
@@ -164,8 +169,9 @@ static bool program_has_ended(struct recording *recording)
     /* A plain wait would take the stops of an exec away from the thread that is tracing it. */
     int status;
     struct rusage usage;
-    bool may_have_ended = recording->pidfd < 0 ? procfs_status(recording->pid, "VmSize") < 0
-                                               : poll(&(struct pollfd){recording->pidfd, POLLIN, 0}, 1, 0) > 0;
+    bool may_have_ended = recording->pidfd < 0
+                              ? procfs_status(recording->pid, "VmSize") < 0
+                              : poll(&(struct pollfd){recording->pidfd, POLLIN, 0}, 1, 0) > 0;
     if (!may_have_ended || wait4(recording->pid, &status, WNOHANG, &usage) != recording->pid)
         return false;
     subtract_usage(&usage, &recording->usage_before);
@@ -194,7 +200,8 @@ static void keep_schedule(struct recording *recording, uint64_t *last_snapshot_n
             recording->ending = true;
         else
             recording->final_profile = snapshot_take(recording);
-    } else if (options->snapshot && has_passed(recording, *last_snapshot_ns, options->interval_seconds)) {
+    } else if (options->snapshot &&
+               has_passed(recording, *last_snapshot_ns, options->interval_seconds)) {
         g_autoptr(profile_t) profile = snapshot_take(recording);
         *last_snapshot_ns = recording_now(recording);
         g_mutex_unlock(&recording->lock);
@@ -232,7 +239,8 @@ int recording_wait(struct recording *recording)
         if (recording->ending)
             kill(recording->pid, SIGKILL);
         g_mutex_unlock(&recording->lock);
-        poll(events, G_N_ELEMENTS(events), recording->options.client ? CLIENT_TENDING_MS : TENDING_MS);
+        poll(events, G_N_ELEMENTS(events),
+             recording->options.client ? CLIENT_TENDING_MS : TENDING_MS);
         recording->ended_ns = recording_now(recording);
         g_mutex_lock(&recording->lock);
         handle_signals(recording);
@@ -255,22 +263,27 @@ int recording_wait(struct recording *recording)
 }
 
 /* Returns whether any matched. */
-static bool note_unmatched(struct recording *recording, char **patterns, const char *option, uint64_t matches)
+static bool note_unmatched(struct recording *recording, char **patterns, const char *option,
+                           uint64_t matches)
 {
     for (size_t i = 0; patterns && patterns[i]; i++)
         if (!(matches >> i & 1))
-            recording_note(recording, "%s '%s' matched no function and no module.", option, patterns[i]);
+            recording_note(recording, "%s '%s' matched no function and no module.", option,
+                           patterns[i]);
     return (uint32_t)matches;
 }
 
 bool recording_check_patterns(struct recording *recording, GError **error)
 {
     const struct record_options *options = &recording->options;
-    note_unmatched(recording, options->skip, "--skip", recording->pattern_matches >> FILTER_MOST_PATTERNS);
-    if (note_unmatched(recording, options->only, "--only", recording->pattern_matches) || !options->only)
+    note_unmatched(recording, options->skip, "--skip",
+                   recording->pattern_matches >> FILTER_MOST_PATTERNS);
+    if (note_unmatched(recording, options->only, "--only", recording->pattern_matches) ||
+        !options->only)
         return true;
     g_autofree char *patterns = g_strjoinv("' or '", options->only);
-    g_set_error(error, RECORD_ERROR, RECORD_FAILED, "--only '%s' matched no function and no module", patterns);
+    g_set_error(error, RECORD_ERROR, RECORD_FAILED, "--only '%s' matched no function and no module",
+                patterns);
     return false;
 }
 
@@ -284,8 +297,10 @@ struct profile *recording_profile(struct recording *recording)
     if (recording->final_profile)
         return g_steal_pointer(&recording->final_profile);
     if (recording->warming_up)
-        recording_note(recording, "The recording ended before --delay ran out, so nothing was measured.");
-    return assembly_profile(recording, recording->results, MAX(recording->ended_ns, recording->measured_from_ns));
+        recording_note(recording,
+                       "The recording ended before --delay ran out, so nothing was measured.");
+    return assembly_profile(recording, recording->results,
+                            MAX(recording->ended_ns, recording->measured_from_ns));
 }
 
 void recording_free(struct recording *recording)

@@ -17,7 +17,7 @@ struct record_options {
     char **command; /* or NULL, to attach to `pid` */
     pid_t pid;
     const char *as_typed; /* the options, for the profile; or NULL */
-    char **only, **skip; /* globs; NULL for none */
+    char **only, **skip;  /* globs; NULL for none */
     bool time_all;
     bool instructions;
     bool native;

@@ -73,8 +73,8 @@ struct process_record {
     bool vanished; /* it had ended before it was first seen */
     unsigned threads;
     GArray *mappings;
-    unsigned pins;   /* a server is working on it, perhaps without the lock */
-    uint64_t end_ns; /* or 0 */
+    unsigned pins;               /* a server is working on it, perhaps without the lock */
+    uint64_t end_ns;             /* or 0 */
     uint64_t unfollowed_exec_ns; /* when it set out to execute a program that is not measured */
     uint32_t serial;
 };
@@ -113,7 +113,7 @@ struct recording {
     struct catalog *catalog;
     struct results *results;
     struct sampler *sampler;
-    struct perf *perf; /* or NULL */
+    struct perf *perf;          /* or NULL */
     GHashTable *ended_mappings; /* for a client: pid -> the mappings that it last had */
 
     pid_t pid;

@@ -2,13 +2,16 @@
 
 #include <string.h>
 
+#include "record/catalog.h"
 #include "record/contexts.h"
 #include "record/estimate.h"
 #include "record/histograms.h"
-#include "record/catalog.h"
 
 /* Later threads and processes share rows by name, so that memory stays flat. */
-enum { MOST_THREAD_ROWS = 2048, MOST_PROCESS_ROWS = 2048 };
+enum {
+    MOST_THREAD_ROWS = 2048,
+    MOST_PROCESS_ROWS = 2048
+};
 
 static void clear_function(void *item)
 {
@@ -55,8 +58,10 @@ struct results *results_copy(const struct results *results)
     g_array_append_vals(copy->functions, results->functions->data, results->functions->len);
     for (guint i = 0; i < copy->functions->len; i++) {
         struct function_results *function = results_function(copy, i);
-        function->inclusive.buckets = function->inclusive.buckets ? g_array_copy(function->inclusive.buckets) : NULL;
-        function->exclusive.buckets = function->exclusive.buckets ? g_array_copy(function->exclusive.buckets) : NULL;
+        function->inclusive.buckets =
+            function->inclusive.buckets ? g_array_copy(function->inclusive.buckets) : NULL;
+        function->exclusive.buckets =
+            function->exclusive.buckets ? g_array_copy(function->exclusive.buckets) : NULL;
     }
     g_hash_table_foreach(results->instruction_samples, copy_entry, copy->instruction_samples);
     g_hash_table_foreach(results->process_rows, copy_entry, copy->process_rows);
@@ -95,7 +100,8 @@ void results_add_instruction_sample(struct results *results, uint32_t function, 
     *(is_ours ? &totals->own_samples : &totals->samples) += weight;
     if (!is_ours)
         g_hash_table_insert(results->instruction_samples, key,
-                            (char *)g_hash_table_lookup(results->instruction_samples, key) + weight);
+                            (char *)g_hash_table_lookup(results->instruction_samples, key) +
+                                weight);
 }
 
 /* Takes over `key`. Returns the row that it has, or gives it `next`. */
@@ -111,54 +117,67 @@ static uint32_t shared_row(struct results *results, char *key, uint32_t next)
 static uint32_t process_row(struct results *results, const struct process_record *process)
 {
     const struct image *image = process->image;
-    uint32_t row = GPOINTER_TO_UINT(g_hash_table_lookup(results->process_rows, GUINT_TO_POINTER(process->serial))) - 1;
+    uint32_t row = GPOINTER_TO_UINT(g_hash_table_lookup(results->process_rows,
+                                                        GUINT_TO_POINTER(process->serial))) -
+                   1;
     if (row != PROFILE_NONE)
         return row;
 
     g_autofree char *name = g_path_get_basename(image->executable ? image->executable : "?");
-    struct profile_process added = {0, process->pid, process->parent_pid,
+    struct profile_process added = {0,
+                                    process->pid,
+                                    process->parent_pid,
                                     g_string_chunk_insert_const(results->strings, name),
                                     g_string_chunk_insert_const(results->strings, image->command),
-                                    image->runtime ? image->runtime->name : "native", PROFILE_UNKNOWN};
+                                    image->runtime ? image->runtime->name : "native",
+                                    PROFILE_UNKNOWN};
     row = results->processes->len;
     if (row >= MOST_PROCESS_ROWS && process->pid != results->recording->pid) {
         added.pid = added.parent_pid = 0;
         added.command = added.name;
         row = shared_row(results, g_strdup_printf("process %s", name), row);
     } else {
-        g_hash_table_insert(results->process_rows, GUINT_TO_POINTER(process->serial), GUINT_TO_POINTER(row + 1));
+        g_hash_table_insert(results->process_rows, GUINT_TO_POINTER(process->serial),
+                            GUINT_TO_POINTER(row + 1));
     }
     if (row == results->processes->len)
         g_array_append_val(results->processes, added);
     return row;
 }
 
-static uint32_t thread_row(struct results *results, const struct thread_record *thread, bool *shared)
+static uint32_t thread_row(struct results *results, const struct thread_record *thread,
+                           bool *shared)
 {
     g_autofree char *name = g_strndup(thread->shared->name, sizeof thread->shared->name);
-    struct profile_thread added = {process_row(results, thread->process), thread->shared->tid, NULL, 0};
+    struct profile_thread added = {process_row(results, thread->process), thread->shared->tid, NULL,
+                                   0};
     uint32_t row = results->threads->len;
 
-    *shared = row >= MOST_THREAD_ROWS && added.tid != g_array_index(results->processes, struct profile_process, added.process).pid;
+    *shared =
+        row >= MOST_THREAD_ROWS &&
+        added.tid != g_array_index(results->processes, struct profile_process, added.process).pid;
     if (*shared) {
         added.tid = 0;
         row = shared_row(results, g_strdup_printf("threads %u", added.process), row);
     }
     if (row == results->threads->len) {
-        added.name = g_string_chunk_insert_const(results->strings, *shared ? "<other threads>" : name);
+        added.name =
+            g_string_chunk_insert_const(results->strings, *shared ? "<other threads>" : name);
         g_array_append_val(results->threads, added);
     }
     g_array_index(results->threads, struct profile_thread, row).count++;
     return row;
 }
 
-void results_add_thread(struct results *results, const struct thread_record *thread, struct tally *tally)
+void results_add_thread(struct results *results, const struct thread_record *thread,
+                        struct tally *tally)
 {
     const struct catalog *catalog = results->recording->catalog;
     bool shared;
     uint32_t row = thread_row(results, thread, &shared);
-    struct profile_process *process = &g_array_index(results->processes, struct profile_process,
-                                                     g_array_index(results->threads, struct profile_thread, row).process);
+    struct profile_process *process =
+        &g_array_index(results->processes, struct profile_process,
+                       g_array_index(results->threads, struct profile_thread, row).process);
 
     results->overhead_ns += estimate_times(tally, !thread->baseline);
     contexts_add(results, thread, tally, row, shared);
@@ -169,8 +188,9 @@ void results_add_thread(struct results *results, const struct thread_record *thr
         profile_histogram_add(&function->exclusive, &from->exclusive);
         function->partial_calls += (int64_t)from->partial_calls;
         function->estimated |= from->estimated;
-        if (catalog_entry_at(catalog, from->function)->plan_flags & PLAN_MAIN && from->inclusive.count &&
-            from->first_call_ns && process->before_main_ns == PROFILE_UNKNOWN)
+        if (catalog_entry_at(catalog, from->function)->plan_flags & PLAN_MAIN &&
+            from->inclusive.count && from->first_call_ns &&
+            process->before_main_ns == PROFILE_UNKNOWN)
             process->before_main_ns = (int64_t)from->first_call_ns;
     }
 }

@@ -16,8 +16,8 @@ struct results {
     GArray *functions;                      /* struct function_results, by catalog index */
     GHashTable *instruction_samples;        /* function << 32 | low half of the address -> count */
     GHashTable *process_rows;               /* a process's serial -> index + 1 */
-    GHashTable *shared_rows;                /* name -> index of a thread row that many threads share */
-    GHashTable *shared_contexts;            /* the index of those rows' contexts */
+    GHashTable *shared_rows;     /* name -> index of a thread row that many threads share */
+    GHashTable *shared_contexts; /* the index of those rows' contexts */
     GStringChunk *strings;
     double overhead_ns;
 };
@@ -27,7 +27,8 @@ struct results *results_new(const struct recording *recording);
 struct results *results_copy(const struct results *results);
 void results_free(struct results *results);
 
-void results_add_thread(struct results *results, const struct thread_record *thread, struct tally *tally);
+void results_add_thread(struct results *results, const struct thread_record *thread,
+                        struct tally *tally);
 void results_add_instruction_sample(struct results *results, uint32_t function, uint64_t address,
                                     uint32_t weight, bool is_ours);
 struct function_results *results_function(struct results *results, uint32_t function);

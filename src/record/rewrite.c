@@ -4,7 +4,9 @@
 
 #include "record/procfs.h"
 
-enum { PAGE = 4096 };
+enum {
+    PAGE = 4096
+};
 
 static void clear_run(void *run)
 {
@@ -25,7 +27,8 @@ static void add_run(GArray *runs, const struct mapping *mapping, const struct pl
     for (; patch < end; patch++) {
         const uint8_t *bytes = direction == REWRITE_PATCH
                                    ? patch->bytes
-                                   : binary_bytes(mapping->module->binary, patch->address - mapping->bias, patch->size);
+                                   : binary_bytes(mapping->module->binary,
+                                                  patch->address - mapping->bias, patch->size);
         if (bytes)
             memcpy(run.bytes + (patch->address - run.address), bytes, patch->size);
     }
@@ -38,10 +41,12 @@ GArray *rewrite_prepare(const GArray *mappings, int memory, enum rewrite_directi
     g_array_set_clear_func(runs, clear_run);
     for (guint i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        const struct plan_patch *patches = mapping->patches ? (const void *)mapping->patches->data : NULL;
+        const struct plan_patch *patches =
+            mapping->patches ? (const void *)mapping->patches->data : NULL;
         for (guint first = 0, next; patches && first < mapping->patches->len; first = next) {
             for (next = first + 1; next < mapping->patches->len &&
-                                   patches[next].address - patches[next - 1].address < 2 * PAGE; next++)
+                                   patches[next].address - patches[next - 1].address < 2 * PAGE;
+                 next++)
                 ;
             add_run(runs, mapping, patches + first, patches + next, memory, direction);
         }
@@ -69,6 +74,7 @@ static int compare_with_patch(const void *key, const void *item)
 const struct plan_patch *rewrite_patch_at(const struct mapping *mapping, uint64_t address)
 {
     return mapping && mapping->patches && mapping->patches->len
-               ? bsearch(&address, mapping->patches->data, mapping->patches->len, sizeof(struct plan_patch), compare_with_patch)
+               ? bsearch(&address, mapping->patches->data, mapping->patches->len,
+                         sizeof(struct plan_patch), compare_with_patch)
                : NULL;
 }

@@ -3,7 +3,10 @@
 
 #include "record/recording.h"
 
-enum rewrite_direction { REWRITE_PATCH, REWRITE_RESTORE };
+enum rewrite_direction {
+    REWRITE_PATCH,
+    REWRITE_RESTORE
+};
 
 /* While the process runs: prepares the pages, and has the kernel copy them. */
 GArray *rewrite_prepare(const GArray *mappings, int memory, enum rewrite_direction direction);

@@ -16,8 +16,8 @@ const struct runtime *runtimes_recognise(const struct binary *executable)
     return NULL;
 }
 
-void runtimes_add_triggers(const struct runtime *runtime, const struct binary *binary, bool attached,
-                           GArray *probes)
+void runtimes_add_triggers(const struct runtime *runtime, const struct binary *binary,
+                           bool attached, GArray *probes)
 {
     const char *const *symbol = attached ? runtime->attach_triggers : runtime->triggers;
     uint32_t argument = PROBE_TRIGGER + (attached ? g_strv_length((char **)runtime->triggers) : 0);

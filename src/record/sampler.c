@@ -6,12 +6,25 @@
 #include "record/image.h"
 
 /* Short runs need every sample they can get; long ones have plenty. */
-enum { FAST_PERIOD_NS = 60000, SLOW_PERIOD_NS = 500000, SLOWING_FACTOR = 20000 };
+enum {
+    FAST_PERIOD_NS = 60000,
+    SLOW_PERIOD_NS = 500000,
+    SLOWING_FACTOR = 20000
+};
 /* While no untimed call is made, samples matter less. */
-enum { IDLE_PERIOD_NS = 1000000, IDLE_AFTER_PASSES = 100 };
+enum {
+    IDLE_PERIOD_NS = 1000000,
+    IDLE_AFTER_PASSES = 100
+};
 /* A pass that comes late says no more about the time missed than one that is punctual. */
-enum { MOST_PERIODS_WEIGHED = 4 };
-enum { MOST_STACK_DEPTH = 256, MOST_STACKS = 50000, STACKS_PER_STRIDE = 1000 };
+enum {
+    MOST_PERIODS_WEIGHED = 4
+};
+enum {
+    MOST_STACK_DEPTH = 256,
+    MOST_STACKS = 50000,
+    STACKS_PER_STRIDE = 1000
+};
 
 struct sampler {
     const struct recording *recording;
@@ -33,7 +46,8 @@ static guint hash_stack(const void *item)
 static gboolean stacks_equal(const void *a, const void *b)
 {
     const struct stack_sample *left = a, *right = b;
-    return left->count == right->count && !memcmp(left->nodes, right->nodes, left->count * sizeof *left->nodes);
+    return left->count == right->count &&
+           !memcmp(left->nodes, right->nodes, left->count * sizeof *left->nodes);
 }
 
 /* The thread is running, so what is read may be stale: that is no sign of damage. */
@@ -61,7 +75,8 @@ static struct stack_sample *sample_stack(struct samples *samples, uint64_t node,
     *stack = (struct stack_sample){.count = 1};
     stack->nodes[0] = node;
     for (const struct frame *frame; top > bottom && stack->count < MOST_STACK_DEPTH &&
-                                    (frame = peek(image, top, sizeof *frame)); top -= sizeof *frame)
+                                    (frame = peek(image, top, sizeof *frame));
+         top -= sizeof *frame)
         stack->nodes[stack->count++] = (uint64_t)frame->caller;
     uint32_t pairs = 0;
     while (pairs < stack->count && is_pair(image, stack->nodes[pairs]))
@@ -91,7 +106,8 @@ static bool is_left_out(const struct samples *samples)
 {
     const struct thread *thread = samples->thread;
     const struct lane *inner = peek(samples->image, (uint64_t)thread->lane.inner, sizeof *inner);
-    return thread->muted || thread->request.state != REQUEST_IDLE || (inner && inner->top != inner->frames);
+    return thread->muted || thread->request.state != REQUEST_IDLE ||
+           (inner && inner->top != inner->frames);
 }
 
 /* Returns whether the thread has made untimed calls. */
@@ -104,12 +120,13 @@ static bool sample(struct samples *samples, uint64_t weight_ns)
     bool still = current == samples->last_current && progress == samples->last_progress;
     bool made_untimed_calls = untimed != samples->last_untimed_calls;
 
-    if (samples->thread->state != THREAD_RUNNING || in_own_work || (in_hook && is_left_out(samples)) ||
-        (samples->process && samples->process->world_stopped))
+    if (samples->thread->state != THREAD_RUNNING || in_own_work ||
+        (in_hook && is_left_out(samples)) || (samples->process && samples->process->world_stopped))
         return false;
     if (!still) {
         uint64_t node = current & ~(uint64_t)HOOK_DEPTH_MASK;
-        bool overflowed = samples->image->segment->contexts >= samples->image->settings.context_limit;
+        bool overflowed =
+            samples->image->segment->contexts >= samples->image->settings.context_limit;
         /* The more stacks there are, the rarer and heavier their samples. */
         samples->stack_stride = 1 + g_hash_table_size(samples->stacks) / STACKS_PER_STRIDE;
         bool due = overflowed && !in_hook && ++samples->stack_turn % samples->stack_stride == 0;
@@ -159,7 +176,8 @@ static void *run(void *argument)
                      ? IDLE_PERIOD_NS
                      : CLAMP((now - started) / SLOWING_FACTOR, FAST_PERIOD_NS, SLOW_PERIOD_NS);
         /* With many threads, sampling takes at most a tenth of a processor. */
-        period = MIN(MAX(period, 10 * (recording_now(sampler->recording) - now)), 10 * IDLE_PERIOD_NS);
+        period =
+            MIN(MAX(period, 10 * (recording_now(sampler->recording) - now)), 10 * IDLE_PERIOD_NS);
     }
     return NULL;
 }
@@ -167,7 +185,8 @@ static void *run(void *argument)
 struct sampler *sampler_new(const struct recording *recording)
 {
     struct sampler *sampler = g_new(struct sampler, 1);
-    *sampler = (struct sampler){recording, .images = g_ptr_array_new(), .threads = g_ptr_array_new()};
+    *sampler =
+        (struct sampler){recording, .images = g_ptr_array_new(), .threads = g_ptr_array_new()};
     g_mutex_init(&sampler->lock);
     return sampler;
 }
@@ -210,8 +229,8 @@ void sampler_forget_image(struct sampler *sampler, struct image *image)
     g_ptr_array_remove_fast(sampler->images, image);
 }
 
-struct samples *sampler_add(struct sampler *sampler, struct image *image, const struct thread *thread,
-                            uint64_t process)
+struct samples *sampler_add(struct sampler *sampler, struct image *image,
+                            const struct thread *thread, uint64_t process)
 {
     struct samples *samples = g_new(struct samples, 1);
     *samples = (struct samples){

@@ -8,8 +8,8 @@
 
 /* Time for which a node was found current. */
 struct node_samples {
-    uint64_t moving_ns; /* the thread had made calls since the sample before */
-    uint64_t still_ns;  /* it had not, so it may have been off the processor */
+    uint64_t moving_ns;              /* the thread had made calls since the sample before */
+    uint64_t still_ns;               /* it had not, so it may have been off the processor */
     uint64_t hook_ns, still_hook_ns; /* the same, inside a hook */
     uint32_t count;
     uint64_t user_us, sys_us; /* from ticks */
@@ -41,8 +41,8 @@ void sampler_free(struct sampler *sampler);
 
 void sampler_add_image(struct sampler *sampler, struct image *image);
 void sampler_forget_image(struct sampler *sampler, struct image *image);
-struct samples *sampler_add(struct sampler *sampler, struct image *image, const struct thread *thread,
-                            uint64_t process);
+struct samples *sampler_add(struct sampler *sampler, struct image *image,
+                            const struct thread *thread, uint64_t process);
 void sampler_remove(struct sampler *sampler, struct samples *samples);
 void sampler_free_samples(struct samples *samples);
 

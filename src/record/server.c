@@ -14,7 +14,11 @@
 #include "record/procfs.h"
 #include "record/ticks.h"
 
-enum { EXEC_POLL_US = 50, ORDER_WAIT_MS = 20, IDLE_WAIT_MS = 200 };
+enum {
+    EXEC_POLL_US = 50,
+    ORDER_WAIT_MS = 20,
+    IDLE_WAIT_MS = 200
+};
 
 G_STATIC_ASSERT(sizeof(struct patch) == sizeof(struct plan_patch));
 
@@ -79,8 +83,9 @@ static int64_t apply(struct asker *asker, const struct mapping *mapping, const G
     struct patch_list list = {mapping->code_start, mapping->code_end, mapping->stubs_start,
                               mapping->stubs_end, patches->len};
     size_t size = patches->len * sizeof(struct patch);
-    int64_t address = remote_syscall(remote, SYS_mmap, 0, sizeof list + size, PROT_READ | PROT_WRITE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
+    int64_t address =
+        remote_syscall(remote, SYS_mmap, 0, sizeof list + size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
     if (address < 0)
         return address;
     if (!procfs_poke(remote->memory, (uint64_t)address, &list, sizeof list) ||
@@ -100,10 +105,12 @@ static void patch_new_modules(struct asker *asker, const GArray *regions)
     g_autoptr(GArray) all = loader_stage(process, planned, remote);
     for (guint i = 0; i < all->len; i++) {
         const struct staged *staged = &g_array_index(all, struct staged, i);
-        struct mapping *mapping = &g_array_index(process->mappings, struct mapping, staged->mapping);
+        struct mapping *mapping =
+            &g_array_index(process->mappings, struct mapping, staged->mapping);
         int64_t result = staged->patches->len ? apply(asker, mapping, staged->patches) : 0;
         if (result < 0) {
-            g_autofree char *why = g_strdup_printf("its code cannot be changed (%s)", g_strerror((int)-result));
+            g_autofree char *why =
+                g_strdup_printf("its code cannot be changed (%s)", g_strerror((int)-result));
             loader_give_up(process, mapping, why);
             continue;
         }
@@ -118,7 +125,8 @@ static bool libraries_are_loaded(const struct process_record *process)
 {
     const struct mapping *mapping = (const void *)process->mappings->data;
     for (guint i = 0; i < process->mappings->len; i++, mapping++)
-        if (mapping->module && mapping->uses && binary_segment(mapping->module->binary, PT_INTERP) &&
+        if (mapping->module && mapping->uses &&
+            binary_segment(mapping->module->binary, PT_INTERP) &&
             !g_strcmp0(binary_name(mapping->module->binary), process->image->executable))
             return process->image->module_requests >= 3;
     return true;
@@ -132,11 +140,15 @@ static void serve_modules(struct thread_record *thread)
     const struct record_client *client = recording_client(recording);
     pid_t tid = thread->shared->tid;
     g_autoptr(GArray) regions = procfs_regions(tid);
-    struct asker asker = {{tid, image_owns(image, regions) ? procfs_open_memory(tid) : -1, order_syscall}, thread};
+    struct asker asker = {
+        {tid, image_owns(image, regions) ? procfs_open_memory(tid) : -1, order_syscall}, thread};
 
     if (asker.remote.memory < 0) {
         if (!members_has_died(process))
-            recording_note(recording, "Libraries that %s loaded were not measured: its memory is closed to calltime.", image->executable);
+            recording_note(
+                recording,
+                "Libraries that %s loaded were not measured: its memory is closed to calltime.",
+                image->executable);
         return;
     }
     patch_new_modules(&asker, regions);
@@ -145,7 +157,8 @@ static void serve_modules(struct thread_record *thread)
     image->module_requests++;
     if (!image->ready && libraries_are_loaded(process)) {
         image->ready = true;
-        recording->ending |= client->image_ready && !client->image_ready(client->self, process->pid);
+        recording->ending |=
+            client->image_ready && !client->image_ready(client->self, process->pid);
         if (recording->ending && !recording->attached)
             kill(recording->pid, SIGKILL);
     }
@@ -200,8 +213,8 @@ static bool hold_for_exec(struct thread_record *thread, struct tracee *tracee)
     else if (!tracee_seize(tracee, thread->shared->tid))
         why_not = "its process cannot be traced, or is under a debugger";
     if (why_not && !members_has_died(thread->process))
-        recording_note(image->recording, "%s, which %s ran, was not measured: %s.", *name ? name : "A program",
-                       image->executable, why_not);
+        recording_note(image->recording, "%s, which %s ran, was not measured: %s.",
+                       *name ? name : "A program", image->executable, why_not);
     return !why_not;
 }
 
@@ -226,9 +239,11 @@ static void *follow_exec(void *argument)
            image_read(request->state) != REQUEST_ASKED && !image_read(recording->closed))
         g_usleep(EXEC_POLL_US);
     g_autoptr(GError) error = NULL;
-    struct image *image = outcome == TRACEE_EXECUTED ? server_adopt(recording, &tracee, &error) : NULL;
+    struct image *image =
+        outcome == TRACEE_EXECUTED ? server_adopt(recording, &tracee, &error) : NULL;
     g_autofree char *program = error ? procfs_link(tracee.remote.tid, "exe") : NULL;
-    if (held && (outcome != TRACEE_NOT_YET || (tracee_interrupt(&tracee) && tracee_await_stop(&tracee))))
+    if (held &&
+        (outcome != TRACEE_NOT_YET || (tracee_interrupt(&tracee) && tracee_await_stop(&tracee))))
         tracee_release(&tracee);
 
     g_mutex_lock(&recording->lock);

@@ -12,7 +12,11 @@
 #include "segment/adapter.h"
 #include "segment/filter.h"
 
-enum { DEFAULT_CONTEXT_LIMIT = 500000, CLOCK_MEASURING_US = 1000, CLOCK_TRIES = 16 };
+enum {
+    DEFAULT_CONTEXT_LIMIT = 500000,
+    CLOCK_MEASURING_US = 1000,
+    CLOCK_TRIES = 16
+};
 
 /* Offsets in the segment have 32 bits. */
 #define DEFAULT_MEMORY_LIMIT (1ULL << 30)
@@ -33,24 +37,29 @@ static struct moment read_both_clocks(void)
         clock_gettime(CLOCK_MONOTONIC, &time);
         uint64_t took = __rdtsc() - before;
         if (took < least)
-            best = (struct moment){before + took / 2, (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec};
+            best = (struct moment){before + took / 2,
+                                   (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec};
         least = MIN(least, took);
     }
     return best;
 }
 
-/* The time-stamp counter is even and the same on all processors wherever the kernel relies on it. */
+/* The time-stamp counter is even and the same on all processors wherever the kernel relies on it.
+ */
 static struct clock_scale measure_clock(void)
 {
     g_autofree char *source = NULL;
-    g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource", &source, NULL, NULL);
+    g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource", &source,
+                        NULL, NULL);
     if (g_strcmp0(source, "tsc\n") != 0)
         return (struct clock_scale){0};
 
     struct moment first = read_both_clocks();
     g_usleep(CLOCK_MEASURING_US);
     struct moment second = read_both_clocks();
-    struct clock_scale scale = {(uint64_t)(((unsigned __int128)(second.ns - first.ns) << 32) / (second.ticks - first.ticks)), 0};
+    struct clock_scale scale = {(uint64_t)(((unsigned __int128)(second.ns - first.ns) << 32) /
+                                           (second.ticks - first.ticks)),
+                                0};
     scale.offset_ns = second.ns - clock_scale_ns(&scale, second.ticks);
     return scale;
 }
@@ -74,8 +83,9 @@ static bool pack_patterns(char *list, char **patterns, const char *option, GErro
             return false;
         }
         if (i == FILTER_MOST_PATTERNS || used + size >= PATTERN_BYTES) {
-            g_set_error(error, RECORD_ERROR, RECORD_FAILED, "%s takes at most %d patterns, of %d bytes in all",
-                        option, FILTER_MOST_PATTERNS, PATTERN_BYTES - 1);
+            g_set_error(error, RECORD_ERROR, RECORD_FAILED,
+                        "%s takes at most %d patterns, of %d bytes in all", option,
+                        FILTER_MOST_PATTERNS, PATTERN_BYTES - 1);
             return false;
         }
         memcpy(list + used, patterns[i], size);
@@ -88,13 +98,15 @@ bool settings_init(struct settings *settings, const struct record_options *optio
 {
     enum observer observer = options->client ? options->client->observer : OBSERVER_NONE;
     *settings = (struct settings){
-        .blocks_end = MIN(options->memory_limit ? options->memory_limit : DEFAULT_MEMORY_LIMIT, MOST_MEMORY_LIMIT),
+        .blocks_end = MIN(options->memory_limit ? options->memory_limit : DEFAULT_MEMORY_LIMIT,
+                          MOST_MEMORY_LIMIT),
         .context_limit = options->context_limit ? options->context_limit : DEFAULT_CONTEXT_LIMIT,
         .clock = measure_clock(),
         .collector_pid = getpid(),
         .observer = observer,
         .adapter_options = options->adapter_options | (options->command ? 0 : ADAPTER_ATTACHED) |
-                           (options->native ? ADAPTER_NATIVE : 0) | (observer == OBSERVER_SCRIPT ? ADAPTER_SCRIPT : 0),
+                           (options->native ? ADAPTER_NATIVE : 0) |
+                           (observer == OBSERVER_SCRIPT ? ADAPTER_SCRIPT : 0),
         .time_all = options->time_all || observer,
         .has_wrgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE,
         .ticks = ticks_are_harmless(),

@@ -28,7 +28,8 @@ static GPtrArray *lend_counters(const struct recording *recording)
     for (guint i = 0; i < recording->modules->len; i++) {
         struct module *module = recording->modules->pdata[i];
         g_ptr_array_add(originals, module->counters);
-        module->counters = g_memdup2(module->counters, plan_counter_count(module->plan) * sizeof *module->counters);
+        module->counters = g_memdup2(module->counters,
+                                     plan_counter_count(module->plan) * sizeof *module->counters);
     }
     return originals;
 }

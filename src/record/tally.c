@@ -7,7 +7,9 @@
 #define MOST_CALLS (1ULL << 44)
 
 /* A span in a function that holds a system call is taken as blocked from this length on. */
-enum { LIKELY_BLOCKED_NS = 50000 };
+enum {
+    LIKELY_BLOCKED_NS = 50000
+};
 
 struct reader {
     struct tally *tally;
@@ -43,7 +45,8 @@ static uint32_t function_entry(struct reader *reader, uint32_t id)
     if (function.function == PROFILE_NONE)
         return PROFILE_NONE;
     g_array_append_val(tally->functions, function);
-    g_hash_table_insert(tally->functions_by_id, GUINT_TO_POINTER(id), GUINT_TO_POINTER(tally->functions->len));
+    g_hash_table_insert(tally->functions_by_id, GUINT_TO_POINTER(id),
+                        GUINT_TO_POINTER(tally->functions->len));
     return tally->functions->len - 1;
 }
 
@@ -72,15 +75,18 @@ static void add_node(struct reader *reader, uint64_t address, const struct node 
     /* An inner lane's root holds only the start of its first hook. */
     if (!from.parent && tally->nodes->len)
         tally->own_work_ns += node.wall_ns;
-    if (tally->nodes->len ? node.parent == PROFILE_NONE || node.entry == PROFILE_NONE : !!from.parent)
+    if (tally->nodes->len ? node.parent == PROFILE_NONE || node.entry == PROFILE_NONE
+                          : !!from.parent)
         return;
 
-    const struct node_samples *samples = g_hash_table_lookup(reader->thread->samples->nodes, (void *)address);
+    const struct node_samples *samples =
+        g_hash_table_lookup(reader->thread->samples->nodes, (void *)address);
     node.samples = samples ? *samples : node.samples;
     node.anchor = node.anchor == PROFILE_NONE ? tally->nodes->len : node.anchor;
     node.timed_calls = MIN(node.timed_calls, node.calls);
     g_array_append_val(tally->nodes, node);
-    g_hash_table_insert(tally->nodes_by_address, (void *)address, GUINT_TO_POINTER(tally->nodes->len));
+    g_hash_table_insert(tally->nodes_by_address, (void *)address,
+                        GUINT_TO_POINTER(tally->nodes->len));
 }
 
 /* Finds a cycle in a list, as Brent does: by remembering ever later items. */
@@ -133,7 +139,8 @@ static void read_latencies(struct reader *reader, const struct lane *lane)
 }
 
 /* The agent never read the CPU clock for a span that did not end; we may have, from outside. */
-static uint64_t off_cpu_in_last_span(const struct reader *reader, uint64_t start, uint64_t span, bool may_block)
+static uint64_t off_cpu_in_last_span(const struct reader *reader, uint64_t start, uint64_t span,
+                                     bool may_block)
 {
     const struct thread_record *thread = reader->thread;
     if (thread->outside.at_ns <= start)
@@ -164,13 +171,17 @@ static uint64_t end_last_span(struct reader *reader, const struct lane *lane, ui
 static void close_open_calls(struct reader *reader, const struct lane *lane, uint64_t last_span)
 {
     const struct settings *settings = &reader->image->recording->settings;
-    const struct call_costs *costs = reader->image->runtime ? &settings->managed_costs : &settings->native_costs;
+    const struct call_costs *costs =
+        reader->image->runtime ? &settings->managed_costs : &settings->native_costs;
     uint64_t bytes = (uint64_t)lane->top - (uint64_t)lane->frames;
-    const struct frame *frames = bytes < UINT32_MAX ? image_at(reader->image, lane->frames, bytes + sizeof *frames) : NULL;
+    const struct frame *frames =
+        bytes < UINT32_MAX ? image_at(reader->image, lane->frames, bytes + sizeof *frames) : NULL;
     const struct tally_node *owner = tally_find(reader->tally, (uint64_t)lane->owner);
-    uint64_t now = (uint64_t)lane_net_ns(lane, costs) + last_span, callees = (uint64_t)lane->callees_ns;
+    uint64_t now = (uint64_t)lane_net_ns(lane, costs) + last_span,
+             callees = (uint64_t)lane->callees_ns;
 
-    for (size_t i = frames ? bytes / sizeof *frames : 0; i > 0 && owner && owner->entry != PROFILE_NONE; i--) {
+    for (size_t i = frames ? bytes / sizeof *frames : 0;
+         i > 0 && owner && owner->entry != PROFILE_NONE; i--) {
         struct frame frame = frames[i];
         if (!(frame_flags(&frame) & FRAME_TIMED))
             continue;
@@ -179,7 +190,8 @@ static void close_open_calls(struct reader *reader, const struct lane *lane, uin
         int64_t inclusive = CLAMP((int64_t)elapsed, 0, (int64_t)reader->most_ns);
         if (!(frame.flags & FRAME_PARTIAL)) {
             histograms_add_value(&function->inclusive, inclusive);
-            histograms_add_value(&function->exclusive, MIN((int64_t)(elapsed - callees), inclusive));
+            histograms_add_value(&function->exclusive,
+                                 MIN((int64_t)(elapsed - callees), inclusive));
             function->outermost_ns += owner->flags & NODE_RECURSIVE ? 0 : (uint64_t)inclusive;
             function->partial_calls++;
         }
@@ -209,7 +221,8 @@ static void subtract(struct tally *tally, const struct tally *baseline)
     for (guint i = 0; i < baseline->functions->len; i++) {
         const struct tally_function *before = tally_function_at(baseline, i);
         uint32_t entry = index_in(tally->functions_by_id, before->id);
-        struct tally_function *function = entry == PROFILE_NONE ? NULL : tally_function_at(tally, entry);
+        struct tally_function *function =
+            entry == PROFILE_NONE ? NULL : tally_function_at(tally, entry);
         if (!function)
             continue;
         histograms_subtract(&function->inclusive, &before->inclusive);
@@ -227,7 +240,8 @@ static void clear_function(void *item)
     histograms_clear(&function->exclusive);
 }
 
-struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns, enum tally_purpose purpose)
+struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns,
+                         enum tally_purpose purpose)
 {
     struct image *image = thread->process->image;
     const struct thread *shared = thread->shared;
@@ -236,9 +250,11 @@ struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns, en
                             g_array_new(FALSE, FALSE, sizeof(struct tally_function)),
                             g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), 0};
     g_array_set_clear_func(tally->functions, clear_function);
-    struct reader reader = {tally, image, thread, 2 * (recording_now(image->recording) - image->recording->started_ns)};
+    struct reader reader = {tally, image, thread,
+                            2 * (recording_now(image->recording) - image->recording->started_ns)};
 
-    bool running = shared->state == THREAD_RUNNING, waiting = shared->muted || shared->request.state != REQUEST_IDLE;
+    bool running = shared->state == THREAD_RUNNING,
+         waiting = shared->muted || shared->request.state != REQUEST_IDLE;
     const struct lane *next = &shared->lane;
     for (int level = 0; next && level < TALLY_MOST_LANES; level++) {
         struct lane lane = *next;
@@ -249,7 +265,10 @@ struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns, en
         if (!running || (level && lane.top == lane.frames))
             continue;
         bool interrupted = next && next->top != next->frames;
-        uint64_t last_span = end_last_span(&reader, &lane, interrupted ? next->taken_over_ns : waiting ? 0 : end_ns);
+        uint64_t last_span = end_last_span(&reader, &lane,
+                                           interrupted ? next->taken_over_ns
+                                           : waiting   ? 0
+                                                       : end_ns);
         if (purpose == TALLY_FINAL)
             close_open_calls(&reader, &lane, last_span);
     }

@@ -4,7 +4,9 @@
 #include "record/recording.h"
 #include "record/sampler.h"
 
-enum { TALLY_MOST_LANES = 8 };
+enum {
+    TALLY_MOST_LANES = 8
+};
 
 /* A parent precedes its children. The first node is the thread's root. */
 struct tally_node {
@@ -45,7 +47,8 @@ enum tally_purpose {
 };
 
 /* The thread's samples must not be changing. */
-struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns, enum tally_purpose purpose);
+struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns,
+                         enum tally_purpose purpose);
 void tally_free(struct tally *tally);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally_t, tally_free)
 

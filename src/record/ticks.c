@@ -8,17 +8,21 @@
 #include "record/sampler.h"
 
 /* No tick stands for more than this, whatever the segment says. */
-enum { MOST_TICK_US = 60 * G_USEC_PER_SEC };
+enum {
+    MOST_TICK_US = 60 * G_USEC_PER_SEC
+};
 
-static void add_instruction_sample(const struct process_record *process, const struct location *location,
-                                   uint32_t weight)
+static void add_instruction_sample(const struct process_record *process,
+                                   const struct location *location, uint32_t weight)
 {
     struct recording *recording = process->image->recording;
     if (location->function < 0 || !weight || recording->warming_up ||
         (process->image->runtime && !modules_is_measured(location)))
         return;
-    uint32_t function = catalog_native(recording, location->mapping->module, (size_t)location->function);
-    results_add_instruction_sample(recording->results, function, location->address, weight, location->is_ours);
+    uint32_t function =
+        catalog_native(recording, location->mapping->module, (size_t)location->function);
+    results_add_instruction_sample(recording->results, function, location->address, weight,
+                                   location->is_ours);
 }
 
 /* The function that a tick's time belongs to, if that is not the current node's. */
@@ -59,7 +63,8 @@ static void place_tick(struct thread_record *thread, struct tick tick)
 
     /* perf sees user time more finely, and system time not at all. */
     add_instruction_sample(process, &location,
-                           recording->perf ? tick.sys_us / PERF_PERIOD_US : (tick.user_us + tick.sys_us) / 1000);
+                           recording->perf ? tick.sys_us / PERF_PERIOD_US
+                                           : (tick.user_us + tick.sys_us) / 1000);
     if (tick.current & HOOK_DEPTH_MASK || location.is_ours)
         return;
     sampler_lock(recording->sampler);
@@ -70,7 +75,8 @@ static void place_tick(struct thread_record *thread, struct tick tick)
 
     uint32_t function = foreign_function(process->image, &location);
     if (function != PROFILE_NONE)
-        add_foreign_tick(thread->foreign_ticks, (struct foreign_tick){tick.current, function, tick.user_us, tick.sys_us});
+        add_foreign_tick(thread->foreign_ticks,
+                         (struct foreign_tick){tick.current, function, tick.user_us, tick.sys_us});
 }
 
 void ticks_collect_thread(struct thread_record *thread)

@@ -1,4 +1,5 @@
-/* Samples of the instruction pointer. They must be placed while the mappings that they hit exist. */
+/* Samples of the instruction pointer. They must be placed while the mappings that they hit exist.
+ */
 #pragma once
 
 #include "record/recording.h"

@@ -10,11 +10,21 @@
 #include "record/recording.h"
 
 /* The kernel's private errors, from include/linux/errno.h. */
-enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
+enum {
+    ERESTARTSYS = 512,
+    ERESTARTNOINTR,
+    ERESTARTNOHAND,
+    ERESTART_RESTARTBLOCK = 516
+};
 
-enum { SYSCALL_BYTES = 2, SYSCALL_STOP = SIGTRAP | 0x80, SCRATCH_BYTES = 64 };
+enum {
+    SYSCALL_BYTES = 2,
+    SYSCALL_STOP = SIGTRAP | 0x80,
+    SCRATCH_BYTES = 64
+};
 
-/* A system call, then the return through a struct start. It is written to padding after some code. */
+/* A system call, then the return through a struct start. It is written to padding after some code.
+ */
 static const uint8_t gadget[] = {
     0x0f, 0x05,                                     /* syscall */
     0x9d,                                           /* popf */
@@ -29,7 +39,8 @@ static bool resume(const struct tracee *tracee, enum __ptrace_request how, int s
     return ptrace(how, tracee->remote.tid, 0, (long)signal) == 0;
 }
 
-/* Returns the stop's code, 0 if there is none yet, or -1. An exit is left for the parent to reap. */
+/* Returns the stop's code, 0 if there is none yet, or -1. An exit is left for the parent to reap.
+ */
 static int next_stop(struct tracee *tracee, idtype_t which, int flags)
 {
     siginfo_t info = {0};
@@ -128,8 +139,9 @@ static uint64_t start_address(const struct tracee *tracee)
 static bool push_start(struct tracee *tracee, struct start start)
 {
     const struct user_regs_struct *r = &tracee->registers;
-    const uint64_t state[] = {r->eflags, r->rax, r->rcx, r->rdx, r->rbx, r->rbp, r->rsi, r->rdi, r->r8,
-                              r->r9,     r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip};
+    const uint64_t state[] = {r->eflags, r->rax, r->rcx, r->rdx, r->rbx, r->rbp,
+                              r->rsi,    r->rdi, r->r8,  r->r9,  r->r10, r->r11,
+                              r->r12,    r->r13, r->r14, r->r15, r->rip};
     memcpy((char *)&start + offsetof(struct start, flags), state, sizeof state);
     return procfs_poke(tracee->remote.memory, start_address(tracee), &start,
                        offsetof(struct start, red_zone));
@@ -139,7 +151,9 @@ uint64_t tracee_scratch(struct tracee *tracee, const void *bytes, size_t size)
 {
     /* This is in the red zone of the gadget, so a signal handler leaves it alone. */
     uint64_t address = start_address(tracee) - SCRATCH_BYTES;
-    return size <= SCRATCH_BYTES && procfs_poke(tracee->remote.memory, address, bytes, size) ? address : 0;
+    return size <= SCRATCH_BYTES && procfs_poke(tracee->remote.memory, address, bytes, size)
+               ? address
+               : 0;
 }
 
 /* Signals are delivered meanwhile, and their handlers' own system calls are passed over. */
@@ -172,7 +186,8 @@ static uint64_t find_padding(const struct tracee *tracee)
     for (guint i = 0; i < regions->len; i++) {
         const struct region *region = &g_array_index(regions, struct region, i);
         uint8_t tail[sizeof zeros];
-        if (region->executable && !region->writable && (region->inode || !strcmp(region->path, "[vdso]")) &&
+        if (region->executable && !region->writable &&
+            (region->inode || !strcmp(region->path, "[vdso]")) &&
             procfs_peek(tracee->remote.memory, region->end - sizeof tail, tail, sizeof tail) &&
             !memcmp(tail, zeros, sizeof tail))
             return region->end - sizeof gadget;

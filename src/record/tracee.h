@@ -24,7 +24,11 @@ bool tracee_interrupt(struct tracee *tracee);
 /* After tracee_interrupt. False if the thread has gone. */
 bool tracee_await_stop(struct tracee *tracee);
 
-enum tracee_exec { TRACEE_EXECUTED, TRACEE_NOT_YET, TRACEE_GONE };
+enum tracee_exec {
+    TRACEE_EXECUTED,
+    TRACEE_NOT_YET,
+    TRACEE_GONE
+};
 
 /* Does not block. After an exec the thread is stopped at the new program's first instruction. */
 enum tracee_exec tracee_poll_exec(struct tracee *tracee);

@@ -1,10 +1,10 @@
 /*
  * What the agent offers a runtime adapter.
  *
- * An adapter is a shared library that needs only libc. When the program reaches one of its runtime's
- * trigger functions (see runtimes/runtime.h), the agent loads it with the program's own dlopen and
- * calls its calltime_adapter_start. Every function here acts on the calling thread, takes no lock,
- * and stays valid across fork.
+ * An adapter is a shared library that needs only libc. When the program reaches one of its
+ * runtime's trigger functions (see runtimes/runtime.h), the agent loads it with the program's own
+ * dlopen and calls its calltime_adapter_start. Every function here acts on the calling thread,
+ * takes no lock, and stays valid across fork.
  */
 #pragma once
 
@@ -28,7 +28,8 @@ struct definition_request {
     bool always_timed;   /* never stop reading the clock on it */
     const char *refusal; /* if set, it is only listed as not measured, for this reason */
     /* What the runtime spends on the two events of one call outside the agent, in picoseconds:
-     * between the events, and around them. It is taken out of the callee's and the caller's time. */
+     * between the events, and around them. It is taken out of the callee's and the caller's time.
+     */
     uint32_t callee_cost_ps;
     uint32_t caller_cost_ps;
 };
@@ -61,7 +62,8 @@ struct agent_api {
      * above it, and does nothing if there is none. */
     void (*enter)(uint32_t function);
     void (*leave)(uint32_t function);
-    /* Closes the calls above the innermost open call of the function: it has caught an exception. */
+    /* Closes the calls above the innermost open call of the function: it has caught an exception.
+     */
     void (*unwind_to)(uint32_t function);
     /* leave and enter for a call that goes on: resume counts no call. With NULL progress, resume
      * opens a call that was running before the attach. */

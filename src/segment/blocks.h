@@ -1,4 +1,5 @@
-/* The free lists of blocks. The agent takes from them and the collector gives back, with no lock. */
+/* The free lists of blocks. The agent takes from them and the collector gives back, with no lock.
+ */
 #pragma once
 
 #include "segment/segment.h"
@@ -13,7 +14,8 @@ static inline uint64_t block_list_head(uint64_t previous, uint32_t offset)
     return ((previous >> 32) + 1) << 32 | offset;
 }
 
-static inline void block_give_back(struct segment *segment, struct block *block, unsigned size_class)
+static inline void block_give_back(struct segment *segment, struct block *block,
+                                   unsigned size_class)
 {
     uint64_t *list = &segment->free_blocks[size_class];
     uint64_t head = __atomic_load_n(list, __ATOMIC_RELAXED);

@@ -2,8 +2,8 @@
  * What one thread measures: its call tree, its open calls and its latencies.
  *
  * Every call is counted in a node. Only some are timed: each timed entry or return ends a *span*,
- * whose length goes to the innermost timed call's node, the owner. Untimed calls only move `current`,
- * which the collector samples to share the owner's spans out among them.
+ * whose length goes to the innermost timed call's node, the owner. Untimed calls only move
+ * `current`, which the collector samples to share the owner's spans out among them.
  *
  * Pointers are those of the measured program. The collector translates and checks each one.
  */
@@ -45,7 +45,7 @@ struct node {
     uint64_t off_cpu_ns;
     struct node *anchor; /* the last node of its path to bring a function new to the path */
     struct node *older;  /* the lane's nodes, newest first */
-    uint64_t resumes; /* each costs as much as a call */
+    uint64_t resumes;    /* each costs as much as a call */
 } __attribute__((aligned(HOOK_DEPTH_MASK + 1)));
 
 static inline uint64_t node_calls(uint64_t counter)
@@ -61,7 +61,7 @@ struct histogram {
 /* One function's timed calls on one lane. */
 struct latencies {
     uint32_t function;
-    bool tiny; /* most of its calls now go untimed */
+    bool tiny;                       /* most of its calls now go untimed */
     uint32_t inner_cost, outer_cost; /* of a timed call: see struct call_costs */
     uint32_t window_calls;
     uint64_t window_ns;
@@ -80,7 +80,8 @@ enum frame_flag {
 
 /*
  * An open call. An untimed tail call shares its caller's frame. The hooks' short path writes only
- * the first three fields, so a frame that has more is marked by an odd `sp`, one below the true one.
+ * the first three fields, so a frame that has more is marked by an odd `sp`, one below the true
+ * one.
  */
 struct frame {
     uint64_t sp; /* where the return address is */
@@ -104,7 +105,9 @@ static inline uint64_t frame_flags(const struct frame *frame)
 }
 
 /* Costs are in 1/256 ns. */
-enum { COST_SHIFT = 8 };
+enum {
+    COST_SHIFT = 8
+};
 
 struct call_costs {
     uint32_t untimed;
@@ -132,7 +135,7 @@ struct lane {
     struct node *owner;
     uint64_t span_start_ns;
     uint64_t in_own_work; /* the sampler reads the fields up to here, which share a cache line */
-    uint64_t stolen_ns;  /* to be left out of this span */
+    uint64_t stolen_ns;   /* to be left out of this span */
     uint64_t untimed_before_span;
     uint64_t elapsed_ns; /* all closed spans */
     uint64_t timed_cost; /* of all timed calls so far */
@@ -146,8 +149,8 @@ struct lane {
     struct node *newest_node;
     struct latencies *newest_latencies;
     struct lane *inner;
-    uint32_t level; /* 0 for a thread's first lane */
-    bool busy;      /* a hook is running on this inner lane */
+    uint32_t level;         /* 0 for a thread's first lane */
+    bool busy;              /* a hook is running on this inner lane */
     uint64_t taken_over_ns; /* when an inner lane last began to run */
     uint32_t random;
 

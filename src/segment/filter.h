@@ -8,7 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { FILTER_MOST_PATTERNS = 32 }; /* of each kind */
+enum {
+    FILTER_MOST_PATTERNS = 32
+}; /* of each kind */
 
 /* Matches one character against `[...]`. Returns what follows the set; NULL if it is not one. */
 static inline const char *filter_match_set(const char *set, char character, bool *matches)

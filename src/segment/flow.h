@@ -21,7 +21,9 @@ struct flow_event {
     uint8_t level; /* of the lane */
 };
 
-enum { FLOW_EVENTS = 1 << 16 };
+enum {
+    FLOW_EVENTS = 1 << 16
+};
 
 struct flow_ring {
     _Alignas(64) uint64_t written;

@@ -1,6 +1,6 @@
 /*
- * Latency buckets, shared by the agent and the profile. Values below 16 ns have a bucket each; every
- * later power of two is cut into 16, so a bucket's middle is within 3.2% of any value in it.
+ * Latency buckets, shared by the agent and the profile. Values below 16 ns have a bucket each;
+ * every later power of two is cut into 16, so a bucket's middle is within 3.2% of any value in it.
  */
 #pragma once
 

@@ -4,7 +4,8 @@
  * Every stub area begins with a table of HOOK_COUNT addresses, filled in when the plan is linked.
  *
  *   HOOK_ENTER    push $function            At a function's first instruction. Clobbers the
- *                 call *enter(%rip)         arithmetic flags and the stack below %rsp, nothing else.
+ *                 call *enter(%rip)         arithmetic flags and the stack below %rsp, nothing
+ * else.
  *
  *   HOOK_RETURN   jmp *return(%rip)         In place of a plain `ret`. Clobbers the same.
  *
@@ -29,7 +30,7 @@ enum hook {
 };
 
 enum hook_event {
-    EVENT_ENTER,  /* HOOK_ENTER where flags or the red zone are live; the argument is the function */
+    EVENT_ENTER, /* HOOK_ENTER where flags or the red zone are live; the argument is the function */
     EVENT_RETURN, /* just before a `ret`, likewise; the argument is its offset in the function */
     /* Just before a function that loaded %rsp from elsewhere leaves (longjmp, the unwinder, a
      * context switch). The argument is a set of enum jump_flag. */
@@ -43,7 +44,7 @@ enum hook_event {
 };
 
 enum jump_flag {
-    JUMP_BY_RETURN = 1, /* it leaves by `ret`, so %rsp has one word still to pop */
+    JUMP_BY_RETURN = 1,   /* it leaves by `ret`, so %rsp has one word still to pop */
     JUMP_SAVES_STACK = 2, /* it also copied the old %rsp and keeps no frame pointer: a switch */
 };
 
@@ -69,8 +70,8 @@ static inline uint64_t registers_sp(const struct registers *registers)
 }
 
 /*
- * A function's number, as stubs push it. Zero means "not measured". The low bits are serial, because
- * they index tables of callees.
+ * A function's number, as stubs push it. Zero means "not measured". The low bits are serial,
+ * because they index tables of callees.
  */
 #define FUNCTION_SERIAL_MASK  0x1fffffffu
 #define FUNCTION_ALWAYS_TIMED 0x20000000u /* it holds a `syscall`, so any call may block */

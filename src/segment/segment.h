@@ -29,7 +29,10 @@ enum observer {
     OBSERVER_SCRIPT,
 };
 
-enum { PATTERN_BYTES = 2048, PATH_BYTES = 1024 };
+enum {
+    PATTERN_BYTES = 2048,
+    PATH_BYTES = 1024
+};
 
 /* Written by the collector before the agent starts, which takes a private copy. */
 struct settings {
@@ -59,7 +62,11 @@ struct libc_functions {
 #define PROBE_LOADER  0x40000000u
 #define PROBE_TRIGGER 0x40000001u /* plus the trigger's index */
 
-enum { BLOCK_FIRST_CLASS = 12, BLOCK_CLASSES = 32, BLOCK_HEADER = 64 };
+enum {
+    BLOCK_FIRST_CLASS = 12,
+    BLOCK_CLASSES = 32,
+    BLOCK_HEADER = 64
+};
 
 /* 2^size_class bytes follow, BLOCK_HEADER from its start. */
 struct block {
@@ -68,9 +75,14 @@ struct block {
     uint32_t next_free; /* a segment offset */
 };
 
-enum { SLOT_BYTES = 64 << 20, SLOT_COUNTERS_OFFSET = 16 << 10, SLOT_COUNT = 2048 };
+enum {
+    SLOT_BYTES = 64 << 20,
+    SLOT_COUNTERS_OFFSET = 16 << 10,
+    SLOT_COUNT = 2048
+};
 
-/* A function named by a runtime adapter, or a note. Its serial number is its offset, in alignments. */
+/* A function named by a runtime adapter, or a note. Its serial number is its offset, in alignments.
+ */
 struct definition {
     uint32_t older; /* a segment offset; only notes and refusals are chained */
     uint32_t type;  /* enum definition_type */
@@ -80,7 +92,10 @@ struct definition {
 };
 
 /* A note's text is its name and its module, joined. */
-enum { DEFINITION_NOTE = 100, DEFINITION_ALIGNMENT = 16 };
+enum {
+    DEFINITION_NOTE = 100,
+    DEFINITION_ALIGNMENT = 16
+};
 
 /* What the agent could not do. */
 enum loss {
@@ -166,7 +181,10 @@ struct tick {
 };
 
 /* The C libraries keep this signal for themselves, so programs neither block it nor wait for it. */
-enum { TICK_SIGNAL = 32, TICK_RING = 64 };
+enum {
+    TICK_SIGNAL = 32,
+    TICK_RING = 64
+};
 
 struct kernel_sigaction {
     uint64_t handler, flags, restorer, mask;
@@ -220,7 +238,9 @@ struct lifted_call {
     int64_t inclusive_ns, exclusive_ns;
 };
 
-enum { LIFTED_FRAMELESS = 256 }; /* an untimed tail call */
+enum {
+    LIFTED_FRAMELESS = 256
+}; /* an untimed tail call */
 
 /* What the collector pushes on a thread's stack to make it run the agent's start. */
 struct start {
@@ -238,8 +258,8 @@ struct start {
 struct agent_header {
     uint32_t start;
     uint32_t hooks[HOOK_COUNT];
-    uint32_t idle_thread; /* what %gs may point at until start has run */
-    uint32_t detached;    /* a byte that the collector sets before it takes the segment away */
+    uint32_t idle_thread;    /* what %gs may point at until start has run */
+    uint32_t detached;       /* a byte that the collector sets before it takes the segment away */
     uint32_t program_action; /* the struct kernel_sigaction that the tick handler replaced */
     uint32_t relocations, relocations_end;
     uint32_t data; /* page-aligned; what comes before is read-only */

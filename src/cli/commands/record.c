@@ -14,37 +14,46 @@
 static char *output;
 static gboolean time_all, instructions, quiet;
 
-static gboolean parse_time(const char *option, const char *text, G_GNUC_UNUSED void *data, GError **error)
+static gboolean parse_time(const char *option, const char *text, G_GNUC_UNUSED void *data,
+                           GError **error)
 {
-    double *seconds = strcmp(option, "--delay") ? &record_options.interval_seconds : &record_options.delay_seconds;
+    double *seconds = strcmp(option, "--delay") ? &record_options.interval_seconds
+                                                : &record_options.delay_seconds;
     return record_options_parse_seconds(option, text, seconds, error);
 }
 
-static gboolean parse_memory_limit(const char *option, const char *text, G_GNUC_UNUSED void *data, GError **error)
+static gboolean parse_memory_limit(const char *option, const char *text, G_GNUC_UNUSED void *data,
+                                   GError **error)
 {
     guint64 mebibytes = 0;
     if (!g_ascii_string_to_unsigned(text, 10, 1, 4095, &mebibytes, NULL))
-        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s takes 1 to 4095 MiB, not '%s'", option, text);
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "%s takes 1 to 4095 MiB, not '%s'", option, text);
     record_options.memory_limit = mebibytes << 20;
     return mebibytes > 0;
 }
 
-static gboolean parse_context_limit(const char *option, const char *text, G_GNUC_UNUSED void *data, GError **error)
+static gboolean parse_context_limit(const char *option, const char *text, G_GNUC_UNUSED void *data,
+                                    GError **error)
 {
     if (g_ascii_string_to_unsigned(text, 10, 1, 20000000, &record_options.context_limit, NULL))
         return TRUE;
-    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s takes 1 to 20000000, not '%s'", option, text);
+    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s takes 1 to 20000000, not '%s'",
+                option, text);
     return FALSE;
 }
 
 static const GOptionEntry entries[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "Save here, not as " SUMMARY_DEFAULT_PATH "; %p is the process id and %h the host", "FILE"},
-    {"time-all", 0, 0, G_OPTION_ARG_NONE, &time_all, "Read the clock on every call of every function", NULL},
-    {"instructions", 0, 0, G_OPTION_ARG_NONE, &instructions, "Also count every instruction and branch", NULL},
+    {"time-all", 0, 0, G_OPTION_ARG_NONE, &time_all,
+     "Read the clock on every call of every function", NULL},
+    {"instructions", 0, 0, G_OPTION_ARG_NONE, &instructions,
+     "Also count every instruction and branch", NULL},
     {"delay", 0, 0, G_OPTION_ARG_CALLBACK, parse_time, "Leave out this much warm-up", "SECONDS"},
     {"interval", 0, 0, G_OPTION_ARG_CALLBACK, parse_time,
-     "Save the profile so far this often, under the output's name; %n there numbers the snapshots", "SECONDS"},
+     "Save the profile so far this often, under the output's name; %n there numbers the snapshots",
+     "SECONDS"},
     {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print no summary", NULL},
     {0},
 };
@@ -144,13 +153,16 @@ const struct command command_record = {
         "the programs that it starts, saves a profile, and prints a summary on standard error. The "
         "word record may be left out.\n\n"
         "Standard input, standard output and the exit status are the program's; after signal N the "
-        "status is 128 + N. calltime's own failures give 125, a command that cannot be run 126, and "
+        "status is 128 + N. calltime's own failures give 125, a command that cannot be run 126, "
+        "and "
         "one that is not found 127.",
-    .examples = (const char *const[]){"calltime -- ./server --port 8080", "calltime -- python3 app.py",
-                                      "calltime record --only 'sqlite3*' --time-all -- sqlite3 test.db",
-                                      "calltime record -p 4242 --duration 10 -o live.db", NULL},
-    .options = (const GOptionEntry *const[]){entries, record_target_entries, listing_capture_entries,
-                                             listing_search_entries, limit_entries, NULL},
+    .examples =
+        (const char *const[]){"calltime -- ./server --port 8080", "calltime -- python3 app.py",
+                              "calltime record --only 'sqlite3*' --time-all -- sqlite3 test.db",
+                              "calltime record -p 4242 --duration 10 -o live.db", NULL},
+    .options =
+        (const GOptionEntry *const[]){entries, record_target_entries, listing_capture_entries,
+                                      listing_search_entries, limit_entries, NULL},
     .runs_program = TRUE,
     .run = run,
 };

@@ -1,0 +1,126 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/record_options.h"
+#include "flow/reader.h"
+
+static char *output;
+static struct flow_reader reader;
+
+static gboolean parse_depth(const char *option, const char *text, G_GNUC_UNUSED void *data,
+                            GError **error)
+{
+    guint64 depth = 0;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, INT32_MAX, &depth, NULL))
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "%s takes a number from 1 up, not '%s'", option, text);
+    reader.most_depth = (unsigned)depth;
+    return depth > 0;
+}
+
+static gboolean parse_min_time(const char *option, const char *text, G_GNUC_UNUSED void *data,
+                               GError **error)
+{
+    double seconds = 0;
+    bool valid = !strcmp(text, "0") || record_options_parse_seconds(option, text, &seconds, error);
+    reader.least_ns = (int64_t)MIN(seconds * 1e9, 1e18);
+    return valid;
+}
+
+static gboolean parse_format(const char *option, const char *text, G_GNUC_UNUSED void *data,
+                             GError **error)
+{
+    reader.printer.format = strcmp(text, "chrome") ? FLOW_TEXT : FLOW_CHROME;
+    if (reader.printer.format == FLOW_CHROME || !strcmp(text, "text"))
+        return TRUE;
+    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                "%s takes text or chrome, not '%s'", option, text);
+    return FALSE;
+}
+
+static const GOptionEntry entries[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here, not to standard error", "FILE"},
+    {"format", 0, 0, G_OPTION_ARG_CALLBACK, parse_format, "chrome is JSON for Perfetto",
+     "text|chrome"},
+    {"depth", 0, 0, G_OPTION_ARG_CALLBACK, parse_depth, "Print only this many levels of calls",
+     "N"},
+    {"min-time", 0, 0, G_OPTION_ARG_CALLBACK, parse_min_time,
+     "Print only calls that take this long, such as 100us", "TIME"},
+    {0},
+};
+
+static bool cannot_write(GError **error)
+{
+    g_set_error(error, RECORD_ERROR, RECORD_FAILED, "cannot write %s: %s",
+                output ? output : "the flow", g_strerror(errno));
+    return false;
+}
+
+/* An earlier file is emptied only once the program has started. */
+static FILE *open_output(void)
+{
+    return output ? fopen(output, "ae") : fdopen(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3), "w");
+}
+
+static void print_caveats(const struct recording *recording)
+{
+    struct terminal terminal = terminal_of(stderr);
+    const GPtrArray *notes = recording_notes(recording);
+    for (guint i = 0; i < notes->len; i++)
+        terminal_printf(&terminal, TERMINAL_PLAIN, "calltime: %s\n", (const char *)notes->pdata[i]);
+    if (reader.dropped)
+        fprintf(stderr,
+                "calltime: dropped %" G_GUINT64_FORMAT " events that were cut short or damaged\n",
+                reader.dropped);
+}
+
+static int run(int argc, char **argv, GError **error)
+{
+    FILE *out = NULL;
+    if (!record_options_finish(argc, argv, error) ||
+        !((out = open_output()) || cannot_write(error)))
+        return RECORD_FAILED;
+    struct record_client client = flow_reader_client(&reader);
+    reader.printer.terminal = terminal_of(out);
+    record_options.client = &client;
+
+    g_autoptr(recording_t) recording = record_options_start(error);
+    int status = recording ? 0 : record_options_status(*error);
+    if (recording) {
+        signal(SIGPIPE, SIG_IGN);
+        if (output && ftruncate(fileno(out), 0) < 0 && errno != EINVAL)
+            cannot_write(error);
+        __atomic_store_n(&reader.recording, recording, __ATOMIC_RELEASE);
+        status = record_options_wait(recording);
+    }
+    flow_reader_finish(&reader);
+    bool failed = ferror(out);
+    if ((fclose(out) != 0 || failed) && errno != EPIPE && !*error)
+        cannot_write(error);
+    if (recording && !*error && recording_check_patterns(recording, error))
+        print_caveats(recording);
+    return recording && *error ? RECORD_FAILED : status;
+}
+
+const struct command command_flow = {
+    .name = "flow",
+    .rank = 47,
+    .summary = "Print each entry and return as a program runs",
+    .usage = "[OPTIONS] -- COMMAND [ARG...]\n[OPTIONS] -p PID",
+    .description = "Prints `-> f` for each entry and `<- f` for each return, indented for each "
+                   "thread. A return "
+                   "shows the call's inclusive and exclusive time, wall and CPU, without the cost "
+                   "of printing. A "
+                   "program that makes calls faster than they can be printed is made to wait.",
+    .examples =
+        (const char *const[]){"calltime flow --only 'parse*' -- ./compiler input.txt",
+                              "calltime flow --min-time 1ms --depth 6 -- python3 app.py",
+                              "calltime flow --format chrome -o trace.json -- ./server", NULL},
+    .options = (const GOptionEntry *const[]){entries, record_target_entries, NULL},
+    .runs_program = TRUE,
+    .run = run,
+};

@@ -1,0 +1,282 @@
+#include "flow/reader.h"
+
+#include "segment/flow.h"
+
+/* A place in the ring stays empty only if its writer was killed, or left by a signal handler. */
+enum {
+    MOST_STALL_US = 1000000,
+    LEVELS = 8
+};
+/* A thread may also be silent because it waits for calltime, which is not its calls' time. */
+enum {
+    IDLE_MARGIN_NS = 200000000
+};
+
+struct clocks {
+    int64_t wall_ns, cpu_ns;
+};
+
+struct call {
+    struct flow_function *function;
+    struct clocks start, callees;
+    uint64_t at_ns;
+    uint8_t level;
+    bool resumed;
+};
+
+struct flow_thread {
+    int32_t pid, tid;
+    GArray *calls;
+    unsigned printed; /* how many of the calls, from the outermost, have had their entry printed */
+    struct clocks lanes[LEVELS];
+    uint64_t at_ns, timestamp_ns; /* of its last event */
+};
+
+struct ring {
+    struct flow_ring *shared;
+    uint64_t read;
+    int64_t stalled_since_us;
+    GHashTable *functions, *threads;
+};
+
+static void free_function(void *item)
+{
+    struct flow_function *function = item;
+    g_free(function->module);
+    g_free(function->name);
+    g_free(function->printed);
+    g_free(function);
+}
+
+static void free_thread(void *thread)
+{
+    g_array_unref(((struct flow_thread *)thread)->calls);
+    g_free(thread);
+}
+
+static struct flow_function *function_of(struct flow_reader *reader, struct ring *ring, uint32_t id)
+{
+    struct flow_function *function = g_hash_table_lookup(ring->functions, GUINT_TO_POINTER(id));
+    if (!function) {
+        function = g_new0(struct flow_function, 1);
+        if (!recording_describe_function(reader->recording, ring->shared, id, &function->module,
+                                         &function->name))
+            *function = (struct flow_function){g_strdup(""), g_strdup("?"), NULL};
+        g_hash_table_insert(ring->functions, GUINT_TO_POINTER(id), function);
+    }
+    return function;
+}
+
+static struct call *call_at(const struct flow_thread *thread, unsigned depth)
+{
+    return &g_array_index(thread->calls, struct call, depth);
+}
+
+static bool is_shown(const struct flow_reader *reader, unsigned depth)
+{
+    return !reader->most_depth || depth < reader->most_depth;
+}
+
+static void print_entries(struct flow_reader *reader, struct flow_thread *thread, unsigned count)
+{
+    for (; thread->printed < count && is_shown(reader, thread->printed); thread->printed++) {
+        const struct call *call = call_at(thread, thread->printed);
+        flow_print_entry(&reader->printer,
+                         &(struct flow_line){call->function, thread->pid, thread->tid,
+                                             thread->printed, call->at_ns,
+                                             call->resumed ? "resumed" : NULL});
+    }
+}
+
+static void close_call(struct flow_reader *reader, struct flow_thread *thread, const char *note)
+{
+    unsigned depth = thread->calls->len - 1;
+    const struct call *call = call_at(thread, depth);
+    struct clocks now = thread->lanes[call->level];
+    int64_t wall = MAX(now.wall_ns - call->start.wall_ns, call->callees.wall_ns);
+    int64_t cpu = CLAMP(now.cpu_ns - call->start.cpu_ns, call->callees.cpu_ns,
+                        call->callees.cpu_ns + wall - call->callees.wall_ns);
+
+    if (wall >= reader->least_ns)
+        print_entries(reader, thread, depth + 1);
+    if (thread->printed > depth) {
+        thread->printed = depth;
+        flow_print_return(&reader->printer,
+                          &(struct flow_line){call->function, thread->pid, thread->tid, depth,
+                                              thread->at_ns, note},
+                          (struct flow_times){wall, wall - call->callees.wall_ns, cpu,
+                                              cpu - call->callees.cpu_ns});
+    }
+    if (depth) {
+        struct call *caller = call_at(thread, depth - 1);
+        caller->callees.wall_ns += wall;
+        caller->callees.cpu_ns += cpu;
+    }
+    /* A signal handler on a lane of its own is in none of the interrupted calls' clocks. */
+    for (unsigned i = 0; depth && call_at(thread, depth - 1)->level != call->level && i < depth;
+         i++) {
+        call_at(thread, i)->start.wall_ns -= wall;
+        call_at(thread, i)->start.cpu_ns -= cpu;
+    }
+    g_array_set_size(thread->calls, depth);
+}
+
+static void close_all(struct flow_reader *reader, struct flow_thread *thread)
+{
+    while (thread->calls->len)
+        close_call(reader, thread, "unfinished");
+}
+
+static struct flow_thread *thread_of(struct flow_reader *reader, struct ring *ring,
+                                     const struct flow_event *event)
+{
+    struct flow_thread *thread = g_hash_table_lookup(ring->threads, GINT_TO_POINTER(event->tid));
+    if (!reader->origin_ns)
+        reader->origin_ns = event->timestamp_ns;
+    if (!thread) {
+        thread = g_new(struct flow_thread, 1);
+        *thread = (struct flow_thread){.pid = event->pid,
+                                       .tid = event->tid,
+                                       .calls = g_array_new(FALSE, FALSE, sizeof(struct call)),
+                                       .at_ns = event->timestamp_ns -
+                                                MIN(reader->origin_ns, event->timestamp_ns)};
+        thread->lanes[0].wall_ns = event->wall_ns;
+        g_hash_table_insert(ring->threads, GINT_TO_POINTER(event->tid), thread);
+    }
+    return thread;
+}
+
+static void take_event(struct flow_reader *reader, struct ring *ring, struct flow_event event)
+{
+    /* The program can write anything into the ring. */
+    const int64_t most = INT64_MAX >> 10;
+    if (event.level >= LEVELS || event.wall_ns > most || event.wall_ns < -most ||
+        event.cpu_ns > most || event.cpu_ns < -most) {
+        reader->dropped++;
+        return;
+    }
+    struct flow_thread *thread = thread_of(reader, ring, &event);
+    struct clocks *lane = &thread->lanes[event.level];
+    if (event.wall_ns > lane->wall_ns) {
+        thread->at_ns += (uint64_t)(event.wall_ns - lane->wall_ns);
+        lane->wall_ns = event.wall_ns;
+    }
+    lane->cpu_ns = event.cpu_ns + (lane->wall_ns - event.wall_ns);
+    thread->timestamp_ns = event.timestamp_ns;
+
+    if (event.kind == FLOW_ENTER || event.kind == FLOW_RESUME) {
+        struct call call = {function_of(reader, ring, event.function),
+                            *lane,
+                            {0, 0},
+                            thread->at_ns,
+                            event.level,
+                            event.kind == FLOW_RESUME};
+        g_array_append_val(thread->calls, call);
+        if (!reader->least_ns)
+            print_entries(reader, thread, thread->calls->len);
+    } else if (event.kind == FLOW_THREAD_END) {
+        close_all(reader, thread);
+        g_hash_table_remove(ring->threads, GINT_TO_POINTER(event.tid));
+    } else if (thread->calls->len) {
+        close_call(reader, thread, event.kind == FLOW_SUSPEND ? "suspended" : NULL);
+    }
+}
+
+static bool has_stalled(struct ring *ring)
+{
+    int64_t now = g_get_monotonic_time();
+    if (!ring->stalled_since_us)
+        ring->stalled_since_us = now;
+    return now - ring->stalled_since_us > MOST_STALL_US;
+}
+
+static void drain(struct flow_reader *reader, struct ring *ring, bool last)
+{
+    uint64_t written = __atomic_load_n(&ring->shared->written, __ATOMIC_ACQUIRE);
+    for (uint64_t left = MIN(written - ring->read, FLOW_EVENTS); left; left--) {
+        const struct flow_event *event = &ring->shared->events[ring->read % FLOW_EVENTS];
+        if (__atomic_load_n(&event->sequence, __ATOMIC_ACQUIRE) == ring->read + 1)
+            take_event(reader, ring, *event);
+        else if (last || has_stalled(ring))
+            reader->dropped++;
+        else
+            break;
+        ring->stalled_since_us = 0;
+        __atomic_store_n(&ring->shared->read, ++ring->read, __ATOMIC_RELEASE);
+    }
+}
+
+/* With --min-time an entry is held back until its call is known to be long enough. */
+static void print_long_entries(G_GNUC_UNUSED void *tid, void *item, void *self)
+{
+    struct flow_reader *reader = self;
+    struct flow_thread *thread = item;
+    int64_t idle = g_get_monotonic_time() * 1000 - (int64_t)(thread->timestamp_ns & INT64_MAX);
+    unsigned count =
+        idle >= reader->least_ns + IDLE_MARGIN_NS ? thread->calls->len : thread->printed;
+    while (count < thread->calls->len &&
+           (int64_t)(thread->at_ns - call_at(thread, count)->at_ns) >= reader->least_ns)
+        count++;
+    print_entries(reader, thread, count);
+}
+
+static bool poll_rings(void *self)
+{
+    struct flow_reader *reader = self;
+    for (guint i = 0; i < reader->rings->len; i++) {
+        struct ring *ring = reader->rings->pdata[i];
+        drain(reader, ring, false);
+        if (reader->least_ns && ring->read == ring->shared->written)
+            g_hash_table_foreach(ring->threads, print_long_entries, reader);
+    }
+    /* A reader that has gone, as `head` does, ends the flow. */
+    return fflush(reader->printer.terminal.out) == 0;
+}
+
+static void add_ring(void *self, pid_t pid, G_GNUC_UNUSED const char *runtime, void *region)
+{
+    struct flow_reader *reader = self;
+    struct ring *ring = g_new(struct ring, 1);
+    *ring = (struct ring){region, 0, 0, g_hash_table_new_full(NULL, NULL, NULL, free_function),
+                          g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
+
+    /* The calls that led to this exec are over. */
+    for (guint i = 0; reader->recording && i < reader->rings->len; i++) {
+        struct ring *earlier = reader->rings->pdata[i];
+        drain(reader, earlier, false);
+        struct flow_thread *thread = g_hash_table_lookup(earlier->threads, GINT_TO_POINTER(pid));
+        if (thread)
+            close_all(reader, thread);
+    }
+    g_ptr_array_add(reader->rings, ring);
+}
+
+struct record_client flow_reader_client(struct flow_reader *reader)
+{
+    reader->rings = g_ptr_array_new_with_free_func(g_free);
+    return (struct record_client){.self = reader,
+                                  .observer = OBSERVER_FLOW,
+                                  .region_size = sizeof(struct flow_ring),
+                                  .image_started = add_ring,
+                                  .poll = poll_rings};
+}
+
+static void close_thread(G_GNUC_UNUSED void *tid, void *thread, void *reader)
+{
+    close_all(reader, thread);
+}
+
+void flow_reader_finish(struct flow_reader *reader)
+{
+    for (guint i = 0; i < reader->rings->len; i++) {
+        struct ring *ring = reader->rings->pdata[i];
+        if (reader->recording)
+            drain(reader, ring, true);
+        g_hash_table_foreach(ring->threads, close_thread, reader);
+        g_hash_table_unref(ring->threads);
+        g_hash_table_unref(ring->functions);
+    }
+    g_ptr_array_unref(reader->rings);
+    if (reader->recording)
+        flow_print_end(&reader->printer);
+}

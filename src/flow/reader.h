@@ -1,0 +1,21 @@
+/* The client of a recording that turns the agents' events into lines, as they come. */
+#pragma once
+
+#include "flow/printer.h"
+#include "record/record.h"
+
+struct flow_reader {
+    struct flow_printer printer;
+    unsigned most_depth; /* 0 for any */
+    int64_t least_ns;    /* shorter calls are not printed */
+    struct recording *recording;
+
+    GPtrArray *rings;
+    uint64_t origin_ns;
+    uint64_t dropped;
+};
+
+struct record_client flow_reader_client(struct flow_reader *reader);
+/* After the recording's end: prints the calls that never returned, and frees what the reader holds.
+ */
+void flow_reader_finish(struct flow_reader *reader);
