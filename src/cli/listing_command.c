@@ -1,0 +1,36 @@
+#include "cli/listing_command.h"
+
+#include "cli/listing_options.h"
+#include "cli/view_options.h"
+#include "views/selection.h"
+
+static gboolean full;
+
+static const GOptionEntry entries[] = {
+    {"full", 0, 0, G_OPTION_ARG_NONE, &full, "Also show the parts with no time and no counts",
+     NULL},
+    {0},
+};
+
+const GOptionEntry *const listing_command_options[] = {view_function_entries,  entries,
+                                                       view_top_entries,       view_format_entries,
+                                                       listing_search_entries, NULL};
+
+int listing_command_run(enum listing_form form, int argc, char **argv, GError **error)
+{
+    g_autoptr(profile_t) profile = view_options_load(argc, argv, PROFILE_LISTINGS, error);
+    if (!profile)
+        return argc > 1 ? COMMAND_MISUSED : COMMAND_FAILED;
+    g_autofree bool *functions = NULL;
+    if (view_options.functions &&
+        !(functions = selection_of_functions(profile, view_options.functions, error)))
+        return COMMAND_FAILED;
+    listings_complete(profile, &listing_options);
+    struct view view = {.profile = profile,
+                        .out = stdout,
+                        .format = view_options.format,
+                        .top = view_options.top,
+                        .functions = functions};
+    listing_view(&view, form, full);
+    return 0;
+}
