@@ -25,7 +25,7 @@ struct frame_state {
 struct cie {
     uint64_t address;
     uint8_t address_encoding, lsda_encoding;
-    bool has_augmentation;
+    bool has_augmentation, is_signal_frame;
     int64_t data_alignment;
     uint64_t return_register;
     struct frame_state state;
@@ -176,7 +176,7 @@ static void read_augmentation(struct reader *record, struct reader letters, stru
         else if (letter == 'P')
             read_pointer(&data, read_fixed(&data, 1));
         else if (letter == 'S')
-            cie->state.no_caller = true;
+            cie->is_signal_frame = cie->state.no_caller = true;
     }
 }
 
@@ -224,6 +224,11 @@ static struct unwind_range read_fde(const struct binary *binary, struct reader *
         uint64_t lsda = read_pointer(&data, cie->lsda_encoding);
         if (lsda)
             read_landing_pads(reader_at(binary, lsda), range.address, landing_pads);
+    }
+    /* Unwinders look a byte before a return address, so a trampoline's FDE starts that early. */
+    if (cie->is_signal_frame && range.size) {
+        range.address++;
+        range.size--;
     }
     struct frame_state state = cie->state;
     apply_initial(record, cie, &state);

@@ -91,13 +91,14 @@ struct region {
     uint32_t start, end;
     enum region_source source;
     const struct symbol *symbol;
+    bool named_cold;
     uint32_t unwind_index; /* or NONE */
     enum unwind_start unwind_start;
     uint32_t function;  /* or NONE */
     uint32_t next_part; /* the function's next region, or NONE */
     bool unexplored;    /* code was found in it since it was last searched for more */
     bool jumps_indirectly, has_table, table_holds_start;
-    bool undecodable, uses_red_zone, loads_stack;
+    bool undecodable, may_return, uses_red_zone, loads_stack;
 };
 
 /* How much of a function is patched. It drops each time that room cannot be found. */
@@ -145,7 +146,9 @@ struct code {
     GArray *pointers;     /* struct pointer */
     GArray *landing_pads; /* uint64_t */
     uint32_t main;        /* or NONE */
+    GHashTable *tables;   /* the addresses of jump tables */
     GArray *regions;
+    uint32_t *region_index; /* the region at the start of each stretch of INDEX_STRIDE bytes */
     GArray *functions;
     GArray *crossings;
     GArray *syscalls;      /* the place of each */
@@ -155,7 +158,8 @@ struct code {
 };
 
 /* `bytes` and `cells` go on this far after the end, so that looking ahead needs no check. */
-#define CODE_SLACK 256
+#define CODE_SLACK   256
+#define INDEX_STRIDE 256
 /* A short jump reaches this far from its end. */
 #define SHORT_REACH 128
 
@@ -202,9 +206,15 @@ static inline uint32_t code_seek(const struct code *code, uint32_t at, uint32_t 
     return at;
 }
 
+/* Only a fixed instruction can have another start within it. */
+static inline uint32_t code_step(const struct code *code, uint32_t at, uint32_t end)
+{
+    return code_seek(code, code_has(code, at, MARK_FIXED) ? at + 1 : code_next(code, at), end);
+}
+
 #define FOR_EACH_INSTRUCTION(at, code, region)                                                     \
     for (uint32_t at = code_seek(code, (region)->start, (region)->end); (at) < (region)->end;      \
-         (at) = code_seek(code, (at) + 1, (region)->end))
+         (at) = code_step(code, at, (region)->end))
 
 static inline bool kind_has_target(enum kind kind)
 {
@@ -325,7 +335,11 @@ struct function *regions_function(const struct code *code, uint32_t at);
 /* flow.c: marks what is code, data and padding, and every way into each instruction. */
 void flow_trace(struct code *code);
 
-/* jump_tables.c: pins where the indirect jumps of a region may lead. */
+/* jump_tables.c */
+
+/* Notes where the tables of a region start, so that those of others are not read on into them. */
+void jump_tables_find(struct code *code, struct region *region);
+/* Pins where the indirect jumps of a region may lead. */
 void jump_tables_pin(struct code *code, struct region *region);
 
 /* functions.c: joins regions into functions and names them. */

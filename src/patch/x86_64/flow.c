@@ -197,7 +197,6 @@ static void follow_pending(struct trace *trace)
         g_array_set_size(trace->pending, trace->pending->len - 1);
         follow(trace, at);
     }
-    regions_split(trace->code, trace->splits);
 }
 
 static bool is_filler(const struct code *code, uint32_t at)
@@ -240,18 +239,21 @@ static void pin_targets_of_run(struct code *code, uint32_t at, uint32_t end)
         take_address(code, end);
 }
 
-static bool is_cold(const struct region *region)
-{
-    return region->unwind_start == UNWIND_MID_FRAME ||
-           (region->symbol && symbol_cold_parent_length(region->symbol->name));
-}
+enum search {
+    SEARCH_CASES, /* first, since what cases branch to needs no pin */
+    SEARCH_LIKELY,
+    SEARCH_TO_PIN,
+};
 
 /* Whether plausible instructions that nothing is seen to lead to should count as code. */
-static bool is_likely_code(const struct code *code, const struct region *region, uint32_t at)
+static bool is_likely_code(const struct code *code, const struct region *region, uint32_t at,
+                           enum search search)
 {
     if (code_has(code, at, MARK_CASE))
         return region->source != REGION_GAP;
-    return region->source == REGION_BOUNDED && (region->jumps_indirectly || is_cold(region));
+    return search == SEARCH_LIKELY && region->source == REGION_BOUNDED &&
+           (region->jumps_indirectly || region->named_cold ||
+            region->unwind_start == UNWIND_MID_FRAME);
 }
 
 static uint32_t skip_data(const struct code *code, const struct region *region, uint32_t at)
@@ -264,7 +266,7 @@ static uint32_t skip_data(const struct code *code, const struct region *region, 
 }
 
 /* Looks at what control has not reached: either for code to follow, or at last for what to pin. */
-static void search_unreached(struct trace *trace, const struct region *region, bool pinning)
+static void search_unreached(struct trace *trace, const struct region *region, enum search search)
 {
     struct code *code = trace->code;
     for (uint32_t at = region->start; at < region->end;) {
@@ -276,12 +278,13 @@ static void search_unreached(struct trace *trace, const struct region *region, b
         uint32_t end = plausible_run_end(code, at, region->end);
         if (end == NONE) {
             at = skip_data(code, region, at);
-        } else if (pinning) {
+        } else if (search == SEARCH_TO_PIN) {
             pin_targets_of_run(code, at, end);
             at = end;
-        } else if (is_likely_code(code, region, at)) {
+        } else if (is_likely_code(code, region, at, search)) {
             code_mark(code, at, MARK_PINNED);
             follow(trace, at);
+            follow_pending(trace);
         } else {
             at = end;
         }
@@ -293,12 +296,19 @@ static bool explore_regions(struct trace *trace)
     bool any = false;
     FOR_EACH_REGION(region, trace->code)
     {
+        if (region->unexplored)
+            jump_tables_find(trace->code, region);
+    }
+    FOR_EACH_REGION(region, trace->code)
+    {
         if (!region->unexplored)
             continue;
         any = true;
         region->unexplored = false;
         jump_tables_pin(trace->code, region);
-        search_unreached(trace, region, false);
+        if (region->has_table || region->unwind_start == UNWIND_MID_FRAME)
+            search_unreached(trace, region, SEARCH_CASES);
+        search_unreached(trace, region, SEARCH_LIKELY);
     }
     return any;
 }
@@ -415,6 +425,8 @@ static void summarize_region(struct code *code, struct region *region)
         uint32_t target = kind == KIND_CALL ? NONE : code_target(code, at);
         fix_if_shared(code, at);
         region->uses_red_zone |= code->cells[at].operand == OPERAND_RED_ZONE;
+        region->may_return |= kind_is_return(kind) || kind == KIND_JUMP_INDIRECT ||
+                              (target != NONE && (target < region->start || target >= region->end));
         region->loads_stack |= kind == KIND_STACK_LOAD;
         if (kind == KIND_SYSCALL)
             g_array_append_val(code->syscalls, at);
@@ -435,13 +447,14 @@ void flow_trace(struct code *code)
     g_autoptr(GArray) splits = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     struct trace trace = {code, pending, splits};
     add_roots(&trace);
-    do
+    do {
         follow_pending(&trace);
-    while (explore_regions(&trace));
+        regions_split(code, splits);
+    } while (explore_regions(&trace));
     FOR_EACH_REGION(region, code)
     {
         if (region->source != REGION_FOREIGN)
-            search_unreached(&trace, region, true);
+            search_unreached(&trace, region, SEARCH_TO_PIN);
     }
     FOR_EACH_REGION(region, code)
     summarize_region(code, region);

@@ -34,12 +34,6 @@ static struct approaches *find_approaches(const struct code *code)
     return all;
 }
 
-static bool is_named_cold(const struct region *region)
-{
-    /* LLVM also calls `.cold` the functions that it outlines, and those are called. */
-    return region->symbol && symbol_cold_parent_length(region->symbol->name);
-}
-
 static uint32_t region_named_like_parent(const struct code *code, const struct region *part)
 {
     size_t length = symbol_cold_parent_length(part->symbol->name);
@@ -61,7 +55,9 @@ static bool unwinds_after(const struct region *part, const struct region *parent
 static bool looks_split_off(const struct code *code, const struct region *region,
                             struct approaches approaches)
 {
-    if (approaches.source >= MANY || code_has(code, region->start, MARK_TAKEN) ||
+    if (approaches.source >= MANY ||
+        (code_has(code, region->start, MARK_TAKEN) && !code_has(code, region->start, MARK_CASE) &&
+         region->unwind_start == UNWIND_AFTER_CALL) ||
         (region->symbol && region->symbol->kind <= SYMBOL_FUNCTION))
         return false;
     const struct region *source = code_region(code, approaches.source);
@@ -77,13 +73,13 @@ static bool looks_split_off(const struct code *code, const struct region *region
 static uint32_t find_parent(const struct code *code, const struct region *region,
                             struct approaches approaches, const GArray *by_unwind_index)
 {
+    /* LLVM also calls `.cold` the functions that it outlines. */
     if (code_has(code, region->start, MARK_CALLED))
         return NONE;
     if (looks_split_off(code, region, approaches))
         return approaches.source;
-    bool by_table = code_has(code, region->start, MARK_CASE) && approaches.source == NONE &&
-                    !code_has(code, region->start, MARK_TAKEN);
-    if (!is_named_cold(region) &&
+    bool by_table = code_has(code, region->start, MARK_CASE);
+    if (!region->named_cold &&
         (region->symbol || (region->unwind_start != UNWIND_MID_FRAME && !by_table)))
         return NONE;
     if (approaches.source < MANY)
@@ -93,9 +89,9 @@ static uint32_t find_parent(const struct code *code, const struct region *region
     uint32_t before = region->unwind_index - 1 < by_unwind_index->len
                           ? g_array_index(by_unwind_index, uint32_t, region->unwind_index - 1)
                           : 0;
-    if (before && (is_named_cold(region) || code_region(code, before - 1)->jumps_indirectly))
+    if (before && (region->named_cold || code_region(code, before - 1)->jumps_indirectly))
         return before - 1;
-    return is_named_cold(region) ? region_named_like_parent(code, region) : NONE;
+    return region->named_cold ? region_named_like_parent(code, region) : NONE;
 }
 
 /* For each FDE, one more than the index of its region, or 0. */
@@ -217,7 +213,7 @@ static bool is_never_called(const struct code *code, const struct region *region
     uint32_t first = region->start;
     if (code_has(code, first, MARK_CALLED))
         return false;
-    if (region->unwind_start == UNWIND_NO_CALLER || is_named_cold(region))
+    if (region->unwind_start == UNWIND_NO_CALLER || region->named_cold)
         return true;
     if (region->unwind_start == UNWIND_MID_FRAME)
         return !region->symbol || !region->symbol->exported;

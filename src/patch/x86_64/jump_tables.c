@@ -7,6 +7,7 @@
 
 #define MAX_BASES         8 /* labels of one function that are tried as what entries are added to */
 #define ARITHMETIC_WITHIN 6 /* instructions after a label's address is taken */
+#define TABLE_EVIDENCE    2 /* entries that must be good for a table to end the one before it */
 
 struct table_form {
     uint64_t address;
@@ -28,42 +29,79 @@ static bool read_entry(const struct code *code, struct table_form table, size_t 
     return *target != NONE;
 }
 
-/* Whether the compiler may have split this region off a function, for all that is known yet. */
-static bool may_be_cold(const struct region *region)
+static bool holds(const struct region *region, uint32_t at)
 {
-    return region->source == REGION_BOUNDED &&
-           (!region->symbol || symbol_cold_parent_length(region->symbol->name));
+    return at >= region->start && at < region->end;
 }
 
-/* Returns how many entries lead into the region itself. */
-static size_t pin_entries(struct code *code, struct region *region, struct table_form table)
+/* Whether the compiler seems to have split one region off the other. */
+static bool is_cold_part_of(const struct region *part, const struct region *region)
+{
+    if (part->symbol)
+        return part->named_cold;
+    return region->unwind_index != NONE && part->unwind_index == region->unwind_index + 1 &&
+           (part->start < region->start || part->unwind_start == UNWIND_MID_FRAME);
+}
+
+/* Where a table ends: at an entry that cannot be one, or where another table starts. */
+static size_t count_entries(const struct code *code, const struct region *region,
+                            struct table_form table)
 {
     uint32_t in_code = code_place(code, table.address), target;
-    size_t own = 0, others = 0, count = 0;
-    bool holds_start = false;
+    size_t count = 0;
     for (; read_entry(code, table, count, &target); count++) {
-        bool inside = target >= region->start && target < region->end;
+        uint64_t offset = count * table.entry_size;
+        if (count && g_hash_table_contains(code->tables, GSIZE_TO_POINTER(table.address + offset)))
+            break;
         /* Clang points cases that cannot happen at the end of the function. */
         if (target == region->end)
             continue;
         /* A table among the code has put the first decoding out of step. */
-        bool is_instruction = code->cells[target].size || (inside && in_code != NONE);
+        bool is_instruction =
+            code->cells[target].size || (holds(region, target) && in_code != NONE);
         if (!is_instruction || code_has(code, target, MARK_INSIDE) || target == in_code ||
-            (in_code != NONE && code_has(code, in_code + count * table.entry_size, MARK_CODE)))
+            (in_code != NONE && code_has(code, in_code + offset, MARK_CODE)))
             break;
-        struct region *other = inside ? region : regions_find(code, target);
-        if (!inside && may_be_cold(other) && !code_has(code, target, MARK_CODE | MARK_CASE))
-            other->unexplored = true;
-        code_mark(code, target,
-                  MARK_PINNED | (inside || may_be_cold(other) ? MARK_CASE : MARK_TAKEN));
-        holds_start |= target == region->start;
-        others += inside && target != region->start;
-        own += inside;
+        /* Whole addresses are pinned already, so tables of other functions are of no interest. */
+        if (!table.base && !holds(region, target) &&
+            !is_cold_part_of(regions_find(code, target), region))
+            break;
     }
+    return count;
+}
+
+static void pin_elsewhere(struct code *code, const struct region *region, uint32_t target)
+{
+    struct region *other = regions_find(code, target);
+    bool is_case = is_cold_part_of(other, region);
+    other->unexplored |= is_case && !code_has(code, target, MARK_CODE | MARK_CASE);
+    code_mark(code, target, MARK_PINNED | (is_case ? MARK_CASE : MARK_TAKEN));
+}
+
+/* Returns how many entries lead into the region itself, other than to its start. */
+static size_t pin_entries(struct code *code, struct region *region, struct table_form table)
+{
+    size_t count = count_entries(code, region, table), own = 0;
+    bool holds_start = false;
+    uint32_t target;
+    for (size_t i = 0; i < count && read_entry(code, table, i, &target); i++) {
+        holds_start |= target == region->start;
+        own += target > region->start && target < region->end;
+    }
+    if (!own && !table.base)
+        return 0;
+    for (size_t i = 0; i < count && read_entry(code, table, i, &target); i++) {
+        if (holds(region, target))
+            code_mark(code, target,
+                      MARK_PINNED | (target == region->start ? MARK_TAKEN : MARK_CASE));
+        else if (target != region->end)
+            pin_elsewhere(code, region, target);
+    }
+    uint32_t in_code = code_place(code, table.address);
     for (size_t i = 0; own && in_code != NONE && i < count * table.entry_size; i++)
         code_mark(code, in_code + i, MARK_DATA);
-    region->has_table |= others > 0;
-    region->table_holds_start |= holds_start && others && table.entry_size >= 4;
+    region->has_table |= own > 0;
+    region->table_holds_start |= holds_start && own && table.entry_size >= 4;
     return own;
 }
 
@@ -147,14 +185,38 @@ static void pin_tables(struct code *code, struct region *region, GArray *tables)
     }
 }
 
-void jump_tables_pin(struct code *code, struct region *region)
+static bool starts_table(const struct code *code, const struct region *region, uint64_t address)
+{
+    uint32_t target;
+    for (size_t i = 0; i < TABLE_EVIDENCE; i++) {
+        if (!read_entry(code, (struct table_form){address, address, 4}, i, &target) ||
+            !code->cells[target].size ||
+            (!holds(region, target) && !is_cold_part_of(regions_find(code, target), region)))
+            return false;
+    }
+    return true;
+}
+
+void jump_tables_find(struct code *code, struct region *region)
 {
     FOR_EACH_INSTRUCTION(at, code, region)
     {
         region->jumps_indirectly |= code_kind(code, at) == KIND_JUMP_INDIRECT &&
                                     code->cells[at].operand != OPERAND_MEMORY_0;
     }
-    /* The address of a cold part's table may be computed in the hot part, and the other way. */
+    if (!region->jumps_indirectly)
+        return;
+    FOR_EACH_INSTRUCTION(at, code, region)
+    {
+        if (code->cells[at].operand == OPERAND_ADDRESS &&
+            starts_table(code, region, decode_reference(code, at)))
+            g_hash_table_add(code->tables, GSIZE_TO_POINTER(decode_reference(code, at)));
+    }
+}
+
+void jump_tables_pin(struct code *code, struct region *region)
+{
+    /* The address of a table may be computed in a cold part, and the jump be in the hot one. */
     if (!region->jumps_indirectly && region->unwind_start != UNWIND_MID_FRAME)
         return;
     g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(uint64_t));

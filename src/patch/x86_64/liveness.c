@@ -30,7 +30,7 @@ static bool reads_flags(struct search *search, uint32_t at, unsigned flags)
             const struct function *function =
                 regions_function(code, cell.kind == KIND_CALL ? code_target(code, at) : at);
             return function &&
-                   (function->returns_flags || (cell.kind == KIND_CALL && function->careful_entry));
+                   (cell.kind == KIND_CALL ? function->careful_entry : function->returns_flags);
         }
         if (kind_is_conditional(cell.kind) && reads_flags(search, code_target(code, at), flags))
             return true;
@@ -83,7 +83,8 @@ static bool check_calls(const struct code *code, const struct region *region)
         bool flags = is_seen_to_read_flags(code, next);
         struct function *callee =
             flags || region->uses_red_zone ? regions_function(code, code_target(code, at)) : NULL;
-        if (!callee)
+        /* What follows a call that never returns has nothing to do with it. */
+        if (!callee || !code_region(code, callee->region)->may_return)
             continue;
         changed |= raise_to(&callee->returns_flags, flags);
         changed |= raise_to(&callee->careful_exit, true);

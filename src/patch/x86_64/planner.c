@@ -10,6 +10,7 @@ static void code_init(struct code *code, struct binary *binary, const struct pla
         .options = options,
         .fixed_address = binary_header(binary)->e_type == ET_EXEC,
         .landing_pads = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .tables = g_hash_table_new(NULL, NULL),
         .regions = g_array_new(FALSE, FALSE, sizeof(struct region)),
         .functions = g_array_new(FALSE, FALSE, sizeof(struct function)),
         .crossings = g_array_new(FALSE, FALSE, sizeof(struct crossing)),
@@ -28,7 +29,9 @@ static void code_clear(struct code *code)
                         code->watched_calls, code->stack_jumps,  code->probes};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(&arrays[i], g_array_unref);
+    g_hash_table_unref(code->tables);
     symbol_table_free(code->symbols);
+    g_free(code->region_index);
     g_free(code->cells);
     g_free(code->bytes);
 }

@@ -150,11 +150,23 @@ static void fill_area(struct code *code, struct region area, const GArray *claim
         }
         if (!region.symbol)
             region.symbol = symbol_table_at(code->symbols, code->base + region.start);
+        region.named_cold = region.symbol && symbol_cold_parent_length(region.symbol->name);
         add_region(code->regions, at, region.start, REGION_GAP);
         at = region.end = MIN(region.end, area.end);
         g_array_append_val(code->regions, region);
     }
     add_region(code->regions, at, area.end, REGION_GAP);
+}
+
+static void index_regions(struct code *code)
+{
+    code->region_index = g_renew(uint32_t, code->region_index, code->size / INDEX_STRIDE + 1);
+    uint32_t index = 0;
+    for (uint32_t at = 0; at < code->size; at += INDEX_STRIDE) {
+        while (code_region(code, index)->end <= at)
+            index++;
+        code->region_index[at / INDEX_STRIDE] = index;
+    }
 }
 
 bool regions_read(struct code *code)
@@ -177,6 +189,7 @@ bool regions_read(struct code *code)
         at = area.end;
     }
     add_region(code->regions, at, code->size, REGION_FOREIGN);
+    index_regions(code);
     return true;
 }
 
@@ -205,15 +218,17 @@ void regions_split(struct code *code, GArray *places)
     }
     g_array_unref(code->regions);
     code->regions = regions;
+    index_regions(code);
     g_array_set_size(places, 0);
 }
 
 struct region *regions_find(const struct code *code, uint32_t at)
 {
-    struct region *first = code_region(code, 0);
-    for (size_t count = code->regions->len; count > 1; count -= count / 2)
-        first += first[count / 2].start <= at ? count / 2 : 0;
-    return first;
+    at = MIN(at, code->size - 1);
+    struct region *region = code_region(code, code->region_index[at / INDEX_STRIDE]);
+    while (region->end <= at)
+        region++;
+    return region;
 }
 
 struct function *regions_function(const struct code *code, uint32_t at)
