@@ -1,0 +1,406 @@
+"""The HTML report, in a real browser."""
+import base64
+import json
+import re
+import shutil
+import zlib
+from pathlib import Path
+
+import pytest
+from selenium.webdriver import Keys
+
+from browser import Browser
+from harness import PROGRAMS, Recording, build, calltime
+from profiles import Profile, refusal, sample
+
+SUBJECT = PROGRAMS / "html_subject.cpp"
+MARKUP = """</script><img src=x onerror="document.title='run'"><!-- &amp;"""
+NAMES = "tbody a.function"
+PAGES = ["", "functions", "flame", "tree", "startup", "unmeasured"]
+
+
+def write_report(profile):
+    report = Path(profile).resolve().with_suffix(".html")
+    calltime("html", profile, "-o", report)
+    return report
+
+
+def block(report, name):
+    packed = re.search(f'id="block-{name}">([^<]*)<', report.read_text())[1]
+    return json.loads(zlib.decompress(base64.b64decode(packed)))
+
+
+def function_address(report, name):
+    return f"function/{block(report, 'functions')['name'].index(name)}"
+
+
+def line_of(text):
+    return next(n for n, line in enumerate(SUBJECT.read_text().splitlines(), 1) if text in line)
+
+
+def in_card(title, selector):
+    return f'.card[aria-label="{title}"] {selector}'
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    return Recording(build(SUBJECT), output=tmp_path_factory.mktemp("html") / "subject.db")
+
+
+@pytest.fixture(scope="module")
+def report(recording):
+    return write_report(recording.path)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    browser = Browser()
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    assert chromium.complaints() == []
+
+
+@pytest.mark.sanitized
+def test_numbers_are_those_of_the_report_command(recording, report):
+    functions = block(report, "functions")
+    keys = list(functions["metrics"])
+    rows = [[functions["metrics"][key][i] for key in keys]
+            for i, ran in enumerate(functions["ran"]) if ran]
+    expected = [[row[key] for key in keys] for row in recording.rows if row["type"] != "total"]
+    assert sorted(rows, key=repr) == sorted(expected, key=repr)
+
+
+@pytest.mark.sanitized
+def test_callers_and_callees_add_up(report):
+    metrics = block(report, "functions")["metrics"]
+    size = block(report, "summary")["functions_per_block"]
+    details = [each for first in range(0, len(metrics["calls"]), size)
+               for each in block(report, f"details-{first // size}")]
+    assert len(details) == len(metrics["calls"])
+    for each, inclusive, exclusive in zip(details, metrics["wall_incl_ns"], metrics["wall_excl_ns"]):
+        assert sum(each["callers"].get("wall_ns", [])) == (inclusive or 0)
+        assert sum(each["callees"].get("wall_ns", [])) + (exclusive or 0) == (inclusive or 0)
+
+
+@pytest.mark.sanitized
+def test_where_the_report_goes(recording, report):
+    shutil.copy(recording.path, "calltime.db")
+    assert "calltime.html" in calltime("html").stderr
+    assert Path("calltime.html").read_text() == report.read_text()
+    assert calltime("html", "-o", "-").stdout == report.read_text()
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("arguments, cause", [
+    (["missing.db"], "missing.db"),
+    (["-o", "no/such/report.html"], "cannot write no/such/report.html"),
+    (["-o", "./calltime.db"], "is the profile itself"),
+])
+def test_a_failure_is_one_line_and_loses_nothing(recording, arguments, cause):
+    shutil.copy(recording.path, "calltime.db")
+    Path("calltime.html").write_text("earlier")
+    assert cause in refusal("html", *arguments)
+    assert Path("calltime.html").read_text() == "earlier"
+    assert Path("calltime.db").read_bytes() == recording.path.read_bytes()
+
+
+def test_overview(browser, recording, report):
+    browser.open(report)
+    assert browser.text("h1").endswith("html_subject")
+    assert f"{recording['<Total>']['calls']:,}" in browser.texts(".tiles dd")
+    assert "Exit status0" in browser.text(in_card("The run", ".facts"))
+    browser.click(".switch a", "CPU")
+    assert browser.texts(in_card("Top functions", NAMES))[0] == "spin"
+    browser.click(in_card("Modules", "a"), "html_subject")
+    assert set(browser.texts("tbody .module")) == {"html_subject"}
+
+
+def test_every_column_sorts_both_ways(browser, report):
+    browser.open(report, "functions?q=html_subject")
+    functions = block(report, "functions")
+    keys = browser.each(".total [data-key]", "each.dataset.key")
+    assert {"calls", "wall_incl_ns", "user_excl_ns", "sys_incl_ns", "p99_ns"} <= set(keys)
+    for key in keys:
+        for falling in (True, False):
+            browser.script("arguments[0].click()", browser.find(f"#sort-{key}"))
+            browser.settle()
+            ids = browser.each(NAMES, "Number(each.hash.split('/')[2])")
+            values = [functions["metrics"][key][i] for i in ids]
+            known = sorted((value for value in values if value is not None), reverse=falling)
+            assert known and values == known + [None] * (len(values) - len(known)), key
+    browser.click("#sort-name")
+    assert browser.texts(NAMES) == sorted(browser.texts(NAMES), key=str.lower)
+
+
+def test_search_survives_sorting_back_and_reloading(browser, report):
+    browser.open(report)
+    browser.press("/", "KEYS comp")
+    assert browser.texts(NAMES) == ["compare_keys"]
+    browser.click("#sort-calls")
+    address = browser.address
+    assert address == "functions?q=KEYS+comp&sort=calls"
+    browser.click(NAMES)
+    assert browser.text("h1") == "compare_keys"
+    browser.back()
+    assert browser.address == address and browser.texts(NAMES) == ["compare_keys"]
+    browser.open(report, address)
+    assert browser.texts(NAMES) == ["compare_keys"]
+    browser.press("/", "no such name")
+    assert browser.text(".empty") == "No function matches."
+
+
+def test_a_row_links_to_each_view_of_its_function(browser, report):
+    browser.open(report, "functions?q=spin+html_subject")
+    for text, tab in [("callers", "Callers and callees"), ("source", "Source"),
+                      ("asm", "Disassembly"), ("full asm", "Full disassembly")]:
+        browser.click(".views a", text)
+        assert (browser.text("h1"), browser.text(".tabs [aria-current]")) == ("spin", tab)
+        browser.back()
+
+
+def test_function_page(browser, report):
+    browser.open(report, function_address(report, "spin"))
+    assert browser.texts(in_card("Callers", NAMES)) == ["main", "worker", "warm_up", "compare_keys"]
+    bins = browser.each(in_card("Inclusive latency", ".bin"), "each.ariaLabel")
+    assert sum(int(re.search(r": (\d+) call", label)[1]) for label in bins) == 4
+    browser.click(in_card("Callers", NAMES), "compare_keys")
+    assert "1,000" in browser.texts(in_card("Callees", "td"))
+
+
+def test_source_and_disassembly_link_to_each_other(browser, report):
+    spin = function_address(report, "spin")
+    loop = {str(line_of("i < rounds")), str(line_of("sink * 31"))}
+    browser.open(report, f"{spin}/source")
+    hot = browser.texts(".hot .place")
+    assert hot and set(hot) <= loop
+    browser.click(".hot .place a")
+    assert browser.text(".tabs [aria-current]") == "Disassembly"
+    browser.click(".target .place a")
+    assert browser.text(".target .place") == hot[0]
+
+    browser.go(f"{spin}/disasm")
+    trimmed = browser.texts("[data-address] .place")
+    browser.click(".gap a")
+    assert browser.text(".target .place") not in trimmed
+    assert set(browser.texts("[data-address] .place")) > set(trimmed)
+    branch = browser.script("return document.querySelector('.branch').parentNode.textContent")
+    browser.click(".branch")
+    assert f"0x{browser.text('.target .place')}" in branch
+
+    browser.go(f"{function_address(report, 'main')}/full-disasm")
+    browser.click("a.call[href]", "nap")
+    assert browser.text("h1") == "nap"
+
+
+def test_counted_instructions(browser):
+    counted = Recording(build(SUBJECT), options=["--instructions", "--only", "spin"])
+    report = write_report(counted.path)
+    spin = function_address(report, "spin")
+    browser.open(report, spin)
+    assert f"{counted['spin']['instructions']:,}" in browser.texts(".tiles dd")
+    assert "branch" in browser.texts(in_card("Instruction mix", ".name"))
+    browser.go(f"{spin}/disasm")
+    assert "63,000,000" in browser.texts(".runs")
+    assert "taken 62,999,996, not 4" in browser.texts(".annotation")
+
+
+def frame_share(browser, name):
+    widths = browser.each(".frame", "[each.ariaLabel, parseFloat(each.style.width)]")
+    return sum(width for each, width in widths if each == name) / 100
+
+
+def test_flame_graph(browser, recording, report):
+    browser.open(report, "flame")
+    share = recording["nap"]["wall_incl_ns"] / recording["<Total>"]["wall_incl_ns"]
+    assert frame_share(browser, "nap") == pytest.approx(share, abs=1e-4)
+    browser.press("/", "nap")
+    assert browser.texts(".frame:not(.unmatched)") == ["nap"]
+    assert browser.text("#matched").endswith(f"{share:.1%}")
+    browser.click(".frame", "nap")
+    assert (frame_share(browser, "nap"), frame_share(browser, "spin")) == (1, 0)
+    assert browser.texts(".frame:not(.unmatched)") == ["nap"]
+    browser.back()
+    browser.click(".switch a", "CPU")
+    assert frame_share(browser, "nap") < 0.02 and frame_share(browser, "spin") > 0.8
+    browser.find("#thread option:last-child").click()
+    browser.settle()
+    assert frame_share(browser, "main") == 0 and frame_share(browser, "worker") > 0.9
+
+
+def test_flame_graph_by_keyboard(browser, report):
+    browser.open(report, function_address(report, "nap"))
+    browser.click(".button", "In the flame graph")
+    browser.press("j", Keys.ARROW_UP)
+    assert browser.focused == "main"
+    browser.press(Keys.ENTER)
+    assert browser.text(".card > header .function") == "main"
+    browser.press(Keys.ESCAPE)
+    assert browser.text(".card > header .function") == "<Total>"
+    browser.press("o")
+    assert browser.text("h1") == "main"
+
+
+def test_call_tree_by_keyboard(browser, report):
+    browser.open(report, function_address(report, "compare_keys"))
+    browser.click(".button", "In the call tree")
+    assert browser.text(".target .function") == "compare_keys"
+    closed = len(browser.texts(NAMES))
+    browser.press(Keys.ARROW_RIGHT)
+    assert len(browser.texts(NAMES)) == closed + 2
+    browser.press(Keys.ARROW_DOWN)
+    child = browser.text(".target .function")
+    browser.press(Keys.ENTER)
+    assert browser.text("h1") == child
+    browser.back()
+    browser.press(Keys.ARROW_LEFT, Keys.ARROW_LEFT)
+    assert browser.text(".target .function") == "compare_keys"
+    assert len(browser.texts(NAMES)) == closed
+
+
+def test_keys_of_every_page(browser, report):
+    browser.open(report)
+    for digit, page in reversed(list(enumerate(PAGES, 1))):
+        browser.press(str(digit))
+        assert browser.address == page
+    browser.press("j", "j", "k")
+    first = browser.texts(NAMES)[0]
+    browser.press(Keys.ENTER, "]")
+    assert (browser.text("h1"), browser.address.split("/")[2]) == (first, "callers")
+    browser.press("?")
+    assert browser.find("dialog").is_displayed()
+    browser.press(Keys.ESCAPE)
+
+    def background():
+        return browser.find("body").value_of_css_property("background-color")
+
+    light = background()
+    browser.press("t")
+    assert background() != light
+    browser.press("t")
+    assert background() == light
+
+
+def test_library_initializers(browser, report):
+    browser.open(report, "startup")
+    assert "html_subject" in browser.texts(".library .function")
+    browser.click(".nested a", "warm_up")
+    assert browser.texts(in_card("Callees", NAMES)) == ["spin"]
+
+
+def test_wrong_addresses(browser, report):
+    browser.open(report)
+    for address in ["nowhere", "function/999999", "function/0/nowhere", "function/constructor"]:
+        browser.go(address)
+        assert browser.text("h1") == "No such page"
+    for address, title in [("functions?sort=__proto__&page=99&module=-1&q=%", "Functions"),
+                           ("flame?node=1e9&thread=x", "Flame graph"),
+                           ("tree?function=999999", "Call tree"),
+                           (function_address(report, "spin") + '/disasm?at="]', "spin")]:
+        browser.go(address)
+        assert browser.text("h1") == title
+
+
+def test_what_was_not_measured(browser):
+    browser.open(write_report(sample().save()))
+    assert "JIT-compiled code was not counted." in browser.texts(".notes li")
+    assert "1 function not counted: shorter than a jump" in browser.texts(".notes li")
+    browser.click(in_card("What was not measured", "a"))
+    assert browser.texts(NAMES) == ["blob", "never_ran"]
+    browser.click(NAMES, "never_ran")
+    assert "shorter than a jump" in browser.text(".notice")
+
+
+def test_names_stay_text(browser):
+    profile = Profile(host=MARKUP, program=MARKUP)
+    marked = profile.call(None, profile.function(MARKUP, refusal=MARKUP, source=MARKUP), None, 5)
+    profile.call(marked, profile.function("red\x1b[31m\u202e"), 1, 5)
+    profile.call(None, profile.function(MARKUP + " too", type="init"), 1, 0)
+    profile.thread(101, MARKUP)
+    profile.add("notes", run=0, text=MARKUP)
+    browser.open(write_report(profile.save()))
+    for page in [*PAGES, "function/0", "function/0/source"]:
+        browser.go(page)
+        assert MARKUP in browser.text("main") and MARKUP in browser.script("return document.title")
+        assert browser.texts("img") == []
+    browser.go("function/1")
+    assert browser.text("h1").isascii() and browser.text("h1").startswith(r"red\x1b[31m")
+
+
+def test_source_stays_text(browser, report):
+    browser.open(report)
+    browser.press("/", "operator<(key", Keys.ENTER, "]", "]")
+    assert browser.text("h1").startswith("operator<")
+    assert SUBJECT.read_text().splitlines()[line_of("</script>") - 1] in browser.texts(".code")
+
+
+def test_python_shows_source_with_times_per_method(browser):
+    Path("app.py").write_text("def inner(n):\n    return sum(range(n))\n\n\n"
+                              "def outer():\n    for _ in range(7):\n        inner(1000)\n\n\n"
+                              "outer()\n")
+    report = write_report(Recording("/usr/bin/python3", "app.py").path)
+    browser.open(report, function_address(report, "outer"))
+    assert browser.texts(".tabs a") == ["Summary", "Callers and callees", "Source", "Whole file"]
+    browser.click(".tabs a", "Whole file")
+    assert browser.text(".target .code") == "def outer():"
+    assert browser.text('[data-line$=":1"] .runs') == "7"
+    browser.click('[data-line$=":1"] .place a')
+    assert browser.text("h1") == "inner"
+
+
+def test_a_profile_with_nothing_in_it(browser):
+    browser.open(write_report(Profile().save()))
+    assert "No function was called." in browser.texts(".empty")
+    for page in PAGES:
+        browser.go(page)
+        assert browser.texts(".top [aria-current]") and "NaN" not in browser.text("main")
+
+
+def test_a_large_profile_is_shown_a_page_at_a_time(browser):
+    profile = Profile()
+    for i in range(50_000):
+        profile.call(i // 200 - 1 if i >= 200 else None, profile.function(f"generated_{i}"), 1, i)
+    report = write_report(profile.save())
+    browser.open(report, "functions")
+    assert browser.text("#matched") == "50,000 functions"
+    assert browser.texts(NAMES) == [f"generated_{i}" for i in range(49_999, 49_899, -1)]
+    browser.click(".pager a", "Last")
+    assert browser.texts(NAMES)[-1] == "generated_0"
+
+    browser.click(NAMES, "generated_0")
+    assert browser.text("h1") == "generated_0"
+    browser.back()
+    assert browser.script("return scrollY") > 1000
+    browser.press("/", "_31337")
+    assert browser.texts(NAMES) == ["generated_31337"]
+
+    for page in ["flame", "tree"]:
+        browser.go(page)
+        assert 50 < len(browser.texts("main *")) < 10_000
+    browser.click(".more")
+    assert browser.texts(".more")[0] == "100 more…"
+
+
+def test_long_names_keep_what_tells_them_apart(browser):
+    name = "store::Table<std::pair<int, Key<long>>, std::less<int>>::operator<(Key<long> const&)"
+    profile = Profile()
+    profile.call(profile.call(None, profile.function("main"), 1, 90), profile.function(name), 1, 10)
+    browser.open(write_report(profile.save()), "functions")
+    assert browser.texts(NAMES) == ["main", "store::Table<…>::operator<(Key<…> const&)"]
+    browser.go("flame")
+    assert browser.texts(".frame")[-1].startswith("operator<")
+    browser.go("function/1")
+    assert browser.text("h1") == name
+
+
+def test_a_report_that_was_cut_short_says_so(browser):
+    report = write_report(sample().save())
+    text = report.read_text()
+    report.write_text(text[:text.index("block-details-0") + 100])
+    browser.open(report, "function/0")
+    assert "incomplete" in browser.text(".subtitle")
+    assert len(browser.complaints()) == 1

@@ -1,0 +1,80 @@
+// A chart of how long single calls took, on a logarithmic axis.
+import { classes, h } from "#dom.js";
+import { count, duration, percent, plural, share } from "#format.js";
+import { summary } from "#profile.js";
+import { addTooltips } from "#tooltip.js";
+import { facts } from "#widgets.js";
+
+/** @typedef {import("#details.js").Histogram} Histogram */
+
+const MAX_BARS = 44;
+const MIN_BARS = 16;
+const TICKS = 6;
+
+/**
+ * Joins neighbouring buckets, in twos, fours and so on, until the bars are few enough.
+ * @param {Histogram} histogram
+ */
+function joinBuckets({ buckets, counts }) {
+  const starts = summary.bucket_starts;
+  const [low, high] = [buckets[0], buckets[buckets.length - 1]];
+  let shift = 0;
+  while ((high >> shift) - (low >> shift) >= MAX_BARS) shift++;
+  const margin = Math.max(0, MIN_BARS - ((high >> shift) - (low >> shift))) >> 1;
+  const first = Math.max(0, (low >> shift) - margin);
+  const last = Math.min((high >> shift) + margin, (starts.length - 2) >> shift);
+
+  const bars = Array.from({ length: last - first + 1 }, (_, i) => ({
+    from: starts[(first + i) << shift],
+    to: starts[(first + i + 1) << shift],
+    calls: 0,
+  }));
+  buckets.forEach((bucket, i) => (bars[(bucket >> shift) - first].calls += counts[i]));
+  return bars;
+}
+
+/** @param {Histogram} histogram */
+export function histogramChart(histogram) {
+  const bars = joinBuckets(histogram);
+  const tallest = Math.max(...bars.map((bar) => bar.calls));
+  const tickEvery = Math.ceil(bars.length / TICKS);
+  const range = (/** @type {number} */ i) => `${duration(bars[i].from)} to ${duration(bars[i].to)}`;
+
+  const chart = h(
+    "div",
+    { class: "histogram", role: "list" },
+    bars.map(({ from, calls }, i) =>
+      h(
+        "div",
+        {
+          class: classes("bin", from > histogram.p99_ns && "tail"),
+          role: "listitem",
+          "aria-label": `${range(i)}: ${plural(calls, "call")}`,
+          "data-bar": i,
+        },
+        calls > 0 && h("span", { class: "bar", style: `height:${share(calls, tallest) * 100}%` }),
+        i % tickEvery === 0 && h("span", { class: "tick" }, duration(from)),
+      ),
+    ),
+    h("span", { class: "peak", "aria-hidden": "true" }, plural(tallest, "call")),
+  );
+  addTooltips(chart, ".bin", (part) => {
+    const i = Number(part.dataset.bar);
+    const { calls } = bars[i];
+    const amount = `${count(calls)} · ${percent(share(calls, histogram.count))}`;
+    return [h("strong", {}, range(i)), facts([["Calls", amount]])];
+  });
+
+  /** @type {[string, number][]} */
+  const figures = [
+    ["min", histogram.min_ns],
+    ["p50", histogram.p50_ns],
+    ["mean", histogram.sum_ns / histogram.count],
+    ["p99", histogram.p99_ns],
+    ["max", histogram.max_ns],
+  ];
+  const legend = figures.map(([label, ns]) =>
+    h("div", {}, h("dt", {}, label), h("dd", {}, duration(ns))),
+  );
+  return h("figure", { class: "latency" }, chart, h("dl", { class: "figures" }, legend));
+}

@@ -1,0 +1,88 @@
+// What source and disassembly share: rows of code with time and counts in the margin.
+import { classes, h } from "#dom.js";
+import { count, duration, percent, share } from "#format.js";
+
+/** @typedef {import("#dom.js").Child} Child */
+
+/** The browser lays out only the groups of rows that are in view. */
+const GROUP_ROWS = 200;
+
+export class Margin {
+  /**
+   * @param {number | null} whole The time that shares are of.
+   * @param {{cpu_ns: number | null, executed: number | null}[]} rows
+   * @param {string} countTitle
+   */
+  constructor(whole, rows, countTitle) {
+    const most = rows.reduce((largest, row) => Math.max(largest, row.executed ?? -1), -1);
+    this.whole = whole;
+    this.peak = rows.reduce((largest, row) => Math.max(largest, row.cpu_ns ?? 0), 0);
+    this.countTitle = most >= 0 && countTitle;
+    this.countWidth = most >= 0 ? Math.max(count(most).length, countTitle.length) + 2 : 0;
+  }
+
+  /**
+   * @param {{cpu_ns: number | null, executed: number | null, hot: boolean}} measured
+   * @param {import("#dom.js").Attributes} attributes
+   * @param {Child} place Its line number or address.
+   * @param {...Child} code
+   */
+  row({ cpu_ns, executed, hot }, attributes, place, ...code) {
+    const heat = !!cpu_ns && `--heat:${share(cpu_ns, this.peak).toFixed(3)}`;
+    return h(
+      "div",
+      { ...attributes, class: classes("row", hot && "hot"), style: heat, tabindex: hot && -1 },
+      h("span", { class: "cost" }, !!cpu_ns && duration(cpu_ns)),
+      h("span", { class: "part" }, !!cpu_ns && percent(share(cpu_ns, this.whole))),
+      h("span", { class: "runs" }, executed !== null && count(executed)),
+      h("span", { class: "place" }, place),
+      h("span", { class: "code" }, ...code),
+    );
+  }
+
+  /**
+   * @param {string} placeTitle
+   * @param {number} placeWidth In characters.
+   * @param {HTMLElement[]} rows
+   */
+  listing(placeTitle, placeWidth, rows) {
+    const titles = h(
+      "div",
+      { class: "row titles" },
+      ["CPU", "Share", this.countTitle, placeTitle].map((title) =>
+        h("span", {}, h("small", {}, title)),
+      ),
+    );
+    const groups = [];
+    for (let start = 0; start < rows.length; start += GROUP_ROWS) {
+      const group = rows.slice(start, start + GROUP_ROWS);
+      groups.push(h("div", { class: "group", style: `--rows:${group.length}` }, group));
+    }
+    const place = Math.max(placeWidth, placeTitle.length) + 3;
+    const widths = `--runs:${this.countWidth}ch;--place:${place}ch`;
+    return h("div", { class: "listing", style: widths }, titles, groups);
+  }
+}
+
+/**
+ * A row with nothing in the margin.
+ * @param {string} kind
+ * @param {...Child} content
+ */
+export function asideRow(kind, ...content) {
+  return h("div", { class: `row ${kind}` }, h("span", { class: "code" }, ...content));
+}
+
+/**
+ * Marks the row that an address names.
+ * @param {Element | null | undefined} row
+ */
+export function markTarget(row) {
+  row?.classList.add("target");
+  row?.setAttribute("tabindex", "-1");
+}
+
+/** @param {number} address */
+export function hex(address) {
+  return address.toString(16);
+}

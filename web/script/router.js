@@ -1,0 +1,126 @@
+// The address after "#" holds all of a view's state, so any view can be linked and Back works.
+
+/** @typedef {Record<string, string | number | null | undefined>} Parameters */
+
+/**
+ * @typedef {object} Route
+ * @property {string[]} path
+ * @property {Record<string, string | undefined>} query
+ */
+
+/**
+ * @typedef {object} Page
+ * @property {string} title
+ * @property {import("#dom.js").Child[]} content
+ */
+
+/** @returns {Route} */
+export function parseRoute(address = location.hash) {
+  const [path, query] = address.slice(1).split(/\?(.*)/s);
+  return {
+    path: path.split("/").filter(Boolean),
+    query: Object.fromEntries(new URLSearchParams(query)),
+  };
+}
+
+/**
+ * Parameters that are empty or missing are left out.
+ * @param {string} path
+ * @param {Parameters} parameters
+ */
+export function link(path, parameters = {}) {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(parameters)) {
+    if (value || value === 0) query.set(name, String(value));
+  }
+  return `#/${path}${query.toString() && "?"}${query}`;
+}
+
+/**
+ * A link to the current view with some parameters changed.
+ * @param {Parameters} changes
+ */
+export function linkWith(changes, address = location.hash) {
+  const { path, query } = parseRoute(address);
+  return link(path.join("/"), { ...query, ...changes });
+}
+
+let wantedFocus = "";
+
+/**
+ * @param {string} address
+ * @param {string} focus The id of the element that gets the focus there.
+ */
+export function go(address, focus = "") {
+  wantedFocus = focus;
+  location.hash = address;
+}
+
+/**
+ * Notes a change that the view has drawn already, without a step in the history. The view's links
+ * to itself carry the change along.
+ * @param {Parameters} changes
+ */
+export function amend(changes) {
+  history.replaceState(history.state, "", linkWith(changes));
+  const own = CSS.escape(link(parseRoute().path.join("/")));
+  for (const a of document.querySelectorAll(`main a:is([href="${own}"], [href^="${own}?"])`)) {
+    a.setAttribute("href", linkWith(changes, a.getAttribute("href") ?? ""));
+  }
+}
+
+/**
+ * An index from an address, which anyone may have edited.
+ * @param {string | undefined} text
+ * @param {number} length
+ */
+export function parseIndex(text, length) {
+  return text && /^\d+$/.test(text) && Number(text) < length ? Number(text) : null;
+}
+
+/** Where each entry of the history was scrolled to, and what had the focus. */
+const places = /** @type {Map<number, {scroll: number, focus: string}>} */ (new Map());
+
+function currentPlace() {
+  return { scroll: scrollY, focus: document.activeElement?.id ?? "" };
+}
+
+/**
+ * Draws the current address now and whenever it changes. An element of class `target` is brought
+ * into view; otherwise a change of parameters alone keeps the user's place.
+ * @param {HTMLElement} main Holds the page.
+ * @param {(route: Route) => Promise<Page>} build
+ * @param {(page: Page, route: Route) => void} show
+ */
+export function startRouter(main, build, show) {
+  let shown = { entry: 0, path: "" };
+  let latest = 0;
+
+  async function draw() {
+    const request = ++latest;
+    const route = parseRoute();
+    const before = currentPlace();
+    places.set(shown.entry, before);
+    if (!history.state) history.replaceState(Math.random(), "");
+
+    main.ariaBusy = "true";
+    const page = await build(route);
+    if (request !== latest) return;
+    show(page, route);
+    main.ariaBusy = "false";
+
+    const path = route.path.join("/");
+    const target = /** @type {HTMLElement | null} */ (main.querySelector(".target"));
+    const place = places.get(history.state) ?? (path === shown.path && !target ? before : null);
+    shown = { entry: history.state, path };
+    scrollTo(0, place?.scroll ?? 0);
+    if (!place) target?.scrollIntoView({ block: "center" });
+    const focused = document.getElementById(wantedFocus || (place?.focus ?? ""));
+    (focused ?? target ?? main).focus({ preventScroll: true });
+    wantedFocus = "";
+  }
+
+  history.scrollRestoration = "manual";
+  addEventListener("hashchange", draw);
+  draw();
+}

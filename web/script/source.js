@@ -1,0 +1,156 @@
+// Source listings. A line links to its instructions, or to the method that starts on it.
+import { sourceFile } from "#details.js";
+import { find, h } from "#dom.js";
+import { baseName, duration, percent, plural, share } from "#format.js";
+import { highlight } from "#highlight.js";
+import { asideRow, hex, Margin, markTarget } from "#listing.js";
+import { summary } from "#profile.js";
+import { link } from "#router.js";
+import { card } from "#widgets.js";
+
+/** @typedef {import("#details.js").Listing} Listing */
+/** @typedef {import("#details.js").Line} Line */
+/** @typedef {import("#details.js").Section} Section */
+
+const OPEN_REMARKS = 3;
+const EXCERPT_LINES = 4;
+const EXCERPT_CONTEXT = 2;
+const EXCERPT_METHOD_LINES = 24;
+
+/**
+ * @param {number} id
+ * @param {number | null} file
+ * @param {number} line
+ */
+export function lineLink(id, file, line) {
+  return link(`function/${id}/source`, { file, line });
+}
+
+/** @param {Line["remarks"]} remarks */
+function remarkRows(remarks) {
+  const rows = (remarks ?? []).map(({ kind, pass, text }) =>
+    asideRow(`remark ${kind}`, h("b", {}, pass ? `${kind} · ${pass}` : kind), h("span", {}, text)),
+  );
+  if (rows.length <= OPEN_REMARKS + 1) return rows;
+  const rest = rows.splice(OPEN_REMARKS);
+  const label = h(
+    "summary",
+    {},
+    asideRow("remark", h("a", {}, plural(rest.length, "more remark"))),
+  );
+  return [...rows, h("details", {}, label, rest)];
+}
+
+/**
+ * @param {number} id
+ * @param {Section} section
+ * @param {Margin} margin
+ * @param {(line: Line) => string | false} leadsTo
+ */
+function sectionRows(id, { file, lines }, margin, leadsTo) {
+  const { path, text } = sourceFile(file);
+  const code = highlight(
+    path,
+    lines.map((line) => text[line.number - 1] ?? ""),
+  );
+  return lines.flatMap((line, index) => {
+    const href = leadsTo(line);
+    const skipped = index > 0 && line.number > lines[index - 1].number + 1;
+    const place = h("a", { href, tabindex: !line.hot && -1 }, String(line.number));
+    const otherMethod = line.function !== null && line.function !== id;
+    return [
+      ...(skipped ? [asideRow("gap", "⋯")] : []),
+      margin.row(
+        line,
+        { "data-line": `${file}:${line.number}`, "data-has-code": !!line.address && "yes" },
+        place,
+        code[index],
+        otherMethod && h("a", { class: "annotation", href }, "open"),
+      ),
+      ...remarkRows(line.remarks),
+    ];
+  });
+}
+
+/**
+ * @param {Listing} listing
+ * @param {Section[]} sections
+ */
+function marginOf(listing, sections) {
+  const lines = sections.flatMap((section) => section.lines);
+  return listing.managed
+    ? new Margin(summary.total.cpu_excl_ns, lines, "Calls")
+    : new Margin(listing.cpu_ns, lines, "Executed");
+}
+
+/** @param {Section[]} sections */
+function numberWidth(sections) {
+  return String(Math.max(...sections.map((section) => section.lines.at(-1)?.number ?? 0))).length;
+}
+
+/**
+ * @param {number} id
+ * @param {Listing} listing
+ * @param {Section[]} sections The listing's own, or its whole file.
+ * @param {string} target The line to show, as "file:line".
+ */
+export function sourceCards(id, listing, sections, target) {
+  const margin = marginOf(listing, sections);
+  const trimmed = new Set(listing.instructions.filter((i) => i.trimmed).map((i) => i.address));
+
+  /** @param {Line} line */
+  function leadsTo({ address, function: method }) {
+    if (method !== null) return link(`function/${method}`);
+    const tab = trimmed.has(address) ? "full-disasm" : "disasm";
+    return address > 0 && link(`function/${id}/${tab}`, { at: hex(address) });
+  }
+
+  const cards = sections.map((section) => {
+    const { path } = sourceFile(section.file);
+    const time =
+      !listing.managed &&
+      !!section.cpu_ns &&
+      ` · ${duration(section.cpu_ns)} · ${percent(share(section.cpu_ns, listing.cpu_ns))}`;
+    return card(
+      section.inlined === null ? baseName(path) : `${section.inlined}, inlined`,
+      h("span", {}, path, time),
+      margin.listing("Line", numberWidth(sections), sectionRows(id, section, margin, leadsTo)),
+    );
+  });
+  const all = h("div", { class: "stack" }, cards);
+  const row = `[data-line="${CSS.escape(target)}"]`;
+  markTarget(find(all, `${row}[data-has-code]`) ?? find(all, row));
+  return all;
+}
+
+/**
+ * The slowest lines with their neighbours, or the start of a managed method. Null if there are none.
+ * @param {number} id
+ * @param {Listing} listing
+ */
+export function sourceExcerpt(id, listing) {
+  const slowest = listing.sections
+    .flatMap((section) => section.lines.filter((line) => line.hot))
+    .sort((a, b) => (b.cpu_ns ?? 0) - (a.cpu_ns ?? 0))
+    .slice(0, EXCERPT_LINES);
+  const sections = listing.sections
+    .filter((section) => sourceFile(section.file).text.length)
+    .map((section) => {
+      const centres = slowest.filter((line) => section.lines.includes(line));
+      const lines = section.lines.filter((line, index) =>
+        listing.managed
+          ? index < EXCERPT_METHOD_LINES
+          : centres.some((centre) => Math.abs(centre.number - line.number) <= EXCERPT_CONTEXT),
+      );
+      return { ...section, lines: lines.map((line) => ({ ...line, remarks: null })) };
+    })
+    .filter((section) => section.lines.length);
+  if (!sections.length) return null;
+
+  const margin = marginOf(listing, sections);
+  const rows = sections.flatMap((section) => [
+    ...(section.inlined === null ? [] : [asideRow("caption", `${section.inlined}, inlined`)]),
+    ...sectionRows(id, section, margin, (line) => lineLink(id, section.file, line.number)),
+  ]);
+  return margin.listing("Line", numberWidth(sections), rows);
+}
