@@ -38,6 +38,7 @@ struct listing_instruction {
     uint32_t target_function; /* the profile's function that it leads to, this one included */
     uint32_t file, line;      /* innermost; PROFILE_NONE and 0 if it has none */
     const char *inlined;      /* "dot < norm": what it was inlined from, innermost first, or NULL */
+    uint32_t call_file, call_line; /* the function's own line that it was inlined at, likewise */
     int64_t samples, cpu_ns;
     int64_t executed, taken, not_taken;
     bool starts_part; /* the first of a cold part */

@@ -83,18 +83,29 @@ static void name_target(struct decoder *decoder, struct listing_instruction *ins
     }
 }
 
+static bool same_origin(const struct listing_instruction *a, const struct listing_instruction *b)
+{
+    return a->file == b->file && a->line == b->line && a->inlined == b->inlined &&
+           a->call_file == b->call_file && a->call_line == b->call_line;
+}
+
 static void add_instruction(struct decoder *decoder, struct listing_instruction instruction,
                             struct listing_origin origin)
 {
     GArray *all = decoder->listing->instructions;
-    struct listing_origin *last =
-        all->len ? &g_array_index(decoder->origins, struct listing_origin, all->len - 1) : NULL;
     instruction.file = origin.file;
     instruction.line = origin.line;
     instruction.inlined = chain_of(decoder, origin.inlining);
-    instruction.starts_line = !last || instruction.starts_part || last->file != origin.file ||
-                              last->line != origin.line ||
-                              chain_of(decoder, last->inlining) != instruction.inlined;
+    instruction.call_file = PROFILE_NONE;
+    for (uint32_t at = origin.inlining; at != PROFILE_NONE;) {
+        const struct listings_inlining *link = listings_inlining_at(decoder->kept, at);
+        instruction.call_file = link->call_file;
+        instruction.call_line = link->call_line;
+        at = link->parent;
+    }
+    instruction.starts_line =
+        !all->len || instruction.starts_part ||
+        !same_origin(&instruction, listing_instruction_at(decoder->listing, all->len - 1));
     name_target(decoder, &instruction);
     g_array_append_val(all, instruction);
     g_array_append_val(decoder->origins, origin);

@@ -140,23 +140,37 @@ static void print_source(struct margin *margin)
             idle, units_plural(idle));
 }
 
-/* The line that the next instructions came from. */
-static void print_origin(const struct margin *margin, const struct listing_instruction *instruction)
+struct place {
+    uint32_t file, line;
+};
+
+static void print_place(const struct margin *margin, struct place place, const char *inlined)
 {
     struct lister *lister = margin->printer->lister;
-    int indent = width_of(margin) - margin->label_width - 2;
-    if (instruction->file == PROFILE_NONE) {
-        if (margin->listing->sections->len)
-            say(margin, TERMINAL_DIM, "%*s(no line)\n", indent, "");
-        return;
+    int indent = width_of(margin) - margin->label_width - 2 + (inlined ? 2 : 0);
+    if (place.file == PROFILE_NONE) {
+        say(margin, TERMINAL_DIM, "%*s(no line)", indent, "");
+    } else {
+        g_autofree char *file = g_path_get_basename(lister_path(lister, place.file));
+        const char *text = lister_line(lister, place.file, place.line) ?: "";
+        say(margin, TERMINAL_CYAN, "%*s%s:%" PRIu32 "%s%s", indent, "", file, place.line,
+            *text ? "  " : "", text + strspn(text, " "));
     }
-    g_autofree char *file = g_path_get_basename(lister_path(lister, instruction->file));
-    const char *text = lister_line(lister, instruction->file, instruction->line) ?: "";
-    say(margin, TERMINAL_CYAN, "%*s%s:%" PRIu32 "%s%s", indent, "", file, instruction->line,
-        *text ? "  " : "", text + strspn(text, " "));
-    if (instruction->inlined)
-        say(margin, TERMINAL_DIM, "  [inlined %s]", instruction->inlined);
+    if (inlined)
+        say(margin, TERMINAL_DIM, "  [inlined %s]", inlined);
     say(margin, TERMINAL_PLAIN, "\n");
+}
+
+/* Inlined code comes under the function's own line that calls it, of which `own` is the last. */
+static void print_origin(const struct margin *margin, const struct listing_instruction *instruction,
+                         struct place *own)
+{
+    struct place innermost = {instruction->file, instruction->line};
+    struct place call = {instruction->call_file, instruction->call_line};
+    if (instruction->inlined && call.line && (call.file != own->file || call.line != own->line))
+        print_place(margin, call, NULL);
+    print_place(margin, innermost, instruction->inlined);
+    *own = instruction->inlined ? call : innermost;
 }
 
 static void print_instruction(const struct margin *margin,
@@ -197,6 +211,7 @@ static void print_disassembly(struct margin *margin)
 
     unsigned cut = 0;
     bool in_new_part = false;
+    struct place own = {0};
     for (unsigned i = 0; i < listing->instructions->len; i++) {
         const struct listing_instruction *instruction = listing_instruction_at(listing, i);
         in_new_part |= instruction->starts_part;
@@ -205,12 +220,14 @@ static void print_disassembly(struct margin *margin)
             continue;
         }
         bool needs_origin = cut || instruction->starts_line;
+        if (cut || in_new_part)
+            own.line = 0;
         print_cut(margin, &cut, "instruction");
         if (in_new_part)
             say(margin, TERMINAL_BOLD, "\nCold part\n");
         in_new_part = false;
-        if (needs_origin)
-            print_origin(margin, instruction);
+        if (needs_origin && listing->sections->len)
+            print_origin(margin, instruction, &own);
         print_instruction(margin, instruction);
     }
     print_cut(margin, &cut, "instruction");

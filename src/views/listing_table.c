@@ -2,9 +2,9 @@
 
 struct row {
     const char *module, *name;
-    const char *file, *inlined, *source, *remarks;
+    const char *file, *inlined, *call_file, *source, *remarks;
     const char *bytes, *instruction, *kind, *target_name;
-    int64_t line, address, target, hot;
+    int64_t line, call_line, address, target, hot;
     int64_t cpu_ns, self_cpu_ns, samples;
     int64_t executed, taken, not_taken, instructions;
 };
@@ -36,6 +36,8 @@ static const struct {
     {IN_BOTH, FIELD(file, COLUMN_PATH)},
     {IN_BOTH, FIELD(line, COLUMN_ID)},
     {IN_BOTH, FIELD(inlined, COLUMN_TEXT)},
+    {IN_DISASSEMBLY, FIELD(call_file, COLUMN_PATH)},
+    {IN_DISASSEMBLY, FIELD(call_line, COLUMN_ID)},
     {IN_BOTH, FIELD(hot, COLUMN_ID)},
     {IN_BOTH, FIELD(cpu_ns, COLUMN_TIME)},
     {IN_SOURCE, FIELD(self_cpu_ns, COLUMN_TIME)},
@@ -100,6 +102,8 @@ static void add_instruction(struct table *table, struct lister *lister, struct r
     row.file = lister_path(lister, instruction->file);
     row.line = instruction->line ? (int64_t)instruction->line : PROFILE_UNKNOWN;
     row.inlined = instruction->inlined;
+    row.call_file = lister_path(lister, instruction->call_file);
+    row.call_line = instruction->call_line ? (int64_t)instruction->call_line : PROFILE_UNKNOWN;
     row.hot = instruction->hot;
     row.cpu_ns = instruction->cpu_ns;
     row.samples = instruction->samples;
