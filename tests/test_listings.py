@@ -246,7 +246,7 @@ def test_source_as_people_save_it(compiler, ending):
         r"\xe9 \x1b[2J \xc2\x9b \x00 @hot */")
     for command in "source", "disasm":
         for form in "text", "csv", "json":
-            output = text(command, "churn", "--full", "--format", form)
+            output = text(command, "every_fourth", "--full", "--format", form)
             assert "x1b[2J" in output and "may not match" not in output
             assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\ufffd]", output)
 
