@@ -63,9 +63,9 @@ def test_a_mistake_gets_one_line_of_advice(arguments, status, advice):
 def test_ways_to_write_an_option():
     sample().save("-odd.db")
     sample().save()
-    expected = calltime("report", "--top", "2").stdout
+    expected = calltime("tree", "--top", "2").stdout
     for arguments in (["--top=2"], ["-n2"], ["calltime.db", "-n", "2"], ["-n2", "--", "-odd.db"]):
-        assert calltime("report", *arguments).stdout == expected
+        assert calltime("tree", *arguments).stdout == expected
 
 
 def test_a_pattern_need_not_be_ascii_in_the_c_locale():
@@ -73,6 +73,18 @@ def test_a_pattern_need_not_be_ascii_in_the_c_locale():
     p.call(None, p.function("größe"), 1, 1)
     p.save()
     assert "größe" in by_name(table("report", "-f", "grö*", env={**os.environ, "LC_ALL": "C"}))
+
+
+def test_record_is_the_default_command():
+    assert calltime("--", "echo", "--help", "report").stdout == "--help report\n"
+    assert calltime("-o", "é ü.db", "echo", "-n", "hi").stdout == "hi"
+    assert table("report", "é ü.db")[0]["calls"] > 0
+    assert "did you mean '--time-all'?" in refusal("--time-al", "--", "true", status=125)
+
+
+def test_a_recorded_program_inherits_the_same_signals():
+    probe = "grep", "^Sig[IB]", "/proc/self/status"
+    assert calltime("--", *probe).stdout == run(*probe).stdout
 
 
 def test_a_full_disk_is_not_silent():
@@ -108,13 +120,16 @@ def complete_in_zsh(line):
 COMPLETIONS = [("calltime expo", "export"), ("calltime report --sect", "--sections"),
                ("calltime report --sort wall_i", "wall_incl"),
                ("calltime report --by=thr", "thread"),
-               ("calltime export --format spee", "speedscope"), ("calltime diff uniq", "unique.db")]
+               ("calltime export --format spee", "speedscope"), ("calltime diff uniq", "unique.db"),
+               ("calltime --time-a", "--time-all"), ("calltime record -o uniq", "unique.db"),
+               ("calltime -- callgrind_an", "callgrind_annotate"),
+               ("calltime -o out.db -- cat uniq", "unique.db")]
 
 
 @pytest.mark.parametrize("line, word", COMPLETIONS)
 def test_bash_completion(line, word):
     Path("unique.db").touch()
-    assert complete_in_bash(line) == [word]
+    assert set(complete_in_bash(line)) == {word}
 
 
 def test_zsh_completion():

@@ -41,7 +41,7 @@ def awkward_profile():
     library = p.module("/lib/\x1b]0;x\x07.so")
     parent = p.call(None, p.function("lib\x1b", library, type="init"), 1, 0)
     for name in AWKWARD:
-        function = p.function(name, inclusive=[5], exclusive=[5], refusal=name)
+        function = p.function(name, inclusive=[5], exclusive=[5], refusal=name[:30])
         p.call(parent, function, 12_345_678_901, 1, thread=0)
     p.thread(7, AWKWARD[0])
     p.add("notes", run=0, text=AWKWARD[0])
@@ -137,6 +137,8 @@ def test_unmeasured():
     assert [(row["name"], row["reason"], row["wall_excl_ns"])
             for row in table("report", "--unmeasured")] == [
         ("blob", "data in its code", 7 * MS), ("never_ran", "shorter than a jump", None)]
+    assert re.search(r"data in its code\n.*\n +7.00 ms +app +blob\n", text("report", "--unmeasured"))
+    assert "calltime report 'a b.db' --unmeasured" in text("report", sample().save("a b.db"))
 
 
 def managed_profile():
@@ -195,10 +197,10 @@ def test_tree():
 def test_a_deep_tree_keeps_its_names_in_view():
     p, parent = Profile(), None
     for depth in range(40):
-        parent = p.call(parent, p.function(f"level{depth}"), 1, 1)
+        parent = p.call(parent, p.function(f"level{'_' * 50}{depth}"), 1, 1)
     p.save()
     output = on_terminal("tree", NO_COLOR="1")
-    assert re.findall(r"level(\d+)$", output, re.M) == [str(depth) for depth in range(40)]
+    assert re.findall(r"`-level.*_(\d+)$", output, re.M) == [str(depth) for depth in range(40)]
 
 
 def test_startup_counts_a_nested_dlopen_once():

@@ -15,5 +15,12 @@ _calltime() {
         ((CURRENT--))
     fi
     _calltime_describe $command
+    local dashes=${words[(ie)--]}
+    if ((dashes < CURRENT)) && [[ $specs[-1] == *:_normal ]]; then
+        shift $dashes words
+        ((CURRENT -= dashes))
+        _normal
+        return
+    fi
     _arguments -s -S $specs '--help[Describe the command]'
 }

@@ -122,6 +122,6 @@ int view_options_run(int argc, char **argv, void (*print)(const struct view *), 
         !(threads = selection_of_threads(profile, options->process, options->thread, error)))
         return COMMAND_FAILED;
     print(&(struct view){profile, stdout, options->format, options->top, options->by_cpu, threads,
-                         functions});
+                         functions, argc ? argv[0] : NULL});
     return 0;
 }

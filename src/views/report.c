@@ -161,5 +161,5 @@ void view_report(const struct view *view, const struct report_options *options)
         view_summary_heading(view->profile, view->out);
     view_print_omitted(view, view_report_table(view, options), "row");
     if (view->format == TABLE_TEXT)
-        view_summary_caveats(view->profile, NULL, view->out);
+        view_summary_caveats(view->profile, view->path, view->out);
 }

@@ -218,6 +218,17 @@ static void fit_columns(struct table *table)
             column_at(table, i)->width = MIN(column_at(table, i)->width, limit);
 }
 
+static char *fit_cell(const struct table *table, const struct table_column *column,
+                      const char *cell)
+{
+    if (!table->terminal.width)
+        return g_strdup(cell);
+    const char *dash = column->flags & TABLE_BRANCHED ? strchr(cell, '-') : NULL;
+    int kept = dash && dash - cell < column->width - CRAMPED_WIDTH ? (int)(dash + 1 - cell) : 0;
+    g_autofree char *rest = terminal_fit(cell + kept, column->width - kept);
+    return g_strdup_printf("%.*s%s", kept, cell, rest);
+}
+
 static void print_line(const struct table *table, const char *const *cells,
                        enum terminal_style style)
 {
@@ -226,8 +237,7 @@ static void print_line(const struct table *table, const char *const *cells,
         const struct table_column *column = column_at(table, i);
         if (column->hidden)
             continue;
-        g_autofree char *cell =
-            terminal_fit(cells[i], table->terminal.width ? column->width : INT_MAX);
+        g_autofree char *cell = fit_cell(table, column, cells[i]);
         int padding = MAX(column->width - terminal_width_of(cell), 0);
         int before = column_is_text(&column->column) ? 0 : padding;
         g_string_append_printf(line, "%*s%s%*s", before, "", cell, padding - before + GAP, "");

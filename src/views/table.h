@@ -21,6 +21,7 @@ enum table_flags {
     TABLE_ELASTIC = 4,   /* its text may be shortened */
     TABLE_ESTIMABLE = 8, /* marked ~ if the row, which begins with a metrics_row, is estimated */
     TABLE_SIGNED = 16,   /* a change, up or down, or TABLE_UNKNOWN_CHANGE */
+    TABLE_BRANCHED = 32, /* its text up to the first '-' draws a tree, and is not shortened */
 };
 
 #define TABLE_UNKNOWN_CHANGE INT64_MIN

@@ -7,7 +7,7 @@
 
 enum {
     USUAL_NODES = 50,
-    ROOM_FOR_THE_REST = 56, /* of a line, for the numbers and a short name */
+    ROOM_FOR_THE_REST = 64, /* of a line, for the numbers and a short name */
     FEWEST_LEVELS = 4,
     MOST_LEVELS = 60,
 };
@@ -38,7 +38,7 @@ static struct table *start_table(const struct view *view)
         table_add_column(table, &share, TABLE_FIXED);
         table_add_column(table, &columns[view->by_cpu ? COLUMN_CPU_EXCL : COLUMN_WALL_EXCL],
                          TABLE_ESTIMABLE | TABLE_OPTIONAL);
-        table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC);
+        table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC | TABLE_BRANCHED);
         return table;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(place_columns); i++)

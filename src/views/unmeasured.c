@@ -41,24 +41,56 @@ static GArray *find_unmeasured(const struct view *view)
     return rows;
 }
 
+#define row_at(rows, i) (&g_array_index(rows, struct unmeasured_row, i))
+
+static struct table *start_table(const struct view *view)
+{
+    struct table *table = table_new(view->out, view->format);
+    table_add_column(table, &columns[COLUMN_WALL_EXCL], TABLE_FIXED);
+    table_add_column(table, &columns[COLUMN_MODULE], TABLE_ELASTIC);
+    table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC);
+    return table;
+}
+
+static void print_data(const struct view *view, const GArray *rows)
+{
+    struct table *table = start_table(view);
+    table_add_column(table, &address, TABLE_FIXED);
+    table_add_column(table, &reason, TABLE_FIXED);
+    for (guint i = 0; i < rows->len; i++)
+        table_add_row(table, row_at(rows, i), TERMINAL_PLAIN);
+    table_finish(table);
+}
+
+/* A reason is a sentence, which a column would cut, so each heads a table of its own. */
+static void print_text(const struct view *view, const GArray *rows)
+{
+    struct terminal terminal = terminal_of(view->out);
+    g_autoptr(GHashTable) tables = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) reasons = g_ptr_array_new();
+    for (guint i = 0; i < rows->len; i++) {
+        char *why = (char *)row_at(rows, i)->reason;
+        if (!g_hash_table_contains(tables, why)) {
+            g_hash_table_insert(tables, why, start_table(view));
+            g_ptr_array_add(reasons, why);
+        }
+        table_add_row(g_hash_table_lookup(tables, why), row_at(rows, i), TERMINAL_PLAIN);
+    }
+    if (rows->len == 0)
+        fputs("No function is listed as unmeasured.\n", view->out);
+    for (guint i = 0; i < reasons->len; i++) {
+        g_autofree char *heading = g_strconcat("Not measured: ", reasons->pdata[i], NULL);
+        fputs(i ? "\n" : "", view->out);
+        terminal_wrap(&terminal, TERMINAL_YELLOW, 0, heading);
+        table_finish(g_hash_table_lookup(tables, reasons->pdata[i]));
+    }
+}
+
 void view_unmeasured(const struct view *view)
 {
     g_autoptr(GArray) rows = find_unmeasured(view);
-    if (rows->len == 0 && view->format == TABLE_TEXT) {
-        fputs("No function is listed as unmeasured.\n", view->out);
-        return;
-    }
-    struct table *table = table_new(view->out, view->format);
-    table_add_column(table, &columns[COLUMN_WALL_EXCL], TABLE_OPTIONAL);
-    table_add_column(table, &columns[COLUMN_MODULE], TABLE_ELASTIC);
-    table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC);
-    if (view->format != TABLE_TEXT)
-        table_add_column(table, &address, TABLE_FIXED);
-    table_add_column(table, &reason, TABLE_ELASTIC);
-
-    guint shown = MIN(rows->len, view_limit(view, USUAL_ROWS));
-    for (guint i = 0; i < shown; i++)
-        table_add_row(table, &g_array_index(rows, struct unmeasured_row, i), TERMINAL_PLAIN);
-    table_finish(table);
-    view_print_omitted(view, rows->len - shown, "function");
+    guint omitted = rows->len - MIN(rows->len, view_limit(view, USUAL_ROWS));
+    g_array_set_size(rows, rows->len - omitted);
+    (view->format == TABLE_TEXT ? print_text : print_data)(view, rows);
+    view_print_omitted(view, omitted, "function");
 }

@@ -16,6 +16,7 @@ struct view {
     bool by_cpu;           /* order and weigh by CPU time, and not by wall time */
     const bool *threads;   /* for each thread, whether it counts; NULL for all */
     const bool *functions; /* for each function, whether it was asked for; NULL if none was */
+    const char *path;      /* of the profile, for hints; may be NULL */
 };
 
 struct report_options {
