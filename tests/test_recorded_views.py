@@ -14,7 +14,8 @@ MUTUAL = PROGRAMS / "views" / "mutual.c"
 def test_the_sums_hold_under_recursion():
     recording = Recording(build(MUTUAL), 101)
     assert "<Total>" in recording.result.stderr and "own cost" in recording.result.stderr
-    assert sum(row["wall_excl_ns"] for row in recording.rows[1:]) == recording.rows[0]["wall_incl_ns"]
+    total, *rows = recording.rows
+    assert sum(row["wall_excl_ns"] for row in rows) == total["wall_incl_ns"]
 
     callers, callees, inclusive = Counter(), Counter(), Counter()
     for row in recording.view("callers"):

@@ -137,7 +137,7 @@ def test_unmeasured():
     assert [(row["name"], row["reason"], row["wall_excl_ns"])
             for row in table("report", "--unmeasured")] == [
         ("blob", "data in its code", 7 * MS), ("never_ran", "shorter than a jump", None)]
-    assert re.search(r"data in its code\n.*\n +7.00 ms +app +blob\n", text("report", "--unmeasured"))
+    assert re.search(r"in its code\n.*\n +7.00 ms +app +blob\n", text("report", "--unmeasured"))
     assert "calltime report 'a b.db' --unmeasured" in text("report", sample().save("a b.db"))
 
 

@@ -2,14 +2,14 @@
 # Completion of calltime for zsh. The tables that _calltime_describe sets come from the command.
 
 _calltime() {
-    local -a commands specs
+    local -a subcommands specs
     local command=record
     _calltime_describe ''
     if ((CURRENT == 2)) && [[ $PREFIX != (-*|*/*) ]]; then
-        _describe -t commands 'calltime command' commands || _command_names -e
+        _describe -t commands 'calltime command' subcommands || _command_names -e
         return
     fi
-    if ((CURRENT > 2 && ${commands[(I)${(b)words[2]}:*]})); then
+    if ((CURRENT > 2 && ${subcommands[(I)${(b)words[2]}:*]})); then
         command=$words[2]
         shift words
         ((CURRENT--))

@@ -116,7 +116,7 @@ static void print_zsh_option(const char *spelling, const GOptionEntry *option)
 
 static void print_zsh(void)
 {
-    printf("%s\n_calltime_describe() {\n    case $1 in\n    '') commands=(", completion_zsh);
+    printf("%s\n_calltime_describe() {\n    case $1 in\n    '') subcommands=(", completion_zsh);
     for (const struct command *const *command = command_list(); *command; command++) {
         g_autofree char *entry = g_strdup_printf("%s:%s", (*command)->name, (*command)->summary);
         print_quoted("\n        ", entry);
