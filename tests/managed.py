@@ -26,8 +26,7 @@ def check_counts(interpreter, script, options=()):
 
 def check_total(recording):
     parts = sum(row["wall_excl_ns"] or 0 for row in recording.rows if row["type"] != "total")
-    total = recording["<Total>"]
-    assert abs(parts + total["wall_excl_ns"] - total["wall_incl_ns"]) <= len(recording.rows)
+    assert parts == recording["<Total>"]["wall_incl_ns"]
 
 
 def check_sleeping_chain(recording, names, sleep):

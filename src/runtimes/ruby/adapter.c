@@ -38,12 +38,27 @@ static void mark_main_ractor(void)
     rb.ractor_local_storage_ptr_set(ractor_key, &ractor_key);
 }
 
+static void unhook_internal_events(void)
+{
+    rb.remove_event_hook(ruby_heap_on_event);
+    rb.remove_event_hook(ruby_probes_on_internal_event);
+}
+
+void ruby_before_new_ractor(void)
+{
+    session_note("Only Ruby's main Ractor was measured.");
+    if (rb.version.major == 3 && rb.version.minor < 3) {
+        unhook_internal_events();
+        session_note("Collections and allocations were measured only up to the first Ractor.new, "
+                     "after which their hooks can crash this version of Ruby.");
+    }
+}
+
 static void unhook(void)
 {
     rb.remove_event_hook(ruby_calls_on_event);
-    rb.remove_event_hook(ruby_heap_on_event);
     rb.remove_event_hook(ruby_probes_on_event);
-    rb.remove_event_hook(ruby_probes_on_internal_event);
+    unhook_internal_events();
 }
 
 static void hook(void)

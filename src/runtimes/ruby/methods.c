@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtimes/ruby/adapter.h"
 #include "runtimes/session.h"
 
 enum {
@@ -104,7 +105,7 @@ static struct key_slot describe(struct ruby_method method)
     const char *short_name = ruby_method_name(method.id);
     format_method(name, method.owner, short_name);
     if (!strcmp(name, "Ractor.new"))
-        session_note("Only Ruby's main Ractor was measured.");
+        ruby_before_new_ractor();
 
     struct definition_request request = {.name = name, .module = BUILT_IN_MODULE};
     if (method.iseq)

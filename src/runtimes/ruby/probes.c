@@ -1,5 +1,7 @@
 #include "runtimes/ruby/probes.h"
 
+#include <string.h>
+
 #include "runtimes/ruby/adapter.h"
 #include "runtimes/ruby/calls.h"
 #include "runtimes/ruby/heap.h"
@@ -8,7 +10,7 @@
 
 static uint32_t call_events, heap_events; /* passed on */
 static uint32_t probe_events;
-static ruby_id case_equality_id;
+static ruby_id case_equality_id, new_id;
 /* A class may be freed before its instances, so object-free tells the name noted at creation. */
 static struct key_table object_classes;
 static bool notes_classes;
@@ -62,6 +64,7 @@ void ruby_probes_prepare(uint32_t *events, uint32_t *internal_events)
         *internal_events |= ON_GC_END_MARK;
 
     case_equality_id = rb.intern("===");
+    new_id = rb.intern("new");
     notes_classes = probe_events & ON_FREE_OBJECT;
     key_table_clear(&object_classes, NULL);
 }
@@ -80,9 +83,11 @@ static uint64_t current_line(struct ruby_trace *trace)
 static void fire_method(struct ruby_trace *trace, enum script_probe old, enum script_probe current)
 {
     struct ruby_method method = ruby_method_of(trace);
-    uint64_t arguments[] = {(uintptr_t)ruby_class_name(method.owner),
-                            (uintptr_t)ruby_method_name(method.id), current_file(),
-                            current_line(trace)};
+    const char *class_name = ruby_class_name(method.owner);
+    if (method.id == new_id && !strcmp(class_name, "Ractor"))
+        ruby_before_new_ractor();
+    uint64_t arguments[] = {(uintptr_t)class_name, (uintptr_t)ruby_method_name(method.id),
+                            current_file(), current_line(trace)};
     agent.script->fire(old, arguments);
     agent.script->fire(current, arguments);
 }

@@ -1,0 +1,165 @@
+"""Python programs. CALLTIME_TEST_PYTHON names an interpreter other than the system's."""
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
+from managed import (callers, check_counts, check_sleeping_chain, check_total, record_unchanged,
+                     serving, trace)
+
+PYTHON = Path(os.environ.get("CALLTIME_TEST_PYTHON", "/usr/bin/python3"))
+SCRIPTS = PROGRAMS / "python"
+
+
+def test_layout_matches_the_headers():
+    folder = run(PYTHON, "-c", "import sysconfig; print(sysconfig.get_path('include'))").stdout
+    program = build(SCRIPTS / "layout.c", f"-I{ROOT / 'src'}", f"-I{folder.strip()}")
+    assert run(program).returncode == 0
+
+
+@pytest.mark.sanitized
+def test_sleeping_chain():
+    recording = Recording(PYTHON, SCRIPTS / "chain.py")
+    check_sleeping_chain(recording, ["func_a", "func_b", "func_c"], "time.sleep")
+    assert recording["func_a"]["module"] == str(SCRIPTS / "chain.py")
+    assert recording.calls("print") == 4
+    assert not recording.named("_PyEval_EvalFrameDefault") and not recording.named("malloc")
+
+
+def test_generator_hazard():
+    check_counts(PYTHON, HAZARDS / "generator_resume.py")
+
+
+def test_names():
+    check_counts(PYTHON, SCRIPTS / "names.py")
+
+
+def test_names_of_what_was_loaded_before_the_start():
+    recording = Recording(PYTHON, "-c", "import colorsys")
+    assert recording.calls("_ModuleLock.acquire") > 0
+
+
+def test_generators_and_exceptions():
+    recording = check_counts(PYTHON, SCRIPTS / "generators.py")
+    slow = recording["slow"]
+    assert 59 * MS < slow["wall_incl_ns"] < 300 * MS
+    assert slow["max_ns"] > 50 * MS
+    assert callers(recording, "after") == {"driver"}
+
+
+def test_threads_and_workers():
+    check_counts(PYTHON, SCRIPTS / "threads.py")
+
+
+def test_code_may_die():
+    assert check_counts(PYTHON, SCRIPTS / "churn.py").result.stdout == "0\n"
+
+
+def test_collections():
+    recording = Recording(PYTHON, SCRIPTS / "heap.py")
+    collector = recording["garbage collection"]
+    assert collector["type"] == "gc" and collector["calls"] >= 6
+    assert "gc.collect" in callers(recording, "[gc] garbage collection")
+    assert recording["gc.collect"]["wall_excl_ns"] < recording["gc.collect"]["wall_incl_ns"] / 2
+    check_total(recording)
+
+
+def test_options_choose_the_rows():
+    recording = Recording(PYTHON, SCRIPTS / "names.py",
+                          options=["--no-c-methods", "--skip", "Outer.*"])
+    assert recording.calls("decorated") == 4
+    assert not recording.named("math.erf") and not recording.named("Outer.value")
+
+
+def test_the_program_notices_nothing():
+    recording = check_counts(PYTHON, SCRIPTS / "introspect.py")
+    assert callers(recording, "after") == {"observe", "use_cprofile"}
+
+
+def test_the_profile_module_works():
+    Recording(PYTHON, "-m", "profile", "-o", "profile.out", SCRIPTS / "probes.py")
+    assert Path("profile.out").stat().st_size > 0
+
+
+def test_script_in_a_virtual_environment():
+    assert run(PYTHON, "-m", "venv", "--without-pip", "env").returncode == 0
+    script = Path("app")
+    script.write_text("#!/usr/bin/env python3\nimport sys\ndef step(): print(sys.prefix)\nstep()\n")
+    script.chmod(0o755)
+    environment = {**os.environ, "PATH": f"{Path('env/bin').resolve()}:{os.environ['PATH']}"}
+    assert record_unchanged("./app", env=environment).calls("step") == 1
+
+
+@pytest.mark.parametrize("flag", ["-I", "-S"])
+def test_sigkill_loses_nothing(flag):
+    source = "import os\ndef step(): pass\nfor _ in range(500): step()\nos.kill(os.getpid(), 9)"
+    assert Recording(PYTHON, flag, "-c", source, status=128 + signal.SIGKILL).calls("step") == 500
+
+
+def test_uncaught_exception():
+    assert record_unchanged(PYTHON, "-c", "def fail(): 1 / 0\nfail()").calls("fail") == 1
+
+
+def test_native_functions_of_an_extension():
+    command = PYTHON, "-c", f"""if True:
+        import ctypes
+        library = ctypes.CDLL({str(build(SCRIPTS / "extension.c"))!r})
+        def crunch(): library.native_function()
+        for _ in range(3): crunch()"""
+    assert not Recording(*command).named("native_leaf")
+    recording = Recording(*command, options=["--native", "--skip", "*_ctypes*"])
+    assert recording.calls("native_leaf") == 6
+    assert callers(recording, "native_function") == {"crunch"}
+
+
+@pytest.mark.parametrize("flags, message", [
+    ([], "Python 3.8 is not supported"),
+    (["-DFREE_THREADED"], "free-threaded build of Python is not supported")])
+def test_unsupported_version(flags, message):
+    assert message in record_unchanged(build(SCRIPTS / "unsupported.c", *flags)).result.stderr
+
+
+def test_counts_agree_with_cprofile():
+    script = WORKLOADS / "unparse.py"
+    reference = run(PYTHON, "-c", f"""if True:
+        import cProfile, runpy
+        with cProfile.Profile() as profile: runpy.run_path({str(script)!r})
+        for entry in profile.getstats():
+            if getattr(entry.code, "co_name", "").startswith("visit_"):
+                print(entry.code.co_name, entry.callcount)""").stdout.splitlines()[1:]
+    recording = record_unchanged(PYTHON, script)
+    ours = [f"{row['name'].rpartition('.')[2]} {row['calls']}" for row in recording.rows
+            if row["name"].rpartition(".")[2].startswith("visit_")]
+    assert len(reference) > 20 and sorted(ours) == sorted(reference)
+
+
+def test_flow():
+    result = calltime("flow", "--only", "func_*", "--", PYTHON, SCRIPTS / "chain.py")
+    words = [word for word in (result.stdout + result.stderr).split() if "func_" in word]
+    assert [word.partition("func_")[2][0] for word in words] == list("abccba")
+
+
+def test_probes():
+    lines = trace("""
+        python$target:::function-entry, python$target:::function-return, python$target:::line
+        /basename(copyinstr(arg0)) == "probes.py" && copyinstr(arg1) != "<module>"/
+        { self->on = 1; printf("%s %s %d\\n", probename, copyinstr(arg1), arg2); }
+        python$target:::gc-start /self->on/ { printf("gc-start %d\\n", arg0); }
+        python$target:::gc-done /self->on/ { printf("gc-done\\n"); }
+        """, PYTHON, SCRIPTS / "probes.py")
+    assert lines[:9] == [
+        "function-entry outer 8", "line outer 9", "function-entry inner 4", "line inner 5",
+        "function-return inner 5", "line outer 10", "gc-start 1", "gc-done",
+        "function-return outer 10"]
+
+
+def test_attach_twice():
+    with serving(PYTHON, SCRIPTS / "server.py") as server:
+        for _ in range(2):
+            rows = server.attach()
+            assert rows["tick"]["calls"] > 10
+            assert rows["serve"]["calls"] == rows["Thread.run"]["calls"] == 0
+            assert rows["serve"]["wall_incl_ns"] >= rows["tick"]["wall_incl_ns"]
+            assert server.ask("hooks") == "0"

@@ -1,0 +1,192 @@
+"""Ruby programs. CALLTIME_TEST_RUBY names an interpreter other than the system's."""
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import HAZARDS, MS, PROGRAMS, ROOT, Recording, build, calltime, run
+from managed import (callers, check_counts, check_sleeping_chain, check_total, record_unchanged,
+                     serving, stacks, trace)
+
+RUBY = Path(os.environ.get("CALLTIME_TEST_RUBY", "/usr/bin/ruby"))
+SCRIPTS = PROGRAMS / "ruby"
+BARE = RUBY, "--disable-gems"
+
+
+def evaluate(expression):
+    return run(RUBY, "-e", f"puts({expression})").stdout.split()
+
+
+def test_layout_matches_the_headers():
+    major, minor, *folders = evaluate(
+        "RbConfig::CONFIG.values_at(*%w[MAJOR MINOR rubyhdrdir rubyarchhdrdir])")
+    includes = [f"-I{folder}" for folder in (ROOT / "src", *folders)]
+    internal = [f'-DINTERNAL_HEADER="{path}"' for path in Path(folders[1]).glob("rb_mjit_min*")]
+    for headers in ("-DPUBLIC_HEADERS", *internal):
+        program = build(SCRIPTS / "layout.c", headers, *includes, "-O1", "-ffunction-sections",
+                        "-fdata-sections", "-Wl,--gc-sections")
+        assert run(program, major, minor).returncode == 0
+
+
+@pytest.mark.sanitized
+def test_sleeping_chain():
+    recording = Recording(RUBY, SCRIPTS / "chain.rb", options=["--allocations"])
+    names = ["Object#func_a", "Object#func_b", "Object#func_c"]
+    check_sleeping_chain(recording, names, "Kernel#sleep")
+    assert recording["Object#func_a"]["module"] == str(SCRIPTS / "chain.rb")
+    assert recording.calls("IO#write") >= 3
+    assert not recording.named("rb_vm_exec") and not recording.named("malloc")
+
+    text = calltime("dist", recording.path).stdout
+    assert 0 <= text.find("obj-new") < text.find("Object#func_a")
+
+
+def test_fiber_hazard():
+    check_counts(RUBY, HAZARDS / "fiber_interleave.rb")
+
+
+def test_names():
+    recording = check_counts(RUBY, SCRIPTS / "names.rb")
+    assert sorted(row["calls"] for row in recording.named("Object#twice")) == [1, 2]
+
+
+def test_every_exit_closes_its_call():
+    recording = check_counts(RUBY, SCRIPTS / "exits.rb")
+    assert callers(recording, "Object#after") == {"Object#driver"}
+
+
+def test_fibers():
+    recording = Recording(*BARE, SCRIPTS / "fibers.rb")
+    assert recording["Object#waiter"]["wall_incl_ns"] < 100 * MS
+    assert recording["Object#idle"]["wall_incl_ns"] > 199 * MS
+    fresh = [stack for stack in stacks(recording) if "Object#fresh" in stack]
+    assert fresh and not any("Object#abandoned" in stack for stack in fresh)
+
+
+def test_classes_may_die_and_move():
+    recording = record_unchanged(RUBY, SCRIPTS / "churn.rb")
+    assert recording.result.stdout == "collected\n"
+    assert [recording[f"#<Class>#name_{n}"]["calls"] for n in range(3)] == [100] * 3
+    assert recording["#<Object>.own"]["calls"] == 300
+
+
+def test_collections_and_allocations():
+    recording = Recording(*BARE, SCRIPTS / "heap.rb", options=["--allocations"])
+    collector = recording["garbage collection"]
+    assert collector["type"] == "gc"
+    assert abs(collector["calls"] - int(recording.result.stdout)) <= 2
+    assert "GC.start" in callers(recording, "[gc] garbage collection")
+    assert recording["GC.start"]["wall_excl_ns"] < recording["GC.start"]["wall_incl_ns"] / 2
+    point = recording["Point"]
+    assert (point["type"], point["calls"]) == ("obj-new", 1000)
+    assert point["p50_ns"] is not None
+    assert recording["String"]["calls"] >= 400_000
+    check_total(recording)
+
+
+def test_options_choose_the_rows():
+    recording = Recording(*BARE, SCRIPTS / "names.rb",
+                          options=["--no-c-methods", "--skip", "Greeting*"])
+    assert recording.calls("Tools.helper") == 2
+    assert not recording.named("Kernel#p") and not recording.named("Greeting#greet")
+    assert not any(row["type"] == "obj-new" for row in recording.rows)
+
+
+def test_the_program_notices_nothing():
+    recording = record_unchanged(RUBY, SCRIPTS / "introspect.rb")
+    assert recording.result.returncode == 0
+    assert (recording.calls("Object#target"), recording.calls("Object#covered")) == (2, 3)
+
+
+def test_script_under_bundler_with_children():
+    Path("Gemfile").write_text("")
+    script = Path("app")
+    script.write_text(f"#!{RUBY}\ndef step = 1\nstep\nProcess.wait(fork {{ step }})\n"
+                      "system(RbConfig.ruby, '-e', 'def step = 1; step')\n")
+    script.chmod(0o755)
+    assert Recording(RUBY.with_name("bundle"), "exec", "./app").calls("Object#step") == 3
+
+
+def test_sigkill_loses_nothing():
+    recording = Recording(*BARE, "-e", "def step = 1; 500.times { step }; Process.kill(9, $$)",
+                          status=128 + signal.SIGKILL)
+    assert recording.calls("Object#step") == 500
+
+
+def test_other_ractors_are_reported():
+    recording = Recording(*BARE, "-W0", "-e", """
+        ractors = Array.new(2) { Ractor.new { 100_000.times { Object.new } } }
+        100_000.times { Object.new }
+        ractors.each { |r| r.respond_to?(:take) ? r.take : r.join }""", options=["--allocations"])
+    assert "main Ractor" in recording.result.stderr
+
+
+def test_native_functions_of_an_extension():
+    shutil.copy(build(SCRIPTS / "extension.c"), "extension.so")
+    command = *BARE, "-e", "require './extension'; 3.times { crunch }"
+    assert not Recording(*command).named("native_leaf")
+    recording = Recording(*command, options=["--native"])
+    assert recording.calls("native_leaf") == 6
+    assert callers(recording, "native_method") == {"Object#crunch"}
+
+
+def test_unsupported_version():
+    recording = record_unchanged(build(SCRIPTS / "unsupported.c"))
+    assert "Ruby 9.7 is not supported" in recording.result.stderr
+
+
+def test_rdoc():
+    recording = record_unchanged(RUBY, "-rrdoc", "-e", """
+        puts RDoc::Markup::ToHtml.new(RDoc::Options.new).convert("= A\n\n* *b* and _c_\n" * 20)""")
+    assert recording.calls("RDoc::Markup::ToHtml#accept_heading") == 20
+    check_total(recording)
+
+
+def test_flow():
+    result = calltime("flow", "--only", "Object#func_*", "--", *BARE, SCRIPTS / "chain.rb")
+    words = [word for word in (result.stdout + result.stderr).split() if "func_" in word]
+    assert [word.partition("func_")[2][0] for word in words] == list("abccba")
+
+
+def test_method_probes():
+    lines = trace("""
+        ruby$target:::function-entry, ruby$target:::method-entry, ruby$target:::method-return,
+        ruby$target:::cmethod-entry /copyinstr(arg0) == "Shop" || copyinstr(arg1) == "upcase"/
+        { printf("%s %s %s %s:%d\\n", probename, copyinstr(arg0), copyinstr(arg1),
+                 basename(copyinstr(arg2)), arg3); }""", *BARE, SCRIPTS / "probes.rb")
+    assert lines == [
+        "function-entry Shop open probes.rb:2", "method-entry Shop open probes.rb:2",
+        "method-return Shop open probes.rb:2",
+        "function-entry Shop sell probes.rb:4", "method-entry Shop sell probes.rb:4",
+        "function-entry String upcase probes.rb:7", "cmethod-entry String upcase probes.rb:7",
+        "method-return Shop sell probes.rb:8"]
+
+
+def test_other_probes():
+    lines = trace("""
+        ruby$target:::raise { printf("raise %s %d\\n", copyinstr(arg0), arg2); }
+        ruby$target:::rescue { printf("rescue %d\\n", arg1); }
+        ruby$target:::line /basename(copyinstr(arg0)) == "probes.rb"/
+        { printf("line %d\\n", arg1); }
+        ruby$target:::object-create-start, ruby$target:::object-create-done,
+        ruby$target:::object-free /copyinstr(arg0) == "Shop"/ { printf("%s\\n", probename); }
+        ruby$target:::gc-begin, ruby$target:::gc-end { printf("%s\\n", probename); }
+        """, *BARE, SCRIPTS / "probes.rb")
+    start = lines.index("line 5")
+    assert [line for line in lines[start:] if line.startswith(("line", "r"))][:4] == [
+        "line 5", "raise IOError 5", "rescue 6", "line 7"]
+    assert lines.count("object-create-start") == lines.count("object-create-done") == 101
+    assert 90 <= lines.count("object-free") <= 101
+    assert lines.count("gc-begin") == lines.count("gc-end") > 0
+
+
+def test_attach_twice():
+    with serving(*BARE, SCRIPTS / "server.rb") as server:
+        for _ in range(2):
+            rows = server.attach()
+            assert rows["Object#tick"]["calls"] > 10
+            assert rows["Object#serve"]["calls"] == 0
+            assert rows["Object#serve"]["wall_incl_ns"] >= rows["Object#tick"]["wall_incl_ns"]
+            assert server.ask("hooks") == "0"
