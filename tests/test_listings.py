@@ -183,6 +183,16 @@ def test_missing_debug_information_is_said_and_separate_files_are_used():
     copy.unlink()
 
 
+def test_system_library_has_code_always_and_lines_when_counted():
+    program = make()
+    Recording(program)
+    assert any(row["kind"] == "return" for row in rows("disasm", "__cxa_atexit"))
+    Recording(program, options=["--instructions"])
+    if "no debug information" in text("disasm", "getenv"):
+        pytest.skip("needs the C library's debug package")
+    assert "getenv.c" in {Path(row["file"]).name for row in rows("source", "getenv")}
+
+
 @pytest.mark.parametrize("compiler, words", [
     ("gcc", "is newer than the program"), ("clang", "has changed since it was compiled")])
 def test_changed_source_is_said(compiler, words):

@@ -13,6 +13,7 @@
 
 /* The work on one native module. */
 struct batch {
+    const struct listing_options *options;
     uint32_t module;
     GArray *jobs;
     struct listings *listings;
@@ -70,7 +71,7 @@ static void add_managed(struct profile *profile, uint32_t index, GHashTable *fil
 
 /* Adds the managed functions, which need no work, and gives a struct batch for each other module.
  */
-static GArray *deal_jobs(struct profile *profile)
+static GArray *deal_jobs(struct profile *profile, const struct listing_options *options)
 {
     GArray *batches = g_array_new(FALSE, FALSE, sizeof(struct batch));
     g_autofree GArray **jobs_of = g_new0(GArray *, profile->modules->len);
@@ -86,7 +87,8 @@ static GArray *deal_jobs(struct profile *profile)
             continue;
         }
         if (!jobs_of[function->module]) {
-            struct batch batch = {function->module, g_array_new(FALSE, FALSE, sizeof job), NULL};
+            struct batch batch = {options, function->module, g_array_new(FALSE, FALSE, sizeof job),
+                                  NULL};
             jobs_of[function->module] = batch.jobs;
             g_array_append_val(batches, batch);
         }
@@ -98,7 +100,7 @@ static GArray *deal_jobs(struct profile *profile)
 static void read_batch(void *item, void *profile)
 {
     struct batch *batch = item;
-    batch->listings = listings_module_read(profile, batch->module, batch->jobs);
+    batch->listings = listings_module_read(profile, batch->options, batch->module, batch->jobs);
 }
 
 static void read_modules(struct profile *profile, GArray *batches)
@@ -138,7 +140,7 @@ void listings_capture(struct profile *profile, const struct listing_options *opt
 {
     listings_free(profile->listings);
     profile->listings = listings_new();
-    g_autoptr(GArray) batches = deal_jobs(profile);
+    g_autoptr(GArray) batches = deal_jobs(profile, options);
     read_modules(profile, batches);
     place_functions(profile);
     listings_source_capture(profile, options);

@@ -8,14 +8,17 @@
 
 G_STATIC_ASSERT(LINES_NOT_INLINED == PROFILE_NONE);
 
-#define STRAY_CODE_SIZE 16 /* what is kept at a measured address that no table describes */
+#define PACKAGED_DEBUG_FILES "/usr/lib/debug/"
+#define STRAY_CODE_SIZE      16 /* what is kept at a measured address that no table describes */
 
 struct module {
     const struct profile *profile;
+    const struct listing_options *options;
     uint32_t index;
     const char *path;
     struct binary *binary; /* or NULL, and then so are `lines` and `targets` */
-    struct lines *lines;
+    bool packaged;         /* its debug information is the distribution's */
+    struct lines *lines;   /* opened when they are first needed, which sets `problem` */
     struct targets *targets;
     char *problem; /* why a function has no code or no lines, if it has none */
     int64_t built_unix_ns;
@@ -57,13 +60,23 @@ static void open_module(struct module *module)
     if (stat(module->path, &status) == 0)
         module->built_unix_ns = listings_source_written(&status);
     module->targets = targets_new(module->binary);
-    g_autoptr(GError) error = NULL;
-    module->lines = lines_open(module->binary, &error);
-    module->problem =
-        error ? g_strdup(error->message)
-              : g_strdup_printf("%s has no debug information%s, so there are no source lines. "
-                                "Build with -g, or install its debug package.",
-                                module->path, module->lines ? " for this function" : "");
+    module->packaged =
+        g_str_has_prefix(binary_debug_path(module->binary) ?: "", PACKAGED_DEBUG_FILES);
+}
+
+static struct lines_function *describe(struct module *module, uint64_t address)
+{
+    if (!module->problem) {
+        g_autoptr(GError) error = NULL;
+        module->lines = lines_open(module->binary, &error);
+        module->problem =
+            error ? g_strdup(error->message)
+                  : g_strdup_printf("%s has no debug information%s, so there are no source lines. "
+                                    "Build with -g%s.",
+                                    module->path, module->lines ? " for this function" : "",
+                                    module->lines ? "" : ", or install its debug package");
+    }
+    return module->lines ? lines_function_at(module->lines, address) : NULL;
 }
 
 static void close_module(struct module *module)
@@ -215,28 +228,43 @@ static void add_lines(struct module *module, struct listings_function *kept,
     }
 }
 
+/*
+ * Every program runs a few hundred functions of the system's libraries, too briefly for a sample.
+ * Their lines would have no figures and no text, and take a third of a short recording to read.
+ */
+static bool needs_lines(const struct module *module, const struct listings_job *job)
+{
+    return !module->packaged || job->instruction_count || module->options->source_maps;
+}
+
 static void add_function(struct module *module, const struct listings_job *job)
 {
     struct listings_function *kept = listings_add_function(module->listings, job->function);
     if (module->binary) {
         uint64_t address = profile_function_at(module->profile, job->function)->address;
         g_autoptr(lines_function_t) described =
-            module->lines ? lines_function_at(module->lines, address) : NULL;
+            needs_lines(module, job) ? describe(module, address) : NULL;
         g_array_set_size(module->references, 0);
         add_parts(module, job, kept, described);
         add_targets(module, kept);
         if (described)
             add_lines(module, kept, described);
     }
-    if (kept->file == PROFILE_NONE)
+    if (!needs_lines(module, job))
+        kept->problem =
+            "Source lines were not read for this system function, in which no sample fell; "
+            "a recording with --instructions or --source-map has them.";
+    else if (kept->file == PROFILE_NONE)
         kept->problem = listings_intern(module->listings, module->problem);
 }
 
-struct listings *listings_module_read(const struct profile *profile, uint32_t index,
+struct listings *listings_module_read(const struct profile *profile,
+                                      const struct listing_options *options, uint32_t index,
                                       const GArray *jobs)
 {
     struct module module = {
         .profile = profile,
+        .options = options,
         .index = index,
         .path = profile_module_at(profile, index)->path,
         .listings = listings_new(),

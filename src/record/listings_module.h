@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/listings.h"
+#include "record/listings.h"
 
 struct listings_job {
     uint32_t function;
@@ -11,5 +12,6 @@ struct listings_job {
 };
 
 /* Gives listings with no source text or remarks yet. Modules may be read side by side. */
-struct listings *listings_module_read(const struct profile *profile, uint32_t module,
+struct listings *listings_module_read(const struct profile *profile,
+                                      const struct listing_options *options, uint32_t module,
                                       const GArray *jobs);

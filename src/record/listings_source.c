@@ -47,23 +47,29 @@ GPtrArray *listings_source_mapped(const char *path, char *const *maps)
     return places;
 }
 
-/* A relative path may also lie under the folder that any map leads to, or in a usual root. */
-static GPtrArray *places_of(const char *path, char *const *maps, GPtrArray *folders)
+static void add_roots(GPtrArray *roots, const char *folder)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(source_roots); i++) {
+        g_autofree char *root = g_build_filename(folder, source_roots[i], NULL);
+        if (g_file_test(root, G_FILE_TEST_IS_DIR))
+            g_ptr_array_add(roots, g_steal_pointer(&root));
+    }
+}
+
+/* A relative path may lie under the folder that any map leads to. */
+static GPtrArray *roots_of_maps(char *const *maps)
+{
+    GPtrArray *roots = g_ptr_array_new_with_free_func(g_free);
+    for (char *const *map = maps; map && *map; map++)
+        add_roots(roots, strchr(*map, '=') + 1);
+    return roots;
+}
+
+static GPtrArray *places_of(const char *path, char *const *maps, const GPtrArray *roots)
 {
     GPtrArray *places = listings_source_mapped(path, maps);
-    if (g_path_is_absolute(path)) {
-        if (folders)
-            g_ptr_array_add(places, g_strdup(path));
-        return places;
-    }
-    g_autoptr(GPtrArray) bases = g_ptr_array_new();
-    for (char *const *map = maps; map && *map; map++)
-        g_ptr_array_add(bases, strchr(*map, '=') + 1);
-    if (folders)
-        g_ptr_array_extend(bases, folders, NULL, NULL);
-    for (unsigned i = 0; i < bases->len; i++)
-        for (size_t j = 0; j < G_N_ELEMENTS(source_roots); j++)
-            g_ptr_array_add(places, g_build_filename(bases->pdata[i], source_roots[j], path, NULL));
+    for (unsigned i = 0; !g_path_is_absolute(path) && i < roots->len; i++)
+        g_ptr_array_add(places, g_build_filename(roots->pdata[i], path, NULL));
     return places;
 }
 
@@ -157,10 +163,10 @@ static void keep(struct listings *listings, struct listings_file *file, struct f
 
 void listings_source_capture(struct profile *profile, const struct listing_options *options)
 {
-    g_autoptr(GPtrArray) folders = g_ptr_array_new();
+    g_autoptr(GPtrArray) roots = roots_of_maps(options->source_maps);
     for (unsigned i = 0; i < profile->runs->len; i++)
         if (profile_run_at(profile, i)->directory)
-            g_ptr_array_add(folders, (char *)profile_run_at(profile, i)->directory);
+            add_roots(roots, profile_run_at(profile, i)->directory);
 
     for (unsigned i = 0; i < profile->listings->files->len; i++) {
         struct listings_file *file = listings_file_at(profile->listings, i);
@@ -169,7 +175,9 @@ void listings_source_capture(struct profile *profile, const struct listing_optio
             found.problem = g_strdup_printf(
                 "%s was left out by --no-source; --source-map OLD=NEW reads it now.", file->path);
         } else {
-            g_autoptr(GPtrArray) places = places_of(file->path, options->source_maps, folders);
+            g_autoptr(GPtrArray) places = places_of(file->path, options->source_maps, roots);
+            if (g_path_is_absolute(file->path))
+                g_ptr_array_add(places, g_strdup(file->path));
             found = search(file, places);
         }
         if (!found.text && !found.problem)
@@ -182,11 +190,12 @@ void listings_source_capture(struct profile *profile, const struct listing_optio
 
 void listings_source_complete(struct profile *profile, const struct listing_options *options)
 {
+    g_autoptr(GPtrArray) roots = roots_of_maps(options->source_maps);
     for (unsigned i = 0; options->source_maps && i < profile->listings->files->len; i++) {
         struct listings_file *file = listings_file_at(profile->listings, i);
         if (!file->problem)
             continue;
-        g_autoptr(GPtrArray) places = places_of(file->path, options->source_maps, NULL);
+        g_autoptr(GPtrArray) places = places_of(file->path, options->source_maps, roots);
         struct finding found = search(file, places);
         if (file->text ? found.grade == SOUND : found.grade != ABSENT)
             keep(profile->listings, file, &found);
