@@ -40,6 +40,7 @@ enum script_drop {
     DROP_RECORD,
     DROP_AGGREGATION,
     DROP_VARIABLE,
+    DROP_SPECULATIVE_RECORD,
     DROP_SPECULATION, /* speculation() found no free buffer */
     DROP_FIRING,      /* no workspace or thread slot was free */
     DROP_KINDS,
@@ -201,8 +202,13 @@ enum {
     SCRIPT_RECORD_HEAD_WORDS = sizeof(struct script_record) / 8
 };
 
-/* A stack is encoded as a pid and the probe's address, then these. A symbol is only the first two.
- */
+/* A symbol is encoded as this. So is a stack, and its frames follow, innermost first. */
+struct script_place {
+    int32_t pid;
+    uint32_t frame_limit;
+    uint64_t address;
+};
+
 struct script_frame {
     uint64_t function;
     uint64_t return_address;

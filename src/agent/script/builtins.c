@@ -85,13 +85,13 @@ static struct frames read_frames(struct machine *machine, unsigned limit)
 uint64_t machine_stack(struct machine *machine, uint64_t limit)
 {
     struct frames frames = read_frames(machine, limit);
-    size_t size = 2 * sizeof(uint64_t) + frames.count * sizeof(struct script_frame);
+    size_t size = sizeof(struct script_place) + frames.count * sizeof(struct script_frame);
     uint64_t *stack = machine_allocate(machine, sizeof(uint64_t) + size);
     if (!stack)
         return 0;
     stack[0] = size;
-    stack[1] = machine->firing->pid;
-    stack[2] = machine->firing->address;
+    struct script_place place = {machine->firing->pid, limit, machine->firing->address};
+    memcpy(stack + 1, &place, sizeof place);
     struct script_frame *to = (struct script_frame *)(stack + 3);
     for (unsigned i = 0; i < frames.count; i++)
         to[i] = (struct script_frame){frames.functions[i], frames.return_addresses[i]};

@@ -130,10 +130,12 @@ static void fire(const struct observation *observation, struct firing *firing)
     machine.firing = firing;
     machine.error_site = site_at(observation, program->error_site);
     machine.in_command = false;
-    machine_fire(&machine);
+    int signal = machine_fire(&machine);
 
     observation->scratch[SCRATCH_WORKSPACE] = 0;
     __atomic_store_n(&machine.workspace->borrowed, 0, __ATOMIC_RELEASE);
+    if (signal)
+        system_call(SYS_tgkill, observation->pid, observation->tid, signal);
 }
 
 static struct script_function_sites sites_of(const struct observation *observation,

@@ -29,7 +29,7 @@ static void publish(struct machine *machine, enum script_fault fault)
     const struct script_program *program = machine->program;
     struct script_workspace *workspace = machine->workspace;
     struct script_state *state = machine_state(machine);
-    uint64_t words = machine->record_words, head = workspace->ring_head;
+    uint64_t words = machine->record_words, head = machine->ring_head;
     uint64_t waiting = head - __atomic_load_n(&workspace->ring_tail, __ATOMIC_ACQUIRE);
 
     machine->record_words = 0;
@@ -51,7 +51,12 @@ static void publish(struct machine *machine, enum script_fault fault)
     uint64_t *ring = (uint64_t *)((uint8_t *)workspace + program->ring);
     for (uint64_t i = 0; i < words; i++)
         ring[(head + i) & (program->ring_words - 1)] = workspace->record[i];
-    __atomic_store_n(&workspace->ring_head, head + words, __ATOMIC_RELEASE);
+    machine->ring_head += words;
+}
+
+static void show_records(struct machine *machine)
+{
+    __atomic_store_n(&machine->workspace->ring_head, machine->ring_head, __ATOMIC_RELEASE);
 }
 
 void machine_commit(struct machine *machine)
@@ -60,10 +65,10 @@ void machine_commit(struct machine *machine)
         publish(machine, FAULT_NONE);
     machine->speculation = 0;
     /* Only now may another thread take the identifier: its records will come after this one. */
-    if (machine->ends_speculation)
+    if (machine->ends_speculation) {
+        show_records(machine);
         machine_release_speculations(machine);
-    if (machine->exited)
-        __atomic_store_n(&machine_state(machine)->exited, 1, __ATOMIC_RELEASE);
+    }
 }
 
 static void run_clauses(struct machine *machine);
@@ -124,10 +129,15 @@ static void run_clauses(struct machine *machine)
     }
 }
 
-void machine_fire(struct machine *machine)
+int machine_fire(struct machine *machine)
 {
-    machine->epoch = machine->speculation = 0;
+    machine->ring_head = machine->workspace->ring_head;
+    machine->epoch = machine->speculation = machine->signal = 0;
     machine->ends_speculation = machine->exited = false;
     machine->record_words = machine->cpu_time = 0;
     run_clauses(machine);
+    show_records(machine);
+    if (machine->exited)
+        __atomic_store_n(&machine_state(machine)->exited, 1, __ATOMIC_RELEASE);
+    return machine->signal;
 }

@@ -43,6 +43,8 @@ struct machine {
     uint16_t speculation;
     bool ends_speculation;
     bool exited;
+    uint8_t signal;     /* to raise once the firing is over, so that its records are not held up */
+    uint64_t ring_head; /* the command sees a firing's records all at once */
     uint32_t enabling;
     uint32_t fault;
     uint64_t fault_value;
@@ -80,8 +82,9 @@ static inline void machine_drop(struct script_state *state, enum script_drop kin
 
 /* fire.c */
 
-/* Runs the clauses of machine->firing. The caller has borrowed the workspace. */
-void machine_fire(struct machine *machine);
+/* Runs the clauses of machine->firing. The caller has borrowed the workspace, and raises the signal
+ * that is returned, if any, once it has given that back. */
+int machine_fire(struct machine *machine);
 void machine_record_word(struct machine *machine, uint64_t word);
 void machine_record_value(struct machine *machine, uint64_t value, unsigned encoding, size_t size);
 void machine_commit(struct machine *machine);

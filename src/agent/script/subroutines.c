@@ -106,8 +106,10 @@ static bool is_progeny(const struct machine *machine, uint64_t ancestor)
 
 static void raise_signal(struct machine *machine, uint64_t signal)
 {
-    if (system_call(SYS_kill, machine->firing->pid, signal) < 0)
+    if (signal >= NSIG)
         machine_fault(machine, FAULT_ILLEGAL_OPERATION, 0);
+    else
+        machine->signal = signal;
 }
 
 static uint64_t random_number(struct machine *machine)
@@ -170,12 +172,13 @@ void machine_release_speculations(struct machine *machine)
 
 static uint64_t symbol(struct machine *machine, uint64_t address)
 {
-    uint64_t *value = machine_allocate(machine, 3 * sizeof *value);
+    struct script_place place = {
+        machine->in_command ? machine_state(machine)->target : machine->firing->pid, 0, address};
+    uint64_t *value = machine_allocate(machine, sizeof *value + sizeof place);
     if (!value)
         return 0;
-    value[0] = 2 * sizeof *value;
-    value[1] = machine->in_command ? machine_state(machine)->target : machine->firing->pid;
-    value[2] = address;
+    value[0] = sizeof place;
+    memcpy(value + 1, &place, sizeof place);
     return machine_address(machine, value);
 }
 
@@ -195,6 +198,9 @@ uint64_t machine_call(struct machine *machine, enum script_subroutine subroutine
         return copy_in(machine, arguments[0], arguments[1]);
     case CALL_COPYINSTR:
         return copy_in_string(machine, arguments[0], count > 1 ? arguments[1] : UINT64_MAX);
+    case CALL_COPYINTO:
+        copy_bytes(machine, arguments[0], arguments[2], arguments[1]);
+        return 0;
     case CALL_COPYOUT:
         copy_out(machine, arguments[0], arguments[1], arguments[2]);
         return 0;

@@ -1,0 +1,85 @@
+/* What every script can use without declaring it. A script may declare any of these names anew. */
+
+typedef signed char int8_t;
+typedef short int16_t;
+typedef int int32_t, pid_t, id_t, processorid_t, zoneid_t, projid_t, taskid_t;
+typedef long int64_t, intptr_t, intmax_t, ssize_t, ptrdiff_t, off_t, time_t, clock_t;
+typedef long long longlong_t, hrtime_t, offset_t;
+typedef unsigned char uint8_t, uchar_t, u_char;
+typedef unsigned short uint16_t, ushort_t, u_short, in_port_t;
+typedef unsigned int uint32_t, uint_t, u_int, uid_t, gid_t, mode_t, socklen_t, ipaddr_t, in_addr_t;
+typedef unsigned long uint64_t, uintptr_t, uintmax_t, size_t, ulong_t, u_long, dev_t, ino_t;
+typedef unsigned long long u_longlong_t, u_offset_t;
+typedef char *caddr_t;
+typedef enum { B_FALSE, B_TRUE } boolean_t;
+typedef struct in6_addr { uint8_t s6_addr[16]; } in6_addr_t;
+typedef struct timespec { time_t tv_sec; long tv_nsec; } timespec_t;
+struct timeval { time_t tv_sec; long tv_usec; };
+
+inline int NULL = 0;
+
+/* What DTrace gives for these in a probe that fires in user code. */
+inline uintptr_t caller = 0;
+inline uint32_t stackdepth = 0;
+inline uint_t ipl = 0;
+inline string zonename = "global";
+
+typedef struct psinfo {
+    pid_t pr_pid, pr_ppid, pr_pgid, pr_sid;
+    uid_t pr_uid, pr_euid;
+    gid_t pr_gid, pr_egid;
+    char pr_fname[16], pr_psargs[80];
+    zoneid_t pr_zoneid;
+    projid_t pr_projid;
+    taskid_t pr_taskid;
+    char pr_dmodel;
+} psinfo_t;
+
+typedef struct lwpsinfo { id_t pr_lwpid; char pr_sname; processorid_t pr_onpro; } lwpsinfo_t;
+typedef struct cpuinfo { processorid_t cpu_id; } cpuinfo_t;
+
+enum { PR_MODEL_ILP32 = 1, PR_MODEL_LP64 };
+
+translator psinfo_t < struct __current *unused > {
+    pr_pid = pid; pr_ppid = ppid; pr_pgid = __pgid; pr_sid = __sid;
+    pr_uid = uid; pr_euid = __euid; pr_gid = gid; pr_egid = __egid;
+    pr_fname = substr(execname, 0, 15);
+    pr_psargs = substr(execargs, 0, 79);
+    pr_zoneid = 0; pr_projid = 0; pr_taskid = 0;
+    pr_dmodel = PR_MODEL_LP64;
+};
+translator lwpsinfo_t < struct __current *unused > { pr_lwpid = tid; pr_sname = 'O'; pr_onpro = cpu; };
+translator cpuinfo_t < struct __current *unused > { cpu_id = cpu; };
+
+inline psinfo_t *curpsinfo = xlate <psinfo_t *> ((struct __current *)0);
+inline lwpsinfo_t *curlwpsinfo = xlate <lwpsinfo_t *> ((struct __current *)0);
+inline cpuinfo_t *curcpu = xlate <cpuinfo_t *> ((struct __current *)0);
+
+/* Subscripts of uregs[], in the order of enum script_register. */
+enum {
+    R_RAX, R_RCX, R_RDX, R_RBX, R_RBP, R_RSI, R_RDI, R_R8, R_R9, R_R10, R_R11, R_R12, R_R13, R_R14,
+    R_R15, R_RFL, R_RSP, R_RIP,
+    R_PC = R_RIP, R_SP = R_RSP, R_FP = R_RBP, R_PS = R_RFL, R_R0 = R_RAX, R_R1 = R_RDX
+};
+
+enum {
+    DTRACEFLT_UNKNOWN, DTRACEFLT_BADADDR, DTRACEFLT_BADALIGN, DTRACEFLT_ILLOP, DTRACEFLT_DIVZERO,
+    DTRACEFLT_NOSCRATCH
+};
+
+/* These have Linux's values. */
+enum { AF_UNIX = 1, AF_INET, AF_INET6 = 10 };
+enum {
+    SIGHUP = 1, SIGINT, SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGUSR1,
+    SIGSEGV, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM, SIGSTKFLT, SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP,
+    SIGTTIN, SIGTTOU, SIGURG, SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGWINCH, SIGIO, SIGPWR, SIGSYS
+};
+enum {
+    EPERM = 1, ENOENT, ESRCH, EINTR, EIO, ENXIO, E2BIG, ENOEXEC, EBADF, ECHILD, EAGAIN, ENOMEM,
+    EACCES, EFAULT, ENOTBLK, EBUSY, EEXIST, EXDEV, ENODEV, ENOTDIR, EISDIR, EINVAL, ENFILE, EMFILE,
+    ENOTTY, ETXTBSY, EFBIG, ENOSPC, ESPIPE, EROFS, EMLINK, EPIPE, EDOM, ERANGE
+};
+enum {
+    O_RDONLY, O_WRONLY, O_RDWR, O_ACCMODE, O_CREAT = 0100, O_EXCL = 0200, O_NOCTTY = 0400,
+    O_TRUNC = 01000, O_APPEND = 02000, O_NONBLOCK = 04000
+};

@@ -1,0 +1,90 @@
+/* Builds the syntax tree. */
+#include "d/compiler.h"
+
+static unsigned deepest(const struct d_node *list)
+{
+    unsigned depth = 0;
+    for (; list; list = list->next)
+        depth = MAX(depth, list->depth);
+    return depth;
+}
+
+/* The limit on depth is what keeps the later, recursive passes within their stack. */
+struct d_node *d_node_new(struct d_compiler *compiler, struct d_node node)
+{
+    const struct d_node *children[] = {node.condition, node.left, node.right, node.list};
+    node.next = NULL;
+    node.depth = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(children); i++) {
+        unsigned depth = deepest(children[i]) + 1;
+        node.depth = MAX(node.depth, depth);
+    }
+    if (node.depth > D_NESTING_LIMIT)
+        return d_fail(compiler, node.location, "D_NESTING", "program is nested more than %d deep",
+                      D_NESTING_LIMIT);
+    return d_keep(compiler->arena, g_memdup2(&node, sizeof node));
+}
+
+struct d_node *d_node_integer(struct d_compiler *compiler, struct d_location location,
+                              const struct d_type *type, uint64_t value)
+{
+    return d_node_new(
+        compiler,
+        (struct d_node){.kind = NODE_INTEGER, .location = location, .type = type, .value = value});
+}
+
+struct d_list d_list_append(struct d_list list, struct d_node *node)
+{
+    if (!node)
+        return list;
+    if (list.last)
+        list.last->next = node;
+    return (struct d_list){list.first ? list.first : node, node};
+}
+
+unsigned d_list_length(const struct d_node *list)
+{
+    unsigned length = 0;
+    for (; list; list = list->next)
+        length++;
+    return length;
+}
+
+static bool add_description(struct d_compiler *compiler, const struct d_node *node)
+{
+    const char *text = d_expand_macros(compiler, node->location, node->text);
+    if (!text)
+        return false;
+    g_auto(GStrv) parts = g_strsplit(text, ":", PART_COUNT + 1);
+    int count = g_strv_length(parts), first = (int)compiler->source->last_part + 1 - count;
+    if (first < 0)
+        return d_fail(compiler, node->location, "D_PDESC_INVAL",
+                      "invalid probe description \"%s\": Overspecified probe description", text);
+
+    struct d_description *description = d_new(compiler->arena, struct d_description);
+    description->source = compiler->source;
+    description->location = node->location;
+    for (int i = 0; i < PART_COUNT; i++)
+        description->parts[i] = i >= first && i < first + count
+                                    ? d_keep(compiler->arena, g_strdup(parts[i - first]))
+                                    : "";
+    g_ptr_array_add(compiler->program->descriptions, description);
+    return true;
+}
+
+bool d_add_clause(struct d_compiler *compiler, struct d_node *descriptions,
+                  struct d_node *predicate, struct d_node *body)
+{
+    struct d_clause *clause = d_new(compiler->arena, struct d_clause);
+    *clause = (struct d_clause){.source = compiler->source,
+                                .location = descriptions->location,
+                                .first_description = compiler->program->descriptions->len,
+                                .description_count = d_list_length(descriptions),
+                                .predicate = predicate,
+                                .body = body};
+    g_ptr_array_add(compiler->clauses, clause);
+    for (; descriptions; descriptions = descriptions->next)
+        if (!add_description(compiler, descriptions))
+            return false;
+    return true;
+}
