@@ -9,7 +9,7 @@
  * The JVM stops all threads for each batch, for a time that grows with its size. It also goes over
  * all classes and compiled code for each, so small batches take longer in all.
  */
-#define BATCH_SIZE 500
+#define BATCH_SIZE 250
 
 #define BINDER_CLASS "calltime/Binder"
 
