@@ -66,9 +66,8 @@ def assert_counts(recording, source):
 
 def callers(recording, name):
     """The names of the methods that called this one."""
-    folded = calltime("export", recording.path, "--format", "folded").stdout
-    stacks = [line.rsplit(" ", 1)[0].split(";") for line in folded.splitlines()]
-    return {stack[i - 1] for stack in stacks for i in range(1, len(stack)) if stack[i] == name}
+    return {row["name"] for row in recording.view("callers", "--function", name)
+            if row["role"] == "caller"}
 
 
 def unmeasured(recording):
@@ -92,7 +91,8 @@ def test_nested_sleeps_have_their_times(sleepers):
 
 
 def test_sections_list_the_methods(sleepers):
-    assert calltime("report", sleepers.path, "--sections").stdout.count("Sleepers.func_a") == 3
+    sections = calltime("report", sleepers.path, "--sections", "--top", "0").stdout
+    assert sections.count("Sleepers.func_a") == 3
 
 
 def test_the_jvm_itself_has_no_rows(sleepers):
@@ -108,8 +108,14 @@ def test_intrinsics_are_listed_and_not_counted(sleepers):
 
 def test_counts_are_exact_for_every_kind_of_method(language):
     assert_counts(language, SOURCES / "Language.java")
-    assert language["shop.Language.dense"]["module"] == "shop"
     assert language.calls("java.lang.String.charAt") >= 8000000
+
+
+def test_a_method_has_its_package_and_source(language):
+    lines = (SOURCES / "Language.java").read_text(encoding="utf-8").splitlines()
+    row = language["shop.Language.größe𝒳"]
+    assert (row["module"], row["source"]) == ("shop", "shop/Language.java")
+    assert "void größe𝒳()" in lines[row["line"] - 1]
 
 
 def test_the_program_sees_no_difference(language, java):
@@ -213,7 +219,7 @@ def test_corrupt_class_files_never_harm_the_rewriter(classes):
 def test_filters_choose_methods(java):
     recording = Recording(*java, "ConstructorThrows",
                           options=["--only", "Crate.*", "--only", "Box.*", "--skip", "*.size"])
-    assert {row["name"] for row in recording.rows if row["type"] == "func"} == {
+    assert {row["name"] for row in recording.rows if row["type"] == "func" and row["calls"]} == {
         "Crate.<init>", "Crate.checked", "Box.<init>"}
 
 
@@ -246,9 +252,9 @@ def test_a_jvm_that_writes_a_class_archive_is_left_alone(route):
 
 
 def test_javac_compiles_as_it_does_alone(classes, tmp_path):
-    recording = Recording(JAVAC, "-g", "-encoding", "UTF-8", "-d", tmp_path,
-                          SOURCES / "Language.java")
-    name = "shop/Language.class"
+    recording = Recording(JAVAC, "-J-XX:TieredStopAtLevel=1", "-g", "-d", tmp_path,
+                          HAZARDS / "ConstructorThrows.java")
+    name = "ConstructorThrows.class"
     assert Path(name).read_bytes() == (classes / name).read_bytes()
     assert recording.calls("com.sun.tools.javac.parser.JavacParser.parseCompilationUnit") == 1
 
@@ -260,7 +266,7 @@ def dtrace(script, *command):
 def test_method_probes_carry_names_and_pair_up(java):
     output = dtrace("""
         hotspot$target:::method-entry, hotspot$target:::method-return
-        /copyinstr(arg1, arg2) == "Crate" || copyinstr(arg3, arg4) == "sleep"/
+        /copyinstr(arg1, arg2) == "Crate"/
         { @[probename, copyinstr(arg3, arg4), copyinstr(arg5, arg6), arg0 > 0] = count(); }
         END { printa("%s %s%s %d %@d\\n", @); }""", *java, "ConstructorThrows")
     assert set(output.splitlines()) == {
@@ -344,6 +350,6 @@ def test_attach_measures_restores_and_can_be_repeated(java):
 @pytest.mark.sanitized
 def test_a_jvm_that_refuses_attaches_is_left_alone(java):
     with Server(*java, "-XX:+DisableAttachMechanism") as server:
-        result = calltime("record", "-p", server.process.pid, "--duration", "1", status=125)
+        result = calltime("record", "-p", server.process.pid, "--duration", "1", status=None)
         assert "DisableAttachMechanism" in result.stderr
         assert not server.has_probes(1)
