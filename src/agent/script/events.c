@@ -57,7 +57,7 @@ claim_thread(const struct observation *observation)
             memset(thread->profiled_ns, 0,
                    program_of(observation)->thread_size -
                        offsetof(struct script_thread, profiled_ns));
-            thread->workspace = SCRIPT_COMMAND_SLOT + 1;
+            thread->workspace = 0;
             thread->serial = __atomic_add_fetch(&state->threads_started, 1, __ATOMIC_RELAXED);
             observation->thread_words[THREAD_SLOT] = slot;
             return thread;
@@ -109,7 +109,7 @@ static void fire(const struct observation *observation, struct firing *firing)
 
     if (thread && !index) {
         index = thread->workspace;
-        if (!try_to_borrow(script_workspace_at(program, observation->region, index)) &&
+        if ((!index || !try_to_borrow(script_workspace_at(program, observation->region, index))) &&
             (index = borrow_any(observation)))
             thread->workspace = index;
     }
