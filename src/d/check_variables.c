@@ -158,6 +158,7 @@ struct d_node *d_check_name(struct d_compiler *compiler, struct d_node *node)
                       : d_is_builtin(node->text)                    ? "it needs a subscript"
                                                                     : "Unknown variable name");
     compiler->wants_stacks |= builtin->builtin == BUILTIN_USTACKDEPTH;
+    compiler->program->reads_cpu_time |= builtin->builtin == BUILTIN_VTIMESTAMP;
     return leaf(compiler, node->location, NODE_BUILTIN,
                 builtin->type ? builtin->type : &compiler->string, builtin->builtin);
 }

@@ -480,6 +480,8 @@ void d_probes_add_functions(struct d_probes *probes, struct d_image *image,
     for (size_t i = 0; i < plan_function_count(module->plan); i++) {
         struct plan_function function = plan_function(module->plan, i);
         const char *refusal = function.refusal ? function.refusal : plan_refusal(module->plan);
+        if (function.flags & PLAN_NOT_CALLED)
+            continue;
         bool is_used = needs_every_function(probes, image) && !refusal;
         if (is_named) {
             g_autofree char *name = plan_function_name(module->plan, i);

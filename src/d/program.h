@@ -80,7 +80,7 @@ typedef struct d_program {
     GPtrArray *aggregations; /* by number */
     GPtrArray *actions;      /* by number */
     GByteArray *image;       /* it begins with a struct script_program */
-    bool is_destructive;
+    bool is_destructive, reads_cpu_time;
 } d_program_t;
 
 struct d_request {

@@ -277,6 +277,9 @@ static void run_with_target(struct session *session, pid_t pid)
     }
     session->recording = recording;
     int status = recording_wait(recording);
+    const GPtrArray *notes = recording_notes(recording);
+    for (guint i = 0; i < notes->len; i++)
+        d_notice("%s", (const char *)notes->pdata[i]);
     if (!session->has_begun) {
         if (!session->error && !session->request->list_only)
             g_set_error(&session->error, D_ERROR, 0, "pid %d ended before it could be traced",

@@ -133,9 +133,8 @@ uint64_t machine_builtin(struct machine *machine, enum script_builtin builtin)
     case BUILTIN_TIMESTAMP:
         return timestamp(machine);
     case BUILTIN_VTIMESTAMP:
-        /* Never 0, which scripts take for "not started". */
         if (!machine->cpu_time)
-            machine->cpu_time = observer_cpu_time() + 1;
+            machine->cpu_time = observer_cpu_time();
         return machine->cpu_time;
     case BUILTIN_WALLTIMESTAMP:
         return timestamp(machine) + state->wall_offset_ns;

@@ -1,7 +1,8 @@
 /* Turns the agent's events into firings. This file alone is not also part of the command. */
-#include <string.h>
+
 #include <time.h>
 
+#include "agent/observe.h"
 #include "agent/observer.h"
 #include "agent/script/machine.h"
 #include "agent/system.h"
@@ -100,7 +101,23 @@ static __attribute__((noinline)) uint32_t borrow_any(const struct observation *o
     return 0;
 }
 
-static void fire(const struct observation *observation, struct firing *firing)
+/* Every member is named, because clearing the rest would be a slow string instruction. */
+static inline struct firing firing_of(const struct observation *observation,
+                                      const struct script_site *site, const uint64_t *arguments,
+                                      unsigned count)
+{
+    return (struct firing){.site = site,
+                           .arguments = arguments,
+                           .argument_count = count,
+                           .signature = NULL,
+                           .registers = observation->registers,
+                           .address = site->address,
+                           .place = AT_OTHER,
+                           .pid = observation->pid,
+                           .tid = observation->tid};
+}
+
+static void fire(const struct observation *observation, const struct firing *firing)
 {
     const struct script_program *program = program_of(observation);
     struct script_thread *thread = own_thread(observation);
@@ -118,9 +135,6 @@ static void fire(const struct observation *observation, struct firing *firing)
         return;
     }
     observation->scratch[SCRATCH_WORKSPACE] = index;
-    firing->pid = observation->pid;
-    firing->tid = observation->tid;
-    firing->registers = observation->registers;
 
     struct machine machine;
     machine.program = program;
@@ -156,11 +170,10 @@ void script_enter(const struct observation *observation, uint32_t function)
     if (!site || !from)
         return;
     uint64_t arguments[] = {from->rdi, from->rsi, from->rdx, from->rcx, from->r8, from->r9};
-    fire(observation, &(struct firing){.site = site,
-                                       .arguments = arguments,
-                                       .argument_count = sizeof arguments / sizeof *arguments,
-                                       .address = site->address,
-                                       .place = AT_ENTRY});
+    struct firing firing =
+        firing_of(observation, site, arguments, sizeof arguments / sizeof *arguments);
+    firing.place = AT_ENTRY;
+    fire(observation, &firing);
 }
 
 void script_return(const struct observation *observation, uint32_t function)
@@ -170,18 +183,20 @@ void script_return(const struct observation *observation, uint32_t function)
     if (!site)
         return;
     uint64_t arguments[] = {from ? from->argument : 0, from ? from->rax : 0, from ? from->rdx : 0};
-    fire(observation, &(struct firing){.site = site,
-                                       .arguments = arguments,
-                                       .argument_count = sizeof arguments / sizeof *arguments,
-                                       .address = site->address + arguments[0],
-                                       .place = AT_RETURN});
+    struct firing firing =
+        firing_of(observation, site, arguments, sizeof arguments / sizeof *arguments);
+    firing.address += arguments[0];
+    firing.place = AT_RETURN;
+    fire(observation, &firing);
 }
 
 void script_probe(const struct observation *observation, uint32_t argument)
 {
     const struct script_site *site = site_at(observation, argument);
-    if (site && is_running(observation))
-        fire(observation, &(struct firing){.site = site, .address = site->address});
+    if (site && is_running(observation)) {
+        struct firing firing = firing_of(observation, site, NULL, 0);
+        fire(observation, &firing);
+    }
 }
 
 /* The kernel's tick has its own rate, so each probe fires once for each of its periods gone by. */
@@ -198,14 +213,13 @@ void script_tick(const struct observation *observation, uint64_t address, bool i
     for (int i = 0; thread && i < SCRIPT_PROFILE_LIMIT && state->profile_sites[i]; i++) {
         const struct script_site *site = site_at(observation, state->profile_sites[i]);
         uint64_t *done = &thread->profiled_ns[i];
+        struct firing firing = firing_of(observation, site, arguments, 2);
+        firing.address = address;
         if (!*done || (int64_t)(now - *done) > (int64_t)(CATCH_UP_LIMIT * site->period_ns))
             *done = now - site->period_ns / 2;
         for (; (int64_t)(now - *done) >= (int64_t)site->period_ns && is_running(observation);
              *done += site->period_ns)
-            fire(observation, &(struct firing){.site = site,
-                                               .arguments = arguments,
-                                               .argument_count = 2,
-                                               .address = address});
+            fire(observation, &firing);
     }
 }
 
@@ -220,7 +234,6 @@ void script_thread_end(const struct observation *observation)
 struct runtime_event {
     enum script_probe probe;
     const uint64_t *arguments;
-    bool *answer;
 };
 
 static void fire_runtime_probe(const struct observation *observation, const void *argument)
@@ -234,30 +247,17 @@ static void fire_runtime_probe(const struct observation *observation, const void
     const struct runtime_event *event = argument;
     const struct script_state *state = observation->region;
     const struct script_site *site = site_at(observation, state->runtime_sites[event->probe]);
-    if (site && is_running(observation))
-        fire(observation, &(struct firing){.site = site,
-                                           .arguments = event->arguments,
-                                           .argument_count = signatures[event->probe].count,
-                                           .signature = signatures[event->probe].letters});
-}
-
-static void answer_enabled(const struct observation *observation, const void *argument)
-{
-    const struct runtime_event *event = argument;
-    *event->answer =
-        ((const struct script_state *)observation->region)->runtime_sites[event->probe];
-}
-
-static void answer_wants_stacks(const struct observation *observation, const void *argument)
-{
-    *((const struct runtime_event *)argument)->answer = program_of(observation)->wants_stacks;
+    if (site && is_running(observation)) {
+        struct firing firing =
+            firing_of(observation, site, event->arguments, signatures[event->probe].count);
+        firing.signature = signatures[event->probe].letters;
+        fire(observation, &firing);
+    }
 }
 
 static bool api_enabled(enum script_probe probe)
 {
-    bool answer = false;
-    observer_run(answer_enabled, &(struct runtime_event){.probe = probe, .answer = &answer});
-    return answer;
+    return ((const struct script_state *)observe_region())->runtime_sites[probe];
 }
 
 static void api_fire(enum script_probe probe, const uint64_t *arguments)
@@ -268,9 +268,7 @@ static void api_fire(enum script_probe probe, const uint64_t *arguments)
 
 static bool api_wants_stacks(void)
 {
-    bool answer = false;
-    observer_run(answer_wants_stacks, &(struct runtime_event){.answer = &answer});
-    return answer;
+    return program_of(&(struct observation){.region = observe_region()})->wants_stacks;
 }
 
 const struct script_api script_api = {api_enabled, api_fire, api_wants_stacks};

@@ -231,6 +231,8 @@ const struct script_instruction *machine_run(struct machine *machine,
             if (machine->exited)
                 return code;
             continue;
+        default:
+            __builtin_unreachable();
         }
         if (machine->fault)
             return code;
