@@ -186,7 +186,7 @@ def test_missing_debug_information_is_said_and_separate_files_are_used():
 def test_system_library_has_code_always_and_lines_when_counted():
     program = make()
     Recording(program)
-    assert any(row["kind"] == "return" for row in rows("disasm", "__cxa_atexit"))
+    assert any(row["kind"] == "return" for row in rows("disasm", "getenv"))
     Recording(program, options=["--instructions"])
     if "no debug information" in text("disasm", "getenv"):
         pytest.skip("needs the C library's debug package")
@@ -362,7 +362,8 @@ def test_python_methods():
         ("@keep", 1), ("def work(", None), ("n,", None), ("):", None), ("def step(i):", 7),
         ("return i", None), ("", None), ("return [*map(step, range(n))]", None)]
     assert rows("source", "work")[0]["cpu_ns"] == recording["work"]["cpu_excl_ns"]
-    assert len(method_lines("work", "--full")) == 13
+    whole = method_lines("work", "--full")
+    assert len(whole) == 13 and whole[0] == ("def keep(f):", 1)
     assert "no machine code" in text("disasm", "work")
 
 

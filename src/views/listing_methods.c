@@ -87,26 +87,31 @@ static uint32_t last_line(struct source source, uint32_t first)
     return last;
 }
 
-/* The code of a file itself, outside any method, as Python and Ruby name it. */
-static bool is_top_level(const char *name)
-{
-    return g_str_equal(name, "<module>") || g_str_equal(name, "<main>") ||
-           g_str_equal(name, "<top (required)>");
-}
-
 static int compare_lines(const void *left, const void *right)
 {
     const struct listing_line *a = left, *b = right;
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static void add_method(struct lister *lister, struct listing_line *line, uint32_t function)
+/* The code of a file itself, outside any method, as Python and Ruby name it. It has no line. */
+static bool is_top_level(const struct lister *lister, uint32_t function)
+{
+    static const char *const names[] = {"<module>", "<main>", "<top (required)>", NULL};
+    return g_strv_contains(names, profile_function_at(lister->profile, function)->name);
+}
+
+/* Of methods that start on one line, the count is that of the one listed, or else the costliest. */
+static void add_method(struct lister *lister, const struct listing *listing,
+                       struct listing_line *line, uint32_t function)
 {
     const struct lister_function *totals = &lister->functions[function];
-    if (line->function == PROFILE_NONE || totals->cpu_ns > lister_cpu_ns(lister, line->function))
-        line->function = function;
     line->self_cpu_ns = line->cpu_ns = metrics_add_known(line->cpu_ns, totals->cpu_ns);
-    line->executed = metrics_add_known(line->executed, totals->calls);
+    if (line->function == PROFILE_NONE || function == listing->function ||
+        (line->function != listing->function &&
+         totals->cpu_ns > lister_cpu_ns(lister, line->function))) {
+        line->function = function;
+        line->executed = totals->calls;
+    }
 }
 
 void listing_add_methods(struct lister *lister, struct listing *listing,
@@ -115,7 +120,7 @@ void listing_add_methods(struct lister *lister, struct listing *listing,
     if (kept->file == PROFILE_NONE || !lister->definitions[kept->file])
         return;
     struct source source = {lister, kept->file, lister_line_count(lister, kept->file)};
-    whole_file |= is_top_level(profile_function_at(lister->profile, listing->function)->name);
+    whole_file |= is_top_level(lister, listing->function);
     uint32_t first = whole_file ? 1 : first_line(source, listing->function);
     uint32_t last = whole_file ? UINT32_MAX : last_line(source, first);
 
@@ -128,7 +133,8 @@ void listing_add_methods(struct lister *lister, struct listing *listing,
     for (unsigned i = 0, index; i < methods->len; i++) {
         uint32_t method = g_array_index(methods, uint32_t, i);
         uint32_t declared = listings_find_function(lister->listings, method)->line;
-        if (MAX(declared, 1) < first || declared - MIN(declared, FARTHEST_HEADING) > last)
+        if (is_top_level(lister, method) || MAX(declared, 1) < first ||
+            declared - MIN(declared, FARTHEST_HEADING) > last)
             continue;
         struct listing_line line =
             listing_blank_line(lister, kept->file, first_line(source, method));
@@ -139,7 +145,7 @@ void listing_add_methods(struct lister *lister, struct listing *listing,
             g_array_sort(g_array_append_val(section->lines, line), compare_lines);
             g_array_binary_search(section->lines, &line, compare_lines, &index);
         }
-        add_method(lister, listing_line_at(section, index), method);
+        add_method(lister, listing, listing_line_at(section, index), method);
         section->cpu_ns += lister_cpu_ns(lister, method);
     }
 
@@ -149,5 +155,6 @@ void listing_add_methods(struct lister *lister, struct listing *listing,
     for (unsigned i = 0; i < section->lines->len; i++)
         listing_line_at(section, i)->hot =
             listing_is_hot(listing_line_at(section, i)->cpu_ns, most);
-    listing->unplaced_cpu_ns = 0;
+    if (!is_top_level(lister, listing->function))
+        listing->unplaced_cpu_ns = 0;
 }
