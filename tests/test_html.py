@@ -214,6 +214,11 @@ def frame_share(browser, name):
     return sum(width for each, width in widths if each == name) / 100
 
 
+def main_thread(report):
+    summary = block(report, "summary")
+    return [thread["tid"] for thread in summary["threads"]].index(summary["processes"][0]["pid"])
+
+
 def test_flame_graph(browser, recording, report):
     browser.open(report, "flame")
     share = recording["nap"]["wall_incl_ns"] / recording["<Total>"]["wall_incl_ns"]
@@ -227,7 +232,7 @@ def test_flame_graph(browser, recording, report):
     browser.back()
     browser.click(".switch a", "CPU")
     assert frame_share(browser, "nap") < 0.02 and frame_share(browser, "spin") > 0.8
-    browser.find("#thread option:last-child").click()
+    browser.find(f"#thread option[value='{1 - main_thread(report)}']").click()
     browser.settle()
     assert frame_share(browser, "main") == 0 and frame_share(browser, "worker") > 0.9
 
@@ -339,7 +344,7 @@ def test_source_stays_text(browser, report):
 
 
 def test_python_shows_source_with_times_per_method(browser):
-    Path("app.py").write_text("def inner(n):\n    return sum(range(n))\n\n\n"
+    Path("app.py").write_text("#!/usr/bin/python3\ndef inner(n):\n    return sum(range(n))\n\n\n"
                               "def outer():\n    for _ in range(7):\n        inner(1000)\n\n\n"
                               "outer()\n")
     report = write_report(Recording("/usr/bin/python3", "app.py").path)
@@ -347,8 +352,8 @@ def test_python_shows_source_with_times_per_method(browser):
     assert browser.texts(".tabs a") == ["Summary", "Callers and callees", "Source", "Whole file"]
     browser.click(".tabs a", "Whole file")
     assert browser.text(".target .code") == "def outer():"
-    assert browser.text('[data-line$=":1"] .runs') == "7"
-    browser.click('[data-line$=":1"] .place a')
+    assert browser.text('[data-line$=":2"] .runs') == "7"
+    browser.click('[data-line$=":2"] .place a')
     assert browser.text("h1") == "inner"
 
 

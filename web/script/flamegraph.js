@@ -23,7 +23,6 @@ const CHARACTER_PIXELS = 7.5;
 const MIN_LABEL = 4;
 /** Bounds the time to draw, whatever the shape of the tree. */
 const MAX_FRAMES = 8000;
-const MAX_CALLERS = 12;
 /** The slowest module gets the first hue. */
 const HUES = [58, 245, 155, 300, 92, 15, 200, 125];
 
@@ -32,9 +31,10 @@ const HUES = [58, 245, 155, 300, 92, 15, 200, 125];
  * @param {CallTree} tree
  * @param {number} top
  * @param {number} maxDepth
+ * @param {number} maxCallers
  */
-function layOut(tree, top, maxDepth) {
-  const path = tree.path(top).filter((_, i, all) => i === 0 || i >= all.length - MAX_CALLERS);
+function layOut(tree, top, maxDepth, maxCallers) {
+  const path = tree.path(top).filter((_, i, all) => i === 0 || i >= all.length - 1 - maxCallers);
   /** @type {Frame[][]} */
   const rows = [];
   for (const [depth, node] of path.entries()) {
@@ -94,9 +94,10 @@ function describe(tree, node) {
  * @param {number} options.top The node that fills the width.
  * @param {(node: number) => string} options.zoomLink
  * @param {number} [options.maxDepth]
+ * @param {number} [options.maxCallers] How many to show between the root and `top`.
  */
-export function flameGraph(tree, { top, zoomLink, maxDepth = Infinity }) {
-  const { rows, callers, cut } = layOut(tree, top, maxDepth);
+export function flameGraph(tree, { top, zoomLink, maxDepth = Infinity, maxCallers = 12 }) {
+  const { rows, callers, cut } = layOut(tree, top, maxDepth, maxCallers);
   const frames = new Map(rows.flat().map((frame) => [frame.node, frame]));
   const elements = new Map(rows.flat().map((frame) => [frame.node, draw(frame)]));
   const graph = h("div", { class: "flame", style: `--rows:${rows.length}` }, [

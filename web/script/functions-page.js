@@ -103,10 +103,10 @@ function viewLinks(id) {
   return h(
     "span",
     { class: "views" },
-    view(true, "callers", "callers"),
     view(functions.has_source[id], "source", "source"),
     view(functions.has_code[id], "disasm", "asm"),
     view(functions.has_code[id], "full-disasm", "full asm"),
+    view(true, "callers", "callers"),
   );
 }
 
@@ -145,7 +145,7 @@ function totalRow(order) {
 export function functionsPage(route) {
   const order = orderOf(route.query);
   const module = parseIndex(route.query.module, modules.length);
-  const ids = sorted(order).filter((id) => module === null || functions.module[id] === module);
+  const ids = sorted(order).filter((id) => module === null || moduleOf(id) === modules[module]);
   const results = h("section", { class: "card wide" });
   const status = h("span", { id: "matched", role: "status" });
 

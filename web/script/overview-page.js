@@ -15,7 +15,8 @@ import { table, tiles, timeCell } from "#widgets.js";
 
 const TOP_FUNCTIONS = 12;
 const TOP_GROUPS = 5;
-const FLAME_ROWS = 14;
+const FLAME_ROWS = 12;
+const TRUNK_SHARE = 0.95;
 const OPEN_RUNS = 2;
 
 const { runs, total } = summary;
@@ -77,11 +78,12 @@ function topFunctions(clock) {
  * @param {string} noun
  * @param {{text: string, title?: string, href: string, ns: number}[]} groups
  * @param {Clock} clock
+ * @param {number} limit
  */
-function topGroups(noun, groups, clock) {
+function topGroups(noun, groups, clock, limit) {
   const rows = groups
     .toSorted((a, b) => b.ns - a.ns)
-    .slice(0, TOP_GROUPS)
+    .slice(0, limit)
     .map(({ text, title, href, ns }) =>
       h(
         "tr",
@@ -95,18 +97,31 @@ function topGroups(noun, groups, clock) {
 }
 
 /**
+ * The last node through which nearly all the time goes. Rows above it would all look the same.
+ * @param {import("#calltree.js").CallTree} tree
+ */
+function endOfTrunk(tree) {
+  for (let node = ROOT; ;) {
+    const [slowest] = tree.children(node);
+    if (!slowest || share(tree.inclusive[slowest], tree.total) < TRUNK_SHARE) return node;
+    node = slowest;
+  }
+}
+
+/**
  * The graph is filled in afterwards, so that a large call tree does not hold up the page.
  * @param {Clock} clock
  */
 function flamePreview(clock) {
-  const flameLink = (/** @type {number} */ node) =>
+  const zoomLink = (/** @type {number} */ node) =>
     link("flame", { clock: clock === "cpu" ? clock : null, node: node || null });
   const slot = h("div", { class: "preview", style: `--rows:${FLAME_ROWS}` });
   requestAnimationFrame(async () => {
     const tree = await loadCallTree(clock, null);
-    slot.append(flameGraph(tree, { top: ROOT, zoomLink: flameLink, maxDepth: FLAME_ROWS }).element);
+    const options = { top: endOfTrunk(tree), zoomLink, maxDepth: FLAME_ROWS, maxCallers: 2 };
+    slot.append(flameGraph(tree, options).element);
   });
-  return card("Where the time went", h("a", { href: flameLink(ROOT) }, "Flame graph"), slot);
+  return card("Where the time went", h("a", { href: zoomLink(ROOT) }, "Whole flame graph"), slot);
 }
 
 /** @param {Run} run */
@@ -151,10 +166,12 @@ function runCard() {
 function unmeasuredCard() {
   const estimated = ranIds.filter((id) => functions.estimated[id]).length;
   const reasons = refusalsByReason(refusedIds).slice(0, TOP_GROUPS);
+  const others = reasons.reduce((left, [, n]) => left - n, refusedIds.length);
   const items = [
     ...reasons.map(([reason, n]) => `${plural(n, "function")} not counted: ${reason}`),
+    others > 0 && `${plural(others, "function")} not counted for other reasons`,
     estimated > 0 &&
-      `${plural(estimated, "function")} with exact calls and a time that is estimated from samples.`,
+      `${plural(estimated, "function")} with exact calls and a time that is estimated from samples`,
   ].filter((item) => item !== false);
   return card(
     "What was not measured",
@@ -201,9 +218,14 @@ export function overviewPage(route) {
         topFunctions(clock),
         h(
           "div",
-          { class: "stack" },
-          topGroups("Module", modules, clock),
-          topGroups("Thread", threads, clock),
+          { class: "stack fills" },
+          topGroups(
+            "Module",
+            modules,
+            clock,
+            2 * TOP_GROUPS - Math.min(threads.length, TOP_GROUPS),
+          ),
+          topGroups("Thread", threads, clock, TOP_GROUPS),
         ),
       ),
       ranIds.length > 0 && flamePreview(clock),

@@ -76,20 +76,34 @@ export const functionIds = functions.name.map((_, id) => id);
 export const ranIds = functionIds.filter((id) => functions.ran[id]);
 export const refusedIds = functionIds.filter((id) => functions.refusal[id] !== null);
 
-/** A module's label is its file's name, with its folder where that name is not unique. */
-function labelModules() {
+/** @typedef {Times & {path: string, label: string, index: number, rank: number}} Module */
+
+/**
+ * Builds of one file count as one module. Its label is the file's name, with its folder where that
+ * name is not unique.
+ */
+function joinModules() {
+  const byPath = /** @type {Map<string, Module>} */ (new Map());
   const uses = /** @type {Map<string, number>} */ (new Map());
-  for (const { path } of summary.modules) {
-    uses.set(baseName(path), (uses.get(baseName(path)) ?? 0) + 1);
-  }
-  return summary.modules.map((module, index) => {
-    const parts = uses.get(baseName(module.path)) === 1 ? 1 : 2;
-    return { ...module, index, rank: 0, label: module.path.split("/").slice(-parts).join("/") };
+  const joined = summary.modules.map(({ path, wall_ns, cpu_ns }, index) => {
+    let module = byPath.get(path);
+    if (!module) {
+      module = { path, label: baseName(path), index, rank: 0, wall_ns: 0, cpu_ns: 0 };
+      byPath.set(path, module);
+      uses.set(module.label, (uses.get(module.label) ?? 0) + 1);
+    }
+    module.wall_ns += wall_ns;
+    module.cpu_ns += cpu_ns;
+    return module;
   });
+  for (const module of byPath.values()) {
+    if (uses.get(module.label) !== 1) module.label = module.path.split("/").slice(-2).join("/");
+  }
+  return joined;
 }
 
-export const modules = labelModules();
-export const modulesByTime = modules.toSorted((a, b) => b.wall_ns - a.wall_ns);
+export const modules = joinModules();
+export const modulesByTime = [...new Set(modules)].sort((a, b) => b.wall_ns - a.wall_ns);
 modulesByTime.forEach((module, rank) => (module.rank = rank));
 
 /** @param {number} id */

@@ -7,6 +7,8 @@ import { link } from "#router.js";
 
 /** @typedef {import("#dom.js").Child} Child */
 
+const ESTIMATED = "Its calls are exact; its time is estimated from samples";
+
 /**
  * @param {string} title
  * @param {Child} aside What stands at the right of the title.
@@ -137,7 +139,7 @@ export function timeCell(ns, whole) {
  * @param {string} text
  * @param {string} [explanation]
  */
-export function badge(text, explanation) {
+function badge(text, explanation) {
   return h("span", { class: "badge", title: explanation }, text);
 }
 
@@ -150,7 +152,7 @@ export function functionBadges(id) {
   return [
     functions.type[id] !== "func" && badge(functions.type[id]),
     refusal !== null && badge("not counted", refusal),
-    functions.estimated[id] && badge("estimated", "Calls are exact; the time rests on samples"),
+    functions.estimated[id] && h("span", { class: "estimated", title: ESTIMATED }, "estimated"),
   ];
 }
 
