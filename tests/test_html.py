@@ -178,6 +178,8 @@ def test_source_and_disassembly_link_to_each_other(browser, report):
     browser.open(report, f"{spin}/source")
     hot = browser.texts(".hot .place")
     assert hot and set(hot) <= loop
+    browser.click(".hottest a")
+    assert browser.text(".target .place") in hot
     browser.click(".hot .place a")
     assert browser.text(".tabs [aria-current]") == "Disassembly"
     browser.click(".target .place a")
@@ -203,10 +205,10 @@ def test_counted_instructions(browser):
     spin = function_address(report, "spin")
     browser.open(report, spin)
     assert f"{counted['spin']['instructions']:,}" in browser.texts(".tiles dd")
-    assert "branch" in browser.texts(in_card("Instruction mix", ".name"))
+    assert "branch" in browser.texts(in_card("Instruction mix", "td"))
     browser.go(f"{spin}/disasm")
     assert "63,000,000" in browser.texts(".runs")
-    assert "taken 62,999,996, not 4" in browser.texts(".annotation")
+    assert "62,999,996 taken · 4 not taken" in browser.texts(".annotation")
 
 
 def frame_share(browser, name):

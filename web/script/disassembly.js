@@ -2,15 +2,12 @@
 import { sourceFile } from "#details.js";
 import { find, h } from "#dom.js";
 import { baseName, count, plural } from "#format.js";
-import { asideRow, hex, Margin, markTarget } from "#listing.js";
+import { asideRow, EXCERPT_CONTEXT, hex, hotLinks, hottest } from "#listing.js";
+import { instructionLink, lineLink, Margin, markTarget } from "#listing.js";
 import { link } from "#router.js";
-import { lineLink } from "#source.js";
 
 /** @typedef {import("#details.js").Listing} Listing */
 /** @typedef {import("#details.js").Instruction} Instruction */
-
-const EXCERPT_INSTRUCTIONS = 4;
-const EXCERPT_CONTEXT = 2;
 
 /**
  * @param {number} id
@@ -38,8 +35,7 @@ function instructionListing(id, { instructions, cpu_ns }, shown, full) {
 
   /** @param {Instruction} to */
   function addressLink(to) {
-    const tab = full || to.trimmed ? "full-disasm" : "disasm";
-    return link(`function/${id}/${tab}`, { at: hex(to.address) });
+    return instructionLink(id, to.address, full || to.trimmed);
   }
 
   /** @param {Instruction} instruction */
@@ -60,7 +56,7 @@ function instructionListing(id, { instructions, cpu_ns }, shown, full) {
     const { address, text, file, line, taken, not_taken } = instruction;
     const href = line > 0 && file !== null && lineLink(id, file, line);
     const [mnemonic, operands] = text.split(/ +(.*)/);
-    const outcome = `taken ${count(taken)}, not ${count(not_taken)}`;
+    const outcome = `${count(taken)} taken · ${count(not_taken)} not taken`;
     return margin.row(
       instruction,
       { "data-address": hex(address) },
@@ -121,16 +117,27 @@ export function disassembly(id, listing, full, target) {
 }
 
 /**
+ * @param {number} id
+ * @param {Listing} listing
+ * @param {boolean} full
+ */
+export function hotInstructionLinks(id, listing, full) {
+  const spots = hottest(listing.instructions).map(({ address, cpu_ns }) => ({
+    text: hex(address),
+    href: instructionLink(id, address, full),
+    cpu_ns,
+  }));
+  return hotLinks(spots, listing.cpu_ns);
+}
+
+/**
  * The slowest instructions with their neighbours. Null if none is hot.
  * @param {number} id
  * @param {Listing} listing
  */
 export function disassemblyExcerpt(id, listing) {
   const { instructions } = listing;
-  const near = instructions
-    .filter((instruction) => instruction.hot)
-    .sort((a, b) => (b.cpu_ns ?? 0) - (a.cpu_ns ?? 0))
-    .slice(0, EXCERPT_INSTRUCTIONS)
+  const near = hottest(instructions)
     .map((instruction) => instructions.indexOf(instruction))
     .flatMap((i) => instructions.slice(Math.max(0, i - EXCERPT_CONTEXT), i + EXCERPT_CONTEXT + 1));
   return near.length ? instructionListing(id, listing, (each) => near.includes(each), false) : null;

@@ -1,15 +1,15 @@
 import { callerCards } from "#callers.js";
 import { loadDetails, loadSource, sourceFile } from "#details.js";
-import { disassembly, disassemblyExcerpt } from "#disassembly.js";
+import { disassembly, disassemblyExcerpt, hotInstructionLinks } from "#disassembly.js";
 import { h } from "#dom.js";
 import { count, duration, percent, plural, share } from "#format.js";
 import { histogramChart } from "#histogram.js";
 import { functions, moduleOf, summary } from "#profile.js";
 import { link, parseIndex } from "#router.js";
 import { clockOf, clockSwitch } from "#scope.js";
-import { sourceCards, sourceExcerpt } from "#source.js";
+import { hotLineLinks, sourceCards, sourceExcerpt } from "#source.js";
 import { card, choiceLinks, empty, functionBadges, heading, meter } from "#widgets.js";
-import { nameCell, notice, numberCell, table, tiles } from "#widgets.js";
+import { notice, numberCell, table, tiles } from "#widgets.js";
 
 /** @typedef {import("#details.js").Details} Details */
 /** @typedef {import("#details.js").Listing} Listing */
@@ -58,7 +58,7 @@ function mixCard({ mix, executed }) {
     const fraction = share(part.executed, executed);
     const bar = h("span", { class: "time" }, meter(fraction), h("span", {}, percent(fraction)));
     const cells = [numberCell(count(part.executed)), h("td", { class: "number" }, bar)];
-    return h("tr", {}, nameCell(part.kind), cells);
+    return h("tr", {}, h("td", {}, part.kind), cells);
   });
   return rows.length > 0 && card("Instruction mix", null, table(["Kind", ">Executed", ""], rows));
 }
@@ -93,6 +93,7 @@ function listingNotes({ notes, compiler }) {
 function drawSummary(id, details) {
   const calls = functions.metrics.calls[id];
   const refusal = functions.refusal[id];
+  const [excerpt, mix] = [excerptCard(id, details.listing), mixCard(details.listing)];
   return [
     refusal !== null && notice(`Its calls could not be counted: ${refusal}`),
     !!details.partial_calls &&
@@ -105,8 +106,7 @@ function drawSummary(id, details) {
       latencyCard("Inclusive latency", details.inclusive, calls),
       latencyCard("Exclusive latency", details.exclusive, calls),
     ),
-    excerptCard(id, details.listing),
-    mixCard(details.listing),
+    excerpt && mix ? h("div", { class: "columns uneven" }, excerpt, mix) : excerpt || mix,
   ];
 }
 
@@ -120,6 +120,7 @@ function drawCallers(id, details, route) {
 function drawSource(id, { listing }, { query }) {
   return [
     listingNotes(listing),
+    hotLineLinks(id, listing),
     listing.sections.length
       ? sourceCards(id, listing, listing.sections, `${query.file}:${query.line}`)
       : card("Source", null, empty("There is no source for this function.")),
@@ -145,6 +146,7 @@ function drawDisassembly(full) {
     const size = `${count(shown)} of ${plural(instructions.length, "instruction")}`;
     return [
       listingNotes(listing),
+      hotInstructionLinks(id, listing, full),
       card(
         full ? "Full disassembly" : "Instructions with time or events",
         `${size} · ${plural(samples ?? 0, "sample")}`,

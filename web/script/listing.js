@@ -1,11 +1,15 @@
 // What source and disassembly share: rows of code with time and counts in the margin.
 import { classes, h } from "#dom.js";
 import { count, duration, percent, share } from "#format.js";
+import { link } from "#router.js";
 
 /** @typedef {import("#dom.js").Child} Child */
 
 /** The browser lays out only the groups of rows that are in view. */
 const GROUP_ROWS = 200;
+const HOTTEST = 5;
+/** How many rows on each side of a hot one an excerpt shows. */
+export const EXCERPT_CONTEXT = 2;
 
 export class Margin {
   /**
@@ -74,6 +78,30 @@ export function asideRow(kind, ...content) {
 }
 
 /**
+ * The slowest of the hot lines or instructions.
+ * @template {{cpu_ns: number | null, hot: boolean}} Row
+ * @param {Row[]} rows
+ */
+export function hottest(rows) {
+  return rows
+    .filter((row) => row.hot)
+    .sort((a, b) => (b.cpu_ns ?? 0) - (a.cpu_ns ?? 0))
+    .slice(0, HOTTEST);
+}
+
+/**
+ * Shortcuts into a listing, which may start with pages of cold code.
+ * @param {{text: string, href: string, cpu_ns: number | null}[]} spots
+ * @param {number | null} whole
+ */
+export function hotLinks(spots, whole) {
+  const links = spots.map(({ text, href, cpu_ns }) =>
+    h("a", { href }, text, " ", h("b", {}, percent(share(cpu_ns, whole)))),
+  );
+  return links.length > 0 && h("nav", { class: "hottest" }, "Hottest", links);
+}
+
+/**
  * Marks the row that an address names.
  * @param {Element | null | undefined} row
  */
@@ -85,4 +113,22 @@ export function markTarget(row) {
 /** @param {number} address */
 export function hex(address) {
   return address.toString(16);
+}
+
+/**
+ * @param {number} id
+ * @param {number | null} file
+ * @param {number} line
+ */
+export function lineLink(id, file, line) {
+  return link(`function/${id}/source`, { file, line });
+}
+
+/**
+ * @param {number} id
+ * @param {number} address
+ * @param {boolean} full
+ */
+export function instructionLink(id, address, full) {
+  return link(`function/${id}/${full ? "full-disasm" : "disasm"}`, { at: hex(address) });
 }

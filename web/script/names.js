@@ -14,10 +14,14 @@ function withoutTemplateArguments(name) {
 }
 
 /**
- * For a row of a table.
+ * For a row of a table, which shows the module too: a Java name need not repeat its package.
  * @param {string} name
+ * @param {string} module
  */
-export function compactName(name) {
+export function compactName(name, module) {
+  if (name.startsWith(`${module}.`) && /\.[^(]+\./.test(name.slice(module.length))) {
+    return name.slice(module.length + 1);
+  }
   return name.length > LONG ? withoutTemplateArguments(name) : name;
 }
 

@@ -1,4 +1,5 @@
 // The address after "#" holds all of a view's state, so any view can be linked and Back works.
+import { closest, find } from "#dom.js";
 
 /** @typedef {Record<string, string | number | null | undefined>} Parameters */
 
@@ -110,7 +111,7 @@ export function startRouter(main, build, show) {
     main.ariaBusy = "false";
 
     const path = route.path.join("/");
-    const target = /** @type {HTMLElement | null} */ (main.querySelector(".target"));
+    const target = find(main, ".target");
     const place = places.get(history.state) ?? (path === shown.path && !target ? before : null);
     shown = { entry: history.state, path };
     scrollTo(0, place?.scroll ?? 0);
@@ -122,5 +123,10 @@ export function startRouter(main, build, show) {
 
   history.scrollRestoration = "manual";
   addEventListener("hashchange", draw);
+  // Following a loop's branch a second time changes no address.
+  main.addEventListener("click", (event) => {
+    if (closest(event, "a")?.getAttribute("href") !== location.hash) return;
+    find(main, ".target")?.scrollIntoView({ block: "center" });
+  });
   draw();
 }

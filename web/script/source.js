@@ -3,28 +3,18 @@ import { sourceFile } from "#details.js";
 import { find, h } from "#dom.js";
 import { baseName, duration, percent, plural, share } from "#format.js";
 import { highlight } from "#highlight.js";
-import { asideRow, hex, Margin, markTarget } from "#listing.js";
+import { asideRow, EXCERPT_CONTEXT, hotLinks, hottest } from "#listing.js";
+import { instructionLink, lineLink, Margin, markTarget } from "#listing.js";
 import { summary } from "#profile.js";
 import { link } from "#router.js";
-import { card } from "#widgets.js";
+import { card, functionName } from "#widgets.js";
 
 /** @typedef {import("#details.js").Listing} Listing */
 /** @typedef {import("#details.js").Line} Line */
 /** @typedef {import("#details.js").Section} Section */
 
 const OPEN_REMARKS = 3;
-const EXCERPT_LINES = 4;
-const EXCERPT_CONTEXT = 2;
 const EXCERPT_METHOD_LINES = 24;
-
-/**
- * @param {number} id
- * @param {number | null} file
- * @param {number} line
- */
-export function lineLink(id, file, line) {
-  return link(`function/${id}/source`, { file, line });
-}
 
 /** @param {Line["remarks"]} remarks */
 function remarkRows(remarks) {
@@ -57,7 +47,7 @@ function sectionRows(id, { file, lines }, margin, leadsTo) {
     const href = leadsTo(line);
     const skipped = index > 0 && line.number > lines[index - 1].number + 1;
     const place = h("a", { href, tabindex: !line.hot && -1 }, String(line.number));
-    const otherMethod = line.function !== null && line.function !== id;
+    const other = line.function === id ? null : line.function;
     return [
       ...(skipped ? [asideRow("gap", "⋯")] : []),
       margin.row(
@@ -65,7 +55,7 @@ function sectionRows(id, { file, lines }, margin, leadsTo) {
         { "data-line": `${file}:${line.number}`, "data-has-code": !!line.address && "yes" },
         place,
         code[index],
-        otherMethod && h("a", { class: "annotation", href }, "open"),
+        other !== null && h("a", { class: "method", href }, functionName(other)),
       ),
       ...remarkRows(line.remarks),
     ];
@@ -101,8 +91,7 @@ export function sourceCards(id, listing, sections, target) {
   /** @param {Line} line */
   function leadsTo({ address, function: method }) {
     if (method !== null) return link(`function/${method}`);
-    const tab = trimmed.has(address) ? "full-disasm" : "disasm";
-    return address > 0 && link(`function/${id}/${tab}`, { at: hex(address) });
+    return address > 0 && instructionLink(id, address, trimmed.has(address));
   }
 
   const cards = sections.map((section) => {
@@ -124,15 +113,29 @@ export function sourceCards(id, listing, sections, target) {
 }
 
 /**
+ * @param {number} id
+ * @param {Listing} listing
+ */
+export function hotLineLinks(id, { sections, cpu_ns, managed }) {
+  const lines = sections.flatMap(({ file, lines: own }) =>
+    own
+      .filter((line) => line.hot)
+      .map((line) => ({
+        ...line,
+        text: `${baseName(sourceFile(file).path)}:${line.number}`,
+        href: lineLink(id, file, line.number),
+      })),
+  );
+  return !managed && hotLinks(hottest(lines), cpu_ns);
+}
+
+/**
  * The slowest lines with their neighbours, or the start of a managed method. Null if there are none.
  * @param {number} id
  * @param {Listing} listing
  */
 export function sourceExcerpt(id, listing) {
-  const slowest = listing.sections
-    .flatMap((section) => section.lines.filter((line) => line.hot))
-    .sort((a, b) => (b.cpu_ns ?? 0) - (a.cpu_ns ?? 0))
-    .slice(0, EXCERPT_LINES);
+  const slowest = hottest(listing.sections.flatMap((section) => section.lines));
   const sections = listing.sections
     .filter((section) => sourceFile(section.file).text.length)
     .map((section) => {

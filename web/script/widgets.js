@@ -169,7 +169,7 @@ export function functionLink(id, tab = "") {
   const name = functionName(id);
   if (id === null) return h("span", { class: "function" }, name);
   const href = link(`function/${id}${tab && "/"}${tab}`);
-  return h("a", { class: "function", href, title: name }, compactName(name));
+  return h("a", { class: "function", href, title: name }, compactName(name, moduleOf(id).path));
 }
 
 /** @param {number | null} id */
