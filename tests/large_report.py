@@ -32,7 +32,8 @@ def write_profile(path, functions, contexts):
         threads.append(i if parent is None else threads[parent])
         wall = int(random.paretovariate(0.9) * 1000)
         profile.add("contexts", parent=parent, thread=threads[i], function=i % functions,
-                    calls=random.randint(1, 9999), wall_ns=wall, user_ns=wall // 2, sys_ns=wall // 9)
+                    calls=random.randint(1, 9999), wall_ns=wall, user_ns=wall // 2,
+                    sys_ns=wall // 9)
     profile.save(path)
 
 

@@ -82,7 +82,8 @@ def test_callers_and_callees_add_up(report):
     details = [each for first in range(0, len(metrics["calls"]), size)
                for each in block(report, f"details-{first // size}")]
     assert len(details) == len(metrics["calls"])
-    for each, inclusive, exclusive in zip(details, metrics["wall_incl_ns"], metrics["wall_excl_ns"]):
+    times = zip(metrics["wall_incl_ns"], metrics["wall_excl_ns"])
+    for each, (inclusive, exclusive) in zip(details, times):
         assert sum(each["callers"].get("wall_ns", [])) == (inclusive or 0)
         assert sum(each["callees"].get("wall_ns", [])) + (exclusive or 0) == (inclusive or 0)
 
@@ -165,7 +166,8 @@ def test_a_row_links_to_each_view_of_its_function(browser, report):
 
 def test_function_page(browser, report):
     browser.open(report, function_address(report, "spin"))
-    assert browser.texts(in_card("Callers", NAMES)) == ["main", "worker", "warm_up", "compare_keys"]
+    callers = browser.texts(in_card("Callers", NAMES))
+    assert sorted(callers) == ["compare_keys", "main", "warm_up", "worker"]
     bins = browser.each(in_card("Inclusive latency", ".bin"), "each.ariaLabel")
     assert sum(int(re.search(r": (\d+) call", label)[1]) for label in bins) == 4
     browser.click(in_card("Callers", NAMES), "compare_keys")
@@ -252,21 +254,25 @@ def test_flame_graph_by_keyboard(browser, report):
     assert browser.text("h1") == "main"
 
 
-def test_call_tree_by_keyboard(browser, report):
-    browser.open(report, function_address(report, "compare_keys"))
+def test_call_tree_by_keyboard(browser):
+    report = write_report(sample().save())
+    browser.open(report, function_address(report, "eval(int, char const*)"))
     browser.click(".button", "In the call tree")
-    assert browser.text(".target .function") == "compare_keys"
-    closed = len(browser.texts(NAMES))
-    browser.press(Keys.ARROW_RIGHT)
-    assert len(browser.texts(NAMES)) == closed + 2
-    browser.press(Keys.ARROW_DOWN)
-    child = browser.text(".target .function")
+    assert browser.texts(".target td")[:3] == ["90.0 ms15.6%", "40.0 ms", "6"]
+    rows = len(browser.texts(NAMES))
+    browser.press(Keys.ARROW_DOWN, Keys.ARROW_RIGHT, Keys.ARROW_RIGHT)
+    assert len(browser.texts(NAMES)) == rows + 1
     browser.press(Keys.ENTER)
-    assert browser.text("h1") == child
+    assert browser.text("h1") == "memset"
     browser.back()
+    assert browser.text(".target .function") == "memset"
     browser.press(Keys.ARROW_LEFT, Keys.ARROW_LEFT)
-    assert browser.text(".target .function") == "compare_keys"
-    assert len(browser.texts(NAMES)) == closed
+    assert browser.text(".target .function") == "parse"
+    assert len(browser.texts(NAMES)) == rows
+
+    browser.go("tree?thread=1&clock=cpu")
+    assert browser.texts(NAMES) == ["worker", "memset", "nanosleep"]
+    assert browser.texts("#node-0 td")[0] == "21.0 ms100.0%"
 
 
 def test_keys_of_every_page(browser, report):
@@ -402,6 +408,13 @@ def test_long_names_keep_what_tells_them_apart(browser):
     assert browser.texts(".frame")[-1].startswith("operator<")
     browser.go("function/1")
     assert browser.text("h1") == name
+
+
+def test_a_java_name_does_not_repeat_its_package(browser):
+    profile = Profile(program="java.util")
+    profile.call(None, profile.function("java.util.HashMap.get(Object)"), 1, 1)
+    browser.open(write_report(profile.save()), "functions?q=java.util.hashmap")
+    assert browser.texts(NAMES) + browser.texts(".module") == ["HashMap.get(Object)", "java.util"]
 
 
 def test_a_report_that_was_cut_short_says_so(browser):

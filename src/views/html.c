@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define ASSET(symbol, name) extern const char symbol[];
+#define ASSET(symbol, name) extern const char(symbol)[];
 #include "views/web_assets.inc"
 #undef ASSET
 
