@@ -30,9 +30,8 @@ extern struct agent agent;
 /* The collector has died or let go. The segment may then read as zeros. */
 extern volatile bool agent_detached;
 
-/* A node that no function matches, and a table of callees that holds only it. */
+/* A node that no function matches. */
 extern struct node no_node;
-extern struct node *no_callees[1];
 
 /* Stores are seen in program order by the collector, and by a signal handler. */
 #define publish(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)

@@ -1,49 +1,5 @@
 #include "agent/calls.h"
 
-/* One call in about 500 of a tiny function is timed, at random so as not to beat with a loop. */
-enum {
-    LEAST_CREDIT = 256,
-    CREDIT_SPREAD = 512
-};
-
-static uint64_t next_credit(struct lane *lane)
-{
-    lane->random = lane->random * 1664525 + 1013904223;
-    return LEAST_CREDIT + (lane->random >> 16) % CREDIT_SPREAD;
-}
-
-/* Changes the credit and not the count. */
-static void set_credit(struct node *node, uint64_t credit)
-{
-    publish(node->counter, (node_calls(node->counter) + credit) << 16 | credit);
-}
-
-bool calls_count_untimed(struct lane *lane, struct node *caller, struct node *node)
-{
-    struct node **cached = tree_cache_slot(caller, node->function);
-    /* Signal handlers on inner lanes are rare and not sampled, so their calls are all timed. */
-    if (lane->level)
-        return false;
-    if (!node->latencies->tiny) {
-        set_credit(node, 0);
-        if (*cached == node)
-            *cached = &no_node;
-        return false;
-    }
-    if (*cached != node)
-        tree_cache(lane, caller, node);
-    if (!(uint16_t)node->counter) {
-        bool first = !(node->flags & NODE_UNTIMED);
-        node->flags |= NODE_UNTIMED;
-        set_credit(node, next_credit(lane));
-        if (!first)
-            return false;
-    }
-    node->counter--;
-    lane->untimed_calls++;
-    return true;
-}
-
 void calls_close_slowly(struct lane *lane, const struct registers *registers)
 {
     struct frame *frame = lane->top;

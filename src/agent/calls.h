@@ -5,6 +5,7 @@
 #include "agent/lane.h"
 #include "agent/latency.h"
 #include "agent/observe.h"
+#include "agent/shortcuts.h"
 #include "agent/tree.h"
 
 /* Where a call is on the machine stack. */
@@ -13,8 +14,6 @@ struct call_site {
     const struct registers *registers; /* for an observer, or NULL */
 };
 
-/* Counts a call that is to go untimed if `node`'s credit allows. */
-bool calls_count_untimed(struct lane *lane, struct node *caller, struct node *node);
 /* Closes the innermost frame that has a clock, a runtime or an observer behind it. */
 void calls_close_slowly(struct lane *lane, const struct registers *registers);
 void calls_close_above(struct lane *lane, const struct frame *frame);
@@ -77,11 +76,8 @@ ALWAYS_INLINE void calls_pop(struct lane *lane)
 ALWAYS_INLINE void calls_open(struct lane *lane, struct node *node, struct call_site site,
                               uint64_t flags, bool shares_frame)
 {
-    struct node *caller = lane_node(lane);
-    bool timed = !((node->latencies->tiny || (uint16_t)node->counter) &&
-                   calls_count_untimed(lane, caller, node));
+    bool timed = !(node->latencies->tiny && shortcuts_count_call(lane, lane_node(lane), node));
     if (timed) {
-        node->counter += 1 << 16;
         node->timed_calls++;
         flags |= FRAME_TIMED;
     }

@@ -1,7 +1,7 @@
 /*
  * Where stubs, signals and the recorder enter the agent. segment/hooks.h gives the conventions.
  *
- * The short paths handle an untimed call whose node is cached: about 40 instructions for the entry
+ * The short paths handle an untimed call that has a shortcut: about 40 instructions for the entry
  * and the return together. Adding one to `current` marks the thread as inside a hook, both for the
  * sampler and for a signal handler; storing the next node takes the mark off.
  */
@@ -48,18 +48,18 @@
 function hook_enter
     push_all rax, rcx, rdx
     mov %gs:LANE_CURRENT, %rcx
+    mov 32(%rsp), %edx
     lea 1(%rcx), %rax
     mov %rax, %gs:LANE_CURRENT
-    test $HOOK_DEPTH_MASK, %cl
-    jnz .Lenter_slowly
-    mov 32(%rsp), %edx
-    mov NODE_MASK(%rcx), %eax
-    and %edx, %eax
-    shl $3, %eax
-    add NODE_CALLEES(%rcx), %rax
-    mov (%rax), %rax
-    cmp %edx, NODE_FUNCTION(%rax)
-    jne .Lenter_slowly
+    imul $SHORTCUT_SPREAD, %edx, %eax
+    add %ecx, %eax
+    and %gs:LANE_SHORTCUT_MASK, %eax
+    add %gs:LANE_SHORTCUTS, %rax
+    cmp %rcx, SHORTCUT_CALLER(%rax) /* never equal inside another hook */
+    jne .Lother_way
+    cmp %edx, SHORTCUT_FUNCTION(%rax)
+    jne .Lother_way
+.Lfound:
     mov %gs:LANE_TOP, %rdx
     cmp %gs:LANE_LIMIT, %rdx
     jae .Lenter_slowly
@@ -67,7 +67,7 @@ function hook_enter
     lea 40(%rsp), %rcx
     cmp FRAME_SP(%rdx), %rcx
     jae .Ltail_call
-    decw NODE_COUNTER(%rax)
+    decl SHORTCUT_CREDIT(%rax)
     js .Lout_of_credit
     add $FRAME_SIZE, %rdx
     mov %rcx, FRAME_SP(%rdx)
@@ -75,10 +75,19 @@ function hook_enter
     mov %rcx, FRAME_RETURN_ADDRESS(%rdx)
     mov %rdx, %gs:LANE_TOP
 .Lentered:
+    mov SHORTCUT_CALLEE(%rax), %rax
     incq %gs:LANE_UNTIMED_CALLS
     mov %rax, %gs:LANE_CURRENT
     pop_all rdx, rcx, rax
     ret $8
+
+.Lother_way:
+    xor $SHORTCUT_SIZE, %rax
+    cmp %rcx, SHORTCUT_CALLER(%rax)
+    jne .Lenter_slowly
+    cmp %edx, SHORTCUT_FUNCTION(%rax)
+    je .Lfound
+    jmp .Lenter_slowly
 
 /* The same stack pointer and return address as the open call, and another function. */
 .Ltail_call:
@@ -86,14 +95,14 @@ function hook_enter
     mov (%rcx), %rcx
     cmp %rcx, FRAME_RETURN_ADDRESS(%rdx)
     jne .Lenter_slowly
-    mov FRAME_SIZE + FRAME_CALLER(%rdx), %rcx
+    mov SHORTCUT_CALLER(%rax), %rcx
     mov NODE_FUNCTION(%rcx), %ecx
-    cmp %ecx, NODE_FUNCTION(%rax)
+    cmp %ecx, SHORTCUT_FUNCTION(%rax)
     je .Lenter_slowly
-    decw NODE_COUNTER(%rax)
+    decl SHORTCUT_CREDIT(%rax)
     jns .Lentered
 .Lout_of_credit:
-    incw NODE_COUNTER(%rax)
+    incl SHORTCUT_CREDIT(%rax)
 .Lenter_slowly:
     push_all rbx, rsi, rdi, r8, r9, r10, r11
     mov 88(%rsp), %edi

@@ -24,6 +24,7 @@ static bool resize_stack(struct lane *lane, size_t count)
 bool lane_init(struct lane *lane, struct thread *thread)
 {
     lane->thread = thread;
+    lane->shortcuts = no_shortcuts;
     lane->random = memory_offset(lane) | 1;
     if (!table_init(lane) || !resize_stack(lane, FIRST_FRAMES) ||
         !(lane->root = tree_new_root(lane)))

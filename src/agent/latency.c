@@ -4,9 +4,9 @@
 #include "agent/table.h"
 
 /* Timing a call of this length costs about 1.5% of it. */
-enum {
-    TINY_CALL_NS = 3000
-};
+enum { TINY_CALL_NS = 3000 };
+/* A function that holds a system call and is quicker than this seldom makes it, as a lock does. */
+enum { SHORTEST_SYSCALL_NS = 60 };
 
 struct latencies *latency_for(struct lane *lane, uint32_t function)
 {
@@ -39,8 +39,10 @@ struct latencies *latency_for(struct lane *lane, uint32_t function)
 void latency_judge(struct latencies *latencies)
 {
     uint64_t calls = latencies->tiny ? LATENCY_TINY_WINDOW : LATENCY_WINDOW;
-    latencies->tiny = latencies->window_ns < calls * TINY_CALL_NS && !agent.settings.time_all &&
-                      !(latencies->function & FUNCTION_ALWAYS_TIMED);
+    uint64_t limit_ns = TINY_CALL_NS;
+    if (latencies->function & FUNCTION_ALWAYS_TIMED)
+        limit_ns = latencies->function & FUNCTION_DEFINED ? 0 : SHORTEST_SYSCALL_NS;
+    latencies->tiny = latencies->window_ns < calls * limit_ns && !agent.settings.time_all;
     latencies->window_ns = 0;
     latencies->window_calls = latencies->tiny ? LATENCY_WINDOW - LATENCY_TINY_WINDOW : 0;
 }

@@ -45,20 +45,18 @@ void managed_enter(uint32_t function)
 
     publish(lane->current, (uintptr_t)caller + 1);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (likely(!((uintptr_t)caller & HOOK_DEPTH_MASK))) {
-        struct node *node = *tree_cache_slot(caller, function);
-        struct frame *top = lane->top;
-        uint64_t counter = node->counter;
-        if (likely(node->function == function && (uint16_t)counter && top < lane->limit)) {
-            node->counter = counter - 1;
-            top[1].sp = (top->sp - 1) | 1;
-            top[1].caller = caller;
-            top[1].flags = FRAME_MANAGED;
-            lane->untimed_calls++;
-            publish(lane->top, top + 1);
-            publish(lane->current, (uintptr_t)node);
-            return;
-        }
+    struct shortcut *shortcut = shortcuts_find(lane, caller, function);
+    struct frame *top = lane->top;
+    if (likely(shortcut && shortcut->credit > 0 && top < lane->limit)) {
+        shortcut->credit--;
+        top[1].sp = (top->sp - 1) | 1;
+        top[1].caller = caller;
+        top[1].return_address = 0;
+        top[1].flags = FRAME_MANAGED;
+        lane->untimed_calls++;
+        publish(lane->top, top + 1);
+        publish(lane->current, (uintptr_t)shortcut->callee);
+        return;
     }
     enter_slowly(thread, function);
 }

@@ -11,12 +11,7 @@
 #include "agent/clock.h"
 #include "agent/latency.h"
 
-enum {
-    MOST_CACHED_CALLEES = 2048
-};
-
-struct node no_node = {.callees = no_callees, .function = NO_FUNCTION};
-struct node *no_callees[1] = {&no_node};
+struct node no_node = {.function = NO_FUNCTION};
 
 static struct node *new_node(struct lane *lane, struct node *parent, uint32_t function,
                              struct node *anchor, uint32_t flags)
@@ -24,7 +19,6 @@ static struct node *new_node(struct lane *lane, struct node *parent, uint32_t fu
     struct node *node = memory_take(lane, sizeof *node);
     if (!node || (parent && !(node->latencies = latency_for(lane, function))))
         return NULL;
-    node->callees = no_callees;
     node->function = function;
     node->parent = parent;
     node->anchor = anchor ? anchor : node;
@@ -86,30 +80,3 @@ struct node *tree_find_or_add(struct lane *lane, struct node *caller, uint32_t f
     return node;
 }
 
-static void grow_cache(struct lane *lane, struct node *caller)
-{
-    uint32_t slots = caller->callees == no_callees ? 2 : (caller->mask + 1) * 2;
-    uint64_t since = clock_begin_own_work(lane);
-    struct node **callees = memory_take(lane, slots * sizeof *callees);
-    if (callees) {
-        for (uint32_t i = 0; i < slots; i++) {
-            struct node *old = caller->callees[i & caller->mask];
-            callees[i] = (old->function & (slots - 1)) == i ? old : &no_node;
-        }
-        publish(caller->callees, callees);
-        publish(caller->mask, slots - 1);
-        caller->conflicts = 0;
-    }
-    clock_end_own_work(lane, since);
-}
-
-void tree_cache(struct lane *lane, struct node *caller, struct node *callee)
-{
-    /* A cache doubles once its evictions have cost more than the memory would. */
-    if (caller->callees == no_callees ||
-        (*tree_cache_slot(caller, callee->function) != &no_node &&
-         ++caller->conflicts > caller->mask && caller->mask < MOST_CACHED_CALLEES - 1))
-        grow_cache(lane, caller);
-    if (caller->callees != no_callees)
-        *tree_cache_slot(caller, callee->function) = callee;
-}

@@ -14,10 +14,3 @@ ALWAYS_INLINE struct node *tree_callee(struct lane *lane, struct node *caller, u
     return likely(node) ? node : tree_find_or_add(lane, caller, function);
 }
 
-ALWAYS_INLINE struct node **tree_cache_slot(const struct node *caller, uint32_t function)
-{
-    return &caller->callees[function & caller->mask];
-}
-
-/* Lets the hooks' short path find `callee`. */
-void tree_cache(struct lane *lane, struct node *caller, struct node *callee);

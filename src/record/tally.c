@@ -7,9 +7,8 @@
 #define MOST_CALLS (1ULL << 44)
 
 /* A span in a function that holds a system call is taken as blocked from this length on. */
-enum {
-    LIKELY_BLOCKED_NS = 50000
-};
+enum { LIKELY_BLOCKED_NS = 50000 };
+enum { MOST_WRAPPER_BYTES = 400 };
 
 struct reader {
     struct tally *tally;
@@ -44,6 +43,8 @@ static uint32_t function_entry(struct reader *reader, uint32_t id)
     };
     if (function.function == PROFILE_NONE)
         return PROFILE_NONE;
+    const struct catalog_entry *about = catalog_entry_at(reader->image->recording->catalog, function.function);
+    function.wraps_syscall = about->plan_flags & PLAN_HAS_SYSCALL && about->function.size <= MOST_WRAPPER_BYTES;
     g_array_append_val(tally->functions, function);
     g_hash_table_insert(tally->functions_by_id, GUINT_TO_POINTER(id),
                         GUINT_TO_POINTER(tally->functions->len));
@@ -66,7 +67,7 @@ static void add_node(struct reader *reader, uint64_t address, const struct node 
         .anchor = index_in(tally->nodes_by_address, (uint64_t)from.anchor),
         .entry = from.parent ? function_entry(reader, from.function) : PROFILE_NONE,
         .flags = from.flags,
-        .calls = at_most(reader, node_calls(from.counter), MOST_CALLS),
+        .calls = at_most(reader, from.untimed_calls, MOST_CALLS),
         .timed_calls = at_most(reader, from.timed_calls, MOST_CALLS),
         .resumes = at_most(reader, from.resumes, MOST_CALLS),
         .wall_ns = at_most(reader, from.wall_ns, reader->most_ns),
@@ -83,7 +84,7 @@ static void add_node(struct reader *reader, uint64_t address, const struct node 
         g_hash_table_lookup(reader->thread->samples->nodes, (void *)address);
     node.samples = samples ? *samples : node.samples;
     node.anchor = node.anchor == PROFILE_NONE ? tally->nodes->len : node.anchor;
-    node.timed_calls = MIN(node.timed_calls, node.calls);
+    node.calls += node.timed_calls;
     g_array_append_val(tally->nodes, node);
     g_hash_table_insert(tally->nodes_by_address, (void *)address,
                         GUINT_TO_POINTER(tally->nodes->len));
@@ -116,6 +117,18 @@ static void read_nodes(struct reader *reader, const struct lane *lane)
     for (guint i = newest_first->len; i--;) {
         uint64_t offset = (uint64_t)((char *)newest_first->pdata[i] - (char *)image->segment);
         add_node(reader, image->segment_address + offset, newest_first->pdata[i]);
+    }
+}
+
+static void read_shortcuts(struct reader *reader, const struct lane *lane)
+{
+    uint64_t count = lane->shortcut_mask < UINT32_MAX ? lane->shortcut_mask / SHORTCUT_SIZE + 1 : 0;
+    const struct shortcut *shortcut = count > 1 ? image_at(reader->image, lane->shortcuts, count * SHORTCUT_SIZE) : NULL;
+    for (; shortcut && count--; shortcut++) {
+        struct tally_node *callee = shortcut->caller ? tally_find(reader->tally, (uint64_t)shortcut->callee) : NULL;
+        int64_t held = (int64_t)shortcut->granted - MAX(shortcut->credit, 0);
+        if (callee && held > 0)
+            callee->calls += (uint64_t)held;
     }
 }
 
@@ -260,6 +273,7 @@ struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns,
         struct lane lane = *next;
         next = image_follow(image, lane.inner);
         read_nodes(&reader, &lane);
+        read_shortcuts(&reader, &lane);
         read_latencies(&reader, &lane);
         tally->own_work_ns += MIN(lane.own_work_ns, reader.most_ns);
         if (!running || (level && lane.top == lane.frames))

@@ -26,32 +26,31 @@ enum node_flag {
 };
 
 struct node {
-    /*
-     *  63                    16 15       0
-     * +------------------------+----------+   The hook decrements the credit: one instruction
-     * |        granted         |  credit  |   counts the call and, on reaching -1, asks for it
-     * +------------------------+----------+   to be timed. Calls are granted - credit.
-     */
-    uint64_t counter;
-    struct node **callees; /* untimed callees, indexed by function & mask */
-    uint32_t mask;
     uint32_t function;
-    struct node *parent;
+    uint32_t flags;
+    struct latencies *latencies;
     uint64_t wall_ns; /* spans owned, calltime's cost included */
     uint64_t timed_calls;
-    struct latencies *latencies;
-    uint32_t flags;
-    uint32_t conflicts; /* evictions from `callees` since it last grew */
+    uint64_t untimed_calls; /* but for those that its shortcuts still hold */
+    uint64_t resumes;       /* each costs as much as a call */
     uint64_t off_cpu_ns;
+    struct node *parent;
     struct node *anchor; /* the last node of its path to bring a function new to the path */
     struct node *older;  /* the lane's nodes, newest first */
-    uint64_t resumes;    /* each costs as much as a call */
 } __attribute__((aligned(HOOK_DEPTH_MASK + 1)));
 
-static inline uint64_t node_calls(uint64_t counter)
-{
-    return (counter >> 16) - (int16_t)counter;
-}
+/*
+ * All that the hooks' short path needs for an untimed call, in half a cache line. One decrement both
+ * counts the call and, when the credit runs out, sends it down the long path to be timed.
+ */
+struct shortcut {
+    struct node *caller; /* NULL if the place is free */
+    struct node *callee;
+    uint32_t function;
+    int32_t credit;
+    int32_t granted; /* the calls that it holds are granted - credit */
+    uint32_t unused;
+};
 
 struct histogram {
     uint64_t sum_ns, min_ns, max_ns;
@@ -130,11 +129,13 @@ struct lane {
     struct frame *top;
     struct frame *limit;
     uint64_t untimed_calls;
-    struct thread *thread;
-
-    struct node *owner;
+    struct shortcut *shortcuts;
+    uint64_t shortcut_mask; /* of byte offsets */
     uint64_t span_start_ns;
     uint64_t in_own_work; /* the sampler reads the fields up to here, which share a cache line */
+
+    struct thread *thread;
+    struct node *owner;
     uint64_t stolen_ns;   /* to be left out of this span */
     uint64_t untimed_before_span;
     uint64_t elapsed_ns; /* all closed spans */
@@ -153,6 +154,7 @@ struct lane {
     bool busy;              /* a hook is running on this inner lane */
     uint64_t taken_over_ns; /* when an inner lane last began to run */
     uint32_t random;
+    uint32_t evictions; /* of shortcuts, since their table last grew */
 
     struct block *blocks; /* all its memory, the lane's own last */
     char *arena, *arena_end;
@@ -171,9 +173,13 @@ _Static_assert(offsetof(struct lane, current) == LANE_CURRENT, "offsets.h");
 _Static_assert(offsetof(struct lane, top) == LANE_TOP, "offsets.h");
 _Static_assert(offsetof(struct lane, limit) == LANE_LIMIT, "offsets.h");
 _Static_assert(offsetof(struct lane, untimed_calls) == LANE_UNTIMED_CALLS, "offsets.h");
-_Static_assert(offsetof(struct node, counter) == NODE_COUNTER, "offsets.h");
-_Static_assert(offsetof(struct node, callees) == NODE_CALLEES, "offsets.h");
-_Static_assert(offsetof(struct node, mask) == NODE_MASK, "offsets.h");
+_Static_assert(offsetof(struct lane, shortcuts) == LANE_SHORTCUTS, "offsets.h");
+_Static_assert(offsetof(struct lane, shortcut_mask) == LANE_SHORTCUT_MASK, "offsets.h");
+_Static_assert(offsetof(struct shortcut, caller) == SHORTCUT_CALLER, "offsets.h");
+_Static_assert(offsetof(struct shortcut, callee) == SHORTCUT_CALLEE, "offsets.h");
+_Static_assert(offsetof(struct shortcut, function) == SHORTCUT_FUNCTION, "offsets.h");
+_Static_assert(offsetof(struct shortcut, credit) == SHORTCUT_CREDIT, "offsets.h");
+_Static_assert(sizeof(struct shortcut) == SHORTCUT_SIZE, "offsets.h");
 _Static_assert(offsetof(struct node, function) == NODE_FUNCTION, "offsets.h");
 _Static_assert(offsetof(struct frame, sp) == FRAME_SP, "offsets.h");
 _Static_assert(offsetof(struct frame, caller) == FRAME_CALLER, "offsets.h");

@@ -1,0 +1,86 @@
+#include "agent/shortcuts.h"
+
+#include "agent/clock.h"
+#include "agent/memory.h"
+
+/* One call in about 1000 is timed, at random so as not to beat with a loop. */
+enum { LEAST_CREDIT = 512, CREDIT_SPREAD = 1024 };
+enum { FIRST_BYTES = 4 << 10, MOST_BYTES = 4 << 20 };
+
+_Alignas(2 * SHORTCUT_SIZE) struct shortcut no_shortcuts[2];
+
+/* Moves the calls that a shortcut holds to its node. */
+static void settle(struct shortcut *shortcut, int32_t credit)
+{
+    int32_t held = shortcut->granted - (shortcut->credit > 0 ? shortcut->credit : 0);
+    publish(shortcut->granted, 0);
+    if (shortcut->caller && held > 0)
+        shortcut->callee->untimed_calls += (uint64_t)held;
+    publish(shortcut->credit, credit);
+    publish(shortcut->granted, credit);
+}
+
+static void renew(struct lane *lane, struct shortcut *shortcut)
+{
+    lane->random = lane->random * 1664525 + 1013904223;
+    settle(shortcut, (int32_t)(LEAST_CREDIT + (lane->random >> 16) % CREDIT_SPREAD));
+}
+
+static void grow(struct lane *lane)
+{
+    uint64_t since = clock_begin_own_work(lane);
+    uint64_t count = lane->shortcut_mask / SHORTCUT_SIZE + 1;
+    uint64_t bytes = lane->shortcut_mask ? count * SHORTCUT_SIZE * 2 : FIRST_BYTES;
+    struct shortcut *table = memory_take_block(&lane->blocks, bytes);
+    if (table) {
+        for (uint64_t i = 0; lane->shortcut_mask && i < count; i++)
+            settle(&lane->shortcuts[i], 0);
+        publish(lane->shortcuts, table);
+        publish(lane->shortcut_mask, bytes - SHORTCUT_SIZE);
+    }
+    lane->evictions = 0;
+    clock_end_own_work(lane, since);
+}
+
+/* The newest takes the first place, and the one that was there takes the other. */
+static struct shortcut *add(struct lane *lane, struct node *caller, struct node *callee)
+{
+    uint64_t bytes = lane->shortcut_mask + SHORTCUT_SIZE;
+    if (!lane->shortcut_mask || (lane->evictions > bytes / SHORTCUT_SIZE * 4 && bytes < MOST_BYTES))
+        grow(lane);
+    if (!lane->shortcut_mask)
+        return NULL;
+
+    struct shortcut *place = shortcuts_first_place(lane, caller, callee->function);
+    struct shortcut *other = shortcuts_other_place(place);
+    if (place->caller) {
+        lane->evictions += other->caller != NULL;
+        settle(other, 0);
+        other->caller = place->caller;
+        other->callee = place->callee;
+        other->function = place->function;
+        renew(lane, other);
+    }
+    settle(place, 0);
+    place->caller = caller;
+    place->callee = callee;
+    place->function = callee->function;
+    renew(lane, place);
+    callee->flags |= NODE_UNTIMED;
+    return place;
+}
+
+bool shortcuts_count_call(struct lane *lane, struct node *caller, struct node *callee)
+{
+    /* Signal handlers on inner lanes are rare and not sampled, so their calls are all timed. */
+    struct shortcut *shortcut = lane->level ? NULL : shortcuts_find(lane, caller, callee->function);
+    if (shortcut && shortcut->credit <= 0) {
+        renew(lane, shortcut);
+        return false;
+    }
+    if (lane->level || (!shortcut && !(shortcut = add(lane, caller, callee))))
+        return false;
+    shortcut->credit--;
+    lane->untimed_calls++;
+    return true;
+}
