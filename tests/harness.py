@@ -54,12 +54,11 @@ def build(source, *flags, compiler=None):
     return program
 
 
-class Recording:
-    """One `calltime record`, saved in the current directory."""
+class Saved:
+    """A profile on disk, as the views show it."""
 
-    def __init__(self, *command, options=(), output="calltime.db", **run_options):
-        self.path = Path(output).resolve()
-        self.result = calltime("record", "-o", self.path, *options, "--", *command, **run_options)
+    def __init__(self, path="calltime.db"):
+        self.path = Path(path).resolve()
         self.rows = self.view("report")
 
     def view(self, command, *arguments):
@@ -75,3 +74,12 @@ class Recording:
 
     def calls(self, name):
         return sum(row["calls"] or 0 for row in self.named(name))
+
+
+class Recording(Saved):
+    """One `calltime record`, saved in the current directory."""
+
+    def __init__(self, *command, options=(), output="calltime.db", **run_options):
+        self.result = calltime("record", "-o", Path(output).resolve(), *options, "--", *command,
+                               **run_options)
+        super().__init__(output)

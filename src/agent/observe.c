@@ -23,9 +23,9 @@ void observe_call(struct lane *lane, enum flow_kind kind, uint32_t function,
     if (agent.settings.observer == OBSERVER_FLOW)
         flow_write(lane, kind, function);
     else if (kind == FLOW_ENTER)
-        script_enter(&observation, function & FUNCTION_SERIAL_MASK);
+        script_enter(&observation, function & ~FUNCTION_ALWAYS_TIMED);
     else if (kind == FLOW_RETURN)
-        script_return(&observation, function & FUNCTION_SERIAL_MASK);
+        script_return(&observation, function & ~FUNCTION_ALWAYS_TIMED);
     else if (kind == FLOW_THREAD_END)
         script_thread_end(&observation);
     if (lane->thread->state == THREAD_RUNNING)

@@ -115,24 +115,49 @@ static void add_run(struct assembly *assembly, uint64_t end_ns)
     }
 }
 
+static int compare_threads(const void *a, const void *b, void *results)
+{
+    const GArray *threads = ((const struct results *)results)->threads;
+    const struct profile_thread *left = &g_array_index(threads, struct profile_thread, *(const uint32_t *)a);
+    const struct profile_thread *right = &g_array_index(threads, struct profile_thread, *(const uint32_t *)b);
+    return (left->tid > right->tid) - (left->tid < right->tid);
+}
+
+/* Threads were harvested as they ended; they are listed by id. Returns each one's new index. */
+static uint32_t *add_threads(struct assembly *assembly)
+{
+    const GArray *threads = assembly->results->threads;
+    g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    uint32_t *places = g_new(uint32_t, threads->len + 1);
+    for (uint32_t i = 0; i < threads->len; i++)
+        g_array_append_val(order, i);
+    g_array_sort_with_data(order, compare_threads, assembly->results);
+    for (uint32_t i = 0; i < order->len; i++) {
+        struct profile_thread thread = g_array_index(threads, struct profile_thread, g_array_index(order, uint32_t, i));
+        thread.name = profile_intern(assembly->profile, thread.name);
+        g_array_append_val(assembly->profile->threads, thread);
+        places[g_array_index(order, uint32_t, i)] = i;
+    }
+    return places;
+}
+
 static void add_tree(struct assembly *assembly)
 {
     const struct results *results = assembly->results;
     struct profile *profile = assembly->profile;
     g_array_append_vals(profile->processes, results->processes->data, results->processes->len);
-    g_array_append_vals(profile->threads, results->threads->data, results->threads->len);
+    g_autofree uint32_t *places = add_threads(assembly);
     g_array_append_vals(profile->contexts, results->contexts->data, results->contexts->len);
     for (guint i = 0; i < profile->processes->len; i++) {
         struct profile_process *process = profile_process_at(profile, i);
         process->name = profile_intern(profile, process->name);
         process->command = profile_intern(profile, process->command);
     }
-    for (guint i = 0; i < profile->threads->len; i++)
-        profile_thread_at(profile, i)->name =
-            profile_intern(profile, profile_thread_at(profile, i)->name);
-    for (guint i = 0; i < profile->contexts->len; i++)
-        profile_context_at(profile, i)->function =
-            add_function(assembly, profile_context_at(profile, i)->function);
+    for (guint i = 0; i < profile->contexts->len; i++) {
+        struct profile_context *context = profile_context_at(profile, i);
+        context->thread = places[context->thread];
+        context->function = add_function(assembly, context->function);
+    }
 }
 
 /* Instruction counters run outside hooks. Samples say what share of each function they took. */

@@ -69,12 +69,24 @@ static bool cannot_trace(pid_t pid, GError **error)
     return false;
 }
 
+/* One whose collector was killed before any thread ran the agent is only unused memory. */
+static bool is_segment_in_use(pid_t pid, const struct region *region)
+{
+    if (!g_str_has_prefix(region->path, "/memfd:calltime"))
+        return false;
+    struct segment segment;
+    int memory = procfs_open_memory(pid);
+    bool read = procfs_peek(memory, region->start, &segment, sizeof segment);
+    close(memory);
+    return read && (segment.contexts || procfs_status(segment.settings.collector_pid, "VmSize") > 0);
+}
+
 static bool check_target(pid_t pid, GError **error)
 {
     g_autoptr(GArray) regions = procfs_regions(pid);
     const char *why = NULL;
     for (guint i = 0; i < regions->len; i++)
-        if (g_str_has_prefix(g_array_index(regions, struct region, i).path, "/memfd:calltime"))
+        if (is_segment_in_use(pid, &g_array_index(regions, struct region, i)))
             why = "calltime is in it already, or was until it was killed; end that recording, or "
                   "restart the program";
     if (procfs_status(pid, "Seccomp") == SECCOMP_MODE_STRICT)
@@ -125,10 +137,9 @@ static uint64_t place_after_patching(const struct attachment *attachment, uint64
 {
     const struct mapping *mapping = modules_locate(attachment->process->mappings, pc).mapping;
     uint64_t offset;
-    if (!rewrite_patch_at(mapping, pc))
-        return pc;
-    return plan_moved_to(mapping->plan, pc - mapping->bias, &offset) ? mapping->stubs_start + offset
-                                                                     : 0;
+    if (mapping && mapping->patches && plan_moved_to(mapping->plan, pc - mapping->bias, &offset))
+        return mapping->stubs_start + offset;
+    return rewrite_patch_at(mapping, pc) ? 0 : pc;
 }
 
 static bool can_be_patched_under(struct tracee *tracee, void *self)
@@ -198,16 +209,13 @@ static bool commit(struct attachment *attachment, GError **error)
 {
     struct recording *recording = attachment->recording;
     const GArray *mappings = attachment->process->mappings;
-    uint64_t start = recording_now(recording);
-    GArray *tracees = freeze_process(recording->pid);
+    struct freeze_pause pause = {0};
+    GArray *tracees = freeze_process(recording->pid, can_be_patched_under, attachment, &pause);
     if (!tracees)
         return cannot_trace(recording->pid, error);
 
-    bool settled = freeze_settle(recording->pid, tracees, can_be_patched_under, attachment);
-    g_autoptr(GArray) regions =
-        procfs_regions(settled ? freeze_thread_at(tracees, 0)->remote.tid : recording->pid);
-    bool ready = settled && image_owns(attachment->image, regions) &&
-                 loader_all_mapped(attachment->process, regions);
+    g_autoptr(GArray) regions = procfs_regions(freeze_thread_at(tracees, 0)->remote.tid);
+    bool ready = image_owns(attachment->image, regions) && loader_all_mapped(attachment->process, regions);
     if (ready) {
         start_threads(attachment, tracees);
         rewrite_commit(attachment->runs, attachment->memory);
@@ -217,11 +225,11 @@ static bool commit(struct attachment *attachment, GError **error)
                                         attachment->memory, 1);
     } else {
         g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
-                            "it was changing its code, or never stood still; try again");
+                            "it was changing its code just then; try again");
     }
     recording->measured_from_ns = recording_now(recording);
-    freeze_end(tracees);
-    recording->attach_pause_ns = recording_now(recording) - start;
+    freeze_end(tracees, &pause);
+    recording->attach_pause_ns = (uint64_t)pause.longest_ns;
     return ready;
 }
 
@@ -249,42 +257,35 @@ static bool announce(const struct attachment *attachment)
     return !recording->ending;
 }
 
-static void start_serving(const struct attachment *attachment)
+static bool start_serving(const struct attachment *attachment, GError **error)
 {
     struct recording *recording = attachment->recording;
     struct image *image = attachment->image;
-    g_autoptr(GError) error = NULL;
 
     procfs_usage(recording->pid, &recording->usage_before);
     g_mutex_lock(&recording->lock);
-    image->served = true;
+    image->served = recording->patched = true;
     server_spawn(recording, server_run, image);
     sampler_start(recording->sampler);
     g_mutex_unlock(&recording->lock);
-    if (image->runtime && image->runtime->prompt) {
-        image->runtime->prompt(recording->pid, image->settings.adapter_path, &error);
-        recording->measured_from_ns = recording_now(recording);
-    }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
-    if (error)
-        recording_note(recording, "The %s runtime could not be reached: %s.", image->runtime->name,
-                       error->message);
-    recording->ending |= !!error;
+    if (!image->runtime || !image->runtime->prompt)
+        return true;
+    bool prompted = image->runtime->prompt(recording->pid, image->settings.adapter_path, error);
+    recording->measured_from_ns = recording_now(recording);
+    return prompted;
 }
 
 bool attach_process(struct recording *recording, GError **error)
 {
     struct attachment attachment = {.recording = recording, .memory = -1};
     bool prepared = prepare(&attachment, error);
-    /* A client that declines has said why, and the recording then ends as soon as it is waited for.
-     */
+    /* A client that declines has said why, and the recording then ends as soon as it is waited for. */
     bool declined = prepared && !announce(&attachment);
     bool attached = prepared && !declined && commit(&attachment, error);
 
-    if (attached)
-        start_serving(&attachment);
-    else if (prepared)
+    if (prepared && !attached)
         back_out(&attachment);
+    attached = attached && start_serving(&attachment, error);
     g_prefix_error(error, "cannot attach to process %d: ", recording->pid);
     g_clear_pointer(&attachment.runs, g_array_unref);
     freeze_free_unwinder(attachment.unwinder);
@@ -295,6 +296,9 @@ bool attach_process(struct recording *recording, GError **error)
 
 void attach_leave(struct recording *recording)
 {
+    if (!recording->patched)
+        return;
+    recording->patched = false;
     for (guint i = 0; i < recording->images->len; i++) {
         struct image *image = recording->images->pdata[i];
         __atomic_store_n(&image->segment->finished, true, __ATOMIC_RELEASE);

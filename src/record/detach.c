@@ -1,6 +1,7 @@
 /*
- * Ticks are stopped first. Then all threads are stopped, each is let run until it is outside
- * calltime's code, and the original code goes back. The memory is unmapped once they run again.
+ * All threads are stopped twice, each at a moment when it is outside calltime's code. The first time
+ * the original code goes back. Then the ticks are ended, and after the second stop nothing can reach
+ * calltime's memory, which is unmapped.
  */
 #include "record/detach.h"
 
@@ -11,6 +12,7 @@
 #include "record/freeze.h"
 #include "record/image.h"
 #include "record/loader.h"
+#include "record/members.h"
 #include "record/modules.h"
 #include "record/procfs.h"
 #include "record/rewrite.h"
@@ -20,6 +22,7 @@ struct departure {
     struct unwinder *unwinder;
     int memory;
     bool restored;
+    struct freeze_pause pause;
 };
 
 static void stop_ticks(const struct departure *departure)
@@ -85,8 +88,7 @@ static void reset_threads(const struct departure *departure, GArray *tracees)
 {
     const struct image *image = departure->process->image;
     const struct agent_header *header = image_agent_header();
-    procfs_poke(departure->memory, image->agent_address + header->detached, &(bool){true},
-                sizeof(bool));
+    procfs_poke(departure->memory, image->agent_address + header->detached, &(bool){true}, sizeof(bool));
     for (guint i = 0; i < tracees->len; i++) {
         struct tracee *tracee = freeze_thread_at(tracees, i);
         tracee->registers.gs_base = image->runtime ? image->agent_address + header->idle_thread : 0;
@@ -127,49 +129,52 @@ static void unmap(const struct departure *departure, const GArray *runs)
     tracee_release(&tracee);
 }
 
-/* Returns whether nothing in the process can reach calltime's memory any more. */
-static bool restore(struct departure *departure, const GArray *runs, uint64_t *pause_ns)
+static bool restore_code(struct departure *departure, const GArray *runs)
 {
     const struct process_record *process = departure->process;
-    uint64_t start = recording_now(process->image->recording);
-    GArray *tracees = freeze_process(process->pid);
+    GArray *tracees = freeze_process(process->pid, is_outside, departure, &departure->pause);
     if (!tracees)
         return false;
 
     g_autoptr(GArray) regions = procfs_regions(freeze_thread_at(tracees, 0)->remote.tid);
-    departure->restored = image_owns(process->image, regions) &&
-                          loader_all_mapped(process, regions) &&
-                          freeze_settle(process->pid, tracees, is_outside, departure) &&
+    departure->restored = image_owns(process->image, regions) && loader_all_mapped(process, regions) &&
                           rewrite_commit(runs, departure->memory);
     for (guint i = 0; departure->restored && i < process->mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
         if (mapping->patches)
             loader_raise_semaphores(mapping, departure->memory, -1);
     }
-    bool gone =
-        departure->restored && (!process->image->recording->options.instructions ||
-                                freeze_settle(process->pid, tracees, is_outside, departure));
-    if (gone)
+    /* From now on a new thread keeps its parent's %gs base, and an adapter would run on both. */
+    if (departure->restored && process->image->runtime && !process->image->settings.slots_start)
         reset_threads(departure, tracees);
-    freeze_end(tracees);
-    *pause_ns = recording_now(process->image->recording) - start;
-    return gone;
+    freeze_end(tracees, &departure->pause);
+    return departure->restored;
+}
+
+static bool cut_ties(struct departure *departure)
+{
+    members_discover(departure->process->image);
+    stop_ticks(departure);
+    GArray *tracees = freeze_process(departure->process->pid, is_outside, departure, &departure->pause);
+    if (tracees) {
+        reset_threads(departure, tracees);
+        freeze_end(tracees, &departure->pause);
+    }
+    return tracees;
 }
 
 uint64_t detach_process(struct process_record *process)
 {
     struct departure departure = {process, freeze_new_unwinder(process->pid),
-                                  procfs_open_memory(process->pid), false};
+                                  procfs_open_memory(process->pid), false, {0}};
     struct remote remote = borrow_remote(process->pid, departure.memory);
     g_autoptr(GArray) regions = procfs_regions(process->pid);
-    uint64_t pause_ns = 0;
 
     if (departure.memory >= 0 && image_owns(process->image, regions)) {
         loader_drop_unmapped(process, regions, &remote);
-        stop_ticks(&departure);
         g_autoptr(GArray) runs =
             rewrite_prepare(process->mappings, departure.memory, REWRITE_RESTORE);
-        if (restore(&departure, runs, &pause_ns))
+        if (restore_code(&departure, runs) && cut_ties(&departure))
             unmap(&departure, runs);
         else if (procfs_status(process->pid, "VmSize") > 0)
             recording_note(process->image->recording,
@@ -182,5 +187,5 @@ uint64_t detach_process(struct process_record *process)
     freeze_free_unwinder(departure.unwinder);
     if (departure.memory >= 0)
         close(departure.memory);
-    return pause_ns;
+    return (uint64_t)departure.pause.longest_ns;
 }

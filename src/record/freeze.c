@@ -13,7 +13,7 @@ enum {
 };
 enum {
     SETTLING_STEP_US = 10,
-    MOST_SETTLING_US = 300000,
+    SETTLING_US = 10000, MOST_TRIES = 30,
     SYSCALL_APPROACH_BYTES = 32
 };
 
@@ -58,22 +58,11 @@ static bool hold_all(pid_t pid, GArray *tracees)
     return added == 0 && tracees->len;
 }
 
-GArray *freeze_process(pid_t pid)
-{
-    GArray *tracees = g_array_new(FALSE, FALSE, sizeof(struct tracee));
-    if (hold_all(pid, tracees))
-        return tracees;
-    int failure = errno;
-    freeze_end(tracees);
-    errno = failure;
-    return NULL;
-}
-
 /* A thread that is let go may start others, so the list is made whole again each time. */
-bool freeze_settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *tracee, void *self),
-                   void *self)
+static bool settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *tracee, void *self),
+                   void *self, int64_t patience_us)
 {
-    int64_t deadline = g_get_monotonic_time() + MOST_SETTLING_US;
+    int64_t deadline = g_get_monotonic_time() + patience_us;
     for (guint settled = 0, round = 1; g_get_monotonic_time() < deadline; round++) {
         guint held = tracees->len;
         for (guint i = tracees->len; i-- > settled;) {
@@ -89,7 +78,25 @@ bool freeze_settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *trace
         if (!hold_all(pid, tracees))
             return false;
     }
+    errno = EBUSY;
     return false;
+}
+
+/* On a busy machine a thread may not get to run for a while. The others are not kept waiting for it. */
+GArray *freeze_process(pid_t pid, bool (*safe)(struct tracee *tracee, void *self), void *self, struct freeze_pause *pause)
+{
+    int failure = EBUSY;
+    for (int try = 1; try <= MOST_TRIES && failure == EBUSY; try++) {
+        GArray *tracees = g_array_new(FALSE, FALSE, sizeof(struct tracee));
+        pause->since_us = g_get_monotonic_time();
+        if (hold_all(pid, tracees) && settle(pid, tracees, safe, self, try * SETTLING_US))
+            return tracees;
+        failure = errno;
+        freeze_end(tracees, pause);
+        g_usleep(SETTLING_US);
+    }
+    errno = failure;
+    return NULL;
 }
 
 static const uint8_t syscall_instruction[] = {0x0f, 0x05};
@@ -112,11 +119,13 @@ bool freeze_follows_syscall(const struct tracee *tracee, int memory)
            !memcmp(behind, syscall_instruction, sizeof behind);
 }
 
-void freeze_end(GArray *tracees)
+void freeze_end(GArray *tracees, struct freeze_pause *pause)
 {
     for (guint i = 0; i < tracees->len; i++)
         tracee_release(freeze_thread_at(tracees, i));
     g_array_unref(tracees);
+    int64_t ns = (g_get_monotonic_time() - pause->since_us) * 1000;
+    pause->longest_ns = MAX(pause->longest_ns, ns);
 }
 
 /* .eh_frame is enough, and looking for more would lengthen the pause. */

@@ -3,16 +3,21 @@
 
 #include "record/tracee.h"
 
-/* Returns struct tracee for each thread, all stopped; NULL with errno set if one cannot be held. */
-GArray *freeze_process(pid_t pid);
-/* Lets each thread that is not `safe` run a moment more, until all are. False if one never is. */
-bool freeze_settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *tracee, void *self),
-                   void *self);
+struct freeze_pause {
+    int64_t since_us;
+    int64_t longest_ns;
+};
+
+/*
+ * Returns struct tracee for each thread, all stopped at places that are `safe`. Otherwise NULL, with
+ * errno EBUSY if some thread never came to one. 
+ */
+GArray *freeze_process(pid_t pid, bool (*safe)(struct tracee *tracee, void *self), void *self, struct freeze_pause *pause);
 /* Whether it is just about to make one of the system calls that have hooks on both sides. */
 bool freeze_nears_watched_syscall(const struct tracee *tracee, int memory);
 bool freeze_follows_syscall(const struct tracee *tracee, int memory);
 /* Lets them go, and frees the array. */
-void freeze_end(GArray *tracees);
+void freeze_end(GArray *tracees, struct freeze_pause *pause);
 
 #define freeze_thread_at(tracees, i) (&g_array_index(tracees, struct tracee, i))
 

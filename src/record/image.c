@@ -144,6 +144,7 @@ struct image *image_inject(struct recording *recording, struct tracee *tracee, G
         .threads = g_ptr_array_new(),
         .shared_threads = g_hash_table_new(NULL, NULL),
         .definitions = g_hash_table_new(NULL, NULL),
+        .tail_called = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .counter_offsets = g_hash_table_new(NULL, NULL),
         .next_counter_offset = SLOT_COUNTERS_OFFSET,
     };
@@ -195,6 +196,7 @@ void image_free(struct image *image)
     g_hash_table_unref(image->shared_threads);
     g_hash_table_unref(image->definitions);
     g_hash_table_unref(image->counter_offsets);
+    g_hash_table_unref(image->tail_called);
     g_free(image->executable);
     g_free(image->command);
     g_free(image);

@@ -167,7 +167,7 @@ static void add_mapping(struct process_record *process, const struct region *reg
 /* A measured function that ends in a jump is closed by the return of the function it jumps to. */
 static void follow_tail_jumps(const struct process_record *process, GArray *planned)
 {
-    g_autoptr(GHashTable) symbols = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *symbols = process->image->tail_called;
     const struct recording *recording = process->image->recording;
     bool grew = recording_has_filters(recording) || process->image->runtime ||
                 recording_client(recording)->choose_functions;

@@ -71,6 +71,11 @@ void recording_pauses(const struct recording *recording, int64_t *attach_ns, int
     *detach_ns = (int64_t)recording->detach_pause_ns;
 }
 
+bool recording_was_interrupted(const struct recording *recording)
+{
+    return recording->interrupted;
+}
+
 pid_t recording_pid(const struct recording *recording)
 {
     return recording->pid;
@@ -155,7 +160,7 @@ static void handle_signals(struct recording *recording)
     for (struct signalfd_siginfo signal;
          read(recording->signal_fd, &signal, sizeof signal) == sizeof signal;) {
         if (recording->attached || recording->settings.observer == OBSERVER_SCRIPT)
-            recording->ending = true;
+            recording->ending = recording->interrupted = true;
         else if (signal.ssi_code != SI_KERNEL)
             kill(recording->pid, (int)signal.ssi_signo);
     }
@@ -247,15 +252,13 @@ int recording_wait(struct recording *recording)
         if ((ended = program_has_ended(recording)))
             break;
         members_tend(recording);
-        if (!recording->ending)
-            poll_client(recording);
+        poll_client(recording);
         keep_schedule(recording, &last_snapshot_ns);
     }
     if (recording->attached && !ended)
         recording_read_usage(recording);
     stop_serving(recording);
-    if (recording->attached)
-        attach_leave(recording);
+    attach_leave(recording);
     members_end_all(recording);
     poll_client(recording);
     g_mutex_unlock(&recording->lock);
@@ -307,6 +310,7 @@ void recording_free(struct recording *recording)
 {
     g_mutex_lock(&recording->lock);
     stop_serving(recording);
+    attach_leave(recording);
     members_end_all(recording);
     g_mutex_unlock(&recording->lock);
     sampler_free(recording->sampler);

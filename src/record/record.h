@@ -45,6 +45,8 @@ void recording_free(struct recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording_t, recording_free)
 
 pid_t recording_pid(const struct recording *recording);
+/* Whether a signal to calltime is ending it. A client is polled once more before that is done. */
+bool recording_was_interrupted(const struct recording *recording);
 /* How long all the threads of an attached process were held; 0 for what has not happened. */
 void recording_pauses(const struct recording *recording, int64_t *attach_ns, int64_t *detach_ns);
 /* After the end: notes each pattern that matched nothing, and fails if --only chose nothing. */

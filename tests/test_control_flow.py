@@ -1,0 +1,109 @@
+"""Abandoned frames close at the right time, and the tree is right afterwards."""
+import shutil
+
+import pytest
+
+from harness import MS, Recording, build
+from native import NATIVE, callers, scene
+
+MODES = pytest.mark.parametrize("options", [[], ["--time-all"]], ids=["default", "time-all"])
+
+
+@MODES
+def test_longjmp_closes_frames_at_the_jump(options):
+    recording = scene("control.c", "jump", options=options)
+    assert recording.calls("abandoned") == 6
+    assert recording["abandoned"]["cpu_incl_ns"] < 10 * MS
+    assert recording["jump"]["cpu_excl_ns"] > 45 * MS
+    assert callers(recording, "afterwards") == {"jump": 1}
+
+
+@MODES
+def test_a_tail_call_is_a_callee(options):
+    recording = scene("control.c", "tails", options=options)
+    assert callers(recording, "tail_last") == {"tail_middle": 1}
+    assert recording["tail_first"]["wall_incl_ns"] >= 40 * MS
+    assert callers(recording, "tiny") == callers(recording, "into_vdso") == {"tails": 5000}
+    assert callers(recording, "afterwards") == {"tails": 1}
+
+
+def test_a_tail_call_into_unmeasured_code_ends_with_it():
+    recording = scene("control.c", "tails", options=["--only", "into_libc", "--only", "tail_first"])
+    total = recording["<Total>"]["wall_incl_ns"]
+    for name in "into_libc", "tail_first":
+        assert 40 * MS <= recording[name]["wall_incl_ns"] <= total - 100 * MS
+        assert callers(recording, name) == {"<Total>": 1}
+
+
+@MODES
+def test_thread_exit_and_cancellation(options):
+    recording = scene("control.c", "thread_ends", options=options)
+    assert recording.calls("cleaned") == 30
+    assert recording.calls("leave_thread") == 10
+    assert recording["cancelled_thread"]["timed_calls"] == 20
+
+
+@MODES
+def test_a_suspended_fiber_gathers_no_time_on_any_thread(options):
+    recording = scene("control.c", "fibers", options=options)
+    assert callers(recording, "fiber_step") == {"fiber_body": 6}
+    assert callers(recording, "tiny") == {"fiber_step": 5}
+    assert callers(recording, "fiber_body") == {"<Total>": 1}
+    assert callers(recording, "nanosleep") == {"fiber_step": 6, "resume": 6}
+    assert 30 * MS <= recording["fiber_body"]["wall_incl_ns"] < recording["resume"]["wall_incl_ns"]
+    assert 5 * MS <= recording["fiber_step"]["p50_ns"] * 1.04 < 30 * MS
+
+
+@MODES
+def test_handlers_on_signal_stacks(options):
+    recording = scene("control.c", "signal_stacks", options=options)
+    assert callers(recording, "in_handler") == {"handler": 8}
+    assert callers(recording, "tiny") == {"raiser": 4}
+    assert callers(recording, "deep_raiser") == {"signal_stacks": 8}
+    assert callers(recording, "afterwards") == {"signal_stacks": 1}
+
+
+@MODES
+def test_a_handler_may_jump_out_of_a_hook(options):
+    recording = scene("control.c", "jump_out_of_hooks", options=options)
+    assert recording.calls("in_handler") == 500
+    assert callers(recording, "afterwards") == {"jump_out_of_hooks": 1}
+
+
+@MODES
+def test_a_million_frames(options):
+    recording = scene("control.c", "deep", options=options)
+    assert recording.result.stdout == "1000001\n"
+    assert callers(recording, "descend") == {"deep_thread": 1, "descend": 1_000_000}
+    assert recording["descend"]["wall_incl_ns"] <= recording["deep_thread"]["wall_incl_ns"]
+
+
+@pytest.mark.sanitized
+def test_mutual_recursion_is_folded_and_counted_once():
+    recording = scene("control.c", "mutual")
+    assert callers(recording, "ping") == {"mutual": 2, "pong": 100}
+    ping, pong = recording["ping"]["wall_incl_ns"], recording["pong"]["wall_incl_ns"]
+    assert 50 * MS <= pong <= ping - 50 * MS
+    assert ping <= recording["mutual"]["wall_incl_ns"]
+    assert sum(row["name"] == "ping" for row in recording.view("tree")) == 2
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"], ["-static-libstdc++", "-static-libgcc"]],
+                         ids=["shared", "static", "static-runtime"])
+def test_exceptions(flags):
+    recording = scene("exceptions.cpp", "catcher", flags=flags)
+    assert callers(recording, "destroy") == {"thrower": 40}
+    assert callers(recording, "tiny") == {"catcher": 10}
+    assert callers(recording, "afterwards") == {"catcher": 1}
+
+
+def test_a_thread_cancelled_inside_a_hook_runs_its_destructors():
+    assert scene("exceptions.cpp", "cancel").result.stdout == "destroyed 20\n"
+
+
+@pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
+def test_rust_panics():
+    recording = Recording(build(NATIVE / "panics.rs"))
+    assert recording.result.stdout == "caught 10\n"
+    assert recording.calls("panics::fail_deep") == 40
+    assert callers(recording, "panics::afterwards") == {"panics::main": 1}
