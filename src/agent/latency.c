@@ -4,9 +4,13 @@
 #include "agent/table.h"
 
 /* Timing a call of this length costs about 1.5% of it. */
-enum { TINY_CALL_NS = 3000 };
+enum {
+    TINY_CALL_NS = 3000
+};
 /* A function that holds a system call and is quicker than this seldom makes it, as a lock does. */
-enum { SHORTEST_SYSCALL_NS = 60 };
+enum {
+    SHORTEST_SYSCALL_NS = 60
+};
 
 struct latencies *latency_for(struct lane *lane, uint32_t function)
 {

@@ -4,8 +4,14 @@
 #include "agent/memory.h"
 
 /* One call in about 1000 is timed, at random so as not to beat with a loop. */
-enum { LEAST_CREDIT = 512, CREDIT_SPREAD = 1024 };
-enum { FIRST_BYTES = 4 << 10, MOST_BYTES = 4 << 20 };
+enum {
+    LEAST_CREDIT = 512,
+    CREDIT_SPREAD = 1024
+};
+enum {
+    FIRST_BYTES = 4 << 10,
+    MOST_BYTES = 4 << 20
+};
 
 _Alignas(2 * SHORTCUT_SIZE) struct shortcut no_shortcuts[2];
 

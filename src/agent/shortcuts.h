@@ -1,6 +1,7 @@
 /*
  * A lane's table of shortcuts: from the current node and a tiny function to the next node. Each key
- * has two places, in one cache line. The table doubles when evictions have cost more than that would.
+ * has two places, in one cache line. The table doubles when evictions have cost more than that
+ * would.
  */
 #pragma once
 
@@ -9,7 +10,8 @@
 /* The table of a lane that has made no untimed call. */
 extern struct shortcut no_shortcuts[2];
 
-ALWAYS_INLINE struct shortcut *shortcuts_first_place(const struct lane *lane, const struct node *caller, uint32_t function)
+ALWAYS_INLINE struct shortcut *shortcuts_first_place(const struct lane *lane,
+                                                     const struct node *caller, uint32_t function)
 {
     uint32_t mixed = function * SHORTCUT_SPREAD + (uint32_t)(uintptr_t)caller;
     return (struct shortcut *)((char *)lane->shortcuts + (mixed & lane->shortcut_mask));
@@ -20,7 +22,8 @@ ALWAYS_INLINE struct shortcut *shortcuts_other_place(const struct shortcut *plac
     return (struct shortcut *)((uintptr_t)place ^ SHORTCUT_SIZE);
 }
 
-ALWAYS_INLINE struct shortcut *shortcuts_find(const struct lane *lane, const struct node *caller, uint32_t function)
+ALWAYS_INLINE struct shortcut *shortcuts_find(const struct lane *lane, const struct node *caller,
+                                              uint32_t function)
 {
     struct shortcut *place = shortcuts_first_place(lane, caller, function);
     if (likely(place->caller == caller && place->function == function))

@@ -13,7 +13,8 @@ struct thread thread_idle = {
     .lane = {.current = LANE_IDLE,
              .top = idle_frames,
              .limit = idle_frames,
-             .shortcuts = no_shortcuts, .thread = &thread_idle},
+             .shortcuts = no_shortcuts,
+             .thread = &thread_idle},
     .state = THREAD_OFF,
 };
 

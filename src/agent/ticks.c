@@ -79,7 +79,8 @@ void ticks_start(struct thread *thread)
     long first_us =
         agent.settings.adapter_options & ADAPTER_ATTACHED ? LONGEST_TICK_US + 1 : INTERVAL_US;
     struct itimerspec period = {{0, INTERVAL_US * 1000L}, {0, first_us * 1000}};
-    if (!agent.settings.ticks || agent.confined || thread->process->borrows_memory || agent_finished())
+    if (!agent.settings.ticks || agent.confined || thread->process->borrows_memory ||
+        agent_finished())
         return;
     thread->user_ticks_ns = clock_read(CLOCK_USER_TICKS);
     thread->tick_timer = new_timer(thread, CLOCK_USER_AND_SYS_TICKS, MARK_TICK);

@@ -79,4 +79,3 @@ struct node *tree_find_or_add(struct lane *lane, struct node *caller, uint32_t f
     clock_end_own_work(lane, since);
     return node;
 }
-

@@ -13,4 +13,3 @@ ALWAYS_INLINE struct node *tree_callee(struct lane *lane, struct node *caller, u
     struct node *node = table_find(&lane->table, edge);
     return likely(node) ? node : tree_find_or_add(lane, caller, function);
 }
-

@@ -118,8 +118,10 @@ static void add_run(struct assembly *assembly, uint64_t end_ns)
 static int compare_threads(const void *a, const void *b, void *results)
 {
     const GArray *threads = ((const struct results *)results)->threads;
-    const struct profile_thread *left = &g_array_index(threads, struct profile_thread, *(const uint32_t *)a);
-    const struct profile_thread *right = &g_array_index(threads, struct profile_thread, *(const uint32_t *)b);
+    const struct profile_thread *left =
+        &g_array_index(threads, struct profile_thread, *(const uint32_t *)a);
+    const struct profile_thread *right =
+        &g_array_index(threads, struct profile_thread, *(const uint32_t *)b);
     return (left->tid > right->tid) - (left->tid < right->tid);
 }
 
@@ -133,7 +135,8 @@ static uint32_t *add_threads(struct assembly *assembly)
         g_array_append_val(order, i);
     g_array_sort_with_data(order, compare_threads, assembly->results);
     for (uint32_t i = 0; i < order->len; i++) {
-        struct profile_thread thread = g_array_index(threads, struct profile_thread, g_array_index(order, uint32_t, i));
+        struct profile_thread thread =
+            g_array_index(threads, struct profile_thread, g_array_index(order, uint32_t, i));
         thread.name = profile_intern(assembly->profile, thread.name);
         g_array_append_val(assembly->profile->threads, thread);
         places[g_array_index(order, uint32_t, i)] = i;

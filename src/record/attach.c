@@ -78,7 +78,8 @@ static bool is_segment_in_use(pid_t pid, const struct region *region)
     int memory = procfs_open_memory(pid);
     bool read = procfs_peek(memory, region->start, &segment, sizeof segment);
     close(memory);
-    return read && (segment.contexts || procfs_status(segment.settings.collector_pid, "VmSize") > 0);
+    return read &&
+           (segment.contexts || procfs_status(segment.settings.collector_pid, "VmSize") > 0);
 }
 
 static bool check_target(pid_t pid, GError **error)
@@ -215,7 +216,8 @@ static bool commit(struct attachment *attachment, GError **error)
         return cannot_trace(recording->pid, error);
 
     g_autoptr(GArray) regions = procfs_regions(freeze_thread_at(tracees, 0)->remote.tid);
-    bool ready = image_owns(attachment->image, regions) && loader_all_mapped(attachment->process, regions);
+    bool ready =
+        image_owns(attachment->image, regions) && loader_all_mapped(attachment->process, regions);
     if (ready) {
         start_threads(attachment, tracees);
         rewrite_commit(attachment->runs, attachment->memory);
@@ -279,7 +281,8 @@ bool attach_process(struct recording *recording, GError **error)
 {
     struct attachment attachment = {.recording = recording, .memory = -1};
     bool prepared = prepare(&attachment, error);
-    /* A client that declines has said why, and the recording then ends as soon as it is waited for. */
+    /* A client that declines has said why, and the recording then ends as soon as it is waited for.
+     */
     bool declined = prepared && !announce(&attachment);
     bool attached = prepared && !declined && commit(&attachment, error);
 

@@ -109,7 +109,8 @@ void catalog_add_refusals(struct recording *recording, struct module *module)
     module->described = true;
     for (size_t i = 0; i < plan_function_count(module->plan); i++) {
         const char *refusal = plan_function(module->plan, i).refusal;
-        if (refusal && module->chosen[i] == PLAN_MEASURED && !(plan_function(module->plan, i).flags & PLAN_NOT_CALLED)) {
+        if (refusal && module->chosen[i] == PLAN_MEASURED &&
+            !(plan_function(module->plan, i).flags & PLAN_NOT_CALLED)) {
             uint32_t index = catalog_native(recording, module, i);
             catalog_entry_at(recording->catalog, index)->function.refusal =
                 keep(recording->catalog, refusal);
@@ -219,7 +220,8 @@ static uint32_t add_placeholder(struct catalog *catalog, const char *module, con
 
 uint32_t catalog_outside(const struct image *image)
 {
-    return add_placeholder(image->recording->catalog, image->runtime && image->executable ? image->executable : "[unknown]",
+    return add_placeholder(image->recording->catalog,
+                           image->runtime && image->executable ? image->executable : "[unknown]",
                            image->runtime ? "<runtime>" : "<other code>");
 }
 

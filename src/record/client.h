@@ -17,7 +17,7 @@ struct client_module {
     uint64_t bias;
     bool is_executable;
     const struct plan *plan; /* NULL until choose_functions */
-    const void *region; /* of its program */
+    const void *region;      /* of its program */
     uint32_t first_function; /* plan index + this = the serial number that the agent reports */
 };
 

@@ -1,7 +1,7 @@
 /*
- * All threads are stopped twice, each at a moment when it is outside calltime's code. The first time
- * the original code goes back. Then the ticks are ended, and after the second stop nothing can reach
- * calltime's memory, which is unmapped.
+ * All threads are stopped twice, each at a moment when it is outside calltime's code. The first
+ * time the original code goes back. Then the ticks are ended, and after the second stop nothing can
+ * reach calltime's memory, which is unmapped.
  */
 #include "record/detach.h"
 
@@ -88,7 +88,8 @@ static void reset_threads(const struct departure *departure, GArray *tracees)
 {
     const struct image *image = departure->process->image;
     const struct agent_header *header = image_agent_header();
-    procfs_poke(departure->memory, image->agent_address + header->detached, &(bool){true}, sizeof(bool));
+    procfs_poke(departure->memory, image->agent_address + header->detached, &(bool){true},
+                sizeof(bool));
     for (guint i = 0; i < tracees->len; i++) {
         struct tracee *tracee = freeze_thread_at(tracees, i);
         tracee->registers.gs_base = image->runtime ? image->agent_address + header->idle_thread : 0;
@@ -137,7 +138,8 @@ static bool restore_code(struct departure *departure, const GArray *runs)
         return false;
 
     g_autoptr(GArray) regions = procfs_regions(freeze_thread_at(tracees, 0)->remote.tid);
-    departure->restored = image_owns(process->image, regions) && loader_all_mapped(process, regions) &&
+    departure->restored = image_owns(process->image, regions) &&
+                          loader_all_mapped(process, regions) &&
                           rewrite_commit(runs, departure->memory);
     for (guint i = 0; departure->restored && i < process->mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
@@ -155,7 +157,8 @@ static bool cut_ties(struct departure *departure)
 {
     members_discover(departure->process->image);
     stop_ticks(departure);
-    GArray *tracees = freeze_process(departure->process->pid, is_outside, departure, &departure->pause);
+    GArray *tracees =
+        freeze_process(departure->process->pid, is_outside, departure, &departure->pause);
     if (tracees) {
         reset_threads(departure, tracees);
         freeze_end(tracees, &departure->pause);
@@ -165,8 +168,8 @@ static bool cut_ties(struct departure *departure)
 
 uint64_t detach_process(struct process_record *process)
 {
-    struct departure departure = {process, freeze_new_unwinder(process->pid),
-                                  procfs_open_memory(process->pid), false, {0}};
+    struct departure departure = {
+        process, freeze_new_unwinder(process->pid), procfs_open_memory(process->pid), false, {0}};
     struct remote remote = borrow_remote(process->pid, departure.memory);
     g_autoptr(GArray) regions = procfs_regions(process->pid);
 

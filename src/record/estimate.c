@@ -220,7 +220,10 @@ static void settle_functions(struct tally *tally, struct function_work *function
     for (uint32_t i = 0; i < tally->nodes->len; i++) {
         struct tally_node *node = tally_node_at(tally, i);
         struct function_work *function = function_of(tally, functions, node);
-        double guess = i && tally_function_at(tally, node->entry)->wraps_syscall && function->calls == function->timed_calls ? SYSCALL_SYS_SHARE : 0;
+        double guess = i && tally_function_at(tally, node->entry)->wraps_syscall &&
+                               function->calls == function->timed_calls
+                           ? SYSCALL_SYS_SHARE
+                           : 0;
         double usual = (function->sys_us + guess * FUNCTION_PRIOR_US) /
                        (function->user_us + function->sys_us + FUNCTION_PRIOR_US);
 

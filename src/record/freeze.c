@@ -13,7 +13,8 @@ enum {
 };
 enum {
     SETTLING_STEP_US = 10,
-    SETTLING_US = 10000, MOST_TRIES = 30,
+    SETTLING_US = 10000,
+    MOST_TRIES = 30,
     SYSCALL_APPROACH_BYTES = 32
 };
 
@@ -82,8 +83,10 @@ static bool settle(pid_t pid, GArray *tracees, bool (*safe)(struct tracee *trace
     return false;
 }
 
-/* On a busy machine a thread may not get to run for a while. The others are not kept waiting for it. */
-GArray *freeze_process(pid_t pid, bool (*safe)(struct tracee *tracee, void *self), void *self, struct freeze_pause *pause)
+/* On a busy machine a thread may not get to run for a while. The others are not kept waiting for
+ * it. */
+GArray *freeze_process(pid_t pid, bool (*safe)(struct tracee *tracee, void *self), void *self,
+                       struct freeze_pause *pause)
 {
     int failure = EBUSY;
     for (int try = 1; try <= MOST_TRIES && failure == EBUSY; try++) {

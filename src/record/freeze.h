@@ -9,10 +9,11 @@ struct freeze_pause {
 };
 
 /*
- * Returns struct tracee for each thread, all stopped at places that are `safe`. Otherwise NULL, with
- * errno EBUSY if some thread never came to one. 
+ * Returns struct tracee for each thread, all stopped at places that are `safe`. Otherwise NULL,
+ * with errno EBUSY if some thread never came to one.
  */
-GArray *freeze_process(pid_t pid, bool (*safe)(struct tracee *tracee, void *self), void *self, struct freeze_pause *pause);
+GArray *freeze_process(pid_t pid, bool (*safe)(struct tracee *tracee, void *self), void *self,
+                       struct freeze_pause *pause);
 /* Whether it is just about to make one of the system calls that have hooks on both sides. */
 bool freeze_nears_watched_syscall(const struct tracee *tracee, int memory);
 bool freeze_follows_syscall(const struct tracee *tracee, int memory);

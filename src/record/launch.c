@@ -36,7 +36,8 @@ char *launch_ptrace_advice(pid_t pid, int code)
     if (code == ESRCH || owner < 0)
         return g_strdup("there is no such process; `ps -e` lists those that run");
     if (code == EBUSY)
-        return g_strdup("one of its threads never came to a place where its code can be changed; try again");
+        return g_strdup(
+            "one of its threads never came to a place where its code can be changed; try again");
     if (tracer > 0)
         return g_strdup_printf(
             "it is already traced by process %d; detach that debugger or tracer first",

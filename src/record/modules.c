@@ -144,7 +144,8 @@ struct module *modules_get(struct process_record *process, struct binary *binary
     struct recording *recording = image->recording;
     const struct record_client *client = recording_client(recording);
     struct client_module about = {
-        process->pid, binary, bias, !g_strcmp0(binary_name(binary), image->executable), NULL, image_region(image), 0};
+        process->pid,        binary, bias, !g_strcmp0(binary_name(binary), image->executable), NULL,
+        image_region(image), 0};
     bool wanted = !image->runtime ||
                   (recording->options.native && runtimes_is_extension(image->runtime, binary));
 

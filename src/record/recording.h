@@ -57,7 +57,7 @@ struct image {
     GHashTable *shared_threads;     /* the set of their struct thread */
     GHashTable *definitions;        /* function number -> catalog index + 1 */
     GHashTable *counter_offsets;    /* module -> offset from the %gs base */
-    GHashTable *tail_called; /* imported symbols that measured functions end by jumping to */
+    GHashTable *tail_called;        /* imported symbols that measured functions end by jumping to */
     uint32_t next_counter_offset;
     unsigned module_requests;
     bool ready;  /* its first libraries are patched */
@@ -121,7 +121,7 @@ struct recording {
     int pidfd, signal_fd;
     sigset_t signal_mask; /* as it was before */
     bool attached, warming_up, ending, closed;
-    bool patched; /* an attached process has yet to get its code back */
+    bool patched;     /* an attached process has yet to get its code back */
     bool interrupted; /* a signal to calltime ended the recording */
     unsigned helper_threads;
     GCond changed;

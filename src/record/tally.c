@@ -7,8 +7,12 @@
 #define MOST_CALLS (1ULL << 44)
 
 /* A span in a function that holds a system call is taken as blocked from this length on. */
-enum { LIKELY_BLOCKED_NS = 50000 };
-enum { MOST_WRAPPER_BYTES = 400 };
+enum {
+    LIKELY_BLOCKED_NS = 50000
+};
+enum {
+    MOST_WRAPPER_BYTES = 400
+};
 
 struct reader {
     struct tally *tally;
@@ -43,8 +47,10 @@ static uint32_t function_entry(struct reader *reader, uint32_t id)
     };
     if (function.function == PROFILE_NONE)
         return PROFILE_NONE;
-    const struct catalog_entry *about = catalog_entry_at(reader->image->recording->catalog, function.function);
-    function.wraps_syscall = about->plan_flags & PLAN_HAS_SYSCALL && about->function.size <= MOST_WRAPPER_BYTES;
+    const struct catalog_entry *about =
+        catalog_entry_at(reader->image->recording->catalog, function.function);
+    function.wraps_syscall =
+        about->plan_flags & PLAN_HAS_SYSCALL && about->function.size <= MOST_WRAPPER_BYTES;
     g_array_append_val(tally->functions, function);
     g_hash_table_insert(tally->functions_by_id, GUINT_TO_POINTER(id),
                         GUINT_TO_POINTER(tally->functions->len));
@@ -123,9 +129,11 @@ static void read_nodes(struct reader *reader, const struct lane *lane)
 static void read_shortcuts(struct reader *reader, const struct lane *lane)
 {
     uint64_t count = lane->shortcut_mask < UINT32_MAX ? lane->shortcut_mask / SHORTCUT_SIZE + 1 : 0;
-    const struct shortcut *shortcut = count > 1 ? image_at(reader->image, lane->shortcuts, count * SHORTCUT_SIZE) : NULL;
+    const struct shortcut *shortcut =
+        count > 1 ? image_at(reader->image, lane->shortcuts, count * SHORTCUT_SIZE) : NULL;
     for (; shortcut && count--; shortcut++) {
-        struct tally_node *callee = shortcut->caller ? tally_find(reader->tally, (uint64_t)shortcut->callee) : NULL;
+        struct tally_node *callee =
+            shortcut->caller ? tally_find(reader->tally, (uint64_t)shortcut->callee) : NULL;
         int64_t held = (int64_t)shortcut->granted - MAX(shortcut->credit, 0);
         if (callee && held > 0)
             callee->calls += (uint64_t)held;

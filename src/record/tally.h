@@ -28,8 +28,9 @@ struct tally_function {
     struct call_costs agent_costs, runtime_costs;
     struct profile_histogram inclusive, exclusive;
     uint64_t outermost_ns, partial_calls, first_call_ns;
-    bool wraps_syscall; /* it is short and holds a system call, so its time is mostly the kernel's */
-    bool estimated; /* set by estimate_times */
+    bool
+        wraps_syscall; /* it is short and holds a system call, so its time is mostly the kernel's */
+    bool estimated;    /* set by estimate_times */
 };
 
 typedef struct tally {

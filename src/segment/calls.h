@@ -40,8 +40,8 @@ struct node {
 } __attribute__((aligned(HOOK_DEPTH_MASK + 1)));
 
 /*
- * All that the hooks' short path needs for an untimed call, in half a cache line. One decrement both
- * counts the call and, when the credit runs out, sends it down the long path to be timed.
+ * All that the hooks' short path needs for an untimed call, in half a cache line. One decrement
+ * both counts the call and, when the credit runs out, sends it down the long path to be timed.
  */
 struct shortcut {
     struct node *caller; /* NULL if the place is free */
@@ -136,7 +136,7 @@ struct lane {
 
     struct thread *thread;
     struct node *owner;
-    uint64_t stolen_ns;   /* to be left out of this span */
+    uint64_t stolen_ns; /* to be left out of this span */
     uint64_t untimed_before_span;
     uint64_t elapsed_ns; /* all closed spans */
     uint64_t timed_cost; /* of all timed calls so far */

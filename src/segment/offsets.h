@@ -5,17 +5,17 @@
 #define LANE_TOP           8
 #define LANE_LIMIT         16
 #define LANE_UNTIMED_CALLS 24
-#define LANE_SHORTCUTS 32
+#define LANE_SHORTCUTS     32
 #define LANE_SHORTCUT_MASK 40
 
 #define NODE_FUNCTION 0
 
-#define SHORTCUT_CALLER 0
-#define SHORTCUT_CALLEE 8
+#define SHORTCUT_CALLER   0
+#define SHORTCUT_CALLEE   8
 #define SHORTCUT_FUNCTION 16
-#define SHORTCUT_CREDIT 20
-#define SHORTCUT_SIZE 32
-#define SHORTCUT_SPREAD 0x3779b1a0
+#define SHORTCUT_CREDIT   20
+#define SHORTCUT_SIZE     32
+#define SHORTCUT_SPREAD   0x3779b1a0
 
 #define FRAME_SP             0
 #define FRAME_CALLER         8

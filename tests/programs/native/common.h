@@ -38,7 +38,8 @@ INLINE void count_to(long steps)
 /* Uses this much CPU time, nearly all of it in the calling function. */
 INLINE void spin_ms(long ms)
 {
-    for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+    for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
         count_to(300000);
 }
 
@@ -68,6 +69,9 @@ struct scene {
         }                                                                                          \
         return 2;                                                                                  \
     }
-#define SCENE(function) {#function, function}
+#define SCENE(function)                                                                            \
+    {                                                                                              \
+#function, function                                                                        \
+    }
 
 static char **arguments __attribute__((unused));

@@ -8,13 +8,21 @@
 
 #include "common.h"
 
-enum { STACK_BYTES = 1 << 17 };
+enum {
+    STACK_BYTES = 1 << 17
+};
 
 static volatile long sink;
 static sigjmp_buf escape;
 
-FN void tiny(void) { sink++; }
-FN void afterwards(void) { sleep_ms(60); }
+FN void tiny(void)
+{
+    sink++;
+}
+FN void afterwards(void)
+{
+    sleep_ms(60);
+}
 
 FN void abandoned(int depth)
 {
@@ -33,11 +41,26 @@ FN void jump(void)
     AFTER();
 }
 
-FN void tail_last(void) { sleep_ms(40); }
-FN void tail_middle(void) { tail_last(); }
-FN void tail_first(void) { tail_middle(); }
-FN time_t into_vdso(void) { return time(NULL); }
-FN void into_libc(void) { usleep(40000); }
+FN void tail_last(void)
+{
+    sleep_ms(40);
+}
+FN void tail_middle(void)
+{
+    tail_last();
+}
+FN void tail_first(void)
+{
+    tail_middle();
+}
+FN time_t into_vdso(void)
+{
+    return time(NULL);
+}
+FN void into_libc(void)
+{
+    usleep(40000);
+}
 
 FN void tails(void)
 {
@@ -51,9 +74,19 @@ FN void tails(void)
     AFTER();
 }
 
-FN void cleaned(void *unused) { (void)unused, sink++; }
-FN void leave_thread(void) { pthread_exit(NULL); }
-FN void wait_forever(void) { for (;;) pause(); }
+FN void cleaned(void *unused)
+{
+    (void)unused, sink++;
+}
+FN void leave_thread(void)
+{
+    pthread_exit(NULL);
+}
+FN void wait_forever(void)
+{
+    for (;;)
+        pause();
+}
 
 FN void *exiting_thread(void *unused)
 {
@@ -81,7 +114,8 @@ FN void thread_ends(void)
 {
     for (long i = 0; i < 30; i++) {
         pthread_t thread;
-        pthread_create(&thread, NULL, i % 3 ? cancelled_thread : exiting_thread, (void *)(i % 3 - 1));
+        pthread_create(&thread, NULL, i % 3 ? cancelled_thread : exiting_thread,
+                       (void *)(i % 3 - 1));
         sleep_ms(3);
         if (i % 3)
             pthread_cancel(thread);
@@ -137,7 +171,10 @@ FN void fibers(void)
 
 static volatile sig_atomic_t handled, jumps_out;
 
-FN void in_handler(void) { handled++; }
+FN void in_handler(void)
+{
+    handled++;
+}
 
 FN void handler(int number)
 {

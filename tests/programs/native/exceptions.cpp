@@ -8,12 +8,24 @@
 
 static volatile long destroyed, sink;
 
-FN void destroy() { destroyed = destroyed + 1; }
-FN void tiny() { sink = sink + 1; }
-FN void afterwards() { sleep_ms(60); }
+FN void destroy()
+{
+    destroyed = destroyed + 1;
+}
+FN void tiny()
+{
+    sink = sink + 1;
+}
+FN void afterwards()
+{
+    sleep_ms(60);
+}
 
 struct Guard {
-    ~Guard() { destroy(); }
+    ~Guard()
+    {
+        destroy();
+    }
 };
 
 FN void thrower(int depth)

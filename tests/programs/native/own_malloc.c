@@ -12,7 +12,10 @@ FN void *malloc(size_t size)
     return heap + used - ((size + 15) & ~(size_t)15);
 }
 
-FN void free(void *block) { (void)block; }
+FN void free(void *block)
+{
+    (void)block;
+}
 
 int main(void)
 {

@@ -16,7 +16,10 @@
 
 static volatile long sink;
 
-FN void step(void) { sink++; }
+FN void step(void)
+{
+    sink++;
+}
 
 FN void work(void)
 {
@@ -167,27 +170,33 @@ FN void scribble(void)
         segment[(random >> 33) % (1 << 15)] = i & 1 ? random >> (random >> 58) : inside;
     }
     long number = SYS_kill;
-    __asm__ volatile("mov $62, %%eax; syscall" : "+a"(number) : "D"(self), "S"(SIGKILL) : "rcx", "r11");
+    __asm__ volatile("mov $62, %%eax; syscall"
+                     : "+a"(number)
+                     : "D"(self), "S"(SIGKILL)
+                     : "rcx", "r11");
 }
 
 FN void generated(void)
 {
     /* mov $0x10000000, %ecx; 1: dec %ecx; jnz 1b; ret */
     static const unsigned char loop[] = {0xb9, 0, 0, 0, 0x10, 0xff, 0xc9, 0x75, 0xfc, 0xc3};
-    void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *code =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(code, loop, sizeof loop);
     ((void (*)(void))code)();
     puts("ran");
 }
 
-#define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##call, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
+#define ALLOW(call)                                                                                \
+    BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##call, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
 
 FN void sandbox(void)
 {
-    struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), ALLOW(write), ALLOW(exit_group),
-                                 BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS)};
+    struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), ALLOW(write),
+                                 ALLOW(exit_group), BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS)};
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof code / sizeof *code, code});
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+          &(struct sock_fprog){sizeof code / sizeof *code, code});
     work();
     count_to(100000000);
     _exit(write(STDOUT_FILENO, "confined\n", 9) != 9);
@@ -198,13 +207,15 @@ FN void without_perf(void)
 {
     struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
                                  BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
-                                 BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 13), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+                                 BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 13),
+                                 BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof code / sizeof *code, code}) == 0)
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+              &(struct sock_fprog){sizeof code / sizeof *code, code}) == 0)
         execvp(arguments[2], arguments + 2);
     exit(1);
 }
 
-SCENES(SCENE(work), SCENE(family), SCENE(outlive), SCENE(die), SCENE(linger), SCENE(spin_until_killed),
-       SCENE(live_threads), SCENE(short_threads), SCENE(scribble), SCENE(generated), SCENE(sandbox),
-       SCENE(without_perf))
+SCENES(SCENE(work), SCENE(family), SCENE(outlive), SCENE(die), SCENE(linger),
+       SCENE(spin_until_killed), SCENE(live_threads), SCENE(short_threads), SCENE(scribble),
+       SCENE(generated), SCENE(sandbox), SCENE(without_perf))

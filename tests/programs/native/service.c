@@ -10,8 +10,14 @@
 
 static volatile int stopping, failures;
 
-FN long twice(long x) { return 2 * x; }
-FN long plus_one(long x) { return twice(x) / 2 + 1; }
+FN long twice(long x)
+{
+    return 2 * x;
+}
+FN long plus_one(long x)
+{
+    return twice(x) / 2 + 1;
+}
 
 FN void *computing(void *unused)
 {
@@ -21,7 +27,10 @@ FN void *computing(void *unused)
     return unused;
 }
 
-FN void *briefly(void *unused) { return unused; }
+FN void *briefly(void *unused)
+{
+    return unused;
+}
 
 static int ignore_module(struct dl_phdr_info *module, size_t size, void *unused)
 {

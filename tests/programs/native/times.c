@@ -17,22 +17,32 @@
         printf(name " %ld\n", clock_ns(clock) - start);                                            \
     } while (0)
 
-FN void spins(void) { spin_ms(200); }
-FN void sleeps(void) { sleep_ms(200); }
+FN void spins(void)
+{
+    spin_ms(200);
+}
+FN void sleeps(void)
+{
+    sleep_ms(200);
+}
 
 FN void reads(void)
 {
     static char bytes[1 << 18];
     int fd = open("/dev/urandom", O_RDONLY);
-    for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 200000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+    for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 200000000;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
         if (read(fd, bytes, sizeof bytes) != sizeof bytes)
             abort();
 }
 
 FN void faults(void)
 {
-    enum { BYTES = 16 << 20 };
-    for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 200000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;) {
+    enum {
+        BYTES = 16 << 20
+    };
+    for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 200000000;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;) {
         volatile char *pages = mmap(NULL, BYTES, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         for (long i = 0; i < BYTES; i += 4096)
             pages[i] = 1;
@@ -57,9 +67,18 @@ INLINE unsigned long mix(unsigned long x, int rounds)
     return x;
 }
 
-FN unsigned long light(unsigned long x) { return mix(x, 100); }
-FN unsigned long heavy(unsigned long x) { return mix(x, 300); }
-FN unsigned long empty(unsigned long x) { return x; }
+FN unsigned long light(unsigned long x)
+{
+    return mix(x, 100);
+}
+FN unsigned long heavy(unsigned long x)
+{
+    return mix(x, 300);
+}
+FN unsigned long empty(unsigned long x)
+{
+    return x;
+}
 
 FN void shares(void)
 {
@@ -89,7 +108,10 @@ FN void rare_block(void)
     spin_ms(100);
 }
 
-FN void timed(long ms) { sleep_ms(ms); }
+FN void timed(long ms)
+{
+    sleep_ms(ms);
+}
 
 FN void latencies(void)
 {
@@ -106,7 +128,8 @@ FN void no_interruptions(void)
     sigfillset(&all);
     sigemptyset(&none);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 300000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;) {
+    for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 300000000;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;) {
         struct timespec instant = {0, 1000};
         count_to(200000);
         interrupted += ppoll(NULL, 0, &instant, &none) < 0;
@@ -133,8 +156,14 @@ FN void contended(void)
         pthread_join(threads[i], NULL);
 }
 
-FN void warm_up(void) { sleep_ms(100); }
-FN void steady(void) { sleep_ms(50); }
+FN void warm_up(void)
+{
+    sleep_ms(100);
+}
+FN void steady(void)
+{
+    sleep_ms(50);
+}
 
 FN void phases(void)
 {
@@ -143,7 +172,10 @@ FN void phases(void)
         steady();
 }
 
-FN void busy_leaf(void) { count_to(20000); }
+FN void busy_leaf(void)
+{
+    count_to(20000);
+}
 FN void branch_a(int depth);
 FN void branch_b(int depth);
 FN void branch_c(int depth);
@@ -164,8 +196,16 @@ BRANCH(branch_a)
 BRANCH(branch_b)
 BRANCH(branch_c)
 
-FN void first_half(void) { branch_a(9); AFTER(); }
-FN void second_half(void) { branch_a(9); AFTER(); }
+FN void first_half(void)
+{
+    branch_a(9);
+    AFTER();
+}
+FN void second_half(void)
+{
+    branch_a(9);
+    AFTER();
+}
 
 FN void many_contexts(void)
 {
