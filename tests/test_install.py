@@ -58,6 +58,11 @@ def test_man_finds_the_page(prefix):
     assert "calltime report" in succeed("man", "calltime", env=env)
 
 
+def test_the_dtrace_link_is_the_dtrace_command(prefix):
+    assert succeed(prefix / "lib/calltime/bin/dtrace", "-qn", 'BEGIN { printf("hi"); exit(0); }',
+                   "-c", "/bin/true").strip() == "hi"
+
+
 @pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="not Debian or Ubuntu")
 def test_the_package():
     succeed("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", os.getcwd())
