@@ -179,7 +179,7 @@ def folded(*options):
 
 def test_folded_stacks():
     assert folded()["main;parse;eval(int, char const*);parse;memset"] == 30 * MS
-    assert sum(folded().values()) == 577 * MS
+    assert sum(folded("-o", "-").values()) == 577 * MS
     assert folded("--clock", "cpu", "--thread", "101")["worker;nanosleep"] == MS
     p = Profile()
     p.call(p.call(None, p.function("a;b\nc"), 1, 0), p.function("String", type="obj-new"), 1, 2)

@@ -96,7 +96,7 @@ static bool parse_request(int argc, struct request *request, GError **error)
 
 static bool print(struct comparison *comparison, const struct request *request, GError **error)
 {
-    g_autoptr(output_file_t) file = output_file_open(output, error);
+    g_autoptr(output_file_t) file = output_file_open(g_strcmp0(output, "-") ? output : NULL, error);
     if (!file)
         return false;
     bool html = request->format == FORMAT_HTML;

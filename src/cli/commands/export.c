@@ -76,7 +76,7 @@ static int run(int argc, char **argv, GError **error)
 {
     if (!parse_request(error) || !view_options_check_output(output, argc, argv, error))
         return COMMAND_MISUSED;
-    g_autoptr(output_file_t) file = output_file_open(output, error);
+    g_autoptr(output_file_t) file = output_file_open(g_strcmp0(output, "-") ? output : NULL, error);
     if (!file)
         return COMMAND_FAILED;
     out = file->stream;
