@@ -208,6 +208,14 @@ def test_changed_source_is_said(compiler, words):
     assert "@hot" in line("churn", "hot", restore)["source"]
 
 
+def test_a_program_replaced_while_it_ran_is_not_listed():
+    program = make()
+    must("gcc", "-O0", "-g", "lines.c", "-o", "other", cwd="tree")
+    Recording("sh", "-c", "tree/program; mv tree/other tree/program")
+    assert f"{program} was replaced while the program ran" in text("source", "churn")
+    assert rows("disasm", "churn") == []
+
+
 def test_a_checksum_outweighs_the_date():
     program = make(compiler="clang")
     os.utime(program, (1, 1))
@@ -320,9 +328,12 @@ def test_damaged_record_is_said(compiler):
 
 @pytest.mark.sanitized
 def test_merged_profiles_keep_each_builds_listing():
-    Recording(make("-O3", RECORD), output="c.db")
+    program = make("-O3", RECORD)
+    Recording(program, output="c.db")
+    Recording(program, output="bare.db", options=["--no-source"])
     Recording(make(compiler="g++", source="shapes.cpp"), output="cpp.db")
-    calltime("merge", "-o", "calltime.db", "cpp.db", "c.db", "c.db")
+    calltime("merge", "-o", "calltime.db", "cpp.db", "bare.db", "c.db", "bare.db")
+    assert "@vector" in line("scale", "vector")["source"]
     assert "vectorized" in line("scale", "vector")["remarks"]
     assert line("churn", "stir", file="kernel.h")["inlined"] == "stir"
     assert "@area" in line("geometry::largest*", "area", file="shapes.cpp")["source"]

@@ -134,9 +134,9 @@ const char *listings_target_name(const struct listings *listings, uint32_t modul
                                  uint64_t address);
 
 /*
- * Adds to `*into`, which is made if it is NULL, the functions of `from` that it lacks. The maps
- * give the index in the merged profile of each module and function of `from`'s profile; a function
- * that maps to PROFILE_NONE is left out. `from` may be NULL.
+ * Adds to `*into`, which is made if it is NULL, the functions of `from` that it lacks or has less
+ * of. The maps give the index in the merged profile of each module and function of `from`'s
+ * profile; a function that maps to PROFILE_NONE is left out. `from` may be NULL.
  */
 void listings_merge(struct listings **into, const struct listings *from, const uint32_t *module_map,
                     const uint32_t *function_map);

@@ -62,10 +62,26 @@ static uint32_t merged_unit(struct merge *merge, uint32_t index)
     return added;
 }
 
+/* Recordings of one build differ in what they could find, and in what they were asked to keep. */
+static int completeness(const struct listings *listings, const struct listings_function *function)
+{
+    const struct listings_file *file =
+        function->file == PROFILE_NONE ? NULL : listings_file_at(listings, function->file);
+    bool remarked =
+        function->unit != PROFILE_NONE && listings_unit_at(listings, function->unit)->remarks_from;
+    return (function->parts->len > 0) + (file != NULL) + (file && file->text) +
+           (file && !file->problem) + remarked;
+}
+
 static void merge_function(struct merge *merge, const struct listings_function *from,
                            uint32_t function)
 {
-    struct listings_function *into = listings_add_function(merge->into, function);
+    struct listings_function *into = listings_find_function(merge->into, function);
+    if (into && completeness(merge->into, into) >= completeness(merge->from, from))
+        return;
+    into = into ?: listings_add_function(merge->into, function);
+    g_array_set_size(into->parts, 0);
+    g_array_set_size(into->inlinings, 0);
     into->unit = merged_unit(merge, from->unit);
     into->file = merged_file(merge, from->file);
     into->line = from->line;
@@ -106,7 +122,7 @@ void listings_merge(struct listings **into, const struct listings *from, const u
     for (unsigned i = 0; i < from->functions->len; i++) {
         const struct listings_function *function = listings_function_at(from, i);
         uint32_t merged = function_map[function->function];
-        if (merged != PROFILE_NONE && !listings_find_function(*into, merged))
+        if (merged != PROFILE_NONE)
             merge_function(&merge, function, merged);
     }
     for (unsigned i = 0; i < from->targets->len; i++) {

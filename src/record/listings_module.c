@@ -43,12 +43,14 @@ static void open_binary(struct module *module, const char *build_id)
     g_autoptr(binary_t) binary =
         vdso ? open_vdso(module->path, &error) : binary_open(module->path, module->path, &error);
     if (!binary)
-        module->problem = g_strdup_printf("Its code could not be read: %s.", error->message);
+        module->problem = g_strdup_printf("The code is missing: %s.", error->message);
     else if (g_strcmp0(binary_build_id(binary), build_id) != 0)
         module->problem = g_strdup_printf(
             "%s was replaced while the program ran, so its code could not be read.", module->path);
     else
         module->binary = g_steal_pointer(&binary);
+    if (vdso && !module->problem)
+        module->problem = g_strdup("This is the kernel's code, which has no source lines here.");
 }
 
 static void open_module(struct module *module)

@@ -1,7 +1,8 @@
 #include "views/listing_parts.h"
 #include "views/units.h"
 
-#define FEW_SAMPLES 30
+#define FEW_SAMPLES         30
+#define MISSING_FILES_NAMED 2
 
 static void clear_line(void *item)
 {
@@ -61,14 +62,25 @@ static void note_samples(struct lister *lister, struct listing *listing)
                                    units_plural(listing->samples)));
 }
 
+/* A doubtful file is always named. Of missing ones, which may be a whole library's, only a few. */
 static void note_files(struct lister *lister, struct listing *listing)
 {
+    g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < listing->sections->len; i++) {
         const struct listing_section *section = listing_section_at(listing, i);
-        if (!section->trimmed)
-            listing_note(lister, listing,
-                         listings_file_at(lister->listings, section->file)->problem);
+        struct listings_file *file = listings_file_at(lister->listings, section->file);
+        if (section->trimmed && !file->text)
+            continue;
+        if (!file->text)
+            g_hash_table_add(missing, file);
+        if (file->text || g_hash_table_size(missing) <= MISSING_FILES_NAMED)
+            listing_note(lister, listing, file->problem);
     }
+    int more = (int)g_hash_table_size(missing) - MISSING_FILES_NAMED;
+    if (more > 0)
+        listing_note(lister, listing,
+                     lister_printf(lister, "The text of %d more file%s is missing.", more,
+                                   units_plural(more)));
 }
 
 static struct listing *build(struct lister *lister, uint32_t index, bool whole_file)
