@@ -98,6 +98,7 @@ function describe(tree, node) {
  */
 export function flameGraph(tree, { top, zoomLink, maxDepth = Infinity, maxCallers = 12 }) {
   const { rows, callers, cut } = layOut(tree, top, maxDepth, maxCallers);
+  const skips = tree.path(top).length - 1 > callers;
   const frames = new Map(rows.flat().map((frame) => [frame.node, frame]));
   const elements = new Map(rows.flat().map((frame) => [frame.node, draw(frame)]));
   const graph = h("div", { class: "flame", style: `--rows:${rows.length}` }, [
@@ -110,7 +111,7 @@ export function flameGraph(tree, { top, zoomLink, maxDepth = Infinity, maxCaller
     const room = (width * innerWidth) / CHARACTER_PIXELS;
     const attributes = {
       id: `node-${node}`,
-      class: classes("frame", depth < callers && "caller"),
+      class: classes("frame", depth < callers && "caller", skips && depth === 1 && "skips"),
       href: zoomLink(node),
       tabindex: node === top ? 0 : -1,
       "aria-label": functionName(id),

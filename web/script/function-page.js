@@ -25,7 +25,7 @@ function metricTiles(id) {
   const ofTotal = (/** @type {string} */ key) =>
     `${percent(share(value(key), summary.total[key]))} of the total`;
   const split = (/** @type {string} */ part) =>
-    `${duration(value(`user_${part}_ns`))} user · ${duration(value(`sys_${part}_ns`))} system`;
+    `${duration(value(`user_${part}_ns`))} user · ${duration(value(`sys_${part}_ns`))} sys`;
   return tiles(
     ["Calls", count(value("calls")), ofTotal("calls")],
     ["Wall, exclusive", duration(value("wall_excl_ns")), ofTotal("wall_excl_ns")],

@@ -36,7 +36,7 @@ function headlineTiles() {
     [
       "CPU time",
       duration(total.cpu_incl_ns),
-      `${duration(total.user_incl_ns)} user · ${duration(total.sys_incl_ns)} system`,
+      `${duration(total.user_incl_ns)} user · ${duration(total.sys_incl_ns)} sys`,
     ],
     ["Calls", count(total.calls), `of ${plural(ranIds.length, "function")}`],
     total.instructions !== null && ["Instructions", count(total.instructions), "counted exactly"],
@@ -44,7 +44,7 @@ function headlineTiles() {
     [
       "Recording took",
       duration(sum(known("elapsed_ns"))),
-      `${duration(sum(known("overhead_ns")))} of overhead taken out`,
+      `${duration(sum(known("overhead_ns")))} overhead, taken out`,
     ],
   );
 }
