@@ -269,7 +269,7 @@ def test_method_probes_carry_names_and_pair_up(java):
         /copyinstr(arg1, arg2) == "Crate"/
         { @[probename, copyinstr(arg3, arg4), copyinstr(arg5, arg6), arg0 > 0] = count(); }
         END { printa("%s %s%s %d %@d\\n", @); }""", *java, "ConstructorThrows")
-    assert set(output.splitlines()) == {
+    assert set(output.strip().splitlines()) == {
         "sum 10101210", "method-entry <init>(I)V 1 40", "method-return <init>(I)V 1 40",
         "method-entry checked(I)I 1 40", "method-return checked(I)I 1 40"}
 
@@ -290,6 +290,24 @@ def test_probes_of_objects_classes_threads_and_collections(java):
     assert 1000000 <= counts["arrays"] < 1010000
     assert counts["class"] == counts["start"] == counts["stop"] == 1
     assert counts["gc-begin"] == counts["gc-end"] >= 5
+
+
+def test_object_alloc_sees_the_first_objects(java):
+    output = dtrace("""
+        hotspot$target:::object-alloc /copyinstr(arg1, arg2) == "Crate"/ { @ = count(); }
+        END { printa("%@d", @); }""", *java, "ConstructorThrows")
+    assert output.split()[-1] == "40"
+
+
+def test_method_probes_tell_virtual_threads_apart(java):
+    if version() < 21:
+        pytest.skip("virtual threads came in JDK 21")
+    output = dtrace("""
+        hotspot$target:::method-entry, hotspot$target:::method-return
+        /copyinstr(arg1, arg2) == "VirtualThreads" && copyinstr(arg3, arg4) == "inner"/
+        { @[arg0] = count(); }
+        END { printa("%d %@d\\n", @); }""", *java, "VirtualThreads")
+    assert re.findall(r"^\d+ (\d+)$", output, re.M) == ["10"] * 200
 
 
 class Server:

@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
+#include "runtimes/java/hotspot_provider.h"
 #include "runtimes/java/measurement.h"
 #include "runtimes/java/options.h"
 #include "runtimes/java/triggers.h"
@@ -49,8 +50,10 @@ static void JNICALL on_initialized(jvmtiEnv *environment, JNIEnv *jni, jthread t
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
     (void)options, (void)reserved;
-    if (agent && jvm_connect(vm))
+    if (agent && jvm_connect(vm)) {
+        hotspot_provider_prepare();
         jvm_listen(JVMTI_EVENT_VM_INIT, on_initialized);
+    }
     return JNI_OK;
 }
 

@@ -20,14 +20,26 @@ static void JNICALL on_allocation(jvmtiEnv *environment, JNIEnv *jni, jthread th
                         (uint64_t[]){threads_id(jni, thread), TEXT(name), size});
 }
 
+static bool sample_every_allocation(void)
+{
+    jvmtiCapabilities capabilities = {.can_generate_sampled_object_alloc_events = 1};
+    return !(*jvmti)->AddCapabilities(jvmti, &capabilities) &&
+           !(*jvmti)->SetHeapSamplingInterval(jvmti, 0);
+}
+
+/* A thread keeps the distance to its first sample that it drew when it was made. */
+void hotspot_provider_prepare(void)
+{
+    if (agent_wants_probe(PROBE_HOTSPOT_OBJECT_ALLOC))
+        sample_every_allocation();
+}
+
 static void listen_for_allocations(void)
 {
-    if ((*jvmti)->AddCapabilities(
-            jvmti, &(jvmtiCapabilities){.can_generate_sampled_object_alloc_events = 1})) {
+    if (!sample_every_allocation()) {
         agent_note("object-alloc will not fire: another agent is sampling the JVM's heap.");
         return;
     }
-    (*jvmti)->SetHeapSamplingInterval(jvmti, 0);
     jvm_listen(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, on_allocation);
     /* A thread is not sampled until it takes a new allocation buffer. This retires them all. */
     (*jvmti)->ForceGarbageCollection(jvmti);

@@ -79,11 +79,22 @@ static void unwind(struct open_call call, bool inclusive)
     open->count -= inclusive;
 }
 
+/* Asking the JVM is slow, and fires hotspot_jni's probes, so only a thread's outermost call does.
+ */
+static uint64_t current_thread_id(JNIEnv *jni)
+{
+    const struct open_calls *open = pthread_getspecific(open_calls_key);
+    uint64_t id = threads_mounted_id();
+    if (id == 0 && open && open->count > 0)
+        id = open->calls[0].thread_id;
+    return id ? id : threads_current_id(jni);
+}
+
 void method_probes_enter(JNIEnv *jni, uint32_t id)
 {
     if (!method_table_names[id])
         return;
-    struct open_call call = {id, threads_current_id(jni)};
+    struct open_call call = {id, current_thread_id(jni)};
     push(call);
     fire(PROBE_HOTSPOT_METHOD_ENTRY, call);
 }
@@ -92,7 +103,7 @@ void method_probes_leave(JNIEnv *jni, uint32_t id)
 {
     if (!method_table_names[id])
         return;
-    struct open_call call = {id, threads_current_id(jni)};
+    struct open_call call = {id, current_thread_id(jni)};
     unwind(call, true);
     fire(PROBE_HOTSPOT_METHOD_RETURN, call);
 }
@@ -100,5 +111,5 @@ void method_probes_leave(JNIEnv *jni, uint32_t id)
 void method_probes_caught(JNIEnv *jni, uint32_t id)
 {
     if (method_table_names[id])
-        unwind((struct open_call){id, threads_current_id(jni)}, false);
+        unwind((struct open_call){id, current_thread_id(jni)}, false);
 }

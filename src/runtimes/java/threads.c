@@ -12,6 +12,7 @@
 #define CARRIER_KEY_BIT (1ULL << 63)
 
 static jfieldID id_field;
+static _Thread_local uint64_t mounted_id;
 
 uint64_t threads_id(JNIEnv *jni, jthread thread)
 {
@@ -27,6 +28,11 @@ uint64_t threads_current_id(JNIEnv *jni)
     return id;
 }
 
+uint64_t threads_mounted_id(void)
+{
+    return mounted_id;
+}
+
 static uint64_t carrier_key(void)
 {
     return pthread_self() | CARRIER_KEY_BIT;
@@ -35,12 +41,14 @@ static uint64_t carrier_key(void)
 static void JNICALL on_mount(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 {
     (void)environment;
-    agent->switch_stack(carrier_key(), threads_id(jni, thread));
+    mounted_id = threads_id(jni, thread);
+    agent->switch_stack(carrier_key(), mounted_id);
 }
 
 static void JNICALL on_unmount(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 {
     (void)environment;
+    mounted_id = 0;
     agent->switch_stack(threads_id(jni, thread), carrier_key());
 }
 
@@ -54,7 +62,7 @@ static void JNICALL on_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 void threads_begin(JNIEnv *jni)
 {
     id_field = (*jni)->GetFieldID(jni, (*jni)->FindClass(jni, "java/lang/Thread"), "tid", "J");
-    if (!jvm_has_virtual_threads() || !agent_wants_calls())
+    if (!jvm_has_virtual_threads())
         return;
     jvm_listen(EVENT_VIRTUAL_THREAD_END, on_end);
     jvm_listen_to_extension("com.sun.hotspot.events.VirtualThreadUnmount", on_unmount);
