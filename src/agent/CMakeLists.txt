@@ -6,7 +6,7 @@ target_compile_options(agent PRIVATE
   -fno-stack-clash-protection -fcf-protection=none -fno-asynchronous-unwind-tables
   -fno-strict-aliasing -fno-sanitize=all -U_FORTIFY_SOURCE)
 target_link_options(agent PRIVATE -nostdlib -static-pie -T ${CMAKE_CURRENT_SOURCE_DIR}/agent.ld
-                    -Wl,--build-id=none,-z,norelro,-z,noexecstack)
+                    -Wl,--build-id=none,-z,notext,-z,norelro,-z,noexecstack)
 set_target_properties(agent PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/agent.ld)
 
 set(image ${CMAKE_CURRENT_BINARY_DIR}/agent.bin)

@@ -4,6 +4,9 @@
  * The short paths handle an untimed call that has a shortcut: about 40 instructions for the entry
  * and the return together. Adding one to `current` marks the thread as inside a hook, both for the
  * sampler and for a signal handler; storing the next node takes the mark off.
+ *
+ * A jump across gigabytes costs as much as a whole short path, so the recorder puts a copy of both
+ * next to each module's stubs.
  */
 #include "segment/offsets.h"
 
@@ -95,21 +98,14 @@ function hook_enter
     mov (%rcx), %rcx
     cmp %rcx, FRAME_RETURN_ADDRESS(%rdx)
     jne .Lenter_slowly
-    mov SHORTCUT_CALLER(%rax), %rcx
-    mov NODE_FUNCTION(%rcx), %ecx
-    cmp %ecx, SHORTCUT_FUNCTION(%rax)
-    je .Lenter_slowly
+    cmpl $0, SHORTCUT_CALLS_ITSELF(%rax)
+    jne .Lenter_slowly
     decl SHORTCUT_CREDIT(%rax)
     jns .Lentered
 .Lout_of_credit:
     incl SHORTCUT_CREDIT(%rax)
 .Lenter_slowly:
-    push_all rbx, rsi, rdi, r8, r9, r10, r11
-    mov 88(%rsp), %edi
-    lea 96(%rsp), %rsi
-    call_aligned native_enter
-    pop_all r11, r10, r9, r8, rdi, rsi, rbx, rdx, rcx, rax
-    ret $8
+    jmp *.Llong_paths(%rip)
 
 /* A handler that interrupted a hook has another stack pointer, so it never takes the short path. */
 function hook_return
@@ -127,6 +123,22 @@ function hook_return
     ret
 
 .Lreturn_slowly:
+    jmp *.Llong_paths + 8(%rip)
+
+    .balign 8
+.Llong_paths:
+    .quad enter_slowly, return_slowly
+    .org hook_enter + SHORT_PATHS_BYTES /* fails if they have outgrown it */
+
+function enter_slowly
+    push_all rbx, rsi, rdi, r8, r9, r10, r11
+    mov 88(%rsp), %edi
+    lea 96(%rsp), %rsi
+    call_aligned native_enter
+    pop_all r11, r10, r9, r8, rdi, rsi, rbx, rdx, rcx, rax
+    ret $8
+
+function return_slowly
     push_all rbx, rdx, rsi, rdi, r8, r9, r10, r11
     mov %rcx, %rdi
     call_aligned native_return

@@ -65,12 +65,14 @@ static struct shortcut *add(struct lane *lane, struct node *caller, struct node 
         other->caller = place->caller;
         other->callee = place->callee;
         other->function = place->function;
+        other->calls_itself = place->calls_itself;
         renew(lane, other);
     }
     settle(place, 0);
     place->caller = caller;
     place->callee = callee;
     place->function = callee->function;
+    place->calls_itself = caller->function == callee->function;
     renew(lane, place);
     callee->flags |= NODE_UNTIMED;
     return place;

@@ -110,6 +110,7 @@ static bool load_agent(struct image *image, struct remote *remote, GError **erro
         *(int64_t *)(bytes + relative->r_offset) = base + relative->r_addend;
     }
     image->agent_address = (uint64_t)base;
+    memcpy(image->short_paths, bytes + header->hooks[HOOK_ENTER], sizeof image->short_paths);
     return procfs_poke(remote->memory, image->agent_address, bytes, stored) ||
            recording_fail(error, "cannot write the agent");
 }

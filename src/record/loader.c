@@ -219,7 +219,9 @@ static int compare_regions(const void *a, const void *b)
 /* Another thread may take a gap between our look and our mmap. */
 static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **regions)
 {
-    uint64_t size = (plan_stub_size(mapping->plan) + PAGE - 1) & -(uint64_t)PAGE, start, end;
+    uint64_t size =
+                 (plan_stub_size(mapping->plan) + SHORT_PATHS_BYTES + PAGE - 1) & -(uint64_t)PAGE,
+             start, end;
     binary_extent(mapping->module->binary, &start, &end);
     for (int try = 0; try < PLACEMENT_TRIES; try++) {
         uint64_t address =
@@ -268,8 +270,11 @@ static GArray *link_stubs(struct image *image, const struct mapping *mapping, co
 
     struct plan_placement placement = {mapping->bias, mapping->stubs_start,          {0}, uses, ids,
                                        arguments,     counter_offset(image, mapping)};
-    for (int hook = 0; hook < HOOK_COUNT; hook++)
-        placement.hooks[hook] = image->agent_address + image_agent_header()->hooks[hook];
+    const uint32_t *hooks = image_agent_header()->hooks;
+    placement.hooks[HOOK_ENTER] = mapping->stubs_end - SHORT_PATHS_BYTES;
+    placement.hooks[HOOK_RETURN] =
+        placement.hooks[HOOK_ENTER] + hooks[HOOK_RETURN] - hooks[HOOK_ENTER];
+    placement.hooks[HOOK_EVENT] = image->agent_address + hooks[HOOK_EVENT];
     return plan_link(mapping->plan, &placement, stubs);
 }
 
@@ -312,7 +317,9 @@ static const char *stage(struct process_record *process, struct mapping *mapping
     size_t size = plan_stub_size(mapping->plan);
     g_autofree uint8_t *stubs = g_malloc(size);
     *patches = link_stubs(image, mapping, uses, stubs);
-    if (procfs_poke(remote->memory, mapping->stubs_start, stubs, size))
+    if (procfs_poke(remote->memory, mapping->stubs_start, stubs, size) &&
+        procfs_poke(remote->memory, mapping->stubs_end - SHORT_PATHS_BYTES, image->short_paths,
+                    SHORT_PATHS_BYTES))
         return NULL;
     g_clear_pointer(patches, g_array_unref);
     return g_strerror(errno);

@@ -52,6 +52,7 @@ struct image {
     uint64_t segment_address, agent_address; /* in the program */
     const struct runtime *runtime;           /* or NULL */
     char *executable, *command;
+    uint8_t short_paths[SHORT_PATHS_BYTES]; /* the agent's, to copy behind each module's stubs */
 
     GPtrArray *processes, *threads; /* those not yet harvested */
     GHashTable *shared_threads;     /* the set of their struct thread */

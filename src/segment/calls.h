@@ -48,8 +48,8 @@ struct shortcut {
     struct node *callee;
     uint32_t function;
     int32_t credit;
-    int32_t granted; /* the calls that it holds are granted - credit */
-    uint32_t unused;
+    int32_t granted;       /* the calls that it holds are granted - credit */
+    uint32_t calls_itself; /* which is never taken for a tail call */
 };
 
 struct histogram {
@@ -179,8 +179,8 @@ _Static_assert(offsetof(struct shortcut, caller) == SHORTCUT_CALLER, "offsets.h"
 _Static_assert(offsetof(struct shortcut, callee) == SHORTCUT_CALLEE, "offsets.h");
 _Static_assert(offsetof(struct shortcut, function) == SHORTCUT_FUNCTION, "offsets.h");
 _Static_assert(offsetof(struct shortcut, credit) == SHORTCUT_CREDIT, "offsets.h");
+_Static_assert(offsetof(struct shortcut, calls_itself) == SHORTCUT_CALLS_ITSELF, "offsets.h");
 _Static_assert(sizeof(struct shortcut) == SHORTCUT_SIZE, "offsets.h");
-_Static_assert(offsetof(struct node, function) == NODE_FUNCTION, "offsets.h");
 _Static_assert(offsetof(struct frame, sp) == FRAME_SP, "offsets.h");
 _Static_assert(offsetof(struct frame, caller) == FRAME_CALLER, "offsets.h");
 _Static_assert(offsetof(struct frame, return_address) == FRAME_RETURN_ADDRESS, "offsets.h");

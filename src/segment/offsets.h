@@ -8,14 +8,13 @@
 #define LANE_SHORTCUTS     32
 #define LANE_SHORTCUT_MASK 40
 
-#define NODE_FUNCTION 0
-
-#define SHORTCUT_CALLER   0
-#define SHORTCUT_CALLEE   8
-#define SHORTCUT_FUNCTION 16
-#define SHORTCUT_CREDIT   20
-#define SHORTCUT_SIZE     32
-#define SHORTCUT_SPREAD   0x3779b1a0
+#define SHORTCUT_CALLER       0
+#define SHORTCUT_CALLEE       8
+#define SHORTCUT_FUNCTION     16
+#define SHORTCUT_CREDIT       20
+#define SHORTCUT_CALLS_ITSELF 28
+#define SHORTCUT_SIZE         32
+#define SHORTCUT_SPREAD       0x3779b1a0
 
 #define FRAME_SP             0
 #define FRAME_CALLER         8
@@ -24,3 +23,6 @@
 
 /* The low bits of a lane's `current` count the hooks that are running on the thread. */
 #define HOOK_DEPTH_MASK 15
+
+/* From HOOK_ENTER on, this much of the agent works at any address. */
+#define SHORT_PATHS_BYTES 512

@@ -1,0 +1,11 @@
+# For `cmake -P`: CMake is a C++ program that spends its time in std::string and small methods.
+set(total 0)
+foreach(i RANGE 40000)
+  math(EXPR value "(${i} * 7919) % 10007")
+  string(REPLACE "1" ";" parts "a${value}b")
+  list(LENGTH parts count)
+  if(count GREATER 1 AND NOT value STREQUAL "11")
+    math(EXPR total "${total} + ${count}")
+  endif()
+endforeach()
+message(STATUS "${total}")
