@@ -173,3 +173,8 @@ def test_go_runs_unchanged_and_is_said_to_be_uncounted():
     recording = Recording("gofmt", input="package  main\n")
     assert recording.result.stdout == "package main\n"
     assert "were not counted" in recording.result.stderr
+
+
+def test_data_between_code_segments_stays_writable():
+    recording = Recording(build(NATIVE / "split_code.c"))
+    assert (recording.result.stdout, recording.calls("far_away")) == ("3\n", 2)

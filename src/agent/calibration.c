@@ -83,6 +83,7 @@ void calibration_run(void)
     managed_function = FUNCTION_DEFINED | memory_offset(definition) / DEFINITION_ALIGNMENT;
 
     settings->observer = OBSERVER_NONE;
+    settings->untimed = false;
     threads_set_gs(thread);
     clock_start(thread);
     shared->native_costs = costs_of(&thread->lane, calibration_patched);

@@ -76,12 +76,13 @@ ALWAYS_INLINE void calls_pop(struct lane *lane)
 ALWAYS_INLINE void calls_open(struct lane *lane, struct node *node, struct call_site site,
                               uint64_t flags, bool shares_frame)
 {
-    bool timed = !(node->latencies->tiny && shortcuts_count_call(lane, lane_node(lane), node));
+    bool timed = !agent.settings.untimed &&
+                 !(node->latencies->tiny && shortcuts_count_call(lane, lane_node(lane), node));
     if (timed) {
         node->timed_calls++;
         flags |= FRAME_TIMED;
     }
-    if (timed || !shares_frame) {
+    if (timed || !shares_frame || agent.settings.untimed) {
         struct frame *frame = calls_push(lane, site, flags);
         if (unlikely(!frame))
             return;

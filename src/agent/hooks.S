@@ -167,18 +167,30 @@ function agent_entry
     ret $128
 
 /* uint64_t call_foreign(function, a, b, c): calls code that may use vector registers. */
+#define VECTOR_STATE 0xe7 /* x87, SSE, AVX and AVX-512 */
+#define VECTOR_STATE_BYTES 2688
+#define XSAVE_HEADER 512
 function call_foreign
     push %rbp
     mov %rsp, %rbp
-    sub $512, %rsp
-    and $-16, %rsp
-    fxsave64 (%rsp)
-    mov %rdi, %rax
+    sub $VECTOR_STATE_BYTES, %rsp
+    and $-64, %rsp
+    .irp offset, 0, 8, 16, 24, 32, 40, 48, 56
+    movq $0, XSAVE_HEADER + \offset(%rsp)
+    .endr
+    mov %rdi, %r11
     mov %rsi, %rdi
     mov %rdx, %rsi
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xsave64 (%rsp)
     mov %rcx, %rdx
-    call *%rax
-    fxrstor64 (%rsp)
+    call *%r11
+    mov %rax, %rcx
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xrstor64 (%rsp)
+    mov %rcx, %rax
     leave
     ret
 

@@ -28,7 +28,7 @@ void observe_call(struct lane *lane, enum flow_kind kind, uint32_t function,
         script_return(&observation, function & ~FUNCTION_ALWAYS_TIMED);
     else if (kind == FLOW_THREAD_END)
         script_thread_end(&observation);
-    if (lane->thread->state == THREAD_RUNNING)
+    if (lane->thread->state == THREAD_RUNNING && !agent.settings.untimed)
         clock_skip_span(lane);
 }
 
@@ -39,9 +39,11 @@ static void run(void (*fire)(const struct observation *, const void *), const vo
     if (!lane)
         return;
     struct observation observation = observation_of(lane, registers);
-    clock_end_span(lane);
+    if (!agent.settings.untimed)
+        clock_end_span(lane);
     fire(&observation, argument);
-    clock_skip_span(lane);
+    if (!agent.settings.untimed)
+        clock_skip_span(lane);
     lane_release(lane);
 }
 

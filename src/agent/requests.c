@@ -51,7 +51,8 @@ static long apply_patches(const struct patch_list *list)
     for (const struct patch *patch = list->patches; patch < list->patches + list->count; patch++)
         for (unsigned i = 0; i < patch->size; i++)
             ((volatile uint8_t *)patch->address)[i] = patch->bytes[i];
-    system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_EXEC);
+    if (!list->stays_writable)
+        system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_EXEC);
 
     unsigned area = stub_area_count++ % REMEMBERED_STUB_AREAS;
     stub_areas[area].start = list->stubs_start;

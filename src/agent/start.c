@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "agent/adapter.h"
 #include "agent/calibration.h"
 #include "agent/calls.h"
 #include "agent/requests.h"
@@ -61,6 +62,11 @@ static void adopt_running_calls(struct thread *thread, const struct start *start
 
 void agent_start(const struct start *start)
 {
+    if (!start->segment) {
+        adapter_trigger(0, NULL);
+        return;
+    }
+
     uint64_t all = UINT64_MAX, mask;
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
     set_up_once(start->segment);

@@ -259,6 +259,8 @@ static void run_with_target(struct session *session, pid_t pid)
 {
     struct record_client client = {.self = session,
                                    .observer = OBSERVER_SCRIPT,
+                                   .untimed = !session->program->reads_cpu_time &&
+                                              !session->probes->profiles[0],
                                    .region_size = d_program_head(session->program)->region_size,
                                    .image_started = add_image,
                                    .choose_probes = choose_probes,

@@ -21,6 +21,7 @@
 #include "record/loader.h"
 #include "record/members.h"
 #include "record/modules.h"
+#include "record/nudge.h"
 #include "record/procfs.h"
 #include "record/rewrite.h"
 #include "record/sampler.h"
@@ -270,6 +271,8 @@ static bool start_serving(const struct attachment *attachment, GError **error)
     server_spawn(recording, server_run, image);
     sampler_start(recording->sampler);
     g_mutex_unlock(&recording->lock);
+    if (image->runtime && !image->runtime->prompt)
+        nudge_adapter(attachment->process);
     if (!image->runtime || !image->runtime->prompt)
         return true;
     bool prompted = image->runtime->prompt(recording->pid, image->settings.adapter_path, error);

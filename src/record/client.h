@@ -32,6 +32,7 @@ struct client_probe {
 struct record_client {
     void *self;
     enum observer observer;
+    bool untimed;       /* the observer needs no CPU time, so the agent reads no clock for calls */
     size_t region_size; /* zeroed shared memory for the observer; only what is touched costs */
 
     /* A program was executed or attached to, and has not run yet. Forked children share `region`.

@@ -103,17 +103,22 @@ static struct binary *open_region(pid_t pid, const struct region *region, GError
     return binary_open(in_root, region->path, error);
 }
 
+bool loader_code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end)
+{
+    *start = (bias + segment->p_vaddr) & -(uint64_t)PAGE;
+    *end = (bias + segment->p_vaddr + segment->p_memsz + PAGE - 1) & -(uint64_t)PAGE;
+    return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
+}
+
 static void find_code(struct mapping *mapping, const struct binary *binary)
 {
     size_t count;
-    const Elf64_Phdr *segment = binary_segments(binary, &count);
-    for (; count--; segment++) {
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
-            continue;
-        uint64_t start = mapping->bias + segment->p_vaddr;
-        mapping->code_start = MIN(mapping->code_start, start & -(uint64_t)PAGE);
-        mapping->code_end =
-            MAX(mapping->code_end, (start + segment->p_memsz + PAGE - 1) & -(uint64_t)PAGE);
+    uint64_t start, end;
+    for (const Elf64_Phdr *segment = binary_segments(binary, &count); count--; segment++) {
+        if (loader_code_pages(segment, mapping->bias, &start, &end)) {
+            mapping->code_start = MIN(mapping->code_start, start);
+            mapping->code_end = MAX(mapping->code_end, end);
+        }
     }
 }
 

@@ -22,4 +22,6 @@ void loader_raise_semaphores(const struct mapping *mapping, int memory, int amou
 /* Marks a mapping as left unpatched after all. */
 void loader_give_up(struct process_record *process, struct mapping *mapping, const char *why);
 
+/* False if the segment is not code. */
+bool loader_code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end);
 GArray *loader_new_mappings(const GArray *copy_of);

@@ -44,8 +44,9 @@ GArray *rewrite_prepare(const GArray *mappings, int memory, enum rewrite_directi
         const struct plan_patch *patches =
             mapping->patches ? (const void *)mapping->patches->data : NULL;
         for (guint first = 0, next; patches && first < mapping->patches->len; first = next) {
-            for (next = first + 1; next < mapping->patches->len &&
-                                   patches[next].address - patches[next - 1].address < 2 * PAGE;
+            for (next = first + 1;
+                 next < mapping->patches->len &&
+                 patches[next].address / PAGE <= patches[next - 1].address / PAGE + 1;
                  next++)
                 ;
             add_run(runs, mapping, patches + first, patches + next, memory, direction);

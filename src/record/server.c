@@ -77,21 +77,41 @@ static int64_t order_syscall(struct remote *remote, const uint64_t words[7])
     return order((struct asker *)remote, REQUEST_RUN_SYSCALL, words);
 }
 
-static int64_t apply(struct asker *asker, const struct mapping *mapping, const GArray *patches)
+static int64_t apply_list(struct asker *asker, const struct patch_list *list,
+                          const struct plan_patch *patches)
 {
     struct remote *remote = &asker->remote;
-    struct patch_list list = {mapping->code_start, mapping->code_end, mapping->stubs_start,
-                              mapping->stubs_end, patches->len};
-    size_t size = patches->len * sizeof(struct patch);
+    size_t size = list->count * sizeof *patches;
     int64_t address =
-        remote_syscall(remote, SYS_mmap, 0, sizeof list + size, PROT_READ | PROT_WRITE,
+        remote_syscall(remote, SYS_mmap, 0, sizeof *list + size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
     if (address < 0)
         return address;
-    if (!procfs_poke(remote->memory, (uint64_t)address, &list, sizeof list) ||
-        !procfs_poke(remote->memory, (uint64_t)address + sizeof list, patches->data, size))
+    if (!procfs_poke(remote->memory, (uint64_t)address, list, sizeof *list) ||
+        !procfs_poke(remote->memory, (uint64_t)address + sizeof *list, patches, size))
         return -errno;
     return order(asker, REQUEST_APPLY_PATCHES, (uint64_t[7]){(uint64_t)address});
+}
+
+/* A module may have data between its code segments, so each has its own list. */
+static int64_t apply(struct asker *asker, const struct mapping *mapping, const GArray *patches)
+{
+    const struct plan_patch *first = (const void *)patches->data, *end = first + patches->len;
+    size_t count;
+    int64_t result = 0;
+    for (const Elf64_Phdr *segment = binary_segments(mapping->module->binary, &count);
+         count-- && result >= 0; segment++) {
+        struct patch_list list = {
+            0, 0, segment->p_flags & PF_W, mapping->stubs_start, mapping->stubs_end, 0};
+        if (!loader_code_pages(segment, mapping->bias, &list.code_start, &list.code_end))
+            continue;
+        while (first + list.count < end && first[list.count].address < list.code_end)
+            list.count++;
+        if (list.count)
+            result = apply_list(asker, &list, first);
+        first += list.count;
+    }
+    return result;
 }
 
 static void patch_new_modules(struct asker *asker, const GArray *regions)

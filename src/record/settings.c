@@ -108,6 +108,7 @@ bool settings_init(struct settings *settings, const struct record_options *optio
                            (options->native ? ADAPTER_NATIVE : 0) |
                            (observer == OBSERVER_SCRIPT ? ADAPTER_SCRIPT : 0),
         .time_all = options->time_all || observer,
+        .untimed = options->client && options->client->untimed,
         .has_wrgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE,
         .ticks = ticks_are_harmless(),
     };

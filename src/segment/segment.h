@@ -46,6 +46,7 @@ struct settings {
     uint32_t observer;
     uint32_t adapter_options;
     bool time_all;
+    bool untimed; /* no call is timed: see record/client.h */
     bool has_wrgsbase;
     bool managed; /* a runtime adapter reports the calls */
     bool ticks;   /* CPU-time signals cannot interrupt a system call on this kernel */
@@ -164,6 +165,7 @@ struct request {
 /* The agent applies patches itself, so that they are whole even if the collector dies. */
 struct patch_list {
     uint64_t code_start, code_end; /* whole pages */
+    uint64_t stays_writable;
     uint64_t stubs_start, stubs_end;
     uint64_t count;
     struct patch {
@@ -244,7 +246,7 @@ enum {
 
 /* What the collector pushes on a thread's stack to make it run the agent's start. */
 struct start {
-    struct segment *segment;
+    struct segment *segment; /* NULL: the thread is measured already, and only starts the adapter */
     const struct lifted_call *open_calls; /* outermost first; after an attach */
     uint64_t open_call_count;
     uint64_t attached;

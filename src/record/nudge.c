@@ -1,0 +1,89 @@
+#include "record/nudge.h"
+
+#include <string.h>
+
+#include "record/image.h"
+#include "record/modules.h"
+#include "record/procfs.h"
+#include "record/tracee.h"
+#include "runtimes/runtime.h"
+
+enum {
+    ATTEMPTS = 20,
+    ATTEMPTS_AFTER_IDLE = 5,
+    ATTEMPT_INTERVAL_US = 10000
+};
+
+static bool is_running(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid), *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) && g_str_has_prefix(text, "running");
+}
+
+/* There the thread holds none of libc's locks, so it may call dlopen as it would at a trigger. */
+static bool is_in_interpreter(struct process_record *process, uint64_t pc)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&process->image->recording->lock);
+    struct location location = modules_locate(process->mappings, pc);
+    return location.mapping && !location.is_ours &&
+           binary_export(location.mapping->module->binary, process->image->runtime->triggers[0]);
+}
+
+/* Likewise in a system call that waits for the outside world or for another thread. */
+static bool is_waiting(const struct tracee *tracee)
+{
+    static const uint8_t syscall_instruction[] = {0x0f, 0x05};
+    static const uint64_t waits[] = {
+        SYS_read,     SYS_recvfrom,   SYS_recvmsg,     SYS_accept,
+        SYS_accept4,  SYS_poll,       SYS_ppoll,       SYS_select,
+        SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait, SYS_clock_nanosleep,
+        SYS_wait4,    SYS_futex,      SYS_pause,       SYS_restart_syscall};
+    uint8_t code[sizeof syscall_instruction];
+    if (!procfs_peek(tracee->remote.memory, tracee->registers.rip, code, sizeof code) ||
+        memcmp(code, syscall_instruction, sizeof code) != 0)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(waits); i++)
+        if (tracee->registers.rax == waits[i])
+            return true;
+    return false;
+}
+
+static void nudge_thread(struct process_record *process, pid_t tid)
+{
+    const struct image *image = process->image;
+    struct tracee tracee;
+    if (!tracee_seize(&tracee, tid) || !tracee_interrupt(&tracee) || !tracee_await_stop(&tracee))
+        return;
+    tracee.remote.memory = procfs_open_memory(tid);
+    if (is_in_interpreter(process, tracee.registers.rip) || is_waiting(&tracee)) {
+        tracee_send_to_agent(&tracee, image->agent_address + image_agent_header()->start,
+                             tracee.registers.gs_base, (struct start){.segment = NULL});
+    }
+    tracee_release(&tracee);
+}
+
+/* Returns whether there was any. */
+static bool nudge_running_threads(struct process_record *process)
+{
+    bool any = false;
+    g_autoptr(GArray) tids = procfs_threads(process->pid);
+    for (guint i = 0; i < tids->len; i++) {
+        if (is_running(g_array_index(tids, pid_t, i))) {
+            any = true;
+            nudge_thread(process, g_array_index(tids, pid_t, i));
+        }
+    }
+    return any;
+}
+
+void nudge_adapter(struct process_record *process)
+{
+    for (unsigned attempt = 0, idle = 0; attempt < ATTEMPTS && idle < ATTEMPTS_AFTER_IDLE;
+         attempt++) {
+        g_usleep(ATTEMPT_INTERVAL_US);
+        if (__atomic_load_n(&process->image->segment->adapter_started, __ATOMIC_ACQUIRE))
+            return;
+        if (!nudge_running_threads(process) && idle++ == 0)
+            nudge_thread(process, process->pid);
+    }
+}
