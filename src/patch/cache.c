@@ -29,7 +29,9 @@ char *cache_path(struct binary *binary, const struct plan_options *options)
 {
     g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "calltime", NULL);
     struct stat status;
-    if (g_mkdir_with_parents(folder, S_IRWXU) || stat(folder, &status) || !is_private(&status))
+    if (g_mkdir_with_parents(folder, S_IRWXU) || stat(folder, &status) ||
+        status.st_uid != geteuid() ||
+        ((status.st_mode & (S_IRWXG | S_IRWXO)) && chmod(folder, status.st_mode & S_IRWXU)))
         return NULL;
 
     const char *debug_path = binary_debug_path(binary);

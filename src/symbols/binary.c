@@ -283,13 +283,23 @@ bool binary_address_of_mapping(const struct binary *binary, uint64_t offset, uin
     return false;
 }
 
+/* Code is mapped from the file up to the end of its last page. */
+static uint64_t mapped_size(const struct binary *binary, const Elf64_Phdr *segment)
+{
+    if (!(segment->p_flags & PF_X) || !segment->p_filesz || segment->p_memsz != segment->p_filesz)
+        return segment->p_filesz;
+    uint64_t spare = -(segment->p_vaddr + segment->p_filesz) & PAGE_MASK;
+    return MIN(segment->p_filesz + spare, binary->size - segment->p_offset);
+}
+
 const uint8_t *binary_bytes_from(const struct binary *binary, uint64_t address, size_t *size)
 {
-    for (size_t i = 0; i < binary->segment_count; i++) {
+    /* Backwards, since a segment takes over a page that it shares with the one before. */
+    for (size_t i = binary->segment_count; i-- > 0;) {
         const Elf64_Phdr *segment = &binary->segments[i];
         uint64_t offset = address - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && offset < segment->p_filesz) {
-            *size = segment->p_filesz - offset;
+        if (segment->p_type == PT_LOAD && offset < mapped_size(binary, segment)) {
+            *size = mapped_size(binary, segment) - offset;
             return binary->image + segment->p_offset + offset;
         }
     }

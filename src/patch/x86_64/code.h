@@ -68,6 +68,7 @@ enum mark {
     MARK_FIXED = 1 << 11,        /* the instruction must stay as it is */
     MARK_PADDING = 1 << 12,      /* never runs and is never read */
     MARK_SKIPPED_LOCK = 1 << 13, /* the branch before it jumps over its lock prefix */
+    MARK_RECURSES = 1 << 14,     /* a jump to the entry of its own function that is a tail call */
 };
 
 struct cell {

@@ -389,7 +389,8 @@ static void mark_padding(struct code *code, uint32_t start)
     uint32_t end = start;
     while (end < code->size && !code_has(code, end, used) && is_filler(code, end))
         end = code_next(code, end);
-    if (end == start || (end < code->size && !code_has(code, end, MARK_CODE) && end % 16))
+    if (end == start ||
+        (end < code->size && !code_has(code, end, MARK_CODE | MARK_PADDING) && end % 16))
         return;
     for (uint32_t at = start; at < end && !code_has(code, at, used); at++)
         code_mark(code, at, MARK_PADDING);

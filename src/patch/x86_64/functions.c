@@ -225,7 +225,39 @@ static bool is_never_called(const struct code *code, const struct region *region
     return code_kind(code, first) == KIND_STACK_LOAD && !leaves_somehow(code, region);
 }
 
-static void judge(const struct code *code, struct function *function)
+static bool ends_epilogue(const struct code *code, uint32_t at)
+{
+    while (code_has(code, at, MARK_FALLEN_INTO)) {
+        at = code_previous(code, at);
+        struct instruction instruction;
+        decode_fully(code, at, &instruction);
+        if (code_kind(code, at) >= KIND_BRANCH)
+            break;
+        if (decode_writes(&instruction, ZYDIS_REGISTER_RSP))
+            return true;
+    }
+    return false;
+}
+
+/* A jump to the entry is a loop, unless the function first takes its frame down for it. */
+static void find_loops_to_entry(struct code *code, struct function *function)
+{
+    uint32_t entry = code_region(code, function->region)->start;
+    FOR_EACH_PART(region, code, function)
+    {
+        FOR_EACH_INSTRUCTION(at, code, region)
+        {
+            if (code_kind(code, at) == KIND_CALL || code_target(code, at) != entry)
+                continue;
+            if (code_kind(code, at) == KIND_JUMP && ends_epilogue(code, at))
+                code_mark(code, at, MARK_RECURSES);
+            else
+                function->loops_to_entry = true;
+        }
+    }
+}
+
+static void judge(struct code *code, struct function *function)
 {
     const struct region *head = code_region(code, function->region);
     function->level = LEVEL_COUNTED;
@@ -247,14 +279,9 @@ static void judge(const struct code *code, struct function *function)
             function->refusal = "it holds an unknown instruction";
             function->level = LEVEL_UNTOUCHED;
         }
-        FOR_EACH_INSTRUCTION(at, code, region)
-        {
-            if (!code_has(code, head->start, MARK_TARGET))
-                break;
-            function->loops_to_entry |=
-                code_kind(code, at) != KIND_CALL && code_target(code, at) == head->start;
-        }
     }
+    if (code_has(code, head->start, MARK_TARGET))
+        find_loops_to_entry(code, function);
 }
 
 static void flag_start_up(struct code *code)

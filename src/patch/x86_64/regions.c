@@ -3,6 +3,7 @@
 #include "symbols/pointers.h"
 
 #define MAX_CODE_SIZE (1u << 30)
+#define SPARE_SIZE    8
 
 static bool holds_code(const Elf64_Phdr *segment)
 {
@@ -24,9 +25,15 @@ static bool load_bytes(struct code *code)
     if (start >= end || end - start > MAX_CODE_SIZE)
         return false;
     code->base = start;
-    code->size = end - start;
+    /* The last page is mapped to its end, which gives room to a function that ends the code. */
+    size_t spare;
+    binary_bytes_from(code->binary, end - 1, &spare);
+    spare = CLAMP(spare, 1, SPARE_SIZE) - 1;
+    code->size = end - start + spare;
     code->bytes = g_malloc0(code->size + CODE_SLACK);
     code->cells = g_new0(struct cell, code->size + CODE_SLACK);
+    for (uint32_t at = end - start; at < code->size; at++)
+        code_mark(code, at, MARK_PADDING);
     for (size_t i = 0; i < count; i++) {
         const uint8_t *bytes =
             binary_bytes(code->binary, segments[i].p_vaddr, segments[i].p_filesz);

@@ -56,7 +56,7 @@ bool stubs_enters(const struct layout *layout, uint32_t source, uint32_t target)
 {
     const struct code *code = layout->code;
     return layout_has(layout, target, STATE_ENTER) &&
-           (code_kind(code, source) == KIND_CALL ||
+           (code_kind(code, source) == KIND_CALL || code_has(code, source, MARK_RECURSES) ||
             regions_function(code, source) != regions_function(code, target));
 }
 

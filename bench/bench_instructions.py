@@ -1,0 +1,40 @@
+import os
+import shutil
+from pathlib import Path
+
+import callgrind
+from framework import WORKLOADS, Bench, Skipped, benchmark, record, slowdown
+
+
+@benchmark("instructions")
+def instructions(bench: Bench) -> None:
+    """Counting every instruction of the SQLite workload, beside callgrind."""
+    program = bench.compile(WORKLOADS / "sqlite.c", "-O2", "-g", "-l:libsqlite3.a", "-lm")
+    counting = record(program, options=["--instructions"])
+    bench.run(counting)  # plans are cached after the first run
+    took = bench.race({"alone": [program], "calltime": counting})
+    took |= bench.race({"callgrind": [*callgrind.COMMAND, program]}, rounds=1)
+    bench.report("run time, to the program's alone", slowdown(took, "calltime"))
+    bench.report("callgrind's run time, to calltime's", slowdown(took, "callgrind", "calltime"),
+                 at_least=10, aim=25)
+
+    theirs, profile = callgrind.read(program), Path("calltime.db")
+    calls, executed = callgrind.calls_in(profile, program), callgrind.executed_in(profile, program)
+    bench.report(f"of {len(calls)} functions, called otherwise in callgrind",
+                 len(callgrind.differences(calls, theirs.calls)), "", at_most=0)
+    bench.report(f"of {len(executed)} instructions, counted otherwise",
+                 len(callgrind.differences(executed, theirs.executed)), "", at_most=0)
+
+
+@benchmark("planning")
+def planning(bench: Bench) -> None:
+    """Planning the patches for GCC's C++ compiler, with and without the cache."""
+    compiler = bench.run(["g++", "-print-prog-name=cc1plus"]).output.strip()
+    if not os.path.isabs(compiler):
+        raise Skipped("cc1plus is not installed")
+    cache = {"XDG_CACHE_HOME": str(Path("cache").resolve())}
+    command = record(compiler, "-quiet", "-fsyntax-only", os.devnull)
+    first = bench.race({"first run": command}, env=cache,
+                       prepare=lambda: shutil.rmtree("cache", ignore_errors=True))["first run"]
+    later = bench.race({"cached": command}, env=cache)["cached"]
+    bench.report("planning cc1plus and its libraries", first.wall - later.wall, "s", at_most=3)

@@ -1,0 +1,209 @@
+"""Every kind of machine code runs unchanged, and is counted exactly under the right name."""
+import os
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import HAZARDS, Recording, build, calltime, expected_calls
+from machine_code import (CODE, addresses, assert_calls_equal, assert_expected_calls, build_awkward,
+                          build_sqlite, query, record_unchanged, run_callgrind, succeed)
+
+NAMES = CODE / "names.c"
+
+
+def refusals(recording, module):
+    return dict(query(recording, "SELECT name, reason FROM unmeasured WHERE module LIKE ? AND "
+                      "reason != 'it is not entered by a call'", f"%/{module}%"))
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("link", ["-pie", "-no-pie", "-static"])
+def test_awkward_assembly(link):
+    recording = record_unchanged(build_awkward(link))
+    assert_expected_calls(recording, CODE / "awkward.c")
+    assert "shares its bytes with data" in refusals(recording, "awkward")["reads_own_return"]
+    assert recording.calls("starts_with_avx512") == ("avx512 108" in recording.result.stdout)
+    # Had a return gone unseen, later calls would seem to come from the function that it left.
+    callers = query(recording, "SELECT DISTINCT caller FROM edges WHERE callee = 'printf'")
+    assert callers == [("main",)]
+
+
+@pytest.mark.parametrize("name", ["one_byte", "only_jumps", "falls_through", "uses_flags"])
+def test_one_function_works_without_its_neighbours(name):
+    recording = record_unchanged(build_awkward(), options=["--only", name, "--only", "printf"])
+    assert recording.calls(name) == 8
+    assert query(recording, "SELECT * FROM edges WHERE caller = ?", name) == []
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", []), ("gcc", ["-O0"]), ("gcc", ["-Os", "-fcf-protection=full"]),
+    ("gcc", ["-fno-pie", "-no-pie"]), ("gcc", ["-static"]), ("gcc", ["-static-pie"]),
+    ("gcc", ["-fno-plt", "-Wl,-z,noseparate-code"]), ("clang", []), ("clang", ["-Oz"])])
+def test_functions_have_their_public_names(compiler, flags):
+    recording = record_unchanged(build(NAMES, *flags, compiler=compiler))
+    assert_expected_calls(recording, NAMES)
+    assert min(recording.calls(name) for name in ("malloc", "memset", "free")) >= 100
+    assert recording.calls("nanosleep") == 1
+    assert not [row["name"] for row in recording.rows if ".cold" in row["name"]]
+
+
+def test_resolver_is_told_from_its_choice():
+    recording = Recording(build(NAMES, "-static"))
+    assert recording.calls("chosen (resolver)") == 1
+
+
+def stripped(program):
+    succeed("strip", program, "-o", "bare")
+    return Path("bare").resolve()
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("flags", [[], ["-fno-pie", "-no-pie"], ["-fno-asynchronous-unwind-tables"]])
+def test_stripped_program(flags):
+    program = build(NAMES, *flags)
+    recording = record_unchanged(stripped(program))
+    name_of = {name: f"bare+{address:#x}" for name, address in addresses(program).items()}
+    for name in ("early", "split", "complain", "dispatch"):
+        assert recording.calls(name_of[name]) == expected_calls(NAMES)[name], name
+    assert recording.calls("main") == 1
+    assert not recording.named(name_of["split.cold"])
+
+
+def test_program_without_sections():
+    program = build(NAMES)
+    image = bytearray(stripped(program).read_bytes())
+    image[0x28:0x30], image[0x3c:0x40] = bytes(8), bytes(4)  # e_shoff; e_shnum and e_shstrndx
+    Path("bare").write_bytes(image)
+    recording = record_unchanged(Path("bare").resolve())
+    assert recording.calls(f"bare+{addresses(program)['split']:#x}") == 100
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("build_id", ["none", "sha1"])
+def test_debuglink(build_id):
+    program = build(NAMES, "-g", f"-Wl,--build-id={build_id}")
+    bare = stripped(program)
+    succeed("objcopy", "--only-keep-debug", program, "bare.debug")
+    succeed("objcopy", "--add-gnu-debuglink=bare.debug", bare)
+    assert_expected_calls(Recording(bare), NAMES)
+    succeed("objcopy", "--only-keep-debug", build(NAMES, "-g", "-O0"), "bare.debug")
+    assert not Recording(bare).named("split"), "symbols of another build were used"
+
+
+def test_debug_file_by_build_id(monkeypatch):
+    program = build(NAMES, "-g", "-Wl,--build-id=0xabcdef0123")
+    bare = stripped(program)
+    assert not Recording(bare).named("split")
+    os.makedirs("debug/.build-id/ab")
+    succeed("objcopy", "--only-keep-debug", program, "debug/.build-id/ab/cdef0123.debug")
+    monkeypatch.setenv("CALLTIME_DEBUG_PATH", str(Path("debug").resolve()))
+    assert_expected_calls(Recording(bare), NAMES)
+
+
+@pytest.mark.sanitized
+def test_cpp_names():
+    source = CODE / "overloads.cpp"
+    assert_expected_calls(record_unchanged(build(source)), source)
+
+
+@pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_names_and_panics(flags):
+    source = CODE / "panics.rs"
+    assert_expected_calls(record_unchanged(build(source, *flags)), source)
+
+
+def test_text_relocations_are_left_alone():
+    source = HAZARDS / "tail_call_chain.c"
+    recording = record_unchanged(build(source, "-fno-pie", "-mcmodel=large", "-pie", "-Wl,-z,notext"))
+    assert recording.calls("run_chain") == 0 and recording.calls("printf") == 2
+    assert "text relocations" in recording.result.stderr
+
+
+def test_calls_equal_callgrinds():
+    program = build_sqlite()
+    assert_calls_equal(record_unchanged(program, 1000), program, run_callgrind(program, 1000))
+
+
+@pytest.mark.parametrize("library", ["libsqlite3.so.0", "libstdc++.so.6", "libpython3"])
+def test_nearly_every_function_is_measured(library):
+    paths = [line.split()[-1] for line in succeed("/sbin/ldconfig", "-p").splitlines()
+             if line.strip().startswith(library) and "x86-64" in line]
+    if not paths:
+        pytest.skip(f"{library} is not installed")
+    recording = Recording("env", f"LD_PRELOAD={paths[0]}", "true")
+    assert query(recording, "SELECT * FROM modules WHERE path LIKE ?", f"%/{library}%")
+    functions = succeed("readelf", "--debug-dump=frames", "--debug-dump=no-follow-links", paths[0])
+    assert len(refusals(recording, library)) <= functions.count(" FDE ") / 1000
+
+
+@pytest.fixture
+def cache(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
+    return Path("cache/calltime")
+
+
+def damage_by_flipping(plan):
+    image = bytearray(plan.read_bytes())
+    image[len(image) // 2] ^= 1
+    plan.write_bytes(image)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("damage", [damage_by_flipping, lambda plan: os.truncate(plan, 100),
+                                    lambda plan: os.truncate(plan, 0),
+                                    lambda plan: plan.chmod(0o666)],
+                         ids=["flipped", "truncated", "empty", "writable by others"])
+def test_damaged_plan_is_rebuilt(cache, damage):
+    program = build(NAMES, "-static")
+    Recording(program)
+    (plan,) = cache.glob("*.plan")
+    good = plan.read_bytes()
+    damage(plan)
+    assert_expected_calls(record_unchanged(program), NAMES)
+    assert plan.read_bytes() == good
+    assert (cache.stat().st_mode & 0o777, plan.stat().st_mode & 0o777) == (0o700, 0o600)
+
+
+def test_plan_is_reused_until_its_file_changes(cache):
+    same_id = "-Wl,--build-id=0x1234"
+    shutil.copy(build(NAMES, "-static", same_id), "program")
+    Recording("./program")
+    (plan,) = cache.glob("*.plan")
+    inode = plan.stat().st_ino
+    Recording("./program")
+    assert [path.stat().st_ino for path in cache.glob("*.plan")] == [inode]
+    shutil.copy(build(NAMES, "-static", "-O0", same_id), "program")
+    assert_expected_calls(record_unchanged("./program"), NAMES)
+
+
+def test_cache_is_bounded(cache):
+    cache.mkdir(parents=True)
+    for name, age in (("old.plan", 1), ("recent.plan", 2)):
+        with open(cache / name, "wb") as hollow:
+            hollow.truncate(300 << 20)
+        os.utime(cache / name, (age, age))
+    Recording(build(NAMES, "-static"))
+    assert not (cache / "old.plan").exists() and (cache / "recent.plan").exists()
+
+
+def test_unusable_cache_is_no_error(cache):
+    cache.parent.write_text("not a folder")
+    assert_expected_calls(Recording(build(NAMES, "-static")), NAMES)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("seed", range(6))
+def test_damaged_tables_that_the_program_does_not_need(cache, seed):
+    """Whatever is then counted, calltime itself must survive to say so."""
+    program, chance = build(CODE / "counted.c", "-static"), random.Random(seed)
+    image = bytearray(program.read_bytes())
+    section_table = int.from_bytes(image[0x28:0x30], "little")
+    for _ in range(12):
+        image[chance.randrange(section_table, len(image))] = chance.randrange(256)
+    Path("damaged").write_bytes(image)
+    Path("damaged").chmod(0o700)
+    calltime("record", "--", "./damaged")
+    assert Path("calltime.db").exists()
