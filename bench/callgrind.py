@@ -46,8 +46,10 @@ def query(profile: Path, program: Path, columns: str, joined: str = "") -> dict[
         return dict(database.execute(
             f"SELECT {columns} FROM functions JOIN modules ON modules.id = module {joined} "
             "WHERE path = ? AND refusal IS NULL AND type = 'func' AND functions.address > 0 "
-            # Callgrind gives code outside .text to no module.
-            "AND name NOT IN ('_init', '_fini') GROUP BY 1", (str(program),)))
+            # Callgrind gives code outside .text to no module, and sees no jump between
+            # functions whose symbols have no size.
+            "AND name NOT IN ('_init', '_fini', 'register_tm_clones') GROUP BY 1",
+            (str(program),)))
 
 
 def calls_in(profile: Path, program: Path) -> dict[int, int]:

@@ -63,5 +63,5 @@ def assert_calls_equal(recording, program, theirs):
 
 def assert_instructions_equal(recording, program, theirs):
     ours = callgrind.executed_in(recording.path, program)
-    assert len(ours) > 0.9 * len(theirs.executed)
+    assert len(theirs.executed) - len(ours) < 50, "only start-up code is left out"
     assert callgrind.differences(ours, theirs.executed) == {}

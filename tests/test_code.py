@@ -93,11 +93,11 @@ def test_debuglink(build_id):
 
 
 def test_debug_file_by_build_id(monkeypatch):
-    program = build(NAMES, "-g", "-Wl,--build-id=0xabcdef0123")
+    program = build(NAMES, "-g", "-Wl,--build-id=0xabcdef0123456789")
     bare = stripped(program)
     assert not Recording(bare).named("split")
     os.makedirs("debug/.build-id/ab")
-    succeed("objcopy", "--only-keep-debug", program, "debug/.build-id/ab/cdef0123.debug")
+    succeed("objcopy", "--only-keep-debug", program, "debug/.build-id/ab/cdef0123456789.debug")
     monkeypatch.setenv("CALLTIME_DEBUG_PATH", str(Path("debug").resolve()))
     assert_expected_calls(Recording(bare), NAMES)
 
@@ -145,6 +145,11 @@ def cache(monkeypatch):
     return Path("cache/calltime")
 
 
+def largest_plan(cache):
+    """The other is the vDSO's."""
+    return max(cache.glob("*.plan"), key=lambda plan: plan.stat().st_size)
+
+
 def damage_by_flipping(plan):
     image = bytearray(plan.read_bytes())
     image[len(image) // 2] ^= 1
@@ -159,7 +164,7 @@ def damage_by_flipping(plan):
 def test_damaged_plan_is_rebuilt(cache, damage):
     program = build(NAMES, "-static")
     Recording(program)
-    (plan,) = cache.glob("*.plan")
+    plan = largest_plan(cache)
     good = plan.read_bytes()
     damage(plan)
     assert_expected_calls(record_unchanged(program), NAMES)
@@ -168,13 +173,13 @@ def test_damaged_plan_is_rebuilt(cache, damage):
 
 
 def test_plan_is_reused_until_its_file_changes(cache):
-    same_id = "-Wl,--build-id=0x1234"
+    same_id = "-Wl,--build-id=0x12345678"
     shutil.copy(build(NAMES, "-static", same_id), "program")
     Recording("./program")
-    (plan,) = cache.glob("*.plan")
+    plan = largest_plan(cache)
     inode = plan.stat().st_ino
     Recording("./program")
-    assert [path.stat().st_ino for path in cache.glob("*.plan")] == [inode]
+    assert largest_plan(cache).stat().st_ino == inode
     shutil.copy(build(NAMES, "-static", "-O0", same_id), "program")
     assert_expected_calls(record_unchanged("./program"), NAMES)
 

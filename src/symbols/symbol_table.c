@@ -144,11 +144,17 @@ const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t 
 
 size_t symbol_cold_parent_length(const char *name)
 {
-    const char *suffix = g_strrstr(name, ".cold");
-    if (!suffix)
-        return 0;
-    const char *rest = suffix + strlen(".cold");
-    return rest[strspn(rest, ".0123456789")] ? 0 : suffix - name;
+    /* GCC's, BOLT's, and Clang's for basic block sections. A number may follow. */
+    static const char *const suffixes[] = {".cold", ".warm", ".__part", ".eh"};
+    size_t length = strlen(name);
+    while (length && (g_ascii_isdigit(name[length - 1]) || name[length - 1] == '.'))
+        length--;
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        size_t size = strlen(suffixes[i]);
+        if (length > size && strncmp(name + length - size, suffixes[i], size) == 0)
+            return length - size;
+    }
+    return 0;
 }
 
 char *symbol_demangle(const char *name)

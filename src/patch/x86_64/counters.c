@@ -58,14 +58,23 @@ static void move_range(struct layout *layout, uint32_t first, uint32_t last)
             layout_move(layout, at, 0);
 }
 
+/* Where in a block moving may begin. An endbr64 is for jumps to land on, so it stays. */
+static uint32_t first_to_move(const struct code *code, struct block block)
+{
+    bool stays = code_kind(code, block.start) == KIND_ENDBR && block.start != block.last &&
+                 code_kind(code, code_next(code, block.start)) < KIND_CALL;
+    return stays ? code_next(code, block.start) : block.start;
+}
+
 static void count_block(struct layout *layout, const struct region *region, struct block block)
 {
     const struct code *code = layout->code;
+    struct block movable = {first_to_move(code, block), block.last};
     enum kind end = code_kind(code, block.last);
     bool in_place = is_entered_in_place(code, block.start);
     /* Control has to be back in place for a call, so there is no gain in moving up to one. */
     if (end < KIND_CALL || end == KIND_JUMP_INDIRECT || kind_is_return(end))
-        move_range(layout, block.start, block.last);
+        move_range(layout, movable.start, block.last);
     if (kind_is_conditional(end) || end == KIND_REPEAT)
         layout_move(layout, block.last, STATE_COUNT_END);
     if (!in_place && !code_has(code, block.start, MARK_LOOP_HEAD) && block.start != region->start)
@@ -77,8 +86,8 @@ static void count_block(struct layout *layout, const struct region *region, stru
         layout->states[block.last] |= STATE_COUNT;
         return;
     }
-    uint32_t at = best_place_to_count(layout, block);
-    move_range(layout, block.start, at);
+    uint32_t at = best_place_to_count(layout, movable);
+    move_range(layout, movable.start, at);
     layout_hook(layout, at, STATE_COUNT);
 }
 

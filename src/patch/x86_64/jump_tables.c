@@ -5,9 +5,9 @@
  */
 #include "patch/x86_64/code.h"
 
-#define MAX_BASES         8 /* labels of one function that are tried as what entries are added to */
-#define ARITHMETIC_WITHIN 6 /* instructions after a label's address is taken */
-#define TABLE_EVIDENCE    2 /* entries that must be good for a table to end the one before it */
+#define MAX_DIFFERENCES   1024 /* any array of small numbers looks like a table of differences */
+#define ARITHMETIC_WITHIN 6    /* instructions after a label's address is taken */
+#define TABLE_EVIDENCE    2    /* entries that must be good for a table to end the one before it */
 
 struct table_form {
     uint64_t address;
@@ -43,13 +43,23 @@ static bool is_cold_part_of(const struct region *part, const struct region *regi
            (part->start < region->start || part->unwind_start == UNWIND_MID_FRAME);
 }
 
+/* Whether a place in one region may be a case of a switch in the other. */
+static bool is_related(const struct code *code, const struct region *region, uint32_t target)
+{
+    const struct region *other = regions_find(code, target);
+    return other == region || is_cold_part_of(other, region) ||
+           ((region->named_cold || region->unwind_start == UNWIND_MID_FRAME) &&
+            target != other->start);
+}
+
 /* Where a table ends: at an entry that cannot be one, or where another table starts. */
 static size_t count_entries(const struct code *code, const struct region *region,
                             struct table_form table)
 {
     uint32_t in_code = code_place(code, table.address), target;
     size_t count = 0;
-    for (; read_entry(code, table, count, &target); count++) {
+    size_t limit = table.base && table.base != table.address ? MAX_DIFFERENCES : SIZE_MAX;
+    for (; count < limit && read_entry(code, table, count, &target); count++) {
         uint64_t offset = count * table.entry_size;
         if (count && g_hash_table_contains(code->tables, GSIZE_TO_POINTER(table.address + offset)))
             break;
@@ -63,8 +73,7 @@ static size_t count_entries(const struct code *code, const struct region *region
             (in_code != NONE && code_has(code, in_code + offset, MARK_CODE)))
             break;
         /* Whole addresses are pinned already, so tables of other functions are of no interest. */
-        if (!table.base && !holds(region, target) &&
-            !is_cold_part_of(regions_find(code, target), region))
+        if (!table.base && !is_related(code, region, target))
             break;
     }
     return count;
@@ -73,7 +82,7 @@ static size_t count_entries(const struct code *code, const struct region *region
 static void pin_elsewhere(struct code *code, const struct region *region, uint32_t target)
 {
     struct region *other = regions_find(code, target);
-    bool is_case = is_cold_part_of(other, region);
+    bool is_case = is_related(code, region, target);
     other->unexplored |= is_case && !code_has(code, target, MARK_CODE | MARK_CASE);
     code_mark(code, target, MARK_PINNED | (is_case ? MARK_CASE : MARK_TAKEN));
 }
@@ -101,7 +110,8 @@ static size_t pin_entries(struct code *code, struct region *region, struct table
     for (size_t i = 0; own && in_code != NONE && i < count * table.entry_size; i++)
         code_mark(code, in_code + i, MARK_DATA);
     region->has_table |= own > 0;
-    region->table_holds_start |= holds_start && own && table.entry_size >= 4;
+    /* A function that takes its own address does not mean it as a base. */
+    region->table_holds_start |= holds_start && own && (!table.base || table.base == table.address);
     return own;
 }
 
@@ -110,6 +120,8 @@ static bool is_offset(const struct code *code, uint32_t at)
 {
     struct instruction instruction;
     decode_fully(code, at, &instruction);
+    if (instruction.info.mnemonic == ZYDIS_MNEMONIC_ADD)
+        return true;
     ZydisRegister label = decode_register(&instruction.operands[0]);
     for (int i = 0; i < ARITHMETIC_WITHIN && code_kind(code, at) < KIND_JUMP; i++) {
         at = code_next(code, at);
@@ -141,23 +153,29 @@ static void pin_run(struct code *code, const struct region *region, uint32_t lab
     }
 }
 
-/* Tables of differences between labels, as `&&label - &&base` makes. */
-static void pin_relative_to_label(struct code *code, struct region *region, const GArray *tables,
-                                  uint32_t label)
+/* Tables of differences between labels, as `&&label - &&base` makes. Returns whether there is one.
+ */
+static bool pin_differences(struct code *code, struct region *region, const GArray *tables,
+                            uint32_t label, size_t entry_size)
 {
-    size_t found = 0;
+    bool found = false;
     for (size_t i = 0; i < tables->len; i++) {
-        uint64_t address = g_array_index(tables, uint64_t, i);
-        for (size_t size = 4; size >= 1 && address != code->base + label; size /= 2) {
-            size_t own =
-                pin_entries(code, region, (struct table_form){address, code->base + label, size});
-            found += size == 4 ? own : 0;
-            if (own > 1)
-                break;
-        }
+        struct table_form table = {g_array_index(tables, uint64_t, i), code->base + label,
+                                   entry_size};
+        found |= table.address != table.base && pin_entries(code, region, table) > 1;
     }
-    if (found < 2)
-        pin_run(code, region, label);
+    return found;
+}
+
+/* `at` takes the address of the label. */
+static void pin_relative_to_label(struct code *code, struct region *region, const GArray *tables,
+                                  uint32_t at, uint32_t label)
+{
+    if (pin_differences(code, region, tables, label, 4) || !is_offset(code, at))
+        return;
+    pin_differences(code, region, tables, label, 2);
+    pin_differences(code, region, tables, label, 1);
+    pin_run(code, regions_find(code, label), label);
 }
 
 static bool computes_address(const struct code *code, uint32_t at)
@@ -190,8 +208,8 @@ static bool starts_table(const struct code *code, const struct region *region, u
     uint32_t target;
     for (size_t i = 0; i < TABLE_EVIDENCE; i++) {
         if (!read_entry(code, (struct table_form){address, address, 4}, i, &target) ||
-            !code->cells[target].size ||
-            (!holds(region, target) && !is_cold_part_of(regions_find(code, target), region)))
+            !code->cells[target].size || code_has(code, target, MARK_INSIDE) ||
+            !is_related(code, region, target))
             return false;
     }
     return true;
@@ -201,39 +219,30 @@ void jump_tables_find(struct code *code, struct region *region)
 {
     FOR_EACH_INSTRUCTION(at, code, region)
     {
-        region->jumps_indirectly |= code_kind(code, at) == KIND_JUMP_INDIRECT &&
-                                    code->cells[at].operand != OPERAND_MEMORY_0;
-    }
-    if (!region->jumps_indirectly)
-        return;
-    FOR_EACH_INSTRUCTION(at, code, region)
-    {
-        if (code->cells[at].operand == OPERAND_ADDRESS &&
-            starts_table(code, region, decode_reference(code, at)))
+        enum operand operand = code->cells[at].operand;
+        if (code_kind(code, at) == KIND_JUMP_INDIRECT && operand != OPERAND_MEMORY_0)
+            region->jumps_indirectly = true;
+        /* The jump itself may be in another part of the function. */
+        if (operand == OPERAND_ADDRESS && starts_table(code, region, decode_reference(code, at))) {
             g_hash_table_add(code->tables, GSIZE_TO_POINTER(decode_reference(code, at)));
+            region->has_table = true;
+        }
     }
 }
 
 void jump_tables_pin(struct code *code, struct region *region)
 {
-    /* The address of a table may be computed in a cold part, and the jump be in the hot one. */
-    if (!region->jumps_indirectly && region->unwind_start != UNWIND_MID_FRAME)
+    if (!region->jumps_indirectly && !region->has_table)
         return;
     g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     pin_tables(code, region, tables);
-    size_t bases = 0;
-    uint32_t last = NONE;
+    g_autoptr(GHashTable) labels = g_hash_table_new(NULL, NULL);
     FOR_EACH_INSTRUCTION(at, code, region)
     {
         uint32_t label =
             computes_address(code, at) ? code_place(code, decode_reference(code, at)) : NONE;
-        if (label < region->start || label >= region->end || label == last ||
-            code_has(code, label, MARK_DATA))
-            continue;
-        if (bases < MAX_BASES && is_offset(code, at)) {
-            pin_relative_to_label(code, region, tables, label);
-            bases++;
-            last = label;
-        }
+        if (label != NONE && !code_has(code, label, MARK_DATA) && is_related(code, region, label) &&
+            g_hash_table_add(labels, GUINT_TO_POINTER(label)))
+            pin_relative_to_label(code, region, tables, at, label);
     }
 }

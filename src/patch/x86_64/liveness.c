@@ -110,20 +110,16 @@ static bool check_crossing(const struct code *code, struct crossing crossing)
 
 void liveness_find_careful(struct code *code)
 {
-    bool changed = true;
-    for (bool first = true; changed; first = false) {
+    for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = 0; i < code->functions->len; i++) {
             struct function *function = code_function(code, i);
             const struct region *head = code_region(code, function->region);
-            changed |= raise_to(&function->careful_entry,
-                                is_seen_to_read_flags(code, head->start) ||
-                                    (first && starts_by_reading_red_zone(code, head)));
+            changed |=
+                raise_to(&function->careful_entry, is_seen_to_read_flags(code, head->start) ||
+                                                       starts_by_reading_red_zone(code, head));
             FOR_EACH_PART(region, code, function)
-            {
-                if (first || function->returns_flags)
-                    changed |= check_calls(code, region);
-            }
+            changed |= check_calls(code, region);
         }
         for (size_t i = 0; i < code->crossings->len; i++)
             changed |= check_crossing(code, g_array_index(code->crossings, struct crossing, i));
