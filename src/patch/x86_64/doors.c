@@ -185,7 +185,11 @@ static uint32_t door_near(const struct layout *layout, uint32_t at)
     for (uint32_t door = at - MIN(at, LONG_JUMP_SIZE - 1); door < at + LONG_JUMP_SIZE; door++)
         if (layout_has(layout, door, STATE_DOOR))
             return door;
-    return NONE;
+    /* A door straight after another may yet need a byte for a prefix. */
+    uint32_t punned = at - LONG_JUMP_SIZE;
+    return at > LONG_JUMP_SIZE && (layout->states[punned] & layout->states[punned - 1] & STATE_DOOR)
+               ? punned
+               : NONE;
 }
 
 static bool is_free(const struct layout *layout, uint32_t at)

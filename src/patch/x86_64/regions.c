@@ -165,6 +165,22 @@ static void fill_area(struct code *code, struct region area, const GArray *claim
     add_region(code->regions, at, area.end, REGION_GAP);
 }
 
+/* The linker aligns each section, and nothing uses the bytes that this skips. */
+static void mark_alignment(struct code *code)
+{
+    size_t count;
+    const Elf64_Shdr *sections = binary_sections(code->binary, &count);
+    for (size_t i = 1; i < count; i++) {
+        uint32_t start = code_place(code, sections[i - 1].sh_addr + sections[i - 1].sh_size);
+        uint32_t end = code_place(code, sections[i].sh_addr);
+        if (!(sections[i - 1].sh_flags & sections[i].sh_flags & SHF_EXECINSTR) || end == NONE ||
+            end - start >= MIN(sections[i].sh_addralign, SHORT_REACH))
+            continue;
+        for (uint32_t at = start; at < end && !code->bytes[at]; at++)
+            code_mark(code, at, MARK_PADDING);
+    }
+}
+
 static void index_regions(struct code *code)
 {
     code->region_index = g_renew(uint32_t, code->region_index, code->size / INDEX_STRIDE + 1);
@@ -196,6 +212,7 @@ bool regions_read(struct code *code)
         at = area.end;
     }
     add_region(code->regions, at, code->size, REGION_FOREIGN);
+    mark_alignment(code);
     index_regions(code);
     return true;
 }
