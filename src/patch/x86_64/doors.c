@@ -185,11 +185,7 @@ static uint32_t door_near(const struct layout *layout, uint32_t at)
     for (uint32_t door = at - MIN(at, LONG_JUMP_SIZE - 1); door < at + LONG_JUMP_SIZE; door++)
         if (layout_has(layout, door, STATE_DOOR))
             return door;
-    /* A door straight after another may yet need a byte for a prefix. */
-    uint32_t punned = at - LONG_JUMP_SIZE;
-    return at > LONG_JUMP_SIZE && (layout->states[punned] & layout->states[punned - 1] & STATE_DOOR)
-               ? punned
-               : NONE;
+    return NONE;
 }
 
 static bool is_free(const struct layout *layout, uint32_t at)
@@ -368,6 +364,16 @@ static bool improve(struct doors *doors, uint32_t door)
            widen_over_call(doors, door);
 }
 
+/* A pun can use an island in only a few places, so it chooses before other doors do. */
+static bool improve_if_cramped(struct doors *doors, uint32_t door)
+{
+    if (doors_room(doors->layout, door, SHORT_JUMP_SIZE) == SHORT_JUMP_SIZE)
+        return false;
+    return improve(doors, door) ||
+           (!is_settled(doors->layout, door + 1) && improve(doors, door + 1)) ||
+           use_pun(doors, door);
+}
+
 static bool rescue(struct doors *doors, uint32_t door)
 {
     return improve(doors, door) || use_pun(doors, door) || release(doors, door);
@@ -407,10 +413,12 @@ void doors_place(struct layout *layout)
         if (layout_has(layout, at, STATE_MOVED))
             review(&doors, at);
     settle(&doors, widen);
-    settle(&doors, improve);
     /* A pun depends on the door after it. */
     g_array_sort(doors.unsettled, compare_descending);
+    settle(&doors, improve_if_cramped);
+    settle(&doors, improve);
     settle(&doors, rescue);
+    /* What one door was given may have opened a way for another. */
     settle(&doors, rescue);
     for (size_t i = 0; i < doors.unsettled->len; i++)
         layout_fail(layout, g_array_index(doors.unsettled, uint32_t, i));
