@@ -12,3 +12,15 @@ list(FILTER sources EXCLUDE REGEX "/events\\.c$")
 add_tool_library(d SOURCES ${sources} ${BISON_d_parser_OUTPUTS} ${FLEX_d_lexer_OUTPUTS}
                  LINK record patch symbols views)
 embed_file(d d_prelude ${CMAKE_CURRENT_SOURCE_DIR}/prelude.d)
+
+# ./dev fuzz sets this, with clang. Other builds only compile the harness, to keep it current.
+option(CALLTIME_FUZZ "Build the D compiler's libFuzzer target" OFF)
+if(CALLTIME_FUZZ)
+  target_compile_options(d PRIVATE -fsanitize=fuzzer-no-link)
+  add_executable(fuzz_d ${PROJECT_SOURCE_DIR}/tests/fuzz/fuzz_d.c)
+  target_link_options(fuzz_d PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz_d PRIVATE tool)
+elseif(BUILD_TESTING)
+  add_library(fuzz_d OBJECT ${PROJECT_SOURCE_DIR}/tests/fuzz/fuzz_d.c)
+  target_link_libraries(fuzz_d PRIVATE tool_settings)
+endif()
