@@ -136,7 +136,8 @@ bool d_aggregates_merge(struct d_aggregates *aggregates, const struct script_sam
 {
     uint16_t number = sample->key[0];
     uint32_t bucket = sample->key[0] >> 32;
-    if (number >= aggregates->table_count)
+    if (number >= aggregates->table_count ||
+        (!aggregates->tables[number].rows && aggregates->memory > MEMORY_LIMIT))
         return false;
     struct table *table = table_at(aggregates, number);
     struct d_reader reader = {sample->key + 1, sample->key + sample->key_words, origin};

@@ -23,7 +23,9 @@ bool d_is_compatible(const struct d_type *type, const struct d_node *node)
     if (type->kind == TYPE_POINTER)
         return d_is_null(node) || (d_is_pointer(given) && pointers_agree(type, given)) ||
                (given->kind == TYPE_STRING && type->target->kind == TYPE_VOID);
-    return (type->kind == TYPE_STRING && d_is_null(node)) || d_type_equal(type, given);
+    if (type->kind == TYPE_STRING)
+        return d_is_null(node) || d_type_equal(given, &d_void_pointer);
+    return d_type_equal(type, given);
 }
 
 struct d_node *d_convert(struct d_compiler *compiler, struct d_node *node,

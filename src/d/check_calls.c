@@ -127,7 +127,10 @@ static const char *wanted_instead(char letter, const struct d_node *argument)
         return argument->kind == NODE_INTEGER ? NULL : "an integer constant";
     case 'n':
     case 's':
-        return d_is_text(type) || (letter == 'n' && d_is_null(argument)) ? NULL : "a string";
+        return d_is_text(type) || d_type_equal(type, &d_void_pointer) ||
+                       (letter == 'n' && d_is_null(argument))
+                   ? NULL
+                   : "a string";
     case 'p':
         return d_is_scalar(type) || d_is_pointer(type) || type->kind == TYPE_STRING
                    ? NULL

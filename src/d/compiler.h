@@ -165,6 +165,8 @@ bool d_parse(struct d_compiler *compiler, const char *text, size_t length);
 struct d_node *d_node_new(struct d_compiler *compiler, struct d_node node);
 struct d_node *d_node_integer(struct d_compiler *compiler, struct d_location location,
                               const struct d_type *type, uint64_t value);
+struct d_node *d_node_join_strings(struct d_compiler *compiler, struct d_node *first,
+                                   const struct d_node *second);
 struct d_list d_list_append(struct d_list list, struct d_node *node);
 unsigned d_list_length(const struct d_node *list);
 bool d_add_clause(struct d_compiler *compiler, struct d_node *descriptions,

@@ -263,11 +263,7 @@ primary
 strings
     : STRING
     | strings STRING {
-        $$->text = d_keep(compiler->arena, g_strconcat($1->text, $2->text, NULL));
-        if (++$$->depth > D_NESTING_LIMIT) {
-            d_fail(compiler, @2, "D_NESTING", "more than %d strings in a row", D_NESTING_LIMIT);
-            YYABORT;
-        }
+        NEED($$ = d_node_join_strings(compiler, $1, $2));
     }
     ;
 

@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "d/notice.h"
-#include "symbols/usdt.h"
+#include "d/offer.h"
 
 enum {
     BEGIN_ID = 1,
     END_ID,
     ERROR_ID,
+    TIMER_LIMIT = 64,
     SHORTEST_PERIOD_NS = 200 * 1000
 };
 
@@ -18,39 +19,6 @@ static const char *const kernel_providers[] = {
     "iscsi",   "kinst",    "mib",     "nfsv3",   "nfsv4",  "lockstat", "mach_trap",
     "proc",    "rawtp",    "sched",   "sctp",    "sdt",    "srp",      "tcp",
     "syscall", "sysevent", "sysinfo", "udp",     "vfs",    "vminfo",   NULL};
-
-static const struct {
-    const char *provider, *name;
-} runtime_probes[] = {
-#define RUNTIME_PROBE(identifier, provider, name, arguments) {provider, name},
-    SCRIPT_PROBES(RUNTIME_PROBE)
-#undef RUNTIME_PROBE
-};
-
-struct pattern {
-    const struct d_description *description;
-    char *parts[PART_COUNT]; /* with $target replaced */
-    size_t matched;
-    bool is_skipped;
-};
-
-/* A probe that a provider offers. */
-struct offer {
-    const char *names[PART_COUNT];
-    uint32_t id; /* if it has a fixed one */
-    bool is_executable;
-    bool needs_exact_provider;
-    bool is_tentative;  /* enable it, but do not count it as a match */
-    const char *symbol; /* another name of the function, or NULL */
-    uint64_t address, period_ns;
-    const struct script_operand *operands;
-    unsigned operand_count;
-};
-
-static struct pattern *pattern_at(const struct d_probes *probes, guint index)
-{
-    return &g_array_index(probes->patterns, struct pattern, index);
-}
 
 static bool glob_matches(const char *glob, const char *name)
 {
@@ -70,7 +38,7 @@ static bool stem_matches(const char *glob, const char *name, char separator)
     return false;
 }
 
-static bool matches_module(const struct pattern *pattern, const struct offer *offer)
+bool d_pattern_matches_module(const struct d_pattern *pattern, const struct d_offer *offer)
 {
     const char *provider = pattern->parts[PART_PROVIDER], *module = pattern->parts[PART_MODULE];
     return (offer->needs_exact_provider ? g_str_equal(provider, offer->names[PART_PROVIDER])
@@ -80,18 +48,18 @@ static bool matches_module(const struct pattern *pattern, const struct offer *of
 }
 
 /* With no function's name yet, it says whether the rest matches. */
-static bool matches(const struct pattern *pattern, const struct offer *offer)
+static bool matches(const struct d_pattern *pattern, const struct d_offer *offer)
 {
     const char *glob = pattern->parts[PART_FUNCTION], *function = offer->names[PART_FUNCTION];
     return glob_matches(pattern->parts[PART_NAME], offer->names[PART_NAME]) &&
-           matches_module(pattern, offer) &&
+           d_pattern_matches_module(pattern, offer) &&
            (!function || stem_matches(glob, function, '(') || !g_strcmp0(glob, offer->symbol));
 }
 
-static bool any_matches(const struct d_probes *probes, const struct offer *offer)
+bool d_offer_is_wanted(const struct d_probes *probes, const struct d_offer *offer)
 {
     for (guint i = 0; i < probes->patterns->len; i++)
-        if (matches(pattern_at(probes, i), offer))
+        if (matches(d_pattern_at(probes, i), offer))
             return true;
     return false;
 }
@@ -115,7 +83,7 @@ static void free_probe(void *pointer)
 
 /* Sites with one name are one probe: the copies of a USDT note, or a library that is loaded again.
  */
-static const struct d_probe *obtain_probe(struct d_probes *probes, const struct offer *offer,
+static const struct d_probe *obtain_probe(struct d_probes *probes, const struct d_offer *offer,
                                           bool *is_new)
 {
     const char *const *names = offer->names;
@@ -138,11 +106,11 @@ static const struct d_probe *obtain_probe(struct d_probes *probes, const struct 
 
 /* Appends the offer's site to `bytes`, which begin at `offset` in the catalog. 0 if none matches.
  */
-static uint32_t build_site(struct d_probes *probes, const struct offer *offer, GByteArray *bytes,
+static uint32_t build_site(struct d_probes *probes, const struct d_offer *offer, GByteArray *bytes,
                            size_t offset)
 {
     static const uint8_t padding[8];
-    if (!any_matches(probes, offer))
+    if (!d_offer_is_wanted(probes, offer))
         return 0;
     bool is_new;
     const struct d_probe *probe = obtain_probe(probes, offer, &is_new);
@@ -160,7 +128,7 @@ static uint32_t build_site(struct d_probes *probes, const struct offer *offer, G
     g_byte_array_set_size(bytes, start + sizeof site);
 
     for (guint i = 0; i < probes->patterns->len; i++) {
-        struct pattern *pattern = pattern_at(probes, i);
+        struct d_pattern *pattern = d_pattern_at(probes, i);
         if (!matches(pattern, offer))
             continue;
         struct script_enabling enabling = {pattern->description->code,
@@ -177,8 +145,7 @@ static uint32_t build_site(struct d_probes *probes, const struct offer *offer, G
     return (offset + start) / 8;
 }
 
-static uint32_t enable_in_image(struct d_probes *probes, struct d_image *image,
-                                const struct offer *offer)
+uint32_t d_offer_enable(struct d_probes *probes, struct d_image *image, const struct d_offer *offer)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     uint32_t site = build_site(probes, offer, bytes, image->catalog_size);
@@ -197,11 +164,11 @@ static uint32_t enable_in_image(struct d_probes *probes, struct d_image *image,
 static uint32_t enable_fixed(struct d_probes *probes, const char *provider, const char *name,
                              uint32_t id, uint64_t period_ns)
 {
-    struct offer offer = {.names = {provider, "", "", name}, .id = id, .period_ns = period_ns};
+    struct d_offer offer = {.names = {provider, "", "", name}, .id = id, .period_ns = period_ns};
     return build_site(probes, &offer, probes->catalog, 0);
 }
 
-static bool refuse_pattern(const struct d_probes *probes, const struct pattern *pattern,
+static bool refuse_pattern(const struct d_probes *probes, const struct d_pattern *pattern,
                            const char *reason, GError **error)
 {
     const struct d_description *description = pattern->description;
@@ -216,7 +183,8 @@ static bool refuse_pattern(const struct d_probes *probes, const struct pattern *
 }
 
 /* A probe of the provider profile comes into being when a description names it. */
-static bool enable_periodic(struct d_probes *probes, const struct pattern *pattern, GError **error)
+static bool enable_periodic(struct d_probes *probes, const struct d_pattern *pattern,
+                            GError **error)
 {
     const char *name = pattern->parts[PART_NAME];
     bool is_tick = g_str_has_prefix(name, "tick-");
@@ -224,13 +192,14 @@ static bool enable_periodic(struct d_probes *probes, const struct pattern *patte
         return true;
     uint64_t period = d_parse_period(strchr(name, '-') + 1);
     if (period < SHORTEST_PERIOD_NS ||
-        !matches(pattern, &(struct offer){.names = {"profile", "", "", name}}))
+        !matches(pattern, &(struct d_offer){.names = {"profile", "", "", name}}))
         return true;
 
     uint32_t site = enable_fixed(probes, "profile", name, 0, period);
     if (is_tick) {
         g_array_append_vals(probes->timers, &(struct d_timer){site, 0}, 1);
-        return true;
+        return probes->timers->len <= TIMER_LIMIT ||
+               refuse_pattern(probes, pattern, "there can be only 64 tick probes", error);
     }
     for (int i = 0; i < SCRIPT_PROFILE_LIMIT; i++) {
         if (!probes->profiles[i]) {
@@ -241,7 +210,7 @@ static bool enable_periodic(struct d_probes *probes, const struct pattern *patte
     return refuse_pattern(probes, pattern, "there can be only 8 profile probes", error);
 }
 
-static bool check_provider(const struct d_probes *probes, struct pattern *pattern, GError **error)
+static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)
 {
     char *const *parts = pattern->parts;
     if (!g_strv_contains(kernel_providers, parts[PART_PROVIDER]))
@@ -258,7 +227,7 @@ static bool check_provider(const struct d_probes *probes, struct pattern *patter
 static void clear_pattern(void *pointer)
 {
     for (int i = 0; i < PART_COUNT; i++)
-        g_free(((struct pattern *)pointer)->parts[i]);
+        g_free(((struct d_pattern *)pointer)->parts[i]);
 }
 
 struct d_probes *d_probes_new(struct d_program *program, GError **error)
@@ -266,7 +235,7 @@ struct d_probes *d_probes_new(struct d_program *program, GError **error)
     struct d_probes *probes = g_new(struct d_probes, 1);
     *probes = (struct d_probes){
         .program = program,
-        .patterns = g_array_new(false, true, sizeof(struct pattern)),
+        .patterns = g_array_new(false, true, sizeof(struct d_pattern)),
         .by_id = g_ptr_array_new_with_free_func(free_probe),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .next_epid = 1,
@@ -277,7 +246,7 @@ struct d_probes *d_probes_new(struct d_program *program, GError **error)
     g_array_set_clear_func(probes->patterns, clear_pattern);
     g_array_set_size(probes->patterns, program->descriptions->len);
     for (guint i = 0; i < probes->patterns->len; i++) {
-        struct pattern *pattern = pattern_at(probes, i);
+        struct d_pattern *pattern = d_pattern_at(probes, i);
         pattern->description = program->descriptions->pdata[i];
         for (int part = 0; part < PART_COUNT; part++)
             pattern->parts[part] = g_strdup(pattern->description->parts[part]);
@@ -288,8 +257,8 @@ struct d_probes *d_probes_new(struct d_program *program, GError **error)
     d_program_head(program)->error_site = probes->error;
 
     for (guint i = 0; i < probes->patterns->len; i++) {
-        if (!check_provider(probes, pattern_at(probes, i), error) ||
-            !enable_periodic(probes, pattern_at(probes, i), error)) {
+        if (!check_provider(probes, d_pattern_at(probes, i), error) ||
+            !enable_periodic(probes, d_pattern_at(probes, i), error)) {
             d_probes_free(probes);
             return NULL;
         }
@@ -312,185 +281,13 @@ void d_probes_set_target(struct d_probes *probes, pid_t target)
     g_autofree char *digits = g_strdup_printf("%d", target);
     probes->target = target;
     for (guint i = 0; i < probes->patterns->len; i++) {
-        char **parts = pattern_at(probes, i)->parts;
+        char **parts = d_pattern_at(probes, i)->parts;
         for (int part = 0; part < PART_COUNT; part++) {
             GString *text = g_string_new(parts[part]);
             g_string_replace(text, "$target", digits, 0);
             g_free(parts[part]);
             parts[part] = g_string_free(text, false);
         }
-    }
-}
-
-static char *provider_in(const struct d_image *image, const char *provider)
-{
-    return g_strdup_printf("%s%d", provider, image->origin.pid);
-}
-
-/* Any program may load a runtime later, so the probes of all are enabled. */
-void d_probes_add_image(struct d_probes *probes, struct d_image *image)
-{
-    if (probes->catalog->len)
-        memcpy(image->region + d_program_head(probes->program)->catalog, probes->catalog->data,
-               probes->catalog->len);
-    image->catalog_size = probes->catalog->len;
-    memcpy(image->state->profile_sites, probes->profiles, sizeof probes->profiles);
-
-    const char *running = !g_strcmp0(image->runtime, "java") ? "hotspot" : image->runtime;
-    for (size_t i = 0; probes->target && i < SCRIPT_PROBE_COUNT; i++) {
-        const char *name = runtime_probes[i].provider;
-        g_autofree char *provider = provider_in(image, name);
-        struct offer offer = {
-            .names = {provider, g_str_equal(name, "hotspot") ? "libjvm.so" : name, "",
-                      runtime_probes[i].name},
-            .is_tentative = g_strcmp0(running, name) != 0,
-        };
-        if (!offer.is_tentative || (!running && probes->program->options.zdefs))
-            image->state->runtime_sites[i] = enable_in_image(probes, image, &offer);
-    }
-}
-
-static bool is_runtime_probe(const struct usdt_note *note)
-{
-    for (size_t i = 0; i < SCRIPT_PROBE_COUNT; i++)
-        if (g_str_equal(runtime_probes[i].provider, note->provider) &&
-            g_str_equal(runtime_probes[i].name, note->name))
-            return true;
-    return false;
-}
-
-static struct offer module_offer(const char *provider, const struct client_module *module)
-{
-    return (struct offer){.names = {provider, basename(binary_name(module->binary))},
-                          .is_executable = module->is_executable};
-}
-
-static struct symbol_table *read_symbols(const struct client_module *module)
-{
-    return symbol_table_read(module->binary, 0, UINT64_MAX);
-}
-
-void d_probes_add_notes(struct d_probes *probes, struct d_image *image,
-                        const struct client_module *module, GArray *placed)
-{
-    g_autoptr(GArray) notes = usdt_read_notes(module->binary);
-    struct symbol_table *symbols = NULL;
-    for (guint i = 0; i < notes->len; i++) {
-        const struct usdt_note *note = &g_array_index(notes, struct usdt_note, i);
-        g_autofree char *provider = provider_in(image, note->provider);
-        struct offer offer = module_offer(provider, module);
-        offer.names[PART_NAME] = note->name;
-        if (is_runtime_probe(note) || !any_matches(probes, &offer))
-            continue;
-
-        struct script_operand operands[SCRIPT_ARGUMENT_LIMIT];
-        symbols = symbols ? symbols : read_symbols(module);
-        int count = usdt_parse_operands(note, symbols, module->bias, operands);
-        if (count < 0)
-            d_notice("the arguments of %s:::%s read as 0: cannot decode '%s'", provider, note->name,
-                     note->arguments);
-        g_autofree char *function = usdt_function_name(note, symbols);
-        offer.names[PART_FUNCTION] = function;
-        offer.address = module->bias + note->address;
-        offer.operands = operands;
-        offer.operand_count = MAX(count, 0);
-        struct client_probe probe = {note->address, note->semaphore,
-                                     enable_in_image(probes, image, &offer)};
-        if (probe.argument)
-            g_array_append_val(placed, probe);
-    }
-    symbol_table_free(symbols);
-}
-
-/* A runtime's stacks come from its adapter. A native program's come from probes on every function.
- */
-static bool needs_every_function(const struct d_probes *probes, const struct d_image *image)
-{
-    return d_program_head(probes->program)->wants_stacks && !image->runtime;
-}
-
-static bool names_module(const struct d_probes *probes, const struct d_image *image,
-                         const struct client_module *module)
-{
-    g_autofree char *provider = provider_in(image, "pid");
-    struct offer offer = module_offer(provider, module);
-    offer.needs_exact_provider = true;
-    for (guint i = 0; i < probes->patterns->len; i++)
-        if (matches_module(pattern_at(probes, i), &offer))
-            return true;
-    return false;
-}
-
-/* By address, the descriptions that give a function's symbol in full, which may be an alias. */
-static GHashTable *find_aliases(const struct d_probes *probes, const struct client_module *module)
-{
-    GHashTable *aliases = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < probes->patterns->len; i++) {
-        char *name = pattern_at(probes, i)->parts[PART_FUNCTION];
-        if (*name && !strpbrk(name, "*?["))
-            g_hash_table_add(wanted, name);
-    }
-    struct symbol_table *table = g_hash_table_size(wanted) ? read_symbols(module) : NULL;
-    for (guint i = 0; table && i < table->symbols->len; i++) {
-        const struct symbol *symbol = &g_array_index(table->symbols, struct symbol, i);
-        char *name = g_hash_table_lookup(wanted, symbol->name);
-        if (name)
-            g_hash_table_insert(aliases, (void *)symbol->address, name);
-    }
-    symbol_table_free(table);
-    return aliases;
-}
-
-static bool enable_function(struct d_probes *probes, struct d_image *image, struct offer *offer,
-                            uint64_t serial, const char *refusal)
-{
-    struct script_function_sites *map =
-        (void *)(image->region + d_program_head(probes->program)->functions);
-    offer->names[PART_NAME] = "entry";
-    bool at_entry = any_matches(probes, offer);
-    offer->names[PART_NAME] = "return";
-    if (!at_entry && !any_matches(probes, offer))
-        return false;
-
-    if (serial >= SCRIPT_FUNCTION_LIMIT)
-        refusal = "the program has too many functions";
-    if (refusal) {
-        if (offer->symbol || !probes->program->options.quiet)
-            d_notice("cannot probe %s`%s: %s", offer->names[PART_MODULE],
-                     offer->names[PART_FUNCTION], refusal);
-        return false;
-    }
-    offer->names[PART_NAME] = "entry";
-    map[serial].entry = enable_in_image(probes, image, offer);
-    offer->names[PART_NAME] = "return";
-    map[serial].leave = enable_in_image(probes, image, offer);
-    return true;
-}
-
-void d_probes_add_functions(struct d_probes *probes, struct d_image *image,
-                            const struct client_module *module, uint8_t *uses)
-{
-    bool is_named = names_module(probes, image, module);
-    g_autofree char *provider = provider_in(image, "pid");
-    g_autoptr(GHashTable) aliases = is_named ? find_aliases(probes, module) : NULL;
-    struct offer offer = module_offer(provider, module);
-    offer.needs_exact_provider = true;
-
-    for (size_t i = 0; i < plan_function_count(module->plan); i++) {
-        struct plan_function function = plan_function(module->plan, i);
-        const char *refusal = function.refusal ? function.refusal : plan_refusal(module->plan);
-        if (function.flags & PLAN_NOT_CALLED)
-            continue;
-        bool is_used = needs_every_function(probes, image) && !refusal;
-        if (is_named) {
-            g_autofree char *name = plan_function_name(module->plan, i);
-            offer.names[PART_FUNCTION] = name;
-            offer.symbol = g_hash_table_lookup(aliases, (void *)function.address);
-            offer.address = module->bias + function.address;
-            is_used |= enable_function(probes, image, &offer, module->first_function + i, refusal);
-        }
-        uses[i] = is_used ? PLAN_MEASURED : PLAN_UNUSED;
     }
 }
 
@@ -504,16 +301,30 @@ const struct d_probe *d_probes_find(const struct d_probes *probes, uint32_t id)
     return id < probes->by_id->len ? probes->by_id->pdata[id] : NULL;
 }
 
+/* Its provider is like ruby*, or like pid$target with no target. */
+static bool lacks_process(const struct d_probes *probes, const struct d_pattern *pattern)
+{
+    const char *provider = pattern->parts[PART_PROVIDER];
+    return !probes->target && !pattern->matched &&
+           (g_str_has_suffix(provider, "*") || g_str_has_suffix(provider, "0"));
+}
+
+bool d_probes_lack_process(const struct d_probes *probes)
+{
+    for (guint i = 0; i < probes->patterns->len; i++)
+        if (lacks_process(probes, d_pattern_at(probes, i)))
+            return true;
+    return false;
+}
+
 bool d_probes_all_matched(const struct d_probes *probes, GError **error)
 {
     for (guint i = 0; i < probes->patterns->len && !probes->program->options.zdefs; i++) {
-        const struct pattern *pattern = pattern_at(probes, i);
-        const char *provider = pattern->parts[PART_PROVIDER];
-        bool needs_process =
-            !probes->target && (g_str_has_suffix(provider, "*") || g_str_has_suffix(provider, "0"));
+        const struct d_pattern *pattern = d_pattern_at(probes, i);
         if (!pattern->matched)
-            return refuse_pattern(probes, pattern,
-                                  needs_process ? "give a process with -c or -p" : NULL, error);
+            return refuse_pattern(
+                probes, pattern,
+                lacks_process(probes, pattern) ? "give a process with -c or -p" : NULL, error);
     }
     return true;
 }
@@ -522,15 +333,15 @@ size_t d_probes_matched(const struct d_probes *probes, const struct d_source *so
 {
     size_t count = 0;
     for (guint i = 0; i < probes->patterns->len; i++)
-        if (pattern_at(probes, i)->description->source == source)
-            count += pattern_at(probes, i)->matched;
+        if (d_pattern_at(probes, i)->description->source == source)
+            count += d_pattern_at(probes, i)->matched;
     return count;
 }
 
 pid_t d_probes_named_process(const struct d_probes *probes)
 {
     for (guint i = 0; i < probes->patterns->len; i++) {
-        const struct pattern *pattern = pattern_at(probes, i);
+        const struct d_pattern *pattern = d_pattern_at(probes, i);
         pid_t pid = pid_at_end(pattern->parts[PART_PROVIDER]);
         if (pid && !pattern->is_skipped)
             return pid;

@@ -48,6 +48,8 @@ const struct d_probe *d_probes_find(const struct d_probes *probes, uint32_t id);
 
 /* Sets an error for the first description that has matched nothing. */
 bool d_probes_all_matched(const struct d_probes *probes, GError **error);
+/* Whether a description could only match in a process, and there is none. */
+bool d_probes_lack_process(const struct d_probes *probes);
 size_t d_probes_matched(const struct d_probes *probes, const struct d_source *source);
 /* The process that a description such as pid123:::entry names, or 0. */
 pid_t d_probes_named_process(const struct d_probes *probes);

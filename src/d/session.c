@@ -278,6 +278,8 @@ static void run_with_target(struct session *session, pid_t pid)
         return;
     }
     session->recording = recording;
+    /* A closed pipe must end the program too, and not only this process. */
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = interrupt}, NULL);
     int status = recording_wait(recording);
     const GPtrArray *notes = recording_notes(recording);
     for (guint i = 0; i < notes->len; i++)
@@ -304,6 +306,8 @@ static void run_alone(struct session *session)
         g_set_error(&session->error, D_ERROR, 0, "could not enable tracing: %s", g_strerror(errno));
         return;
     }
+    if (session->program->options.zdefs && d_probes_lack_process(session->probes))
+        d_notice("no process is traced: give one with -c or -p");
     catch_interrupts();
     add_image(session, getpid(), NULL, region);
     for (bool runs = image_ready(session, 0); runs; runs = poll_session(session)) {

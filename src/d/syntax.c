@@ -1,5 +1,11 @@
 /* Builds the syntax tree. */
+#include <string.h>
+
 #include "d/compiler.h"
+
+enum {
+    JOINED_STRING_LIMIT = 16384
+};
 
 static unsigned deepest(const struct d_node *list)
 {
@@ -31,6 +37,17 @@ struct d_node *d_node_integer(struct d_compiler *compiler, struct d_location loc
     return d_node_new(
         compiler,
         (struct d_node){.kind = NODE_INTEGER, .location = location, .type = type, .value = value});
+}
+
+/* Each join copies what there is so far, hence the limits. `value` counts the joins. */
+struct d_node *d_node_join_strings(struct d_compiler *compiler, struct d_node *first,
+                                   const struct d_node *second)
+{
+    if (++first->value > D_NESTING_LIMIT || strlen(first->text) > JOINED_STRING_LIMIT)
+        return d_fail(compiler, second->location, "D_STR_OFLOW",
+                      "too many adjacent string literals");
+    first->text = d_keep(compiler->arena, g_strconcat(first->text, second->text, NULL));
+    return first;
 }
 
 struct d_list d_list_append(struct d_list list, struct d_node *node)

@@ -51,7 +51,12 @@ static void append_symbol(GString *text, const struct symbol *symbol, uint64_t a
         g_string_append_printf(text, "0x%" PRIx64, address);
         return;
     }
-    g_string_append(text, symbol->name);
+    /* A function with no symbol is named module+0xADDRESS, and the module is shown already. */
+    const char *module = symbol->module ? basename(symbol->module) : "";
+    size_t length = strlen(module);
+    bool is_unnamed =
+        !strncmp(symbol->name, module, length) && g_str_has_prefix(symbol->name + length, "+0x");
+    g_string_append(text, symbol->name + (is_unnamed ? length + 1 : 0));
     if (symbol->offset && kind != TYPE_SYMBOL)
         g_string_append_printf(text, "+0x%" PRIx64, symbol->offset);
 }

@@ -1,4 +1,5 @@
-/* Compiles any text as a D script. If it compiles, runs BEGIN and END and prints what they trace. */
+/* Compiles any text as a D script. If it compiles, runs BEGIN and END and prints what they trace.
+ */
 #include <sys/mman.h>
 #include <unistd.h>
 

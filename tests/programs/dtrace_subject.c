@@ -15,7 +15,10 @@
 
 #define PROBED __attribute__((noipa))
 
-enum { THREADS = 8, CALLS = 20000 };
+enum {
+    THREADS = 8,
+    CALLS = 20000
+};
 
 __attribute__((section(".probes"))) volatile unsigned short shop_order__placed_semaphore;
 long stock = 77;

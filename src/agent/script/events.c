@@ -152,8 +152,8 @@ static void fire(const struct observation *observation, const struct firing *fir
         system_call(SYS_tgkill, observation->pid, observation->tid, signal);
 }
 
-static struct script_function_sites sites_of(const struct observation *observation,
-                                             uint32_t function)
+static inline __attribute__((always_inline)) struct script_function_sites
+sites_of(const struct observation *observation, uint32_t function)
 {
     const struct script_function_sites *map =
         (const void *)((uint8_t *)observation->region + program_of(observation)->functions);

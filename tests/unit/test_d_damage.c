@@ -1,0 +1,95 @@
+/* The traced program can write anywhere in a script's region. The command must survive that. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "d/consumer.h"
+
+enum {
+    ROUNDS = 300,
+    WRITES = 12,
+    NEAR_WORDS = 48
+};
+
+static const char script[] =
+    "BEGIN { table[rand() % 9, \"key\"] = \"value\"; self->text = \"text\";"
+    "        @counts[self->text, usym(1)] = count(); @sizes[1] = lquantize(3, 0, 9);"
+    "        printf(\"%s %d\", self->text, 1); ustack(); printa(@counts); }"
+    "END { printf(\"intact\"); }";
+
+static void scribble(GRand *random, void *start)
+{
+    uint64_t *word = (uint64_t *)start + g_rand_int_range(random, 0, NEAR_WORDS);
+    uint64_t noise = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
+    *word = g_rand_boolean(random) ? noise >> g_rand_int_range(random, 0, 64)
+                                   : *word ^ UINT64_C(1) << g_rand_int_range(random, 0, 64);
+}
+
+/* Leaves a firing's records and samples unread, damages them and the tables, and reads on. */
+static void run_damaged(struct d_consumer *consumer, struct d_image *image, GRand *random)
+{
+    const struct d_probes *probes = consumer->output.probes;
+    const struct script_program *head = d_program_head(image->program);
+    uint8_t *workspace = (uint8_t *)d_image_workspace(image, SCRIPT_COMMAND_SLOT);
+    void *areas[] = {workspace,
+                     workspace + head->samples,
+                     workspace + head->ring,
+                     image->region + head->elements,
+                     image->region + head->element_buckets,
+                     image->region + head->threads,
+                     &image->state->sequence};
+
+    d_image_fire(image, d_probes_site(probes, probes->begin), NULL);
+    for (int i = 0; i < WRITES; i++)
+        scribble(random, areas[g_rand_int_range(random, 0, G_N_ELEMENTS(areas))]);
+    d_consumer_poll(consumer);
+    d_consumer_fire(consumer, image, probes->begin);
+}
+
+static void test_damage_is_counted_and_the_script_still_ends(void **state G_GNUC_UNUSED)
+{
+    struct d_source source = {"damage.d", script, sizeof script - 1, PART_NAME};
+    struct d_request request = {&source, 1, (char *[]){"damage.d", NULL}, false,
+                                d_options_default()};
+    request.options.dynvarsize = 4096;
+    request.options.bufsize = 4096;
+    g_autoptr(d_program_t) program = d_compile(&request, NULL);
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    struct d_probes *probes = d_probes_new(program, NULL);
+    size_t size = d_program_head(program)->region_size, length;
+    uint64_t damaged = 0;
+
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *text = NULL;
+        FILE *output = open_memstream(&text, &length);
+        void *region = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        struct d_consumer *consumer = d_consumer_new(program, probes, output);
+        struct d_image *image = d_image_new(program, region, getpid(), 0, NULL);
+        g_ptr_array_add(consumer->images, image);
+
+        run_damaged(consumer, image, random);
+        d_consumer_fire(consumer, image, probes->end);
+        assert_true(d_output_finish(&consumer->output, &image->origin, NULL));
+        damaged += consumer->damaged;
+        d_consumer_free(consumer);
+        fclose(output);
+        assert_non_null(memmem(text, length, "intact", strlen("intact")));
+        munmap(region, size);
+    }
+    assert_true(damaged > 0);
+    d_probes_free(probes);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_damage_is_counted_and_the_script_still_ends),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
