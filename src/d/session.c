@@ -165,6 +165,8 @@ static bool poll_session(void *self)
         d_consumer_report_drops(session->consumer);
         session->report_due_ns = now + SECOND_NS;
     }
+    if (session->recording && recording_was_interrupted(session->recording))
+        is_interrupted = 1;
     if (is_interrupted || has_exited(session) || session->consumer->output.write_error)
         end(session);
     return !session->has_ended;
@@ -187,11 +189,10 @@ static void add_image(void *self, pid_t pid, const char *runtime, void *region)
     image->state->running = session->has_begun && !session->has_ended && !has_exited(session);
 }
 
-/* A forked child that loads a library is still in its parent's image. */
 static struct d_image *image_of(const struct session *session, const struct client_module *module)
 {
     for (guint i = session->consumer->images->len; i-- > 0;)
-        if (image_at(session, i)->origin.pid == module->pid)
+        if (image_at(session, i)->region == module->region)
             return image_at(session, i);
     return session->image;
 }
