@@ -1,9 +1,10 @@
 """What the tests of Ruby and Python share."""
 import contextlib
 import json
+import signal
 import subprocess
 
-from harness import MS, Recording, calltime, expected_calls, run
+from harness import CALLTIME, MS, Recording, calltime, expected_calls, run
 
 
 def record_unchanged(*command, options=(), **run_options):
@@ -71,9 +72,17 @@ class Server:
         self.process.stdin.flush()
         return self.process.stdout.readline().strip()
 
-    def attach(self):
-        """The rows, by name, of a short recording."""
-        calltime("record", "-p", self.process.pid, "--duration", "0.7", "-o", "attached.db")
+    def record(self, request):
+        """The rows, by name, of a recording that is attached for one request."""
+        command = CALLTIME, "record", "-p", str(self.process.pid), "-o", "attached.db"
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+            try:
+                assert recorder.stderr.readline()
+                self.ask(request)
+            finally:
+                recorder.send_signal(signal.SIGINT)
+            summary = recorder.stderr.read()
+        assert recorder.returncode == 0 and "was measured" not in summary, summary
         rows = json.loads(calltime("report", "attached.db", "--format", "json").stdout)
         return {row["name"]: row for row in rows}
 
@@ -87,3 +96,18 @@ def serving(*command):
             yield Server(process)
         finally:
             process.kill()
+
+
+def check_attach(server, prefix=""):
+    """A waiting program is measured from its first call on, and left with no hook, twice."""
+    for _ in range(2):
+        rows = server.record("work")
+        assert rows[prefix + "step"]["calls"] == 2000
+        assert rows[prefix + "tick"]["calls"] == 10
+        assert rows[prefix + "serve"]["calls"] == 0
+        assert rows[prefix + "serve"]["wall_incl_ns"] >= rows[prefix + "tick"]["wall_incl_ns"]
+        assert server.ask("work") == "0"
+
+    server.ask("spin")
+    calltime("record", "-p", server.process.pid, "--duration", "0.5", "-o", "spin.db")
+    assert prefix + "step" in calltime("report", "spin.db").stdout

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
-from managed import (callers, check_counts, check_sleeping_chain, check_total, record_unchanged,
-                     serving, trace)
+from managed import (callers, check_attach, check_counts, check_sleeping_chain, check_total,
+                     record_unchanged, serving, trace)
 
 PYTHON = Path(os.environ.get("CALLTIME_TEST_PYTHON", "/usr/bin/python3"))
 SCRIPTS = PROGRAMS / "python"
@@ -155,11 +155,6 @@ def test_probes():
         "function-return outer 10"]
 
 
-def test_attach_twice():
+def test_attach():
     with serving(PYTHON, SCRIPTS / "server.py") as server:
-        for _ in range(2):
-            rows = server.attach()
-            assert rows["tick"]["calls"] > 10
-            assert rows["serve"]["calls"] == rows["Thread.run"]["calls"] == 0
-            assert rows["serve"]["wall_incl_ns"] >= rows["tick"]["wall_incl_ns"]
-            assert server.ask("hooks") == "0"
+        check_attach(server)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, Recording, build, calltime, run
-from managed import (callers, check_counts, check_sleeping_chain, check_total, record_unchanged,
-                     serving, stacks, trace)
+from managed import (callers, check_attach, check_counts, check_sleeping_chain, check_total,
+                     record_unchanged, serving, stacks, trace)
 
 RUBY = Path(os.environ.get("CALLTIME_TEST_RUBY", "/usr/bin/ruby"))
 SCRIPTS = PROGRAMS / "ruby"
@@ -182,11 +182,6 @@ def test_other_probes():
     assert lines.count("gc-begin") == lines.count("gc-end") > 0
 
 
-def test_attach_twice():
+def test_attach():
     with serving(*BARE, SCRIPTS / "server.rb") as server:
-        for _ in range(2):
-            rows = server.attach()
-            assert rows["Object#tick"]["calls"] > 10
-            assert rows["Object#serve"]["calls"] == 0
-            assert rows["Object#serve"]["wall_incl_ns"] >= rows["Object#tick"]["wall_incl_ns"]
-            assert server.ask("hooks") == "0"
+        check_attach(server, "Object#")

@@ -1,8 +1,10 @@
 /* Starts and stops the Python adapter. */
 #include "runtimes/python/adapter.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <time.h>
 
 #include "runtimes/python/calls.h"
 #include "runtimes/python/collector.h"
@@ -26,7 +28,8 @@ static const char calibration_source[] =
 
 static const char *const loop_names[] = {"empty", "managed", "built_in"};
 enum {
-    LOOPS = sizeof loop_names / sizeof *loop_names
+    LOOPS = sizeof loop_names / sizeof *loop_names,
+    JOIN_LIMIT_NS = 200000000
 };
 
 static struct agent_api next_agent;
@@ -118,8 +121,21 @@ static void *begin_when_locked(void *unused)
     return unused;
 }
 
-/* A thread at an attach trigger may be anywhere in the interpreter, and the main thread may never
- * run again. A new thread that gets the lock is at a safe point. It takes no signal. */
+/* The wait is bounded because this thread may hold a lock that the other needs, such as import's.
+ */
+static bool joined_soon(pthread_t thread)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_nsec += JOIN_LIMIT_NS;
+    deadline.tv_sec += deadline.tv_nsec / 1000000000;
+    deadline.tv_nsec %= 1000000000;
+    return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+}
+
+/* After an attach this thread may be anywhere in the interpreter, or have a signal to handle. A new
+ * thread that gets the lock is at a safe point, and takes no signal. A thread that is just waking
+ * waits for it, so that none of its calls is missed. */
 static bool begin_on_new_thread(void)
 {
     sigset_t all, earlier;
@@ -128,17 +144,13 @@ static bool begin_on_new_thread(void)
     pthread_t thread;
     bool started = pthread_create(&thread, NULL, begin_when_locked, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &earlier, NULL);
-    if (started)
+    if (started && (py.PyGILState_Check() || !joined_soon(thread)))
         pthread_detach(thread);
     return started;
 }
 
-__attribute__((visibility("default"))) adapter_start calltime_adapter_start;
-
-bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
-                            struct registers *registers)
+static bool start(const struct agent_api *api)
 {
-    (void)trigger, (void)registers;
     char problem[256];
     if (!python_api_load(problem, sizeof problem)) {
         api->note(problem);
@@ -152,4 +164,16 @@ bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
         return begin_on_new_thread();
     begin();
     return true;
+}
+
+__attribute__((visibility("default"))) adapter_start calltime_adapter_start;
+
+bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
+                            struct registers *registers)
+{
+    (void)trigger, (void)registers;
+    int error = errno; /* a waking thread has yet to read that of its system call */
+    bool started = start(api);
+    errno = error;
+    return started;
 }

@@ -29,6 +29,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(py_object *, PyFrame_GetCode, (py_object *))                                                 \
     X(int, PyFrame_GetLineNumber, (py_object *))                                                   \
     X(py_object *, PyFunction_GetCode, (py_object *))                                              \
+    X(int, PyGILState_Check, (void))                                                               \
     X(int, PyGILState_Ensure, (void))                                                              \
     X(void, PyGILState_Release, (int))                                                             \
     X(py_object *, PyImport_GetModuleDict, (void))                                                 \

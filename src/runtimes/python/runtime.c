@@ -5,12 +5,8 @@
 static const char *const triggers[] = {"PyImport_ImportModule", "PyEval_EvalCode", "Py_RunMain",
                                        NULL};
 
-/* Between them they cover blocking, allocating and calling. Not every version has each. */
-static const char *const attach_triggers[] = {
-    "PyEval_SaveThread",    "PyEval_RestoreThread", "_PyEval_EvalFrameDefault", "PyObject_Malloc",
-    "PyObject_Free",        "_Py_Dealloc",          "PyLong_FromLong",          "_PyLong_New",
-    "PyObject_RichCompare", "PyObject_Vectorcall",  "_PyEval_FrameClearAndPop", NULL,
-};
+/* A thread meets these as it wakes or comes in from C, without the interpreter's lock. */
+static const char *const attach_triggers[] = {"PyEval_RestoreThread", "PyEval_AcquireThread", NULL};
 
 const struct runtime runtime_python = {
     .name = "python",

@@ -6,6 +6,7 @@
 #include "runtimes/ruby/methods.h"
 #include "runtimes/ruby/probes.h"
 #include "runtimes/session.h"
+#include <errno.h>
 
 #define LOOP(name, body)                                                                           \
     "def o." name "(i = 0); while i < " CALIBRATION_TEXT(CALIBRATION_TURNS) "; " body              \
@@ -25,6 +26,8 @@ static const char calibration_source[] =
 static struct agent_api next_agent;
 static ruby_value calibration_subject;
 static void *ractor_key;
+static struct ruby_context *own_context;
+static bool begin_is_due, is_beginning; /* after an attach */
 
 bool ruby_in_main_ractor(void)
 {
@@ -81,14 +84,39 @@ bool ruby_unhook_if_finished(void)
     return true;
 }
 
-/* Runs `function`, and leaves the program no trace of an exception. */
+static void note_context(ruby_value data, struct ruby_trace *trace)
+{
+    (void)data;
+    if (ruby_in_main_ractor())
+        own_context = trace->ec;
+}
+
+/* Ruby tells it only to a hook. */
+static struct ruby_context *current_context(void)
+{
+    own_context = NULL;
+    ruby_hook_add(note_context, ON_NEW_OBJECT);
+    rb.str_new_cstr("");
+    rb.remove_event_hook(note_context);
+    return own_context;
+}
+
+/* Runs Ruby code on one of the program's threads. Its exceptions are discarded, so signals,
+ * timeouts and other threads have to wait until it is done. */
 static ruby_value protect(ruby_value (*function)(ruby_value))
 {
+    struct ruby_context *context = current_context();
+    if (!context)
+        return rb.version.nil;
+    uint32_t mask = context->interrupt_mask;
+    context->interrupt_mask = UINT32_MAX;
+
     int failed = 0;
     ruby_value earlier = rb.errinfo();
     ruby_value result = rb.protect(function, 0, &failed);
     if (failed)
         rb.set_errinfo(ruby_class_of(earlier) ? earlier : rb.version.nil);
+    context->interrupt_mask = mask;
     return result;
 }
 
@@ -147,9 +175,8 @@ static void note_jit_at_exit(ruby_value unused)
     agent.end_own_work();
 }
 
-static ruby_value begin(void *unused)
+static void begin(void)
 {
-    (void)unused;
     next_agent.begin_own_work();
     unhook();
     mark_main_ractor();
@@ -163,28 +190,37 @@ static ruby_value begin(void *unused)
             rb.set_end_proc(note_jit_at_exit, rb.version.nil);
     }
     session_record(true);
-    session_number++; /* other threads may have had events during the calibration */
+    session_number++; /* the agent has not seen what the calibration did */
     hook();
     next_agent.end_own_work();
-    return rb.version.nil;
 }
 
-/* The calibration runs Ruby code. On one of the program's threads, that could receive an exception
- * that another thread raises in it, such as a timeout, which would then be lost. */
 static void begin_at_safe_point(void *unused)
 {
-    if (rb.thread_alone())
-        begin(unused);
-    else
-        rb.thread_create(begin, NULL);
+    (void)unused;
+    if (!__atomic_load_n(&begin_is_due, __ATOMIC_SEQ_CST))
+        return;
+    __atomic_store_n(&is_beginning, true, __ATOMIC_SEQ_CST);
+    rb.fiber_scheduler_current(); /* an attach trigger, so that the agent hears of the start */
+    begin();
+    __atomic_store_n(&begin_is_due, false, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&is_beginning, false, __ATOMIC_SEQ_CST);
 }
 
-__attribute__((visibility("default"))) adapter_start calltime_adapter_start;
-
-bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
-                            struct registers *registers)
+/* The job runs on this thread, which may be about to block for good. So each thread that reaches a
+ * trigger asks for it, until one has run it. */
+static bool ask_to_begin(const struct agent_api *api)
 {
-    (void)trigger, (void)registers;
+    if (__atomic_load_n(&is_beginning, __ATOMIC_SEQ_CST))
+        return true;
+    next_agent = *api;
+    __atomic_store_n(&begin_is_due, true, __ATOMIC_SEQ_CST);
+    rb.postponed_job_register_one(0, begin_at_safe_point, NULL);
+    return false;
+}
+
+static bool start(const struct agent_api *api)
+{
     char problem[256];
     if (!ruby_api_load(problem, sizeof problem)) {
         api->note(problem);
@@ -193,9 +229,21 @@ bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
     if (!rb.native_thread_p())
         return false;
 
-    next_agent = *api;
     if (api->options & ADAPTER_ATTACHED)
-        return rb.postponed_job_register_one(0, begin_at_safe_point, NULL) != 0;
-    begin(NULL);
+        return ask_to_begin(api);
+    next_agent = *api;
+    begin();
     return true;
+}
+
+__attribute__((visibility("default"))) adapter_start calltime_adapter_start;
+
+bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
+                            struct registers *registers)
+{
+    (void)trigger, (void)registers;
+    int error = errno; /* a waking thread has yet to read that of its system call */
+    bool started = start(api);
+    errno = error;
+    return started;
 }

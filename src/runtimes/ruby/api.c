@@ -25,6 +25,9 @@ bool ruby_api_load(char *problem, size_t size)
                                             {"rb_cClass", &rb.class_class},
                                             RUBY_FUNCTIONS(RUBY_IMPORT)};
 
+    static bool loaded;
+    if (loaded)
+        return true;
     void *module = imports_find_module("ruby_api_version");
     if (!module) {
         snprintf(problem, size, "Ruby's methods were not measured: it does not tell its version.");
@@ -44,5 +47,5 @@ bool ruby_api_load(char *problem, size_t size)
         return false;
     }
     rb.class_attached_object = imports_optional(module, "rb_class_attached_object");
-    return true;
+    return loaded = true;
 }

@@ -34,8 +34,7 @@ typedef void ruby_hook(ruby_value data, struct ruby_trace *trace);
     X(void, set_errinfo, (ruby_value))                                                             \
     X(const char *, sourcefile, (void))                                                            \
     X(char *, string_value_ptr, (volatile ruby_value *))                                           \
-    X(int, thread_alone, (void))                                                                   \
-    X(ruby_value, thread_create, (ruby_value(*)(void *), void *))                                  \
+    X(ruby_value, fiber_scheduler_current, (void))                                                 \
     X(ruby_value, tracearg_lineno, (struct ruby_trace *))                                          \
     X(ruby_value, tracearg_method_id, (struct ruby_trace *))
 

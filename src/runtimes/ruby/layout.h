@@ -87,12 +87,14 @@ struct ruby_frame {
 struct ruby_context {
     const ruby_value *vm_stack;
     size_t vm_stack_size;
+    const void *cfp, *tag;
+    uint32_t interrupt_flag, interrupt_mask;
 };
 
 /* rb_trace_arg_t. `id` and `klass` are 0 where the frame tells them. */
 struct ruby_trace {
     uint32_t event;
-    const struct ruby_context *ec;
+    struct ruby_context *ec;
     const struct ruby_frame *cfp;
     ruby_value self;
     ruby_id id, called_id;

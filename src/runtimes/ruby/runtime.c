@@ -3,13 +3,10 @@
 /* Both follow ruby_init and come before any Ruby code. The second serves programs that embed it. */
 static const char *const triggers[] = {"ruby_options", "ruby_init_loadpath", NULL};
 
-/* Between them they cover blocking, allocating, yielding and calling from C. */
+/* A thread meets these as it blocks or wakes. They stay patched, so none may be hot. */
 static const char *const attach_triggers[] = {
-    "rb_nogvl",     "rb_ensure",        "rb_wb_protected_newobj_of",
-    "ruby_xmalloc", "rb_funcallv",      "rb_yield",
-    "rb_hash_aref", "rb_ary_push",      "rb_gc_writebarrier",
-    "rb_vm_exec",   "rb_time_interval", "rb_fiber_scheduler_current",
-    NULL,
+    "rb_native_mutex_lock", "rb_native_mutex_unlock",     "rb_nogvl",
+    "rb_thread_check_ints", "rb_fiber_scheduler_current", NULL,
 };
 
 const struct runtime runtime_ruby = {

@@ -19,6 +19,7 @@ static int agrees(const struct ruby_version *version)
     SAME_FIELD(struct ruby_frame, rb_control_frame_t, ep);
     SAME_FIELD(struct ruby_context, rb_execution_context_t, vm_stack);
     SAME_FIELD(struct ruby_context, rb_execution_context_t, vm_stack_size);
+    SAME_FIELD(struct ruby_context, rb_execution_context_t, interrupt_mask);
     SAME_FIELD(struct ruby_trace, struct rb_trace_arg_struct, ec);
     SAME_FIELD(struct ruby_trace, struct rb_trace_arg_struct, cfp);
     SAME_FIELD(struct ruby_trace, struct rb_trace_arg_struct, self);
