@@ -58,7 +58,7 @@ def trace(script, *command):
     """The lines that a D script prints."""
     calltime("dtrace", "-q", "-o", "trace.txt", "-n", script, "-c", " ".join(map(str, command)))
     with open("trace.txt") as output:
-        return output.read().split("\n")[:-1]
+        return output.read().strip().splitlines()
 
 
 class Server:
