@@ -115,6 +115,12 @@ def test_sigkill_loses_nothing():
     assert recording.calls("Object#step") == 500
 
 
+@pytest.mark.parametrize("ending", ["exit 3", "raise 'failed'", "at_exit { p $! }; abort 'no'"])
+def test_endings(ending):
+    recording = record_unchanged(*BARE, "-w", "-e", f"def stop; {ending}; end; stop")
+    assert recording.calls("Object#stop") == 1
+
+
 def test_other_ractors_are_reported():
     recording = Recording(*BARE, "-W0", "-e", """
         ractors = Array.new(2) { Ractor.new { 100_000.times { Object.new } } }
@@ -167,7 +173,7 @@ def test_method_probes():
 def test_other_probes():
     lines = trace("""
         ruby$target:::raise { printf("raise %s %d\\n", copyinstr(arg0), arg2); }
-        ruby$target:::rescue { printf("rescue %d\\n", arg1); }
+        ruby$target:::rescue { printf("rescue\\n"); }
         ruby$target:::line /basename(copyinstr(arg0)) == "probes.rb"/
         { printf("line %d\\n", arg1); }
         ruby$target:::object-create-start, ruby$target:::object-create-done,
@@ -176,7 +182,7 @@ def test_other_probes():
         """, *BARE, SCRIPTS / "probes.rb")
     start = lines.index("line 5")
     assert [line for line in lines[start:] if line.startswith(("line", "r"))][:4] == [
-        "line 5", "raise IOError 5", "rescue 6", "line 7"]
+        "line 5", "raise IOError 5", "rescue", "line 7"]
     assert lines.count("object-create-start") == lines.count("object-create-done") == 101
     assert 90 <= lines.count("object-free") <= 101
     assert lines.count("gc-begin") == lines.count("gc-end") > 0

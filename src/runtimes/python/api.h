@@ -8,6 +8,7 @@
 
 typedef struct py_object py_object;
 typedef py_object *py_frame_evaluator(struct py_thread *thread, py_object *frame, int throwing);
+typedef int trace_function(py_object *data, py_object *frame, int event, py_object *argument);
 typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
 
 /* X(result, name, parameters) */
@@ -25,6 +26,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(void, PyErr_Restore, (py_object *, py_object *, py_object *))                                \
     X(py_object *, PyEval_GetBuiltins, (void))                                                     \
     X(py_object *, PyEval_GetFrame, (void))                                                        \
+    X(void, PyEval_SetTrace, (trace_function *, py_object *))                                      \
     X(py_object *, PyFrame_GetBack, (py_object *))                                                 \
     X(py_object *, PyFrame_GetCode, (py_object *))                                                 \
     X(int, PyFrame_GetLineNumber, (py_object *))                                                   \

@@ -279,6 +279,9 @@ static void hook(void)
 {
     watch_threads();
     python_set_profile_intercept(adopt);
+    /* 3.9 looks for new lines only once it has been told of some trace function. */
+    if (py.version.minor == 9 && python_needs.line_probe && !TRACE_FUNCTION(py.PyThreadState_Get()))
+        py.PyEval_SetTrace(on_trace_event, NULL);
     hooked = true;
     for_each_thread(adopt);
 }

@@ -9,8 +9,6 @@
 
 #include "runtimes/python/api.h"
 
-typedef int trace_function(py_object *data, py_object *frame, int event, py_object *argument);
-
 #define PROFILE_FUNCTION(thread) PYTHON_FIELD(trace_function *, thread, c_profilefunc)
 
 /* Lasts for good. `afterwards`, if not NULL, follows each sys.setprofile on the same thread. */

@@ -7,6 +7,7 @@
 #include "runtimes/ruby/probes.h"
 #include "runtimes/session.h"
 #include <errno.h>
+#include <stdlib.h>
 
 #define LOOP(name, body)                                                                           \
     "def o." name "(i = 0); while i < " CALIBRATION_TEXT(CALIBRATION_TURNS) "; " body              \
@@ -19,7 +20,7 @@ static const char calibration_source[] =
     LOOP("empty", "")
     LOOP("managed", CALIBRATION_REPEAT("nothing(i);"))
     LOOP("built_in", CALIBRATION_REPEAT("equal?(i);"))
-    LOOP("operator", CALIBRATION_REPEAT("j = i - 1;"))
+    LOOP("operator", CALIBRATION_REPEAT("_ = i - 1;"))
     "o";
 // clang-format on
 
@@ -189,6 +190,10 @@ static void begin(void)
         else
             rb.set_end_proc(note_jit_at_exit, rb.version.nil);
     }
+    const char *shared_threads = getenv("RUBY_MN_THREADS");
+    if (shared_threads && *shared_threads == '1')
+        session_note("With RUBY_MN_THREADS the counts are exact, but time may be given to the "
+                     "wrong methods.");
     session_record(true);
     session_number++; /* the agent has not seen what the calibration did */
     hook();
