@@ -279,3 +279,13 @@ def test_link_named_dtrace_lists_and_compiles():
         "    1     dtrace                                                     BEGIN"]
     checked = run("./dtrace", "-en", 'BEGIN { printf("ran"); }')
     assert (checked.returncode, checked.stdout, checked.stderr) == (0, "", "")
+
+
+def test_strings_of_every_short_length_and_alignment():
+    text = "abcdefghijklmnopqrstuvwxyz"
+    spans = [(start, length) for start in range(9) for length in range(18)]
+    result = begin("".join(f'this->s = copyinstr((uintptr_t)"{text}" + {start}, {length}); '
+                           'printf("%s.%d ", this->s, strlen(this->s));'
+                           for start, length in spans))
+    assert result.stdout.split() == [f"{text[start:start + length]}.{length}"
+                                     for start, length in spans]

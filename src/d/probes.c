@@ -32,7 +32,8 @@ static bool stem_matches(const char *glob, const char *name, char separator)
         return true;
     for (const char *end = strchr(name, separator); end; end = strchr(end + 1, separator)) {
         g_autofree char *stem = g_strndup(name, end - name);
-        if (glob_matches(glob, stem))
+        /* "strlen (resolver)" is not strlen. */
+        if (!g_str_has_suffix(stem, " ") && glob_matches(glob, stem))
             return true;
     }
     return false;

@@ -126,7 +126,7 @@ static GHashTable *find_aliases(const struct d_probes *probes, const struct clie
     for (guint i = 0; table && i < table->symbols->len; i++) {
         const struct symbol *symbol = &g_array_index(table->symbols, struct symbol, i);
         char *name = g_hash_table_lookup(wanted, symbol->name);
-        if (name)
+        if (name && symbol->kind != SYMBOL_RESOLVER)
             g_hash_table_insert(aliases, (void *)symbol->address, name);
     }
     symbol_table_free(table);

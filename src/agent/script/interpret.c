@@ -1,6 +1,4 @@
 /* The instruction loop. */
-#include <string.h>
-
 #include "agent/script/machine.h"
 
 static uint64_t divide(struct machine *machine, uint64_t left, uint64_t right, bool is_signed)
@@ -41,7 +39,7 @@ static void copy_string(struct machine *machine, uint64_t to, uint64_t from, siz
     struct text text = from ? machine_text_up_to(machine, from, size - 1) : (struct text){"", 0};
     char *destination = machine_writable(machine, to, text.length + 1, proved);
     if (destination && !machine->fault) {
-        memmove(destination, text.bytes, text.length);
+        machine_copy(destination, text.bytes, text.length);
         destination[text.length] = '\0';
     }
 }

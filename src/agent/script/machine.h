@@ -95,6 +95,7 @@ const struct script_instruction *machine_run(struct machine *machine,
 
 /* memory.c. What returns NULL or false has set a fault. */
 
+void machine_copy(void *to, const void *from, size_t size);
 void *machine_allocate(struct machine *machine, uint64_t size);
 bool machine_read(struct machine *machine, void *to, uint64_t address, uint64_t size);
 void *machine_writable(struct machine *machine, uint64_t address, uint64_t size, bool proved);

@@ -10,7 +10,8 @@
 #include "agent/system.h"
 
 enum {
-    PAGE_BYTES = 4096
+    PAGE_BYTES = 4096,
+    SHORT_COPY_LIMIT = 256
 };
 
 static bool within(uint64_t offset, uint64_t size, uint64_t start, uint64_t length)
@@ -44,12 +45,44 @@ static bool is_string_argument(const struct machine *machine, uint64_t address)
     return false;
 }
 
+/* Reads whole aligned words, which never reach into another page. */
 static size_t length_up_to(const char *text, size_t limit)
 {
-    size_t length = 0;
-    while (length < limit && text[length])
-        length++;
-    return length;
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t skipped = (uintptr_t)text % sizeof(uint64_t);
+    uint64_t word, before = (UINT64_C(1) << 8 * skipped) - 1;
+
+    for (size_t at = 0; at < skipped + limit; at += sizeof word, before = 0) {
+        __builtin_memcpy(&word, text - skipped + at, sizeof word);
+        word |= before;
+        uint64_t zeros = (word - ones) & ~word & ones << 7;
+        if (zeros) {
+            size_t length = at + __builtin_ctzll(zeros) / 8 - skipped;
+            return length < limit ? length : limit;
+        }
+    }
+    return limit;
+}
+
+/* Most copies are of a few words, for which memmove's string instruction is slow to start. */
+void machine_copy(void *to, const void *from, size_t size)
+{
+    uint8_t *target = to;
+    const uint8_t *source = from;
+    if (size > SHORT_COPY_LIMIT || (uintptr_t)target - (uintptr_t)source < size) {
+        memmove(to, from, size);
+    } else if (size < sizeof(uint64_t)) {
+        for (size_t i = 0; i < size; i++)
+            ((volatile uint8_t *)target)[i] = source[i];
+    } else {
+        uint64_t word, last;
+        __builtin_memcpy(&last, source + size - sizeof last, sizeof last);
+        for (size_t i = 0; i + sizeof word < size; i += sizeof word) {
+            __builtin_memcpy(&word, source + i, sizeof word);
+            __builtin_memcpy(target + i, &word, sizeof word);
+        }
+        __builtin_memcpy(target + size - sizeof last, &last, sizeof last);
+    }
 }
 
 static bool transfer(struct machine *machine, long call, const void *local, uint64_t address,
@@ -67,10 +100,10 @@ static bool transfer(struct machine *machine, long call, const void *local, uint
 bool machine_read(struct machine *machine, void *to, uint64_t address, uint64_t size)
 {
     if (in_region(machine, address, size))
-        memmove(to, machine->region + (address - SCRIPT_ADDRESS_TAG), size);
+        machine_copy(to, machine->region + (address - SCRIPT_ADDRESS_TAG), size);
     else if (is_string_argument(machine, address) &&
              size <= length_up_to((const char *)address, size) + 1)
-        memcpy(to, (const void *)address, size);
+        machine_copy(to, (const void *)address, size);
     else
         return transfer(machine, SYS_process_vm_readv, to, address, size);
     return true;
@@ -140,9 +173,8 @@ uint64_t machine_join(struct machine *machine, struct text first, struct text se
     char *joined = machine_allocate(machine, head + tail + 1);
     if (!joined)
         return 0;
-    memmove(joined, first.bytes, head);
-    if (tail)
-        memmove(joined + head, second.bytes, tail);
+    machine_copy(joined, first.bytes, head);
+    machine_copy(joined + head, second.bytes, tail);
     joined[head + tail] = '\0';
     return machine_address(machine, joined);
 }
@@ -172,7 +204,7 @@ size_t machine_encode(struct machine *machine, uint64_t *to, size_t room, uint64
     to[words - 1] = 0;
     to[0] = length;
     if (text.bytes)
-        memmove(to + 1, text.bytes, length);
+        machine_copy(to + 1, text.bytes, length);
     else
         machine_read(machine, to + 1, value, length);
     return words;
