@@ -23,7 +23,7 @@ def refusals(recording, module):
 def test_awkward_assembly(link):
     recording = record_unchanged(build_awkward(link))
     assert_expected_calls(recording, CODE / "awkward.c")
-    assert "shares its bytes with data" in refusals(recording, "awkward")["reads_own_return"]
+    assert "must stay as it is" in refusals(recording, "awkward")["reads_own_return"]
     assert recording.calls("starts_with_avx512") == ("avx512 108" in recording.result.stdout)
     # Had a return gone unseen, later calls would seem to come from the function that it left.
     callers = query(recording, "SELECT DISTINCT caller FROM edges WHERE callee = 'printf'")

@@ -279,6 +279,14 @@ static inline uint32_t code_target(const struct code *code, uint32_t at)
                                                 : NONE;
 }
 
+/* Keeps an instruction as it is, and so also the way to its target. */
+static inline void code_fix(struct code *code, uint32_t at)
+{
+    code_mark(code, at, MARK_FIXED);
+    if (code_target(code, at) != NONE)
+        code_mark(code, code_target(code, at), MARK_PINNED | MARK_TAKEN);
+}
+
 /* Where an operand that is relative to %rip keeps its distance. */
 static inline uint32_t code_distance_field(const struct code *code, uint32_t at)
 {
@@ -347,6 +355,9 @@ void jump_tables_pin(struct code *code, struct region *region);
 void functions_find(struct code *code);
 /* Appends to an array of uint32_t the functions that an ifunc resolver may choose. */
 void functions_resolved_by(const struct code *code, const struct function *resolver, GArray *found);
+
+/* conventions.c: protects code that a runtime or the kernel knows by its address. */
+void conventions_apply(struct code *code);
 
 /* tail_jumps.c: records which functions and imports each function may end by jumping to. */
 void tail_jumps_record(struct code *code, struct draft *draft);

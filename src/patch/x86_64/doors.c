@@ -293,21 +293,28 @@ static bool pun_on(struct doors *doors, uint32_t door, uint8_t distance)
     return true;
 }
 
-/* Prefixes that a long jump ignores give a choice of distances. */
+/* Prefixes that a jump ignores give a choice of distances. */
 static bool pun_on_prefix(struct doors *doors, uint32_t door)
 {
     static const uint8_t prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0x40, 0x41, 0x42, 0x43,
                                        0x44, 0x45, 0x46, 0x47, 0x48, 0x49, 0x4a, 0x4b,
                                        0x4c, 0x4d, 0x4e, 0x4f, 0x64, 0x65};
-    uint32_t next = door + 1, extra = next + LONG_JUMP_SIZE;
+    uint32_t next = door + 1;
+    const struct door *known = layout_door(doors->layout, next);
+    struct door form = known ? *known : (struct door){.island = NONE};
+    unsigned size = known ? SHORT_JUMP_SIZE : LONG_JUMP_SIZE;
+    uint32_t extra = next + size;
+    if (known && form.island + SHORT_REACH <= extra)
+        return false;
     if (continues_copy(doors->layout, extra) && layout_can_move(doors->layout, extra))
         move(doors, extra);
-    if (doors_room(doors->layout, next, LONG_JUMP_SIZE + 1) <= LONG_JUMP_SIZE)
+    if (doors_room(doors->layout, next, size + 1) <= size)
         return false;
     for (size_t i = 0; i < sizeof prefixes; i++) {
         if (pun_on(doors, door, prefixes[i])) {
             doors->layout->states[extra] |= STATE_CLAIMED;
-            set_door(doors, next, (struct door){.island = NONE, .prefix = prefixes[i]});
+            form.prefix = prefixes[i];
+            set_door(doors, next, form);
             return true;
         }
     }
@@ -325,9 +332,8 @@ static bool use_pun(struct doors *doors, uint32_t door)
     bool done;
     if (state & STATE_DOOR) {
         layout->states[next] |= STATE_PUNNED;
-        done = layout_door(layout, next)
-                   ? pun_on(doors, door, SHORT_JUMP)
-                   : pun_on(doors, door, LONG_JUMP) || pun_on_prefix(doors, door);
+        done = pun_on(doors, door, layout_door(layout, next) ? SHORT_JUMP : LONG_JUMP) ||
+               pun_on_prefix(doors, door);
     } else {
         layout->states[next] |= STATE_KEPT;
         done = pun_on(doors, door, doors->code->bytes[next]);
@@ -364,6 +370,16 @@ static bool improve(struct doors *doors, uint32_t door)
            widen_over_call(doors, door);
 }
 
+/* A pun has more choice if a door follows it than if an instruction does. */
+static bool prepare_pun(struct doors *doors, uint32_t door)
+{
+    uint32_t next = door + 1;
+    if (layout_is_copied(doors->layout, next) || !layout_can_move(doors->layout, next))
+        return false;
+    move(doors, next);
+    return true;
+}
+
 /* A pun can use an island in only a few places, so it chooses before other doors do. */
 static bool improve_if_cramped(struct doors *doors, uint32_t door)
 {
@@ -371,7 +387,7 @@ static bool improve_if_cramped(struct doors *doors, uint32_t door)
         return false;
     return improve(doors, door) ||
            (!is_settled(doors->layout, door + 1) && improve(doors, door + 1)) ||
-           use_pun(doors, door);
+           use_pun(doors, door) || prepare_pun(doors, door);
 }
 
 static bool rescue(struct doors *doors, uint32_t door)

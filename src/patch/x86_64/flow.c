@@ -201,7 +201,10 @@ static void follow_pending(struct trace *trace)
 
 static bool is_filler(const struct code *code, uint32_t at)
 {
-    return code->cells[at].size && (code_kind(code, at) == KIND_NOP || code->bytes[at] == INT3);
+    /* A nop with an address in it is the signature of a restartable sequence. */
+    return code->cells[at].size &&
+           ((code_kind(code, at) == KIND_NOP && code->cells[at].operand == OPERAND_NONE) ||
+            code->bytes[at] == INT3);
 }
 
 /* The end of the straight run of plausible instructions at `at`, or NONE if it looks like data. */
@@ -404,9 +407,8 @@ static void fix_if_shared(struct code *code, uint32_t at)
     for (uint32_t i = at + 1; i < next; i++)
         marks |= code->cells[i].marks & (MARK_CODE | MARK_DATA);
     if (marks) {
-        code_mark(code, at, MARK_FIXED);
+        code_fix(code, at);
         code_mark(code, next, MARK_PINNED);
-        take_address(code, code_target(code, at));
     }
 }
 

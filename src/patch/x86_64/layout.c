@@ -11,7 +11,7 @@ void layout_init(struct layout *layout, struct code *code)
     FOR_EACH_REGION(region, code)
     {
         const struct function *function = code_function(code, region->function);
-        if (function && function->level != LEVEL_UNTOUCHED)
+        if (region->source == REGION_FOREIGN || (function && function->level != LEVEL_UNTOUCHED))
             continue;
         FOR_EACH_INSTRUCTION(at, code, region)
         layout->states[at] = STATE_KEPT;

@@ -39,23 +39,31 @@ static bool returns_in_place(const struct patcher *patcher, uint32_t at, uint32_
            doors_room(patcher->layout, at, HOOK_JUMP_SIZE) == HOOK_JUMP_SIZE;
 }
 
+static void write_short_door(const struct patcher *patcher, uint32_t at, const struct door *door,
+                             uint32_t stub)
+{
+    uint32_t jump = at + (door->prefix != 0);
+    uint8_t distance = door->island - (jump + SHORT_JUMP_SIZE);
+    if (door->prefix)
+        add_patch(patcher, at, patch_of(at, NONE, door->prefix, 0, 1));
+    add_patch(patcher, at, patch_of(jump, NONE, SHORT_JUMP, distance, door->is_pun ? 1 : 2));
+    add_patch(patcher, at, patch_of(door->island, stub, LONG_JUMP, 0, 1));
+    if (door->is_pun && layout_has(patcher->layout, at + 1, STATE_DOOR))
+        stubs_depend(patcher->layout, patcher->draft, at, at + 1);
+}
+
 static void write_door(const struct patcher *patcher, uint32_t at)
 {
     uint32_t stub = stubs_label(patcher->labels, at)->outer;
     const struct door *door = layout_door(patcher->layout, at);
-    if (!door && returns_in_place(patcher, at, stub)) {
-        add_patch(patcher, at, patch_of(at, HOOK_RETURN * sizeof(uint64_t), 0xff, 0x25, 2));
-    } else if (!door) {
-        add_patch(patcher, at, patch_of(at, stub, LONG_JUMP, 0, 1));
-    } else if (door->prefix) {
+    if (door && door->island != NONE)
+        write_short_door(patcher, at, door, stub);
+    else if (door)
         add_patch(patcher, at, patch_of(at, stub, door->prefix, LONG_JUMP, 2));
-    } else {
-        uint8_t distance = door->island - (at + SHORT_JUMP_SIZE);
-        add_patch(patcher, at, patch_of(at, NONE, SHORT_JUMP, distance, door->is_pun ? 1 : 2));
-        add_patch(patcher, at, patch_of(door->island, stub, LONG_JUMP, 0, 1));
-        if (door->is_pun && layout_has(patcher->layout, at + 1, STATE_DOOR))
-            stubs_depend(patcher->layout, patcher->draft, at, at + 1);
-    }
+    else if (returns_in_place(patcher, at, stub))
+        add_patch(patcher, at, patch_of(at, HOOK_RETURN * sizeof(uint64_t), 0xff, 0x25, 2));
+    else
+        add_patch(patcher, at, patch_of(at, stub, LONG_JUMP, 0, 1));
 }
 
 void patches_redirect(const struct layout *layout, struct draft *draft, uint32_t at, uint32_t owner,

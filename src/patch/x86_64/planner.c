@@ -70,7 +70,7 @@ static const char *describe_failure(const struct layout *layout, uint32_t at)
 {
     const struct code *code = layout->code;
     if (code_has(code, at, MARK_FIXED))
-        return "an instruction that needs a hook shares its bytes with data or another instruction";
+        return "an instruction that needs a hook must stay as it is";
     if (at == code_region(code, regions_function(code, at)->region)->start ||
         layout_has(layout, at, STATE_ENTER))
         return "there is no room for a jump at its entry";
@@ -123,6 +123,7 @@ static bool misses_new_tasks(const struct code *code)
 /* Returns why the module cannot be patched, or NULL. */
 static const char *plan_patches(struct code *code, struct draft *draft)
 {
+    conventions_apply(code);
     syscalls_find(code);
     stack_jumps_find(code);
     find_probes(code);

@@ -11,34 +11,59 @@ static bool holds_code(const Elf64_Phdr *segment)
            segment->p_filesz && segment->p_vaddr + segment->p_filesz > segment->p_vaddr;
 }
 
+struct span {
+    uint64_t start, end;
+};
+
+static void include(struct span *span, uint64_t start, uint64_t size)
+{
+    span->start = MIN(span->start, start);
+    span->end = MAX(span->end, start + size);
+}
+
+/* Some linkers put read-only data in the code's segment, which the sections then tell apart. */
+static struct span find_span(const struct binary *binary, size_t *spare)
+{
+    struct span span = {UINT64_MAX, 0}, by_sections = span;
+    size_t count;
+    const Elf64_Phdr *segments = binary_segments(binary, &count);
+    for (size_t i = 0; i < count; i++)
+        if (holds_code(&segments[i]))
+            include(&span, segments[i].p_vaddr, segments[i].p_filesz);
+    /* The last page is mapped to its end, which gives room to a function that ends the code. */
+    binary_bytes_from(binary, span.end - 1, spare);
+    *spare = CLAMP(*spare, 1, SPARE_SIZE) - 1;
+
+    const Elf64_Shdr *sections = binary_sections(binary, &count);
+    for (size_t i = 0; i < count; i++)
+        if (sections[i].sh_flags & SHF_EXECINSTR)
+            include(&by_sections, sections[i].sh_addr, sections[i].sh_size);
+    if (by_sections.start >= by_sections.end || by_sections.start < span.start ||
+        by_sections.end > span.end)
+        return span;
+    *spare = by_sections.end == span.end ? *spare : 0;
+    return by_sections;
+}
+
 static bool load_bytes(struct code *code)
 {
-    size_t count;
-    const Elf64_Phdr *segments = binary_segments(code->binary, &count);
-    uint64_t start = UINT64_MAX, end = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (holds_code(&segments[i])) {
-            start = MIN(start, segments[i].p_vaddr);
-            end = MAX(end, segments[i].p_vaddr + segments[i].p_filesz);
-        }
-    }
-    if (start >= end || end - start > MAX_CODE_SIZE)
+    size_t spare, count;
+    struct span span = find_span(code->binary, &spare);
+    if (span.start >= span.end || span.end - span.start > MAX_CODE_SIZE)
         return false;
-    code->base = start;
-    /* The last page is mapped to its end, which gives room to a function that ends the code. */
-    size_t spare;
-    binary_bytes_from(code->binary, end - 1, &spare);
-    spare = CLAMP(spare, 1, SPARE_SIZE) - 1;
-    code->size = end - start + spare;
+    code->base = span.start;
+    code->size = span.end - span.start + spare;
     code->bytes = g_malloc0(code->size + CODE_SLACK);
     code->cells = g_new0(struct cell, code->size + CODE_SLACK);
-    for (uint32_t at = end - start; at < code->size; at++)
+    for (uint32_t at = code->size - spare; at < code->size; at++)
         code_mark(code, at, MARK_PADDING);
+    const Elf64_Phdr *segments = binary_segments(code->binary, &count);
     for (size_t i = 0; i < count; i++) {
-        const uint8_t *bytes =
-            binary_bytes(code->binary, segments[i].p_vaddr, segments[i].p_filesz);
+        uint64_t start = MAX(span.start, segments[i].p_vaddr);
+        uint64_t end = MIN(span.end, segments[i].p_vaddr + segments[i].p_filesz);
+        const uint8_t *bytes = start < end ? binary_bytes(code->binary, start, end - start) : NULL;
         if (bytes && holds_code(&segments[i]))
-            memcpy(code->bytes + (segments[i].p_vaddr - start), bytes, segments[i].p_filesz);
+            memcpy(code->bytes + (start - span.start), bytes, end - start);
     }
     return true;
 }

@@ -179,6 +179,26 @@ function table_in_data
 	.text
 end table_in_data
 
+/* Clang ends cases like this, with no room at all. */
+function cases_that_return
+	mov %edi, %eax
+	and $3, %edi
+	lea 1f(%rip), %rdx
+	movslq (%rdx,%rdi,4), %rcx
+	add %rdx, %rcx
+	jmp *%rcx
+10:	ret
+11:	xor %eax, %eax
+	ret
+12:	ret
+13:	mov $1000, %eax
+	imul $1000, %rax, %rax
+	ret
+	.section .rodata
+1:	.long 10b - 1b, 11b - 1b, 12b - 1b, 13b - 1b
+	.text
+end cases_that_return
+
 function table_in_text
 	xor %eax, %eax
 	and $3, %edi
@@ -314,6 +334,29 @@ function touches_nothing
 	nopl 0(%rax,%rax,1)
 	ret
 end touches_nothing
+
+/* The handler in awkward.c knows the load by its address, and goes on at the other label. */
+function fetches_safely
+	.globl fetch_fault, fetch_failed
+fetch_fault:
+	mov (%rdi), %rax
+	ret
+fetch_failed:
+	mov $-1, %rax
+	ret
+end fetches_safely
+
+/* Returns the first bytes of its restartable sequence, where a patch for the `ret` would go. */
+function ends_with_sequence
+	mov 3f + 8(%rip), %rax
+	movzwl (%rax), %eax
+1:	mov %rdi, scratch(%rip)
+2:	ret
+	.pushsection __rseq_cs, "aw"
+	.p2align 5
+3:	.quad 0, 1b, 2b - 1b, 2b
+	.popsection
+end ends_with_sequence
 
 function starts_with_avx512
 	vpaddq sixty_four(%rip), %zmm31, %zmm30{%k1}

@@ -18,6 +18,7 @@
 // expect: relative_prologue 8
 // expect: relative_epilogue 8
 // expect: table_in_data 8
+// expect: cases_that_return 8
 // expect: table_in_text 8
 // expect: table_of_differences 8
 // expect: computed_jump 8
@@ -35,18 +36,24 @@
 // expect: reads_red_zone 8
 // expect: pops_argument 8
 // expect: touches_nothing 8
+#define _GNU_SOURCE
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FUNCTIONS(X)                                                                               \
     X(before_tiny)                                                                                 \
-    X(one_byte) X(three_bytes) X(four_bytes) X(only_jumps) X(short_loop) X(long_loop)              \
-        X(loop_after_endbr) X(keeps_endbr) X(calls_itself_last) X(falls_through)                   \
-            X(starts_with_jrcxz) X(starts_with_call) X(pushes_and_calls) X(calls_through_stack)    \
-                X(returns_after_call) X(relative_prologue) X(relative_epilogue) X(table_in_data)   \
-                    X(table_in_text) X(table_of_differences) X(computed_jump) X(sums_data_in_text) \
+    X(one_byte)                                                                                    \
+    X(three_bytes)                                                                                 \
+    X(four_bytes) X(only_jumps) X(short_loop) X(long_loop) X(loop_after_endbr) X(keeps_endbr)      \
+        X(calls_itself_last) X(falls_through) X(starts_with_jrcxz) X(starts_with_call)             \
+            X(pushes_and_calls) X(calls_through_stack) X(returns_after_call) X(relative_prologue)  \
+                X(relative_epilogue) X(table_in_data) X(cases_that_return) X(table_in_text)        \
+                    X(table_of_differences) X(computed_jump) X(sums_data_in_text)                  \
                         X(reads_own_return) X(skips_lock) X(uses_flags) X(fills_red_zone)          \
-                            X(pushes_argument) X(trusts_scratch_registers)
+                            X(pushes_argument) X(trusts_scratch_registers) X(fetches_safely)       \
+                                X(ends_with_sequence)
 #define DECLARE(name) long name(long, void *);
 #define LIST(name)    {#name, name},
 
@@ -59,8 +66,20 @@ static const struct {
     long (*call)(long, void *);
 } functions[] = {FUNCTIONS(LIST)};
 
+extern const char fetch_fault[], fetch_failed[];
+
+static void recover(int signal, siginfo_t *info, void *context)
+{
+    (void)info;
+    greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    if (*pc != (greg_t)fetch_fault)
+        _exit(signal);
+    *pc = (greg_t)fetch_failed;
+}
+
 int main(void)
 {
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         printf("%s", functions[i].name);
         for (long n = 1; n <= 8; n++) {
