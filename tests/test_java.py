@@ -335,10 +335,10 @@ class Server:
             assert time.monotonic() < deadline
             time.sleep(0.05)
 
-    def attach(self, calls, stop):
+    def attach(self, calls, stop, *options):
         """Has the server make some calls under calltime, and sends that the signal."""
-        with subprocess.Popen([CALLTIME, "record", "-p", str(self.process.pid)], text=True,
-                              stderr=subprocess.PIPE) as recorder:
+        command = [CALLTIME, "record", "-p", str(self.process.pid), *options]
+        with subprocess.Popen(command, text=True, stderr=subprocess.PIPE) as recorder:
             try:
                 announcement = recorder.stderr.readline()
                 assert self.has_probes(calls), announcement
@@ -363,6 +363,15 @@ def test_attach_measures_restores_and_can_be_repeated(java):
             server.wait_for_restore()
         server.attach(1, signal.SIGKILL)
         server.wait_for_restore()
+
+
+def test_attach_replaces_only_the_chosen_classes(java):
+    with Server(*java, "-Xlog:redefine+class+load:file=replaced.log") as server:
+        server.attach(5, signal.SIGINT, "--only", "Server.*")
+        assert saved_calls("Server.handle") == 5
+        server.wait_for_restore()
+    replaced = re.findall(r"redefined name=([^,]+)", Path("replaced.log").read_text())
+    assert replaced.count("Server") == 2 and "java.lang.String" not in replaced
 
 
 @pytest.mark.sanitized

@@ -1,8 +1,11 @@
 #include "runtimes/java/classes.h"
 
 #include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
 
 #include "runtimes/java/instrument.h"
+#include "runtimes/java/loaded_class.h"
 #include "runtimes/java/natives.h"
 
 /*
@@ -13,32 +16,50 @@
 
 #define BINDER_CLASS "calltime/Binder"
 
-static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+/* Nothing that can stop in the JVM is called under this. */
+static pthread_rwlock_t instrumenting_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static bool instrumenting;
+
+/* The names of the classes that have probes or thunks. */
+static pthread_mutex_t touched_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *touched_tree;
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static void mark_touched(struct span class_name)
+{
+    char *name = strndup((const char *)class_name.data, class_name.size);
+    pthread_mutex_lock(&touched_lock);
+    char **node = name ? tsearch(name, &touched_tree, compare_names) : NULL;
+    if (!node || *node != name)
+        free(name);
+    pthread_mutex_unlock(&touched_lock);
+}
 
 static void set_instrumenting(bool value)
 {
-    pthread_rwlock_wrlock(&lock);
+    pthread_rwlock_wrlock(&instrumenting_lock);
     instrumenting = value;
-    pthread_rwlock_unlock(&lock);
+    pthread_rwlock_unlock(&instrumenting_lock);
 }
 
-/* Leaves `rewriter` unchanged when the session is over. It makes no call that can stop in the JVM.
- */
 static void instrument_if_active(struct rewriter *rewriter)
 {
-    pthread_rwlock_rdlock(&lock);
-    if (instrumenting)
-        instrument_class(rewriter);
-    pthread_rwlock_unlock(&lock);
+    pthread_rwlock_rdlock(&instrumenting_lock);
+    if (instrumenting && instrument_class(rewriter))
+        mark_touched(rewriter->file->name);
+    pthread_rwlock_unlock(&instrumenting_lock);
 }
 
 static void refuse_if_active(const char *name, const char *reason)
 {
-    pthread_rwlock_rdlock(&lock);
+    pthread_rwlock_rdlock(&instrumenting_lock);
     if (instrumenting)
         instrument_refuse_class(&(struct class_file){.name = span_of(name)}, reason);
-    pthread_rwlock_unlock(&lock);
+    pthread_rwlock_unlock(&instrumenting_lock);
 }
 
 static bool has_natives(const struct class_file *file)
@@ -49,12 +70,22 @@ static bool has_natives(const struct class_file *file)
     return false;
 }
 
-static void transform(const struct class_file *file, jint *new_size, unsigned char **new_bytes)
+static bool is_our_own(struct span name)
+{
+    return span_is(name, PROBE_CLASS) || span_is(name, BINDER_CLASS);
+}
+
+static void transform(const struct class_file *file, bool is_loaded, jint *new_size,
+                      unsigned char **new_bytes)
 {
     struct rewriter rewriter;
     rewriter_begin(&rewriter, file);
     instrument_if_active(&rewriter);
     struct span result = rewriter_finish(&rewriter);
+    /* Any answer makes the JVM keep the original. Otherwise it rebuilds the file each time from a
+     * pool of constants that it has merged with itself, and some pools then double each time. */
+    if (result.size == 0 && is_loaded)
+        result = file->whole;
     if (result.size > 0 && !(*jvmti)->Allocate(jvmti, result.size, new_bytes)) {
         memcpy(*new_bytes, result.data, result.size);
         *new_size = result.size;
@@ -62,7 +93,7 @@ static void transform(const struct class_file *file, jint *new_size, unsigned ch
     rewriter_release(&rewriter);
 }
 
-/* On a retransformation the JVM passes the original bytes, so to do nothing is to restore them. */
+/* On a retransformation the JVM passes the original bytes, so to add nothing is to restore them. */
 static void JNICALL on_class_file(jvmtiEnv *environment, JNIEnv *jni, jclass redefined,
                                   jobject loader, const char *name, jobject domain, jint size,
                                   const unsigned char *bytes, jint *new_size,
@@ -74,8 +105,8 @@ static void JNICALL on_class_file(jvmtiEnv *environment, JNIEnv *jni, jclass red
     struct class_file file;
     if (!class_file_parse(&file, (struct span){bytes, size})) {
         refuse_if_active(name ? name : "?", "its class file is malformed");
-    } else if (!span_is(file.name, PROBE_CLASS) && !span_is(file.name, BINDER_CLASS)) {
-        transform(&file, new_size, new_bytes);
+    } else if (!is_our_own(file.name)) {
+        transform(&file, redefined, new_size, new_bytes);
         if (redefined && has_natives(&file))
             natives_rebind(jni, redefined);
     }
@@ -83,42 +114,60 @@ static void JNICALL on_class_file(jvmtiEnv *environment, JNIEnv *jni, jclass red
     current->end_own_work();
 }
 
-/* Arrays have no code. Hidden classes, which have a dot in their name, only forward calls. */
-static void refuse_loaded(jclass class, const char *reason)
-{
-    JVM_OWNED char *signature = NULL;
-    (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
-    if (signature && signature[0] == 'L' && !strchr(signature, '.'))
-        refuse_if_active(jvm_class_name(signature), reason);
-}
-
 /* One class that the JVM rejects fails its whole batch, so that is halved until it is found. */
 static void retransform(const jclass *classes, int count)
 {
     if (!(*jvmti)->RetransformClasses(jvmti, count, classes))
         return;
-    if (count == 1) {
-        refuse_loaded(classes[0], "the JVM could not link the class or would not replace it");
+    if (count > 1) {
+        retransform(classes, count / 2);
+        retransform(classes + count / 2, count - count / 2);
         return;
     }
-    retransform(classes, count / 2);
-    retransform(classes + count / 2, count - count / 2);
+    JVM_OWNED char *signature = NULL;
+    if (!(*jvmti)->GetClassSignature(jvmti, classes[0], &signature, NULL))
+        refuse_if_active(jvm_class_name(signature),
+                         "the JVM could not link the class or would not replace it");
 }
 
-static void retransform_all(JNIEnv *jni)
+/* A class that the filters leave out is not replaced, and so keeps its compiled code. */
+static bool needs_probes(jclass class, const char *name)
 {
+    jboolean modifiable = false;
+    (*jvmti)->IsModifiableClass(jvmti, class, &modifiable);
+    if (!modifiable)
+        refuse_if_active(name, "the JVM does not let this class be changed");
+    if (!modifiable || is_our_own(span_of(name)))
+        return false;
+    struct class_file file = {.name = span_of(name)};
+    bool needed = !loaded_class_read_methods(&file, class) || instrument_wants_class(&file);
+    loaded_class_release_methods(&file);
+    return needed;
+}
+
+/* Instrumenting has stopped by now, so the tree needs no lock. */
+static bool needs_restoring(jclass class, const char *name)
+{
+    (void)class;
+    return tfind(name, &touched_tree, compare_names);
+}
+
+static void retransform_loaded(JNIEnv *jni, bool (*is_chosen)(jclass class, const char *name))
+{
+    jvm_listen(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, on_class_file);
     if ((*jni)->PushLocalFrame(jni, 1) != JNI_OK)
         return;
     jint loaded = 0, count = 0;
     JVM_OWNED jclass *classes = NULL;
     (*jvmti)->GetLoadedClasses(jvmti, &loaded, &classes);
     for (int i = 0; i < loaded; i++) {
-        jboolean modifiable = false;
-        (*jvmti)->IsModifiableClass(jvmti, classes[i], &modifiable);
-        if (modifiable)
+        JVM_OWNED char *signature = NULL;
+        (*jvmti)->GetClassSignature(jvmti, classes[i], &signature, NULL);
+        /* Arrays have no code. Hidden classes, which have a dot in their name, cannot be changed.
+         */
+        if (signature && signature[0] == 'L' && !strchr(signature, '.') &&
+            is_chosen(classes[i], jvm_class_name(signature)))
             classes[count++] = classes[i];
-        else
-            refuse_loaded(classes[i], "the JVM does not let this class be changed");
     }
     for (int done = 0; done < count; done += BATCH_SIZE)
         retransform(classes + done, count - done < BATCH_SIZE ? count - done : BATCH_SIZE);
@@ -128,8 +177,7 @@ static void retransform_all(JNIEnv *jni)
 void classes_instrument(JNIEnv *jni)
 {
     set_instrumenting(true);
-    jvm_listen(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, on_class_file);
-    retransform_all(jni);
+    retransform_loaded(jni, needs_probes);
 }
 
 void classes_stop_instrumenting(void)
@@ -139,6 +187,7 @@ void classes_stop_instrumenting(void)
 
 void classes_restore(JNIEnv *jni)
 {
-    jvm_listen(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, on_class_file);
-    retransform_all(jni);
+    retransform_loaded(jni, needs_restoring);
+    tdestroy(touched_tree, free);
+    touched_tree = NULL;
 }

@@ -66,7 +66,7 @@ static uint32_t define(struct writer *storage, const struct class_file *file,
     });
 }
 
-static void instrument_method(struct rewriter *rewriter, struct writer *storage,
+static bool instrument_method(struct rewriter *rewriter, struct writer *storage,
                               const struct class_method *method)
 {
     const struct class_file *file = rewriter->file;
@@ -80,25 +80,41 @@ static void instrument_method(struct rewriter *rewriter, struct writer *storage,
 
     uint32_t function = define(storage, file, method, refusal);
     if (refusal)
-        return;
+        return false;
     bool scripted = method_probes_wanted() && method_table_add_names(id, file, method);
     if (!function && !scripted)
-        return;
+        return false;
     method_table_functions[id] = function;
     if (is_native)
         natives_add(file, method, id);
     else
         rewriter_accept(rewriter, method);
+    return true;
 }
 
-void instrument_class(struct rewriter *rewriter)
+bool instrument_class(struct rewriter *rewriter)
 {
     const struct class_file *file = rewriter->file;
     struct writer storage = {0};
+    bool touched = false;
     for (unsigned i = 0; i < file->method_count; i++)
         if (is_a_row(file, &file->methods[i]))
-            instrument_method(rewriter, &storage, &file->methods[i]);
+            touched |= instrument_method(rewriter, &storage, &file->methods[i]);
     free(storage.data);
+    return touched;
+}
+
+/* The way to ask the filters is to define a method. That definition is never called, so is no row.
+ */
+bool instrument_wants_class(const struct class_file *file)
+{
+    struct writer storage = {0};
+    bool wanted = false;
+    for (unsigned i = 0; i < file->method_count && !wanted; i++)
+        wanted = is_a_row(file, &file->methods[i]) &&
+                 (method_probes_wanted() || define(&storage, file, &file->methods[i], NULL));
+    free(storage.data);
+    return wanted;
 }
 
 void instrument_refuse_class(const struct class_file *file, const char *reason)

@@ -1,0 +1,12 @@
+/* What JVMTI tells of a class that is loaded, in the form of a class file with no code. */
+#pragma once
+
+#include "runtimes/java/classfile/class_file.h"
+#include "runtimes/java/jvm.h"
+
+/*
+ * Fills in the file's methods: their names, descriptors and access. It fails for a class that is
+ * not linked yet. Either way they must be released.
+ */
+bool loaded_class_read_methods(struct class_file *file, jclass class);
+void loaded_class_release_methods(struct class_file *file);
