@@ -54,7 +54,7 @@ def java(bench: Bench) -> None:
 
 @benchmark("java-startup")
 def java_startup(bench: Bench) -> None:
-    """What calltime adds to a Java program that does nothing, the saving of the profile included."""
+    """What calltime adds to a Java program that does nothing, with the saving of the profile."""
     compile_fib(bench)
     for version, home in sorted(jdks().items()):
         command: Command = [home / "bin/java", "Fib", 0]

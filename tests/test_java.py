@@ -377,6 +377,6 @@ def test_attach_replaces_only_the_chosen_classes(java):
 @pytest.mark.sanitized
 def test_a_jvm_that_refuses_attaches_is_left_alone(java):
     with Server(*java, "-XX:+DisableAttachMechanism") as server:
-        result = calltime("record", "-p", server.process.pid, "--duration", "1", status=None)
+        result = calltime("record", "-p", server.process.pid, "--duration", "1", status=125)
         assert "DisableAttachMechanism" in result.stderr
         assert not server.has_probes(1)
