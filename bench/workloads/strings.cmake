@@ -1,4 +1,5 @@
 # For `cmake -P`: CMake is a C++ program that spends its time in std::string and small methods.
+cmake_minimum_required(VERSION 3.20)
 set(total 0)
 foreach(i RANGE 40000)
   math(EXPR value "(${i} * 7919) % 10007")
