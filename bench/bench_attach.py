@@ -15,7 +15,8 @@ MILLISECONDS = {"us": 1e-3, "ms": 1, "s": 1e3}
 def memory_kib(pid: int) -> tuple[int, int]:
     """Address space, and resident memory that is not a file's."""
     status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status["VmSize"].split()[0]), sum(int(status[f"Rss{kind}"].split()[0]) for kind in ("Anon", "Shmem"))
+    return int(status["VmSize"].split()[0]), sum(
+        int(status[f"Rss{kind}"].split()[0]) for kind in ("Anon", "Shmem"))
 
 
 def requests_per_second(bench: Bench, port: int) -> float:
@@ -29,8 +30,9 @@ def attach_under_load(bench: Bench, pid: int, port: int) -> list[float]:
     sent = 0
     with socket.create_connection(("127.0.0.1", port)) as client, client.makefile("rb") as replies:
         for _ in range(ATTACHES):
-            tool = subprocess.Popen([CALLTIME, "record", "-q", "-p", str(pid), "--duration", "0.05"],
-                                    stderr=subprocess.PIPE, text=True)
+            tool = subprocess.Popen(
+                [CALLTIME, "record", "-q", "-p",
+                 str(pid), "--duration", "0.05"], stderr=subprocess.PIPE, text=True)
             while tool.poll() is None:
                 client.sendall(b"INCR n\r\n" * 50)
                 for sent in range(sent + 1, sent + 51):
@@ -50,8 +52,9 @@ def attach(bench: Bench) -> None:
     bench.require("redis-server", "redis-benchmark")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with subprocess.Popen(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""],
-                          stdout=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        ["redis-server", "--bind", "127.0.0.1", "--port",
+         str(port), "--save", ""], stdout=subprocess.DEVNULL) as server:
         try:
             time.sleep(0.5)
             speed = requests_per_second(bench, port)
@@ -62,6 +65,7 @@ def attach(bench: Bench) -> None:
             bench.report("longest pause", max(pauses), "ms", at_most=50)
             bench.report("growth of address space", after[0] - before[0], "KiB", at_most=0)
             bench.report("growth of resident memory", after[1] - before[1], "KiB", at_most=512)
-            bench.report("speed afterwards, to before", requests_per_second(bench, port) / speed, at_least=0.9)
+            bench.report("speed afterwards, to before",
+                         requests_per_second(bench, port) / speed, at_least=0.9)
         finally:
             server.terminate()

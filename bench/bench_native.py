@@ -11,9 +11,11 @@ FIB_32_CALLS = 7_049_155
 
 
 def call_dense_programs(bench: Bench) -> dict[str, Command]:
-    return {"sqlite": [bench.compile(WORKLOADS / "sqlite.c", "-O2", "-g", "-l:libsqlite3.a", "-lm")],
-            "perl": ["perl", WORKLOADS / "words.pl"],
-            "cmake": ["cmake", "-P", WORKLOADS / "strings.cmake"]}
+    return {
+        "sqlite": [bench.compile(WORKLOADS / "sqlite.c", "-O2", "-g", "-l:libsqlite3.a", "-lm")],
+        "perl": ["perl", WORKLOADS / "words.pl"],
+        "cmake": ["cmake", "-P", WORKLOADS / "strings.cmake"]
+    }
 
 
 def query(profile: str, sql: str) -> int:
@@ -29,7 +31,8 @@ def hook(bench: Bench) -> None:
                        "calltime --time-all": record(fib, options=["--time-all"]),
                        "uftrace": ["uftrace", "record", "--no-libcall", "-P", ".", fib]}, rounds=5)
     for name in "calltime", "calltime --time-all", "uftrace":
-        bench.report(f"{name}, per call with start-up", added(took, name) / FIB_32_CALLS * 1e9, "ns")
+        bench.report(f"{name}, per call with start-up",
+                     added(took, name) / FIB_32_CALLS * 1e9, "ns")
     bench.report("--time-all's added time, to uftrace's",
                  added(took, "calltime --time-all") / added(took, "uftrace"), at_most=0.25)
 
@@ -56,10 +59,12 @@ def accuracy(bench: Bench) -> None:
         ours, own = [], []
         for _ in range(3):
             bench.run(record(*command))
-            first, second = (by_function(perf_samples(bench, command), "calltime.db") for _ in range(2))
+            first, second = (by_function(perf_samples(bench, command), "calltime.db")
+                             for _ in range(2))
             ours.append(overlap(cpu_times("calltime.db"), first))
             own.append(overlap(first, second))
-        bench.report(f"{name}: calltime against perf", statistics.median(ours), "%", at_least=85, aim=92)
+        bench.report(f"{name}: calltime against perf", statistics.median(ours), "%", at_least=85,
+                     aim=92)
         bench.report(f"{name}: perf against perf", statistics.median(own), "%")
 
 
@@ -70,7 +75,8 @@ def threads(bench: Bench) -> None:
     costs = {}
     for count in 1, 32:
         took = bench.race({"alone": [program, count], f"{count} threads": record(program, count)})
-        costs[count] = query("calltime.db", "SELECT user_ns + sys_ns FROM runs") / 1e9 - took["alone"].cpu
+        costs[count] = query("calltime.db",
+                             "SELECT user_ns + sys_ns FROM runs") / 1e9 - took["alone"].cpu
     bench.report("cost per call, 32 threads to 1", costs[32] / costs[1], at_most=1.25)
 
 
@@ -90,22 +96,28 @@ def scale(bench: Bench) -> None:
     """Memory and profile size in longer runs, with many threads, and for a compiler."""
     sqlite = call_dense_programs(bench)["sqlite"][0]
     fib = bench.compile(WORKLOADS / "fib.c", "-O2")
-    for name, short, long in ("fib", [fib, 33], [fib, 38]), ("sqlite", [sqlite, 100_000], [sqlite, 1_000_000]):
-        runs = [bench.run(record(*command, output=f"{i}.db")) for i, command in enumerate((short, long))]
+    for name, amounts in ("fib", (33, 38)), ("sqlite", (100_000, 1_000_000)):
+        program = fib if name == "fib" else sqlite
+        runs = [bench.run(record(program, n, output=f"{i}.db")) for i, n in enumerate(amounts)]
         sizes = [Path(f"{i}.db").stat().st_size for i in range(2)]
         bench.report(f"{name}, ten times longer: profile size", sizes[1] / sizes[0], at_most=1.25)
         if name == "fib":
-            bench.report(f"{name}, ten times longer: memory", runs[1].max_rss / runs[0].max_rss, at_most=1.25)
+            bench.report(f"{name}, ten times longer: memory", runs[1].max_rss / runs[0].max_rss,
+                         at_most=1.25)
 
     program = bench.compile(ROOT / "tests/programs/native/processes.c")
     few, many = (bench.run(record(program, "short_threads", count)) for count in (10_000, 100_000))
-    bench.report("100,000 short threads to 10,000: memory", many.max_rss / few.max_rss, at_most=1.25)
+    bench.report("100,000 short threads to 10,000: memory", many.max_rss / few.max_rss,
+                 at_most=1.25)
 
-    Path("unit.cpp").write_text("#include <regex>\nbool f(std::string s) { return regex_match(s, std::regex(s)); }\n")
+    Path("unit.cpp").write_text("#include <regex>\n"
+    "bool f(std::string s) { return regex_match(s, std::regex(s)); }\n")
     compiler = ["g++", "-O2", "-S", "unit.cpp"]
     bench.run([CALLTIME, "--", "g++", "-E", "-xc++", "/dev/null"])
     took = bench.race({"alone": compiler, "calltime": record(*compiler)}, rounds=1)
     bench.report("cc1plus: slowdown", slowdown(took, "calltime"))
-    bench.report("cc1plus: calls", query("calltime.db", "SELECT sum(calls) FROM contexts") / 1e6, "M")
+    bench.report("cc1plus: calls",
+                 query("calltime.db", "SELECT sum(calls) FROM contexts") / 1e6, "M")
     bench.report("cc1plus: largest process, alone", took["alone"].max_rss / 2**20, "MiB")
-    bench.report("cc1plus: largest process, with calltime", took["calltime"].max_rss / 2**20, "MiB", at_most=1024)
+    bench.report("cc1plus: largest process, with calltime", took["calltime"].max_rss / 2**20, "MiB",
+                 at_most=1024)

@@ -43,8 +43,8 @@ def test_attach_measures_and_puts_the_code_back():
     assert waiting["wall_incl_ns"] > 250 * MS > 10 * waiting["cpu_incl_ns"]
 
 
-@pytest.mark.parametrize("flags, options", [([], []), ([], ["--time-all"]), ([], ["--instructions"]),
-                                            (["-static"], [])], ids=str)
+@pytest.mark.parametrize("flags, options", [([], []), ([], ["--time-all"]),
+                                            ([], ["--instructions"]), (["-static"], [])], ids=str)
 def test_attaching_again_and_again(flags, options):
     with service(*flags) as process:
         before = code_and_guests(process.pid)
@@ -56,7 +56,8 @@ def test_attaching_again_and_again(flags, options):
 def test_ctrl_c_detaches():
     with service() as process, started_calltime("record", "-p", process.pid) as tool:
         assert "attached" in tool.stderr.readline()
-        assert "in it already" in calltime("record", "-p", process.pid, "-o", "2.db", status=125).stderr
+        assert "in it already" in calltime("record", "-p", process.pid, "-o", "2.db",
+                                           status=125).stderr
         time.sleep(0.1)
         tool.send_signal(signal.SIGINT)
         assert tool.wait() == 0
@@ -96,7 +97,8 @@ def test_refusals_say_what_to_do():
     assert "no such process" in calltime("record", "-p", 2**22 + 1, status=125).stderr
     with service(arguments=["retry"]) as process, \
             started("strace", "-e", "none", "-p", process.pid) as tracer:
-        wait_until(lambda: f"TracerPid:\t{tracer.pid}" in Path(f"/proc/{process.pid}/status").read_text())
+        wait_until(
+            lambda: f"TracerPid:\t{tracer.pid}" in Path(f"/proc/{process.pid}/status").read_text())
         message = calltime("record", "-p", process.pid, status=125).stderr
         assert f"traced by process {tracer.pid}; detach" in message
         tracer.terminate()

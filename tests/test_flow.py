@@ -11,7 +11,9 @@ pytestmark = pytest.mark.sanitized
 
 
 def arrows(text):
-    return [match[1] for match in re.finditer(r"^ *\d+ .{39}  ( *(?:->|<-) .*)$", text, re.MULTILINE)]
+    return [
+        match[1] for match in re.finditer(r"^ *\d+ .{39}  ( *(?:->|<-) .*)$", text, re.MULTILINE)
+    ]
 
 
 def tails(*options):
@@ -25,15 +27,18 @@ def test_entries_and_returns_are_indented():
 
 
 def test_depth_and_min_time():
-    assert arrows(tails("--only", "tail_*", "--depth", "1").stderr) == ["-> tail_first", "<- tail_first"]
-    long_calls = arrows(tails("--only", "afterwards", "--only", "tiny", "--min-time", "55ms").stderr)
+    assert arrows(tails("--only", "tail_*", "--depth",
+                        "1").stderr) == ["-> tail_first", "<- tail_first"]
+    long_calls = arrows(
+        tails("--only", "afterwards", "--only", "tiny", "--min-time", "55ms").stderr)
     assert long_calls == ["-> afterwards", "<- afterwards"]
 
 
 def test_chrome_events_carry_times():
     assert tails("--format", "chrome", "-o", "trace.json").stderr == ""
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    assert sum(event["ph"] == "B" for event in events) == sum(event["ph"] == "E" for event in events)
+    assert sum(event["ph"] == "B" for event in events) == sum(event["ph"] == "E"
+                                                              for event in events)
     begin, end = (event for event in events if event["name"] == "afterwards")
     times = end["args"]
     assert times["wall_incl_ns"] == pytest.approx((end["ts"] - begin["ts"]) * 1000, abs=2)
@@ -42,14 +47,16 @@ def test_chrome_events_carry_times():
 
 
 def test_a_program_that_outruns_the_reader_waits():
-    result = calltime("flow", "--only", "fib", "-o", "flow.txt", "--", build(WORKLOADS / "fib.c", "-O2"), 24)
+    result = calltime("flow", "--only", "fib", "-o", "flow.txt", "--",
+                      build(WORKLOADS / "fib.c", "-O2"), 24)
     text = Path("flow.txt").read_text()
     assert result.stdout == "46368\n"
     assert text.count("-> fib") == text.count("<- fib") == 150_049
 
 
 def test_lines_come_while_the_program_runs_and_a_killed_call_is_marked():
-    with started_calltime("flow", "--only", "linger", "--", build(NATIVE / "processes.c"), "linger") as tool:
+    with started_calltime("flow", "--only", "linger", "--", build(NATIVE / "processes.c"),
+                          "linger") as tool:
         assert "FUNCTION" in tool.stderr.readline()
         assert "-> linger" in tool.stderr.readline()
         tool.terminate()

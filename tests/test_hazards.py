@@ -15,9 +15,13 @@ def shell_status(result):
 def test_hazard(source, mode):
     program = build(source)
     expected = expected_calls(source)
-    options = {"default": [], "only": [f"--only={name}" for name in expected]}.get(mode, [f"--{mode}"])
+    options = {
+        "default": [],
+        "only": [f"--only={name}" for name in expected]
+    }.get(mode, [f"--{mode}"])
     alone = run(program)
     recording = Recording(program, options=options, status=shell_status(alone))
     assert recording.result.stdout == alone.stdout
     assert {name: recording.calls(name) for name in expected} == expected
-    assert sum(row["wall_excl_ns"] for row in recording.rows) == 2 * recording["<Total>"]["wall_incl_ns"]
+    assert sum(row["wall_excl_ns"]
+               for row in recording.rows) == 2 * recording["<Total>"]["wall_incl_ns"]

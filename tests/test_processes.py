@@ -26,13 +26,15 @@ def test_fork_vfork_spawn_and_exec_are_followed(flags):
 
 
 def test_shell_wrappers_are_followed():
-    Path("wrapper").write_text(f"#!/bin/sh\n{program()} work | cat\nenv -i {program('-static')} work\n")
+    Path("wrapper").write_text(
+        f"#!/bin/sh\n{program()} work | cat\nenv -i {program('-static')} work\n")
     Path("wrapper").chmod(0o755)
     assert Recording("./wrapper").calls("step") == 6000
 
 
 def test_the_program_sees_its_own_environment_signals_and_descriptors():
-    script = "env; grep -E '^(Sig(Blk|Ign)|TracerPid)' /proc/self/status; ls /proc/self/fd; ulimit -n; cat"
+    script = ("env; grep -E '^(Sig(Blk|Ign)|TracerPid)' /proc/self/status; "
+              "ls /proc/self/fd; ulimit -n; cat")
     command = ["sh", "-c", script]
     assert Recording(*command, input="typed").result.stdout == run(*command, input="typed").stdout
 
@@ -54,7 +56,8 @@ def test_a_child_that_outlives_its_parent_runs_on():
 @pytest.mark.parametrize("how, status", [("_exit", 3), ("abort", 134), ("segfault", 139),
                                          (signal.SIGTERM, 143), (signal.SIGKILL, 137)])
 def test_an_abrupt_end_loses_nothing(how, status):
-    recording = scene("processes.c", "die", how if isinstance(how, str) else int(how), status=status)
+    recording = scene("processes.c", "die", how if isinstance(how, str) else int(how),
+                      status=status)
     assert recording.calls("step") == 3000
     assert recording["die"]["wall_incl_ns"] >= 78 * MS
     assert recording["die"]["cpu_incl_ns"] >= 30 * MS

@@ -42,7 +42,8 @@ def test_only_and_skip_choose_functions_and_modules():
 def test_a_pattern_that_matches_nothing():
     Recording("true")
     earlier = Path("calltime.db").read_bytes()
-    assert "'no_such*' matched no function" in refusal("--only", "no_such*", "--", "true", status=125)
+    assert "'no_such*' matched no function" in refusal("--only", "no_such*", "--", "true",
+                                                       status=125)
     assert Path("calltime.db").read_bytes() == earlier
     assert "'absent' matched no" in calltime("--skip", "absent", "--", "true").stderr
 

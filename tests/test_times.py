@@ -48,7 +48,8 @@ def test_tiny_functions_get_their_shares(options, timing):
     assert light["timing"] == timing
     assert (light["timed_calls"] == 600_000) == (timing == "measured")
     assert 2 < heavy["cpu_excl_ns"] / light["cpu_excl_ns"] < 4.5
-    assert 0.6 < (heavy["cpu_excl_ns"] + light["cpu_excl_ns"]) / clocked(recording)["both"][0] <= 1.02
+    assert 0.6 < (heavy["cpu_excl_ns"] +
+                  light["cpu_excl_ns"]) / clocked(recording)["both"][0] <= 1.02
 
 
 @pytest.mark.parametrize("options", [[], ["--time-all"]], ids=str)
@@ -62,7 +63,8 @@ def test_the_cost_of_hooks_is_taken_out(options):
 
 
 def test_a_tiny_function_that_once_blocks_gets_that_time():
-    recording = scene("times.c", "rare_block", options=["--only", "mostly_tiny", "--only", "rare_block"])
+    recording = scene("times.c", "rare_block",
+                      options=["--only", "mostly_tiny", "--only", "rare_block"])
     tiny, caller = recording["mostly_tiny"], recording["rare_block"]
     assert tiny["timing"] == "estimated"
     assert tiny["wall_excl_ns"] > 0.6 * clocked(recording)["blocked"][0]
@@ -108,7 +110,8 @@ def test_past_the_context_limit_counts_are_exact_and_time_keeps_its_place():
 @pytest.mark.sanitized
 def test_delay_interval_and_duration():
     times = build(NATIVE / "times.c")
-    result = run(CALLTIME, "-o", "at%n.db", "--delay", "600ms", "--interval", "0.15", "--", times, "phases")
+    result = run(CALLTIME, "-o", "at%n.db", "--delay", "600ms", "--interval", "0.15", "--", times,
+                 "phases")
     assert result.returncode == 0, result.stderr
     first, second = Saved("at1.db"), Saved("at2.db")
     assert not second.named("warm_up")

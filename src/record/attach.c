@@ -116,7 +116,7 @@ static bool prepare(struct attachment *attachment, GError **error)
     if (!attachment->image)
         return false;
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
     g_autoptr(GArray) regions = procfs_regions(tid);
     attachment->memory = procfs_open_memory(tid);
     attachment->process = image_register(attachment->image, recording->pid);
@@ -254,7 +254,7 @@ static bool announce(const struct attachment *attachment)
 {
     struct recording *recording = attachment->recording;
     const struct record_client *client = recording_client(recording);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
     attachment->image->ready = true;
     recording->ending = client->image_ready && !client->image_ready(client->self, recording->pid);
     return !recording->ending;

@@ -92,7 +92,8 @@ static bool check_program(const char *name, GError **error)
                       "calltime; profile a copy, or run calltime as its owner");
 
     g_autoptr(GError) cause = NULL;
-    g_autoptr(binary_t) binary = is_elf(path) ? binary_open(path, name, &cause) : NULL;
+    G_GNUC_UNUSED g_autoptr(binary_t) binary =
+        is_elf(path) ? binary_open(path, name, &cause) : NULL;
     if (cause)
         g_set_error_literal(error, RECORD_ERROR, RECORD_CANNOT_EXECUTE, cause->message);
     return !cause;

@@ -23,7 +23,8 @@ static bool is_running(pid_t tid)
 /* There the thread holds none of libc's locks, so it may call dlopen as it would at a trigger. */
 static bool is_in_interpreter(struct process_record *process, uint64_t pc)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&process->image->recording->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker =
+        g_mutex_locker_new(&process->image->recording->lock);
     struct location location = modules_locate(process->mappings, pc);
     return location.mapping && !location.is_ours &&
            binary_export(location.mapping->module->binary, process->image->runtime->triggers[0]);

@@ -219,13 +219,13 @@ void sampler_unlock(struct sampler *sampler)
 
 void sampler_add_image(struct sampler *sampler, struct image *image)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
     g_ptr_array_add(sampler->images, image);
 }
 
 void sampler_forget_image(struct sampler *sampler, struct image *image)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
     g_ptr_array_remove_fast(sampler->images, image);
 }
 
@@ -241,14 +241,14 @@ struct samples *sampler_add(struct sampler *sampler, struct image *image,
         .process = peek(image, process, sizeof(struct process)),
     };
     sampler_reset(samples);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
     g_ptr_array_add(sampler->threads, samples);
     return samples;
 }
 
 void sampler_remove(struct sampler *sampler, struct samples *samples)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
     g_ptr_array_remove_fast(sampler->threads, samples);
 }
 

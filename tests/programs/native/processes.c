@@ -14,6 +14,7 @@
 
 #include "common.h"
 
+extern char **environ; // NOLINT(readability-redundant-declaration)
 static volatile long sink;
 
 FN void step(void)
