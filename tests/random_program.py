@@ -54,7 +54,8 @@ class Writer:
             table = f"static void *const t[] = {{{', '.join('&&' + n for n in names)}}};"
             jump = "goto *t[x % 3];"
         else:
-            table = f"static const int t[] = {{{', '.join(f'&&{n} - &&{names[0]}' for n in names)}}};"
+            differences = ", ".join(f"&&{n} - &&{names[0]}" for n in names)
+            table = f"static const int t[] = {{{differences}}};"
             jump = f"goto *(&&{names[0]} + t[x % 3]);"
         return f"{{ {table} {jump} {' '.join(f'{n}: {self.statement(9)}' for n in names)} }}"
 

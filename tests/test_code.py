@@ -60,7 +60,8 @@ def stripped(program):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("flags", [[], ["-fno-pie", "-no-pie"], ["-fno-asynchronous-unwind-tables"]])
+@pytest.mark.parametrize("flags", [[], ["-fno-pie", "-no-pie"],
+                                   ["-fno-asynchronous-unwind-tables"]])
 def test_stripped_program(flags):
     program = build(NAMES, *flags)
     recording = record_unchanged(stripped(program))
@@ -115,9 +116,17 @@ def test_rust_names_and_panics(flags):
     assert_expected_calls(record_unchanged(build(source, *flags)), source)
 
 
+def test_code_on_both_sides_of_data():
+    """BOLT leaves files like this."""
+    Path("far.c").write_text('__attribute__((section(".far"), noinline)) int far(int n) '
+                             "{ return n - 1; }\nint n;\nint main(void) { return far(++n); }\n")
+    succeed("gcc", "-O1", "far.c", "-o", "far", "-Wl,--section-start=.far=0x200000")
+    assert record_unchanged("./far").calls("far") == 1
+
+
 def test_text_relocations_are_left_alone():
-    source = HAZARDS / "tail_call_chain.c"
-    recording = record_unchanged(build(source, "-fno-pie", "-mcmodel=large", "-pie", "-Wl,-z,notext"))
+    program = build(HAZARDS / "tail_call_chain.c", "-fno-pie", "-mcmodel=large", "-Wl,-z,notext")
+    recording = record_unchanged(program)
     assert recording.calls("run_chain") == 0 and recording.calls("printf") == 2
     assert "text relocations" in recording.result.stderr
 

@@ -26,14 +26,15 @@ def test_threads_and_branches():
 
 
 def test_calls_that_do_not_return():
-    counts = [count for count, _ in counts_of(Recording(build(CODE / "counted.c"), options=COUNTING),
-                                              "interrupted")]
+    recording = Recording(build(CODE / "counted.c"), options=COUNTING)
+    counts = [count for count, _ in counts_of(recording, "interrupted")]
     assert counts == sorted(counts, reverse=True) and set(counts) == {10, 5}
 
 
 def test_sqlite_equals_callgrind():
     program = build_sqlite()
-    recording, theirs = record_unchanged(program, 1000, options=COUNTING), run_callgrind(program, 1000)
+    recording = record_unchanged(program, 1000, options=COUNTING)
+    theirs = run_callgrind(program, 1000)
     assert_instructions_equal(recording, program, theirs)
     assert_calls_equal(recording, program, theirs)
     assert recording["malloc"]["instructions"] > recording["malloc"]["calls"]

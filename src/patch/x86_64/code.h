@@ -306,11 +306,11 @@ static inline struct function *code_function(const struct code *code, uint32_t i
 }
 
 #define FOR_EACH_REGION(each, code)                                                                \
-    for (struct region *each = code_region(code, 0);                                               \
+    for (struct region * (each) = code_region(code, 0);                                            \
          (each) < code_region(code, (code)->regions->len); (each)++)
 
 #define FOR_EACH_PART(each, code, function)                                                        \
-    for (struct region *each = code_region(code, (function)->region); each;                        \
+    for (struct region * (each) = code_region(code, (function)->region); each;                     \
          (each) = code_region(code, (each)->next_part))
 
 /* decode.c */

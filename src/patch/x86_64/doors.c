@@ -370,11 +370,14 @@ static bool improve(struct doors *doors, uint32_t door)
            widen_over_call(doors, door);
 }
 
-/* A pun has more choice if a door follows it than if an instruction does. */
+/* A pun has other choices if a door follows it, and yet others if that door is a short one. */
 static bool prepare_pun(struct doors *doors, uint32_t door)
 {
     uint32_t next = door + 1;
-    if (layout_is_copied(doors->layout, next) || !layout_can_move(doors->layout, next))
+    if (layout_is_copied(doors->layout, next))
+        return layout_has(doors->layout, next, STATE_DOOR) && !layout_door(doors->layout, next) &&
+               (use_island(doors, next, EFFORT_NONE) || use_island(doors, next, EFFORT_ANY));
+    if (!layout_can_move(doors->layout, next))
         return false;
     move(doors, next);
     return true;

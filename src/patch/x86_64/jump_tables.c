@@ -15,6 +15,11 @@ struct table_form {
     size_t entry_size;
 };
 
+static bool is_self_relative(struct table_form table)
+{
+    return table.base == table.address;
+}
+
 static bool read_entry(const struct code *code, struct table_form table, size_t index,
                        uint32_t *target)
 {
@@ -58,7 +63,7 @@ static size_t count_entries(const struct code *code, const struct region *region
 {
     uint32_t in_code = code_place(code, table.address), target;
     size_t count = 0;
-    size_t limit = table.base && table.base != table.address ? MAX_DIFFERENCES : SIZE_MAX;
+    size_t limit = table.base && !is_self_relative(table) ? MAX_DIFFERENCES : SIZE_MAX;
     for (; count < limit && read_entry(code, table, count, &target); count++) {
         uint64_t offset = count * table.entry_size;
         if (count && g_hash_table_contains(code->tables, GSIZE_TO_POINTER(table.address + offset)))
@@ -72,8 +77,8 @@ static size_t count_entries(const struct code *code, const struct region *region
         if (!is_instruction || code_has(code, target, MARK_INSIDE) || target == in_code ||
             (in_code != NONE && code_has(code, in_code + offset, MARK_CODE)))
             break;
-        /* Whole addresses are pinned already, so tables of other functions are of no interest. */
-        if (!table.base && !is_related(code, region, target))
+        /* Whole addresses are pinned already, and labels are only subtracted within a function. */
+        if (!is_self_relative(table) && !is_related(code, region, target))
             break;
     }
     return count;
@@ -111,7 +116,7 @@ static size_t pin_entries(struct code *code, struct region *region, struct table
         code_mark(code, in_code + i, MARK_DATA);
     region->has_table |= own > 0;
     /* A function that takes its own address does not mean it as a base. */
-    region->table_holds_start |= holds_start && own && (!table.base || table.base == table.address);
+    region->table_holds_start |= holds_start && own && (!table.base || is_self_relative(table));
     return own;
 }
 

@@ -42,29 +42,32 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FUNCTIONS(X)                                                                               \
-    X(before_tiny)                                                                                 \
-    X(one_byte)                                                                                    \
-    X(three_bytes)                                                                                 \
-    X(four_bytes) X(only_jumps) X(short_loop) X(long_loop) X(loop_after_endbr) X(keeps_endbr)      \
-        X(calls_itself_last) X(falls_through) X(starts_with_jrcxz) X(starts_with_call)             \
-            X(pushes_and_calls) X(calls_through_stack) X(returns_after_call) X(relative_prologue)  \
-                X(relative_epilogue) X(table_in_data) X(cases_that_return) X(table_in_text)        \
-                    X(table_of_differences) X(computed_jump) X(sums_data_in_text)                  \
-                        X(reads_own_return) X(skips_lock) X(uses_flags) X(fills_red_zone)          \
-                            X(pushes_argument) X(trusts_scratch_registers) X(fetches_safely)       \
-                                X(ends_with_sequence)
-#define DECLARE(name) long name(long, void *);
-#define LIST(name)    {#name, name},
+typedef long function(long, void *);
 
-FUNCTIONS(DECLARE)
-DECLARE(return_address)
-DECLARE(uses_avx512)
+function before_tiny, one_byte, three_bytes, four_bytes, only_jumps, short_loop, long_loop,
+    loop_after_endbr, keeps_endbr, calls_itself_last, falls_through, starts_with_jrcxz,
+    starts_with_call, pushes_and_calls, calls_through_stack, returns_after_call, relative_prologue,
+    relative_epilogue, table_in_data, cases_that_return, table_in_text, table_of_differences,
+    computed_jump, sums_data_in_text, reads_own_return, skips_lock, uses_flags, fills_red_zone,
+    pushes_argument, trusts_scratch_registers, fetches_safely, ends_with_sequence, return_address,
+    uses_avx512;
 
-static const struct {
-    const char *name;
-    long (*call)(long, void *);
-} functions[] = {FUNCTIONS(LIST)};
+static function *const functions[] = {before_tiny,         one_byte,
+                                      three_bytes,         four_bytes,
+                                      only_jumps,          short_loop,
+                                      long_loop,           loop_after_endbr,
+                                      keeps_endbr,         calls_itself_last,
+                                      falls_through,       starts_with_jrcxz,
+                                      starts_with_call,    pushes_and_calls,
+                                      calls_through_stack, returns_after_call,
+                                      relative_prologue,   relative_epilogue,
+                                      table_in_data,       cases_that_return,
+                                      table_in_text,       table_of_differences,
+                                      computed_jump,       sums_data_in_text,
+                                      reads_own_return,    skips_lock,
+                                      uses_flags,          fills_red_zone,
+                                      pushes_argument,     trusts_scratch_registers,
+                                      fetches_safely,      ends_with_sequence};
 
 extern const char fetch_fault[], fetch_failed[];
 
@@ -81,10 +84,10 @@ int main(void)
 {
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-        printf("%s", functions[i].name);
+        printf("%zu:", i);
         for (long n = 1; n <= 8; n++) {
-            long result = functions[i].call(n, (void *)return_address);
-            printf(" %ld", functions[i].call == one_byte ? 0 : result);
+            long result = functions[i](n, (void *)return_address);
+            printf(" %ld", functions[i] == one_byte ? 0 : result);
         }
         putchar('\n');
     }
