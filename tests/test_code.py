@@ -120,8 +120,8 @@ def test_code_on_both_sides_of_data():
     """BOLT leaves files like this."""
     Path("far.c").write_text('__attribute__((section(".far"), noinline)) int far(int n) '
                              "{ return n - 1; }\nint n;\nint main(void) { return far(++n); }\n")
-    succeed("gcc", "-O1", "far.c", "-o", "far", "-Wl,--section-start=.far=0x200000")
-    assert record_unchanged("./far").calls("far") == 1
+    succeed("gcc", "-O1", "far.c", "-o", "split", "-Wl,--section-start=.far=0x200000")
+    assert record_unchanged("./split").calls("far") == 1
 
 
 def test_text_relocations_are_left_alone():
