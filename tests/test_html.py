@@ -275,6 +275,16 @@ def test_call_tree_by_keyboard(browser):
     assert browser.texts("#node-0 td")[0] == "21.0 ms100.0%"
 
 
+def test_threads_with_the_same_stack_share_its_rows(browser):
+    profile = Profile()
+    work, step = profile.function("work"), profile.function("step")
+    for thread in [0, profile.thread(101, "second"), profile.thread(102, "third")]:
+        profile.call(profile.call(None, work, 1, 10, thread=thread), step, 5, 30, thread=thread)
+    browser.open(write_report(profile.save()), "tree")
+    assert browser.texts(NAMES) == ["work", "step"]
+    assert browser.texts("tbody tr:last-child td")[:3] == ["90.0 ms75.0%", "90.0 ms", "15"]
+
+
 def test_keys_of_every_page(browser, report):
     browser.open(report)
     for digit, page in reversed(list(enumerate(PAGES, 1))):
