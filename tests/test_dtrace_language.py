@@ -243,7 +243,9 @@ def test_script_as_windows_saves_it(flags):
 
 
 def test_kernel_provider_is_skipped_with_a_notice():
-    result = script("syscall:::entry {} nothing {} BEGIN { exit(0); }", flags="-qZs")
+    result = script("""syscall:::entry /errno/ { stack(); self->n = 1; stop(); } nothing {}
+        BEGIN { printf("%d %s", self->n, cwd); exit(0); }""", flags="-qZs")
+    assert result.stdout == f"0 {Path.cwd()}\n"
     assert result.stderr == ("dtrace: skipping syscall:::entry: "
                              "only a kernel can give the syscall provider\n")
 

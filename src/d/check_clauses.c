@@ -94,9 +94,39 @@ static bool assigns(const struct d_node *list)
     return false;
 }
 
+static bool is_skipped(const struct d_compiler *compiler, const struct d_clause *clause)
+{
+    struct d_description **descriptions = (void *)compiler->program->descriptions->pdata;
+    for (guint i = 0; i < clause->description_count; i++)
+        if (!descriptions[clause->first_description + i]->needs_kernel)
+            return false;
+    return true;
+}
+
+/*
+ * A clause for a kernel's probes never runs, and may use what only a kernel has. It is checked only
+ * for the variables and aggregations that it introduces to the other clauses.
+ */
+static void skim(struct d_compiler *compiler, struct d_clause *clause)
+{
+    bool is_destructive = compiler->program->is_destructive, wants_stacks = compiler->wants_stacks;
+    for (struct d_node *statement = clause->body, *next; statement; statement = next) {
+        next = g_steal_pointer(&statement->next);
+        check_statements(compiler, &statement);
+        g_clear_error(&compiler->error);
+    }
+    compiler->program->is_destructive = is_destructive;
+    compiler->wants_stacks = wants_stacks;
+    clause->predicate = clause->body = NULL;
+}
+
 /* The body may introduce a variable for the predicate, unless the predicate introduces one. */
 bool d_check_clause(struct d_compiler *compiler, struct d_clause *clause)
 {
+    if (is_skipped(compiler, clause)) {
+        skim(compiler, clause);
+        return true;
+    }
     bool predicate_first = assigns(clause->predicate);
     if (predicate_first && !check_condition(compiler, &clause->predicate))
         return false;

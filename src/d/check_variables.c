@@ -7,6 +7,7 @@ static const struct builtin {
     const struct d_type *type; /* NULL for a string */
 } builtins[] = {
     {"cpu", BUILTIN_CPU, &d_int},
+    {"cwd", BUILTIN_CWD, NULL},
     {"epid", BUILTIN_EPID, &d_unsigned},
     {"execargs", BUILTIN_EXECARGS, NULL},
     {"execname", BUILTIN_EXECNAME, NULL},
@@ -32,7 +33,8 @@ static const struct builtin {
     {"__sid", BUILTIN_SID, &d_int},
 };
 
-static const char *const kernel_variables[] = {"curthread", "errno", "fds", NULL};
+static const char *const kernel_variables[] = {"chip", "curthread", "errno", "fds",
+                                               "lgrp", "pset",      NULL};
 
 static const struct builtin *find_builtin(const char *name)
 {

@@ -23,6 +23,7 @@ inline uintptr_t caller = 0;
 inline uint32_t stackdepth = 0;
 inline uint_t ipl = 0;
 inline string zonename = "global";
+inline string root = "/";
 
 typedef struct psinfo {
     pid_t pr_pid, pr_ppid, pr_pgid, pr_sid;

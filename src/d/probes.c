@@ -14,12 +14,6 @@ enum {
     SHORTEST_PERIOD_NS = 200 * 1000
 };
 
-static const char *const kernel_providers[] = {
-    "cpc",     "fbt",      "fc",      "fpuinfo", "fsinfo", "io",       "ip",
-    "iscsi",   "kinst",    "mib",     "nfsv3",   "nfsv4",  "lockstat", "mach_trap",
-    "proc",    "rawtp",    "sched",   "sctp",    "sdt",    "srp",      "tcp",
-    "syscall", "sysevent", "sysinfo", "udp",     "vfs",    "vminfo",   NULL};
-
 static bool glob_matches(const char *glob, const char *name)
 {
     return !*glob || !fnmatch(glob, name, 0);
@@ -214,7 +208,7 @@ static bool enable_periodic(struct d_probes *probes, const struct d_pattern *pat
 static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)
 {
     char *const *parts = pattern->parts;
-    if (!g_strv_contains(kernel_providers, parts[PART_PROVIDER]))
+    if (!pattern->description->needs_kernel)
         return true;
     g_autofree char *reason =
         g_strdup_printf("only a kernel can give the %s provider", parts[PART_PROVIDER]);

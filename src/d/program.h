@@ -36,6 +36,7 @@ struct d_description {
     const struct d_source *source;
     struct d_location location;
     uint32_t code; /* of its clause */
+    bool needs_kernel;
 };
 
 struct d_aggregation {

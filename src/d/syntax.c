@@ -67,6 +67,12 @@ unsigned d_list_length(const struct d_node *list)
     return length;
 }
 
+static const char *const kernel_providers[] = {
+    "cpc",     "fbt",      "fc",      "fpuinfo", "fsinfo", "io",       "ip",
+    "iscsi",   "kinst",    "mib",     "nfsv3",   "nfsv4",  "lockstat", "mach_trap",
+    "proc",    "rawtp",    "sched",   "sctp",    "sdt",    "srp",      "tcp",
+    "syscall", "sysevent", "sysinfo", "udp",     "vfs",    "vminfo",   NULL};
+
 static bool add_description(struct d_compiler *compiler, const struct d_node *node)
 {
     const char *text = d_expand_macros(compiler, node->location, node->text);
@@ -85,6 +91,8 @@ static bool add_description(struct d_compiler *compiler, const struct d_node *no
         description->parts[i] = i >= first && i < first + count
                                     ? d_keep(compiler->arena, g_strdup(parts[i - first]))
                                     : "";
+    description->needs_kernel =
+        g_strv_contains(kernel_providers, description->parts[PART_PROVIDER]);
     g_ptr_array_add(compiler->program->descriptions, description);
     return true;
 }

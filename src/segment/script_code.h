@@ -164,6 +164,7 @@ enum script_builtin {
     BUILTIN_PROBENAME,
     BUILTIN_EXECNAME,
     BUILTIN_EXECARGS,
+    BUILTIN_CWD,
     BUILTIN_UCALLER,
     BUILTIN_USTACKDEPTH,
     BUILTIN_ZEROS,      /* the address of what a missing element reads as */

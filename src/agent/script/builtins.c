@@ -1,4 +1,5 @@
 /* What a script can learn about the firing: built-in variables, arguments, registers, the stack. */
+#include <linux/limits.h>
 #include <string.h>
 
 #include "agent/observer.h"
@@ -115,6 +116,14 @@ static uint64_t caller(struct machine *machine)
     return frames.count ? frames.return_addresses[0] : 0;
 }
 
+static uint64_t working_directory(struct machine *machine)
+{
+    char *path = machine_allocate(machine, PATH_MAX);
+    if (path && system_call(SYS_getcwd, path, PATH_MAX) < 0)
+        *path = '\0';
+    return path ? machine_address(machine, path) : 0;
+}
+
 static uint64_t timestamp(struct machine *machine)
 {
     if (!machine->timestamp)
@@ -173,6 +182,8 @@ uint64_t machine_builtin(struct machine *machine, enum script_builtin builtin)
         return machine_address(machine, identity->name);
     case BUILTIN_EXECARGS:
         return machine_address(machine, identity->arguments);
+    case BUILTIN_CWD:
+        return working_directory(machine);
     case BUILTIN_UCALLER:
         return caller(machine);
     case BUILTIN_USTACKDEPTH:
