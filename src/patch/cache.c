@@ -41,7 +41,8 @@ char *cache_path(struct binary *binary, const struct plan_options *options)
     add_text(key, binary_build_id(binary));
     add_text(key, binary_identity(binary));
     add_text(key, debug ? binary_identity(debug) : NULL);
-    guchar modes[] = {options->essentials_only, options->events_only, options->instructions};
+    guchar modes[] = {options->essentials_only, options->never_chosen, options->events_only,
+                      options->instructions};
     g_checksum_update(key, modes, sizeof modes);
     g_checksum_update(key, (const guchar *)options->probes,
                       options->probe_count * sizeof *options->probes);

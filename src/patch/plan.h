@@ -18,6 +18,9 @@ struct plan_options {
     /* Patch only what the agent cannot do without: watched system calls, EVENT_JUMP and probes.
      * Functions are still listed. For modules of which no function will be chosen. */
     bool essentials_only;
+    /* With essentials_only, where no full plan will follow: skips most of the code, so that the
+     * list of functions may differ a little and tail jumps are not known. Several times quicker. */
+    bool never_chosen;
     bool events_only; /* use HOOK_EVENT for every entry and return, so that scripts see registers */
     bool instructions;      /* also count basic blocks and branches */
     const uint64_t *probes; /* addresses of instructions that get an EVENT_PROBE */

@@ -31,6 +31,7 @@ static struct plan *make_plan(struct recording *recording, const struct module *
         addresses[i] = g_array_index(module->probes, struct client_probe, i).address;
     struct plan_options options = {
         .essentials_only = essentials_only,
+        .never_chosen = essentials_only && !recording_client(recording)->choose_functions,
         .events_only = recording->settings.observer == OBSERVER_SCRIPT,
         .instructions = recording->options.instructions && !essentials_only,
         .probes = addresses,

@@ -87,10 +87,17 @@ enum region_source {
     REGION_FOREIGN, /* the PLT, or no code at all */
 };
 
+enum attention {
+    ATTENTION_FULL,
+    ATTENTION_NEIGHBOUR, /* decoded only to see where its branches lead, and never patched */
+    ATTENTION_NONE,
+};
+
 /* Regions are sorted and cover all the code. A function is one region and its cold parts. */
 struct region {
     uint32_t start, end;
     enum region_source source;
+    enum attention attention;
     const struct symbol *symbol;
     bool named_cold;
     uint32_t unwind_index; /* or NONE */
@@ -207,6 +214,16 @@ static inline uint32_t code_seek(const struct code *code, uint32_t at, uint32_t 
     return at;
 }
 
+static inline bool region_is_decoded(const struct region *region)
+{
+    return region->source != REGION_FOREIGN && region->attention != ATTENTION_NONE;
+}
+
+static inline uint32_t code_first(const struct code *code, const struct region *region)
+{
+    return region_is_decoded(region) ? code_seek(code, region->start, region->end) : region->end;
+}
+
 /* Only a fixed instruction can have another start within it. */
 static inline uint32_t code_step(const struct code *code, uint32_t at, uint32_t end)
 {
@@ -214,7 +231,7 @@ static inline uint32_t code_step(const struct code *code, uint32_t at, uint32_t 
 }
 
 #define FOR_EACH_INSTRUCTION(at, code, region)                                                     \
-    for (uint32_t at = code_seek(code, (region)->start, (region)->end); (at) < (region)->end;      \
+    for (uint32_t at = code_first(code, region); (at) < (region)->end;                             \
          (at) = code_step(code, at, (region)->end))
 
 static inline bool kind_has_target(enum kind kind)
@@ -334,12 +351,21 @@ bool decode_writes(const struct instruction *instruction, ZydisRegister whole_re
 
 /* regions.c */
 
+/* Zeroed memory with an element for each byte of code, to be freed with g_free. */
+void *regions_allocate(const struct code *code, size_t element_size);
 /* Loads the code and divides it by its symbols and unwind tables. False if there is none. */
 bool regions_read(struct code *code);
 /* Starts a new region at each place, in an array of uint32_t, that lies in one of unknown size. */
 void regions_split(struct code *code, GArray *places);
 struct region *regions_find(const struct code *code, uint32_t at);
 struct function *regions_function(const struct code *code, uint32_t at);
+
+/* skim.c */
+
+/* Takes attention away from the regions that cannot need an essential hook. */
+void skim_regions(struct code *code);
+/* The places, as uint32_t, to which regions that are not decoded may branch in those that are. */
+GArray *skim_long_jumps(const struct code *code);
 
 /* flow.c: marks what is code, data and padding, and every way into each instruction. */
 void flow_trace(struct code *code);

@@ -193,7 +193,7 @@ static bool sweep_some(struct sweep *sweep)
     size_t first = g_atomic_int_add(&sweep->next_region, REGIONS_AT_ONCE);
     for (size_t i = first; i < MIN(first + REGIONS_AT_ONCE, code->regions->len); i++) {
         const struct region *region = code_region(code, i);
-        for (uint32_t at = region->start; at < region->end && region->source != REGION_FOREIGN;) {
+        for (uint32_t at = region->start; at < region->end && region_is_decoded(region);) {
             struct cell cell = code->cells[at] = describe(code, at);
             at += MAX(cell.size, 1);
         }

@@ -428,9 +428,12 @@ void doors_place(struct layout *layout)
                           .code = layout->code,
                           .unsettled = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                           .changes = changes};
-    for (uint32_t at = 0; at < layout->code->size; at++)
-        if (layout_has(layout, at, STATE_MOVED))
-            review(&doors, at);
+    FOR_EACH_REGION(region, layout->code)
+    {
+        for (uint32_t at = region->start; at < region->end && region_is_decoded(region); at++)
+            if (layout_has(layout, at, STATE_MOVED))
+                review(&doors, at);
+    }
     settle(&doors, widen);
     /* A pun depends on the door after it. */
     g_array_sort(doors.unsettled, compare_descending);

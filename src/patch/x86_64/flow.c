@@ -169,7 +169,7 @@ static void follow(struct trace *trace, uint32_t at)
 {
     struct code *code = trace->code;
     struct region *region = regions_find(code, at);
-    while (region->source != REGION_FOREIGN && !code_has(code, at, MARK_CODE)) {
+    while (region_is_decoded(region) && !code_has(code, at, MARK_CODE)) {
         region->unexplored = true;
         if (!decode_cell(code, at)) {
             region->undecodable = true;
@@ -304,7 +304,7 @@ static bool explore_regions(struct trace *trace)
     }
     FOR_EACH_REGION(region, trace->code)
     {
-        if (!region->unexplored)
+        if (!region->unexplored || !region_is_decoded(region))
             continue;
         any = true;
         region->unexplored = false;
@@ -358,6 +358,15 @@ static void enter_all(struct trace *trace, GArray *addresses)
     g_array_unref(addresses);
 }
 
+static void enter_from_skipped(struct trace *trace)
+{
+    g_autoptr(GArray) targets = skim_long_jumps(trace->code);
+    for (size_t i = 0; i < targets->len; i++) {
+        take_address(trace->code, g_array_index(targets, uint32_t, i));
+        enter(trace, g_array_index(targets, uint32_t, i), false);
+    }
+}
+
 static void add_roots(struct trace *trace)
 {
     struct code *code = trace->code;
@@ -369,6 +378,7 @@ static void add_roots(struct trace *trace)
     take_address(code, code_place(code, binary_header(code->binary)->e_entry));
     enter_all(trace, pointers_initializers(code->binary, code->pointers));
     enter_all(trace, pointers_finalizers(code->binary, code->pointers));
+    enter_from_skipped(trace);
     code->main = find_main(code);
     take_address(code, code->main);
     enter(trace, code->main, true);
@@ -456,7 +466,7 @@ void flow_trace(struct code *code)
     } while (explore_regions(&trace));
     FOR_EACH_REGION(region, code)
     {
-        if (region->source != REGION_FOREIGN)
+        if (region_is_decoded(region))
             search_unreached(&trace, region, SEARCH_TO_PIN);
     }
     FOR_EACH_REGION(region, code)

@@ -211,7 +211,7 @@ static bool leaves_somehow(const struct code *code, const struct region *region)
 static bool is_never_called(const struct code *code, const struct region *region)
 {
     uint32_t first = region->start;
-    if (code_has(code, first, MARK_CALLED))
+    if (code_has(code, first, MARK_CALLED) || !region_is_decoded(region))
         return false;
     if (region->unwind_start == UNWIND_NO_CALLER || region->named_cold)
         return true;

@@ -4,14 +4,14 @@ void layout_init(struct layout *layout, struct code *code)
 {
     *layout = (struct layout){
         .code = code,
-        .states = g_new0(uint16_t, code->size + CODE_SLACK),
+        .states = regions_allocate(code, sizeof(uint16_t)),
         .doors = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .failures = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
     };
     FOR_EACH_REGION(region, code)
     {
         const struct function *function = code_function(code, region->function);
-        if (region->source == REGION_FOREIGN || (function && function->level != LEVEL_UNTOUCHED))
+        if (function && function->level != LEVEL_UNTOUCHED && region->attention == ATTENTION_FULL)
             continue;
         FOR_EACH_INSTRUCTION(at, code, region)
         layout->states[at] = STATE_KEPT;

@@ -145,7 +145,7 @@ static const char *plan_patches(struct code *code, struct draft *draft)
 static uint32_t end_of(const struct code *code, const struct region *region)
 {
     uint32_t end = region->end;
-    while (region->source == REGION_OPEN && end > region->start + 1 &&
+    while (region->source == REGION_OPEN && region_is_decoded(region) && end > region->start + 1 &&
            !code_has(code, end - 1, MARK_CODE | MARK_INSIDE))
         end--;
     return end;
@@ -184,6 +184,8 @@ void machine_plan(struct binary *binary, const struct plan_options *options, str
     struct code code;
     code_init(&code, binary, options);
     if (regions_read(&code)) {
+        if (options->essentials_only && options->never_chosen)
+            skim_regions(&code);
         decode_all(&code);
         flow_trace(&code);
         functions_find(&code);

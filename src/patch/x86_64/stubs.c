@@ -283,7 +283,7 @@ void stubs_write(const struct layout *layout, struct draft *draft)
     FOR_EACH_REGION(region, layout->code)
     {
         writer.region = region;
-        for (uint32_t at = region->start; at < region->end; at++) {
+        for (uint32_t at = region->start; at < region->end && region_is_decoded(region); at++) {
             if (layout_has(layout, at, STATE_MOVED))
                 write_moved(&writer, at);
             else if (layout_has(layout, at, STATE_COUNT))
