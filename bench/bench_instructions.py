@@ -19,11 +19,14 @@ def instructions(bench: Bench) -> None:
                  at_least=10, aim=25)
 
     theirs, profile = callgrind.read(program), Path("calltime.db")
-    calls, executed = callgrind.calls_in(profile, program), callgrind.executed_in(profile, program)
-    bench.report(f"of {len(calls)} functions, called otherwise in callgrind",
-                 len(callgrind.differences(calls, theirs.calls)), "", at_most=0)
-    bench.report(f"of {len(executed)} instructions, counted otherwise",
-                 len(callgrind.differences(executed, theirs.executed)), "", at_most=0)
+    for what, ours, expected in (
+            ("functions", callgrind.calls_in(profile, program), theirs.calls),
+            ("instructions", callgrind.executed_in(profile, program), theirs.executed)):
+        differences = callgrind.differences(ours, expected)
+        for address, (count, other) in list(differences.items())[:20]:
+            print(f"    at {address}: {count}, and {other} in callgrind")
+        bench.report(f"of {len(ours)} {what}, counted otherwise in callgrind", len(differences), "",
+                     at_most=0)
 
 
 @benchmark("planning")

@@ -351,8 +351,6 @@ bool decode_writes(const struct instruction *instruction, ZydisRegister whole_re
 
 /* regions.c */
 
-/* Zeroed memory with an element for each byte of code, to be freed with g_free. */
-void *regions_allocate(const struct code *code, size_t element_size);
 /* Loads the code and divides it by its symbols and unwind tables. False if there is none. */
 bool regions_read(struct code *code);
 /* Starts a new region at each place, in an array of uint32_t, that lies in one of unknown size. */

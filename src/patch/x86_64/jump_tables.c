@@ -208,13 +208,13 @@ static void pin_tables(struct code *code, struct region *region, GArray *tables)
     }
 }
 
-static bool starts_table(const struct code *code, const struct region *region, uint64_t address)
+static bool starts_table(const struct code *code, const struct region *region,
+                         struct table_form table)
 {
     uint32_t target;
     for (size_t i = 0; i < TABLE_EVIDENCE; i++) {
-        if (!read_entry(code, (struct table_form){address, address, 4}, i, &target) ||
-            !code->cells[target].size || code_has(code, target, MARK_INSIDE) ||
-            !is_related(code, region, target))
+        if (!read_entry(code, table, i, &target) || !code->cells[target].size ||
+            code_has(code, target, MARK_INSIDE) || !is_related(code, region, target))
             return false;
     }
     return true;
@@ -228,8 +228,12 @@ void jump_tables_find(struct code *code, struct region *region)
         if (code_kind(code, at) == KIND_JUMP_INDIRECT && operand != OPERAND_MEMORY_0)
             region->jumps_indirectly = true;
         /* The jump itself may be in another part of the function. */
-        if (operand == OPERAND_ADDRESS && starts_table(code, region, decode_reference(code, at))) {
-            g_hash_table_add(code->tables, GSIZE_TO_POINTER(decode_reference(code, at)));
+        uint64_t address = computes_address(code, at) ? decode_reference(code, at) : 0;
+        struct table_form table = {address, address, 4};
+        if (operand == OPERAND_ABSOLUTE)
+            table = (struct table_form){address, 0, 8};
+        if (address && starts_table(code, region, table)) {
+            g_hash_table_add(code->tables, GSIZE_TO_POINTER(address));
             region->has_table = true;
         }
     }

@@ -4,7 +4,7 @@ void layout_init(struct layout *layout, struct code *code)
 {
     *layout = (struct layout){
         .code = code,
-        .states = regions_allocate(code, sizeof(uint16_t)),
+        .states = g_new0(uint16_t, code->size + CODE_SLACK),
         .doors = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .failures = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
     };

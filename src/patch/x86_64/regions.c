@@ -1,11 +1,8 @@
 /* Divides a module's code by what its sections, symbols and unwind tables say. */
-#include <sys/mman.h>
-
 #include "patch/x86_64/code.h"
 #include "symbols/pointers.h"
 
 #define MAX_CODE_SIZE (1u << 30)
-#define HUGE_PAGE     (2u << 20)
 #define SPARE_SIZE    8
 
 static bool holds_code(const Elf64_Phdr *segment)
@@ -48,17 +45,6 @@ static struct span find_span(const struct binary *binary, size_t *spare)
     return by_sections;
 }
 
-void *regions_allocate(const struct code *code, size_t element_size)
-{
-    size_t size = (code->size + CODE_SLACK) * element_size;
-    uint8_t *memory = g_malloc0(size);
-    /* Faulting in small pages would take a tenth of the time for a large module. */
-    size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
-    if (size > skipped + HUGE_PAGE && !code->options->never_chosen)
-        madvise(memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    return memory;
-}
-
 static bool load_bytes(struct code *code)
 {
     size_t spare, count;
@@ -67,8 +53,8 @@ static bool load_bytes(struct code *code)
         return false;
     code->base = span.start;
     code->size = span.end - span.start + spare;
-    code->bytes = regions_allocate(code, 1);
-    code->cells = regions_allocate(code, sizeof(struct cell));
+    code->bytes = g_malloc0(code->size + CODE_SLACK);
+    code->cells = g_new0(struct cell, code->size + CODE_SLACK);
     for (uint32_t at = code->size - spare; at < code->size; at++)
         code_mark(code, at, MARK_PADDING);
     const Elf64_Phdr *segments = binary_segments(code->binary, &count);
