@@ -1,9 +1,20 @@
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import callgrind
 from framework import WORKLOADS, Bench, Skipped, benchmark, record, slowdown
+
+IN_MEMORY_ROWS = 20_000
+
+
+def compare(bench: Bench, what: str, ours: dict[int, int], theirs: Counter[int]) -> None:
+    differences = callgrind.differences(ours, theirs)
+    for address, (count, other) in list(differences.items())[:20]:
+        print(f"    at {address}: {count}, and {other} in callgrind")
+    bench.report(f"of {len(ours)} {what}, counted otherwise in callgrind", len(differences), "",
+                 at_most=0)
 
 
 @benchmark("instructions")
@@ -18,15 +29,13 @@ def instructions(bench: Bench) -> None:
     bench.report("callgrind's run time, to calltime's", slowdown(took, "callgrind", "calltime"),
                  at_least=10, aim=25)
 
-    theirs, profile = callgrind.read(program), Path("calltime.db")
-    for what, ours, expected in (
-            ("functions", callgrind.calls_in(profile, program), theirs.calls),
-            ("instructions", callgrind.executed_in(profile, program), theirs.executed)):
-        differences = callgrind.differences(ours, expected)
-        for address, (count, other) in list(differences.items())[:20]:
-            print(f"    at {address}: {count}, and {other} in callgrind")
-        bench.report(f"of {len(ours)} {what}, counted otherwise in callgrind", len(differences), "",
-                     at_most=0)
+    profile = Path("calltime.db")
+    compare(bench, "functions", callgrind.calls_in(profile, program), callgrind.read(program).calls)
+    # At full size SQLite prints a random name for a temporary file, so no two runs need be alike.
+    bench.run(record(program, IN_MEMORY_ROWS, options=["--instructions"]))
+    bench.run([*callgrind.COMMAND, program, IN_MEMORY_ROWS])
+    compare(bench, "instructions", callgrind.executed_in(profile, program),
+            callgrind.read(program).executed)
 
 
 @benchmark("planning")
