@@ -269,8 +269,30 @@ void d_generate_member_store(struct generator *generator, const struct d_member 
     store(generator, &place, from);
 }
 
+/* ++, -- and their like, which most clauses on a hot probe have. Returns false for anything else.
+ */
+static bool generate_step(struct generator *generator, const struct d_node *node, unsigned to)
+{
+    if ((node->operation != OPERATION_ADD && node->operation != OPERATION_SUBTRACT) ||
+        node->right->kind != NODE_INTEGER || node->right->value > INT32_MAX)
+        return false;
+    int32_t step = node->operation == OPERATION_ADD ? node->right->value : -node->right->value;
+    struct place place = find_place(generator, node->left, to + 1, true);
+    unsigned old = place.kind == PLACE_MEMORY ? place.next++ : to;
+    unsigned stepped = node->value ? place.next++ : to;
+
+    load_scalar(generator, &place, old);
+    d_emit(generator, OP_ADD_CONSTANT, stepped, old, 0, step);
+    store_scalar(generator, &place, stepped);
+    if (node->value && old != to)
+        d_emit(generator, OP_MOVE, to, old, 0, 0);
+    return true;
+}
+
 void d_generate_assignment(struct generator *generator, const struct d_node *node, unsigned to)
 {
+    if (generate_step(generator, node, to))
+        return;
     d_generate_value(generator, node->right, to);
     struct place place = find_place(generator, node->left, to + 1, true);
     if (!node->operation) {

@@ -20,6 +20,7 @@ BEGIN
     printf("%d %d\n", least / (arg0 - 1), least % (arg0 - 1));
     printf("%d %d %d %d\n", n && 0, n || 1 / arg0, n ^^ 1, !n);
     printf("%d %d %d %d\n", n++, ++n, n *= -3, n <<= 2);
+    printf("%d %d %d\n", s.u++, s.u, --s.c);
     count++;
     printf("%d %d %x\n", sizeof(count), 'a', ~0u);
     exit(0);
@@ -34,5 +35,6 @@ BEGIN
 -9223372036854775808 0
 0 1 0 0
 -7 -5 15 60
+65535 0 -57
 8 97 ffffffff
 */

@@ -117,7 +117,8 @@ static inline struct firing firing_of(const struct observation *observation,
                            .tid = observation->tid};
 }
 
-static void fire(const struct observation *observation, const struct firing *firing)
+static inline __attribute__((always_inline)) void fire(const struct observation *observation,
+                                                       const struct firing *firing)
 {
     const struct script_program *program = program_of(observation);
     struct script_thread *thread = own_thread(observation);

@@ -24,7 +24,7 @@ void machine_record_value(struct machine *machine, uint64_t value, unsigned enco
                                             SCRIPT_RECORD_WORDS - used, value, encoding, size);
 }
 
-static void publish(struct machine *machine, enum script_fault fault)
+static __attribute__((noinline)) void publish(struct machine *machine, enum script_fault fault)
 {
     const struct script_program *program = machine->program;
     struct script_workspace *workspace = machine->workspace;
@@ -71,7 +71,7 @@ void machine_commit(struct machine *machine)
     }
 }
 
-static void run_clauses(struct machine *machine);
+static inline __attribute__((always_inline)) void run_clauses(struct machine *machine);
 
 /* Reports the fault, then fires ERROR on the same thread. */
 static __attribute__((noinline)) void report_fault(struct machine *machine, size_t instruction)
@@ -104,7 +104,7 @@ static __attribute__((noinline)) void report_fault(struct machine *machine, size
     machine->firing = firing;
 }
 
-static void run_clauses(struct machine *machine)
+static inline void run_clauses(struct machine *machine)
 {
     const struct script_program *program = machine->program;
     const struct script_instruction *code =

@@ -145,7 +145,8 @@ static struct node *reuse_node(const struct machine *machine, const struct key *
     return NULL;
 }
 
-static struct node *add_node(const struct machine *machine, const struct key *key, size_t words)
+static __attribute__((noinline)) struct node *add_node(const struct machine *machine,
+                                                       const struct key *key, size_t words)
 {
     const struct script_program *program = machine->program;
     uint32_t *bucket = element_bucket(machine, key);
