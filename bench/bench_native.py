@@ -110,8 +110,8 @@ def scale(bench: Bench) -> None:
     bench.report("100,000 short threads to 10,000: memory", many.max_rss / few.max_rss,
                  at_most=1.25)
 
-    Path("unit.cpp").write_text("#include <regex>\n"
-    "bool f(std::string s) { return regex_match(s, std::regex(s)); }\n")
+    Path("unit.cpp").write_text(
+        "#include <regex>\nbool f(std::string s) { return regex_match(s, std::regex(s)); }\n")
     compiler = ["g++", "-O2", "-S", "unit.cpp"]
     bench.run([CALLTIME, "--", "g++", "-E", "-xc++", "/dev/null"])
     took = bench.race({"alone": compiler, "calltime": record(*compiler)}, rounds=1)

@@ -30,8 +30,9 @@ static uint32_t foreign_function(const struct image *image, const struct locatio
 {
     if (image->runtime)
         return PROFILE_NONE;
+    /* The first libraries run their ifunc resolvers before the loader announces them. */
     if (!location->mapping)
-        return catalog_generated_code(image->recording);
+        return image->ready ? catalog_generated_code(image->recording) : PROFILE_NONE;
     if (location->function < 0 || modules_is_measured(location))
         return PROFILE_NONE;
     return catalog_native(image->recording, location->mapping->module, (size_t)location->function);
@@ -58,7 +59,7 @@ static void place_tick(struct thread_record *thread, struct tick tick)
     struct location location = modules_locate(process->mappings, tick.address);
     tick.user_us = MIN(tick.user_us, MOST_TICK_US);
     tick.sys_us = MIN(tick.sys_us, MOST_TICK_US);
-    if (image_is_in_agent(process->image, tick.address))
+    if (recording->settings.observer || image_is_in_agent(process->image, tick.address))
         return;
 
     /* perf sees user time more finely, and system time not at all. */
