@@ -3,9 +3,9 @@
 #include "agent/clock.h"
 #include "agent/table.h"
 
-/* Timing a call of this length costs about 1.5% of it. */
+/* Timing a call of this length costs 1% to 2% of it. */
 enum {
-    TINY_CALL_NS = 3000
+    TINY_CALL_NS = 5000
 };
 /* A function that holds a system call and is quicker than this seldom makes it, as a lock does. */
 enum {

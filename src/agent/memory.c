@@ -1,5 +1,6 @@
 #include "agent/memory.h"
 
+#include "agent/system.h"
 #include "segment/blocks.h"
 
 enum {
@@ -26,6 +27,12 @@ void *memory_take_for_good(size_t size)
 static struct block *take_fresh_block(unsigned size_class)
 {
     uintptr_t start = (uintptr_t)take_fresh(block_bytes(size_class) + CACHE_LINE);
+    /* Faulting pages in together costs half as much. Larger blocks are tables, which fill slowly.
+     */
+    if (start && size_class > BLOCK_FIRST_CLASS + 2 && size_class <= LAST_ARENA_CLASS &&
+        !agent.confined)
+        system_call(SYS_madvise, start & -(uintptr_t)PAGE_BYTES, (size_t)1 << size_class,
+                    MADV_POPULATE_WRITE);
     return start ? (struct block *)((start + CACHE_LINE - 1) & -(uintptr_t)CACHE_LINE) : NULL;
 }
 

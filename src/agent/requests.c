@@ -48,6 +48,8 @@ static long apply_patches(const struct patch_list *list)
         system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
     if (result < 0)
         return result;
+    if (list->count > size / PAGE_BYTES * 4)
+        system_call(SYS_madvise, list->code_start, size, MADV_POPULATE_WRITE);
     for (const struct patch *patch = list->patches; patch < list->patches + list->count; patch++)
         for (unsigned i = 0; i < patch->size; i++)
             ((volatile uint8_t *)patch->address)[i] = patch->bytes[i];

@@ -2,7 +2,12 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* since Linux 5.14; before that it only fails */
+#endif
 
 static inline long system_call6(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -6,11 +6,7 @@
 #include <unistd.h>
 
 #include "record/catalog.h"
-
-/* How many samples it takes to trust a function's own share of counting over the whole run's. */
-enum {
-    PRIOR_SAMPLES = 8
-};
+#include "record/corrections.h"
 
 struct assembly {
     struct recording *recording;
@@ -163,31 +159,6 @@ static void add_tree(struct assembly *assembly)
     }
 }
 
-/* Instruction counters run outside hooks. Samples say what share of each function they took. */
-static void take_out_counting(struct assembly *assembly)
-{
-    struct results *results = assembly->results;
-    struct profile *profile = assembly->profile;
-    double all = 0, own = 0;
-    for (guint i = 0; i < results->functions->len; i++) {
-        own += (double)results_function(results, i)->own_samples;
-        all += (double)(results_function(results, i)->samples +
-                        results_function(results, i)->own_samples);
-    }
-    for (guint i = 0; own > 0 && i < profile->contexts->len; i++) {
-        const struct function_results *function = results_function(
-            results, g_array_index(results->contexts, struct profile_context, i).function);
-        struct profile_context *context = profile_context_at(profile, i);
-        double share = ((double)function->own_samples + PRIOR_SAMPLES * own / all) /
-                       (double)(function->samples + function->own_samples + PRIOR_SAMPLES);
-        int64_t cost = (int64_t)((double)context->user_ns * share);
-        context->user_ns -= cost;
-        context->wall_ns -= cost;
-        profile_run_at(profile, 0)->overhead_ns += cost;
-        profile_function_at(profile, context->function)->estimated |= cost > context->wall_ns / 20;
-    }
-}
-
 static void add_counted_instructions(struct assembly *assembly, struct module *module)
 {
     g_autoptr(GArray) counts =
@@ -268,13 +239,12 @@ struct profile *assembly_profile(struct recording *recording, struct results *re
     g_autoptr(GArray) modules = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     struct assembly assembly = {recording, results, profile_new(), functions, modules};
 
+    corrections_apply(results);
     add_run(&assembly, end_ns);
     add_tree(&assembly);
     for (guint i = 0; i < recording->catalog->entries->len; i++)
         if (catalog_entry_at(recording->catalog, i)->function.refusal)
             add_function(&assembly, i);
-    if (recording->options.instructions)
-        take_out_counting(&assembly);
     add_instructions(&assembly);
     return assembly.profile;
 }

@@ -29,6 +29,7 @@ struct work {
     uint32_t group;   /* a union-find link, then the group's first node */
     double hook_cost; /* inside hooks, where samples see it */
     double side_cost; /* around hooks, where they do not */
+    double stub_cost; /* at most, of the jumps from its call sites to the hook */
     double prior, priors_below;
     double cpu_weight, blocked_weight;
     double inclusive;
@@ -41,7 +42,7 @@ struct work {
 
 struct function_work {
     double net, positive; /* CPU time, with and without the nodes that came out below zero */
-    double spans, exclusive, inclusive;
+    double stub_cost, spans, exclusive, inclusive;
     double user_us, sys_us;
     uint64_t calls, timed_calls;
     bool mixed, has_estimates_below, interrupted;
@@ -117,6 +118,8 @@ static void add_costs(const struct tally *tally, struct work *work, uint32_t i)
     caller->hook_cost += timed * ns(function->agent_costs.outer);
     work[i].side_cost += events * ns(function->runtime_costs.inner);
     caller->side_cost += events * ns(function->runtime_costs.outer);
+    if (!(function->id & FUNCTION_DEFINED))
+        caller->stub_cost += (events - timed) * ns(function->agent_costs.untimed);
     if (node->flags & NODE_UNTIMED)
         work[i].prior = events * (double)MAX(histograms_median(&function->exclusive), 1);
 }
@@ -200,15 +203,27 @@ static struct function_work *function_of(const struct tally *tally, struct funct
     return &functions[node->entry == PROFILE_NONE ? tally->functions->len : node->entry];
 }
 
+/*
+ * A call reaches its hook by jumps that samples take for the caller's own code. How much of them
+ * the processor hides behind that code is not known, so the more there is of the cost, the smaller
+ * the part of it that is taken out.
+ */
+static double without_stubs(const struct function_work *function)
+{
+    return function->net * function->net / (function->net + function->stub_cost);
+}
+
 /* Costs are averages, so a node may come out below zero. The function's other nodes make up for it.
  */
-static void settle_functions(struct tally *tally, struct function_work *functions)
+static void settle_functions(struct tally *tally, const struct work *work,
+                             struct function_work *functions)
 {
     for (uint32_t i = 0; i < tally->nodes->len; i++) {
         const struct tally_node *node = tally_node_at(tally, i);
         struct function_work *function = function_of(tally, functions, node);
         function->net += node->cpu_ns;
         function->positive += MAX(node->cpu_ns, 0);
+        function->stub_cost += work[i].stub_cost;
         function->spans += (double)node->wall_ns;
         function->user_us += (double)node->samples.user_us;
         function->sys_us += (double)node->samples.sys_us;
@@ -228,7 +243,7 @@ static void settle_functions(struct tally *tally, struct function_work *function
                        (function->user_us + function->sys_us + FUNCTION_PRIOR_US);
 
         node->cpu_ns = node->cpu_ns > 0 && function->net > 0
-                           ? node->cpu_ns * function->net / function->positive
+                           ? node->cpu_ns * without_stubs(function) / function->positive
                            : 0;
         node->sys_share = ((double)node->samples.sys_us + usual * NODE_PRIOR_US) /
                           (double)(node->samples.user_us + node->samples.sys_us + NODE_PRIOR_US);
@@ -293,7 +308,7 @@ double estimate_times(struct tally *tally, bool whole_run)
     weigh_priors(tally, work);
     sum_groups(tally, work);
     share_groups(tally, work);
-    settle_functions(tally, functions);
+    settle_functions(tally, work, functions);
     sum_inclusive(tally, work, functions);
     for (guint i = 0; i <= tally->functions->len; i++) {
         cost += functions[i].spans - functions[i].exclusive;

@@ -8,7 +8,7 @@
 
 enum {
     PAGE = 4096,
-    RING_BYTES = 16 * PAGE
+    RING_BYTES = 32 * PAGE
 };
 
 /* An inherited event needs a ring for each processor. */

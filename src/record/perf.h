@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 enum {
-    PERF_PERIOD_US = 250
+    PERF_PERIOD_US = 200
 };
 
 /* Covers the process from its next exec, and its descendants. NULL if it is not to be had. */
