@@ -21,8 +21,9 @@ enum {
 struct agent {
     struct segment *segment;
     struct process *process;
-    struct thread *idle; /* the %gs base of threads that are not measured */
-    bool confined;       /* under a seccomp filter, any system call of ours might be fatal */
+    struct thread *idle;     /* the %gs base of threads that are not measured */
+    bool confined;           /* under a seccomp filter, any system call of ours might be fatal */
+    struct call_costs costs; /* the native or the managed ones */
     struct settings settings;
 };
 
@@ -52,11 +53,6 @@ ALWAYS_INLINE struct node *lane_node(const struct lane *lane)
 ALWAYS_INLINE void lane_move_to(struct lane *lane, struct node *node)
 {
     publish(lane->current, (uintptr_t)node + 1);
-}
-
-ALWAYS_INLINE const struct call_costs *agent_costs(void)
-{
-    return agent.settings.managed ? &agent.settings.managed_costs : &agent.settings.native_costs;
 }
 
 static inline void agent_report_loss(enum loss loss)

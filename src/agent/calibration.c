@@ -13,6 +13,11 @@ enum {
 void calibration_patched(void);
 void calibration_plain(void);
 
+/* What calibration_patched calls, and what it is to call for --time-all. */
+extern struct {
+    uint64_t enter, leave, timed_enter;
+} calibration_hooks __attribute__((visibility("hidden")));
+
 static uint32_t managed_function;
 
 static void managed_call(void)
@@ -84,6 +89,8 @@ void calibration_run(void)
 
     settings->observer = OBSERVER_NONE;
     settings->untimed = false;
+    if (settings->time_all)
+        calibration_hooks.enter = calibration_hooks.timed_enter;
     threads_set_gs(thread);
     clock_start(thread);
     shared->native_costs = costs_of(&thread->lane, calibration_patched);

@@ -1,4 +1,5 @@
-/* Opening and closing calls on a claimed lane. A timed call costs two clock readings and 25 ns. */
+/* Opening and closing calls on a claimed lane. A timed call costs about twice its two clock
+ * readings. */
 #pragma once
 
 #include "agent/clock.h"
@@ -41,9 +42,9 @@ ALWAYS_INLINE void calls_start_clock(struct lane *lane, struct frame *frame, str
     frame->outer_callees_ns = lane->callees_ns;
     frame->carried_ns = 0;
     lane->callees_ns = 0;
-    lane->timed_cost += node->latencies->outer_cost;
+    lane->cost += node->latencies->outer_cost;
     clock_end_span(lane);
-    frame->start_ns = lane_net_ns(lane, agent_costs());
+    frame->start_ns = lane_net_ns(lane);
     lane->owner = node;
 }
 
@@ -54,8 +55,8 @@ struct call_times {
 ALWAYS_INLINE struct call_times calls_stop_clock(struct lane *lane, const struct frame *frame)
 {
     clock_end_span(lane);
-    lane->timed_cost += lane->owner->latencies->inner_cost;
-    int64_t inclusive = lane_net_ns(lane, agent_costs()) - frame->start_ns;
+    lane->cost += lane->owner->latencies->inner_cost;
+    int64_t inclusive = lane_net_ns(lane) - frame->start_ns;
     int64_t exclusive = inclusive - lane->callees_ns;
     lane->callees_ns = frame->outer_callees_ns + inclusive - frame->carried_ns;
     lane->owner = frame->outer_owner;

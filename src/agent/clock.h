@@ -25,8 +25,11 @@ ALWAYS_INLINE void clock_end_span(struct lane *lane)
 {
     uint64_t now = clock_now();
     uint64_t span = now - lane->span_start_ns;
-    lane->owner->flags |= lane->untimed_calls != lane->untimed_before_span ? NODE_MIXED : 0;
-    lane->untimed_before_span = lane->untimed_calls;
+    if (unlikely(lane->untimed_calls != lane->untimed_before_span)) {
+        lane->owner->flags |= NODE_MIXED;
+        lane->cost += (lane->untimed_calls - lane->untimed_before_span) * agent.costs.untimed;
+        lane->untimed_before_span = lane->untimed_calls;
+    }
     if (unlikely(span >= CLOCK_LONG_SPAN_NS || lane->stolen_ns)) {
         clock_end_long_span(lane, now);
         return;

@@ -33,7 +33,7 @@ void flow_write(struct lane *lane, enum flow_kind kind, uint32_t function)
     uint64_t position = __atomic_fetch_add(&ring->written, 1, __ATOMIC_RELAXED);
     struct flow_event *event = &ring->events[position % FLOW_EVENTS];
     event->timestamp_ns = lane->span_start_ns;
-    event->wall_ns = lane_net_ns(lane, agent_costs());
+    event->wall_ns = lane_net_ns(lane);
     event->cpu_ns = event->wall_ns - (int64_t)lane->off_cpu_ns;
     event->function = function;
     event->pid = thread->process->pid;

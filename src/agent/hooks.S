@@ -14,6 +14,7 @@
 .Lheader:
     .long agent_entry - .Lheader
     .long hook_enter - .Lheader, hook_return - .Lheader, hook_event - .Lheader
+    .long .Ltimed_enter - .Lheader
     .long thread_idle - .Lheader, agent_detached - .Lheader, ticks_program_action - .Lheader
     .long agent_relocations - .Lheader, agent_relocations_end - .Lheader
     .long agent_data - .Lheader, agent_end - .Lheader
@@ -125,24 +126,32 @@ function hook_return
 .Lreturn_slowly:
     jmp *.Llong_paths + 8(%rip)
 
+/* With --time-all there is no shortcut to look for. */
+    .balign 32
+.Ltimed_enter:
+    push_all rax, rcx, rdx
+    incq %gs:LANE_CURRENT
+    jmp *.Llong_paths(%rip)
+
     .balign 8
 .Llong_paths:
     .quad enter_slowly, return_slowly
     .org hook_enter + SHORT_PATHS_BYTES /* fails if they have outgrown it */
 
+/* Code without vector registers needs no aligned stack. */
 function enter_slowly
-    push_all rbx, rsi, rdi, r8, r9, r10, r11
-    mov 88(%rsp), %edi
-    lea 96(%rsp), %rsi
-    call_aligned native_enter
-    pop_all r11, r10, r9, r8, rdi, rsi, rbx, rdx, rcx, rax
+    push_all rsi, rdi, r8, r9, r10, r11
+    mov 80(%rsp), %edi
+    lea 88(%rsp), %rsi
+    call native_enter
+    pop_all r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
     ret $8
 
 function return_slowly
-    push_all rbx, rdx, rsi, rdi, r8, r9, r10, r11
+    push_all rdx, rsi, rdi, r8, r9, r10, r11
     mov %rcx, %rdi
-    call_aligned native_return
-    pop_all r11, r10, r9, r8, rdi, rsi, rdx, rbx, rcx, rax
+    call native_return
+    pop_all r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
     ret
 
 /* Builds struct registers. */
@@ -216,9 +225,9 @@ function calibration_patched
     jmp 3f
     .balign 64
 1:  push $1
-    call *hook_addresses(%rip)
+    call *calibration_hooks(%rip)
     jmp 2b
-3:  jmp *hook_addresses + 8(%rip)
+3:  jmp *calibration_hooks + 8(%rip)
 
 function calibration_plain
     nop
@@ -226,7 +235,9 @@ function calibration_plain
 
     .data
     .balign 8
-hook_addresses:
-    .quad hook_enter, hook_return
+    .globl calibration_hooks
+    .hidden calibration_hooks
+calibration_hooks:
+    .quad hook_enter, hook_return, .Ltimed_enter
 
     .section .note.GNU-stack, "", @progbits

@@ -23,8 +23,7 @@ struct latencies *latency_for(struct lane *lane, uint32_t function)
         return NULL;
 
     latencies->function = function;
-    latencies->first_call_ns =
-        (uint64_t)lane_net_ns(lane, agent_costs()) + clock_now() - lane->span_start_ns;
+    latencies->first_call_ns = (uint64_t)lane_net_ns(lane) + clock_now() - lane->span_start_ns;
     latencies->inclusive.min_ns = latencies->exclusive.min_ns = UINT64_MAX;
     if (function & FUNCTION_DEFINED) {
         const struct definition *definition = agent_definition(function);

@@ -28,12 +28,18 @@ ALWAYS_INLINE void latency_count(struct lane *lane, struct histogram *histogram,
         histogram->max_ns = ns;
 }
 
-ALWAYS_INLINE void latency_record(struct lane *lane, const struct node *node, uint64_t inclusive,
-                                  uint64_t exclusive)
+ALWAYS_INLINE void latency_record(struct lane *lane, struct node *newest, uint64_t newest_inclusive,
+                                  uint64_t newest_exclusive)
 {
+    const struct node *node = lane->last_latency.node;
+    uint64_t inclusive = lane->last_latency.inclusive_ns,
+             exclusive = lane->last_latency.exclusive_ns;
+    lane->last_latency = (struct last_latency){newest, newest_inclusive, newest_exclusive};
+    if (unlikely(!node))
+        return;
+
     struct latencies *latencies = node->latencies;
     bool outermost = !(node->flags & NODE_RECURSIVE);
-
     latency_count(lane, &latencies->inclusive, inclusive);
     latency_count(lane, &latencies->exclusive, exclusive);
     latencies->outermost_ns += outermost ? inclusive : 0;

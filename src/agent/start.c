@@ -25,6 +25,8 @@ static void set_up(struct segment *segment)
     system_call(SYS_madvise, segment, agent.settings.size, MADV_DONTDUMP);
     if (!agent.settings.native_costs.inner)
         calibration_run();
+    agent.costs =
+        agent.settings.managed ? agent.settings.managed_costs : agent.settings.native_costs;
     ticks_install();
 }
 

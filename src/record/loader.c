@@ -275,11 +275,12 @@ static GArray *link_stubs(struct image *image, const struct mapping *mapping, co
 
     struct plan_placement placement = {mapping->bias, mapping->stubs_start,          {0}, uses, ids,
                                        arguments,     counter_offset(image, mapping)};
-    const uint32_t *hooks = image_agent_header()->hooks;
-    placement.hooks[HOOK_ENTER] = mapping->stubs_end - SHORT_PATHS_BYTES;
-    placement.hooks[HOOK_RETURN] =
-        placement.hooks[HOOK_ENTER] + hooks[HOOK_RETURN] - hooks[HOOK_ENTER];
-    placement.hooks[HOOK_EVENT] = image->agent_address + hooks[HOOK_EVENT];
+    const struct agent_header *agent = image_agent_header();
+    uint64_t copy = mapping->stubs_end - SHORT_PATHS_BYTES - agent->hooks[HOOK_ENTER];
+    placement.hooks[HOOK_ENTER] =
+        copy + (image->settings.time_all ? agent->timed_enter : agent->hooks[HOOK_ENTER]);
+    placement.hooks[HOOK_RETURN] = copy + agent->hooks[HOOK_RETURN];
+    placement.hooks[HOOK_EVENT] = image->agent_address + agent->hooks[HOOK_EVENT];
     return plan_link(mapping->plan, &placement, stubs);
 }
 

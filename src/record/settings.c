@@ -57,7 +57,9 @@ static struct clock_scale measure_clock(void)
     struct moment first = read_both_clocks();
     g_usleep(CLOCK_MEASURING_US);
     struct moment second = read_both_clocks();
-    struct clock_scale scale = {(uint64_t)(((unsigned __int128)(second.ns - first.ns) << 32) /
+    if (second.ticks - first.ticks <= (second.ns - first.ns) / 2)
+        return (struct clock_scale){0};
+    struct clock_scale scale = {(uint64_t)(((unsigned __int128)(second.ns - first.ns) << 63) /
                                            (second.ticks - first.ticks)),
                                 0};
     scale.offset_ns = second.ns - clock_scale_ns(&scale, second.ticks);

@@ -159,6 +159,24 @@ static void read_latencies(struct reader *reader, const struct lane *lane)
     }
 }
 
+static struct tally_function *add_latency(struct reader *reader, const struct tally_node *node,
+                                          int64_t inclusive, int64_t exclusive)
+{
+    struct tally_function *function = tally_function_at(reader->tally, node->entry);
+    inclusive = CLAMP(inclusive, 0, (int64_t)reader->most_ns);
+    histograms_add_value(&function->inclusive, inclusive);
+    histograms_add_value(&function->exclusive, MIN(exclusive, inclusive));
+    function->outermost_ns += node->flags & NODE_RECURSIVE ? 0 : (uint64_t)inclusive;
+    return function;
+}
+
+static void read_last_latency(struct reader *reader, struct last_latency last)
+{
+    const struct tally_node *node = tally_find(reader->tally, (uint64_t)last.node);
+    if (node && node->entry != PROFILE_NONE)
+        add_latency(reader, node, (int64_t)last.inclusive_ns, (int64_t)last.exclusive_ns);
+}
+
 /* The agent never read the CPU clock for a span that did not end; we may have, from outside. */
 static uint64_t off_cpu_in_last_span(const struct reader *reader, uint64_t start, uint64_t span,
                                      bool may_block)
@@ -198,7 +216,9 @@ static void close_open_calls(struct reader *reader, const struct lane *lane, uin
     const struct frame *frames =
         bytes < UINT32_MAX ? image_at(reader->image, lane->frames, bytes + sizeof *frames) : NULL;
     const struct tally_node *owner = tally_find(reader->tally, (uint64_t)lane->owner);
-    uint64_t now = (uint64_t)lane_net_ns(lane, costs) + last_span,
+    uint64_t now =
+                 (uint64_t)lane_net_ns(lane) + last_span -
+                 ((lane->untimed_calls - lane->untimed_before_span) * costs->untimed >> COST_SHIFT),
              callees = (uint64_t)lane->callees_ns;
 
     for (size_t i = frames ? bytes / sizeof *frames : 0;
@@ -206,16 +226,10 @@ static void close_open_calls(struct reader *reader, const struct lane *lane, uin
         struct frame frame = frames[i];
         if (!(frame_flags(&frame) & FRAME_TIMED))
             continue;
-        struct tally_function *function = tally_function_at(reader->tally, owner->entry);
         uint64_t elapsed = now - (uint64_t)frame.start_ns;
-        int64_t inclusive = CLAMP((int64_t)elapsed, 0, (int64_t)reader->most_ns);
-        if (!(frame.flags & FRAME_PARTIAL)) {
-            histograms_add_value(&function->inclusive, inclusive);
-            histograms_add_value(&function->exclusive,
-                                 MIN((int64_t)(elapsed - callees), inclusive));
-            function->outermost_ns += owner->flags & NODE_RECURSIVE ? 0 : (uint64_t)inclusive;
-            function->partial_calls++;
-        }
+        if (!(frame.flags & FRAME_PARTIAL))
+            add_latency(reader, owner, (int64_t)elapsed, (int64_t)(elapsed - callees))
+                ->partial_calls++;
         callees = (uint64_t)frame.outer_callees_ns + elapsed - (uint64_t)frame.carried_ns;
         owner = tally_find(reader->tally, (uint64_t)frame.outer_owner);
     }
@@ -283,6 +297,7 @@ struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns,
         read_nodes(&reader, &lane);
         read_shortcuts(&reader, &lane);
         read_latencies(&reader, &lane);
+        read_last_latency(&reader, lane.last_latency);
         tally->own_work_ns += MIN(lane.own_work_ns, reader.most_ns);
         if (!running || (level && lane.top == lane.frames))
             continue;

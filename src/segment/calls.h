@@ -114,6 +114,15 @@ struct call_costs {
     uint32_t outer; /* the rest */
 };
 
+/*
+ * Reading the clock waits for all earlier instructions. So a call's latency is entered only at the
+ * next return, where that work overlaps with the arithmetic on the new reading.
+ */
+struct last_latency {
+    struct node *node; /* or NULL */
+    uint64_t inclusive_ns, exclusive_ns;
+};
+
 struct table {
     struct table_entry *entries;
     uint32_t mask, count;
@@ -139,8 +148,9 @@ struct lane {
     uint64_t stolen_ns; /* to be left out of this span */
     uint64_t untimed_before_span;
     uint64_t elapsed_ns; /* all closed spans */
-    uint64_t timed_cost; /* of all timed calls so far */
+    uint64_t cost;       /* of the hooks in those spans */
     int64_t callees_ns;  /* inclusive time of the owner's timed callees so far */
+    struct last_latency last_latency;
     uint64_t off_cpu_ns;
     uint64_t own_work_ns; /* calltime's rarer work, which is in no span */
 
@@ -163,10 +173,9 @@ struct lane {
 };
 
 /* The lane's time without calltime's cost. It stands still between timed events. */
-static inline int64_t lane_net_ns(const struct lane *lane, const struct call_costs *costs)
+static inline int64_t lane_net_ns(const struct lane *lane)
 {
-    uint64_t cost = lane->timed_cost + lane->untimed_calls * costs->untimed;
-    return (int64_t)(lane->elapsed_ns - (cost >> COST_SHIFT));
+    return (int64_t)(lane->elapsed_ns - (lane->cost >> COST_SHIFT));
 }
 
 _Static_assert(offsetof(struct lane, current) == LANE_CURRENT, "offsets.h");

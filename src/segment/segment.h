@@ -14,13 +14,13 @@
 
 /* Converts the time-stamp counter to CLOCK_MONOTONIC. With no multiplier, ask the kernel. */
 struct clock_scale {
-    uint64_t multiplier; /* nanoseconds per tick, times 2^32 */
+    uint64_t multiplier; /* nanoseconds per tick, times 2^63: the counter runs above 500 MHz */
     uint64_t offset_ns;
 };
 
 static inline uint64_t clock_scale_ns(const struct clock_scale *scale, uint64_t ticks)
 {
-    return (uint64_t)((unsigned __int128)ticks * scale->multiplier >> 32) + scale->offset_ns;
+    return (uint64_t)((unsigned __int128)(ticks * 2) * scale->multiplier >> 64) + scale->offset_ns;
 }
 
 enum observer {
@@ -260,6 +260,7 @@ struct start {
 struct agent_header {
     uint32_t start;
     uint32_t hooks[HOOK_COUNT];
+    uint32_t timed_enter;    /* a quicker HOOK_ENTER for --time-all, among the short paths */
     uint32_t idle_thread;    /* what %gs may point at until start has run */
     uint32_t detached;       /* a byte that the collector sets before it takes the segment away */
     uint32_t program_action; /* the struct kernel_sigaction that the tick handler replaced */
