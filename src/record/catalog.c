@@ -107,8 +107,11 @@ void catalog_add_refusals(struct recording *recording, struct module *module)
     if (module->described || plan_refusal(module->plan))
         return;
     module->described = true;
+    size_t uncounted = 0;
     for (size_t i = 0; i < plan_function_count(module->plan); i++) {
         const char *refusal = plan_function(module->plan, i).refusal;
+        uncounted += !refusal && module->chosen[i] == PLAN_MEASURED &&
+                     plan_function(module->plan, i).flags & PLAN_NOT_COUNTED;
         if (refusal && module->chosen[i] == PLAN_MEASURED &&
             !(plan_function(module->plan, i).flags & PLAN_NOT_CALLED)) {
             uint32_t index = catalog_native(recording, module, i);
@@ -116,6 +119,11 @@ void catalog_add_refusals(struct recording *recording, struct module *module)
                 keep(recording->catalog, refusal);
         }
     }
+    if (uncounted)
+        recording_note(recording,
+                       "In %s, %zu of the functions could not be moved, so their calls are counted "
+                       "but not their instructions.",
+                       binary_name(module->binary), uncounted);
 }
 
 enum {

@@ -23,11 +23,16 @@ static bool is_running(pid_t tid)
 /* There the thread holds none of libc's locks, so it may call dlopen as it would at a trigger. */
 static bool is_in_interpreter(struct process_record *process, uint64_t pc)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker =
-        g_mutex_locker_new(&process->image->recording->lock);
+    struct recording *recording = process->image->recording;
+    /* Whoever has the lock may be waiting for this very thread, which is stopped. */
+    if (!g_mutex_trylock(&recording->lock))
+        return false;
     struct location location = modules_locate(process->mappings, pc);
-    return location.mapping && !location.is_ours &&
-           binary_export(location.mapping->module->binary, process->image->runtime->triggers[0]);
+    bool inside =
+        location.mapping && !location.is_ours &&
+        binary_export(location.mapping->module->binary, process->image->runtime->triggers[0]);
+    g_mutex_unlock(&recording->lock);
+    return inside;
 }
 
 /* Likewise in a system call that waits for the outside world or for another thread. */
@@ -56,7 +61,8 @@ static void nudge_thread(struct process_record *process, pid_t tid)
     if (!tracee_seize(&tracee, tid) || !tracee_interrupt(&tracee) || !tracee_await_stop(&tracee))
         return;
     tracee.remote.memory = procfs_open_memory(tid);
-    if (is_in_interpreter(process, tracee.registers.rip) || is_waiting(&tracee)) {
+    if (!image_is_in_agent(image, tracee.registers.rip) &&
+        (is_in_interpreter(process, tracee.registers.rip) || is_waiting(&tracee))) {
         tracee_send_to_agent(&tracee, image->agent_address + image_agent_header()->start,
                              tracee.registers.gs_base, (struct start){.segment = NULL});
     }
