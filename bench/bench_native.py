@@ -53,19 +53,22 @@ def whole_runs(bench: Bench) -> None:
 
 @benchmark("accuracy")
 def accuracy(bench: Bench) -> None:
-    """Overlap of exclusive CPU time with perf's on the program alone: the median of three runs."""
+    """Overlap of exclusive CPU time with two perf runs of the program alone: a median of five."""
     bench.require("perf", "readelf")
+    forbid_perf = [bench.compile(ROOT / "tests/programs/native/processes.c"), "without_perf"]
     for name, command in call_dense_programs(bench).items():
-        ours, own = [], []
-        for _ in range(3):
-            bench.run(record(*command))
-            first, second = (by_function(perf_samples(bench, command), "calltime.db")
-                             for _ in range(2))
-            ours.append(overlap(cpu_times("calltime.db"), first))
-            own.append(overlap(first, second))
-        bench.report(f"{name}: calltime against perf", statistics.median(ours), "%", at_least=85,
-                     aim=92)
-        bench.report(f"{name}: perf against perf", statistics.median(own), "%")
+        overlaps: dict[str, list[float]] = {"calltime": [], "calltime without perf": [], "perf": []}
+        for _ in range(5):
+            alone = perf_samples(bench, command) + perf_samples(bench, command)
+            for tool, prefix in ("calltime", []), ("calltime without perf", forbid_perf):
+                bench.run([*prefix, *record(*command)])
+                reference = by_function(alone, "calltime.db")
+                overlaps[tool].append(overlap(cpu_times("calltime.db"), reference))
+            again = by_function(perf_samples(bench, command), "calltime.db")
+            overlaps["perf"].append(overlap(again, reference))
+        for tool, values in overlaps.items():
+            least, aim = (None, None) if tool == "perf" else (85, 92)
+            bench.report(f"{name}: {tool}", statistics.median(values), "%", at_least=least, aim=aim)
 
 
 @benchmark("threads")

@@ -181,3 +181,14 @@ def test_go_runs_unchanged_and_is_said_to_be_uncounted():
 def test_data_between_code_segments_stays_writable():
     recording = Recording(build(NATIVE / "split_code.c"))
     assert (recording.result.stdout, recording.calls("far_away")) == ("3\n", 2)
+
+
+@pytest.mark.sanitized
+def test_a_shim_is_left_out_unless_native_code_is_wanted():
+    Path("shim").write_text(f"#!/bin/sh\n{program()} work\nexec /usr/bin/python3 -c 'abs(1)'\n")
+    Path("shim").chmod(0o755)
+    recording = Recording("./shim")
+    assert [row["name"] for row in recording.rows if "libc" in (row["module"] or "")] == []
+    assert recording.calls("abs") == 1
+    assert "--native keeps it" in recording.result.stderr
+    assert Recording("./shim", options=["--native"]).calls("step") == 3000

@@ -126,6 +126,14 @@ void catalog_add_refusals(struct recording *recording, struct module *module)
                        binary_name(module->binary), uncounted);
 }
 
+void catalog_forget_refusals(struct recording *recording)
+{
+    for (guint i = 0; i < recording->catalog->entries->len; i++)
+        catalog_entry_at(recording->catalog, i)->function.refusal = NULL;
+    for (guint i = 0; i < recording->modules->len; i++)
+        ((struct module *)recording->modules->pdata[i])->described = false;
+}
+
 enum {
     NAME,
     MODULE,

@@ -35,5 +35,6 @@ struct call_costs catalog_runtime_costs(struct image *image, uint32_t function);
 
 /* Lists the chosen functions that cannot be patched. */
 void catalog_add_refusals(struct recording *recording, struct module *module);
+void catalog_forget_refusals(struct recording *recording);
 /* Takes over the image's notes, refusals and losses. It may be called again. */
 void catalog_add_notes(struct image *image);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "record/launcher.h"
 #include "record/members.h"
 #include "record/procfs.h"
 #include "record/runtimes.h"
@@ -170,6 +171,7 @@ struct image *image_inject(struct recording *recording, struct tracee *tracee, G
 struct process_record *image_register(struct image *image, pid_t pid)
 {
     const struct record_client *client = recording_client(image->recording);
+    launcher_notice_image(image, pid);
     g_ptr_array_add(image->recording->images, image);
     sampler_add_image(image->recording->sampler, image);
     if (client->image_started)

@@ -76,8 +76,9 @@ static bool is_elf(const char *path)
     return elf;
 }
 
-static bool check_program(const char *name, GError **error)
+static bool check_program(struct recording *recording, GError **error)
 {
+    const char *name = recording->options.command[0];
     g_autofree char *path = strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name);
     if (!path)
         return refuse(error, RECORD_NOT_FOUND, name, "command not found");
@@ -92,8 +93,9 @@ static bool check_program(const char *name, GError **error)
                       "calltime; profile a copy, or run calltime as its owner");
 
     g_autoptr(GError) cause = NULL;
-    G_GNUC_UNUSED g_autoptr(binary_t) binary =
-        is_elf(path) ? binary_open(path, name, &cause) : NULL;
+    g_autoptr(binary_t) binary = is_elf(path) ? binary_open(path, name, &cause) : NULL;
+    recording->may_be_launcher =
+        !binary && !recording->options.native && !recording->options.client;
     if (cause)
         g_set_error_literal(error, RECORD_ERROR, RECORD_CANNOT_EXECUTE, cause->message);
     return !cause;
@@ -159,7 +161,7 @@ static bool hold_and_inject(struct recording *recording, int *go, int failure, G
 bool launch_program(struct recording *recording, GError **error)
 {
     int go[2], failure[2];
-    if (!check_program(recording->options.command[0], error))
+    if (!check_program(recording, error))
         return false;
     if (pipe2(go, O_CLOEXEC) < 0 || pipe2(failure, O_CLOEXEC) < 0 || (recording->pid = fork()) < 0)
         return recording_fail(error, "cannot start a process");

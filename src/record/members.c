@@ -204,7 +204,7 @@ static void harvest(struct thread_record *thread, bool reusable)
     sampler_remove(recording->sampler, thread->samples);
 
     g_autoptr(tally_t) tally = tally_read(thread, thread->process->end_ns, TALLY_FINAL);
-    if (thread->shared->tid && !recording->warming_up) {
+    if (thread->shared->tid && !recording->warming_up && !thread->process->left_out) {
         results_add_thread(recording->results, thread, tally);
         counters_add(image, thread->shared);
     }

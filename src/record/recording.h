@@ -73,6 +73,7 @@ struct process_record {
     pid_t pid, parent_pid;
     int pidfd;
     bool vanished; /* it had ended before it was first seen */
+    bool left_out; /* see launcher.h */
     unsigned threads;
     GArray *mappings;
     unsigned pins;               /* a server is working on it, perhaps without the lock */
@@ -122,8 +123,9 @@ struct recording {
     int pidfd, signal_fd;
     sigset_t signal_mask; /* as it was before */
     bool attached, warming_up, ending, closed;
-    bool patched;     /* an attached process has yet to get its code back */
-    bool interrupted; /* a signal to calltime ended the recording */
+    bool patched;         /* an attached process has yet to get its code back */
+    bool interrupted;     /* a signal to calltime ended the recording */
+    bool may_be_launcher; /* the command is a script, and no runtime has started yet */
     unsigned helper_threads;
     GCond changed;
     uint64_t started_ns, measured_from_ns, ended_ns;

@@ -16,7 +16,7 @@ static void add_instruction_sample(const struct process_record *process,
                                    const struct location *location, uint32_t weight)
 {
     struct recording *recording = process->image->recording;
-    if (location->function < 0 || !weight || recording->warming_up ||
+    if (location->function < 0 || !weight || recording->warming_up || process->left_out ||
         (process->image->runtime && !modules_is_measured(location)))
         return;
     uint32_t function =
