@@ -9,7 +9,7 @@ enum {
     CREDIT_SPREAD = 1024
 };
 enum {
-    FIRST_BYTES = 4 << 10,
+    FIRST_BYTES = 16 << 10,
     MOST_BYTES = 4 << 20
 };
 
@@ -52,7 +52,7 @@ static void grow(struct lane *lane)
 static struct shortcut *add(struct lane *lane, struct node *caller, struct node *callee)
 {
     uint64_t bytes = lane->shortcut_mask + SHORTCUT_SIZE;
-    if (!lane->shortcut_mask || (lane->evictions > bytes / SHORTCUT_SIZE * 4 && bytes < MOST_BYTES))
+    if (!lane->shortcut_mask || (lane->evictions > bytes / SHORTCUT_SIZE / 2 && bytes < MOST_BYTES))
         grow(lane);
     if (!lane->shortcut_mask)
         return NULL;
