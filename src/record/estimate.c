@@ -121,7 +121,7 @@ static void add_costs(const struct tally *tally, struct work *work, uint32_t i)
     if (!(function->id & FUNCTION_DEFINED))
         caller->stub_cost += (events - timed) * ns(function->agent_costs.untimed);
     if (node->flags & NODE_UNTIMED)
-        work[i].prior = events * (double)MAX(histograms_median(&function->exclusive), 1);
+        work[i].prior = events * (double)MAX(function->median_ns, 1);
 }
 
 static void weigh_priors(const struct tally *tally, struct work *work)
@@ -303,6 +303,9 @@ double estimate_times(struct tally *tally, bool whole_run)
         return cost;
 
     form_groups(tally, work);
+    for (guint i = 0; i < tally->functions->len; i++)
+        tally_function_at(tally, i)->median_ns =
+            histograms_median(&tally_function_at(tally, i)->exclusive);
     for (uint32_t i = 1; i < count; i++)
         add_costs(tally, work, i);
     weigh_priors(tally, work);

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 #include <linux/perf_event.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +21,7 @@ struct ring {
 
 struct perf {
     GArray *rings;
+    uint32_t stride, turn;
 };
 
 struct perf *perf_open(pid_t pid)
@@ -36,7 +39,7 @@ struct perf *perf_open(pid_t pid)
         .exclude_hv = 1,
     };
     struct perf *perf = g_new(struct perf, 1);
-    perf->rings = g_array_new(FALSE, FALSE, sizeof(struct ring));
+    *perf = (struct perf){g_array_new(FALSE, FALSE, sizeof(struct ring)), 1, 0};
     for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
         struct ring ring = {
             (int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC),
@@ -60,8 +63,8 @@ static uint64_t word_at(const struct ring *ring, uint64_t position)
     return *(const uint64_t *)((const char *)ring->control + PAGE + position % RING_BYTES);
 }
 
-void perf_drain(struct perf *perf, void (*take)(void *self, pid_t pid, uint64_t address),
-                void *self)
+void perf_drain(struct perf *perf,
+                void (*take)(void *self, pid_t pid, uint64_t address, uint32_t weight), void *self)
 {
     for (guint i = 0; i < perf->rings->len; i++) {
         const struct ring *ring = &g_array_index(perf->rings, struct ring, i);
@@ -72,11 +75,23 @@ void perf_drain(struct perf *perf, void (*take)(void *self, pid_t pid, uint64_t 
                 struct perf_event_header header;
             } first = {word_at(ring, at)};
             if (first.header.type == PERF_RECORD_SAMPLE)
-                take(self, (pid_t)(uint32_t)word_at(ring, at + 16), word_at(ring, at + 8));
+                take(self, (pid_t)(uint32_t)word_at(ring, at + 16), word_at(ring, at + 8),
+                     perf->stride);
             at += MAX(first.header.size, sizeof first);
         }
         __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
     }
+}
+
+void perf_pace(struct perf *perf, uint32_t stride)
+{
+    bool was_on = perf->turn == 0;
+    perf->turn = (perf->turn + 1) % perf->stride;
+    if (perf->turn == 0)
+        perf->stride = stride;
+    for (guint i = 0; was_on != (perf->turn == 0) && i < perf->rings->len; i++)
+        ioctl(g_array_index(perf->rings, struct ring, i).fd,
+              was_on ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void perf_close(struct perf *perf)

@@ -26,6 +26,11 @@ enum {
     MOST_NOTES = 100
 };
 
+enum {
+    PERF_SLOWING_NS = 1500000000,
+    MOST_PERF_STRIDE = 8
+};
+
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
 uint64_t recording_now(const struct recording *recording)
@@ -226,6 +231,16 @@ static void stop_serving(struct recording *recording)
     }
 }
 
+/* A long run has plenty of samples, and with --time-all no function's time rests on them. */
+static void pace_perf(struct recording *recording)
+{
+    uint64_t stride =
+        1 + (recording_now(recording) - recording->measured_from_ns) / PERF_SLOWING_NS;
+    if (recording->perf)
+        perf_pace(recording->perf,
+                  (uint32_t)CLAMP(stride, recording->options.time_all ? 3 : 1, MOST_PERF_STRIDE));
+}
+
 static void poll_client(struct recording *recording)
 {
     const struct record_client *client = recording_client(recording);
@@ -252,6 +267,7 @@ int recording_wait(struct recording *recording)
         if ((ended = program_has_ended(recording)))
             break;
         members_tend(recording);
+        pace_perf(recording);
         poll_client(recording);
         keep_schedule(recording, &last_snapshot_ns);
     }

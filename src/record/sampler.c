@@ -7,7 +7,7 @@
 
 /* Short runs need every sample they can get; long ones have plenty. */
 enum {
-    FAST_PERIOD_NS = 60000,
+    FAST_PERIOD_NS = 80000,
     SLOW_PERIOD_NS = 500000,
     SLOWING_FACTOR = 20000
 };

@@ -30,6 +30,7 @@ struct tally_function {
     uint64_t outermost_ns, partial_calls, first_call_ns;
     bool
         wraps_syscall; /* it is short and holds a system call, so its time is mostly the kernel's */
+    int64_t median_ns; /* exclusive; set by estimate_times */
     bool estimated;    /* set by estimate_times */
 };
 

@@ -91,7 +91,7 @@ void ticks_collect_thread(struct thread_record *thread)
     __atomic_store_n(&shared->ticks_read, written, __ATOMIC_RELEASE);
 }
 
-static void place_perf_sample(void *self, pid_t pid, uint64_t address)
+static void place_perf_sample(void *self, pid_t pid, uint64_t address, uint32_t weight)
 {
     const struct recording *recording = self;
     for (guint i = recording->images->len; i--;) {
@@ -101,7 +101,7 @@ static void place_perf_sample(void *self, pid_t pid, uint64_t address)
             if (process->pid != pid)
                 continue;
             struct location location = modules_locate(process->mappings, address);
-            add_instruction_sample(process, &location, 1);
+            add_instruction_sample(process, &location, weight);
             return;
         }
     }
