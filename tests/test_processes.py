@@ -126,7 +126,7 @@ def test_a_thousand_live_threads():
 
 
 def test_short_threads_reuse_memory_and_share_a_row():
-    recording = scene("processes.c", "short_threads", 20_000, options=["--memory-limit", "256"])
+    recording = scene("processes.c", "short_threads", 20_000, options=["--memory-limit", "48"])
     assert recording.calls("short_thread") == 20_000
     assert len(recording.view("report", "--by", "thread")) < 2100
 

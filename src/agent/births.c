@@ -8,15 +8,19 @@
 #include <linux/prctl.h>
 #include <linux/sched.h>
 #include <signal.h>
+#include <time.h>
 
 #include "agent/calls.h"
 #include "agent/parking.h"
+#include "agent/requests.h"
 #include "agent/stacks.h"
 #include "agent/system.h"
 #include "agent/threads.h"
 
 enum {
-    NOTES = 256
+    NOTES = 256,
+    MOST_UNHARVESTED = 256,
+    MOST_HARVEST_WAIT_MS = 100
 };
 
 /* A note is taken until the child has read it. */
@@ -73,6 +77,19 @@ static bool keeps_stack(const struct registers *registers)
     return (uint32_t)registers->rax != SYS_clone || !registers->rsi;
 }
 
+/* A program that starts threads faster than they are harvested is slowed, so memory stays flat. */
+static void await_harvest(void)
+{
+    static const struct timespec pause = {.tv_nsec = 1000000};
+    struct patience patience = {0};
+    for (int ms = 0; ms < MOST_HARVEST_WAIT_MS && !agent.confined && !agent_finished() &&
+                     __atomic_load_n(&agent.segment->unharvested_threads, __ATOMIC_RELAXED) >
+                         MOST_UNHARVESTED &&
+                     requests_collector_lives(&patience, 1);
+         ms++)
+        system_call(SYS_nanosleep, &pause);
+}
+
 void births_before(struct thread *parent, struct registers *registers)
 {
     struct birth *birth = &parent->birth;
@@ -81,6 +98,7 @@ void births_before(struct thread *parent, struct registers *registers)
 
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
     *birth = (struct birth){registers->r9, clone_flags(registers), mask, NULL, false};
+    await_harvest();
     if (!agent_finished())
         birth->child = prepare_child(parent, birth->clone_flags, keeps_stack(registers));
     birth->parking_locked = !(birth->clone_flags & CLONE_VM) && !in_hook;

@@ -111,5 +111,6 @@ void threads_end(struct thread *thread)
     threads_read_name(thread);
     ticks_stop(thread);
     threads_set_gs(agent.idle);
+    __atomic_add_fetch(&agent.segment->unharvested_threads, 1, __ATOMIC_RELAXED);
     publish(thread->state, THREAD_ENDED);
 }

@@ -62,6 +62,13 @@ static void lay_out(struct settings *settings, const struct recording *recording
     }
 }
 
+/* Among the libraries it would use up the addresses from which their stubs can be reached. */
+static uint64_t segment_hint(const struct image *image)
+{
+    uint64_t gibibytes = 32 + 4 * (uint64_t)g_random_int_range(0, 32);
+    return image->agent_address - image->settings.size - (gibibytes << 30);
+}
+
 /* The program makes the memfd and we open it through /proc, so no name or socket gives access. */
 static bool share_segment(struct image *image, struct tracee *tracee, GError **error)
 {
@@ -83,8 +90,8 @@ static bool share_segment(struct image *image, struct tracee *tracee, GError **e
         fstat(image->segment_fd, &status) == 0 &&
         (image->segment = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, image->segment_fd,
                                0)) != MAP_FAILED &&
-        succeeded(address = remote_syscall(remote, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-                                           MAP_SHARED, (uint64_t)fd, 0));
+        succeeded(address = remote_syscall(remote, SYS_mmap, segment_hint(image), size,
+                                           PROT_READ | PROT_WRITE, MAP_SHARED, (uint64_t)fd, 0));
     if (!shared)
         recording_fail(error, "cannot map %" G_GUINT64_FORMAT " MiB of shared memory", size >> 20);
     remote_syscall(remote, SYS_close, (uint64_t)fd);
@@ -158,8 +165,8 @@ struct image *image_inject(struct recording *recording, struct tracee *tracee, G
 
     lay_out(&image->settings, recording, tracee->remote.tid);
     identify(image, tracee->remote.tid);
-    if (!tracee_begin_syscalls(tracee, error) || !share_segment(image, tracee, error) ||
-        !load_agent(image, &tracee->remote, error)) {
+    if (!tracee_begin_syscalls(tracee, error) || !load_agent(image, &tracee->remote, error) ||
+        !share_segment(image, tracee, error)) {
         image_free(image);
         return NULL;
     }

@@ -208,6 +208,8 @@ static void harvest(struct thread_record *thread, bool reusable)
         results_add_thread(recording->results, thread, tally);
         counters_add(image, thread->shared);
     }
+    if (thread->shared->tid && thread->shared->state == THREAD_ENDED)
+        __atomic_sub_fetch(&image->segment->unharvested_threads, 1, __ATOMIC_RELAXED);
     g_hash_table_remove(image->shared_threads, thread->shared);
     if (reusable)
         recycle(image, thread->shared, tally);

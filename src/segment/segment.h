@@ -123,6 +123,7 @@ struct segment {
 
     _Alignas(64) uint64_t used;
     uint64_t contexts;
+    int64_t unharvested_threads;         /* that have ended */
     uint64_t free_blocks[BLOCK_CLASSES]; /* an offset, and above it a tag against ABA */
     uint8_t slot_taken[SLOT_COUNT];
 };
