@@ -134,7 +134,7 @@ struct process {
     int32_t pid;
     bool borrows_memory; /* a vfork child */
     bool has_threads;
-    bool world_stopped;
+    uint8_t world_stopped; /* not a bool, since the collector may find any value here */
     uint64_t world_stopped_at_ns;
     uint64_t world_stopped_ns; /* in all */
     uint64_t end_ns;           /* set by exit_group */
