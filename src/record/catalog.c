@@ -269,10 +269,20 @@ static void add_losses(struct image *image)
             recording_note(image->recording, "%s %s.", image->executable, losses[i].text);
 }
 
+/* The agent writes only its costs there, so the rest serves as a canary. */
+static bool settings_were_changed(const struct image *image)
+{
+    const char *given = (const char *)&image->settings,
+               *found = (const char *)&image->segment->settings;
+    size_t costs = offsetof(struct settings, native_costs),
+           after = offsetof(struct settings, collector_pid);
+    return memcmp(given, found, costs) != 0 ||
+           memcmp(given + after, found + after, sizeof image->settings - after) != 0;
+}
+
 void catalog_add_notes(struct image *image)
 {
     struct recording *recording = image->recording;
-    const struct settings *shared = &image->segment->settings;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     const struct definition *definition;
 
@@ -287,8 +297,7 @@ void catalog_add_notes(struct image *image)
             add_definition(image, definition);
         }
     }
-    image->damaged |=
-        shared->size != image->settings.size || shared->blocks_end != image->settings.blocks_end;
+    image->damaged |= settings_were_changed(image);
     if (image->damaged) {
         recording_note(recording,
                        "%s wrote over calltime's shared memory. The profile is DAMAGED: what could "

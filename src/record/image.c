@@ -170,7 +170,7 @@ struct image *image_inject(struct recording *recording, struct tracee *tracee, G
         image_free(image);
         return NULL;
     }
-    image->segment->settings = image->settings;
+    memcpy(&image->segment->settings, &image->settings, sizeof image->settings);
     image->segment->used = whole_pages(sizeof *image->segment);
     return image;
 }
