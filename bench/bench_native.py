@@ -55,12 +55,14 @@ def whole_runs(bench: Bench) -> None:
 def accuracy(bench: Bench) -> None:
     """Overlap of exclusive CPU time with two perf runs of the program alone: a median of five."""
     bench.require("perf", "readelf")
-    forbid_perf = [bench.compile(ROOT / "tests/programs/native/processes.c"), "without_perf"]
+    sandbox = bench.compile(ROOT / "tests/programs/native/processes.c")
+    prefixes: dict[str, Command] = {"calltime": [],
+                                    "calltime without perf": [sandbox, "without_perf"]}
     for name, command in call_dense_programs(bench).items():
         overlaps: dict[str, list[float]] = {"calltime": [], "calltime without perf": [], "perf": []}
         for _ in range(5):
             alone = perf_samples(bench, command) + perf_samples(bench, command)
-            for tool, prefix in ("calltime", []), ("calltime without perf", forbid_perf):
+            for tool, prefix in prefixes.items():
                 bench.run([*prefix, *record(*command)])
                 reference = by_function(alone, "calltime.db")
                 overlaps[tool].append(overlap(cpu_times("calltime.db"), reference))
