@@ -1,4 +1,7 @@
 """Times, against the program's own clock."""
+import os
+import subprocess
+
 import pytest
 from pytest import approx
 
@@ -37,6 +40,23 @@ def test_user_system_and_blocked_time_without_perf():
     assert faults["sys_excl_ns"] > faults["user_excl_ns"]
     assert recording["sleeps"]["cpu_incl_ns"] < 5 * MS
     assert "spin_ms" in run(CALLTIME, "source", "--function", "spins").stdout
+
+
+def test_waiting_for_a_processor_is_wall_time():
+    def share_one_processor():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"],
+                          preexec_fn=share_one_processor) as rival:
+        try:
+            recording = Recording(build(NATIVE / "times.c"), "kinds",
+                                  preexec_fn=share_one_processor)
+        finally:
+            rival.kill()
+    for name in "spins", "reads":
+        assert recording[name]["wall_incl_ns"] == approx(clocked(recording)[name][0], rel=0.1)
+        assert recording[name]["wall_incl_ns"] > 1.3 * recording[name]["cpu_incl_ns"]
+        assert recording[name]["cpu_incl_ns"] == approx(200 * MS, rel=0.15)
 
 
 @pytest.mark.parametrize("options, timing", [([], "estimated"), (["--time-all"], "measured")])

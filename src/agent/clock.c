@@ -32,6 +32,16 @@ static uint64_t read_cpu_clock(struct thread *thread)
     return off > 0 ? (uint64_t)off : 0;
 }
 
+/* How much of the last `ns` the thread was off the processor. What came before stays to be read. */
+static uint64_t recent_wait(struct thread *thread, uint64_t ns)
+{
+    if (ns < PREEMPTED_SPAN_NS || agent.confined)
+        return 0;
+    uint64_t off = read_cpu_clock(thread), recent = min(off, ns);
+    thread->cpu_read_at_ns -= off - recent;
+    return recent;
+}
+
 static bool may_block(const struct lane *lane)
 {
     return lane->owner->function & FUNCTION_ALWAYS_TIMED;
@@ -62,7 +72,12 @@ static void end_span(struct lane *lane, uint64_t now, bool read_cpu)
         } else {
             uint64_t since = clock_begin_own_work(lane);
             off_cpu = min(read_cpu_clock(lane->thread), span);
-            clock_end_own_work(lane, since ? now : 0);
+            /* Reading it makes the scheduler notice that the span has used up the thread's turn. */
+            uint64_t waited = recent_wait(lane->thread, clock_now() - now);
+            span += waited;
+            off_cpu += waited;
+            lane->span_start_ns += waited;
+            clock_end_own_work(lane, since ? lane->span_start_ns : 0);
         }
         uint64_t stopped = world_stop_in(lane, off_cpu);
         span -= stopped;
@@ -88,6 +103,7 @@ void clock_end_own_work(struct lane *lane, uint64_t since)
 {
     if (since) {
         uint64_t spent = clock_now() - since;
+        recent_wait(lane->thread, spent); /* which is then not taken for the program's */
         clock_steal(lane, spent);
         lane->own_work_ns += spent;
     }
