@@ -100,8 +100,9 @@ class Bench:
              env: Optional[Mapping[str, str]] = None,
              prepare: Optional[Callable[[], object]] = None) -> dict[str, Timing]:
         """
-        The fastest run of each command. They take turns, so that a busy spell of the machine falls
-        on all of them; noise only ever adds time. `prepare` is called, untimed, before each run.
+        The median run of each command. They take turns, so that a busy spell of the machine falls
+        on all of them. The fastest runs would not compare: a short command fits into a quiet spell
+        more often than a long one. `prepare` is called, untimed, before each run.
         """
         runs: dict[str, list[Timing]] = {name: [] for name in commands}
         self.require(*(command[0] for command in commands.values()))
@@ -110,12 +111,13 @@ class Bench:
                 if prepare:
                     prepare()
                 runs[name].append(self.run(command, env))
-        best = {name: min(timings, key=lambda t: t.wall) for name, timings in runs.items()}
-        for name, timing in best.items():
-            worst = max(t.wall for t in runs[name])
-            print(f"    {name:<36} {timing.wall:8.3f} s  (slowest {worst:.3f} s, "
-                  f"CPU {timing.cpu:.3f} s)", flush=True)
-        return best
+        medians = {}
+        for name, timings in runs.items():
+            timings.sort(key=lambda timing: timing.wall)
+            median = medians[name] = timings[(len(timings) - 1) // 2]
+            print(f"    {name:<36} {median.wall:8.3f} s  ({timings[0].wall:.3f} to "
+                  f"{timings[-1].wall:.3f} s, CPU {median.cpu:.3f} s)", flush=True)
+        return medians
 
     def compile(self, source: Path, *flags: Word, name: str = "") -> Path:
         """Compiles C or C++ with the flags of its `// build:` line, then the given ones."""

@@ -52,9 +52,8 @@
 function hook_enter
     push_all rax, rcx, rdx
     mov %gs:LANE_CURRENT, %rcx
+    incq %gs:LANE_CURRENT
     mov 32(%rsp), %edx
-    lea 1(%rcx), %rax
-    mov %rax, %gs:LANE_CURRENT
     imul $SHORTCUT_SPREAD, %edx, %eax
     add %ecx, %eax
     and %gs:LANE_SHORTCUT_MASK, %eax
@@ -110,17 +109,15 @@ function hook_enter
 
 /* A handler that interrupted a hook has another stack pointer, so it never takes the short path. */
 function hook_return
-    push_all rax, rcx
+    mov %rax, -8(%rsp)
     incq %gs:LANE_CURRENT
     mov %gs:LANE_TOP, %rax
-    lea 16(%rsp), %rcx
-    cmp FRAME_SP(%rax), %rcx
+    cmp FRAME_SP(%rax), %rsp
     jne .Lreturn_slowly
-    mov FRAME_CALLER(%rax), %rcx
-    sub $FRAME_SIZE, %rax
-    mov %rax, %gs:LANE_TOP
-    mov %rcx, %gs:LANE_CURRENT
-    pop_all rcx, rax
+    mov FRAME_CALLER(%rax), %rax
+    subq $FRAME_SIZE, %gs:LANE_TOP
+    mov %rax, %gs:LANE_CURRENT
+    mov -8(%rsp), %rax
     ret
 
 .Lreturn_slowly:
@@ -148,8 +145,9 @@ function enter_slowly
     ret $8
 
 function return_slowly
-    push_all rdx, rsi, rdi, r8, r9, r10, r11
-    mov %rcx, %rdi
+    sub $8, %rsp /* over %rax */
+    push_all rcx, rdx, rsi, rdi, r8, r9, r10, r11
+    lea 72(%rsp), %rdi
     call native_return
     pop_all r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
     ret

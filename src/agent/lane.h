@@ -20,7 +20,8 @@ ALWAYS_INLINE void lane_mark(struct thread *thread, int64_t hooks)
 /* For a thread that is marked. With NULL the event is to be ignored, and the mark is off. */
 ALWAYS_INLINE struct lane *lane_claim(struct thread *thread)
 {
-    if (likely((thread->lane.current & HOOK_DEPTH_MASK) == 1))
+    /* Threads that are off share one record, so its marks may add up to anything. */
+    if (likely((thread->lane.current & HOOK_DEPTH_MASK) == 1 && thread->state != THREAD_OFF))
         return &thread->lane;
     return lane_claim_inner(thread);
 }

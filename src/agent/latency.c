@@ -46,6 +46,7 @@ void latency_judge(struct latencies *latencies)
     if (latencies->function & FUNCTION_ALWAYS_TIMED)
         limit_ns = latencies->function & FUNCTION_DEFINED ? 0 : SHORTEST_SYSCALL_NS;
     latencies->tiny = latencies->window_ns < calls * limit_ns && !agent.settings.time_all;
+    latencies->tiny_windows = latencies->tiny ? latencies->tiny_windows + 1 : 0;
     latencies->window_ns = 0;
     latencies->window_calls = latencies->tiny ? LATENCY_WINDOW - LATENCY_TINY_WINDOW : 0;
 }

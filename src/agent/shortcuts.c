@@ -3,10 +3,15 @@
 #include "agent/clock.h"
 #include "agent/memory.h"
 
-/* One call in about 1000 is timed, at random so as not to beat with a loop. */
+/*
+ * One call in about 1000 is timed, at random so as not to beat with a loop. The long path is cold
+ * by then and costs as much as fifty short ones, so a function with many timed calls gets fewer.
+ */
 enum {
     LEAST_CREDIT = 512,
-    CREDIT_SPREAD = 1024
+    CREDIT_SPREAD = 1024,
+    WINDOWS_PER_THINNING = 4,
+    MOST_THINNING = 8
 };
 enum {
     FIRST_BYTES = 16 << 10,
@@ -29,7 +34,9 @@ static void settle(struct shortcut *shortcut, int32_t credit)
 static void renew(struct lane *lane, struct shortcut *shortcut)
 {
     lane->random = lane->random * 1664525 + 1013904223;
-    settle(shortcut, (int32_t)(LEAST_CREDIT + (lane->random >> 16) % CREDIT_SPREAD));
+    uint32_t thinning = 1 + shortcut->callee->latencies->tiny_windows / WINDOWS_PER_THINNING;
+    uint32_t credit = LEAST_CREDIT + (lane->random >> 16) % CREDIT_SPREAD;
+    settle(shortcut, (int32_t)(credit * (thinning < MOST_THINNING ? thinning : MOST_THINNING)));
 }
 
 static void grow(struct lane *lane)

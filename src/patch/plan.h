@@ -90,7 +90,7 @@ struct plan_placement {
 struct plan_patch {
     uint64_t address; /* in the process */
     uint8_t size;
-    uint8_t bytes[23];
+    uint8_t bytes[7];
 };
 
 size_t plan_stub_size(const struct plan *plan);

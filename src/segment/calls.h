@@ -63,6 +63,7 @@ struct latencies {
     bool tiny;                       /* most of its calls now go untimed */
     uint32_t inner_cost, outer_cost; /* of a timed call: see struct call_costs */
     uint32_t window_calls;
+    uint32_t tiny_windows; /* judgements in a row that found it so */
     uint64_t window_ns;
     uint64_t outermost_ns; /* inclusive time of the calls that were not recursive */
     uint64_t partial_calls;

@@ -172,7 +172,7 @@ struct patch_list {
     struct patch {
         uint64_t address;
         uint8_t size;
-        uint8_t bytes[23];
+        uint8_t bytes[7];
     } patches[];
 };
 

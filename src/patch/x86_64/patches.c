@@ -75,17 +75,24 @@ void patches_redirect(const struct layout *layout, struct draft *draft, uint32_t
     g_array_append_val(draft->tables[TABLE_PATCHES], patch);
 }
 
-/* Within a function this saves a jump, and is how a loop to the entry avoids the hook. */
+/* A direct call of an endbr64 may as well begin after it. */
+static uint32_t landing_of(const struct layout *layout, uint32_t target)
+{
+    const struct code *code = layout->code;
+    bool skips = target != NONE && code_kind(code, target) == KIND_ENDBR &&
+                 !layout_has(layout, target, STATE_MOVED) && !code_has(code, target, MARK_TAKEN) &&
+                 layout_has(layout, code_next(code, target), STATE_ENTER);
+    return skips ? code_next(code, target) : target;
+}
+
+/* This saves a jump, and is how a loop to the entry avoids the hook. */
 static void redirect_if_needed(const struct patcher *patcher, uint32_t at)
 {
     const struct layout *layout = patcher->layout;
     const struct code *code = layout->code;
-    uint32_t target = code_target(code, at);
+    uint32_t target = landing_of(layout, code_target(code, at));
     if (target == NONE || !layout_has(layout, target, STATE_MOVED) || code_is_short(code, at) ||
-        code_has(code, at, MARK_FIXED))
-        return;
-    if (layout_has(layout, target, STATE_DOOR) && code_kind(code, at) == KIND_CALL &&
-        !code->options->instructions)
+        code_has(code, at, MARK_FIXED) || stubs_goes_by_door(layout, at, target))
         return;
     const struct label *label = stubs_label(patcher->labels, target);
     if (label)

@@ -60,6 +60,12 @@ bool stubs_enters(const struct layout *layout, uint32_t source, uint32_t target)
             regions_function(code, source) != regions_function(code, target));
 }
 
+bool stubs_goes_by_door(const struct layout *layout, uint32_t source, uint32_t target)
+{
+    return layout_has(layout, target, STATE_DOOR) && code_has(layout->code, target, MARK_TAKEN) &&
+           stubs_enters(layout, source, target);
+}
+
 void stubs_depend(const struct layout *layout, struct draft *draft, uint32_t from, uint32_t on)
 {
     uint32_t first = regions_find(layout->code, from)->function;
@@ -87,7 +93,7 @@ static void distance_to_target(struct writer *writer, uint32_t at)
     bool is_local = target >= writer->region->start && target < writer->region->end;
     bool has_door = is_moved && layout_has(layout, target, STATE_DOOR) &&
                     !layout_follows_watched(layout, target);
-    if (!is_moved || (writer->code->options->instructions && has_door && !is_local &&
+    if (!is_moved || stubs_goes_by_door(layout, at, target) || (writer->code->options->instructions && has_door && !is_local &&
                       regions_find(writer->code, target)->function != writer->region->function)) {
         distance_to_module(writer, code_target_address(writer->code, at));
         return;
