@@ -104,10 +104,13 @@ ALWAYS_INLINE void calls_close(struct lane *lane, const struct registers *regist
         calls_close_slowly(lane, registers);
         return;
     }
-    if (flags & FRAME_TIMED) {
-        struct node *node = lane->owner;
-        struct call_times times = calls_stop_clock(lane, frame);
-        latency_record(lane, node, (uint64_t)times.inclusive, (uint64_t)times.exclusive);
+    if (!(flags & FRAME_TIMED)) {
+        calls_pop(lane);
+        return;
     }
+    /* What follows the reading is in the caller's span, so samples must find the caller. */
+    struct node *node = lane->owner;
+    struct call_times times = calls_stop_clock(lane, frame);
     calls_pop(lane);
+    latency_record(lane, node, (uint64_t)times.inclusive, (uint64_t)times.exclusive);
 }

@@ -163,6 +163,14 @@ static void sum_groups(const struct tally *tally, struct work *work)
     }
 }
 
+/* Calibration finds hooks in the caches. A program that calls seldom does not, as samples show. */
+static double surely_in_hooks(const struct node_samples *samples)
+{
+    double seen = (double)samples->hook_ns;
+    double all = seen + (double)(samples->moving_ns + samples->still_ns + samples->still_hook_ns);
+    return seen ? seen - 2 * sqrt(seen * all / samples->count) : 0;
+}
+
 static void share_groups(struct tally *tally, struct work *work)
 {
     for (uint32_t i = 0; i < tally->nodes->len; i++) {
@@ -185,7 +193,8 @@ static void share_groups(struct tally *tally, struct work *work)
         const struct work *group = &work[work[i].group];
         double cpu = group->wall - group->off_cpu;
         if (!is_estimated(node)) {
-            node->cpu_ns = cpu - work[i].hook_cost - work[i].side_cost;
+            node->cpu_ns =
+                cpu - MAX(work[i].hook_cost, surely_in_hooks(&node->samples)) - work[i].side_cost;
             continue;
         }
         double samples =
