@@ -27,7 +27,7 @@ enum {
 };
 
 enum {
-    PERF_SLOWING_NS = 1500000000,
+    PERF_SLOWING_NS = 400000000,
     MOST_PERF_STRIDE = 8
 };
 

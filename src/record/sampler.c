@@ -21,6 +21,12 @@ enum {
     MOST_PERIODS_WEIGHED = 4
 };
 enum {
+    BUSY_CALL_NS = 200,
+    MOST_BUSY_THREADS = 4,
+    LOOKS = 4,
+    LOOK_GAP_NS = 1200
+};
+enum {
     MOST_STACK_DEPTH = 256,
     MOST_STACKS = 50000,
     STACKS_PER_STRIDE = 1000
@@ -111,13 +117,14 @@ static bool is_left_out(const struct samples *samples)
 }
 
 /* Returns whether the thread has made untimed calls. */
-static bool sample(struct samples *samples, uint64_t weight_ns)
+static bool sample(struct samples *samples, uint64_t weight_ns, bool is_running)
 {
     const volatile struct lane *lane = &samples->thread->lane;
     uint64_t current = lane->current, top = (uint64_t)lane->top, untimed = lane->untimed_calls;
     uint64_t progress = untimed + lane->span_start_ns;
     bool in_hook = current & HOOK_DEPTH_MASK, in_own_work = lane->in_own_work;
-    bool still = current == samples->last_current && progress == samples->last_progress;
+    bool still =
+        !is_running && current == samples->last_current && progress == samples->last_progress;
     bool made_untimed_calls = untimed != samples->last_untimed_calls;
 
     if (samples->thread->state != THREAD_RUNNING || in_own_work ||
@@ -147,6 +154,31 @@ static bool sample(struct samples *samples, uint64_t weight_ns)
     return made_untimed_calls || samples->last_stack;
 }
 
+/* Waking up costs far more than a look, so a thread that is thick with calls gets several. */
+static bool sample_threads(struct sampler *sampler, uint64_t weight_ns)
+{
+    struct samples *busy[MOST_BUSY_THREADS];
+    size_t busy_count = 0;
+    bool matters = false;
+    for (guint i = 0; i < sampler->threads->len; i++) {
+        struct samples *samples = sampler->threads->pdata[i];
+        uint64_t calls = image_read(samples->thread->lane.untimed_calls) - samples->last_untimed_calls;
+        if (calls > weight_ns / BUSY_CALL_NS && busy_count < MOST_BUSY_THREADS)
+            busy[busy_count++] = samples;
+        else
+            matters |= sample(samples, weight_ns, false);
+    }
+    uint64_t due = 0;
+    for (int look = 0; busy_count && look < LOOKS; look++) {
+        while (recording_now(sampler->recording) < due)
+            ;
+        due = recording_now(sampler->recording) + LOOK_GAP_NS;
+        for (size_t i = 0; i < busy_count; i++)
+            sample(busy[i], weight_ns / LOOKS, true);
+    }
+    return matters || busy_count;
+}
+
 static void *run(void *argument)
 {
     struct sampler *sampler = argument;
@@ -163,10 +195,7 @@ static void *run(void *argument)
         g_mutex_lock(&sampler->lock);
         uint64_t now = recording_now(sampler->recording);
         uint64_t weight = MIN(now - last, MOST_PERIODS_WEIGHED * period);
-        quiet_passes++;
-        for (guint i = 0; i < sampler->threads->len; i++)
-            if (sample(sampler->threads->pdata[i], weight))
-                quiet_passes = 0;
+        quiet_passes = sample_threads(sampler, weight) ? 0 : quiet_passes + 1;
         for (guint i = 0; i < sampler->images->len; i++)
             ((struct image *)sampler->images->pdata[i])->segment->heartbeat++;
         g_mutex_unlock(&sampler->lock);
