@@ -14,7 +14,7 @@ enum {
     FUNCTION_PRIOR_SAMPLES = 2
 };
 
-#define FULL_WEIGHT 0.55
+#define FULL_WEIGHT 0.3
 
 static struct profile_context *context_at(const struct results *results, guint i)
 {
@@ -54,7 +54,7 @@ static void take_out_counting(struct results *results)
 /*
  * Where a mispredicted or cold call is paid for, the current node is still the caller, while the
  * instruction pointer is already in the callee. The two kinds of sample err in opposite ways, so
- * the estimated functions' time is shared out again by the mean of both. Its sum stays as it was.
+ * the estimated functions' time is shared out again by a mean of both. Its sum stays as it was.
  */
 static void blend_estimates(struct results *results)
 {

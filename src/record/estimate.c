@@ -24,12 +24,15 @@ enum {
 #define SYSCALL_SYS_SHARE 0.9
 #define LEAST_OWN_SHARE   0.05
 #define NOTABLE_CHANGE    0.05
+/* These two gave the best overlap with perf over SQLite, CMake, Perl, Tcl and jq. */
+#define MOST_STUB_SHARE 0.3
+#define ARRIVAL_SHARE   0.25
 
 struct work {
     uint32_t group;   /* a union-find link, then the group's first node */
     double hook_cost; /* inside hooks, where samples see it */
     double side_cost; /* around hooks, where they do not */
-    double stub_cost; /* at most, of the jumps from its call sites to the hook */
+    double stub_cost; /* at most, of the jumps from its callers to its hook */
     double prior, priors_below;
     double cpu_weight, blocked_weight;
     double inclusive;
@@ -119,7 +122,7 @@ static void add_costs(const struct tally *tally, struct work *work, uint32_t i)
     work[i].side_cost += events * ns(function->runtime_costs.inner);
     caller->side_cost += events * ns(function->runtime_costs.outer);
     if (!(function->id & FUNCTION_DEFINED))
-        caller->stub_cost += (events - timed) * ns(function->agent_costs.untimed);
+        work[i].stub_cost = (events - timed) * ns(function->agent_costs.untimed);
     if (node->flags & NODE_UNTIMED)
         work[i].prior = events * (double)MAX(function->median_ns, 1);
 }
@@ -212,14 +215,27 @@ static struct function_work *function_of(const struct tally *tally, struct funct
     return &functions[node->entry == PROFILE_NONE ? tally->functions->len : node->entry];
 }
 
-/*
- * A call reaches its hook by jumps that samples take for the caller's own code. How much of them
- * the processor hides behind that code is not known, so the more there is of the cost, the smaller
- * the part of it that is taken out.
- */
-static double without_stubs(const struct function_work *function)
+static struct function_work *caller_of(const struct tally *tally, struct function_work *functions,
+                                       const struct tally_node *node)
 {
-    return function->net * function->net / (function->net + function->stub_cost);
+    bool is_root = node->entry == PROFILE_NONE;
+    return function_of(tally, functions, is_root ? node : tally_node_at(tally, node->parent));
+}
+
+/*
+ * A call reaches its hook by jumps that samples take for the caller's own code. The processor hides
+ * much of them behind that code, so no more than a part of the caller's time is taken for them.
+ */
+static double in_stubs(const struct function_work *function)
+{
+    return MIN(function->stub_cost, MOST_STUB_SHARE * MAX(function->net, 0));
+}
+
+/* Some of that time is the wait for the callee's first instruction, which is the callee's. */
+static double arrival_of(const struct work *work, const struct function_work *caller)
+{
+    return work->stub_cost ? ARRIVAL_SHARE * in_stubs(caller) * work->stub_cost / caller->stub_cost
+                           : 0;
 }
 
 /* Costs are averages, so a node may come out below zero. The function's other nodes make up for it.
@@ -232,7 +248,7 @@ static void settle_functions(struct tally *tally, const struct work *work,
         struct function_work *function = function_of(tally, functions, node);
         function->net += node->cpu_ns;
         function->positive += MAX(node->cpu_ns, 0);
-        function->stub_cost += work[i].stub_cost;
+        caller_of(tally, functions, node)->stub_cost += work[i].stub_cost;
         function->spans += (double)node->wall_ns;
         function->user_us += (double)node->samples.user_us;
         function->sys_us += (double)node->samples.sys_us;
@@ -252,8 +268,9 @@ static void settle_functions(struct tally *tally, const struct work *work,
                        (function->user_us + function->sys_us + FUNCTION_PRIOR_US);
 
         node->cpu_ns = node->cpu_ns > 0 && function->net > 0
-                           ? node->cpu_ns * without_stubs(function) / function->positive
+                           ? node->cpu_ns * (function->net - in_stubs(function)) / function->positive
                            : 0;
+        node->cpu_ns += arrival_of(&work[i], caller_of(tally, functions, node));
         node->sys_share = ((double)node->samples.sys_us + usual * NODE_PRIOR_US) /
                           (double)(node->samples.user_us + node->samples.sys_us + NODE_PRIOR_US);
         function->exclusive += node->cpu_ns + node->blocked_ns;
