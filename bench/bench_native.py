@@ -40,15 +40,17 @@ def hook(bench: Bench) -> None:
 @benchmark("slowdown")
 def whole_runs(bench: Bench) -> None:
     """Whole runs of real programs, start-up and saving included."""
-    for name, command in call_dense_programs(bench).items():
-        took = bench.race({"alone": command, "calltime": record(*command)}, rounds=5)
+    def measure(name: str, command: Command, rounds: int, **target: float) -> None:
+        took = bench.race({"alone": command, "calltime": record(*command)}, rounds=rounds)
         calls = query("calltime.db", "SELECT sum(calls) FROM contexts")
         bench.report(f"{name} (a call every {took['alone'].wall / calls * 1e9:.1f} ns)",
-                     slowdown(took, "calltime"), at_most=3, aim=1.5)
+                     slowdown(took, "calltime"), "x", **target)
+
+    for name, command in call_dense_programs(bench).items():
+        measure(name, command, 9, at_most=3, aim=1.5)
     Path("input").write_bytes(Path(shutil.which("cmake") or "").read_bytes())
-    zstd = ["zstd", "-19", "-qf", "input", "-o", "/dev/null"]
-    took = bench.race({"alone": zstd, "calltime": record(*zstd)})
-    bench.report("zstd -19", slowdown(took, "calltime"), at_most=1.1)
+    measure("zstd -19", ["zstd", "-19", "-qf", "input", "-o", "/dev/null"], 3, at_most=1.1)
+    measure("xz -9", ["xz", "-9", "-kf", "input"], 3, at_most=1.1)
 
 
 @benchmark("accuracy")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS, Saved, build, calltime
+from harness import MS, Saved, build, calltime, run
 from native import NATIVE, callers, started, started_calltime, wait_until
 
 
@@ -84,6 +84,7 @@ def test_the_target_may_end_first():
         process.stdin.flush()
         assert tool.wait() == 0
     assert Saved().calls("exit") == 1
+    assert int(run("sqlite3", "calltime.db", "SELECT user_ns FROM runs").stdout) > 0
 
 
 def test_flow_attaches():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (CALLTIME, HAZARDS, MS, PROGRAMS, ROOT, Recording, build, calltime,
+from harness import (CALLTIME, HAZARDS, MS, PROGRAMS, ROOT, Recording, Saved, build, calltime,
                      expected_calls, run)
 
 JAVA = Path(os.environ.get("CALLTIME_TEST_JAVA") or shutil.which("java") or "java").resolve()
@@ -346,6 +346,7 @@ class Server:
                 recorder.send_signal(stop)
             errors = recorder.stderr.read()
         assert recorder.returncode == (0 if stop == signal.SIGINT else -stop), errors
+        assert "DAMAGED" not in errors
 
 
 def saved_calls(name):
@@ -363,6 +364,21 @@ def test_attach_measures_restores_and_can_be_repeated(java):
             server.wait_for_restore()
         server.attach(1, signal.SIGKILL)
         server.wait_for_restore()
+
+
+def test_calls_that_were_running_at_an_attach_are_partial(java):
+    with Server(*java) as server:
+        for _ in range(2):
+            server.attach(200, signal.SIGINT)
+            server.wait_for_restore()
+            saved = Saved()
+            elapsed = int(run("sqlite3", saved.path, "SELECT elapsed_ns FROM runs").stdout)
+            for name in "Server.main", "Server.waitForGood", "Server.lambda$main$0":
+                assert (saved[name]["calls"], saved[name]["partial_calls"]) == (0, 1)
+                assert saved[name]["wall_incl_ns"] == pytest.approx(elapsed, rel=0.3)
+            assert saved["Server.waitForGood"]["cpu_incl_ns"] < elapsed / 10
+            assert callers(saved, "Server.handle") == {"Server.main"}
+            assert callers(saved, "Server.beat") == {"Server.lambda$main$0"}
 
 
 def test_attach_replaces_only_the_chosen_classes(java):

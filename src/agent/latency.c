@@ -22,8 +22,11 @@ struct latencies *latency_for(struct lane *lane, uint32_t function)
     if (!latencies || !table_add(lane, key, latencies))
         return NULL;
 
+    uint64_t now = clock_now();
+    if (!lane->newest_latencies)
+        lane->first_call_at_ns = now;
     latencies->function = function;
-    latencies->first_call_ns = (uint64_t)lane_net_ns(lane) + clock_now() - lane->span_start_ns;
+    latencies->first_call_ns = (uint64_t)lane_net_ns(lane) + now - lane->span_start_ns;
     latencies->inclusive.min_ns = latencies->exclusive.min_ns = UINT64_MAX;
     if (function & FUNCTION_DEFINED) {
         const struct definition *definition = agent_definition(function);

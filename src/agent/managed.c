@@ -162,6 +162,32 @@ void managed_resume(uint32_t function, const struct call_progress *progress)
     lane_release(lane);
 }
 
+bool managed_enter_nested(uint32_t function)
+{
+    if ((agent_thread()->lane.top->flags & (FRAME_MANAGED | FRAME_PARTIAL)) != FRAME_MANAGED)
+        return false;
+    managed_enter(function);
+    return true;
+}
+
+uint32_t managed_open_calls(void)
+{
+    const struct thread *thread = agent_thread();
+    return thread->state == THREAD_RUNNING ? (uint32_t)(thread->lane.top - thread->lane.frames) : 0;
+}
+
+void managed_report_running(int32_t tid, const uint32_t *functions, uint32_t count)
+{
+    size_t size = count * sizeof *functions;
+    struct running_report *report =
+        agent_finished() ? NULL : memory_take_for_good(sizeof *report + size);
+    if (!report)
+        return;
+    *report = (struct running_report){agent.process->newest_running, tid, count};
+    memcpy(report->functions, functions, size);
+    publish(agent.process->newest_running, report);
+}
+
 void managed_switch_stack(uint64_t from, uint64_t to)
 {
     struct lane *lane = mark_and_claim();

@@ -31,6 +31,8 @@ enum {
     MOST_PERF_STRIDE = 8
 };
 
+#define USAGE_INTERVAL_SECONDS 0.1
+
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
 uint64_t recording_now(const struct recording *recording)
@@ -241,6 +243,15 @@ static void pace_perf(struct recording *recording)
                   (uint32_t)CLAMP(stride, recording->options.time_all ? 3 : 1, MOST_PERF_STRIDE));
 }
 
+/* Only its parent learns what a process that is killed had used. */
+static void keep_usage(struct recording *recording, uint64_t *last_ns)
+{
+    if (recording->attached && has_passed(recording, *last_ns, USAGE_INTERVAL_SECONDS)) {
+        recording_read_usage(recording);
+        *last_ns = recording_now(recording);
+    }
+}
+
 static void poll_client(struct recording *recording)
 {
     const struct record_client *client = recording_client(recording);
@@ -251,7 +262,7 @@ static void poll_client(struct recording *recording)
 int recording_wait(struct recording *recording)
 {
     struct pollfd events[] = {{recording->signal_fd, POLLIN, 0}, {recording->pidfd, POLLIN, 0}};
-    uint64_t last_snapshot_ns = recording->measured_from_ns;
+    uint64_t last_snapshot_ns = recording->measured_from_ns, last_usage_ns = 0;
     bool ended = false;
 
     g_mutex_lock(&recording->lock);
@@ -268,6 +279,7 @@ int recording_wait(struct recording *recording)
             break;
         members_tend(recording);
         pace_perf(recording);
+        keep_usage(recording, &last_usage_ns);
         poll_client(recording);
         keep_schedule(recording, &last_snapshot_ns);
     }

@@ -299,6 +299,8 @@ static void serve(struct thread_record *thread)
         break;
     case REQUEST_EXIT:
         members_read_cpu_clocks(process);
+        if (process->image->recording->attached)
+            recording_read_usage(process->image->recording);
         break;
     }
     process->pins--;

@@ -268,6 +268,51 @@ static void subtract(struct tally *tally, const struct tally *baseline)
     tally->own_work_ns = less(tally->own_work_ns, baseline->own_work_ns);
 }
 
+static const struct running_report *find_running_report(struct reader *reader)
+{
+    struct image *image = reader->image;
+    const struct process *process = image_follow(image, reader->thread->shared->process);
+    struct cycle_guard guard = {0};
+    for (const struct running_report *report =
+             process ? image_follow(image, image_read(process->newest_running)) : NULL;
+         report && !is_cycle(reader, &guard, report); report = image_follow(image, report->older))
+        if (report->tid == reader->thread->shared->tid)
+            return report;
+    return NULL;
+}
+
+/* Until a thread's first event its time is in the root. A runtime may have said where it was. */
+static void add_running_calls(struct reader *reader, uint64_t end_ns)
+{
+    struct tally *tally = reader->tally;
+    const struct running_report *report = tally->nodes->len ? find_running_report(reader) : NULL;
+    uint32_t count = report ? image_read(report->count) : 0, innermost = 0;
+    if (!count ||
+        !image_at_offset(reader->image, (uint64_t)((char *)report - (char *)reader->image->segment),
+                         sizeof *report + count * sizeof *report->functions))
+        return;
+    for (uint32_t i = 0, entry;
+         i < count && (entry = function_entry(reader, report->functions[i])) != PROFILE_NONE; i++) {
+        struct tally_node node = {
+            .parent = innermost, .anchor = tally->nodes->len, .entry = entry, .resumes = 1};
+        tally_function_at(tally, entry)->partial_calls++;
+        innermost = tally->nodes->len;
+        g_array_append_val(tally->nodes, node);
+    }
+
+    struct tally_node *root = tally_node_at(tally, 0), *node = tally_node_at(tally, innermost);
+    uint64_t until_ns = reader->thread->shared->lane.first_call_at_ns ?: end_ns;
+    uint64_t ns = MIN(less(until_ns, reader->image->recording->measured_from_ns), root->wall_ns);
+    uint64_t off_cpu_ns =
+        ns ? (uint64_t)((double)root->off_cpu_ns * (double)ns / (double)root->wall_ns) : 0;
+    root->wall_ns -= ns;
+    root->off_cpu_ns = less(root->off_cpu_ns, off_cpu_ns);
+    node->wall_ns += ns;
+    node->off_cpu_ns += off_cpu_ns;
+    node->samples.user_us = root->samples.user_us;
+    node->samples.sys_us = root->samples.sys_us;
+}
+
 static void clear_function(void *item)
 {
     struct tally_function *function = item;
@@ -311,6 +356,8 @@ struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns,
     }
     if (purpose == TALLY_FINAL && thread->baseline)
         subtract(tally, thread->baseline);
+    if (purpose == TALLY_FINAL)
+        add_running_calls(&reader, end_ns);
     return tally;
 }
 

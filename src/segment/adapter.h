@@ -70,6 +70,14 @@ struct agent_api {
     void (*suspend)(uint32_t function, struct call_progress *progress);
     void (*resume)(uint32_t function, const struct call_progress *progress);
 
+    /* As enter, but only below a call whose start was seen. Returns whether there was one. */
+    bool (*enter_nested)(uint32_t function);
+    /* How many calls are open on the thread. */
+    uint32_t (*open_calls)(void);
+    /* After an attach, the calls that another thread is in, outermost first. They get its time
+     * until its first event, and count as partial; it should then resume them itself. */
+    void (*report_running)(int32_t tid, const uint32_t *functions, uint32_t count);
+
     /* Parks the thread's open calls under the key `from`, and takes up those parked under `to`, by
      * any thread; none if the key is new. Keys are nonzero. With `from` 0 the calls are closed. */
     void (*switch_stack)(uint64_t from, uint64_t to);

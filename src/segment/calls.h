@@ -153,6 +153,7 @@ struct lane {
     int64_t callees_ns;  /* inclusive time of the owner's timed callees so far */
     struct last_latency last_latency;
     uint64_t off_cpu_ns;
+    uint64_t first_call_at_ns;
     uint64_t own_work_ns; /* calltime's rarer work, which is in no span */
 
     struct frame *frames; /* the first is a sentinel */

@@ -129,8 +129,17 @@ struct segment {
 };
 
 /* Lives until the segment goes. */
+/* See report_running in adapter.h. */
+struct running_report {
+    struct running_report *older;
+    int32_t tid;
+    uint32_t count;
+    uint32_t functions[];
+};
+
 struct process {
     struct process *parent;
+    struct running_report *newest_running;
     int32_t pid;
     bool borrows_memory; /* a vfork child */
     bool has_threads;

@@ -16,10 +16,10 @@
 /* From the trigger until the JVM calls. */
 static const struct agent_api *_Atomic waiting_agent;
 
-static const char *library_of(void *address)
+static const char *own_path(void)
 {
     Dl_info info;
-    return dladdr(address, &info) ? info.dli_fname : "";
+    return dladdr(own_path, &info) ? info.dli_fname : "";
 }
 
 JNIEXPORT adapter_start calltime_adapter_start;
@@ -32,7 +32,7 @@ bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
         agent = api;
         /* The third argument of JNI_CreateJavaVM. */
         registers->rdx =
-            (uintptr_t)options_add_agent((JavaVMInitArgs *)registers->rdx, library_of(library_of));
+            (uintptr_t)options_add_agent((JavaVMInitArgs *)registers->rdx, own_path());
     }
     return true;
 }
@@ -59,13 +59,10 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 
 static void reach_attach_trigger(JavaVM *vm)
 {
-    void *libjvm = dlopen(library_of((*vm)->GetEnv), RTLD_LAZY | RTLD_NOLOAD);
-    if (!libjvm)
-        return;
-    typeof(JNI_GetCreatedJavaVMs) *trigger = dlsym(libjvm, JAVA_ATTACH_TRIGGER);
+    typeof(JNI_GetCreatedJavaVMs) *trigger = jvm_export(vm, JAVA_ATTACH_TRIGGER);
     jsize count;
-    trigger(NULL, 0, &count);
-    dlclose(libjvm);
+    if (trigger)
+        trigger(NULL, 0, &count);
 }
 
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)

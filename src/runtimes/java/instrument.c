@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "runtimes/java/classfile/method_label.h"
+#include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
-#include "runtimes/java/natives.h"
 #include "runtimes/java/probes.h"
 
 static bool is_method(const struct class_file *file, const struct class_method *method,
@@ -85,9 +85,9 @@ static bool instrument_method(struct rewriter *rewriter, struct writer *storage,
     if (!function && !scripted)
         return false;
     method_table_functions[id] = function;
-    if (is_native)
-        natives_add(file, method, id);
-    else
+    if (is_native || agent->options & ADAPTER_ATTACHED)
+        method_index_add(file, method, id);
+    if (!is_native)
         rewriter_accept(rewriter, method);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "runtimes/java/jvm.h"
 
+#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +13,14 @@
 #define EVENT_COUNT                (88 + 1 - JVMTI_MIN_EVENT_TYPE_VAL)
 
 #define MAX_EXTENSIONS 2
+
+/* HotSpot's VMStructEntry. */
+struct field_entry {
+    const char *type, *field, *field_type;
+    int32_t is_static;
+    uint64_t offset;
+    void *address;
+};
 
 JavaVM *jvm;
 jvmtiEnv *jvmti;
@@ -126,6 +135,27 @@ void jvm_stop_listening(void)
     while (extension_count > 0)
         (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_DISABLE, extensions[--extension_count],
                                            NULL);
+}
+
+void *jvm_export(JavaVM *vm, const char *name)
+{
+    Dl_info info;
+    void *library =
+        dladdr((*vm)->GetEnv, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!library)
+        return NULL;
+    void *address = dlsym(library, name);
+    dlclose(library);
+    return address;
+}
+
+uint64_t jvm_field_offset(const char *type, const char *field)
+{
+    const struct field_entry *const *table = jvm_export(jvm, "gHotSpotVMStructs");
+    for (const struct field_entry *entry = table ? *table : NULL; entry && entry->type; entry++)
+        if (strcmp(entry->type, type) == 0 && strcmp(entry->field, field) == 0)
+            return entry->offset;
+    return 0;
 }
 
 void jvm_free_pointee(void *pointer_to_pointer)

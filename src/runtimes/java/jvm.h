@@ -21,6 +21,11 @@ void jvm_listen(jvmtiEvent event, void *callback);
 void jvm_listen_to_extension(const char *id, void *callback);
 void jvm_stop_listening(void);
 
+/* The address of a symbol in the JVM's library, or NULL. */
+void *jvm_export(JavaVM *vm, const char *name);
+/* Of a field of one of HotSpot's C++ classes, from the table that it keeps for debuggers; or 0. */
+uint64_t jvm_field_offset(const char *type, const char *field);
+
 /* A cleanup attribute for memory that JVMTI hands out. */
 #define JVM_OWNED __attribute__((cleanup(jvm_free_pointee)))
 void jvm_free_pointee(void *pointer_to_pointer);

@@ -7,10 +7,12 @@
 #include "runtimes/java/classes.h"
 #include "runtimes/java/collections.h"
 #include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/natives.h"
 #include "runtimes/java/probes.h"
+#include "runtimes/java/running_calls.h"
 #include "runtimes/java/threads.h"
 
 #define WATCH_INTERVAL_US 50000
@@ -23,7 +25,7 @@ static void end(JNIEnv *jni)
     jvm_stop_listening();
     classes_stop_instrumenting();
     method_table_end();
-    natives_end();
+    method_index_clear();
     if (has_rewritten)
         classes_restore(jni);
     jvm_stop_listening();
@@ -63,15 +65,15 @@ static void start_watcher(void)
     pthread_attr_destroy(&attributes);
 }
 
-static void note_limits(void)
+static void rewrite_classes(JNIEnv *jni)
 {
-    if (agent->options & ADAPTER_SCRIPT)
-        return;
-    if (agent->options & ADAPTER_ALLOCATIONS)
-        agent_note("--allocations does not apply to Java, whose constructors are rows already.");
-    if (agent->options & ADAPTER_ATTACHED)
-        agent_note("Java calls that were running at the attach keep their old code: they have no "
-                   "rows, but the calls that they make do.");
+    bool is_attach = agent->options & ADAPTER_ATTACHED;
+    if (is_attach)
+        running_calls_hold();
+    natives_begin(jni, probes_binder_class());
+    classes_instrument(jni);
+    if (is_attach)
+        running_calls_release(jni);
 }
 
 static bool begin(JNIEnv *jni)
@@ -81,14 +83,13 @@ static bool begin(JNIEnv *jni)
         agent_note("Java methods are not measured: calltime's helper class could not be set up.");
         return has_rewritten = false;
     }
-    note_limits();
+    if ((agent->options & (ADAPTER_ALLOCATIONS | ADAPTER_SCRIPT)) == ADAPTER_ALLOCATIONS)
+        agent_note("--allocations does not apply to Java, whose constructors are rows already.");
     threads_begin(jni);
     hotspot_provider_begin(jni);
     collections_begin();
-    if (has_rewritten) {
-        natives_begin(jni, probes_binder_class());
-        classes_instrument(jni);
-    }
+    if (has_rewritten)
+        rewrite_classes(jni);
     return true;
 }
 

@@ -1,10 +1,9 @@
 #include "runtimes/java/natives.h"
 
 #include <pthread.h>
-#include <search.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 
+#include "runtimes/java/method_index.h"
 #include "runtimes/java/native_thunks.h"
 
 #define INTEGER_ARGUMENT_REGISTERS 6
@@ -25,17 +24,11 @@ _Static_assert(offsetof(struct binding, function) == BINDING_FUNCTION &&
                    sizeof(struct binding) == BINDING_SIZE,
                "native_thunks.h describes struct binding");
 
-struct wanted {
-    char *key; /* java/lang/Thread.sleep(J)V */
-    uint32_t id;
-};
-
 extern char native_thunks[];
 __attribute__((used)) struct binding native_bindings[THUNK_COUNT];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned binding_count;
-static void *wanted_tree;
 static bool ran_out;
 
 /*
@@ -64,39 +57,6 @@ static void find_function_word(JNIEnv *jni, jclass binder_class)
             unlinked_function = before[word];
         }
     }
-}
-
-static char *make_key(struct span class_name, struct span name, struct span descriptor)
-{
-    char *key;
-    int length = asprintf(&key, "%.*s.%.*s%.*s", SPAN_FORMAT(class_name), SPAN_FORMAT(name),
-                          SPAN_FORMAT(descriptor));
-    return length < 0 ? NULL : key;
-}
-
-static int compare_wanted(const void *a, const void *b)
-{
-    return strcmp(((const struct wanted *)a)->key, ((const struct wanted *)b)->key);
-}
-
-static void free_wanted(void *wanted)
-{
-    free(((struct wanted *)wanted)->key);
-    free(wanted);
-}
-
-void natives_add(const struct class_file *file, const struct class_method *method, uint32_t id)
-{
-    struct wanted *wanted = malloc(sizeof *wanted);
-    if (!wanted)
-        return;
-    *wanted = (struct wanted){make_key(file->name, method->name, method->descriptor), id};
-    pthread_mutex_lock(&lock);
-    struct wanted **node = wanted->key ? tsearch(wanted, &wanted_tree, compare_wanted) : NULL;
-    bool kept = node && *node == wanted;
-    pthread_mutex_unlock(&lock);
-    if (!kept)
-        free_wanted(wanted);
 }
 
 static unsigned count_stack_words(const char *descriptor)
@@ -140,26 +100,13 @@ static void *choose_function(JNIEnv *jni, jmethodID method, void *function)
     if (thunk < THUNK_COUNT)
         function = native_bindings[thunk].function;
 
-    JVM_OWNED char *signature = NULL;
-    JVM_OWNED char *name = NULL;
+    uint32_t id = method_index_find(jni, method);
     JVM_OWNED char *descriptor = NULL;
-    jclass class;
-    if ((*jvmti)->GetMethodDeclaringClass(jvmti, method, &class))
+    if (!id || (*jvmti)->GetMethodName(jvmti, method, NULL, &descriptor, NULL))
         return function;
-    (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
-    (*jni)->DeleteLocalRef(jni, class);
-    if (!signature || (*jvmti)->GetMethodName(jvmti, method, &name, &descriptor, NULL))
-        return function;
-
-    struct wanted sought = {
-        .key = make_key(span_of(jvm_class_name(signature)), span_of(name), span_of(descriptor))};
     pthread_mutex_lock(&lock);
-    struct wanted **node = sought.key ? tfind(&sought, &wanted_tree, compare_wanted) : NULL;
-    if (node)
-        function = take_thunk(
-            (struct binding){function, (*node)->id, count_stack_words(descriptor), method});
+    function = take_thunk((struct binding){function, id, count_stack_words(descriptor), method});
     pthread_mutex_unlock(&lock);
-    free(sought.key);
     return function;
 }
 
@@ -192,18 +139,10 @@ void natives_rebind(JNIEnv *jni, jclass class)
 
 void natives_begin(JNIEnv *jni, jclass binder_class)
 {
+    ran_out = false;
     if (!function_word)
         find_function_word(jni, binder_class);
     if (!function_word)
         agent_note("Native methods that the JVM had linked before calltime began have no rows.");
     jvm_listen(JVMTI_EVENT_NATIVE_METHOD_BIND, on_bind);
-}
-
-void natives_end(void)
-{
-    pthread_mutex_lock(&lock);
-    tdestroy(wanted_tree, free_wanted);
-    wanted_tree = NULL;
-    ran_out = false;
-    pthread_mutex_unlock(&lock);
 }

@@ -5,6 +5,7 @@
 #include "runtimes/java/classfile/probe_call.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
+#include "runtimes/java/running_calls.h"
 #include "runtimes/java/shortcut.h"
 
 /* Enough for the JVM to compile the probes' wrappers, and then the loop that calls them. */
@@ -45,13 +46,43 @@ static void JNICALL record_caught(JNIEnv *jni, jclass class, jshort high, jbyte 
         agent->unwind_to(function);
 }
 
-/* `used`, because link-time optimization does not see the calls from native_thunks.S. */
+/* Returns false if the JVM must first be asked which calls are still running. */
+static bool enter_if_known(uint32_t function)
+{
+    if (!function || agent->enter_nested(function))
+        return true;
+    enum running_calls_verdict verdict = running_calls_judge(function);
+    if (verdict == RUNNING_CALLS_CURRENT)
+        agent->enter(function);
+    return verdict != RUNNING_CALLS_STALE;
+}
+
+/* `new_frames` is 1 for a native method's thunk, and 2 for a probe, which has a frame of its own. */
+static void enter_checked(JNIEnv *jni, uint32_t id, int new_frames)
+{
+    uint32_t function = method_table_functions[id];
+    if (enter_if_known(function))
+        return;
+    running_calls_update(jni, function, new_frames);
+    agent->enter(function);
+}
+
+static void JNICALL checked_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    (void)class;
+    enter_checked(jni, probe_call_id(high, low), 2);
+}
+
+/* `used`, because link-time optimization does not see the calls from assembly. */
+
+__attribute__((used)) bool probes_try_enter(jshort high, jbyte low)
+{
+    return enter_if_known(method_table_functions[probe_call_id(high, low)]);
+}
 
 __attribute__((used)) void probes_enter(JNIEnv *jni, uint32_t id)
 {
-    uint32_t function = method_table_functions[id];
-    if (function)
-        agent->enter(function);
+    enter_checked(jni, id, 1);
     method_probes_enter(jni, id);
 }
 
@@ -65,8 +96,8 @@ __attribute__((used)) void probes_leave(JNIEnv *jni, uint32_t id)
 
 static void JNICALL script_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
 {
-    (void)class;
-    probes_enter(jni, probe_call_id(high, low));
+    checked_enter(jni, class, high, low);
+    method_probes_enter(jni, probe_call_id(high, low));
 }
 
 static void JNICALL script_leave(JNIEnv *jni, jclass class, jshort high, jbyte low)
@@ -81,13 +112,29 @@ static void JNICALL script_caught(JNIEnv *jni, jclass class, jshort high, jbyte 
     record_caught(jni, class, high, low);
 }
 
-static void *const record_functions[PROBE_COUNT] = {record_enter, record_leave, record_caught};
-static void *const script_functions[PROBE_COUNT] = {script_enter, script_leave, script_caught};
+/* What the probes are bound to, and what their shortcuts lead to, if they have any. */
+struct probe_functions {
+    void *bound[PROBE_COUNT], *shortcuts[PROBE_COUNT];
+};
+
+static const struct probe_functions *chosen_functions(void)
+{
+    static const struct probe_functions launched = {{record_enter, record_leave, record_caught},
+                                                    {record_enter, record_leave, record_caught}};
+    static const struct probe_functions attached = {
+        {checked_enter, record_leave, record_caught},
+        {shortcut_try_enter, record_leave, record_caught}};
+    static const struct probe_functions scripted = {
+        .bound = {script_enter, script_leave, script_caught}};
+    if (method_probes_wanted())
+        return &scripted;
+    return agent->options & ADAPTER_ATTACHED ? &attached : &launched;
+}
 
 static void JNICALL bind_probes(JNIEnv *jni, jclass binder)
 {
     (void)binder;
-    void *const *functions = method_probes_wanted() ? script_functions : record_functions;
+    void *const *functions = chosen_functions()->bound;
     JNINativeMethod methods[PROBE_COUNT];
     for (int i = 0; i < PROBE_COUNT; i++) {
         methods[i] = (JNINativeMethod){(char *)probe_names[i], PROBE_DESCRIPTOR, functions[i]};
@@ -124,8 +171,8 @@ static void JNICALL on_compiled(jvmtiEnv *environment, jmethodID method, jint si
 {
     (void)environment, (void)map_size, (void)map, (void)details;
     for (int i = 0; i < PROBE_COUNT; i++)
-        if (method == probe_methods[i] && !method_probes_wanted())
-            shortcut_install(code, size, record_functions[i]);
+        if (method == probe_methods[i] && chosen_functions()->shortcuts[i])
+            shortcut_install(code, size, chosen_functions()->shortcuts[i]);
 }
 
 static uint64_t now_ns(void)

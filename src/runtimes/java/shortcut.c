@@ -14,12 +14,14 @@
 #define JMP              0xe9
 #define JMP_SIZE         5
 
-struct __attribute__((packed, aligned(32))) stub {
+struct __attribute__((packed, aligned(64))) stub {
     uint8_t test[3];
     int32_t poll_offset;
     uint8_t poll_bit;
     uint8_t jnz[2];
     int32_t to_wrapper;
+    uint8_t load_wrapper[3];
+    int32_t wrapper;
     uint8_t move_arguments[4];
     uint8_t load_function[2];
     void *function;
@@ -82,12 +84,15 @@ static void redirect(uint64_t *entry, uint64_t old_word, int32_t poll_offset, vo
     struct stub *stub = take_stub_near((uintptr_t)entry);
     if (!stub)
         return;
+    uintptr_t long_way = (uintptr_t)entry + STACK_BANG_SIZE;
     *stub = (struct stub){
         .test = {0x41, 0xf6, 0x87},
         .poll_offset = poll_offset,
         .poll_bit = 1,
         .jnz = {0x0f, 0x85},
-        .to_wrapper = (uintptr_t)entry + STACK_BANG_SIZE - (uintptr_t)stub->move_arguments,
+        .to_wrapper = long_way - (uintptr_t)stub->load_wrapper,
+        .load_wrapper = {0x48, 0x8d, 0x3d},
+        .wrapper = long_way - (uintptr_t)stub->move_arguments,
         .move_arguments = {0x89, 0xd1, 0x89, 0xf2},
         .load_function = {0x48, 0xb8},
         .function = function,

@@ -8,6 +8,7 @@
  *
  *         testb $1, POLL(%r15)     is a safepoint or handshake pending for this thread?
  *         jnz   wrapper + 7        then go the long way, which stops for it
+ *         lea   wrapper + 7, %rdi  for a function that may yet decide to go that way
  *         mov   %edx, %ecx         Java's first two arguments are JNI's third and fourth
  *         mov   %esi, %edx
  *         jmp   function           returns straight to the Java caller
@@ -23,3 +24,5 @@
 
 /* `function` takes two integers after JNI's two arguments, which it must ignore. */
 void shortcut_install(const void *wrapper, size_t size, void *function);
+/* Such a function. It calls probes_try_enter, and goes the long way if that fails. */
+void shortcut_try_enter(void);

@@ -6,12 +6,16 @@
 #include "runtimes/java/threads.h"
 
 #include <pthread.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #define EVENT_VIRTUAL_THREAD_END 88 /* not in JDK 17's header */
 /* A virtual thread's stack is parked under its id, and a carrier's under a key with this bit. */
 #define CARRIER_KEY_BIT (1ULL << 63)
 
-static jfieldID id_field;
+static jfieldID id_field, address_field;
+static jclass virtual_class;
+static uint64_t system_thread_offset, system_id_offset;
 static _Thread_local uint64_t mounted_id;
 
 uint64_t threads_id(JNIEnv *jni, jthread thread)
@@ -26,6 +30,32 @@ uint64_t threads_current_id(JNIEnv *jni)
     uint64_t id = threads_id(jni, thread);
     (*jni)->DeleteLocalRef(jni, thread);
     return id;
+}
+
+bool threads_is_virtual(JNIEnv *jni)
+{
+    jthread thread = NULL;
+    if (!virtual_class || (*jvmti)->GetCurrentThread(jvmti, &thread))
+        return false;
+    bool is_virtual = (*jni)->IsInstanceOf(jni, thread, virtual_class);
+    (*jni)->DeleteLocalRef(jni, thread);
+    return is_virtual;
+}
+
+/* The thread may end at any moment, so what it points to is read in a way that cannot fault. */
+static uint64_t peek(uint64_t address, size_t size)
+{
+    uint64_t value = 0;
+    process_vm_readv(getpid(), &(struct iovec){&value, size}, 1,
+                     &(struct iovec){(void *)address, size}, 1, 0);
+    return value;
+}
+
+int32_t threads_system_id(JNIEnv *jni, jthread thread)
+{
+    uint64_t java_thread = (*jni)->GetLongField(jni, thread, address_field);
+    uint64_t system_thread = peek(java_thread + system_thread_offset, sizeof(void *));
+    return (int32_t)peek(system_thread + system_id_offset, sizeof(int32_t));
 }
 
 uint64_t threads_mounted_id(void)
@@ -61,9 +91,18 @@ static void JNICALL on_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 
 void threads_begin(JNIEnv *jni)
 {
-    id_field = (*jni)->GetFieldID(jni, (*jni)->FindClass(jni, "java/lang/Thread"), "tid", "J");
+    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
+    id_field = (*jni)->GetFieldID(jni, class, "tid", "J");
+    address_field = (*jni)->GetFieldID(jni, class, "eetop", "J");
+    /* JDK 25 lists the field under the base class. */
+    system_thread_offset =
+        jvm_field_offset("JavaThread", "_osthread") ?: jvm_field_offset("Thread", "_osthread");
+    system_id_offset = jvm_field_offset("OSThread", "_thread_id");
     if (!jvm_has_virtual_threads())
         return;
+    if (!virtual_class)
+        virtual_class =
+            (*jni)->NewGlobalRef(jni, (*jni)->FindClass(jni, "java/lang/BaseVirtualThread"));
     jvm_listen(EVENT_VIRTUAL_THREAD_END, on_end);
     jvm_listen_to_extension("com.sun.hotspot.events.VirtualThreadUnmount", on_unmount);
     jvm_listen_to_extension("com.sun.hotspot.events.VirtualThreadMount", on_mount);

@@ -1,5 +1,5 @@
 // For each number that it reads, makes that many calls and says whether its code has probes.
-// A second thread is always busy.
+// One more thread is always busy, and another never is.
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 
@@ -15,7 +15,15 @@ public class Server {
         Thread.sleep(1);
     }
 
+    static void waitForGood() {
+        while (true)
+            java.util.concurrent.locks.LockSupport.park();
+    }
+
     public static void main(String[] args) throws Exception {
+        Thread idle = new Thread(Server::waitForGood);
+        idle.setDaemon(true);
+        idle.start();
         Thread busy = new Thread(() -> {
             while (true)
                 beat();

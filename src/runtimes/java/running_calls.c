@@ -1,0 +1,162 @@
+#include "runtimes/java/running_calls.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "runtimes/java/method_index.h"
+#include "runtimes/java/method_table.h"
+#include "runtimes/java/threads.h"
+
+#define MOST_FRAMES        512
+#define REMEMBERED_CALLEES 32
+
+struct running_call {
+    jmethodID method;
+    int depth; /* the frames outside it */
+    uint32_t function;
+};
+
+/* What one thread has open of them, outermost first. */
+struct running_calls {
+    unsigned session;
+    unsigned count;
+    /* Asking takes microseconds, so an answer holds for one callee until the coarse clock moves. */
+    long asked_at_ns;
+    uint32_t callees[REMEMBERED_CALLEES];
+    struct running_call calls[];
+};
+
+static pthread_key_t key;
+static atomic_bool held;
+static atomic_uint session; /* 0 in a JVM that calltime started */
+
+__attribute__((constructor)) static void make_key(void)
+{
+    pthread_key_create(&key, free);
+}
+
+static uint32_t function_of(JNIEnv *jni, jmethodID method)
+{
+    return method_table_functions[method_index_find(jni, method)];
+}
+
+/* Gives the outermost frames first, and returns how many of them lie outside the new ones. */
+static int read_stack(jthread thread, int new_frames, jmethodID methods[MOST_FRAMES])
+{
+    jint depth = 0, count = 0;
+    jvmtiFrameInfo *frames = malloc(MOST_FRAMES * sizeof *frames);
+    (*jvmti)->GetFrameCount(jvmti, thread, &depth);
+    if (frames)
+        (*jvmti)->GetStackTrace(jvmti, thread, depth > MOST_FRAMES ? -MOST_FRAMES : 0, MOST_FRAMES,
+                                frames, &count);
+    for (int i = 0; i < count; i++)
+        methods[i] = frames[count - 1 - i].method;
+    free(frames);
+    return new_frames && depth - new_frames < count ? depth - new_frames : count;
+}
+
+/* A thread may wait or compute for the whole recording, and never come to a probe. */
+static void report_thread(JNIEnv *jni, jthread thread)
+{
+    jmethodID methods[MOST_FRAMES];
+    uint32_t functions[MOST_FRAMES], count = 0;
+    for (int i = 0, depth = read_stack(thread, 0, methods); i < depth; i++) {
+        functions[count] = function_of(jni, methods[i]);
+        count += functions[count] != 0;
+    }
+    if (count)
+        agent->report_running(threads_system_id(jni, thread), functions, count);
+}
+
+void running_calls_hold(void)
+{
+    held = true;
+    session++;
+}
+
+void running_calls_release(JNIEnv *jni)
+{
+    jint count = 0;
+    JVM_OWNED jthread *threads = NULL;
+    (*jvmti)->GetAllThreads(jvmti, &count, &threads);
+    for (int i = 0; i < count; i++) {
+        report_thread(jni, threads[i]);
+        (*jni)->DeleteLocalRef(jni, threads[i]);
+    }
+    held = false;
+}
+
+static long coarse_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * 1000000000L + now.tv_nsec;
+}
+
+enum running_calls_verdict running_calls_judge(uint32_t function)
+{
+    if (held || !session)
+        return held ? RUNNING_CALLS_HELD : RUNNING_CALLS_CURRENT;
+    const struct running_calls *running = pthread_getspecific(key);
+    if (!running || running->session != session)
+        return RUNNING_CALLS_STALE;
+    unsigned open = running->count ? agent->open_calls() : UINT32_MAX;
+    bool is_known = open > running->count ||
+                    (open == running->count && running->asked_at_ns == coarse_ns() &&
+                     running->callees[function % REMEMBERED_CALLEES] == function);
+    return is_known || threads_mounted_id() ? RUNNING_CALLS_CURRENT : RUNNING_CALLS_STALE;
+}
+
+static struct running_calls *list_calls(JNIEnv *jni, const jmethodID *methods, int depth)
+{
+    struct running_calls *running = calloc(1, sizeof *running + depth * sizeof *running->calls);
+    if (!running)
+        return NULL;
+    running->session = session;
+    for (int i = 0; i < depth; i++) {
+        running->calls[running->count] =
+            (struct running_call){methods[i], i, function_of(jni, methods[i])};
+        running->count += running->calls[running->count].function != 0;
+    }
+    free(pthread_getspecific(key));
+    pthread_setspecific(key, running);
+    return running;
+}
+
+static void close_returned(struct running_calls *running, const jmethodID *methods, int depth)
+{
+    /* Those that began with new code have had their own probes close them. */
+    unsigned open = agent->open_calls(), left = 0;
+    running->count = open < running->count ? open : running->count;
+    while (left < running->count && running->calls[left].depth < depth &&
+           running->calls[left].method == methods[running->calls[left].depth])
+        left++;
+    long now = coarse_ns();
+    if (left < running->count || now != running->asked_at_ns)
+        memset(running->callees, 0, sizeof running->callees);
+    running->asked_at_ns = now;
+    while (running->count > left)
+        agent->leave(running->calls[--running->count].function);
+}
+
+void running_calls_update(JNIEnv *jni, uint32_t function, int new_frames)
+{
+    jmethodID methods[MOST_FRAMES];
+    struct running_calls *running = pthread_getspecific(key);
+    bool is_first = !running || running->session != session;
+
+    agent->begin_own_work();
+    /* What is kept here belongs to a system thread, which a virtual one does not stay on. */
+    int depth = is_first && threads_is_virtual(jni) ? 0 : read_stack(NULL, new_frames, methods);
+    running = is_first ? list_calls(jni, methods, depth < 0 ? 0 : depth) : running;
+    agent->end_own_work();
+    if (!running)
+        return;
+
+    for (unsigned i = 0; is_first && i < running->count; i++)
+        agent->resume(running->calls[i].function, &(struct call_progress){.partial = true});
+    close_returned(running, methods, depth);
+    running->callees[function % REMEMBERED_CALLEES] = function;
+}
