@@ -98,7 +98,7 @@ def serving(*command):
             process.kill()
 
 
-def check_attach(server, prefix=""):
+def check_attach(server, probe, prefix=""):
     """A waiting program is measured from its first call on, and left with no hook, twice."""
     for _ in range(2):
         rows = server.record("work")
@@ -111,3 +111,7 @@ def check_attach(server, prefix=""):
     server.ask("spin")
     calltime("record", "-p", server.process.pid, "--duration", "0.5", "-o", "spin.db")
     assert prefix + "step" in calltime("report", "spin.db").stdout
+    assert f"<- {prefix}step" in calltime("flow", "-p", server.process.pid, "--only", "*step",
+                                          "--duration", "0.3", "--min-time", "1ns").stderr
+    script = probe + " { trace(copyinstr(arg1)); exit(0); }"
+    assert calltime("dtrace", "-qn", script, "-p", server.process.pid).stdout == "step\n"

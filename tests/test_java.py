@@ -381,6 +381,20 @@ def test_calls_that_were_running_at_an_attach_are_partial(java):
             assert callers(saved, "Server.beat") == {"Server.lambda$main$0"}
 
 
+def test_scripts_and_flow_attach_between_recordings(java):
+    script = """hotspot$target:::method-entry /copyinstr(arg3, arg4) == "beat"/
+        { jstack(); exit(0); }"""
+    with Server(*java) as server:
+        pid = server.process.pid
+        server.attach(1, signal.SIGINT)
+        stack = calltime("dtrace", "-qn", script, "-p", pid).stdout
+        assert "Server.beat" in stack and "Server.lambda$main$0" in stack
+        flow = calltime("flow", "-p", pid, "--only", "Server.*", "--duration", "0.3").stderr
+        assert "<- Server.beat" in flow
+        server.attach(3, signal.SIGINT)
+        assert saved_calls("Server.handle") == 3
+
+
 def test_attach_replaces_only_the_chosen_classes(java):
     with Server(*java, "-Xlog:redefine+class+load:file=replaced.log") as server:
         server.attach(5, signal.SIGINT, "--only", "Server.*")

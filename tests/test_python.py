@@ -157,4 +157,4 @@ def test_probes():
 
 def test_attach():
     with serving(PYTHON, SCRIPTS / "server.py") as server:
-        check_attach(server)
+        check_attach(server, "python$target:::function-entry")

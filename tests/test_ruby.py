@@ -190,4 +190,4 @@ def test_other_probes():
 
 def test_attach():
     with serving(*BARE, SCRIPTS / "server.rb") as server:
-        check_attach(server, "Object#")
+        check_attach(server, "ruby$target:::method-entry", "Object#")

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtimes/java/method_table.h"
+#include "runtimes/java/running_calls.h"
 #include "runtimes/java/threads.h"
 
 struct open_call {
@@ -35,7 +36,7 @@ bool method_probes_wanted(void)
 static void fire(enum script_probe probe, struct open_call call)
 {
     const struct method_names *names = method_table_names[call.id];
-    if (!names)
+    if (!names || running_calls_held())
         return;
     uint64_t arguments[] = {
         call.thread_id,           (uintptr_t)names->class_name, names->class_name_length,

@@ -49,12 +49,12 @@ static void JNICALL record_caught(JNIEnv *jni, jclass class, jshort high, jbyte 
 /* Returns false if the JVM must first be asked which calls are still running. */
 static bool enter_if_known(uint32_t function)
 {
-    if (!function || agent->enter_nested(function))
+    if (!function || agent->enter_nested(function) || running_calls_held())
         return true;
-    enum running_calls_verdict verdict = running_calls_judge(function);
-    if (verdict == RUNNING_CALLS_CURRENT)
+    bool is_known = running_calls_known(function);
+    if (is_known)
         agent->enter(function);
-    return verdict != RUNNING_CALLS_STALE;
+    return is_known;
 }
 
 /* `new_frames` is 1 for a native method's thunk, and 2 for a probe, which has a frame of its own. */

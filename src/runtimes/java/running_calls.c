@@ -88,6 +88,11 @@ void running_calls_release(JNIEnv *jni)
     held = false;
 }
 
+bool running_calls_held(void)
+{
+    return held;
+}
+
 static long coarse_ns(void)
 {
     struct timespec now;
@@ -95,18 +100,16 @@ static long coarse_ns(void)
     return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
-enum running_calls_verdict running_calls_judge(uint32_t function)
+bool running_calls_known(uint32_t function)
 {
-    if (held || !session)
-        return held ? RUNNING_CALLS_HELD : RUNNING_CALLS_CURRENT;
     const struct running_calls *running = pthread_getspecific(key);
     if (!running || running->session != session)
-        return RUNNING_CALLS_STALE;
+        return !session || threads_mounted_id();
     unsigned open = running->count ? agent->open_calls() : UINT32_MAX;
-    bool is_known = open > running->count ||
-                    (open == running->count && running->asked_at_ns == coarse_ns() &&
-                     running->callees[function % REMEMBERED_CALLEES] == function);
-    return is_known || threads_mounted_id() ? RUNNING_CALLS_CURRENT : RUNNING_CALLS_STALE;
+    return open > running->count ||
+           (open == running->count && running->asked_at_ns == coarse_ns() &&
+            running->callees[function % REMEMBERED_CALLEES] == function) ||
+           threads_mounted_id();
 }
 
 static struct running_calls *list_calls(JNIEnv *jni, const jmethodID *methods, int depth)
