@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "segment/pages.h"
 #include "segment/segment.h"
 
 #pragma GCC visibility push(hidden)
@@ -12,10 +13,6 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE       static inline __attribute__((always_inline))
 #define COLD                __attribute__((cold, noinline))
-
-enum {
-    PAGE_BYTES = 4096
-};
 
 /* Private to one address space. */
 struct agent {

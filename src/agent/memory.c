@@ -31,8 +31,7 @@ static struct block *take_fresh_block(unsigned size_class)
      */
     if (start && size_class > BLOCK_FIRST_CLASS + 2 && size_class <= LAST_ARENA_CLASS &&
         !agent.confined)
-        system_call(SYS_madvise, start & -(uintptr_t)PAGE_BYTES, (size_t)1 << size_class,
-                    MADV_POPULATE_WRITE);
+        system_call(SYS_madvise, page_start(start), (size_t)1 << size_class, MADV_POPULATE_WRITE);
     return start ? (struct block *)((start + CACHE_LINE - 1) & -(uintptr_t)CACHE_LINE) : NULL;
 }
 

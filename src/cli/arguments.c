@@ -15,6 +15,9 @@ struct parser {
     GPtrArray *long_forms; /* "--name=value", for GOption */
 };
 
+static char **typed_words;
+static size_t typed_option_count;
+
 #define option_at(parser, i) (&g_array_index((parser)->options, GOptionEntry, i))
 
 static bool fail_unknown(const struct parser *parser, const char *typed, GError **error)
@@ -148,8 +151,29 @@ bool arguments_parse(const struct command *command, char **argv, struct argument
             return true;
         } else if (!(word[1] == '-' ? parse_long : parse_short)(&parser, word, error)) {
             return false;
+        } else {
+            typed_words = argv;
+            typed_option_count = (size_t)(parser.next - argv);
         }
     }
     g_ptr_array_add(arguments->operands, NULL);
     return command->parses_itself || store_values(&parser, error);
+}
+
+char **arguments_typed_options(void)
+{
+    char **words = g_new0(char *, typed_option_count + 1);
+    for (size_t i = 0; i < typed_option_count; i++)
+        words[i] = typed_words[i];
+    return words;
+}
+
+guint64 arguments_parse_number(const char *option, const char *text, guint64 most, const char *what,
+                               GError **error)
+{
+    guint64 number = 0;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, most, &number, NULL))
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s takes %s, not '%s'",
+                    option, what, text);
+    return number;
 }

@@ -3,5 +3,5 @@
 
 #include <sys/types.h>
 
-/* Replaces %p with `pid`, %h with the host's name and %% with %. The caller frees the result. */
-char *output_path_expand(const char *pattern, pid_t pid);
+/* %p becomes `pid`, %n `number`, %h the host's name and %% a %. The caller frees the result. */
+char *output_path_expand(const char *pattern, pid_t pid, unsigned number);

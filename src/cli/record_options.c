@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/arguments.h"
 #include "segment/adapter.h"
 #include "views/units.h"
 
@@ -41,12 +42,9 @@ static gboolean parse_duration(const char *option, const char *text, G_GNUC_UNUS
 static gboolean parse_pid(const char *option, const char *text, G_GNUC_UNUSED void *data,
                           GError **error)
 {
-    guint64 pid = 0;
-    if (!g_ascii_string_to_unsigned(text, 10, 1, INT32_MAX, &pid, NULL))
-        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                    "%s takes one process id, not '%s'", option, text);
-    record_options.pid = (pid_t)pid;
-    return pid > 0;
+    record_options.pid =
+        (pid_t)arguments_parse_number(option, text, INT32_MAX, "one process id", error);
+    return record_options.pid > 0;
 }
 
 const GOptionEntry record_target_entries[] = {

@@ -1,10 +1,11 @@
 /* Assembles the image: clauses, constants, and the layout of the region that it will run in. */
 #include "d/generator.h"
 
+#include "segment/pages.h"
+
 enum {
     INSTRUCTION_LIMIT = 1 << 20,
     CONSTANTS_LIMIT = 16 << 20,
-    PAGE_BYTES = 4096,
     WORKSPACE_LIMIT = 128,
     WORKSPACE_MINIMUM = 8,
     BYTES_PER_BUCKET = 512,

@@ -267,9 +267,10 @@ static void settle_functions(struct tally *tally, const struct work *work,
         double usual = (function->sys_us + guess * FUNCTION_PRIOR_US) /
                        (function->user_us + function->sys_us + FUNCTION_PRIOR_US);
 
-        node->cpu_ns = node->cpu_ns > 0 && function->net > 0
-                           ? node->cpu_ns * (function->net - in_stubs(function)) / function->positive
-                           : 0;
+        node->cpu_ns =
+            node->cpu_ns > 0 && function->net > 0
+                ? node->cpu_ns * (function->net - in_stubs(function)) / function->positive
+                : 0;
         node->cpu_ns += arrival_of(&work[i], caller_of(tally, functions, node));
         node->sys_share = ((double)node->samples.sys_us + usual * NODE_PRIOR_US) /
                           (double)(node->samples.user_us + node->samples.sys_us + NODE_PRIOR_US);

@@ -115,11 +115,16 @@ bool freeze_nears_watched_syscall(const struct tracee *tracee, int memory)
     return false;
 }
 
+bool freeze_is_syscall(int memory, uint64_t address)
+{
+    uint8_t code[sizeof syscall_instruction];
+    return procfs_peek(memory, address, code, sizeof code) &&
+           !memcmp(code, syscall_instruction, sizeof code);
+}
+
 bool freeze_follows_syscall(const struct tracee *tracee, int memory)
 {
-    uint8_t behind[sizeof syscall_instruction];
-    return procfs_peek(memory, tracee->registers.rip - sizeof behind, behind, sizeof behind) &&
-           !memcmp(behind, syscall_instruction, sizeof behind);
+    return freeze_is_syscall(memory, tracee->registers.rip - sizeof syscall_instruction);
 }
 
 void freeze_end(GArray *tracees, struct freeze_pause *pause)

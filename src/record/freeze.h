@@ -16,6 +16,7 @@ GArray *freeze_process(pid_t pid, bool (*safe)(struct tracee *tracee, void *self
                        struct freeze_pause *pause);
 /* Whether it is just about to make one of the system calls that have hooks on both sides. */
 bool freeze_nears_watched_syscall(const struct tracee *tracee, int memory);
+bool freeze_is_syscall(int memory, uint64_t address);
 bool freeze_follows_syscall(const struct tracee *tracee, int memory);
 /* Lets them go, and frees the array. */
 void freeze_end(GArray *tracees, struct freeze_pause *pause);

@@ -14,19 +14,14 @@
 #include "record/runtimes.h"
 #include "record/sampler.h"
 #include "segment/adapter.h"
+#include "segment/pages.h"
 
 extern const char agent_image[], agent_image_end[];
 
 enum {
-    PAGE = 4096,
     CODE_SEGMENT_64 = 0x33,
     LEAST_BLOCK_BYTES = 1 << 20
 };
-
-static uint64_t whole_pages(uint64_t size)
-{
-    return (size + PAGE - 1) & -(uint64_t)PAGE;
-}
 
 const struct agent_header *image_agent_header(void)
 {
@@ -53,8 +48,7 @@ static void lay_out(struct settings *settings, const struct recording *recording
     getrlimit(RLIMIT_FSIZE, &file);
 
     uint64_t room = MIN(space.rlim_cur / 16, file.rlim_cur - MIN(region, file.rlim_cur));
-    settings->blocks_end =
-        MIN(settings->blocks_end, MAX(room, LEAST_BLOCK_BYTES)) & -(uint64_t)PAGE;
+    settings->blocks_end = page_start(MIN(settings->blocks_end, MAX(room, LEAST_BLOCK_BYTES)));
     settings->size = settings->blocks_end + region;
     if (recording->options.instructions) {
         settings->slots_start = settings->size;

@@ -9,9 +9,9 @@
 #include "record/modules.h"
 #include "record/procfs.h"
 #include "segment/adapter.h"
+#include "segment/pages.h"
 
 enum {
-    PAGE = 4096,
     PLACEMENT_TRIES = 8
 };
 
@@ -105,8 +105,8 @@ static struct binary *open_region(pid_t pid, const struct region *region, GError
 
 bool loader_code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end)
 {
-    *start = (bias + segment->p_vaddr) & -(uint64_t)PAGE;
-    *end = (bias + segment->p_vaddr + segment->p_memsz + PAGE - 1) & -(uint64_t)PAGE;
+    *start = page_start(bias + segment->p_vaddr);
+    *end = whole_pages(bias + segment->p_vaddr + segment->p_memsz);
     return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
 }
 
@@ -224,9 +224,7 @@ static int compare_regions(const void *a, const void *b)
 /* Another thread may take a gap between our look and our mmap. */
 static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **regions)
 {
-    uint64_t size =
-                 (plan_stub_size(mapping->plan) + SHORT_PATHS_BYTES + PAGE - 1) & -(uint64_t)PAGE,
-             start, end;
+    uint64_t size = whole_pages(plan_stub_size(mapping->plan) + SHORT_PATHS_BYTES), start, end;
     binary_extent(mapping->module->binary, &start, &end);
     for (int try = 0; try < PLACEMENT_TRIES; try++) {
         uint64_t address =

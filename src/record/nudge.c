@@ -1,7 +1,6 @@
 #include "record/nudge.h"
 
-#include <string.h>
-
+#include "record/freeze.h"
 #include "record/image.h"
 #include "record/modules.h"
 #include "record/procfs.h"
@@ -16,8 +15,8 @@ enum {
 
 static bool is_running(pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid), *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) && g_str_has_prefix(text, "running");
+    g_autofree char *text = procfs_read(tid, "syscall", NULL);
+    return text && g_str_has_prefix(text, "running");
 }
 
 /* There the thread holds none of libc's locks, so it may call dlopen as it would at a trigger. */
@@ -38,15 +37,12 @@ static bool is_in_interpreter(struct process_record *process, uint64_t pc)
 /* Likewise in a system call that waits for the outside world or for another thread. */
 static bool is_waiting(const struct tracee *tracee)
 {
-    static const uint8_t syscall_instruction[] = {0x0f, 0x05};
     static const uint64_t waits[] = {
         SYS_read,     SYS_recvfrom,   SYS_recvmsg,     SYS_accept,
         SYS_accept4,  SYS_poll,       SYS_ppoll,       SYS_select,
         SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait, SYS_clock_nanosleep,
         SYS_wait4,    SYS_futex,      SYS_pause,       SYS_restart_syscall};
-    uint8_t code[sizeof syscall_instruction];
-    if (!procfs_peek(tracee->remote.memory, tracee->registers.rip, code, sizeof code) ||
-        memcmp(code, syscall_instruction, sizeof code) != 0)
+    if (!freeze_is_syscall(tracee->remote.memory, tracee->registers.rip))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(waits); i++)
         if (tracee->registers.rax == waits[i])

@@ -8,9 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "segment/pages.h"
+
 enum {
-    PAGE = 4096,
-    RING_BYTES = 32 * PAGE
+    RING_BYTES = 32 * PAGE_BYTES
 };
 
 /* An inherited event needs a ring for each processor. */
@@ -47,7 +48,7 @@ struct perf *perf_open(pid_t pid)
         if (ring.fd < 0)
             continue;
         ring.control =
-            mmap(NULL, PAGE + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
+            mmap(NULL, PAGE_BYTES + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
         if (ring.control == MAP_FAILED)
             close(ring.fd);
         else
@@ -60,7 +61,7 @@ struct perf *perf_open(pid_t pid)
 
 static uint64_t word_at(const struct ring *ring, uint64_t position)
 {
-    return *(const uint64_t *)((const char *)ring->control + PAGE + position % RING_BYTES);
+    return *(const uint64_t *)((const char *)ring->control + PAGE_BYTES + position % RING_BYTES);
 }
 
 void perf_drain(struct perf *perf,
@@ -98,7 +99,7 @@ void perf_close(struct perf *perf)
 {
     for (guint i = 0; i < perf->rings->len; i++) {
         const struct ring *ring = &g_array_index(perf->rings, struct ring, i);
-        munmap(ring->control, PAGE + RING_BYTES);
+        munmap(ring->control, PAGE_BYTES + RING_BYTES);
         close(ring->fd);
     }
     g_array_unref(perf->rings);

@@ -6,9 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    PAGE = 4096
-};
+#include "segment/pages.h"
 
 #define LOWEST_ADDRESS  0x10000ULL
 #define HIGHEST_ADDRESS 0x7ffffffff000ULL
@@ -77,7 +75,7 @@ uint64_t procfs_gap_near(const GArray *regions, uint64_t start, uint64_t end, ui
         }
         low = next->end;
     }
-    return best & -(uint64_t)PAGE;
+    return page_start(best);
 }
 
 int64_t procfs_status(pid_t pid, const char *field)

@@ -3,10 +3,7 @@
 #include <string.h>
 
 #include "record/procfs.h"
-
-enum {
-    PAGE = 4096
-};
+#include "segment/pages.h"
 
 static void clear_run(void *run)
 {
@@ -16,8 +13,8 @@ static void clear_run(void *run)
 static void add_run(GArray *runs, const struct mapping *mapping, const struct plan_patch *patch,
                     const struct plan_patch *end, int memory, enum rewrite_direction direction)
 {
-    struct rewrite_run run = {patch->address & -(uint64_t)PAGE, 0, NULL};
-    run.size = (end[-1].address + end[-1].size - run.address + PAGE - 1) & -(uint64_t)PAGE;
+    struct rewrite_run run = {page_start(patch->address), 0, NULL};
+    run.size = whole_pages(end[-1].address + end[-1].size - run.address);
     run.bytes = g_malloc(run.size);
     if (!procfs_peek(memory, run.address, run.bytes, run.size) ||
         (direction == REWRITE_PATCH && !procfs_poke(memory, run.address, run.bytes, run.size))) {
@@ -46,7 +43,7 @@ GArray *rewrite_prepare(const GArray *mappings, int memory, enum rewrite_directi
         for (guint first = 0, next; patches && first < mapping->patches->len; first = next) {
             for (next = first + 1;
                  next < mapping->patches->len &&
-                 patches[next].address / PAGE <= patches[next - 1].address / PAGE + 1;
+                 patches[next].address / PAGE_BYTES <= patches[next - 1].address / PAGE_BYTES + 1;
                  next++)
                 ;
             add_run(runs, mapping, patches + first, patches + next, memory, direction);

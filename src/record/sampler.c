@@ -162,7 +162,8 @@ static bool sample_threads(struct sampler *sampler, uint64_t weight_ns)
     bool matters = false;
     for (guint i = 0; i < sampler->threads->len; i++) {
         struct samples *samples = sampler->threads->pdata[i];
-        uint64_t calls = image_read(samples->thread->lane.untimed_calls) - samples->last_untimed_calls;
+        uint64_t calls =
+            image_read(samples->thread->lane.untimed_calls) - samples->last_untimed_calls;
         if (calls > weight_ns / BUSY_CALL_NS && busy_count < MOST_BUSY_THREADS)
             busy[busy_count++] = samples;
         else

@@ -222,7 +222,6 @@ struct thread {
     uint64_t cpu_ns, cpu_read_at_ns;
     uint64_t world_stopped_ns; /* the process's, when last seen */
     uint32_t muted;            /* depth of an adapter's own work */
-    uint64_t muted_since_ns;
 
     uint64_t signal_stack, signal_stack_size;
     /* What the hook after a system call has to undo. */

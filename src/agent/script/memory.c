@@ -8,9 +8,9 @@
 
 #include "agent/script/machine.h"
 #include "agent/system.h"
+#include "segment/pages.h"
 
 enum {
-    PAGE_BYTES = 4096,
     SHORT_COPY_LIMIT = 256
 };
 

@@ -4,7 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/arguments.h"
+#include "cli/output_path.h"
 #include "cli/record_options.h"
 #include "flow/reader.h"
 
@@ -14,12 +15,9 @@ static struct flow_reader reader;
 static gboolean parse_depth(const char *option, const char *text, G_GNUC_UNUSED void *data,
                             GError **error)
 {
-    guint64 depth = 0;
-    if (!g_ascii_string_to_unsigned(text, 10, 1, INT32_MAX, &depth, NULL))
-        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                    "%s takes a number from 1 up, not '%s'", option, text);
-    reader.most_depth = (unsigned)depth;
-    return depth > 0;
+    reader.most_depth =
+        (unsigned)arguments_parse_number(option, text, INT32_MAX, "a number from 1 up", error);
+    return reader.most_depth > 0;
 }
 
 static gboolean parse_min_time(const char *option, const char *text, G_GNUC_UNUSED void *data,
@@ -43,7 +41,8 @@ static gboolean parse_format(const char *option, const char *text, G_GNUC_UNUSED
 }
 
 static const GOptionEntry entries[] = {
-    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here, not to standard error", "FILE"},
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+     "Write here, not to standard error; %p is the process id and %h the host", "FILE"},
     {"format", 0, 0, G_OPTION_ARG_CALLBACK, parse_format, "chrome is JSON for Perfetto",
      "text|chrome"},
     {"depth", 0, 0, G_OPTION_ARG_CALLBACK, parse_depth, "Print only this many levels of calls",
@@ -81,6 +80,9 @@ static void print_caveats(const struct recording *recording)
 static int run(int argc, char **argv, GError **error)
 {
     FILE *out = NULL;
+    g_autofree char *pattern = g_steal_pointer(&output);
+    if (pattern)
+        output = output_path_expand(pattern, record_options.pid ?: getpid(), 1);
     if (!record_options_finish(argc, argv, error) ||
         !((out = open_output()) || cannot_write(error)))
         return RECORD_FAILED;
@@ -111,11 +113,10 @@ const struct command command_flow = {
     .rank = 47,
     .summary = "Print each entry and return as a program runs",
     .usage = "[OPTIONS] -- COMMAND [ARG...]\n[OPTIONS] -p PID",
-    .description = "Prints `-> f` for each entry and `<- f` for each return, indented for each "
-                   "thread. A return "
-                   "shows the call's inclusive and exclusive time, wall and CPU, without the cost "
-                   "of printing. A "
-                   "program that makes calls faster than they can be printed is made to wait.",
+    .description =
+        "Prints `-> f` for each entry and `<- f` for each return, indented for each thread. A "
+        "return shows the call's inclusive and exclusive time, wall and CPU, without the cost of "
+        "printing. A program that makes calls faster than they can be printed is made to wait.",
     .examples =
         (const char *const[]){"calltime flow --only 'parse*' -- ./compiler input.txt",
                               "calltime flow --min-time 1ms --depth 6 -- python3 app.py",

@@ -29,7 +29,7 @@ static int run(int argc, char **argv, GError **error)
                     output ? "profiles" : "an output");
         return COMMAND_MISUSED;
     }
-    g_autofree char *path = output_path_expand(output, getpid());
+    g_autofree char *path = output_path_expand(output, getpid(), 1);
     if (!profile_check_writable(path, error))
         return COMMAND_FAILED;
 

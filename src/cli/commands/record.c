@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/arguments.h"
 #include "cli/listing_options.h"
 #include "cli/output_path.h"
 #include "cli/record_options.h"
@@ -25,22 +25,17 @@ static gboolean parse_time(const char *option, const char *text, G_GNUC_UNUSED v
 static gboolean parse_memory_limit(const char *option, const char *text, G_GNUC_UNUSED void *data,
                                    GError **error)
 {
-    guint64 mebibytes = 0;
-    if (!g_ascii_string_to_unsigned(text, 10, 1, 4095, &mebibytes, NULL))
-        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                    "%s takes 1 to 4095 MiB, not '%s'", option, text);
-    record_options.memory_limit = mebibytes << 20;
-    return mebibytes > 0;
+    record_options.memory_limit = arguments_parse_number(option, text, 4095, "1 to 4095 MiB", error)
+                                  << 20;
+    return record_options.memory_limit > 0;
 }
 
 static gboolean parse_context_limit(const char *option, const char *text, G_GNUC_UNUSED void *data,
                                     GError **error)
 {
-    if (g_ascii_string_to_unsigned(text, 10, 1, 20000000, &record_options.context_limit, NULL))
-        return TRUE;
-    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s takes 1 to 20000000, not '%s'",
-                option, text);
-    return FALSE;
+    record_options.context_limit =
+        arguments_parse_number(option, text, 20000000, "1 to 20000000", error);
+    return record_options.context_limit > 0;
 }
 
 static const GOptionEntry entries[] = {
@@ -73,16 +68,8 @@ struct saving {
 
 static char *next_path(const struct saving *saving)
 {
-    g_auto(GStrv) literal_percents = g_strsplit(output ? output : SUMMARY_DEFAULT_PATH, "%%", 0);
-    g_autofree char *number = g_strdup_printf("%u", saving->saved + 1);
-    for (char **part = literal_percents; *part; part++) {
-        GString *text = g_string_new(*part);
-        g_string_replace(text, "%n", number, 0);
-        g_free(*part);
-        *part = g_string_free(text, FALSE);
-    }
-    g_autofree char *pattern = g_strjoinv("%%", literal_percents);
-    return output_path_expand(pattern, saving->pid);
+    return output_path_expand(output ? output : SUMMARY_DEFAULT_PATH, saving->pid,
+                              saving->saved + 1);
 }
 
 static void save_snapshot(void *self, struct profile *profile)
@@ -98,26 +85,11 @@ static void save_snapshot(void *self, struct profile *profile)
         terminal_printf(&terminal, TERMINAL_PLAIN, "calltime: %s\n", error->message);
 }
 
-/* calltime's own arguments, without the command that follows them. */
-static char *options_as_typed(int operands)
-{
-    size_t size = 0;
-    g_autofree char *line = procfs_read(getpid(), "cmdline", &size);
-    g_autoptr(GPtrArray) words = g_ptr_array_new();
-    for (size_t at = 0; at < size; at += strlen(line + at) + 1)
-        g_ptr_array_add(words, line + at);
-    guint first = words->len > 1 && !strcmp(words->pdata[1], "record") ? 2 : 1;
-    guint end = MAX(words->len, first + (guint)operands) - (guint)operands;
-    end -= end > first && !strcmp(words->pdata[end - 1], "--");
-    g_ptr_array_set_size(words, (int)end + 1);
-    words->pdata[end] = NULL;
-    return procfs_quote((char **)words->pdata + first);
-}
-
 static int run(int argc, char **argv, GError **error)
 {
     struct saving saving = {record_options.pid ? record_options.pid : getpid(), 0};
-    g_autofree char *as_typed = options_as_typed(argc);
+    g_autofree char **typed_options = arguments_typed_options();
+    g_autofree char *as_typed = procfs_quote(typed_options);
     g_autofree char *probe = next_path(&saving);
     record_options.as_typed = as_typed;
     record_options.time_all = time_all;
@@ -154,8 +126,7 @@ const struct command command_record = {
         "word record may be left out.\n\n"
         "Standard input, standard output and the exit status are the program's; after signal N the "
         "status is 128 + N. calltime's own failures give 125, a command that cannot be run 126, "
-        "and "
-        "one that is not found 127.",
+        "and one that is not found 127.",
     .examples =
         (const char *const[]){"calltime -- ./server --port 8080", "calltime -- python3 app.py",
                               "calltime record --only 'sqlite3*' --time-all -- sqlite3 test.db",

@@ -93,8 +93,9 @@ static void distance_to_target(struct writer *writer, uint32_t at)
     bool is_local = target >= writer->region->start && target < writer->region->end;
     bool has_door = is_moved && layout_has(layout, target, STATE_DOOR) &&
                     !layout_follows_watched(layout, target);
-    if (!is_moved || stubs_goes_by_door(layout, at, target) || (writer->code->options->instructions && has_door && !is_local &&
-                      regions_find(writer->code, target)->function != writer->region->function)) {
+    if (!is_moved || stubs_goes_by_door(layout, at, target) ||
+        (writer->code->options->instructions && has_door && !is_local &&
+         regions_find(writer->code, target)->function != writer->region->function)) {
         distance_to_module(writer, code_target_address(writer->code, at));
         return;
     }

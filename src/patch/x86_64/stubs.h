@@ -18,7 +18,8 @@ static inline const struct label *stubs_label(const GArray *labels, uint32_t at)
 
 /* Whether a direct branch or call to a moved instruction counts as a call of its function. */
 bool stubs_enters(const struct layout *layout, uint32_t source, uint32_t target);
-/* A program that has a function's address may write a detour over its door, which calls must see. */
+/* A program that has a function's address may write a detour over its door, which calls must see.
+ */
 bool stubs_goes_by_door(const struct layout *layout, uint32_t source, uint32_t target);
 /* Records that the code at one place works only if the function at another is patched too. */
 void stubs_depend(const struct layout *layout, struct draft *draft, uint32_t from, uint32_t on);

@@ -31,8 +31,7 @@ bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
     if (trigger == TRIGGER_CREATE && !jvm && registers->rdx) {
         agent = api;
         /* The third argument of JNI_CreateJavaVM. */
-        registers->rdx =
-            (uintptr_t)options_add_agent((JavaVMInitArgs *)registers->rdx, own_path());
+        registers->rdx = (uintptr_t)options_add_agent((JavaVMInitArgs *)registers->rdx, own_path());
     }
     return true;
 }

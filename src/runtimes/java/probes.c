@@ -57,7 +57,8 @@ static bool enter_if_known(uint32_t function)
     return is_known;
 }
 
-/* `new_frames` is 1 for a native method's thunk, and 2 for a probe, which has a frame of its own. */
+/* `new_frames` is 1 for a native method's thunk, and 2 for a probe, which has a frame of its own.
+ */
 static void enter_checked(JNIEnv *jni, uint32_t id, int new_frames)
 {
     uint32_t function = method_table_functions[id];

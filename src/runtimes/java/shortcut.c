@@ -6,7 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define PAGE_BYTES       4096
+#include "segment/pages.h"
+
 #define SEARCH_STEP      (16 << 20)
 #define REACH            (INT32_MAX - SEARCH_STEP)
 #define MAX_ENTRY_OFFSET 64 /* only the check of an inline cache comes before it */
@@ -58,7 +59,7 @@ static struct stub *map_page_near(uintptr_t address)
 {
     for (uintptr_t distance = SEARCH_STEP; distance < REACH; distance += SEARCH_STEP) {
         for (int sign = -1; sign <= 1; sign += 2) {
-            void *page = mmap((void *)((address & -PAGE_BYTES) + sign * distance), PAGE_BYTES,
+            void *page = mmap((void *)(page_start(address) + sign * distance), PAGE_BYTES,
                               PROT_READ | PROT_WRITE | PROT_EXEC,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
             if (page != MAP_FAILED)
