@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS, Saved, build, calltime, run
-from native import NATIVE, callers, started, started_calltime, wait_until
+from harness import CALLTIME, MS, Saved, build, calltime, run
+from native import NATIVE, callers, started, started_calltime, wait_until, with_mock_folder
 
 
 @contextmanager
@@ -104,3 +104,13 @@ def test_refusals_say_what_to_do():
         assert f"traced by process {tracer.pid}; detach" in message
         tracer.terminate()
     assert not Path("calltime.db").exists()
+
+
+@pytest.mark.parametrize("scope, advice", [(1, "`calltime --`"), (2, "as root"), (3, "reboot")])
+def test_yama_is_named_as_the_cause(scope, advice):
+    # From a user namespace of its own, calltime is refused a process outside.
+    prefix = with_mock_folder("/proc/sys/kernel", f"mkdir yama && echo {scope} >yama/ptrace_scope")
+    with service() as process:
+        result = run(*prefix, CALLTIME, "record", "-p", process.pid)
+    assert result.returncode == 125
+    assert f"ptrace_scope is {scope}" in result.stderr and advice in result.stderr

@@ -107,3 +107,9 @@ def test_rust_panics():
     assert recording.result.stdout == "caught 10\n"
     assert recording.calls("panics::fail_deep") == 40
     assert callers(recording, "panics::afterwards") == {"panics::main": 1}
+
+
+def test_a_program_may_detour_its_own_function():
+    recording = scene("control.c", "detour")
+    assert recording.result.stdout == "-1 -2\n"
+    assert recording.calls("replacement") == 2

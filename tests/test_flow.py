@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,8 @@ def test_a_command_that_cannot_start_keeps_an_earlier_file():
     Path("flow.txt").write_text("earlier")
     calltime("flow", "-o", "flow.txt", "--", "no-such-command", status=127)
     assert Path("flow.txt").read_text() == "earlier"
+
+
+def test_the_output_name_takes_the_host():
+    calltime("flow", "-o", "on-%h.txt", "--", "true")
+    assert "-> exit" in Path(f"on-{socket.gethostname()}.txt").read_text()

@@ -355,6 +355,11 @@ def saved_calls(name):
 
 
 @pytest.mark.sanitized
+def test_a_narrow_summary_leaves_out_packages_and_points_past_waiting(java):
+    summary = calltime("--", *java, "Sleepers", env={**os.environ, "COLUMNS": "100"}).stderr
+    assert " Thread.sleep(long)" in summary and "--sort cpu_excl" in summary
+
+
 def test_attach_measures_restores_and_can_be_repeated(java):
     with Server(*java) as server:
         for calls in (20, 30):

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from harness import CALLTIME, MS, Recording, Saved, build, run
-from native import NATIVE, callers, clocked, scene
+from native import NATIVE, callers, clocked, scene, with_mock_folder
 
 
 def check_sums(recording):
@@ -19,12 +19,16 @@ def check_sums(recording):
         assert row["user_incl_ns"] + row["sys_incl_ns"] == row["cpu_incl_ns"]
 
 
-def without_perf(*arguments):
-    result = run(build(NATIVE / "processes.c"), "without_perf", CALLTIME, *arguments)
+def record_under(wrapper, *arguments):
+    result = run(*wrapper, CALLTIME, *arguments)
     assert result.returncode == 0, result.stderr
     recording = Saved()
     recording.result = result
     return recording
+
+
+def without_perf(*arguments):
+    return record_under([build(NATIVE / "processes.c"), "without_perf"], *arguments)
 
 
 @pytest.mark.sanitized
@@ -97,6 +101,12 @@ def test_code_without_hooks_appears_under_its_own_name():
     assert recording["spins"]["timing"] == "estimated"
     assert recording["spins"]["cpu_excl_ns"] == approx(200 * MS, rel=0.25)
     assert callers(recording, "spins") == {"kinds": None}
+
+
+def test_times_where_the_kernel_does_not_trust_the_tsc():
+    recording = record_under(with_mock_folder("/sys/devices/system/clocksource"), "--",
+                             build(NATIVE / "times.c"), "latencies")
+    assert recording["timed"]["wall_incl_ns"] == approx(sum(clocked(recording)["timed"]), rel=0.1)
 
 
 def test_percentiles():

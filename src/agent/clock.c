@@ -14,11 +14,26 @@ static uint64_t min(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+static uint64_t ns_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
 uint64_t clock_read(int clock)
 {
     struct timespec time = {0};
     system_call(SYS_clock_gettime, clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    return ns_of(time);
+}
+
+/* The vDSO is kernel code, so it too keeps off the vector registers and errno. */
+uint64_t clock_read_monotonic(void)
+{
+    struct timespec time = {0};
+    if (!agent.settings.vdso_clock)
+        return clock_read(CLOCK_MONOTONIC);
+    ((typeof(clock_gettime) *)agent.settings.vdso_clock)(CLOCK_MONOTONIC, &time);
+    return ns_of(time);
 }
 
 /* Returns how long the thread was off the processor since the last reading. */

@@ -12,12 +12,13 @@ enum {
 };
 
 uint64_t clock_read(int clock);
+uint64_t clock_read_monotonic(void);
 void clock_end_long_span(struct lane *lane, uint64_t now);
 
 ALWAYS_INLINE uint64_t clock_now(void)
 {
     if (unlikely(!agent.settings.clock.multiplier))
-        return clock_read(1 /* CLOCK_MONOTONIC */);
+        return clock_read_monotonic();
     return clock_scale_ns(&agent.settings.clock, __builtin_ia32_rdtsc());
 }
 

@@ -125,7 +125,8 @@ static void record(struct thread *thread, uint64_t address, uint32_t elapsed_us)
 static bool put_off(struct thread *thread, uint64_t address)
 {
     static const struct itimerspec soon = {.it_value.tv_nsec = RETRY_NS};
-    bool in_agent = address >= (uint64_t)agent_base && address < (uint64_t)agent_data;
+    bool in_agent = (address >= (uint64_t)agent_base && address < (uint64_t)agent_data) ||
+                    (agent.settings.vdso_clock && thread->lane.current & HOOK_DEPTH_MASK);
     if (thread->state != THREAD_RUNNING || agent.confined ||
         !(in_agent || requests_is_stub_address(address)))
         return false;

@@ -120,7 +120,7 @@ static bool prepare(struct attachment *attachment, GError **error)
     g_autoptr(GArray) regions = procfs_regions(tid);
     attachment->memory = procfs_open_memory(tid);
     attachment->process = image_register(attachment->image, recording->pid);
-    GArray *planned = loader_plan(attachment->process, regions, attachment->memory);
+    GArray *planned = loader_plan(attachment->process, regions);
     struct remote remote = borrow_remote(recording->pid, attachment->memory);
     g_autoptr(GArray) all = loader_stage(attachment->process, planned, &remote);
     GArray *mappings = attachment->process->mappings;

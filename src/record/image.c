@@ -117,11 +117,24 @@ static bool load_agent(struct image *image, struct remote *remote, GError **erro
            recording_fail(error, "cannot write the agent");
 }
 
+/* Every process has the same vDSO, each at its own address. */
+static uint64_t find_vdso_clock(pid_t tid)
+{
+    g_autoptr(GArray) regions = procfs_regions(tid);
+    g_autoptr(binary_t) vdso = binary_open_vdso(NULL);
+    uint64_t offset = vdso ? binary_export(vdso, "__vdso_clock_gettime") : 0;
+    for (guint i = 0; offset && i < regions->len; i++)
+        if (g_str_equal(g_array_index(regions, struct region, i).path, "[vdso]"))
+            return g_array_index(regions, struct region, i).start + offset;
+    return 0;
+}
+
 static void identify(struct image *image, pid_t tid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
     image->executable = procfs_link(tid, "exe");
     image->command = procfs_command(tid);
+    image->settings.vdso_clock = image->settings.clock.multiplier ? 0 : find_vdso_clock(tid);
     g_autoptr(binary_t) executable =
         image->executable ? binary_open(path, image->executable, NULL) : NULL;
     image->runtime = executable ? runtimes_recognise(executable) : NULL;

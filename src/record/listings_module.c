@@ -1,7 +1,5 @@
 #include "record/listings_module.h"
 
-#include <sys/auxv.h>
-
 #include "patch/disassemble.h"
 #include "record/listings_source.h"
 #include "record/listings_targets.h"
@@ -28,20 +26,12 @@ struct module {
     GArray *references;  /* of the function at hand */
 };
 
-/* The vDSO has no file, but every process has the same one. */
-static struct binary *open_vdso(const char *name, GError **error)
-{
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    size_t size = header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0;
-    return binary_open_memory(header, size, name, error);
-}
-
 static void open_binary(struct module *module, const char *build_id)
 {
     g_autoptr(GError) error = NULL;
     bool vdso = g_str_equal(module->path, "[vdso]");
     g_autoptr(binary_t) binary =
-        vdso ? open_vdso(module->path, &error) : binary_open(module->path, module->path, &error);
+        vdso ? binary_open_vdso(&error) : binary_open(module->path, module->path, &error);
     if (!binary)
         module->problem = g_strdup_printf("The code is missing: %s.", error->message);
     else if (g_strcmp0(binary_build_id(binary), build_id) != 0)

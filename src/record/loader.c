@@ -131,16 +131,7 @@ static void note_libc(const struct image *image, const struct binary *binary, ui
             (struct libc_functions){libc.dlopen + bias, libc.dlsym + bias, libc.dlerror + bias};
 }
 
-static struct binary *open_vdso(const struct region *region, int memory)
-{
-    size_t size = region->end - region->start;
-    g_autofree void *bytes = g_malloc(size);
-    return procfs_peek(memory, region->start, bytes, size)
-               ? binary_open_memory(bytes, size, region->path, NULL)
-               : NULL;
-}
-
-static void add_mapping(struct process_record *process, const struct region *region, int memory,
+static void add_mapping(struct process_record *process, const struct region *region,
                         GArray *planned)
 {
     struct recording *recording = process->image->recording;
@@ -149,7 +140,7 @@ static void add_mapping(struct process_record *process, const struct region *reg
     struct planned entry = {0};
     g_autoptr(GError) error = NULL;
     g_autoptr(binary_t) binary =
-        region->inode ? open_region(process->pid, region, &error) : open_vdso(region, memory);
+        region->inode ? open_region(process->pid, region, &error) : binary_open_vdso(NULL);
 
     uint64_t address;
     if (binary && binary_address_of_mapping(binary, region->offset, &address)) {
@@ -187,7 +178,7 @@ static void follow_tail_jumps(const struct process_record *process, GArray *plan
     }
 }
 
-GArray *loader_plan(struct process_record *process, const GArray *regions, int memory)
+GArray *loader_plan(struct process_record *process, const GArray *regions)
 {
     struct recording *recording = process->image->recording;
     GArray *planned = g_array_new(FALSE, FALSE, sizeof(struct planned));
@@ -201,7 +192,7 @@ GArray *loader_plan(struct process_record *process, const GArray *regions, int m
         bool is_module = region->inode ? region->path[0] == '/' : !strcmp(region->path, "[vdso]");
         if (region->executable && !region->writable && !region->shared && is_module &&
             !is_known(process->mappings, region))
-            add_mapping(process, region, memory, planned);
+            add_mapping(process, region, planned);
     }
     g_mutex_unlock(&recording->planning);
     follow_tail_jumps(process, planned);

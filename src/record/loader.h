@@ -14,7 +14,7 @@ bool loader_all_mapped(const struct process_record *process, const GArray *regio
 void loader_drop_unmapped(struct process_record *process, const GArray *regions,
                           struct remote *remote);
 /* Plans the modules that are new among `regions`. Returns an array for loader_stage. */
-GArray *loader_plan(struct process_record *process, const GArray *regions, int memory);
+GArray *loader_plan(struct process_record *process, const GArray *regions);
 /* Frees `planned` and returns an array of struct staged. */
 GArray *loader_stage(struct process_record *process, GArray *planned, struct remote *remote);
 /* Adds to the semaphores of the probes in a mapping. */

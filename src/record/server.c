@@ -121,7 +121,7 @@ static void patch_new_modules(struct asker *asker, const GArray *regions)
 
     ticks_collect(process->image->recording);
     loader_drop_unmapped(process, regions, remote);
-    GArray *planned = loader_plan(process, regions, remote->memory);
+    GArray *planned = loader_plan(process, regions);
     g_autoptr(GArray) all = loader_stage(process, planned, remote);
     for (guint i = 0; i < all->len; i++) {
         const struct staged *staged = &g_array_index(all, struct staged, i);

@@ -41,6 +41,7 @@ struct settings {
     uint64_t slots_start;
     uint64_t context_limit;
     struct clock_scale clock;
+    uint64_t vdso_clock; /* without a scale: the address of clock_gettime in the vDSO, or 0 */
     struct call_costs native_costs, managed_costs; /* zero until calibrated */
     int32_t collector_pid;
     uint32_t observer;

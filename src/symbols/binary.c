@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -185,12 +186,14 @@ struct binary *binary_open(const char *path, const char *name, GError **error)
     return binary_read(binary, error);
 }
 
-struct binary *binary_open_memory(const void *bytes, size_t size, const char *name, GError **error)
+struct binary *binary_open_vdso(GError **error)
 {
-    struct binary *binary = binary_new(name);
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    size_t size = header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0;
+    struct binary *binary = binary_new("[vdso]");
     binary->size = size;
-    binary->copy = g_memdup2(bytes, size);
-    binary->identity = g_compute_checksum_for_data(G_CHECKSUM_SHA1, bytes, size);
+    binary->copy = g_memdup2(header, size);
+    binary->identity = g_compute_checksum_for_data(G_CHECKSUM_SHA1, (const guchar *)header, size);
     binary->elf = elf_memory(binary->copy, size);
     return binary_read(binary, error);
 }

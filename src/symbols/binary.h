@@ -14,8 +14,8 @@ typedef struct binary binary_t;
  * says what else the file is: 32-bit, for another processor, not ELF, truncated.
  */
 struct binary *binary_open(const char *path, const char *name, GError **error);
-/* The same for an image in memory, such as the vDSO. The bytes are copied. */
-struct binary *binary_open_memory(const void *bytes, size_t size, const char *name, GError **error);
+/* The vDSO has no file, but every process has the same one. */
+struct binary *binary_open_vdso(GError **error);
 void binary_close(struct binary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary_t, binary_close)
 

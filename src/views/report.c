@@ -3,6 +3,8 @@
 #include "views/units.h"
 #include "views/view.h"
 
+#include <string.h>
+
 enum {
     USUAL_ROWS = 25
 };
@@ -127,6 +129,15 @@ static void add_row(struct table *table, const struct metrics_row *metrics, cons
     table_add_row(table, &row, metrics == total ? TERMINAL_CYAN : TERMINAL_PLAIN);
 }
 
+/* Where width counts, a Java method goes without its package, which is its module. */
+static const char *without_module(const char *label, const char *module)
+{
+    size_t length = module ? strlen(module) : 0;
+    return length && strncmp(label, module, length) == 0 && label[length] == '.'
+               ? label + length + 1
+               : label;
+}
+
 guint view_report_table(const struct view *view, const struct report_options *options)
 {
     const struct column *sort = options->sort ?: &columns[COLUMN_WALL_EXCL];
@@ -145,11 +156,15 @@ guint view_report_table(const struct view *view, const struct report_options *op
         lay_out_data(&layout);
 
     g_auto(GStrv) labels = view->format == TABLE_TEXT ? labels_new(view->profile) : NULL;
+    bool is_narrow = !options->chosen && terminal_of(view->out).width;
     add_row(layout.table, &metrics->total, metrics->total.name, &metrics->total);
     for (guint i = 0; i < rows->len; i++) {
         const struct metrics_row *row = &g_array_index(rows, struct metrics_row, i);
         bool labelled = labels && row->function != PROFILE_NONE;
-        add_row(layout.table, row, labelled ? labels[row->function] : row->name, &metrics->total);
+        const char *label = labelled ? labels[row->function] : row->name;
+        add_row(layout.table, row,
+                labelled && is_narrow ? without_module(label, row->module) : label,
+                &metrics->total);
     }
     table_finish(layout.table);
     return omitted;

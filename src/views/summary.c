@@ -113,6 +113,18 @@ void view_summary_caveats(const struct profile *profile, const char *path, FILE 
     print_notes(&terminal, profile);
 }
 
+/* A runtime's housekeeping threads and a server's idle workers fill a table of wall time. */
+static bool threads_mostly_wait(const struct profile *profile)
+{
+    int64_t wall_ns = 0, cpu_ns = 0;
+    for (guint i = 0; i < profile->contexts->len; i++) {
+        struct metrics_time time = metrics_time_of(profile_context_at(profile, i));
+        wall_ns += time.wall_ns;
+        cpu_ns += time.cpu_ns;
+    }
+    return profile->threads->len > 1 && cpu_ns < wall_ns / 2;
+}
+
 void view_summary(const struct profile *profile, const char *saved_path, FILE *out)
 {
     struct terminal terminal = terminal_of(out);
@@ -121,6 +133,12 @@ void view_summary(const struct profile *profile, const char *saved_path, FILE *o
     view_summary_heading(profile, out);
     view_report_table(&view, &(struct report_options){.group = METRICS_BY_FUNCTION});
     view_summary_caveats(profile, saved_path, out);
+    g_autofree char *operand = operand_for(saved_path);
+    if (saved_path && threads_mostly_wait(profile))
+        say(&terminal, TERMINAL_PLAIN,
+            "Most of this time is threads that wait; calltime report%s --sort cpu_excl shows the "
+            "work.",
+            operand);
     if (saved_path)
         say(&terminal, TERMINAL_PLAIN,
             "Saved %s. See more with calltime report, tree, callers or html.", saved_path);

@@ -282,5 +282,29 @@ FN void mutual(void)
     AFTER();
 }
 
-SCENES(SCENE(jump), SCENE(tails), SCENE(thread_ends), SCENE(fibers), SCENE(signal_stacks),
-       SCENE(jump_out_of_hooks), SCENE(deep), SCENE(mutual))
+FN long original(long x)
+{
+    return sink + x * 3;
+}
+FN long replacement(long x)
+{
+    return -x;
+}
+FN long ends_in_original(long x)
+{
+    return original(x + 1);
+}
+
+/* As mocking and hot-patching libraries do, writes a jump over a function's first bytes. */
+FN void detour(void)
+{
+    char *volatile from = (char *)original;
+    int distance = (int)((char *)replacement - (from + 5));
+    mprotect((void *)((long)from & -4096L), 8192, PROT_READ | PROT_WRITE | PROT_EXEC);
+    from[0] = (char)0xe9;
+    memcpy(from + 1, &distance, sizeof distance);
+    printf("%ld %ld\n", original(1), ends_in_original(1));
+}
+
+SCENES(SCENE(detour), SCENE(jump), SCENE(tails), SCENE(thread_ends), SCENE(fibers),
+       SCENE(signal_stacks), SCENE(jump_out_of_hooks), SCENE(deep), SCENE(mutual))
