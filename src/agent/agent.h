@@ -43,7 +43,7 @@ ALWAYS_INLINE struct thread *agent_thread(void)
 
 ALWAYS_INLINE struct node *lane_node(const struct lane *lane)
 {
-    return (struct node *)(lane->current & ~(uintptr_t)HOOK_DEPTH_MASK);
+    return (struct node *)(lane->current & ~(HOOK_DEPTH_MASK | IN_LEAF));
 }
 
 /* Inside a hook, which stays marked as running. */

@@ -14,6 +14,7 @@
 .Lheader:
     .long agent_entry - .Lheader
     .long hook_enter - .Lheader, hook_return - .Lheader, hook_event - .Lheader
+    .long .Lenter_begun - .Lheader
     .long .Ltimed_enter - .Lheader
     .long thread_idle - .Lheader, agent_detached - .Lheader, ticks_program_action - .Lheader
     .long agent_relocations - .Lheader, agent_relocations_end - .Lheader
@@ -50,9 +51,11 @@
     .text
 /* After the pushes: 32(%rsp) is the function, 40(%rsp) the program's return address. */
 function hook_enter
-    push_all rax, rcx, rdx
+    push_all rax, rcx
     mov %gs:LANE_CURRENT, %rcx
     incq %gs:LANE_CURRENT
+.Lmarked:
+    push %rdx
     mov 32(%rsp), %edx
     imul $SHORTCUT_SPREAD, %edx, %eax
     add %ecx, %eax
@@ -106,6 +109,10 @@ function hook_enter
     incl SHORTCUT_CREDIT(%rax)
 .Lenter_slowly:
     jmp *.Llong_paths(%rip)
+
+.Lenter_begun:
+    sub $16, %rsp
+    jmp .Lmarked
 
 /* A handler that interrupted a hook has another stack pointer, so it never takes the short path. */
 function hook_return

@@ -82,11 +82,37 @@ static struct lane *claim_below(struct lane *outer)
     return lane;
 }
 
-struct lane *lane_claim_inner(struct thread *thread)
+/* One instruction, so that a signal handler and what it interrupts do not both find it. */
+static bool take_leaf(struct lane *lane)
+{
+    bool was_set;
+    __asm__ volatile("btrq %2, %0" : "+m"(lane->current), "=@ccc"(was_set) : "i"(IN_LEAF_BIT));
+    return was_set;
+}
+
+/* A leaf that is interrupted, or that makes a call after all, becomes a call like any other. */
+static void give_leaf_a_frame(struct lane *lane)
+{
+    struct frame *frame = calls_push(lane, (struct call_site){.sp = lane->leaf_sp}, 0);
+    if (frame) {
+        publish(lane->top, frame);
+        lane_move_to(lane, lane->leaf);
+    }
+}
+
+struct lane *lane_claim_slowly(struct thread *thread)
 {
     if (thread->state == THREAD_OFF) {
         thread->lane.current = LANE_IDLE;
         return NULL;
+    }
+    /* Below another hook the leaf is dropped, since a leaf of this handler would take it for its
+     * own. */
+    bool in_leaf = take_leaf(&thread->lane);
+    if ((thread->lane.current & HOOK_DEPTH_MASK) == 1) {
+        if (in_leaf)
+            give_leaf_a_frame(&thread->lane);
+        return &thread->lane;
     }
     struct lane *lane = thread->muted ? NULL : claim_below(&thread->lane);
     if (!lane)

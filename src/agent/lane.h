@@ -6,7 +6,7 @@
 bool lane_init(struct lane *lane, struct thread *thread);
 bool lane_grow_stack(struct lane *lane);
 
-struct lane *lane_claim_inner(struct thread *thread);
+struct lane *lane_claim_slowly(struct thread *thread);
 void lane_release_inner(struct lane *lane);
 /* After a jump out of signal handlers: their lanes close, and the first is in one hook again. */
 void lane_abandon_inner(struct thread *thread);
@@ -21,9 +21,10 @@ ALWAYS_INLINE void lane_mark(struct thread *thread, int64_t hooks)
 ALWAYS_INLINE struct lane *lane_claim(struct thread *thread)
 {
     /* Threads that are off share one record, so its marks may add up to anything. */
-    if (likely((thread->lane.current & HOOK_DEPTH_MASK) == 1 && thread->state != THREAD_OFF))
+    if (likely((thread->lane.current & (HOOK_DEPTH_MASK | IN_LEAF)) == 1 &&
+               thread->state != THREAD_OFF))
         return &thread->lane;
-    return lane_claim_inner(thread);
+    return lane_claim_slowly(thread);
 }
 
 ALWAYS_INLINE void lane_release(struct lane *lane)

@@ -105,7 +105,7 @@ void managed_leave(uint32_t function)
     publish(lane->current, (uintptr_t)node + 1);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     struct frame *top = lane->top;
-    if (likely(!((uintptr_t)node & HOOK_DEPTH_MASK) && node->function == function &&
+    if (likely(!((uintptr_t)node & (HOOK_DEPTH_MASK | IN_LEAF)) && node->function == function &&
                top->flags == FRAME_MANAGED)) {
         struct node *caller = top->caller;
         publish(lane->top, top - 1);

@@ -49,7 +49,7 @@ static void grow(struct lane *lane)
         for (uint64_t i = 0; lane->shortcut_mask && i < count; i++)
             settle(&lane->shortcuts[i], 0);
         publish(lane->shortcuts, table);
-        publish(lane->shortcut_mask, bytes - SHORTCUT_SIZE);
+        publish(lane->shortcut_mask, (uint32_t)(bytes - SHORTCUT_SIZE));
     }
     lane->evictions = 0;
     clock_end_own_work(lane, since);

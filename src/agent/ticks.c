@@ -111,7 +111,7 @@ static void record(struct thread *thread, uint64_t address, uint32_t elapsed_us)
     thread->user_ticks_ns = user;
     if (thread->ticks_written - thread->ticks_read < TICK_RING) {
         thread->ticks[thread->ticks_written % TICK_RING] =
-            (struct tick){thread->lane.current, address, elapsed_us - sys_us, sys_us};
+            (struct tick){lane_innermost(&thread->lane), address, elapsed_us - sys_us, sys_us};
         publish(thread->ticks_written, thread->ticks_written + 1);
     }
     if (agent.settings.observer == OBSERVER_SCRIPT)

@@ -42,6 +42,7 @@ enum fixup_kind {
     FIXUP_DISTANCE, /* 32 bits, from the stubs to the module, as if both were at 0 */
     FIXUP_ADDRESS,  /* 64 bits, in the module */
     FIXUP_ENTER,    /* all of HOOK_ENTER; it holds a function's index */
+    FIXUP_LEAF,     /* the inline entry of a leaf */
     FIXUP_HOOK,     /* a call or jump through the table of hooks */
     FIXUP_FUNCTION, /* a function's index, to become its id */
     FIXUP_PROBE,    /* a probe's index, to become its argument */

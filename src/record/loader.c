@@ -268,6 +268,7 @@ static GArray *link_stubs(struct image *image, const struct mapping *mapping, co
     uint64_t copy = mapping->stubs_end - SHORT_PATHS_BYTES - agent->hooks[HOOK_ENTER];
     placement.hooks[HOOK_ENTER] =
         copy + (image->settings.time_all ? agent->timed_enter : agent->hooks[HOOK_ENTER]);
+    placement.hooks[HOOK_ENTER_BEGUN] = copy + agent->hooks[HOOK_ENTER_BEGUN];
     placement.hooks[HOOK_RETURN] = copy + agent->hooks[HOOK_RETURN];
     placement.hooks[HOOK_EVENT] = image->agent_address + agent->hooks[HOOK_EVENT];
     return plan_link(mapping->plan, &placement, stubs);

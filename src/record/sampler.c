@@ -120,7 +120,8 @@ static bool is_left_out(const struct samples *samples)
 static bool sample(struct samples *samples, uint64_t weight_ns, bool is_running)
 {
     const volatile struct lane *lane = &samples->thread->lane;
-    uint64_t current = lane->current, top = (uint64_t)lane->top, untimed = lane->untimed_calls;
+    uint64_t current = lane_innermost(lane), top = (uint64_t)lane->top,
+             untimed = lane->untimed_calls;
     uint64_t progress = untimed + lane->span_start_ns;
     bool in_hook = current & HOOK_DEPTH_MASK, in_own_work = lane->in_own_work;
     bool still =

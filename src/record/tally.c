@@ -128,7 +128,7 @@ static void read_nodes(struct reader *reader, const struct lane *lane)
 
 static void read_shortcuts(struct reader *reader, const struct lane *lane)
 {
-    uint64_t count = lane->shortcut_mask < UINT32_MAX ? lane->shortcut_mask / SHORTCUT_SIZE + 1 : 0;
+    uint64_t count = lane->shortcut_mask / SHORTCUT_SIZE + 1;
     const struct shortcut *shortcut =
         count > 1 ? image_at(reader->image, lane->shortcuts, count * SHORTCUT_SIZE) : NULL;
     for (; shortcut && count--; shortcut++) {

@@ -135,14 +135,16 @@ struct table {
  * nodes name the interrupted node as their parent.
  */
 struct lane {
-    uintptr_t current; /* a node, plus the hook depth on a thread's first lane */
+    uintptr_t current; /* a node; on a thread's first lane, plus the hook depth and IN_LEAF */
     struct frame *top;
-    struct frame *limit;
+    struct node *leaf; /* with IN_LEAF, the innermost call, which has no frame */
+    uint64_t leaf_sp;
     uint64_t untimed_calls;
-    struct shortcut *shortcuts;
-    uint64_t shortcut_mask; /* of byte offsets */
     uint64_t span_start_ns;
-    uint64_t in_own_work; /* the sampler reads the fields up to here, which share a cache line */
+    uint32_t in_own_work;   /* the sampler reads the fields up to here, which share a cache line */
+    uint32_t shortcut_mask; /* of byte offsets */
+    struct shortcut *shortcuts;
+    struct frame *limit;
 
     struct thread *thread;
     struct node *owner;
@@ -174,6 +176,15 @@ struct lane {
     uint64_t observer_scratch[4];
 };
 
+#define IN_LEAF ((uintptr_t)1 << IN_LEAF_BIT)
+
+/* The node of the innermost call, plus the hook depth. */
+static inline uintptr_t lane_innermost(const volatile struct lane *lane)
+{
+    uintptr_t current = lane->current;
+    return current & IN_LEAF ? (uintptr_t)lane->leaf + (current & HOOK_DEPTH_MASK) : current;
+}
+
 /* The lane's time without calltime's cost. It stands still between timed events. */
 static inline int64_t lane_net_ns(const struct lane *lane)
 {
@@ -182,6 +193,8 @@ static inline int64_t lane_net_ns(const struct lane *lane)
 
 _Static_assert(offsetof(struct lane, current) == LANE_CURRENT, "offsets.h");
 _Static_assert(offsetof(struct lane, top) == LANE_TOP, "offsets.h");
+_Static_assert(offsetof(struct lane, leaf) == LANE_LEAF, "offsets.h");
+_Static_assert(offsetof(struct lane, leaf_sp) == LANE_LEAF_SP, "offsets.h");
 _Static_assert(offsetof(struct lane, limit) == LANE_LIMIT, "offsets.h");
 _Static_assert(offsetof(struct lane, untimed_calls) == LANE_UNTIMED_CALLS, "offsets.h");
 _Static_assert(offsetof(struct lane, shortcuts) == LANE_SHORTCUTS, "offsets.h");

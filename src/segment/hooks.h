@@ -3,9 +3,8 @@
  *
  * Every stub area begins with a table of HOOK_COUNT addresses, filled in when the plan is linked.
  *
- *   HOOK_ENTER    push $function            At a function's first instruction. Clobbers the
- *                 call *enter(%rip)         arithmetic flags and the stack below %rsp, nothing
- * else.
+ *   HOOK_ENTER    push $function            At a function's first instruction. Clobbers only the
+ *                 call *enter(%rip)         arithmetic flags and the stack below %rsp.
  *
  *   HOOK_RETURN   jmp *return(%rip)         In place of a plain `ret`. Clobbers the same.
  *
@@ -14,6 +13,10 @@
  *                 push $event
  *                 call *event(%rip)
  *                 lea 144(%rsp), %rsp
+ *
+ * A leaf does the first steps of HOOK_ENTER inline: it saves %rax and %rcx where the hook would,
+ * and loads and marks `current`. Given a shortcut it then sets IN_LEAF_BIT, which its `ret` clears,
+ * and takes no frame. Otherwise it calls HOOK_ENTER_BEGUN, and its `ret` goes to HOOK_RETURN.
  *
  * `call` and `syscall` instructions always run at their original addresses.
  */
@@ -26,6 +29,7 @@ enum hook {
     HOOK_ENTER,
     HOOK_RETURN,
     HOOK_EVENT,
+    HOOK_ENTER_BEGUN,
     HOOK_COUNT,
 };
 

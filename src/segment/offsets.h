@@ -1,12 +1,14 @@
-/* The offsets that hooks.S needs. segment.h checks them against its structures. */
+/* The offsets that hooks.S and inline hooks need. calls.h checks them against its structures. */
 #pragma once
 
 #define LANE_CURRENT       0
 #define LANE_TOP           8
-#define LANE_LIMIT         16
-#define LANE_UNTIMED_CALLS 24
-#define LANE_SHORTCUTS     32
-#define LANE_SHORTCUT_MASK 40
+#define LANE_LEAF          16
+#define LANE_LEAF_SP       24
+#define LANE_UNTIMED_CALLS 32
+#define LANE_SHORTCUT_MASK 52
+#define LANE_SHORTCUTS     56
+#define LANE_LIMIT         64
 
 #define SHORTCUT_CALLER       0
 #define SHORTCUT_CALLEE       8
@@ -23,6 +25,8 @@
 
 /* The low bits of a lane's `current` count the hooks that are running on the thread. */
 #define HOOK_DEPTH_MASK 15
+/* This one says that the node is only the caller of the lane's `leaf`. */
+#define IN_LEAF_BIT 63
 
 /* From HOOK_ENTER on, this much of the agent works at any address. */
 #define SHORT_PATHS_BYTES 512

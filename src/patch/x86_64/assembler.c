@@ -30,7 +30,7 @@ static void add_fixup(struct draft *draft, uint32_t offset, enum fixup_kind kind
     g_array_append_val(draft->tables[TABLE_FIXUPS], fixup);
 }
 
-static void fix_next(struct draft *draft, enum fixup_kind kind)
+void assembler_fix_next(struct draft *draft, enum fixup_kind kind)
 {
     add_fixup(draft, assembler_offset(draft), kind);
 }
@@ -56,17 +56,17 @@ void assembler_hook_table(struct draft *draft)
 static void go_to_hook(struct draft *draft, uint8_t how, enum hook hook)
 {
     uint32_t end = assembler_offset(draft) + HOOK_JUMP_SIZE;
-    fix_next(draft, FIXUP_HOOK);
+    assembler_fix_next(draft, FIXUP_HOOK);
     ASSEMBLE(draft, 0xff, how);
     assembler_int32(draft, hook * sizeof(uint64_t) - end);
 }
 
-void assembler_enter(struct draft *draft, uint32_t function)
+void assembler_enter(struct draft *draft, uint32_t function, enum hook hook)
 {
     uint32_t start = assembler_offset(draft);
     ASSEMBLE(draft, PUSH_INT32);
     assembler_int32(draft, function);
-    go_to_hook(draft, CALL_THROUGH, HOOK_ENTER);
+    go_to_hook(draft, CALL_THROUGH, hook);
     add_fixup(draft, start, FIXUP_ENTER);
 }
 
@@ -79,7 +79,7 @@ void assembler_event(struct draft *draft, enum hook_event event, uint32_t argume
 {
     ASSEMBLE(draft, STEP_OVER_RED_ZONE, PUSH_INT32);
     if (event == EVENT_ENTER || event == EVENT_PROBE)
-        fix_next(draft, event == EVENT_ENTER ? FIXUP_FUNCTION : FIXUP_PROBE);
+        assembler_fix_next(draft, event == EVENT_ENTER ? FIXUP_FUNCTION : FIXUP_PROBE);
     assembler_int32(draft, argument);
     ASSEMBLE(draft, PUSH_INT8, event);
     go_to_hook(draft, CALL_THROUGH, HOOK_EVENT);
@@ -95,7 +95,7 @@ void assembler_count(struct draft *draft, uint32_t counter, bool rounds, bool ke
         ASSEMBLE(draft, 0x65, 0x48, 0x01, 0x0c, 0x25); /* add %rcx, %gs:counter */
     else
         ASSEMBLE(draft, 0x65, 0x48, 0xff, 0x04, 0x25); /* incq %gs:counter */
-    fix_next(draft, FIXUP_COUNTER);
+    assembler_fix_next(draft, FIXUP_COUNTER);
     assembler_int32(draft, counter * sizeof(uint64_t));
     if (keep_flags)
         ASSEMBLE(draft, 0x04, 0x7f, 0x9e, 0x58, ADD_TO_RSP, 128, 0, 0, 0); /* add, sahf, pop */
@@ -105,7 +105,7 @@ void assembler_count(struct draft *draft, uint32_t counter, bool rounds, bool ke
 void assembler_return_address(struct draft *draft, uint32_t place)
 {
     ASSEMBLE(draft, 0xe8, 8, 0, 0, 0); /* call, over the address */
-    fix_next(draft, FIXUP_ADDRESS);
+    assembler_fix_next(draft, FIXUP_ADDRESS);
     assembler_int32(draft, place);
     assembler_int32(draft, 0);
     ASSEMBLE(draft, 0x48, 0x8d, 0x64, 0x24, 8);          /* lea 8(%rsp), %rsp */

@@ -12,6 +12,8 @@
 uint32_t assembler_offset(const struct draft *draft);
 void assembler_bytes(struct draft *draft, const uint8_t *bytes, size_t size);
 void assembler_int32(struct draft *draft, uint32_t value);
+/* What is written next needs completing when the plan is linked. */
+void assembler_fix_next(struct draft *draft, enum fixup_kind kind);
 /* The four bytes from `offset` on become the distance from `end` to another offset in the stubs. */
 void assembler_set_distance(struct draft *draft, uint32_t offset, uint32_t end, uint32_t target);
 /* The same for a target in the module, given from the plan's base. */
@@ -19,7 +21,8 @@ void assembler_set_module_distance(struct draft *draft, uint32_t offset, uint32_
                                    uint32_t target);
 
 void assembler_hook_table(struct draft *draft);
-void assembler_enter(struct draft *draft, uint32_t function);
+/* With HOOK_ENTER or HOOK_ENTER_BEGUN. */
+void assembler_enter(struct draft *draft, uint32_t function, enum hook hook);
 void assembler_return(struct draft *draft);
 void assembler_event(struct draft *draft, enum hook_event event, uint32_t argument);
 /* Adds one to a counter, or %rcx for the rounds of a string instruction. */

@@ -128,6 +128,7 @@ struct function {
     bool loops_to_entry;
     bool careful_entry, careful_exit; /* the flags or the red zone are live there */
     bool returns_flags;
+    bool is_leaf; /* see leaves.h */
 };
 
 /* A direct jump, or a fall, from one region to another. */

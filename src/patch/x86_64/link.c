@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "patch/x86_64/assembler.h"
+#include "patch/x86_64/leaves.h"
 
 #define CALL_THROUGH 0x15
 
@@ -56,6 +57,9 @@ static void apply_fixup(const struct plan_placement *placement, uint64_t base,
         break;
     case FIXUP_ENTER:
         link_enter(placement, bytes);
+        break;
+    case FIXUP_LEAF:
+        leaves_link(bytes, placement->function_ids);
         break;
     case FIXUP_HOOK:
         shorten_hook(placement, bytes, placement->stub_address + fixup.offset);

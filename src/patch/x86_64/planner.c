@@ -2,6 +2,7 @@
 #include "patch/machine.h"
 #include "patch/x86_64/assembler.h"
 #include "patch/x86_64/layout.h"
+#include "patch/x86_64/leaves.h"
 
 static void code_init(struct code *code, struct binary *binary, const struct plan_options *options)
 {
@@ -130,6 +131,7 @@ static const char *plan_patches(struct code *code, struct draft *draft)
     liveness_find_careful(code);
     tail_jumps_record(code, draft);
     limit_levels(code);
+    leaves_find(code);
 
     struct layout layout;
     find_layout(code, &layout);

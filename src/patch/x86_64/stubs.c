@@ -2,6 +2,7 @@
 #include "patch/x86_64/stubs.h"
 
 #include "patch/x86_64/assembler.h"
+#include "patch/x86_64/leaves.h"
 
 #define MODRM_CALL_TO_PUSH 0x20 /* turns ff /2 into ff /6 */
 
@@ -176,6 +177,12 @@ static void jump_back(struct writer *writer, uint32_t at)
     distance_to_module(writer, writer->code->base + at);
 }
 
+static bool copy_falls_into(const struct layout *layout, uint32_t at)
+{
+    return code_has(layout->code, at, MARK_FALLEN_INTO) &&
+           layout_has(layout, code_previous(layout->code, at), STATE_MOVED);
+}
+
 static void write_arrival(struct writer *writer, uint32_t at)
 {
     const struct code *code = writer->code;
@@ -187,8 +194,10 @@ static void write_arrival(struct writer *writer, uint32_t at)
         set_origin(writer, at, 0, false);
         if (code->options->events_only || code_function(code, function)->careful_entry)
             assembler_event(writer->draft, EVENT_ENTER, function);
+        else if (code_function(code, function)->is_leaf && !copy_falls_into(writer->layout, at))
+            label.outer = leaves_enter(writer->draft, function);
         else
-            assembler_enter(writer->draft, function);
+            assembler_enter(writer->draft, function, HOOK_ENTER);
     }
     label.inner = assembler_offset(writer->draft);
     if (layout_has(writer->layout, at, STATE_DOOR) || code_has(code, at, MARK_TARGET | MARK_CALLED))
@@ -226,7 +235,7 @@ static bool write_exit(struct writer *writer, uint32_t at)
         return false;
     }
     set_origin(writer, at, code->cells[at].size, false);
-    assembler_return(writer->draft);
+    (function->is_leaf ? leaves_return : assembler_return)(writer->draft);
     return true;
 }
 
