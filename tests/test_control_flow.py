@@ -113,3 +113,14 @@ def test_a_program_may_detour_its_own_function():
     recording = scene("control.c", "detour")
     assert recording.result.stdout == "-1 -2\n"
     assert recording.calls("replacement") == 2
+
+
+def test_a_hot_leaf_that_is_interrupted_or_gives_up_is_still_a_caller():
+    recording = scene("control.c", "leaves")
+    assert recording["waits_for"]["timing"] == recording["checks"]["timing"] == "estimated"
+    assert callers(recording, "waits_for") == {"leaves": 25_005}
+    assert callers(recording, "handler") == {"waits_for": 5}
+    assert recording["waits_for"]["wall_excl_ns"] > 300 * MS
+    assert callers(recording, "checks") == {"leaves": 20_000}
+    assert callers(recording, "bail_out") == {"checks": 20}
+    assert callers(recording, "afterwards") == {"leaves": 1}

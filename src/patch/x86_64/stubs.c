@@ -53,18 +53,22 @@ static void count(struct writer *writer, uint32_t at, bool rounds)
                     liveness_of_flags(writer->code, at, clobbered));
 }
 
+static bool comes_from_outside(const struct code *code, uint32_t source, uint32_t target)
+{
+    return code_kind(code, source) == KIND_CALL || code_has(code, source, MARK_RECURSES) ||
+           regions_function(code, source) != regions_function(code, target);
+}
+
 bool stubs_enters(const struct layout *layout, uint32_t source, uint32_t target)
 {
-    const struct code *code = layout->code;
     return layout_has(layout, target, STATE_ENTER) &&
-           (code_kind(code, source) == KIND_CALL || code_has(code, source, MARK_RECURSES) ||
-            regions_function(code, source) != regions_function(code, target));
+           comes_from_outside(layout->code, source, target);
 }
 
 bool stubs_goes_by_door(const struct layout *layout, uint32_t source, uint32_t target)
 {
     return layout_has(layout, target, STATE_DOOR) && code_has(layout->code, target, MARK_TAKEN) &&
-           stubs_enters(layout, source, target);
+           comes_from_outside(layout->code, source, target);
 }
 
 void stubs_depend(const struct layout *layout, struct draft *draft, uint32_t from, uint32_t on)

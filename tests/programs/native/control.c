@@ -282,6 +282,41 @@ FN void mutual(void)
     AFTER();
 }
 
+FN void waits_for(long signals)
+{
+    while (handled < signals)
+        ;
+}
+
+FN __attribute__((noreturn)) void bail_out(void)
+{
+    siglongjmp(escape, 1);
+}
+
+FN void checks(long i)
+{
+    if (i % 1000 == 999)
+        bail_out();
+}
+
+/* Once they are hot, these two are entered as leaves, with no frame. */
+FN void leaves(void)
+{
+    static long i;
+    signal(SIGALRM, handler);
+    for (int round = 1; round <= 5; round++) {
+        for (int call = 0; call < 5000; call++)
+            waits_for(0);
+        ualarm(100000, 0);
+        waits_for(round);
+    }
+    sigsetjmp(escape, 0);
+    while (i < 20000)
+        checks(i++);
+    afterwards();
+    AFTER();
+}
+
 FN long original(long x)
 {
     return sink + x * 3;
@@ -306,5 +341,5 @@ FN void detour(void)
     printf("%ld %ld\n", original(1), ends_in_original(1));
 }
 
-SCENES(SCENE(detour), SCENE(jump), SCENE(tails), SCENE(thread_ends), SCENE(fibers),
+SCENES(SCENE(detour), SCENE(leaves), SCENE(jump), SCENE(tails), SCENE(thread_ends), SCENE(fibers),
        SCENE(signal_stacks), SCENE(jump_out_of_hooks), SCENE(deep), SCENE(mutual))
