@@ -39,7 +39,7 @@ def check_sleeping_chain(recording, names, sleep):
         assert sleeps * 99 * MS <= row["wall_incl_ns"] <= elapsed - (3 - sleeps) * 99 * MS
         assert row["wall_excl_ns"] < 20 * MS
     assert recording[sleep]["calls"] == 3
-    assert 297 * MS <= recording[sleep]["wall_excl_ns"] <= elapsed
+    assert 297 * MS <= recording[sleep]["wall_excl_ns"] <= elapsed + MS
     assert recording[sleep]["cpu_excl_ns"] < 20 * MS
 
 

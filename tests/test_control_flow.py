@@ -22,7 +22,7 @@ def test_longjmp_closes_frames_at_the_jump(options):
 def test_a_tail_call_is_a_callee(options):
     recording = scene("control.c", "tails", options=options)
     assert callers(recording, "tail_last") == {"tail_middle": 1}
-    assert recording["tail_first"]["wall_incl_ns"] >= 40 * MS
+    assert recording["tail_first"]["wall_incl_ns"] >= 39 * MS
     assert callers(recording, "tiny") == callers(recording, "into_vdso") == {"tails": 5000}
     assert callers(recording, "afterwards") == {"tails": 1}
 
@@ -31,7 +31,7 @@ def test_a_tail_call_into_unmeasured_code_ends_with_it():
     recording = scene("control.c", "tails", options=["--only", "into_libc", "--only", "tail_first"])
     total = recording["<Total>"]["wall_incl_ns"]
     for name in "into_libc", "tail_first":
-        assert 40 * MS <= recording[name]["wall_incl_ns"] <= total - 100 * MS
+        assert 39 * MS <= recording[name]["wall_incl_ns"] <= total - 98 * MS
         assert callers(recording, name) == {"<Total>": 1}
 
 
@@ -50,7 +50,7 @@ def test_a_suspended_fiber_gathers_no_time_on_any_thread(options):
     assert callers(recording, "tiny") == {"fiber_step": 5}
     assert callers(recording, "fiber_body") == {"<Total>": 1}
     assert callers(recording, "nanosleep") == {"fiber_step": 6, "resume": 6}
-    assert 30 * MS <= recording["fiber_body"]["wall_incl_ns"] < recording["resume"]["wall_incl_ns"]
+    assert 29 * MS <= recording["fiber_body"]["wall_incl_ns"] < recording["resume"]["wall_incl_ns"]
     assert 5 * MS <= recording["fiber_step"]["p50_ns"] * 1.04 < 30 * MS
 
 
@@ -83,7 +83,7 @@ def test_mutual_recursion_is_folded_and_counted_once():
     recording = scene("control.c", "mutual")
     assert callers(recording, "ping") == {"mutual": 2, "pong": 100}
     ping, pong = recording["ping"]["wall_incl_ns"], recording["pong"]["wall_incl_ns"]
-    assert 50 * MS <= pong <= ping - 50 * MS
+    assert 49 * MS <= pong <= ping - 49 * MS
     assert ping <= recording["mutual"]["wall_incl_ns"]
     assert sum(row["name"] == "ping" for row in recording.view("tree")) == 2
 

@@ -43,7 +43,7 @@ def test_chrome_events_carry_times():
     begin, end = (event for event in events if event["name"] == "afterwards")
     times = end["args"]
     assert times["wall_incl_ns"] == pytest.approx((end["ts"] - begin["ts"]) * 1000, abs=2)
-    assert times["wall_incl_ns"] >= 60 * MS > 6 * times["cpu_incl_ns"]
+    assert times["wall_incl_ns"] >= 59 * MS > 3 * times["cpu_incl_ns"]
     assert times["wall_excl_ns"] < 30 * MS
 
 

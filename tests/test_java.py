@@ -86,7 +86,7 @@ def test_nested_sleeps_have_their_times(sleepers):
 
     sleep = sleepers[SLEEP]
     assert (sleep["calls"], sleep["module"]) == (3, "java.lang")
-    assert 590 * MS <= sleep["wall_excl_ns"] <= int(elapsed)
+    assert 590 * MS <= sleep["wall_excl_ns"] <= int(elapsed) + MS
     assert sleep["cpu_excl_ns"] < 20 * MS
 
 

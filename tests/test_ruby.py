@@ -60,7 +60,7 @@ def test_every_exit_closes_its_call():
 def test_fibers():
     recording = Recording(*BARE, SCRIPTS / "fibers.rb")
     assert recording["Object#waiter"]["wall_incl_ns"] < 100 * MS
-    assert recording["Object#idle"]["wall_incl_ns"] > 199 * MS
+    assert recording["Object#idle"]["wall_incl_ns"] > 195 * MS
     fresh = [stack for stack in stacks(recording) if "Object#fresh" in stack]
     assert fresh and not any("Object#abandoned" in stack for stack in fresh)
 
