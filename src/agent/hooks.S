@@ -1,7 +1,7 @@
 /*
  * Where stubs, signals and the recorder enter the agent. segment/hooks.h gives the conventions.
  *
- * The short paths handle an untimed call that has a shortcut: about 40 instructions for the entry
+ * The short paths handle an untimed call that has a shortcut: about 45 instructions for the entry
  * and the return together. Adding one to `current` marks the thread as inside a hook, both for the
  * sampler and for a signal handler; storing the next node takes the mark off.
  *
