@@ -7,6 +7,8 @@
  *
  * A jump across gigabytes costs as much as a whole short path, so the recorder puts a copy of both
  * next to each module's stubs.
+ *
+ * The agent's C uses no vector registers, and so needs no aligned stack.
  */
 #include "segment/offsets.h"
 
@@ -38,14 +40,6 @@
     .irp register, \registers
     pop %\register
     .endr
-.endm
-
-/* Calls C with an aligned stack. The caller has saved %rbx. */
-.macro call_aligned target
-    mov %rsp, %rbx
-    and $-16, %rsp
-    call \target
-    mov %rbx, %rsp
 .endm
 
     .text
@@ -142,7 +136,6 @@ function hook_return
     .quad enter_slowly, return_slowly
     .org hook_enter + SHORT_PATHS_BYTES /* fails if they have outgrown it */
 
-/* Code without vector registers needs no aligned stack. */
 function enter_slowly
     push_all rsi, rdi, r8, r9, r10, r11
     mov 80(%rsp), %edi
@@ -159,13 +152,31 @@ function return_slowly
     pop_all r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
     ret
 
-/* Builds struct registers. */
+/* Builds struct registers. cld and popf are slow, and only the direction flag needs them. */
+#define SAVED_FLAGS 120
+#define DIRECTION_FLAG 0x400
+#define OVERFLOW_BIT 11
 function hook_event
     pushf
     push_all r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rbx, rdx, rcx, rax
-    cld
     mov %rsp, %rdi
-    call_aligned native_event
+    testl $DIRECTION_FLAG, SAVED_FLAGS(%rsp)
+    jnz .Lbackwards
+    call native_event
+    mov SAVED_FLAGS(%rsp), %eax
+    mov %eax, %ecx
+    shl $31 - OVERFLOW_BIT, %ecx
+    and $1 << 31, %ecx
+    add %ecx, %ecx /* overflows if the flag was set */
+    mov %al, %ah
+    sahf
+    pop_all rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+    lea 8(%rsp), %rsp
+    ret
+
+.Lbackwards:
+    cld
+    call native_event
     pop_all rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
     popf
     ret
@@ -174,7 +185,7 @@ function hook_event
 function agent_entry
     cld
     mov %rsp, %rdi
-    call_aligned agent_start
+    call agent_start
     add $32, %rsp
     popf
     pop_all rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15

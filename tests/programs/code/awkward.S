@@ -264,6 +264,31 @@ function skips_lock
 	ret
 end skips_lock
 
+/* Each arithmetic flag, and the direction flag, goes into a call and comes back. */
+#define PROGRAM_FLAGS 0xcd5
+function reads_all_flags
+	pushf
+	pop %rdx
+	ret
+end reads_all_flags
+
+function sets_all_flags
+	imul $0x1c5, %edi, %eax
+	shl $4, %edi
+	xor %edi, %eax
+	and $PROGRAM_FLAGS, %eax
+	push %rax
+	popf
+	call reads_all_flags
+	pushf
+	pop %rax
+	cld
+	shl $16, %edx
+	or %edx, %eax
+	and $PROGRAM_FLAGS * 0x10001, %eax
+	ret
+end sets_all_flags
+
 /* The carry flag is an argument, a result, and both. */
 function takes_carry
 	mov $0, %eax

@@ -25,6 +25,7 @@
 // expect: sums_data_in_text 8
 // expect: skips_lock 8
 // expect: uses_flags 8
+// expect: reads_all_flags 8
 // expect: fills_red_zone 8
 // expect: pushes_argument 8
 // expect: trusts_scratch_registers 8
@@ -49,8 +50,8 @@ function before_tiny, one_byte, three_bytes, four_bytes, only_jumps, short_loop,
     starts_with_call, pushes_and_calls, calls_through_stack, returns_after_call, relative_prologue,
     relative_epilogue, table_in_data, cases_that_return, table_in_text, table_of_differences,
     computed_jump, sums_data_in_text, reads_own_return, skips_lock, uses_flags, fills_red_zone,
-    pushes_argument, trusts_scratch_registers, fetches_safely, ends_with_sequence, return_address,
-    uses_avx512;
+    pushes_argument, trusts_scratch_registers, fetches_safely, ends_with_sequence, sets_all_flags,
+    return_address, uses_avx512;
 
 static function *const functions[] = {before_tiny,         one_byte,
                                       three_bytes,         four_bytes,
@@ -67,7 +68,8 @@ static function *const functions[] = {before_tiny,         one_byte,
                                       reads_own_return,    skips_lock,
                                       uses_flags,          fills_red_zone,
                                       pushes_argument,     trusts_scratch_registers,
-                                      fetches_safely,      ends_with_sequence};
+                                      fetches_safely,      ends_with_sequence,
+                                      sets_all_flags};
 
 extern const char fetch_fault[], fetch_failed[];
 
