@@ -106,8 +106,7 @@ struct lane *lane_claim_slowly(struct thread *thread)
         thread->lane.current = LANE_IDLE;
         return NULL;
     }
-    /* Below another hook the leaf is dropped, since a leaf of this handler would take it for its
-     * own. */
+    /* Below another hook the leaf is dropped, or the return of one in this handler would end it. */
     bool in_leaf = take_leaf(&thread->lane);
     if ((thread->lane.current & HOOK_DEPTH_MASK) == 1) {
         if (in_leaf)

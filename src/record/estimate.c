@@ -24,7 +24,7 @@ enum {
 #define SYSCALL_SYS_SHARE 0.9
 #define LEAST_OWN_SHARE   0.05
 #define NOTABLE_CHANGE    0.05
-/* These two gave the best overlap with perf over SQLite, CMake, Perl, Tcl and jq. */
+/* These two were fitted for overlap with perf on SQLite, CMake, Perl, Tcl and jq. */
 #define MOST_STUB_SHARE 0.3
 #define ARRIVAL_SHARE   0.25
 

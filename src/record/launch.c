@@ -47,8 +47,7 @@ char *launch_ptrace_advice(pid_t pid, int code)
                                (int)owner);
     if (scope && scope[0] == '3')
         return g_strdup("Yama's kernel.yama.ptrace_scope is 3, which forbids ptrace until the next "
-                        "boot; set it "
-                        "lower in /etc/sysctl.d/ and reboot");
+                        "boot; set it lower in /etc/sysctl.d/ and reboot");
     if (scope && scope[0] != '0')
         return g_strdup_printf(
             "Yama's kernel.yama.ptrace_scope is %c; run calltime as root, %sor run "
