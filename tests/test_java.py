@@ -35,7 +35,7 @@ def compile_java(folder, *sources):
 def classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")
     sources = [source for source in SOURCES.glob("*.java")
-               if source.stem != "VirtualThreads" or version() >= 21]
+               if not source.stem.startswith("Virtual") or version() >= 21]
     compile_java(folder, *sources, *HAZARDS.glob("*.java"))
     return folder
 
@@ -313,8 +313,8 @@ def test_method_probes_tell_virtual_threads_apart(java):
 class Server:
     """A running Server.java."""
 
-    def __init__(self, *command):
-        self.process = subprocess.Popen([*map(str, command), "Server"], text=True,
+    def __init__(self, *command, main="Server"):
+        self.process = subprocess.Popen([*map(str, command), main], text=True,
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.has_probes()
 
@@ -384,6 +384,16 @@ def test_calls_that_were_running_at_an_attach_are_partial(java):
             assert saved["Server.waitForGood"]["cpu_incl_ns"] < elapsed / 10
             assert callers(saved, "Server.handle") == {"Server.main"}
             assert callers(saved, "Server.beat") == {"Server.lambda$main$0"}
+
+
+def test_attach_while_virtual_threads_switch(java):
+    if version() < 21:
+        pytest.skip("there are no virtual threads")
+    with Server(*java, main="VirtualServer") as server:
+        for _ in range(3):
+            server.attach(100, signal.SIGINT)
+            assert saved_calls("Server.handle") == 100 < saved_calls("VirtualServer.nap")
+            server.wait_for_restore()
 
 
 def test_scripts_and_flow_attach_between_recordings(java):

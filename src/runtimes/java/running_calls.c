@@ -151,8 +151,11 @@ void running_calls_update(JNIEnv *jni, uint32_t function, int new_frames)
     bool is_first = !running || running->session != session;
 
     agent->begin_own_work();
-    /* What is kept here belongs to a system thread, which a virtual one does not stay on. */
-    int depth = is_first && threads_is_virtual(jni) ? 0 : read_stack(NULL, new_frames, methods);
+    /* Probes also fire in the middle of a virtual thread's mount, and asking for the stack there
+     * would wait for that mount to end. */
+    jthread thread = threads_current_if_plain(jni);
+    int depth = thread ? read_stack(thread, new_frames, methods) : 0;
+    (*jni)->DeleteLocalRef(jni, thread);
     running = is_first ? list_calls(jni, methods, depth < 0 ? 0 : depth) : running;
     agent->end_own_work();
     if (!running)

@@ -14,7 +14,7 @@
 #define CARRIER_KEY_BIT (1ULL << 63)
 
 static jfieldID id_field, address_field;
-static jclass virtual_class;
+static jclass virtual_class, carrier_class;
 static uint64_t system_thread_offset, system_id_offset;
 static _Thread_local uint64_t mounted_id;
 
@@ -32,14 +32,15 @@ uint64_t threads_current_id(JNIEnv *jni)
     return id;
 }
 
-bool threads_is_virtual(JNIEnv *jni)
+jthread threads_current_if_plain(JNIEnv *jni)
 {
     jthread thread = NULL;
-    if (!virtual_class || (*jvmti)->GetCurrentThread(jvmti, &thread))
-        return false;
-    bool is_virtual = (*jni)->IsInstanceOf(jni, thread, virtual_class);
+    (*jvmti)->GetCurrentThread(jvmti, &thread);
+    if (!virtual_class || (!(*jni)->IsInstanceOf(jni, thread, virtual_class) &&
+                           !(*jni)->IsInstanceOf(jni, thread, carrier_class)))
+        return thread;
     (*jni)->DeleteLocalRef(jni, thread);
-    return is_virtual;
+    return NULL;
 }
 
 /* The thread may end at any moment, so what it points to is read in a way that cannot fault. */
@@ -89,6 +90,11 @@ static void JNICALL on_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
     agent->drop_stack(threads_id(jni, thread));
 }
 
+static jclass keep_class(JNIEnv *jni, const char *name)
+{
+    return (*jni)->NewGlobalRef(jni, (*jni)->FindClass(jni, name));
+}
+
 void threads_begin(JNIEnv *jni)
 {
     jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
@@ -100,9 +106,10 @@ void threads_begin(JNIEnv *jni)
     system_id_offset = jvm_field_offset("OSThread", "_thread_id");
     if (!jvm_has_virtual_threads())
         return;
-    if (!virtual_class)
-        virtual_class =
-            (*jni)->NewGlobalRef(jni, (*jni)->FindClass(jni, "java/lang/BaseVirtualThread"));
+    if (!virtual_class && agent->options & ADAPTER_ATTACHED) {
+        carrier_class = keep_class(jni, "jdk/internal/misc/CarrierThread");
+        virtual_class = keep_class(jni, "java/lang/BaseVirtualThread");
+    }
     jvm_listen(EVENT_VIRTUAL_THREAD_END, on_end);
     jvm_listen_to_extension("com.sun.hotspot.events.VirtualThreadUnmount", on_unmount);
     jvm_listen_to_extension("com.sun.hotspot.events.VirtualThreadMount", on_mount);
