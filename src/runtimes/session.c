@@ -1,5 +1,6 @@
 #include "runtimes/session.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,18 @@ unsigned session_number, session_countdown;
 static struct agent_api real;
 static bool is_recording, has_ended;
 static struct key_table texts, rows, notes;
+
+__attribute__((visibility("default"))) adapter_start calltime_adapter_start;
+
+bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
+                            struct registers *registers)
+{
+    (void)trigger, (void)registers;
+    int error = errno; /* a waking thread has yet to read that of its system call */
+    bool started = adapter_try_start(api);
+    errno = error;
+    return started;
+}
 
 static void ignore_call(uint32_t function)
 {

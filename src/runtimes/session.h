@@ -20,6 +20,9 @@ extern struct agent_api agent;
 extern unsigned session_number;
 extern unsigned session_countdown;
 
+/* Each adapter defines this, for calltime_adapter_start. It may be called without the lock. */
+bool adapter_try_start(const struct agent_api *api);
+
 /* Starts silent: see session_record. */
 void session_begin(const struct agent_api *api);
 /* Whether events reach the agent. While they do not, every function is defined as a placeholder,

@@ -1,7 +1,6 @@
 /* Starts and stops the Python adapter. */
 #include "runtimes/python/adapter.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <time.h>
@@ -149,7 +148,7 @@ static bool begin_on_new_thread(void)
     return started;
 }
 
-static bool start(const struct agent_api *api)
+bool adapter_try_start(const struct agent_api *api)
 {
     char problem[256];
     if (!python_api_load(problem, sizeof problem)) {
@@ -164,16 +163,4 @@ static bool start(const struct agent_api *api)
         return begin_on_new_thread();
     begin();
     return true;
-}
-
-__attribute__((visibility("default"))) adapter_start calltime_adapter_start;
-
-bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
-                            struct registers *registers)
-{
-    (void)trigger, (void)registers;
-    int error = errno; /* a waking thread has yet to read that of its system call */
-    bool started = start(api);
-    errno = error;
-    return started;
 }

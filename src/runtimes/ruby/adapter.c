@@ -6,7 +6,6 @@
 #include "runtimes/ruby/methods.h"
 #include "runtimes/ruby/probes.h"
 #include "runtimes/session.h"
-#include <errno.h>
 #include <stdlib.h>
 
 #define LOOP(name, body)                                                                           \
@@ -224,7 +223,7 @@ static bool ask_to_begin(const struct agent_api *api)
     return false;
 }
 
-static bool start(const struct agent_api *api)
+bool adapter_try_start(const struct agent_api *api)
 {
     char problem[256];
     if (!ruby_api_load(problem, sizeof problem)) {
@@ -239,16 +238,4 @@ static bool start(const struct agent_api *api)
     next_agent = *api;
     begin();
     return true;
-}
-
-__attribute__((visibility("default"))) adapter_start calltime_adapter_start;
-
-bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
-                            struct registers *registers)
-{
-    (void)trigger, (void)registers;
-    int error = errno; /* a waking thread has yet to read that of its system call */
-    bool started = start(api);
-    errno = error;
-    return started;
 }
