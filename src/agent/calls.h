@@ -3,10 +3,10 @@
 #pragma once
 
 #include "agent/clock.h"
+#include "agent/edge_cache.h"
 #include "agent/lane.h"
 #include "agent/latency.h"
 #include "agent/observe.h"
-#include "agent/shortcuts.h"
 #include "agent/tree.h"
 
 /* Where a call is on the machine stack. */
@@ -78,7 +78,7 @@ ALWAYS_INLINE void calls_open(struct lane *lane, struct node *node, struct call_
                               uint64_t flags, bool shares_frame)
 {
     bool timed = !agent.settings.untimed &&
-                 !(node->latencies->tiny && shortcuts_count_call(lane, lane_node(lane), node));
+                 !(node->latencies->tiny && edge_cache_count_call(lane, lane_node(lane), node));
     if (timed) {
         node->timed_calls++;
         flags |= FRAME_TIMED;

@@ -12,7 +12,7 @@ static bool wait_for_room(const struct flow_ring *ring, uint64_t position)
     struct patience patience = {0};
     while ((int64_t)(position - __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE)) >= FLOW_EVENTS) {
         system_call(SYS_nanosleep, &pause);
-        if (!requests_collector_lives(&patience, 1))
+        if (!requests_recorder_lives(&patience, 1))
             return false;
     }
     return true;

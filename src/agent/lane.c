@@ -4,7 +4,7 @@
 
 enum {
     FIRST_FRAMES = 32,
-    MOST_LEVELS = 6
+    MAX_LEVELS = 6
 };
 
 static bool resize_stack(struct lane *lane, size_t count)
@@ -62,7 +62,7 @@ static struct lane *add_inner(struct lane *outer)
 static struct lane *claim_below(struct lane *outer)
 {
     struct lane *lane = outer->inner;
-    if (!lane && outer->level == MOST_LEVELS) {
+    if (!lane && outer->level == MAX_LEVELS) {
         agent_report_loss(LOSS_NESTED_SIGNALS);
         return NULL;
     }

@@ -45,7 +45,7 @@ void managed_enter(uint32_t function)
 
     publish(lane->current, (uintptr_t)caller + 1);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    struct shortcut *shortcut = shortcuts_find(lane, caller, function);
+    struct shortcut *shortcut = edge_cache_find(lane, caller, function);
     struct frame *top = lane->top;
     if (likely(shortcut && shortcut->credit > 0 && top < lane->limit)) {
         shortcut->credit--;

@@ -6,7 +6,7 @@
 #include "agent/syscalls.h"
 
 enum {
-    MOST_TAIL_FRAMES = 8
+    MAX_TAIL_FRAMES = 8
 };
 
 /* Called by hooks.S. */
@@ -29,8 +29,8 @@ static bool settle_before_entry(struct lane *lane, uint32_t function, struct cal
         return false;
 
     /* In a long chain of tail calls each new one ends the last, so that frames do not pile up. */
-    if (lane->top - lane->frames > MOST_TAIL_FRAMES &&
-        frame_sp(lane->top - MOST_TAIL_FRAMES) == site.sp) {
+    if (lane->top - lane->frames > MAX_TAIL_FRAMES &&
+        frame_sp(lane->top - MAX_TAIL_FRAMES) == site.sp) {
         struct node *last = lane_node(lane);
         calls_close_slowly(lane, NULL);
         lane_move_to(lane, last);

@@ -11,7 +11,7 @@
 
 /* What an observer knows of the calling thread. */
 struct observation {
-    void *region; /* see record/client.h */
+    void *observer_memory; /* see record/client.h */
     /* Zero when the thread starts. A signal handler that interrupts an observer gets other scratch
      * words, but the same thread words. */
     uint64_t *thread_words; /* OBSERVER_WORDS of them */
@@ -30,7 +30,7 @@ uint64_t observer_timestamp(void);
 uint64_t observer_cpu_time(void);
 /* The numbers of the thread's open functions, innermost first. Returns how many were stored. */
 unsigned observer_stack(uint32_t *functions, uint64_t *return_addresses, unsigned limit);
-/* True once calltime has detached or died: nobody will read the region again. */
+/* True once calltime has detached or died: nobody will read the observer_memory again. */
 bool observer_finished(void);
 /* For a runtime adapter's probe: runs `fire` as an event of the calling thread. */
 void observer_run(void (*fire)(const struct observation *, const void *), const void *argument);

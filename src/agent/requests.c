@@ -12,7 +12,7 @@
 
 enum {
     WAIT_MS = 50,
-    MOST_SILENT_MS = 5000,
+    MAX_SILENT_MS = 5000,
     REMEMBERED_STUB_AREAS = 256
 };
 
@@ -29,14 +29,14 @@ bool requests_is_stub_address(uint64_t address)
     return false;
 }
 
-bool requests_collector_lives(struct patience *patience, uint32_t slept_ms)
+bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms)
 {
     uint32_t heartbeat = __atomic_load_n(&agent.segment->heartbeat, __ATOMIC_RELAXED);
     patience->silent_ms = heartbeat == patience->heartbeat ? patience->silent_ms + slept_ms : 0;
     patience->heartbeat = heartbeat;
-    if (patience->silent_ms >= MOST_SILENT_MS ||
+    if (patience->silent_ms >= MAX_SILENT_MS ||
         (patience->silent_ms >= WAIT_MS && !agent.confined &&
-         system_call(SYS_kill, agent.settings.collector_pid, 0) == -ESRCH))
+         system_call(SYS_kill, agent.settings.recorder_pid, 0) == -ESRCH))
         agent_detached = true;
     return !agent_finished();
 }
@@ -90,7 +90,7 @@ static void wait_for_answer(struct request *request)
             ring(request, REQUEST_ORDER_DONE);
         } else if (system_call(SYS_futex, &request->state, FUTEX_WAIT, state, &wait) ==
                        -ETIMEDOUT &&
-                   !requests_collector_lives(&patience, WAIT_MS)) {
+                   !requests_recorder_lives(&patience, WAIT_MS)) {
             return;
         }
     }

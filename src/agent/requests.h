@@ -11,5 +11,5 @@ struct patience {
     uint32_t silent_ms;
 };
 
-bool requests_collector_lives(struct patience *patience, uint32_t slept_ms);
+bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms);
 bool requests_is_stub_address(uint64_t address);

@@ -13,7 +13,7 @@
 
 /* Untimed tail calls that are remembered for each frame. */
 enum {
-    MOST_FRAMELESS = 4
+    MAX_FRAMELESS = 4
 };
 
 /* A jump this far above the outermost measured call is taken to stay on the same stack. */
@@ -40,11 +40,11 @@ void stacks_unwind(struct lane *lane, uint64_t sp)
 
 /* Lists `node` and the tail callers that share its frame, innermost first. */
 static size_t functions_of_frame(const struct node *node, const struct frame *frame,
-                                 uint32_t functions[MOST_FRAMELESS + 1])
+                                 uint32_t functions[MAX_FRAMELESS + 1])
 {
     size_t count = 0;
     functions[count++] = node->function;
-    while (count <= MOST_FRAMELESS && node->parent->function != frame->caller->function &&
+    while (count <= MAX_FRAMELESS && node->parent->function != frame->caller->function &&
            node->parent->parent) {
         node = node->parent;
         functions[count++] = node->function;
@@ -54,7 +54,7 @@ static size_t functions_of_frame(const struct node *node, const struct frame *fr
 
 static size_t count_open_calls(const struct lane *lane)
 {
-    uint32_t functions[MOST_FRAMELESS + 1];
+    uint32_t functions[MAX_FRAMELESS + 1];
     size_t count = 0;
     const struct node *node = lane_node(lane);
     for (const struct frame *frame = lane->top; frame > lane->frames; node = frame--->caller)
@@ -76,7 +76,7 @@ static void park(struct lane *lane, uint64_t key)
     stack->innermost_sp = frame_sp(lane->top);
     stack->outermost_sp = frame_sp(lane->frames + 1);
     for (struct lifted_call *call = stack->calls; lane->top > lane->frames; call++) {
-        uint32_t functions[MOST_FRAMELESS + 1];
+        uint32_t functions[MAX_FRAMELESS + 1];
         size_t count = functions_of_frame(lane_node(lane), lane->top, functions);
         for (size_t i = 0; i + 1 < count; i++)
             *call++ = (struct lifted_call){.function = functions[i], .flags = LIFTED_FRAMELESS};
@@ -107,7 +107,7 @@ void stacks_switch(struct lane *lane, uint64_t from, uint64_t to)
 void stacks_copy(struct lane *to, const struct lane *from)
 {
     for (const struct frame *frame = from->frames + 1; frame <= from->top; frame++) {
-        uint32_t functions[MOST_FRAMELESS + 1];
+        uint32_t functions[MAX_FRAMELESS + 1];
         const struct node *node = frame == from->top ? lane_node(from) : frame[1].caller;
         size_t count = functions_of_frame(node, frame, functions);
         struct lifted_call call = {

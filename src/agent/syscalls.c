@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "agent/births.h"
 #include "agent/calls.h"
+#include "agent/clone.h"
 #include "agent/requests.h"
 #include "agent/system.h"
 #include "agent/threads.h"
@@ -67,7 +67,7 @@ void syscalls_before(struct registers *registers)
     case SYS_clone3:
     case SYS_fork:
     case SYS_vfork:
-        births_before(thread, registers);
+        clone_before(thread, registers);
         break;
     case SYS_execve:
         before_exec(thread, AT_FDCWD, (const char *)registers->rdi);
@@ -102,7 +102,7 @@ void syscalls_before(struct registers *registers)
 
 void syscalls_after(struct registers *registers)
 {
-    if (births_after(registers))
+    if (clone_after(registers))
         return;
     struct thread *thread = agent_thread();
     if (thread->in_sigaction)

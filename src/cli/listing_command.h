@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "views/listing_print.h"
+#include "views/listing/print.h"
 
 extern const GOptionEntry *const listing_command_options[];
 

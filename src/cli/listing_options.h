@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "record/listings.h"
+#include "listings/listings.h"
 
 extern struct listing_options listing_options;
 

@@ -2,7 +2,7 @@
 
 #include "views/selection.h"
 #include "views/suggest.h"
-#include "views/summary.h"
+#include "views/text/summary.h"
 
 #include <sys/stat.h>
 

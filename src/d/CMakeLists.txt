@@ -1,17 +1,17 @@
 find_package(BISON 3.6 REQUIRED)
 find_package(FLEX REQUIRED)
-bison_target(d_parser parser.y ${CMAKE_CURRENT_BINARY_DIR}/parser.c
+bison_target(d_parser compiler/parser.y ${CMAKE_CURRENT_BINARY_DIR}/parser.c
              DEFINES_FILE ${CMAKE_CURRENT_BINARY_DIR}/parser.h)
-flex_target(d_lexer lexer.l ${CMAKE_CURRENT_BINARY_DIR}/lexer.c)
+flex_target(d_lexer compiler/lexer.l ${CMAKE_CURRENT_BINARY_DIR}/lexer.c)
 add_flex_bison_dependency(d_lexer d_parser)
 
 # The agent's interpreter is part of the command too, for BEGIN, END and tick.
-file(GLOB sources CONFIGURE_DEPENDS *.c ../agent/script/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/events\\.c$")
 
 add_tool_library(d SOURCES ${sources} ${BISON_d_parser_OUTPUTS} ${FLEX_d_lexer_OUTPUTS}
                  LINK record patch symbols views)
-embed_file(d d_prelude ${CMAKE_CURRENT_SOURCE_DIR}/prelude.d)
+embed_file(d d_prelude ${CMAKE_CURRENT_SOURCE_DIR}/compiler/prelude.d)
 
 # ./dev fuzz sets this, with clang. Other builds only compile the harness, to keep it current.
 option(CALLTIME_FUZZ "Build the D compiler's libFuzzer target" OFF)

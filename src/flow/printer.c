@@ -7,7 +7,7 @@
 
 /* Deeper calls show their depth as a number, so that lines stay short. */
 enum {
-    MOST_INDENT = 40,
+    MAX_INDENT = 40,
     INDENT_COLUMNS = 2
 };
 
@@ -46,8 +46,8 @@ static void print_text(struct flow_printer *printer, const struct flow_line *lin
                 units_time(times->cpu_excl_ns).text);
     else
         fprintf(out, "%7d %39s  ", line->tid, "");
-    fprintf(out, "%*s", (int)MIN(line->depth, MOST_INDENT) * INDENT_COLUMNS, "");
-    if (line->depth > MOST_INDENT)
+    fprintf(out, "%*s", (int)MIN(line->depth, MAX_INDENT) * INDENT_COLUMNS, "");
+    if (line->depth > MAX_INDENT)
         fprintf(out, "[%u] ", line->depth);
     fputs(times ? "<- " : "-> ", out);
     fputs(printed_name(printer, line->function), out);

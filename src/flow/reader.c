@@ -4,7 +4,7 @@
 
 /* A place in the ring stays empty only if its writer was killed, or left by a signal handler. */
 enum {
-    MOST_STALL_US = 1000000,
+    MAX_STALL_US = 1000000,
     LEVELS = 8
 };
 /* A thread may also be silent because it waits for calltime, which is not its calls' time. */
@@ -187,7 +187,7 @@ static bool has_stalled(struct ring *ring)
     int64_t now = g_get_monotonic_time();
     if (!ring->stalled_since_us)
         ring->stalled_since_us = now;
-    return now - ring->stalled_since_us > MOST_STALL_US;
+    return now - ring->stalled_since_us > MAX_STALL_US;
 }
 
 static void drain(struct flow_reader *reader, struct ring *ring, bool last)
@@ -256,8 +256,8 @@ struct record_client flow_reader_client(struct flow_reader *reader)
     reader->rings = g_ptr_array_new_with_free_func(g_free);
     return (struct record_client){.self = reader,
                                   .observer = OBSERVER_FLOW,
-                                  .region_size = sizeof(struct flow_ring),
-                                  .image_started = add_ring,
+                                  .observer_memory_size = sizeof(struct flow_ring),
+                                  .exec_started = add_ring,
                                   .poll = poll_rings};
 }
 

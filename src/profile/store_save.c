@@ -16,7 +16,7 @@
 
 enum {
     ROWS_PER_INSERT = 32, /* starting a statement costs more than a row does */
-    MOST_DIGITS = 20,
+    MAX_DIGITS = 20,
 };
 
 static bool execute(sqlite3 *db, const char *sql)
@@ -56,7 +56,7 @@ static sqlite3_stmt *prepare_insert(sqlite3 *db, const struct schema_table *tabl
 /* Returns the end. With sprintf, histograms took a third of the time of a save. */
 static char *append_decimal(char *end, uint64_t number)
 {
-    char digits[MOST_DIGITS], *first = digits + sizeof digits;
+    char digits[MAX_DIGITS], *first = digits + sizeof digits;
     do
         *--first = (char)('0' + number % 10);
     while (number /= 10);
@@ -67,7 +67,7 @@ static char *format_buckets(const GArray *buckets)
 {
     if (!buckets || buckets->len == 0)
         return NULL;
-    char *json = g_malloc(buckets->len * (sizeof ",\"\":" + 2 * MOST_DIGITS) + sizeof "}"),
+    char *json = g_malloc(buckets->len * (sizeof ",\"\":" + 2 * MAX_DIGITS) + sizeof "}"),
          *end = json;
     for (guint i = 0; i < buckets->len; i++) {
         const struct profile_bucket *bucket = &g_array_index(buckets, struct profile_bucket, i);

@@ -16,9 +16,9 @@ struct client_module {
     struct binary *binary;
     uint64_t bias;
     bool is_executable;
-    const struct plan *plan; /* NULL until choose_functions */
-    const void *region;      /* of its program */
-    uint32_t first_function; /* plan index + this = the serial number that the agent reports */
+    const struct plan *plan;     /* NULL until choose_functions */
+    const void *observer_memory; /* of its program */
+    uint32_t first_function;     /* plan index + this = the serial number that the agent reports */
 };
 
 struct client_probe {
@@ -32,18 +32,20 @@ struct client_probe {
 struct record_client {
     void *self;
     enum observer observer;
-    bool untimed;       /* the observer needs no CPU time, so the agent reads no clock for calls */
-    size_t region_size; /* zeroed shared memory for the observer; only what is touched costs */
+    bool untimed; /* the observer needs no CPU time, so the agent reads no clock for calls */
+    size_t observer_memory_size; /* zeroed shared memory for the observer; only what is touched
+                                    costs */
 
-    /* A program was executed or attached to, and has not run yet. Forked children share `region`.
-     * It stays mapped until the recording is freed, and the program can scribble on it. */
-    void (*image_started)(void *self, pid_t pid, const char *runtime, void *region);
+    /* A program was executed or attached to, and has not run yet. Forked children share
+     * `observer_memory`. It stays mapped until the recording is freed, and the program can scribble
+     * on it. */
+    void (*exec_started)(void *self, pid_t pid, const char *runtime, void *observer_memory);
     /* Appends struct client_probe. */
     void (*choose_probes)(void *self, const struct client_module *module, GArray *probes);
     /* Sets an enum plan_use for each function, in place of --only and --skip. */
     void (*choose_functions)(void *self, const struct client_module *module, uint8_t *uses);
     /* The program's libraries are patched and no initializer has run. False ends the recording. */
-    bool (*image_ready)(void *self, pid_t pid);
+    bool (*exec_ready)(void *self, pid_t pid);
     /* Called every few milliseconds, and once after the program's end. False ends the recording: a
      * program that calltime started is killed, and one that it attached to is let go. */
     bool (*poll)(void *self);

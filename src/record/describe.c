@@ -1,7 +1,7 @@
 /* Names for what a client's observer reports. */
-#include "record/catalog.h"
-#include "record/image.h"
-#include "record/modules.h"
+#include "record/collect/catalog.h"
+#include "record/inject/exec_state.h"
+#include "record/inject/modules.h"
 
 bool recording_describe_function(struct recording *recording, const void *region, uint32_t function,
                                  char **module, char **name)

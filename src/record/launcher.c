@@ -1,8 +1,8 @@
 #include "record/launcher.h"
 
-#include "record/catalog.h"
-#include "record/members.h"
-#include "record/results.h"
+#include "record/collect/catalog.h"
+#include "record/collect/results.h"
+#include "record/tasks.h"
 
 void launcher_notice_image(const struct image *image, pid_t pid)
 {

@@ -6,29 +6,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/assembly.h"
-#include "record/attach.h"
-#include "record/catalog.h"
-#include "record/image.h"
-#include "record/launch.h"
-#include "record/members.h"
-#include "record/modules.h"
-#include "record/perf.h"
-#include "record/procfs.h"
+#include "process/procfs.h"
+#include "record/collect/build_profile.h"
+#include "record/collect/catalog.h"
+#include "record/inject/attach.h"
+#include "record/inject/exec_state.h"
+#include "record/inject/launch.h"
+#include "record/inject/modules.h"
 #include "record/server.h"
 #include "record/settings.h"
 #include "record/snapshot.h"
+#include "record/tasks.h"
+#include "sample/perf.h"
 #include "segment/filter.h"
 
 enum {
     TENDING_MS = 4,
     CLIENT_TENDING_MS = 1,
-    MOST_NOTES = 100
+    MAX_NOTES = 100
 };
 
 enum {
     PERF_SLOWING_NS = 400000000,
-    MOST_PERF_STRIDE = 8
+    MAX_PERF_STRIDE = 8
 };
 
 #define USAGE_INTERVAL_SECONDS 0.1
@@ -48,7 +48,7 @@ void recording_note(struct recording *recording, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = recording->notes->len < MOST_NOTES
+    g_autofree char *text = recording->notes->len < MAX_NOTES
                                 ? g_strdup_vprintf(format, arguments)
                                 : g_strdup("There were more notes than these.");
     va_end(arguments);
@@ -240,7 +240,7 @@ static void pace_perf(struct recording *recording)
         1 + (recording_now(recording) - recording->measured_from_ns) / PERF_SLOWING_NS;
     if (recording->perf)
         perf_pace(recording->perf,
-                  (uint32_t)CLAMP(stride, recording->options.time_all ? 3 : 1, MOST_PERF_STRIDE));
+                  (uint32_t)CLAMP(stride, recording->options.time_all ? 3 : 1, MAX_PERF_STRIDE));
 }
 
 /* Only its parent learns what a process that is killed had used. */
@@ -308,7 +308,7 @@ bool recording_check_patterns(struct recording *recording, GError **error)
 {
     const struct record_options *options = &recording->options;
     note_unmatched(recording, options->skip, "--skip",
-                   recording->pattern_matches >> FILTER_MOST_PATTERNS);
+                   recording->pattern_matches >> FILTER_MAX_PATTERNS);
     if (note_unmatched(recording, options->only, "--only", recording->pattern_matches) ||
         !options->only)
         return true;

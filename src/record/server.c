@@ -7,12 +7,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/image.h"
-#include "record/launch.h"
-#include "record/loader.h"
-#include "record/members.h"
-#include "record/procfs.h"
-#include "record/ticks.h"
+#include "process/procfs.h"
+#include "record/inject/exec_state.h"
+#include "record/inject/launch.h"
+#include "record/inject/loader.h"
+#include "record/tasks.h"
+#include "sample/ticks.h"
 
 enum {
     EXEC_POLL_US = 50,
@@ -177,8 +177,7 @@ static void serve_modules(struct thread_record *thread)
     image->module_requests++;
     if (!image->ready && libraries_are_loaded(process)) {
         image->ready = true;
-        recording->ending |=
-            client->image_ready && !client->image_ready(client->self, process->pid);
+        recording->ending |= client->exec_ready && !client->exec_ready(client->self, process->pid);
         if (recording->ending && !recording->attached)
             kill(recording->pid, SIGKILL);
     }

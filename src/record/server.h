@@ -1,8 +1,8 @@
 /* Answers the requests of one image's agent, and follows its execs. */
 #pragma once
 
+#include "process/tracee.h"
 #include "record/recording.h"
-#include "record/tracee.h"
 
 /* Runs `function` on a thread that the recording waits for. Call it with the lock held. */
 void server_spawn(struct recording *recording, GThreadFunc function, void *argument);

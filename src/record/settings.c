@@ -20,7 +20,7 @@ enum {
 
 /* Offsets in the segment have 32 bits. */
 #define DEFAULT_MEMORY_LIMIT (1ULL << 30)
-#define MOST_MEMORY_LIMIT    (4095ULL << 20)
+#define MAX_MEMORY_LIMIT     (4095ULL << 20)
 
 struct moment {
     uint64_t ticks, ns;
@@ -84,10 +84,10 @@ static bool pack_patterns(char *list, char **patterns, const char *option, GErro
             g_set_error(error, RECORD_ERROR, RECORD_FAILED, "%s has an empty pattern", option);
             return false;
         }
-        if (i == FILTER_MOST_PATTERNS || used + size >= PATTERN_BYTES) {
+        if (i == FILTER_MAX_PATTERNS || used + size >= PATTERN_BYTES) {
             g_set_error(error, RECORD_ERROR, RECORD_FAILED,
                         "%s takes at most %d patterns, of %d bytes in all", option,
-                        FILTER_MOST_PATTERNS, PATTERN_BYTES - 1);
+                        FILTER_MAX_PATTERNS, PATTERN_BYTES - 1);
             return false;
         }
         memcpy(list + used, patterns[i], size);
@@ -101,10 +101,10 @@ bool settings_init(struct settings *settings, const struct record_options *optio
     enum observer observer = options->client ? options->client->observer : OBSERVER_NONE;
     *settings = (struct settings){
         .blocks_end = MIN(options->memory_limit ? options->memory_limit : DEFAULT_MEMORY_LIMIT,
-                          MOST_MEMORY_LIMIT),
+                          MAX_MEMORY_LIMIT),
         .context_limit = options->context_limit ? options->context_limit : DEFAULT_CONTEXT_LIMIT,
         .clock = measure_clock(),
-        .collector_pid = getpid(),
+        .recorder_pid = getpid(),
         .observer = observer,
         .adapter_options = options->adapter_options | (options->command ? 0 : ADAPTER_ATTACHED) |
                            (options->native ? ADAPTER_NATIVE : 0) |

@@ -1,10 +1,10 @@
 #include "record/snapshot.h"
 
-#include "record/assembly.h"
-#include "record/catalog.h"
-#include "record/counters.h"
-#include "record/members.h"
-#include "record/procfs.h"
+#include "process/procfs.h"
+#include "record/collect/build_profile.h"
+#include "record/collect/catalog.h"
+#include "record/collect/counters.h"
+#include "record/tasks.h"
 
 static GPtrArray *live_threads(struct recording *recording)
 {

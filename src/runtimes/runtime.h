@@ -27,5 +27,5 @@ struct runtime {
     const char *const *extension_symbols;
 
     /* Optional. Called after an attach, to make the program reach an attach trigger. */
-    bool (*prompt)(pid_t pid, const char *adapter_path, GError **error);
+    bool (*request_attach)(pid_t pid, const char *adapter_path, GError **error);
 };

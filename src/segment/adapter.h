@@ -102,9 +102,9 @@ struct agent_api {
 
 /*
  * `trigger` indexes the runtime's triggers, and `registers` holds that function's arguments, which
- * may be changed. A runtime with no `prompt` may also be started after an attach from anywhere in
- * the interpreter or a blocking system call, with NULL registers. Returns false to be called again
- * at the next trigger.
+ * may be changed. A runtime with no `request_attach` may also be started after an attach from
+ * anywhere in the interpreter or a blocking system call, with NULL registers. Returns false to be
+ * called again at the next trigger.
  */
 typedef bool adapter_start(const struct agent_api *agent, unsigned trigger,
                            struct registers *registers);

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum {
-    FILTER_MOST_PATTERNS = 32
+    FILTER_MAX_PATTERNS = 32
 }; /* of each kind */
 
 /* Matches one character against `[...]`. Returns what follows the set; NULL if it is not one. */
@@ -104,6 +104,6 @@ static inline bool filter_chooses(const char *only, const char *skip, const char
 {
     uint64_t wanted = filter_matches(only, name, module);
     uint64_t unwanted = filter_matches(skip, name, module);
-    *matches |= wanted | unwanted << FILTER_MOST_PATTERNS;
+    *matches |= wanted | unwanted << FILTER_MAX_PATTERNS;
     return (wanted || !*only) && !unwanted;
 }

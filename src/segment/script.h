@@ -131,7 +131,7 @@ struct script_program {
     uint64_t elements, element_words;
     uint64_t threads, thread_size;
     uint64_t workspaces, workspace_size, workspace_count;
-    uint64_t zeros, region_size;
+    uint64_t zeros, observer_memory_size;
 
     /* Offsets in a workspace, and sizes. Scratch memory follows the clause-local variables. */
     uint64_t scratch, scratch_end;

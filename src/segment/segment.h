@@ -43,7 +43,7 @@ struct settings {
     struct clock_scale clock;
     uint64_t vdso_clock; /* without a scale: the address of clock_gettime in the vDSO, or 0 */
     struct call_costs native_costs, managed_costs; /* zero until calibrated */
-    int32_t collector_pid;
+    int32_t recorder_pid;
     uint32_t observer;
     uint32_t adapter_options;
     bool time_all;

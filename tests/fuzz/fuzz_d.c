@@ -3,13 +3,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "d/consumer.h"
+#include "d/consumer/consumer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void run(struct d_program *program, struct d_probes *probes)
 {
-    size_t size = d_program_head(program)->region_size;
+    size_t size = d_program_head(program)->observer_memory_size;
     void *region = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     FILE *output = fopen("/dev/null", "we");

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "d/consumer.h"
+#include "d/consumer/consumer.h"
 
 enum {
     ROUNDS = 300,
@@ -61,7 +61,7 @@ static void test_damage_is_counted_and_the_script_still_ends(void **state G_GNUC
     g_autoptr(d_program_t) program = d_compile(&request, NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(7);
     struct d_probes *probes = d_probes_new(program, NULL);
-    size_t size = d_program_head(program)->region_size, length;
+    size_t size = d_program_head(program)->observer_memory_size, length;
     uint64_t damaged = 0;
 
     for (int round = 0; round < ROUNDS; round++) {

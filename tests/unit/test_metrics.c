@@ -18,7 +18,7 @@ enum {
     FUNCTIONS = 7,
     MODULES = 3,
     THREADS = 3,
-    MOST_CONTEXTS = 120
+    MAX_CONTEXTS = 120
 };
 
 #define append(array, type, ...) g_array_append_vals(array, &(type){__VA_ARGS__}, 1)
@@ -42,7 +42,7 @@ static struct profile *random_profile(guint32 seed)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     struct profile *profile = empty_profile();
-    for (int i = 0, count = g_rand_int_range(random, 0, MOST_CONTEXTS); i < count; i++) {
+    for (int i = 0, count = g_rand_int_range(random, 0, MAX_CONTEXTS); i < count; i++) {
         bool is_root = i == 0 || g_rand_int_range(random, 0, 15) == 0;
         uint32_t parent =
             is_root ? PROFILE_NONE : (uint32_t)g_rand_int_range(random, MAX(i - 4, 0), i);

@@ -1,4 +1,4 @@
-#include "views/diff.h"
+#include "views/text/diff.h"
 #include "cli/view_options.h"
 #include "profile/output_file.h"
 #include "views/suggest.h"

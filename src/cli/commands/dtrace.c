@@ -5,9 +5,9 @@
 
 #include "cli/command.h"
 #include "cli/help.h"
-#include "d/notice.h"
-#include "d/session.h"
-#include "d/source.h"
+#include "d/compiler/source.h"
+#include "d/consumer/notice.h"
+#include "d/consumer/session.h"
 
 enum {
     STATUS_ERROR = 1,

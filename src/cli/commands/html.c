@@ -1,8 +1,8 @@
-#include "views/html.h"
+#include "views/html/html.h"
 #include "cli/listing_options.h"
 #include "cli/view_options.h"
 #include "profile/output_file.h"
-#include "views/summary.h"
+#include "views/text/summary.h"
 
 #include <sys/stat.h>
 

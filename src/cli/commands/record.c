@@ -6,10 +6,10 @@
 #include "cli/listing_options.h"
 #include "cli/output_path.h"
 #include "cli/record_options.h"
+#include "process/procfs.h"
 #include "profile/store.h"
-#include "record/procfs.h"
-#include "views/summary.h"
 #include "views/terminal.h"
+#include "views/text/summary.h"
 
 static char *output;
 static gboolean time_all, instructions, quiet;

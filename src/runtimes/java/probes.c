@@ -3,10 +3,10 @@
 #include <time.h>
 
 #include "runtimes/java/classfile/probe_call.h"
+#include "runtimes/java/jni_bypass.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/running_calls.h"
-#include "runtimes/java/shortcut.h"
 
 /* Enough for the JVM to compile the probes' wrappers, and then the loop that calls them. */
 #define WARM_UP_ROUNDS     10

@@ -9,7 +9,7 @@
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/threads.h"
 
-#define MOST_FRAMES        512
+#define MAX_FRAMES         512
 #define REMEMBERED_CALLEES 32
 
 struct running_call {
@@ -43,13 +43,13 @@ static uint32_t function_of(JNIEnv *jni, jmethodID method)
 }
 
 /* Gives the outermost frames first, and returns how many of them lie outside the new ones. */
-static int read_stack(jthread thread, int new_frames, jmethodID methods[MOST_FRAMES])
+static int read_stack(jthread thread, int new_frames, jmethodID methods[MAX_FRAMES])
 {
     jint depth = 0, count = 0;
-    jvmtiFrameInfo *frames = malloc(MOST_FRAMES * sizeof *frames);
+    jvmtiFrameInfo *frames = malloc(MAX_FRAMES * sizeof *frames);
     (*jvmti)->GetFrameCount(jvmti, thread, &depth);
     if (frames)
-        (*jvmti)->GetStackTrace(jvmti, thread, depth > MOST_FRAMES ? -MOST_FRAMES : 0, MOST_FRAMES,
+        (*jvmti)->GetStackTrace(jvmti, thread, depth > MAX_FRAMES ? -MAX_FRAMES : 0, MAX_FRAMES,
                                 frames, &count);
     for (int i = 0; i < count; i++)
         methods[i] = frames[count - 1 - i].method;
@@ -60,8 +60,8 @@ static int read_stack(jthread thread, int new_frames, jmethodID methods[MOST_FRA
 /* A thread may wait or compute for the whole recording, and never come to a probe. */
 static void report_thread(JNIEnv *jni, jthread thread)
 {
-    jmethodID methods[MOST_FRAMES];
-    uint32_t functions[MOST_FRAMES], count = 0;
+    jmethodID methods[MAX_FRAMES];
+    uint32_t functions[MAX_FRAMES], count = 0;
     for (int i = 0, depth = read_stack(thread, 0, methods); i < depth; i++) {
         functions[count] = function_of(jni, methods[i]);
         count += functions[count] != 0;
@@ -146,7 +146,7 @@ static void close_returned(struct running_calls *running, const jmethodID *metho
 
 void running_calls_update(JNIEnv *jni, uint32_t function, int new_frames)
 {
-    jmethodID methods[MOST_FRAMES];
+    jmethodID methods[MAX_FRAMES];
     struct running_calls *running = pthread_getspecific(key);
     bool is_first = !running || running->session != session;
 

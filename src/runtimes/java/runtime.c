@@ -155,7 +155,7 @@ static bool check_reply(pid_t pid, char *reply, GError **error)
     }
 }
 
-static bool prompt(pid_t pid, const char *adapter_path, GError **error)
+static bool request_attach(pid_t pid, const char *adapter_path, GError **error)
 {
     int fd = connect_to_listener(pid);
     if (fd < 0 && (fd = start_listener(pid, error)) < 0)
@@ -172,5 +172,5 @@ const struct runtime runtime_java = {
     .triggers = (const char *const[]){JAVA_TRIGGER, NULL},
     .attach_triggers = (const char *const[]){JAVA_ATTACH_TRIGGER, NULL},
     .extension_symbols = (const char *const[]){"Java_*", "JNI_OnLoad", NULL},
-    .prompt = prompt,
+    .request_attach = request_attach,
 };

@@ -6,8 +6,8 @@
 #include <time.h>
 
 #include "runtimes/python/calls.h"
-#include "runtimes/python/collector.h"
 #include "runtimes/python/functions.h"
+#include "runtimes/python/gc.h"
 #include "runtimes/python/qualified_names.h"
 #include "runtimes/session.h"
 

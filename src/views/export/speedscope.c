@@ -9,7 +9,7 @@
 
 /* Threads past the heaviest are only in the profile of all threads. */
 enum {
-    MOST_THREADS = 32
+    MAX_THREADS = 32
 };
 
 static void print_frames(const struct view *view)
@@ -69,7 +69,7 @@ static void print_threads(const struct view *view)
     const struct profile *profile = view->profile;
     g_autoptr(metrics_t) metrics = metrics_new(profile, METRICS_BY_THREAD, view->threads);
     column_sort(&columns[view->by_cpu ? COLUMN_CPU_EXCL : COLUMN_WALL_EXCL], metrics->rows);
-    for (guint i = 0; metrics->rows->len > 1 && i < MIN(metrics->rows->len, MOST_THREADS); i++) {
+    for (guint i = 0; metrics->rows->len > 1 && i < MIN(metrics->rows->len, MAX_THREADS); i++) {
         const struct metrics_row *row = metrics_row_at(metrics, i);
         g_autofree char *name = g_strdup_printf("%s (thread %" PRId64 ")", row->name, row->tid);
         g_autofree bool *only = g_new0(bool, profile->threads->len);

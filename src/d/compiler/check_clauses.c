@@ -1,0 +1,139 @@
+/* A clause's predicate and statements, and the rules on what may share a record with speculation.
+ */
+#include "d/compiler/compiler.h"
+
+enum effect {
+    RECORDS = 1,
+    AGGREGATES = 2,
+    SPECULATES = 4,
+    COMMITS = 8,
+    IRREVOCABLE = 16, /* exit(), and what is destructive */
+};
+
+static unsigned effects_of(const struct d_compiler *compiler, const struct d_node *node)
+{
+    if (node->kind == NODE_COMMA)
+        return effects_of(compiler, node->left) | effects_of(compiler, node->right);
+    if (node->kind != NODE_ACTION)
+        return node->kind == NODE_AGGREGATE ? AGGREGATES : 0;
+    if (node->left)
+        return node->left->value == CALL_SPECULATE ? SPECULATES : RECORDS | IRREVOCABLE;
+
+    const struct d_action *action = compiler->program->actions->pdata[node->value];
+    if (action->kind == ACTION_COMMIT || action->kind == ACTION_DISCARD)
+        return action->kind == ACTION_COMMIT ? COMMITS : 0;
+    return action->kind == ACTION_SYSTEM || action->kind == ACTION_FREOPEN ? RECORDS | IRREVOCABLE
+                                                                           : RECORDS;
+}
+
+static bool may_follow(struct d_compiler *compiler, struct d_location location, unsigned before,
+                       unsigned effects)
+{
+    static const struct {
+        unsigned effect, before;
+        const char *tag, *message;
+    } rules[] = {
+        {SPECULATES, SPECULATES, "D_SPEC_SPEC", "speculate( ) may not follow speculate( )"},
+        {SPECULATES, COMMITS, "D_SPEC_COMM", "speculate( ) may not follow commit( )"},
+        {SPECULATES, RECORDS | AGGREGATES, "D_SPEC_DREC",
+         "speculate( ) may not follow data-recording action(s)"},
+        {AGGREGATES, SPECULATES, "D_AGG_SPEC", "aggregating actions may not follow speculate( )"},
+        {IRREVOCABLE, SPECULATES, "D_ACT_SPEC",
+         "exit( ) and destructive actions may not follow speculate( )"},
+        {COMMITS, RECORDS | AGGREGATES | SPECULATES, "D_COMM_DREC",
+         "commit( ) may not follow data-recording action(s)"},
+        {RECORDS | AGGREGATES, COMMITS, "D_DREC_COMM",
+         "data-recording actions may not follow commit( )"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+        if (effects & rules[i].effect && before & rules[i].before)
+            return d_fail(compiler, location, rules[i].tag, "%s", rules[i].message);
+    return true;
+}
+
+static bool check_condition(struct d_compiler *compiler, struct d_node **condition)
+{
+    if (!(*condition = d_check_value(compiler, *condition)))
+        return false;
+    return d_is_scalar((*condition)->type) ||
+           d_fail(compiler, (*condition)->location, "D_PRED_SCALAR",
+                  "predicate result must be of scalar type");
+}
+
+static bool check_statements(struct d_compiler *compiler, struct d_node **list)
+{
+    for (unsigned before = 0; *list; list = &(*list)->next) {
+        struct d_node *statement = *list, *next = statement->next;
+        if (statement->kind == NODE_IF) {
+            if (!check_condition(compiler, &statement->condition) ||
+                !check_statements(compiler, &statement->left) ||
+                !check_statements(compiler, &statement->right))
+                return false;
+            before = 0;
+            continue;
+        }
+        statement->next = NULL;
+        compiler->is_statement = true;
+        if (!(*list = d_check(compiler, statement)))
+            return false;
+        (*list)->next = next;
+        unsigned effects = effects_of(compiler, *list);
+        if (!may_follow(compiler, statement->location, before, effects))
+            return false;
+        before |= effects;
+    }
+    return true;
+}
+
+static bool assigns(const struct d_node *list)
+{
+    for (; list; list = list->next)
+        if (list->kind == NODE_ASSIGN || assigns(list->condition) || assigns(list->left) ||
+            assigns(list->right) || assigns(list->list))
+            return true;
+    return false;
+}
+
+static bool is_skipped(const struct d_compiler *compiler, const struct d_clause *clause)
+{
+    struct d_description **descriptions = (void *)compiler->program->descriptions->pdata;
+    for (guint i = 0; i < clause->description_count; i++)
+        if (!descriptions[clause->first_description + i]->needs_kernel)
+            return false;
+    return true;
+}
+
+/*
+ * A clause for a kernel's probes never runs, and may use what only a kernel has. It is checked only
+ * for the variables and aggregations that it introduces to the other clauses.
+ */
+static void skim(struct d_compiler *compiler, struct d_clause *clause)
+{
+    bool is_destructive = compiler->program->is_destructive, wants_stacks = compiler->wants_stacks;
+    for (struct d_node *statement = clause->body, *next; statement; statement = next) {
+        next = g_steal_pointer(&statement->next);
+        check_statements(compiler, &statement);
+        g_clear_error(&compiler->error);
+    }
+    compiler->program->is_destructive = is_destructive;
+    compiler->wants_stacks = wants_stacks;
+    clause->predicate = clause->body = NULL;
+}
+
+/* The body may introduce a variable for the predicate, unless the predicate introduces one. */
+bool d_check_clause(struct d_compiler *compiler, struct d_clause *clause)
+{
+    if (is_skipped(compiler, clause)) {
+        skim(compiler, clause);
+        return true;
+    }
+    bool predicate_first = assigns(clause->predicate);
+    if (predicate_first && !check_condition(compiler, &clause->predicate))
+        return false;
+    if (!clause->body)
+        clause->body = d_check_action(compiler, &(struct d_node){.location = clause->location},
+                                      ACTION_NOTHING);
+    else if (!check_statements(compiler, &clause->body))
+        return false;
+    return !clause->predicate || predicate_first || check_condition(compiler, &clause->predicate);
+}

@@ -1,0 +1,169 @@
+#include "d/consumer/values.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "record/record.h"
+#include "segment/script.h"
+
+struct symbol {
+    char *module, *name; /* NULL if they are not known */
+    uint64_t offset;
+};
+
+static void symbol_clear(struct symbol *symbol)
+{
+    g_free(symbol->module);
+    g_free(symbol->name);
+}
+
+typedef struct symbol symbol_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(symbol_t, symbol_clear)
+
+static struct symbol symbol_at(const struct d_origin *origin, uint64_t address)
+{
+    struct symbol found = {0};
+    if (origin->recording && address)
+        recording_describe_address(origin->recording, origin->pid, address, &found.module,
+                                   &found.name, &found.offset);
+    return found;
+}
+
+static struct symbol symbol_of_function(const struct d_origin *origin, uint32_t function)
+{
+    struct symbol found = {0};
+    if (origin->recording)
+        recording_describe_function(origin->recording, origin->region, function, &found.module,
+                                    &found.name);
+    return found;
+}
+
+static void append_symbol(GString *text, const struct symbol *symbol, uint64_t address,
+                          enum d_type_kind kind)
+{
+    if (symbol->module && *symbol->module) {
+        g_string_append(text, basename(symbol->module));
+        if (kind == TYPE_MODULE)
+            return;
+        g_string_append_c(text, '`');
+    }
+    if (!symbol->name) {
+        g_string_append_printf(text, "0x%" PRIx64, address);
+        return;
+    }
+    /* A function with no symbol is named module+0xADDRESS, and the module is shown already. */
+    const char *module = symbol->module ? basename(symbol->module) : "";
+    size_t length = strlen(module);
+    bool is_unnamed =
+        !strncmp(symbol->name, module, length) && g_str_has_prefix(symbol->name + length, "+0x");
+    g_string_append(text, symbol->name + (is_unnamed ? length + 1 : 0));
+    if (symbol->offset && kind != TYPE_SYMBOL)
+        g_string_append_printf(text, "+0x%" PRIx64, symbol->offset);
+}
+
+void d_append_address(GString *text, const struct d_origin *origin, uint64_t address,
+                      enum d_type_kind kind)
+{
+    g_auto(symbol_t) symbol = symbol_at(origin, address);
+    append_symbol(text, &symbol, address, kind);
+}
+
+static void append_frame(GString *text, const struct symbol *symbol, uint64_t address,
+                         uint32_t *room)
+{
+    if (!*room)
+        return;
+    --*room;
+    append_symbol(text, symbol, address, TYPE_ADDRESS);
+    g_string_append_c(text, '\n');
+}
+
+/*
+ * The frames are the agent's open calls. Each one's return address says where in the next it was
+ * made, unless that next one left by a tail call, or the call came through code with no probes.
+ */
+static void append_stack(GString *text, const struct d_origin *origin, struct script_place place,
+                         const struct script_frame *frames, size_t count)
+{
+    uint64_t address = place.address;
+    for (size_t i = 0; i < count; i++) {
+        g_auto(symbol_t) function = symbol_of_function(origin, frames[i].function);
+        g_auto(symbol_t) code = symbol_at(origin, address);
+        bool is_within = code.name && !g_strcmp0(code.name, function.name);
+        if (!is_within && address && (!i || address != frames[i].return_address))
+            append_frame(text, &code, address, &place.frame_limit);
+        append_frame(text, is_within ? &code : &function, address, &place.frame_limit);
+        address = frames[i].return_address;
+    }
+    if (address) {
+        g_auto(symbol_t) code = symbol_at(origin, address);
+        append_frame(text, &code, address, &place.frame_limit);
+    }
+}
+
+static bool name_addresses(const struct d_origin *from, const struct d_type *type,
+                           const uint64_t *words, size_t length, struct d_value *value)
+{
+    struct script_place place;
+    if (length < sizeof place)
+        return false;
+    memcpy(&place, words, sizeof place);
+    struct d_origin origin = {from->recording, from->region, place.pid};
+    GString *text = g_string_new(NULL);
+    if (type->kind == TYPE_STACK)
+        append_stack(text, &origin, place, (const void *)((const char *)words + sizeof place),
+                     (length - sizeof place) / sizeof(struct script_frame));
+    else
+        d_append_address(text, &origin, place.address, type->kind);
+    value->length = text->len;
+    value->bytes = g_string_free(text, false);
+    return true;
+}
+
+static bool read_value(struct d_reader *reader, const struct d_type *type, struct d_value *value)
+{
+    if (reader->next == reader->end)
+        return false;
+    uint64_t word = *reader->next++;
+    *value = (struct d_value){0};
+    if (!d_is_by_reference(type)) {
+        value->integer = word;
+        return true;
+    }
+    const uint64_t *words = reader->next;
+    if (word > (uint64_t)(reader->end - words) * 8)
+        return false;
+    reader->next += (word + 7) / 8;
+    if (d_is_symbolic(type))
+        return name_addresses(reader->origin, type, words, word, value);
+    value->length = word;
+    value->bytes = memcpy(g_malloc(word + 1), words, word);
+    value->bytes[word] = '\0';
+    return true;
+}
+
+bool d_values_read(struct d_reader *reader, const struct d_type *const *types, unsigned count,
+                   struct d_value *values)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (!read_value(reader, types[i], &values[i])) {
+            d_values_clear(values, i);
+            return false;
+        }
+    }
+    return true;
+}
+
+void d_values_clear(struct d_value *values, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        g_free(values[i].bytes);
+}
+
+int d_value_compare(const struct d_value *left, const struct d_value *right)
+{
+    if (!left->bytes || !right->bytes)
+        return (left->integer > right->integer) - (left->integer < right->integer);
+    int order = memcmp(left->bytes, right->bytes, MIN(left->length, right->length));
+    return order ? order : (left->length > right->length) - (left->length < right->length);
+}

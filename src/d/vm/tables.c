@@ -1,0 +1,290 @@
+/*
+ * The two hash tables: that of elements, which all threads share, and a workspace's own of samples.
+ *
+ * Elements take no lock, because a node never leaves its chain. Deleting one marks it free, and a
+ * later key of the same bucket takes it over. Two threads that create one key at once may both
+ * succeed; that is harmless, as look-ups use the first and deletion frees both.
+ */
+#include "d/vm/machine.h"
+
+enum {
+    NODE_FREE,
+    NODE_FILLING,
+    NODE_LIVE
+};
+
+struct node {
+    uint32_t next; /* in words, plus one */
+    uint32_t capacity;
+    uint64_t state;   /* the key's hash with NODE_LIVE set, if it is in use */
+    uint64_t words[]; /* the key, then the value */
+};
+
+enum {
+    NODE_WORDS = sizeof(struct node) / 8
+};
+
+struct key {
+    const uint64_t *words;
+    size_t count; /* 0 after a fault, or if it is too long */
+    uint64_t hash;
+};
+
+static __attribute__((noinline)) size_t
+encode_key(struct machine *machine, const struct script_shape *shape, const uint64_t *keys)
+{
+    uint64_t *words = machine->workspace->key;
+    size_t count = 1;
+    words[0] = keys[0];
+    for (unsigned i = 0; i < shape->key_count && count <= SCRIPT_KEY_WORDS; i++)
+        count += machine_encode(machine, words + count, SCRIPT_KEY_WORDS - count, keys[i + 1],
+                                shape->keys[i].encoding, shape->keys[i].size);
+    return count > SCRIPT_KEY_WORDS || machine->fault ? 0 : count;
+}
+
+/* A key of integers is used where it is, in the registers. */
+static inline struct key make_key(struct machine *machine, const struct script_shape *shape,
+                                  uint64_t *keys, uint64_t first_word)
+{
+    struct key key = {keys, shape->key_count + 1, 0};
+    keys[0] = first_word;
+    if (!shape->integer_keys)
+        key = (struct key){machine->workspace->key, encode_key(machine, shape, keys), 0};
+    for (size_t i = 0; i < key.count; i++) {
+        key.hash = (key.hash ^ key.words[i]) * 0x9e3779b97f4a7c15u;
+        key.hash ^= key.hash >> 29;
+    }
+    key.hash |= NODE_LIVE;
+    return key;
+}
+
+static inline bool key_equals(const struct key *key, const uint64_t *words)
+{
+    for (size_t i = 0; i < key->count; i++)
+        if (words[i] != key->words[i])
+            return false;
+    return true;
+}
+
+static inline struct key element_key(struct machine *machine, const struct script_shape *shape,
+                                     uint64_t *keys)
+{
+    uint64_t owner = shape->per_thread ? machine->thread->serial : 0;
+    return make_key(machine, shape, keys, owner << 16 | shape->number);
+}
+
+static inline uint32_t *element_bucket(const struct machine *machine, const struct key *key)
+{
+    uint32_t *buckets = (uint32_t *)(machine->region + machine->program->element_buckets);
+    return &buckets[(key->hash >> 32) & (machine->program->element_bucket_count - 1)];
+}
+
+/* A walk along one chain. Links lead to lower addresses, so even a damaged chain ends. */
+struct walk {
+    uint64_t *nodes;
+    uint64_t limit;
+    uint32_t link;
+};
+
+static inline struct walk walk_begin(const struct machine *machine, const struct key *key)
+{
+    return (struct walk){(uint64_t *)(machine->region + machine->program->elements),
+                         machine->program->element_words,
+                         __atomic_load_n(element_bucket(machine, key), __ATOMIC_ACQUIRE)};
+}
+
+/* The node's words are in the region whatever its capacity says: more than a value follows. */
+static inline struct node *walk_next(struct walk *walk)
+{
+    uint64_t offset = walk->link - 1ull;
+    if (offset >= walk->limit)
+        return NULL;
+    struct node *node = (struct node *)(walk->nodes + offset);
+    walk->limit = offset;
+    walk->link = node->next;
+    return node;
+}
+
+static inline struct node *walk_to_key(struct walk *walk, const struct key *key)
+{
+    for (struct node *node; key->count && (node = walk_next(walk));)
+        if (__atomic_load_n(&node->state, __ATOMIC_ACQUIRE) == key->hash &&
+            key_equals(key, node->words))
+            return node;
+    return NULL;
+}
+
+uint64_t *machine_find_element(struct machine *machine, const struct script_shape *shape,
+                               uint64_t *keys)
+{
+    struct key key = element_key(machine, shape, keys);
+    struct walk walk = walk_begin(machine, &key);
+    struct node *node = walk_to_key(&walk, &key);
+    return node ? node->words + key.count : NULL;
+}
+
+void machine_delete_element(struct machine *machine, const struct script_shape *shape,
+                            uint64_t *keys)
+{
+    struct key key = element_key(machine, shape, keys);
+    struct walk walk = walk_begin(machine, &key);
+    for (struct node *node; (node = walk_to_key(&walk, &key));)
+        __atomic_store_n(&node->state, NODE_FREE, __ATOMIC_RELEASE);
+}
+
+static struct node *reuse_node(const struct machine *machine, const struct key *key, size_t words)
+{
+    struct walk walk = walk_begin(machine, key);
+    for (struct node *node; (node = walk_next(&walk));) {
+        uint64_t state = NODE_FREE;
+        if (node->state == NODE_FREE && node->capacity >= words &&
+            __atomic_compare_exchange_n(&node->state, &state, NODE_FILLING, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED))
+            return node;
+    }
+    return NULL;
+}
+
+static __attribute__((noinline)) struct node *add_node(const struct machine *machine,
+                                                       const struct key *key, size_t words)
+{
+    const struct script_program *program = machine->program;
+    uint32_t *bucket = element_bucket(machine, key);
+    uint64_t *used = &machine_state(machine)->element_words_used;
+
+    /* If a newer node reaches the bucket first, this one is wasted, to keep the chain in order. */
+    for (int attempt = 0; attempt < 64; attempt++) {
+        uint32_t head = __atomic_load_n(bucket, __ATOMIC_ACQUIRE);
+        uint64_t offset = __atomic_fetch_add(used, NODE_WORDS + words, __ATOMIC_RELAXED);
+        if (offset > program->element_words || NODE_WORDS + words > program->element_words - offset)
+            break;
+        struct node *node = (struct node *)(machine->region + program->elements + offset * 8);
+        node->capacity = words;
+        node->state = NODE_FILLING;
+        while (head <= offset) {
+            node->next = head;
+            if (__atomic_compare_exchange_n(bucket, &head, offset + 1, false, __ATOMIC_RELEASE,
+                                            __ATOMIC_ACQUIRE))
+                return node;
+        }
+    }
+    return NULL;
+}
+
+uint64_t *machine_create_element(struct machine *machine, const struct script_shape *shape,
+                                 uint64_t *keys)
+{
+    struct key key = element_key(machine, shape, keys);
+    if (machine->fault)
+        return NULL;
+    struct walk walk = walk_begin(machine, &key);
+    struct node *node = walk_to_key(&walk, &key);
+    if (node)
+        return node->words + key.count;
+
+    size_t words = key.count + shape->value_words;
+    if (!key.count ||
+        !((node = reuse_node(machine, &key, words)) || (node = add_node(machine, &key, words)))) {
+        machine_drop(machine_state(machine), DROP_VARIABLE);
+        return machine_allocate(machine, shape->value_words * 8ull);
+    }
+    for (size_t i = 0; i < words; i++)
+        node->words[i] = i < key.count ? key.words[i] : 0;
+    __atomic_store_n(&node->state, key.hash, __ATOMIC_RELEASE);
+    return node->words + key.count;
+}
+
+static uint64_t quantize_bucket(int64_t value)
+{
+    if (value > 0)
+        return QUANTIZE_ZERO_BUCKET + 64 - __builtin_clzll(value);
+    if (value == INT64_MIN)
+        return 0;
+    return value ? QUANTIZE_ZERO_BUCKET - 64 + __builtin_clzll(-value) : QUANTIZE_ZERO_BUCKET;
+}
+
+static uint64_t lquantize_bucket(const struct script_scale *scale, int64_t value)
+{
+    if (value < scale->low)
+        return 0;
+    return 1 + ((value < scale->high ? value : scale->high) - scale->low) / scale->step;
+}
+
+static uint64_t llquantize_bucket(const struct script_scale *scale, int64_t value)
+{
+    int64_t start = 1;
+    uint64_t bucket = 1;
+    for (int64_t magnitude = 0; magnitude < scale->low; magnitude++)
+        start *= scale->factor;
+    if (value < start)
+        return 0;
+    for (int64_t magnitude = scale->low; magnitude <= scale->high; magnitude++) {
+        int64_t end = start * scale->factor, width = script_llquantize_width(scale, end);
+        if (value < end)
+            return bucket + (value - start) / width;
+        bucket += (end - start) / width;
+        start = end;
+    }
+    return bucket;
+}
+
+static struct script_sample *obtain_sample(const struct machine *machine, const struct key *key)
+{
+    struct script_workspace *workspace = machine->workspace;
+    uint64_t *table = (uint64_t *)((uint8_t *)workspace + machine->program->samples);
+    uint32_t *bucket = &workspace->sample_buckets[(key->hash >> 32) % SCRIPT_SAMPLE_BUCKETS];
+    uint64_t capacity = machine->program->sample_words, used = workspace->sample_words_used;
+    struct script_sample *sample;
+
+    for (uint64_t limit = capacity, at = *bucket - 1ull; at < limit; at = sample->next - 1ull) {
+        sample = (struct script_sample *)(table + at);
+        if (key_equals(key, sample->key))
+            return sample;
+        limit = at;
+    }
+    if (used > capacity || SCRIPT_SAMPLE_WORDS + key->count > capacity - used)
+        return NULL;
+    sample = (struct script_sample *)(table + used);
+    *sample = (struct script_sample){.next = *bucket, .key_words = key->count};
+    for (size_t i = 0; i < key->count; i++)
+        sample->key[i] = key->words[i];
+    __atomic_store_n(&workspace->sample_words_used, used + SCRIPT_SAMPLE_WORDS + key->count,
+                     __ATOMIC_RELEASE);
+    *bucket = used + 1;
+    return sample;
+}
+
+static void add_square(struct script_sample *sample, int64_t value)
+{
+    unsigned __int128 sum = (unsigned __int128)sample->squares[1] << 64 | sample->squares[0];
+    sum += (unsigned __int128)((__int128)value * value);
+    sample->squares[0] = sum;
+    sample->squares[1] = sum >> 64;
+}
+
+void machine_aggregate(struct machine *machine, const struct script_shape *shape, uint64_t *keys,
+                       int64_t value, int64_t weight)
+{
+    enum script_function function = shape->function;
+    uint64_t bucket = function == AGGREGATE_QUANTIZE     ? quantize_bucket(value)
+                      : function == AGGREGATE_LQUANTIZE  ? lquantize_bucket(&shape->scale, value)
+                      : function == AGGREGATE_LLQUANTIZE ? llquantize_bucket(&shape->scale, value)
+                                                         : 0;
+    struct key key = make_key(machine, shape, keys,
+                              bucket << 32 | (uint64_t)machine->epoch << 16 | shape->number);
+    struct script_sample *sample = key.count ? obtain_sample(machine, &key) : NULL;
+    if (!sample) {
+        if (!machine->fault)
+            machine_drop(machine_state(machine), DROP_AGGREGATION);
+        return;
+    }
+    if (function == AGGREGATE_MIN || function == AGGREGATE_MAX) {
+        if (!sample->count || (value < sample->value) == (function == AGGREGATE_MIN))
+            sample->value = value;
+    } else {
+        sample->value = (uint64_t)sample->value + value;
+    }
+    if (function == AGGREGATE_STDDEV)
+        add_square(sample, value);
+    sample->count = (uint64_t)sample->count + weight;
+}

@@ -1,0 +1,157 @@
+/*
+ * This runs between the program's end and the saving of its profile, so the user waits for it. It
+ * reads only the functions that ran, and of the DWARF only the units that they are in. Each module
+ * is read by a thread of its own.
+ */
+#include "listings/listings.h"
+
+#include "listings/module.h"
+#include "listings/remarks.h"
+#include "listings/source.h"
+#include "profile/metrics.h"
+#include "symbols/lines.h"
+
+/* The work on one native module. */
+struct batch {
+    const struct listing_options *options;
+    uint32_t module;
+    GArray *jobs;
+    struct listings *listings;
+};
+
+static int costliest_first(const void *left, const void *right)
+{
+    const struct listings_job *a = left, *b = right;
+    return (a->cpu_ns < b->cpu_ns) - (a->cpu_ns > b->cpu_ns);
+}
+
+/* Units get their indexes in this order, and so their turn at the budget for remarks. */
+static GArray *plan_jobs(const struct profile *profile)
+{
+    GArray *array = g_array_new(FALSE, TRUE, sizeof(struct listings_job));
+    struct listings_job *jobs = (void *)g_array_set_size(array, profile->functions->len)->data;
+    for (uint32_t i = 0; i < profile->functions->len; i++)
+        jobs[i].function = i;
+    for (unsigned i = 0; i < profile->contexts->len; i++) {
+        const struct profile_context *context = profile_context_at(profile, i);
+        jobs[context->function].ran = true;
+        jobs[context->function].cpu_ns += metrics_time_of(context).cpu_ns;
+    }
+    for (unsigned i = 0; i < profile->instructions->len; i++) {
+        struct listings_job *job = &jobs[profile_instruction_at(profile, i)->function];
+        job->ran = true;
+        if (!job->instruction_count++)
+            job->first_instruction = i;
+    }
+    g_array_sort(array, costliest_first);
+    return array;
+}
+
+static void add_managed(struct profile *profile, uint32_t index, GHashTable *files)
+{
+    const struct profile_function *function = profile_function_at(profile, index);
+    struct listings_function *kept = listings_add_function(profile->listings, index);
+    /* Interpreters call code that is in no file "<string>", "<internal:io>", "(eval)" or "-e". */
+    if (!function->source || strchr("<(-", function->source[0])) {
+        kept->problem =
+            "This function has no source file: it is built in, or made as the program ran.";
+        return;
+    }
+    void *file;
+    if (!g_hash_table_lookup_extended(files, function->source, NULL, &file)) {
+        g_autofree char *path = lines_path(".", function->source);
+        struct listings_file added = {.path = path,
+                                      .built_unix_ns = profile_run_at(profile, 0)->started_unix_ns};
+        file = GUINT_TO_POINTER(listings_add_file(profile->listings, added));
+        g_hash_table_insert(files, (char *)function->source, file);
+    }
+    kept->file = GPOINTER_TO_UINT(file);
+    kept->line = MAX(function->line, 0);
+}
+
+/* Adds the managed functions, which need no work, and gives a struct batch for each other module.
+ */
+static GArray *deal_jobs(struct profile *profile, const struct listing_options *options)
+{
+    GArray *batches = g_array_new(FALSE, FALSE, sizeof(struct batch));
+    g_autofree GArray **jobs_of = g_new0(GArray *, profile->modules->len);
+    g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GArray) jobs = plan_jobs(profile);
+    for (unsigned i = 0; i < jobs->len; i++) {
+        struct listings_job job = g_array_index(jobs, struct listings_job, i);
+        const struct profile_function *function = profile_function_at(profile, job.function);
+        if (!job.ran || function->type != PROFILE_FUNC)
+            continue;
+        if (!profile_module_at(profile, function->module)->native) {
+            add_managed(profile, job.function, files);
+            continue;
+        }
+        if (!jobs_of[function->module]) {
+            struct batch batch = {options, function->module, g_array_new(FALSE, FALSE, sizeof job),
+                                  NULL};
+            jobs_of[function->module] = batch.jobs;
+            g_array_append_val(batches, batch);
+        }
+        g_array_append_val(jobs_of[function->module], job);
+    }
+    return batches;
+}
+
+static void read_batch(void *item, void *profile)
+{
+    struct batch *batch = item;
+    batch->listings = listings_module_read(profile, batch->options, batch->module, batch->jobs);
+}
+
+static void read_modules(struct profile *profile, GArray *batches)
+{
+    GThreadPool *pool = g_thread_pool_new(read_batch, profile, g_get_num_processors(), FALSE, NULL);
+    for (unsigned i = 0; i < batches->len; i++)
+        g_thread_pool_push(pool, &g_array_index(batches, struct batch, i), NULL);
+    g_thread_pool_free(pool, FALSE, TRUE);
+
+    uint32_t count = MAX(profile->modules->len, profile->functions->len);
+    g_autofree uint32_t *unchanged = g_new(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        unchanged[i] = i;
+    for (unsigned i = 0; i < batches->len; i++) {
+        struct batch *batch = &g_array_index(batches, struct batch, i);
+        listings_merge(&profile->listings, batch->listings, unchanged, unchanged);
+        listings_free(batch->listings);
+        g_array_unref(batch->jobs);
+    }
+}
+
+/* Tables and exports name a function's source too, and load no listings. */
+static void place_functions(struct profile *profile)
+{
+    for (unsigned i = 0; i < profile->listings->functions->len; i++) {
+        const struct listings_function *kept = listings_function_at(profile->listings, i);
+        struct profile_function *function = profile_function_at(profile, kept->function);
+        if (function->source || kept->file == PROFILE_NONE)
+            continue;
+        function->source =
+            profile_intern(profile, listings_file_at(profile->listings, kept->file)->path);
+        function->line = kept->line;
+    }
+}
+
+void listings_capture(struct profile *profile, const struct listing_options *options)
+{
+    listings_free(profile->listings);
+    profile->listings = listings_new();
+    g_autoptr(GArray) batches = deal_jobs(profile, options);
+    read_modules(profile, batches);
+    place_functions(profile);
+    listings_source_capture(profile, options);
+    listings_remarks_gather(profile, options, true);
+}
+
+void listings_complete(struct profile *profile, const struct listing_options *options)
+{
+    if (!profile->listings)
+        return;
+    listings_source_complete(profile, options);
+    if (options->remark_folders)
+        listings_remarks_gather(profile, options, false);
+}

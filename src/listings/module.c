@@ -1,0 +1,272 @@
+#include "listings/module.h"
+
+#include "listings/source.h"
+#include "listings/targets.h"
+#include "patch/disassemble.h"
+
+G_STATIC_ASSERT(LINES_NOT_INLINED == PROFILE_NONE);
+
+#define PACKAGED_DEBUG_FILES "/usr/lib/debug/"
+#define STRAY_CODE_SIZE      16 /* what is kept at a measured address that no table describes */
+
+struct module {
+    const struct profile *profile;
+    const struct listing_options *options;
+    uint32_t index;
+    const char *path;
+    struct binary *binary; /* or NULL, and then so are `lines` and `targets` */
+    bool packaged;         /* its debug information is the distribution's */
+    struct lines *lines;   /* opened when they are first needed, which sets `problem` */
+    struct targets *targets;
+    char *problem; /* why a function has no code or no lines, if it has none */
+    int64_t built_unix_ns;
+    struct listings *listings;
+    GHashTable *indexes; /* in the listings, by the address of a lines_file or lines_unit */
+    GHashTable *named;   /* the addresses whose names have been looked up */
+    GArray *references;  /* of the function at hand */
+};
+
+static void open_binary(struct module *module, const char *build_id)
+{
+    g_autoptr(GError) error = NULL;
+    bool vdso = g_str_equal(module->path, "[vdso]");
+    g_autoptr(binary_t) binary =
+        vdso ? binary_open_vdso(&error) : binary_open(module->path, module->path, &error);
+    if (!binary)
+        module->problem = g_strdup_printf("The code is missing: %s.", error->message);
+    else if (g_strcmp0(binary_build_id(binary), build_id) != 0)
+        module->problem = g_strdup_printf(
+            "%s was replaced while the program ran, so its code could not be read.", module->path);
+    else
+        module->binary = g_steal_pointer(&binary);
+    if (vdso && !module->problem)
+        module->problem = g_strdup("This is the kernel's code, which has no source lines here.");
+}
+
+static void open_module(struct module *module)
+{
+    open_binary(module, profile_module_at(module->profile, module->index)->build_id);
+    if (!module->binary)
+        return;
+    struct stat status;
+    if (stat(module->path, &status) == 0)
+        module->built_unix_ns = listings_source_written(&status);
+    module->targets = targets_new(module->binary);
+    module->packaged =
+        g_str_has_prefix(binary_debug_path(module->binary) ?: "", PACKAGED_DEBUG_FILES);
+}
+
+static struct lines_function *describe(struct module *module, uint64_t address)
+{
+    if (!module->problem) {
+        g_autoptr(GError) error = NULL;
+        module->lines = lines_open(module->binary, &error);
+        module->problem =
+            error ? g_strdup(error->message)
+                  : g_strdup_printf("%s has no debug information%s, so there are no source lines. "
+                                    "Build with -g%s.",
+                                    module->path, module->lines ? " for this function" : "",
+                                    module->lines ? "" : ", or install its debug package");
+    }
+    return module->lines ? lines_function_at(module->lines, address) : NULL;
+}
+
+static void close_module(struct module *module)
+{
+    g_clear_pointer(&module->lines, lines_close);
+    g_clear_pointer(&module->targets, targets_free);
+    g_clear_pointer(&module->binary, binary_close);
+    g_hash_table_unref(module->indexes);
+    g_hash_table_unref(module->named);
+    g_array_unref(module->references);
+    g_free(module->problem);
+}
+
+static uint32_t file_index(struct module *module, const struct lines_file *file)
+{
+    void *index;
+    if (!file)
+        return PROFILE_NONE;
+    if (!g_hash_table_lookup_extended(module->indexes, file, NULL, &index)) {
+        struct listings_file added = {
+            .path = file->path, .md5 = file->md5, .built_unix_ns = module->built_unix_ns};
+        index = GUINT_TO_POINTER(listings_add_file(module->listings, added));
+        g_hash_table_insert(module->indexes, (void *)file, index);
+    }
+    return GPOINTER_TO_UINT(index);
+}
+
+static uint32_t unit_index(struct module *module, const struct lines_unit *unit)
+{
+    void *index;
+    if (!g_hash_table_lookup_extended(module->indexes, unit, NULL, &index)) {
+        struct listings_unit added = {.module = module->index,
+                                      .name = unit->name,
+                                      .directory = unit->directory,
+                                      .producer = unit->producer,
+                                      .built_unix_ns = module->built_unix_ns};
+        index = GUINT_TO_POINTER(listings_add_unit(module->listings, added));
+        g_hash_table_insert(module->indexes, (void *)unit, index);
+    }
+    return GPOINTER_TO_UINT(index);
+}
+
+static struct lines_range range_of(const struct listings_part *part)
+{
+    return (struct lines_range){part->address, part->address + g_bytes_get_size(part->bytes)};
+}
+
+static bool holds(const struct listings_function *kept, uint64_t address)
+{
+    for (unsigned i = 0; i < kept->parts->len; i++) {
+        struct lines_range range = range_of(listings_part_at(kept, i));
+        if (range.start <= address && address < range.end)
+            return true;
+    }
+    return false;
+}
+
+/* Keeps as much of a range, from its start, as no other part has. */
+static void add_part(struct module *module, struct listings_function *kept,
+                     struct lines_range range)
+{
+    for (unsigned i = 0; i < kept->parts->len; i++) {
+        struct lines_range other = range_of(listings_part_at(kept, i));
+        if (other.start <= range.start && range.start < other.end)
+            range.start = other.end;
+        else if (range.start < other.start)
+            range.end = MIN(range.end, other.start);
+    }
+    size_t size = range.end - range.start;
+    const uint8_t *bytes = binary_bytes(module->binary, range.start, size);
+    if (range.start >= range.end || !bytes)
+        return;
+    listings_add_part(kept, range.start, g_bytes_new(bytes, size));
+    disassemble_references(bytes, size, range.start, module->references);
+}
+
+/* Without DWARF, a cold part is known by the jumps to it. One that ran is known by that too. */
+static void add_parts(struct module *module, const struct listings_job *job,
+                      struct listings_function *kept, const struct lines_function *described)
+{
+    const struct profile_function *function = profile_function_at(module->profile, job->function);
+    struct lines_range piece = {function->address, function->address + function->size};
+    bool cold, has_ranges = described && described->ranges->len;
+    add_part(module, kept, piece);
+    for (unsigned i = 0; has_ranges && i < described->ranges->len; i++) {
+        piece = g_array_index(described->ranges, struct lines_range, i);
+        if (function->address < piece.start || piece.end <= function->address)
+            add_part(module, kept, piece);
+    }
+    for (unsigned i = 0; !has_ranges && i < module->references->len; i++) {
+        struct disassembly_reference reference =
+            g_array_index(module->references, struct disassembly_reference, i);
+        if (reference.is_jump && !holds(kept, reference.target) &&
+            targets_piece(module->targets, reference.target, &piece, &cold) && cold)
+            add_part(module, kept, piece);
+    }
+    for (uint32_t i = 0; i < job->instruction_count; i++) {
+        uint64_t address =
+            profile_instruction_at(module->profile, job->first_instruction + i)->address;
+        if (holds(kept, address))
+            continue;
+        if (!targets_piece(module->targets, address, &piece, &cold))
+            piece = (struct lines_range){address, address + STRAY_CODE_SIZE};
+        add_part(module, kept, piece);
+    }
+}
+
+static void add_targets(struct module *module, const struct listings_function *kept)
+{
+    for (unsigned i = 0; i < module->references->len; i++) {
+        uint64_t address =
+            g_array_index(module->references, struct disassembly_reference, i).target;
+        if (holds(kept, address) || !g_hash_table_add(module->named, GSIZE_TO_POINTER(address)))
+            continue;
+        g_autofree char *name = targets_name(module->targets, address);
+        if (name)
+            listings_add_target(module->listings,
+                                (struct listings_target){module->index, address, name});
+    }
+}
+
+static void add_lines(struct module *module, struct listings_function *kept,
+                      const struct lines_function *described)
+{
+    kept->unit = unit_index(module, described->unit);
+    kept->file = file_index(module, described->file);
+    kept->line = described->line;
+    kept->symbol = listings_intern(module->listings, described->symbol);
+    for (unsigned i = 0; i < described->inlinings->len; i++) {
+        struct lines_inlining from = g_array_index(described->inlinings, struct lines_inlining, i);
+        struct listings_inlining inlining = {from.parent,
+                                             listings_add_name(module->listings, from.name),
+                                             file_index(module, from.call_file), from.call_line};
+        g_array_append_val(kept->inlinings, inlining);
+    }
+    for (unsigned i = 0; i < kept->parts->len; i++) {
+        struct listings_part *part = listings_part_at(kept, i);
+        g_autoptr(GArray) rows = lines_rows(module->lines, described, range_of(part));
+        for (unsigned j = 0; j < rows->len; j++) {
+            struct lines_row from = g_array_index(rows, struct lines_row, j);
+            struct listings_row row = {from.address - part->address, file_index(module, from.file),
+                                       from.line, from.inlining};
+            g_array_append_val(part->rows, row);
+            if (kept->file == PROFILE_NONE) {
+                kept->file = row.file;
+                kept->line = row.line;
+            }
+        }
+    }
+}
+
+/*
+ * Every program runs a few hundred functions of the system's libraries, too briefly for a sample.
+ * Their lines would have no figures and no text, and take a third of a short recording to read.
+ */
+static bool needs_lines(const struct module *module, const struct listings_job *job)
+{
+    return !module->packaged || job->instruction_count || module->options->source_maps;
+}
+
+static void add_function(struct module *module, const struct listings_job *job)
+{
+    struct listings_function *kept = listings_add_function(module->listings, job->function);
+    if (module->binary) {
+        uint64_t address = profile_function_at(module->profile, job->function)->address;
+        g_autoptr(lines_function_t) described =
+            needs_lines(module, job) ? describe(module, address) : NULL;
+        g_array_set_size(module->references, 0);
+        add_parts(module, job, kept, described);
+        add_targets(module, kept);
+        if (described)
+            add_lines(module, kept, described);
+    }
+    if (!needs_lines(module, job))
+        kept->problem =
+            "Source lines were not read for this system function, in which no sample fell; "
+            "a recording with --instructions or --source-map has them.";
+    else if (kept->file == PROFILE_NONE)
+        kept->problem = listings_intern(module->listings, module->problem);
+}
+
+struct listings *listings_module_read(const struct profile *profile,
+                                      const struct listing_options *options, uint32_t index,
+                                      const GArray *jobs)
+{
+    struct module module = {
+        .profile = profile,
+        .options = options,
+        .index = index,
+        .path = profile_module_at(profile, index)->path,
+        .listings = listings_new(),
+        .indexes = g_hash_table_new(NULL, NULL),
+        .named = g_hash_table_new(NULL, NULL),
+        .references = g_array_new(FALSE, FALSE, sizeof(struct disassembly_reference)),
+    };
+    open_module(&module);
+    for (unsigned i = 0; i < jobs->len; i++)
+        add_function(&module, &g_array_index(jobs, struct listings_job, i));
+    close_module(&module);
+    return module.listings;
+}

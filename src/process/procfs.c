@@ -1,0 +1,192 @@
+#include "process/procfs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "segment/pages.h"
+
+#define LOWEST_ADDRESS  0x10000ULL
+#define HIGHEST_ADDRESS 0x7ffffffff000ULL
+#define JUMP_REACH      0x7fff0000ULL
+/* The heap and the stack are left room to grow. */
+#define HEAP_ROOM  0x50000000ULL
+#define STACK_ROOM 0x8000000ULL
+
+char *procfs_read(pid_t pid, const char *name, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, size, NULL) ? g_steal_pointer(&text) : NULL;
+}
+
+char *procfs_link(pid_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    return g_file_read_link(path, NULL);
+}
+
+static void clear_region(void *region)
+{
+    g_free(((struct region *)region)->path);
+}
+
+GArray *procfs_regions(pid_t pid)
+{
+    GArray *regions = g_array_new(FALSE, FALSE, sizeof(struct region));
+    g_autofree char *text = procfs_read(pid, "maps", NULL);
+    g_array_set_clear_func(regions, clear_region);
+
+    char *rest = text;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct region region = {0};
+        char access[5];
+        int path = 0;
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+                   &region.start, &region.end, access, &region.offset, &region.inode, &path) != 5)
+            continue;
+        region.writable = access[1] == 'w';
+        region.executable = access[2] == 'x';
+        region.shared = access[3] == 's';
+        region.path = g_strdup(line + path);
+        g_array_append_val(regions, region);
+    }
+    return regions;
+}
+
+uint64_t procfs_gap_near(const GArray *regions, uint64_t start, uint64_t end, uint64_t size)
+{
+    uint64_t best = 0, best_span = JUMP_REACH, low = LOWEST_ADDRESS;
+    for (guint i = 0; i < regions->len; i++) {
+        const struct region *next = &g_array_index(regions, struct region, i);
+        uint64_t high = MIN(next->start, HIGHEST_ADDRESS);
+        if (!strcmp(next->path, "[stack]"))
+            high -= STACK_ROOM;
+        /* Above a module, only a gap's top end is used, or a place well past a heap's start. */
+        uint64_t address = high <= start || high - low < HEAP_ROOM + size
+                               ? high - size
+                               : MIN(high - size, low + HEAP_ROOM);
+        uint64_t span = MAX(end, address + size) - MIN(start, address);
+        if (high >= low + size && span < best_span) {
+            best = address;
+            best_span = span;
+        }
+        low = next->end;
+    }
+    return page_start(best);
+}
+
+int64_t procfs_status(pid_t pid, const char *field)
+{
+    g_autofree char *text = procfs_read(pid, "status", NULL);
+    g_autofree char *label = g_strdup_printf("\n%s:", field);
+    const char *line = text ? strstr(text, label) : NULL;
+    return line ? g_ascii_strtoll(line + strlen(label), NULL, 10) : -1;
+}
+
+char *procfs_quote(char *const *arguments)
+{
+    static const char plain[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "%+,-./:=@_";
+    GString *line = g_string_new(NULL);
+    for (; *arguments; arguments++) {
+        bool bare = **arguments && !(*arguments)[strspn(*arguments, plain)];
+        g_autofree char *word = bare ? g_strdup(*arguments) : g_shell_quote(*arguments);
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
+    }
+    return g_string_free(line, FALSE);
+}
+
+char *procfs_command(pid_t pid)
+{
+    size_t size = 0;
+    g_autofree char *text = procfs_read(pid, "cmdline", &size);
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new();
+    for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
+        g_ptr_array_add(arguments, text + at);
+    /* A program that has set its title pads the rest with NULs. */
+    while (arguments->len > 1 && !*(char *)arguments->pdata[arguments->len - 1] &&
+           !*(char *)arguments->pdata[arguments->len - 2])
+        g_ptr_array_set_size(arguments, (int)arguments->len - 1);
+    g_ptr_array_add(arguments, NULL);
+    return procfs_quote((char **)arguments->pdata);
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    GArray *threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        g_array_append_val(threads, tid);
+    }
+    return threads;
+}
+
+/* The fields of a stat file from the third, the state, on. The second may hold anything. */
+static char **stat_fields(pid_t pid, const char *name, guint least)
+{
+    g_autofree char *text = procfs_read(pid, name, NULL);
+    const char *after_name = text ? strrchr(text, ')') : NULL;
+    g_auto(GStrv) fields = after_name ? g_strsplit(after_name + 2, " ", 0) : NULL;
+    return fields && g_strv_length(fields) >= least ? g_steal_pointer(&fields) : NULL;
+}
+
+bool procfs_thread_cpu(pid_t pid, pid_t tid, uint64_t *cpu_ns, bool *running)
+{
+    g_autofree char *stat = g_strdup_printf("task/%d/stat", tid);
+    g_autofree char *schedstat = g_strdup_printf("task/%d/schedstat", tid);
+    g_auto(GStrv) fields = stat_fields(pid, stat, 1);
+    g_autofree char *text = procfs_read(pid, schedstat, NULL);
+    if (!fields || !text)
+        return false;
+    *cpu_ns = g_ascii_strtoull(text, NULL, 10);
+    *running = fields[0][0] == 'R';
+    return true;
+}
+
+static struct timeval from_clock_ticks(const char *field)
+{
+    int64_t us = g_ascii_strtoll(field, NULL, 10) * G_USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+    return (struct timeval){us / G_USEC_PER_SEC, us % G_USEC_PER_SEC};
+}
+
+void procfs_usage(pid_t pid, struct rusage *usage)
+{
+    enum {
+        MINOR_FAULTS = 7,
+        MAJOR_FAULTS = 9,
+        USER = 11,
+        SYS = 12
+    };
+    g_auto(GStrv) fields = stat_fields(pid, "stat", SYS + 1);
+    if (!fields)
+        return;
+    *usage = (struct rusage){
+        .ru_utime = from_clock_ticks(fields[USER]),
+        .ru_stime = from_clock_ticks(fields[SYS]),
+        .ru_maxrss = MAX(procfs_status(pid, "VmHWM"), 0),
+        .ru_minflt = g_ascii_strtoll(fields[MINOR_FAULTS], NULL, 10),
+        .ru_majflt = g_ascii_strtoll(fields[MAJOR_FAULTS], NULL, 10),
+        .ru_nvcsw = procfs_status(pid, "voluntary_ctxt_switches"),
+        .ru_nivcsw = procfs_status(pid, "nonvoluntary_ctxt_switches"),
+    };
+}
+
+int procfs_open_memory(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
+bool procfs_peek(int memory, uint64_t address, void *bytes, size_t size)
+{
+    return pread(memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool procfs_poke(int memory, uint64_t address, const void *bytes, size_t size)
+{
+    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
+}

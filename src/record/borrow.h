@@ -1,9 +1,0 @@
-/* Running system calls in a process that goes on running, on a thread that is stopped for each. */
-#pragma once
-
-#include "record/tracee.h"
-
-/* Stops one of its threads. Sets errno on failure. */
-bool borrow_thread(pid_t pid, struct tracee *tracee);
-/* `memory` stays the caller's. */
-struct remote borrow_remote(pid_t pid, int memory);

@@ -1,0 +1,316 @@
+#include "record/collect/catalog.h"
+
+#include <string.h>
+
+#include "record/inject/exec_state.h"
+#include "record/inject/modules.h"
+#include "segment/adapter.h"
+
+enum {
+    MAX_TEXT_BYTES = 1 << 16,
+    MAX_RUNTIME_COST = 100000 << COST_SHIFT
+};
+
+struct catalog *catalog_new(void)
+{
+    struct catalog *catalog = g_new(struct catalog, 1);
+    *catalog = (struct catalog){
+        g_array_new(FALSE, FALSE, sizeof(struct catalog_entry)),
+        g_array_new(FALSE, FALSE, sizeof(struct profile_module)),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        g_string_chunk_new(1 << 16),
+    };
+    return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    g_array_unref(catalog->entries);
+    g_array_unref(catalog->modules);
+    g_hash_table_unref(catalog->entries_by_key);
+    g_hash_table_unref(catalog->modules_by_key);
+    g_string_chunk_free(catalog->strings);
+    g_free(catalog);
+}
+
+static const char *keep(struct catalog *catalog, const char *text)
+{
+    return text && *text ? g_string_chunk_insert_const(catalog->strings, text) : NULL;
+}
+
+/* Takes over `key`. Returns whether it is new, in which case `index` is the one that it was given.
+ */
+static bool claim(GHashTable *table, char *key, uint32_t *index)
+{
+    void *known;
+    if (g_hash_table_lookup_extended(table, key, NULL, &known)) {
+        g_free(key);
+        *index = GPOINTER_TO_UINT(known);
+        return false;
+    }
+    *index = g_hash_table_size(table);
+    return g_hash_table_insert(table, key, GUINT_TO_POINTER(*index));
+}
+
+static uint32_t add_module(struct catalog *catalog, const char *path, const char *build_id,
+                           bool native)
+{
+    uint32_t index;
+    if (claim(catalog->modules_by_key,
+              g_strdup_printf("%d %s %s", native, build_id ? build_id : "", path), &index)) {
+        struct profile_module module = {g_string_chunk_insert_const(catalog->strings, path),
+                                        keep(catalog, build_id), native};
+        g_array_append_val(catalog->modules, module);
+    }
+    return index;
+}
+
+static uint32_t add_entry(struct catalog *catalog, struct profile_function function,
+                          unsigned plan_flags)
+{
+    uint32_t index;
+    char *key =
+        g_strdup_printf("%u %d %" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %s", function.module,
+                        function.type, function.address, function.line, function.name);
+    if (claim(catalog->entries_by_key, key, &index)) {
+        function.name = g_string_chunk_insert(catalog->strings, function.name);
+        function.source = keep(catalog, function.source);
+        function.refusal = keep(catalog, function.refusal);
+        function.instructions = PROFILE_UNKNOWN;
+        struct catalog_entry entry = {function, plan_flags};
+        g_array_append_val(catalog->entries, entry);
+    }
+    return index;
+}
+
+uint32_t catalog_native(struct recording *recording, struct module *module, size_t index)
+{
+    if (!module->catalog_indexes[index]) {
+        struct catalog *catalog = recording->catalog;
+        struct plan_function planned = plan_function(module->plan, index);
+        g_autofree char *name = plan_function_name(module->plan, index);
+        struct profile_function function = {
+            .module = add_module(catalog, binary_name(module->binary),
+                                 binary_build_id(module->binary), true),
+            .name = name,
+            .address = planned.address,
+            .size = planned.size,
+        };
+        module->catalog_indexes[index] = add_entry(catalog, function, planned.flags) + 1;
+    }
+    return module->catalog_indexes[index] - 1;
+}
+
+void catalog_add_refusals(struct recording *recording, struct module *module)
+{
+    if (module->described || plan_refusal(module->plan))
+        return;
+    module->described = true;
+    size_t uncounted = 0;
+    for (size_t i = 0; i < plan_function_count(module->plan); i++) {
+        const char *refusal = plan_function(module->plan, i).refusal;
+        uncounted += !refusal && module->chosen[i] == PLAN_MEASURED &&
+                     plan_function(module->plan, i).flags & PLAN_NOT_COUNTED;
+        if (refusal && module->chosen[i] == PLAN_MEASURED &&
+            !(plan_function(module->plan, i).flags & PLAN_NOT_CALLED)) {
+            uint32_t index = catalog_native(recording, module, i);
+            catalog_entry_at(recording->catalog, index)->function.refusal =
+                keep(recording->catalog, refusal);
+        }
+    }
+    if (uncounted)
+        recording_note(recording,
+                       "In %s, %zu of the functions could not be moved, so their calls are counted "
+                       "but not their instructions.",
+                       binary_name(module->binary), uncounted);
+}
+
+void catalog_forget_refusals(struct recording *recording)
+{
+    for (guint i = 0; i < recording->catalog->entries->len; i++)
+        catalog_entry_at(recording->catalog, i)->function.refusal = NULL;
+    for (guint i = 0; i < recording->modules->len; i++)
+        ((struct module *)recording->modules->pdata[i])->described = false;
+}
+
+enum {
+    NAME,
+    MODULE,
+    SOURCE,
+    REFUSAL,
+    TEXTS
+};
+
+/* Copies of a definition's texts, or NULL. */
+static char **read_texts(struct image *image, const struct definition *definition)
+{
+    const char *text = definition->text, *end = (const char *)image->segment + image->settings.size;
+    char **texts = g_new0(char *, TEXTS + 1);
+    for (int i = 0; i < TEXTS; i++) {
+        size_t room = MIN((size_t)(end - text), MAX_TEXT_BYTES), length = strnlen(text, room);
+        texts[i] = g_strndup(text, length);
+        text += length + (length < room);
+    }
+    return texts;
+}
+
+static uint32_t add_definition(struct image *image, const struct definition *definition)
+{
+    static const enum profile_type types[] = {[DEFINITION_FUNC] = PROFILE_FUNC,
+                                              [DEFINITION_GC] = PROFILE_GC,
+                                              [DEFINITION_OBJ_NEW] = PROFILE_OBJ_NEW};
+    struct catalog *catalog = image->recording->catalog;
+    uint32_t type = definition->type;
+    if (type >= G_N_ELEMENTS(types)) {
+        image->damaged = true;
+        return PROFILE_NONE;
+    }
+    g_auto(GStrv) texts = read_texts(image, definition);
+    return add_entry(
+        catalog,
+        (struct profile_function){.module = add_module(catalog, texts[MODULE], NULL, false),
+                                  .type = types[type],
+                                  .name = texts[NAME],
+                                  .source = texts[SOURCE],
+                                  .line = definition->line,
+                                  .refusal = texts[REFUSAL]},
+        0);
+}
+
+static const struct definition *definition_of(struct image *image, uint32_t function)
+{
+    return image_at_offset(image,
+                           (uint64_t)(function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT,
+                           sizeof(struct definition));
+}
+
+uint32_t catalog_function(struct image *image, uint32_t function)
+{
+    if (!(function & FUNCTION_DEFINED)) {
+        size_t index;
+        struct module *module = modules_find_function(image->recording, function, &index);
+        image->damaged |= !module;
+        return module ? catalog_native(image->recording, module, index) : PROFILE_NONE;
+    }
+    uint32_t index =
+        GPOINTER_TO_UINT(g_hash_table_lookup(image->definitions, GUINT_TO_POINTER(function))) - 1;
+    const struct definition *definition =
+        index == PROFILE_NONE ? definition_of(image, function) : NULL;
+    if (definition) {
+        index = add_definition(image, definition);
+        g_hash_table_insert(image->definitions, GUINT_TO_POINTER(function),
+                            GUINT_TO_POINTER(index + 1));
+    }
+    return index;
+}
+
+struct call_costs catalog_runtime_costs(struct image *image, uint32_t function)
+{
+    const struct definition *definition =
+        function & FUNCTION_DEFINED ? definition_of(image, function) : NULL;
+    if (!definition)
+        return (struct call_costs){0};
+    return (struct call_costs){0, MIN(definition->callee_cost, MAX_RUNTIME_COST),
+                               MIN(definition->caller_cost, MAX_RUNTIME_COST)};
+}
+
+uint32_t catalog_initialization(struct recording *recording, uint32_t function)
+{
+    struct catalog *catalog = recording->catalog;
+    uint32_t module = catalog_entry_at(catalog, function)->function.module;
+    const char *name =
+        profile_module_name(&g_array_index(catalog->modules, struct profile_module, module));
+    return add_entry(
+        catalog, (struct profile_function){.module = module, .type = PROFILE_INIT, .name = name},
+        0);
+}
+
+static uint32_t add_placeholder(struct catalog *catalog, const char *module, const char *name)
+{
+    return add_entry(
+        catalog,
+        (struct profile_function){.module = add_module(catalog, module, NULL, false), .name = name},
+        0);
+}
+
+uint32_t catalog_outside(const struct image *image)
+{
+    return add_placeholder(image->recording->catalog,
+                           image->runtime && image->executable ? image->executable : "[unknown]",
+                           image->runtime ? "<runtime>" : "<other code>");
+}
+
+uint32_t catalog_generated_code(struct recording *recording)
+{
+    recording_note(recording,
+                   "The program ran code that is in no file, such as a JIT compiler's. Its calls "
+                   "cannot be counted; its time is under <generated code>.");
+    return add_placeholder(recording->catalog, "[anonymous]", "<generated code>");
+}
+
+static void add_losses(struct image *image)
+{
+    static const struct {
+        enum loss loss;
+        const char *text;
+    } losses[] = {
+        {LOSS_MEMORY, "ran out of shared memory, so calls in new contexts were NOT COUNTED from "
+                      "then on. Raise --memory-limit"},
+        {LOSS_NESTED_SIGNALS, "nested signal handlers too deeply inside calltime's hooks; the "
+                              "innermost were NOT COUNTED"},
+        {LOSS_SECCOMP, "confined itself with seccomp. From then on its CPU time is inferred, and "
+                       "not split into user and system time"},
+        {LOSS_TICKS, "could not create a timer for each thread (see ulimit -i), so system time is "
+                     "only inferred"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
+        if (image->segment->losses & losses[i].loss)
+            recording_note(image->recording, "%s %s.", image->executable, losses[i].text);
+}
+
+/* The agent writes only its costs there, so the rest serves as a canary. */
+static bool settings_were_changed(const struct image *image)
+{
+    const char *given = (const char *)&image->settings,
+               *found = (const char *)&image->segment->settings;
+    size_t costs = offsetof(struct settings, native_costs),
+           after = offsetof(struct settings, recorder_pid);
+    return memcmp(given, found, costs) != 0 ||
+           memcmp(given + after, found + after, sizeof image->settings - after) != 0;
+}
+
+void catalog_add_notes(struct image *image)
+{
+    struct recording *recording = image->recording;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    const struct definition *definition;
+
+    for (uint32_t offset = image->segment->newest_note;
+         offset && g_hash_table_add(seen, GUINT_TO_POINTER(offset)) &&
+         (definition = image_at_offset(image, offset, sizeof *definition));
+         offset = definition->older) {
+        if (definition->type == DEFINITION_NOTE) {
+            g_auto(GStrv) texts = read_texts(image, definition);
+            recording_note(recording, "%s%s", texts[NAME], texts[MODULE]);
+        } else {
+            add_definition(image, definition);
+        }
+    }
+    image->damaged |= settings_were_changed(image);
+    if (image->damaged) {
+        recording_note(recording,
+                       "%s wrote over calltime's shared memory. The profile is DAMAGED: what could "
+                       "not be read is left out.",
+                       image->executable);
+        return;
+    }
+    add_losses(image);
+    recording->pattern_matches |= image->segment->pattern_matches;
+    if (recording->closed && image->runtime && image->settings.adapter_options & ADAPTER_ATTACHED &&
+        !image->segment->adapter_started)
+        recording_note(recording,
+                       "No %s method was measured: the program was idle, or in a loop that calls "
+                       "nothing, all the while.",
+                       image->runtime->name);
+}

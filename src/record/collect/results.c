@@ -1,0 +1,196 @@
+#include "record/collect/results.h"
+
+#include <string.h>
+
+#include "estimate/estimate.h"
+#include "record/collect/catalog.h"
+#include "record/collect/contexts.h"
+#include "record/collect/histograms.h"
+
+/* Later threads and processes share rows by name, so that memory stays flat. */
+enum {
+    MAX_THREAD_ROWS = 2048,
+    MAX_PROCESS_ROWS = 2048
+};
+
+static void clear_function(void *item)
+{
+    struct function_results *function = item;
+    histograms_clear(&function->inclusive);
+    histograms_clear(&function->exclusive);
+}
+
+struct results *results_new(const struct recording *recording)
+{
+    struct results *results = g_new(struct results, 1);
+    *results = (struct results){
+        .recording = recording,
+        .processes = g_array_new(FALSE, FALSE, sizeof(struct profile_process)),
+        .threads = g_array_new(FALSE, FALSE, sizeof(struct profile_thread)),
+        .contexts = g_array_new(FALSE, FALSE, sizeof(struct profile_context)),
+        .functions = g_array_new(FALSE, TRUE, sizeof(struct function_results)),
+        .instruction_samples = contexts_new_index(),
+        .process_rows = g_hash_table_new(NULL, NULL),
+        .shared_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .shared_contexts = contexts_new_index(),
+        .strings = g_string_chunk_new(4096),
+    };
+    g_array_set_clear_func(results->functions, clear_function);
+    return results;
+}
+
+static void copy_entry(void *key, void *value, void *table)
+{
+    g_hash_table_insert(table, key, value);
+}
+
+static void copy_named_entry(void *key, void *value, void *table)
+{
+    g_hash_table_insert(table, g_strdup(key), value);
+}
+
+struct results *results_copy(const struct results *results)
+{
+    struct results *copy = results_new(results->recording);
+    g_array_append_vals(copy->processes, results->processes->data, results->processes->len);
+    g_array_append_vals(copy->threads, results->threads->data, results->threads->len);
+    g_array_append_vals(copy->contexts, results->contexts->data, results->contexts->len);
+    g_array_append_vals(copy->functions, results->functions->data, results->functions->len);
+    for (guint i = 0; i < copy->functions->len; i++) {
+        struct function_results *function = results_function(copy, i);
+        function->inclusive.buckets =
+            function->inclusive.buckets ? g_array_copy(function->inclusive.buckets) : NULL;
+        function->exclusive.buckets =
+            function->exclusive.buckets ? g_array_copy(function->exclusive.buckets) : NULL;
+    }
+    g_hash_table_foreach(results->instruction_samples, copy_entry, copy->instruction_samples);
+    g_hash_table_foreach(results->process_rows, copy_entry, copy->process_rows);
+    g_hash_table_foreach(results->shared_rows, copy_named_entry, copy->shared_rows);
+    g_hash_table_foreach(results->shared_contexts, copy_entry, copy->shared_contexts);
+    copy->overhead_ns = results->overhead_ns;
+    return copy;
+}
+
+void results_free(struct results *results)
+{
+    g_array_unref(results->processes);
+    g_array_unref(results->threads);
+    g_array_unref(results->contexts);
+    g_array_unref(results->functions);
+    g_hash_table_unref(results->instruction_samples);
+    g_hash_table_unref(results->process_rows);
+    g_hash_table_unref(results->shared_rows);
+    g_hash_table_unref(results->shared_contexts);
+    g_string_chunk_free(results->strings);
+    g_free(results);
+}
+
+struct function_results *results_function(struct results *results, uint32_t function)
+{
+    if (function >= results->functions->len)
+        g_array_set_size(results->functions, function + 1);
+    return &g_array_index(results->functions, struct function_results, function);
+}
+
+void results_add_instruction_sample(struct results *results, uint32_t function, uint64_t address,
+                                    uint32_t weight, bool is_ours)
+{
+    struct function_results *totals = results_function(results, function);
+    void *key = (void *)((uint64_t)function << 32 | (uint32_t)address);
+    *(is_ours ? &totals->own_samples : &totals->samples) += weight;
+    if (!is_ours)
+        g_hash_table_insert(results->instruction_samples, key,
+                            (char *)g_hash_table_lookup(results->instruction_samples, key) +
+                                weight);
+}
+
+/* Takes over `key`. Returns the row that it has, or gives it `next`. */
+static uint32_t shared_row(struct results *results, char *key, uint32_t next)
+{
+    void *row;
+    if (!g_hash_table_lookup_extended(results->shared_rows, key, NULL, &row))
+        row = GUINT_TO_POINTER(next);
+    g_hash_table_insert(results->shared_rows, key, row);
+    return GPOINTER_TO_UINT(row);
+}
+
+static uint32_t process_row(struct results *results, const struct process_record *process)
+{
+    const struct image *image = process->image;
+    uint32_t row = GPOINTER_TO_UINT(g_hash_table_lookup(results->process_rows,
+                                                        GUINT_TO_POINTER(process->serial))) -
+                   1;
+    if (row != PROFILE_NONE)
+        return row;
+
+    g_autofree char *name = g_path_get_basename(image->executable ? image->executable : "?");
+    struct profile_process added = {0,
+                                    process->pid,
+                                    process->parent_pid,
+                                    g_string_chunk_insert_const(results->strings, name),
+                                    g_string_chunk_insert_const(results->strings, image->command),
+                                    image->runtime ? image->runtime->name : "native",
+                                    PROFILE_UNKNOWN};
+    row = results->processes->len;
+    if (row >= MAX_PROCESS_ROWS && process->pid != results->recording->pid) {
+        added.pid = added.parent_pid = 0;
+        added.command = added.name;
+        row = shared_row(results, g_strdup_printf("process %s", name), row);
+    } else {
+        g_hash_table_insert(results->process_rows, GUINT_TO_POINTER(process->serial),
+                            GUINT_TO_POINTER(row + 1));
+    }
+    if (row == results->processes->len)
+        g_array_append_val(results->processes, added);
+    return row;
+}
+
+static uint32_t thread_row(struct results *results, const struct thread_record *thread,
+                           bool *shared)
+{
+    g_autofree char *name = g_strndup(thread->shared->name, sizeof thread->shared->name);
+    struct profile_thread added = {process_row(results, thread->process), thread->shared->tid, NULL,
+                                   0};
+    uint32_t row = results->threads->len;
+
+    *shared =
+        row >= MAX_THREAD_ROWS &&
+        added.tid != g_array_index(results->processes, struct profile_process, added.process).pid;
+    if (*shared) {
+        added.tid = 0;
+        row = shared_row(results, g_strdup_printf("threads %u", added.process), row);
+    }
+    if (row == results->threads->len) {
+        added.name =
+            g_string_chunk_insert_const(results->strings, *shared ? "<other threads>" : name);
+        g_array_append_val(results->threads, added);
+    }
+    g_array_index(results->threads, struct profile_thread, row).count++;
+    return row;
+}
+
+void results_add_thread(struct results *results, const struct thread_record *thread,
+                        struct tally *tally)
+{
+    const struct catalog *catalog = results->recording->catalog;
+    bool shared;
+    uint32_t row = thread_row(results, thread, &shared);
+    struct profile_process *process =
+        &g_array_index(results->processes, struct profile_process,
+                       g_array_index(results->threads, struct profile_thread, row).process);
+
+    results->overhead_ns += estimate_times(tally, !thread->baseline);
+    contexts_add(results, thread, tally, row, shared);
+    for (guint i = 0; i < tally->functions->len; i++) {
+        const struct tally_function *from = tally_function_at(tally, i);
+        struct function_results *function = results_function(results, from->function);
+        profile_histogram_add(&function->inclusive, &from->inclusive);
+        profile_histogram_add(&function->exclusive, &from->exclusive);
+        function->partial_calls += (int64_t)from->partial_calls;
+        function->estimated |= from->estimated;
+        if (catalog_entry_at(catalog, from->function)->plan_flags & PLAN_MAIN &&
+            from->inclusive.count && from->first_call_ns &&
+            process->before_main_ns == PROFILE_UNKNOWN)
+            process->before_main_ns = (int64_t)from->first_call_ns;
+    }
+}

@@ -1,6 +1,0 @@
-/* Corrects the results' CPU times with the samples of the instruction pointer. Once, at the end. */
-#pragma once
-
-#include "record/results.h"
-
-void corrections_apply(struct results *results);

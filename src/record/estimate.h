@@ -1,8 +1,0 @@
-/* Turns a thread's spans and samples into exclusive times without calltime's cost. */
-#pragma once
-
-#include "record/tally.h"
-
-/* Returns the cost that was taken out. `whole_run` is whether its calls were seen from their start.
- */
-double estimate_times(struct tally *tally, bool whole_run);

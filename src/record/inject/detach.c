@@ -1,0 +1,194 @@
+/*
+ * All threads are stopped twice, each at a moment when it is outside calltime's code. The first
+ * time the original code goes back. Then the ticks are ended, and after the second stop nothing can
+ * reach calltime's memory, which is unmapped.
+ */
+#include "record/inject/detach.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "process/freeze.h"
+#include "process/procfs.h"
+#include "process/remote_syscall.h"
+#include "record/inject/exec_state.h"
+#include "record/inject/loader.h"
+#include "record/inject/modules.h"
+#include "record/inject/rewrite.h"
+#include "record/tasks.h"
+
+struct departure {
+    struct process_record *process;
+    struct unwinder *unwinder;
+    int memory;
+    bool restored;
+    struct freeze_pause pause;
+};
+
+static void stop_ticks(const struct departure *departure)
+{
+    const struct image *image = departure->process->image;
+    struct kernel_sigaction action, ignore = {.handler = (uint64_t)SIG_IGN};
+    struct tracee tracee;
+    if (!image->settings.ticks || !borrow_thread(departure->process->pid, &tracee))
+        return;
+
+    struct remote *remote = &tracee.remote;
+    if (tracee_begin_syscalls(&tracee, NULL) &&
+        procfs_peek(remote->memory, image->agent_address + image_agent_header()->program_action,
+                    &action, sizeof action)) {
+        for (guint i = 0; i < image->threads->len; i++) {
+            const struct thread_record *thread = image->threads->pdata[i];
+            int32_t timers[] = {thread->shared->tick_timer, thread->shared->retry_timer};
+            for (size_t j = 0; thread->process == departure->process && j < G_N_ELEMENTS(timers);
+                 j++)
+                if (timers[j] >= 0)
+                    remote_syscall(remote, SYS_timer_delete, (uint64_t)timers[j]);
+        }
+        /* Ignoring a signal discards it where it is pending; by default it would kill. */
+        if (action.handler == (uint64_t)SIG_DFL)
+            remote_syscall(remote, SYS_rt_sigaction, TICK_SIGNAL,
+                           tracee_scratch(&tracee, &ignore, sizeof ignore), 0, sizeof action.mask);
+        remote_syscall(remote, SYS_rt_sigaction, TICK_SIGNAL,
+                       tracee_scratch(&tracee, &action, sizeof action), 0, sizeof action.mask);
+    }
+    tracee_release(&tracee);
+}
+
+/* With --instructions a thread seldom leaves the stubs, until the code that leads there is gone. */
+static bool is_ours(const struct departure *departure, struct freeze_frame frame)
+{
+    const struct process_record *process = departure->process;
+    const struct mapping *mapping = modules_locate(process->mappings, frame.pc).mapping;
+    if (mapping && frame.pc >= mapping->stubs_start && frame.pc < mapping->stubs_end)
+        return departure->restored || !process->image->recording->options.instructions;
+    return image_is_in_agent(process->image, frame.pc) ||
+           (!departure->restored && frame.interrupted && rewrite_patch_at(mapping, frame.pc));
+}
+
+static bool is_outside(struct tracee *tracee, void *self)
+{
+    const struct departure *departure = self;
+    const struct user_regs_struct *registers = &tracee->registers;
+    /* Between the hooks around a clone, %r9 points into the agent. */
+    if (is_ours(departure, (struct freeze_frame){registers->rip, 0, true}) ||
+        (!departure->restored && (freeze_nears_watched_syscall(tracee, departure->memory) ||
+                                  (image_is_in_agent(departure->process->image, registers->r9) &&
+                                   freeze_follows_syscall(tracee, departure->memory)))))
+        return false;
+    g_autoptr(GArray) frames = freeze_stack(departure->unwinder, tracee->remote.tid);
+    for (guint i = 1; i < frames->len; i++)
+        if (is_ours(departure, g_array_index(frames, struct freeze_frame, i)))
+            return false;
+    return true;
+}
+
+/* A runtime's adapter goes on calling the agent until it notices, so then the agent stays, idle. */
+static void reset_threads(const struct departure *departure, GArray *tracees)
+{
+    const struct image *image = departure->process->image;
+    const struct agent_header *header = image_agent_header();
+    procfs_poke(departure->memory, image->agent_address + header->detached, &(bool){true},
+                sizeof(bool));
+    for (guint i = 0; i < tracees->len; i++) {
+        struct tracee *tracee = freeze_thread_at(tracees, i);
+        tracee->registers.gs_base = image->runtime ? image->agent_address + header->idle_thread : 0;
+        tracee_store_registers(tracee);
+    }
+}
+
+static void unmap(const struct departure *departure, const GArray *runs)
+{
+    const struct process_record *process = departure->process;
+    const struct image *image = process->image;
+    struct tracee tracee;
+    if (!borrow_thread(process->pid, &tracee))
+        return;
+    struct remote *remote = &tracee.remote;
+    if (tracee_begin_syscalls(&tracee, NULL)) {
+        for (guint i = 0; i < process->mappings->len; i++) {
+            const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
+            if (mapping->stubs_start)
+                remote_syscall(remote, SYS_munmap, mapping->stubs_start,
+                               mapping->stubs_end - mapping->stubs_start);
+        }
+        /* The pages are as in the file again, so the private copies can go. */
+        for (guint i = 0; i < runs->len; i++) {
+            const struct rewrite_run *run = &g_array_index(runs, struct rewrite_run, i);
+            if (tracee.gadget - run->address >= run->size)
+                remote_syscall(remote, SYS_madvise, run->address, run->size, MADV_DONTNEED);
+        }
+        if (image->runtime && image->settings.observer == OBSERVER_SCRIPT)
+            remote_syscall(remote, SYS_mmap, image->segment_address, image->settings.size,
+                           PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, UINT64_MAX);
+        else
+            remote_syscall(remote, SYS_munmap, image->segment_address, image->settings.size);
+        if (!image->runtime)
+            remote_syscall(remote, SYS_munmap, image->agent_address, image_agent_size());
+    }
+    tracee_release(&tracee);
+}
+
+static bool restore_code(struct departure *departure, const GArray *runs)
+{
+    const struct process_record *process = departure->process;
+    GArray *tracees = freeze_process(process->pid, is_outside, departure, &departure->pause);
+    if (!tracees)
+        return false;
+
+    g_autoptr(GArray) regions = procfs_regions(freeze_thread_at(tracees, 0)->remote.tid);
+    departure->restored = image_owns(process->image, regions) &&
+                          loader_all_mapped(process, regions) &&
+                          rewrite_commit(runs, departure->memory);
+    for (guint i = 0; departure->restored && i < process->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
+        if (mapping->patches)
+            loader_raise_semaphores(mapping, departure->memory, -1);
+    }
+    /* From now on a new thread keeps its parent's %gs base, and an adapter would run on both. */
+    if (departure->restored && process->image->runtime && !process->image->settings.slots_start)
+        reset_threads(departure, tracees);
+    freeze_end(tracees, &departure->pause);
+    return departure->restored;
+}
+
+static bool cut_ties(struct departure *departure)
+{
+    members_discover(departure->process->image);
+    stop_ticks(departure);
+    GArray *tracees =
+        freeze_process(departure->process->pid, is_outside, departure, &departure->pause);
+    if (tracees) {
+        reset_threads(departure, tracees);
+        freeze_end(tracees, &departure->pause);
+    }
+    return tracees;
+}
+
+uint64_t detach_process(struct process_record *process)
+{
+    struct departure departure = {
+        process, freeze_new_unwinder(process->pid), procfs_open_memory(process->pid), false, {0}};
+    struct remote remote = borrow_remote(process->pid, departure.memory);
+    g_autoptr(GArray) regions = procfs_regions(process->pid);
+
+    if (departure.memory >= 0 && image_owns(process->image, regions)) {
+        loader_drop_unmapped(process, regions, &remote);
+        g_autoptr(GArray) runs =
+            rewrite_prepare(process->mappings, departure.memory, REWRITE_RESTORE);
+        if (restore_code(&departure, runs) && cut_ties(&departure))
+            unmap(&departure, runs);
+        else if (procfs_status(process->pid, "VmSize") > 0)
+            recording_note(process->image->recording,
+                           departure.restored ? "Process %d has its code back, but a thread was "
+                                                "still in calltime's, so that stays mapped."
+                                              : "Process %d could not be given its code back. It "
+                                                "runs on with the hooks in place.",
+                           process->pid);
+    }
+    freeze_free_unwinder(departure.unwinder);
+    if (departure.memory >= 0)
+        close(departure.memory);
+    return (uint64_t)departure.pause.longest_ns;
+}

@@ -1,0 +1,92 @@
+#include "record/inject/force_start.h"
+
+#include "process/freeze.h"
+#include "process/procfs.h"
+#include "process/tracee.h"
+#include "record/inject/exec_state.h"
+#include "record/inject/modules.h"
+#include "runtimes/runtime.h"
+
+enum {
+    ATTEMPTS = 20,
+    ATTEMPTS_AFTER_IDLE = 5,
+    ATTEMPT_INTERVAL_US = 10000
+};
+
+static bool is_running(pid_t tid)
+{
+    g_autofree char *text = procfs_read(tid, "syscall", NULL);
+    return text && g_str_has_prefix(text, "running");
+}
+
+/* There the thread holds none of libc's locks, so it may call dlopen as it would at a trigger. */
+static bool is_in_interpreter(struct process_record *process, uint64_t pc)
+{
+    struct recording *recording = process->image->recording;
+    /* Whoever has the lock may be waiting for this very thread, which is stopped. */
+    if (!g_mutex_trylock(&recording->lock))
+        return false;
+    struct location location = modules_locate(process->mappings, pc);
+    bool inside =
+        location.mapping && !location.is_ours &&
+        binary_export(location.mapping->module->binary, process->image->runtime->triggers[0]);
+    g_mutex_unlock(&recording->lock);
+    return inside;
+}
+
+/* Likewise in a system call that waits for the outside world or for another thread. */
+static bool is_waiting(const struct tracee *tracee)
+{
+    static const uint64_t waits[] = {
+        SYS_read,     SYS_recvfrom,   SYS_recvmsg,     SYS_accept,
+        SYS_accept4,  SYS_poll,       SYS_ppoll,       SYS_select,
+        SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait, SYS_clock_nanosleep,
+        SYS_wait4,    SYS_futex,      SYS_pause,       SYS_restart_syscall};
+    if (!freeze_is_syscall(tracee->remote.memory, tracee->registers.rip))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(waits); i++)
+        if (tracee->registers.rax == waits[i])
+            return true;
+    return false;
+}
+
+static void nudge_thread(struct process_record *process, pid_t tid)
+{
+    const struct image *image = process->image;
+    struct tracee tracee;
+    if (!tracee_seize(&tracee, tid) || !tracee_interrupt(&tracee) || !tracee_await_stop(&tracee))
+        return;
+    tracee.remote.memory = procfs_open_memory(tid);
+    if (!image_is_in_agent(image, tracee.registers.rip) &&
+        (is_in_interpreter(process, tracee.registers.rip) || is_waiting(&tracee))) {
+        tracee_send_to_agent(&tracee, image->agent_address + image_agent_header()->start,
+                             tracee.registers.gs_base, (struct start){.segment = NULL});
+    }
+    tracee_release(&tracee);
+}
+
+/* Returns whether there was any. */
+static bool nudge_running_threads(struct process_record *process)
+{
+    bool any = false;
+    g_autoptr(GArray) tids = procfs_threads(process->pid);
+    for (guint i = 0; i < tids->len; i++) {
+        if (is_running(g_array_index(tids, pid_t, i))) {
+            any = true;
+            nudge_thread(process, g_array_index(tids, pid_t, i));
+        }
+    }
+    return any;
+}
+
+void nudge_adapter(struct process_record *process)
+{
+    for (unsigned attempt = 0, idle = 0; attempt < ATTEMPTS && idle < ATTEMPTS_AFTER_IDLE;
+         attempt++) {
+        g_usleep(ATTEMPT_INTERVAL_US);
+        if (__atomic_load_n(&process->image->segment->adapter_started, __ATOMIC_ACQUIRE))
+            return;
+        if (!nudge_running_threads(process) && idle++ == 0)
+            nudge_thread(process, process->pid);
+    }
+}

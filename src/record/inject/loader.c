@@ -1,0 +1,362 @@
+#include "record/inject/loader.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "process/procfs.h"
+#include "record/inject/exec_state.h"
+#include "record/inject/modules.h"
+#include "segment/adapter.h"
+#include "segment/pages.h"
+
+enum {
+    PLACEMENT_TRIES = 8
+};
+
+struct planned {
+    guint mapping;
+    uint8_t *uses;
+};
+
+static void clear_mapping(void *item)
+{
+    struct mapping *mapping = item;
+    g_clear_pointer(&mapping->uses, g_bytes_unref);
+    g_clear_pointer(&mapping->patches, g_array_unref);
+}
+
+GArray *loader_new_mappings(const GArray *copy_of)
+{
+    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
+    g_array_set_clear_func(mappings, clear_mapping);
+    for (guint i = 0; copy_of && i < copy_of->len; i++) {
+        struct mapping mapping = g_array_index(copy_of, struct mapping, i);
+        mapping.uses = mapping.uses ? g_bytes_ref(mapping.uses) : NULL;
+        mapping.patches = mapping.patches ? g_array_ref(mapping.patches) : NULL;
+        g_array_append_val(mappings, mapping);
+    }
+    return mappings;
+}
+
+static bool covers(const struct mapping *mapping, const struct region *region)
+{
+    return region->inode == mapping->inode && region->start < mapping->code_end &&
+           region->end > mapping->code_start;
+}
+
+static bool is_known(const GArray *mappings, const struct region *region)
+{
+    for (guint i = 0; i < mappings->len; i++)
+        if (covers(&g_array_index(mappings, struct mapping, i), region))
+            return true;
+    return false;
+}
+
+static bool is_mapped(const struct mapping *mapping, const GArray *regions)
+{
+    for (guint i = 0; i < regions->len; i++)
+        if (covers(mapping, &g_array_index(regions, struct region, i)))
+            return true;
+    return false;
+}
+
+bool loader_all_mapped(const struct process_record *process, const GArray *regions)
+{
+    for (guint i = 0; i < process->mappings->len; i++)
+        if (!is_mapped(&g_array_index(process->mappings, struct mapping, i), regions))
+            return false;
+    return true;
+}
+
+void loader_drop_unmapped(struct process_record *process, const GArray *regions,
+                          struct remote *remote)
+{
+    for (guint i = process->mappings->len; i--;) {
+        const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
+        if (is_mapped(mapping, regions))
+            continue;
+        if (mapping->stubs_start)
+            remote_syscall(remote, SYS_munmap, mapping->stubs_start,
+                           mapping->stubs_end - mapping->stubs_start);
+        g_array_remove_index(process->mappings, i);
+    }
+}
+
+/* The file may have been deleted or replaced, or be in another mount namespace. */
+static struct binary *open_region(pid_t pid, const struct region *region, GError **error)
+{
+    g_autofree char *in_root = g_strdup_printf("/proc/%d/root%s", pid, region->path);
+    g_autofree char *executable = g_strdup_printf("/proc/%d/exe", pid);
+    g_autofree char *mapped =
+        g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", pid,
+                        region->start, region->end);
+    const char *paths[] = {region->path, in_root, executable, mapped};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        struct stat status;
+        if (stat(paths[i], &status) == 0 && status.st_ino == region->inode)
+            return binary_open(paths[i], region->path, error);
+    }
+    /* On an overlay file system the inode numbers can differ. The code is compared before patching.
+     */
+    return binary_open(in_root, region->path, error);
+}
+
+bool loader_code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end)
+{
+    *start = page_start(bias + segment->p_vaddr);
+    *end = whole_pages(bias + segment->p_vaddr + segment->p_memsz);
+    return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
+}
+
+static void find_code(struct mapping *mapping, const struct binary *binary)
+{
+    size_t count;
+    uint64_t start, end;
+    for (const Elf64_Phdr *segment = binary_segments(binary, &count); count--; segment++) {
+        if (loader_code_pages(segment, mapping->bias, &start, &end)) {
+            mapping->code_start = MIN(mapping->code_start, start);
+            mapping->code_end = MAX(mapping->code_end, end);
+        }
+    }
+}
+
+static void note_libc(const struct image *image, const struct binary *binary, uint64_t bias)
+{
+    struct libc_functions libc = {binary_export(binary, "dlopen"), binary_export(binary, "dlsym"),
+                                  binary_export(binary, "dlerror")};
+    if (libc.dlopen && libc.dlsym && libc.dlerror && !image->segment->libc.dlopen)
+        image->segment->libc =
+            (struct libc_functions){libc.dlopen + bias, libc.dlsym + bias, libc.dlerror + bias};
+}
+
+static void add_mapping(struct process_record *process, const struct region *region,
+                        GArray *planned)
+{
+    struct recording *recording = process->image->recording;
+    struct mapping mapping = {
+        .code_start = region->start, .code_end = region->end, .inode = region->inode};
+    struct planned entry = {0};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(binary_t) binary =
+        region->inode ? open_region(process->pid, region, &error) : binary_open_vdso(NULL);
+
+    uint64_t address;
+    if (binary && binary_address_of_mapping(binary, region->offset, &address)) {
+        mapping.bias = region->start - address;
+        find_code(&mapping, binary);
+        note_libc(process->image, binary, mapping.bias);
+        mapping.module = region->inode ? modules_get(process, g_steal_pointer(&binary),
+                                                     mapping.bias, &entry.uses)
+                                       : modules_get_unpatched(recording, g_steal_pointer(&binary));
+        mapping.plan = mapping.module ? mapping.module->plan : NULL;
+    } else if (error && !process->image->runtime) {
+        recording_note(recording, "Some code was not measured: %s.", error->message);
+    }
+    entry.mapping = process->mappings->len;
+    g_array_append_val(process->mappings, mapping);
+    if (entry.uses)
+        g_array_append_val(planned, entry);
+}
+
+/* A measured function that ends in a jump is closed by the return of the function it jumps to. */
+static void follow_tail_jumps(const struct process_record *process, GArray *planned)
+{
+    GHashTable *symbols = process->image->tail_called;
+    const struct recording *recording = process->image->recording;
+    bool grew = recording_has_filters(recording) || process->image->runtime ||
+                recording_client(recording)->choose_functions;
+    while (grew) {
+        grew = false;
+        for (guint i = 0; i < planned->len; i++) {
+            const struct planned *entry = &g_array_index(planned, struct planned, i);
+            const struct mapping *mapping =
+                &g_array_index(process->mappings, struct mapping, entry->mapping);
+            grew |= plan_follow_tail_jumps(mapping->plan, entry->uses, symbols);
+        }
+    }
+}
+
+GArray *loader_plan(struct process_record *process, const GArray *regions)
+{
+    struct recording *recording = process->image->recording;
+    GArray *planned = g_array_new(FALSE, FALSE, sizeof(struct planned));
+
+    /* One thread plans at a time, so that no module is planned twice. */
+    g_mutex_unlock(&recording->lock);
+    g_mutex_lock(&recording->planning);
+    g_mutex_lock(&recording->lock);
+    for (guint i = 0; i < regions->len; i++) {
+        const struct region *region = &g_array_index(regions, struct region, i);
+        bool is_module = region->inode ? region->path[0] == '/' : !strcmp(region->path, "[vdso]");
+        if (region->executable && !region->writable && !region->shared && is_module &&
+            !is_known(process->mappings, region))
+            add_mapping(process, region, planned);
+    }
+    g_mutex_unlock(&recording->planning);
+    follow_tail_jumps(process, planned);
+    return planned;
+}
+
+void loader_give_up(struct process_record *process, struct mapping *mapping, const char *why)
+{
+    recording_note(process->image->recording, "Calls in %s were not counted: %s.",
+                   binary_name(mapping->module->binary), why);
+    g_clear_pointer(&mapping->uses, g_bytes_unref);
+}
+
+static int compare_regions(const void *a, const void *b)
+{
+    uint64_t left = ((const struct region *)a)->start, right = ((const struct region *)b)->start;
+    return (left > right) - (left < right);
+}
+
+/* Another thread may take a gap between our look and our mmap. */
+static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **regions)
+{
+    uint64_t size = whole_pages(plan_stub_size(mapping->plan) + SHORT_PATHS_BYTES), start, end;
+    binary_extent(mapping->module->binary, &start, &end);
+    for (int try = 0; try < PLACEMENT_TRIES; try++) {
+        uint64_t address =
+            procfs_gap_near(*regions, mapping->bias + start, mapping->bias + end, size);
+        if (address && remote_syscall(remote, SYS_mmap, address, size, PROT_READ | PROT_EXEC,
+                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+                                      UINT64_MAX) == (int64_t)address) {
+            struct region taken = {.start = address, .end = address + size, .path = g_strdup("")};
+            g_array_append_val(*regions, taken);
+            g_array_sort(*regions, compare_regions);
+            mapping->stubs_start = taken.start;
+            mapping->stubs_end = taken.end;
+            return true;
+        }
+        g_array_unref(*regions);
+        *regions = procfs_regions(remote->tid);
+    }
+    return false;
+}
+
+static uint32_t counter_offset(struct image *image, const struct mapping *mapping)
+{
+    uint32_t offset =
+        GPOINTER_TO_UINT(g_hash_table_lookup(image->counter_offsets, mapping->module));
+    size_t bytes = plan_counter_count(mapping->plan) * sizeof(uint64_t);
+    if (!offset && bytes <= SLOT_BYTES - image->next_counter_offset) {
+        offset = image->next_counter_offset;
+        image->next_counter_offset += (uint32_t)bytes;
+        if (bytes)
+            g_hash_table_insert(image->counter_offsets, mapping->module, GUINT_TO_POINTER(offset));
+    }
+    return offset;
+}
+
+static GArray *link_stubs(struct image *image, const struct mapping *mapping, const uint8_t *uses,
+                          uint8_t *stubs)
+{
+    const struct module *module = mapping->module;
+    size_t count = plan_function_count(mapping->plan);
+    g_autofree uint32_t *ids = g_new(uint32_t, count + 1);
+    g_autofree uint32_t *arguments = g_new(uint32_t, module->probes->len + 1);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = uses[i] == PLAN_MEASURED ? modules_function_id(module, i) : 0;
+    for (guint i = 0; i < module->probes->len; i++)
+        arguments[i] = g_array_index(module->probes, struct client_probe, i).argument;
+
+    struct plan_placement placement = {mapping->bias, mapping->stubs_start,          {0}, uses, ids,
+                                       arguments,     counter_offset(image, mapping)};
+    const struct agent_header *agent = image_agent_header();
+    uint64_t copy = mapping->stubs_end - SHORT_PATHS_BYTES - agent->hooks[HOOK_ENTER];
+    placement.hooks[HOOK_ENTER] =
+        copy + (image->settings.time_all ? agent->timed_enter : agent->hooks[HOOK_ENTER]);
+    placement.hooks[HOOK_ENTER_BEGUN] = copy + agent->hooks[HOOK_ENTER_BEGUN];
+    placement.hooks[HOOK_RETURN] = copy + agent->hooks[HOOK_RETURN];
+    placement.hooks[HOOK_EVENT] = image->agent_address + agent->hooks[HOOK_EVENT];
+    return plan_link(mapping->plan, &placement, stubs);
+}
+
+/* A debugger, another profiler or the program itself may have changed the code. */
+static bool code_is_as_in_file(const struct mapping *mapping, int memory)
+{
+    size_t count;
+    const Elf64_Phdr *segment = binary_segments(mapping->module->binary, &count);
+    for (; count--; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        const uint8_t *file =
+            binary_bytes(mapping->module->binary, segment->p_vaddr, segment->p_filesz);
+        g_autofree uint8_t *code = g_malloc(segment->p_filesz + 1);
+        if (!file ||
+            !procfs_peek(memory, mapping->bias + segment->p_vaddr, code, segment->p_filesz) ||
+            memcmp(file, code, segment->p_filesz) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Returns why not, or NULL. */
+static const char *stage(struct process_record *process, struct mapping *mapping,
+                         const uint8_t *uses, struct remote *remote, GArray **regions,
+                         GArray **patches)
+{
+    struct image *image = process->image;
+    if (plan_refusal(mapping->plan))
+        return plan_refusal(mapping->plan);
+    if (image->settings.adapter_options & ADAPTER_ATTACHED &&
+        !code_is_as_in_file(mapping, remote->memory))
+        return "its code in memory differs from the file; restart the program if the file was "
+               "replaced, or if calltime was killed while attached";
+    if (!counter_offset(image, mapping))
+        return "there is no room for its instruction counters";
+    if (!map_stubs(mapping, remote, regions))
+        return "there is no free address space near it";
+
+    size_t size = plan_stub_size(mapping->plan);
+    g_autofree uint8_t *stubs = g_malloc(size);
+    *patches = link_stubs(image, mapping, uses, stubs);
+    if (procfs_poke(remote->memory, mapping->stubs_start, stubs, size) &&
+        procfs_poke(remote->memory, mapping->stubs_end - SHORT_PATHS_BYTES, image->short_paths,
+                    SHORT_PATHS_BYTES))
+        return NULL;
+    g_clear_pointer(patches, g_array_unref);
+    return g_strerror(errno);
+}
+
+static void clear_staged(void *staged)
+{
+    g_array_unref(((struct staged *)staged)->patches);
+}
+
+GArray *loader_stage(struct process_record *process, GArray *planned, struct remote *remote)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct staged));
+    g_autoptr(GArray) regions = planned->len ? procfs_regions(remote->tid) : NULL;
+    g_array_set_clear_func(all, clear_staged);
+
+    for (guint i = 0; i < planned->len; i++) {
+        struct planned *entry = &g_array_index(planned, struct planned, i);
+        struct mapping *mapping = &g_array_index(process->mappings, struct mapping, entry->mapping);
+        struct staged staged = {entry->mapping, NULL};
+        mapping->uses = g_bytes_new_take(entry->uses, plan_function_count(mapping->plan));
+        const char *why_not =
+            stage(process, mapping, entry->uses, remote, &regions, &staged.patches);
+        if (why_not)
+            loader_give_up(process, mapping, why_not);
+        else
+            g_array_append_val(all, staged);
+    }
+    g_array_unref(planned);
+    return all;
+}
+
+void loader_raise_semaphores(const struct mapping *mapping, int memory, int amount)
+{
+    const GArray *probes = mapping->module->probes;
+    for (guint i = 0; i < probes->len; i++) {
+        uint64_t semaphore = g_array_index(probes, struct client_probe, i).semaphore;
+        uint16_t count;
+        if (semaphore && procfs_peek(memory, mapping->bias + semaphore, &count, sizeof count)) {
+            count += amount;
+            procfs_poke(memory, mapping->bias + semaphore, &count, sizeof count);
+        }
+    }
+}

@@ -1,0 +1,283 @@
+/* A listing's instructions: their text and targets, their share of the time, and their counts. */
+#include <inttypes.h>
+
+#include "patch/disassemble.h"
+#include "profile/metrics.h"
+#include "views/listing/parts.h"
+
+#define CONTEXT       2 /* instructions that a trimmed listing keeps around one that matters */
+#define SHORTEST_CUT  4 /* fewer are not worth a line that says so */
+#define DEEPEST_CHAIN 4 /* inlined functions that are named beside an instruction */
+
+struct decoder {
+    struct lister *lister;
+    struct listing *listing;
+    const struct profile_function *function;
+    const struct listings_function *kept;
+    const char **chains; /* for each inlining, once it is asked for */
+    GArray *origins;
+};
+
+static const char *chain_of(struct decoder *decoder, uint32_t inlining)
+{
+    if (inlining == PROFILE_NONE)
+        return NULL;
+    if (decoder->chains[inlining])
+        return decoder->chains[inlining];
+    g_autoptr(GString) chain = g_string_new(NULL);
+    unsigned depth = 0;
+    for (uint32_t at = inlining; at != PROFILE_NONE; depth++) {
+        const struct listings_inlining *link = listings_inlining_at(decoder->kept, at);
+        const char *name = decoder->lister->listings->names->pdata[link->name];
+        at = link->parent;
+        /* The ends say most: what the code is, and which of the function's calls brought it. */
+        if (depth < DEEPEST_CHAIN - 1 || at == PROFILE_NONE)
+            g_string_append_printf(chain, "%s%s", depth ? " < " : "", name);
+        else if (depth == DEEPEST_CHAIN - 1)
+            g_string_append(chain, " < ...");
+    }
+    return decoder->chains[inlining] = lister_text(decoder->lister, chain->str);
+}
+
+static const char *offset_name(struct lister *lister, const char *name, const char *suffix,
+                               uint64_t offset)
+{
+    return offset ? lister_printf(lister, "%s%s+0x%" PRIx64, name, suffix, offset)
+                  : lister_printf(lister, "%s%s", name, suffix);
+}
+
+static bool name_own_target(struct decoder *decoder, struct listing_instruction *instruction)
+{
+    for (unsigned i = 0; i < decoder->kept->parts->len; i++) {
+        const struct listings_part *part = listings_part_at(decoder->kept, i);
+        uint64_t offset = instruction->target - part->address;
+        if (offset >= g_bytes_get_size(part->bytes))
+            continue;
+        instruction->target_function = decoder->listing->function;
+        instruction->target_name =
+            offset_name(decoder->lister, decoder->function->name, i ? ".cold" : "", offset);
+        return true;
+    }
+    return false;
+}
+
+static void name_target(struct decoder *decoder, struct listing_instruction *instruction)
+{
+    struct lister *lister = decoder->lister;
+    uint32_t module = decoder->function->module;
+    if (!instruction->target || name_own_target(decoder, instruction))
+        return;
+    instruction->target_function = lister_function_at(lister, module, instruction->target);
+    if (instruction->target_function != PROFILE_NONE) {
+        const struct profile_function *function =
+            profile_function_at(lister->profile, instruction->target_function);
+        instruction->target_name =
+            offset_name(lister, function->name, "", instruction->target - function->address);
+        return;
+    }
+    const char *name = listings_target_name(lister->listings, module, instruction->target);
+    instruction->target_name = lister_text(lister, name);
+    if (name && (g_str_has_suffix(name, "@plt") || g_str_has_suffix(name, "@got"))) {
+        g_autofree char *import = g_strndup(name, strlen(name) - strlen("@plt"));
+        instruction->target_function = lister_function_named(lister, import);
+    }
+}
+
+static bool same_origin(const struct listing_instruction *a, const struct listing_instruction *b)
+{
+    return a->file == b->file && a->line == b->line && a->inlined == b->inlined &&
+           a->call_file == b->call_file && a->call_line == b->call_line;
+}
+
+static void add_instruction(struct decoder *decoder, struct listing_instruction instruction,
+                            struct listing_origin origin)
+{
+    GArray *all = decoder->listing->instructions;
+    instruction.file = origin.file;
+    instruction.line = origin.line;
+    instruction.inlined = chain_of(decoder, origin.inlining);
+    instruction.call_file = PROFILE_NONE;
+    for (uint32_t at = origin.inlining; at != PROFILE_NONE;) {
+        const struct listings_inlining *link = listings_inlining_at(decoder->kept, at);
+        instruction.call_file = link->call_file;
+        instruction.call_line = link->call_line;
+        at = link->parent;
+    }
+    instruction.starts_line =
+        !all->len || instruction.starts_part ||
+        !same_origin(&instruction, listing_instruction_at(decoder->listing, all->len - 1));
+    name_target(decoder, &instruction);
+    g_array_append_val(all, instruction);
+    g_array_append_val(decoder->origins, origin);
+}
+
+static void decode_part(struct decoder *decoder, const struct listings_part *part, bool cold)
+{
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(part->bytes, &size);
+    struct listing_origin origin = {PROFILE_NONE, 0, PROFILE_NONE};
+    struct disassembly decoded;
+    for (size_t at = 0, row = 0; at < size; at += decoded.size) {
+        for (; row < part->rows->len && listings_row_at(part, row)->offset <= at; row++) {
+            const struct listings_row *next = listings_row_at(part, row);
+            origin = (struct listing_origin){next->file, next->line, next->inlining};
+        }
+        disassemble(bytes + at, size - at, part->address + at, &decoded);
+        struct listing_instruction instruction = {
+            .address = part->address + at,
+            .size = decoded.size,
+            .bytes = bytes + at,
+            .text = g_string_chunk_insert_const(decoder->lister->strings, decoded.text),
+            .kind = decoded.kind,
+            .target = decoded.target,
+            .target_function = PROFILE_NONE,
+            .executed = PROFILE_UNKNOWN,
+            .taken = PROFILE_UNKNOWN,
+            .not_taken = PROFILE_UNKNOWN,
+            .starts_part = cold && at == 0,
+        };
+        add_instruction(decoder, instruction, origin);
+    }
+}
+
+/* The first of a function's measurements that is at or past an address. */
+static uint32_t first_measured(const struct lister *lister, const struct lister_function *function,
+                               uint64_t address)
+{
+    uint32_t low = function->first_instruction, high = low + function->instruction_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (profile_instruction_at(lister->profile, middle)->address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Code may jump into an instruction, past a prefix, so one may have several measurements. */
+static void measure(const struct lister *lister, const struct lister_function *function,
+                    struct listing_instruction *instruction)
+{
+    uint32_t end = function->first_instruction + function->instruction_count;
+    for (uint32_t i = first_measured(lister, function, instruction->address); i < end; i++) {
+        const struct profile_instruction *measured = profile_instruction_at(lister->profile, i);
+        if (measured->address - instruction->address >= instruction->size)
+            break;
+        instruction->samples += MAX(measured->samples, 0);
+        instruction->executed = metrics_add_known(instruction->executed, measured->executed);
+        instruction->taken = metrics_add_known(instruction->taken, measured->taken);
+    }
+}
+
+/* Rounding is done on the running sum, so that the shares add up to the whole. */
+static void share_time(struct listing *listing)
+{
+    int64_t samples = 0, shared = 0;
+    for (unsigned i = 0; i < listing->instructions->len; i++) {
+        struct listing_instruction *instruction = listing_instruction_at(listing, i);
+        if (!listing->samples) {
+            instruction->cpu_ns = listing->cpu_ns ? PROFILE_UNKNOWN : 0;
+            continue;
+        }
+        samples += instruction->samples;
+        instruction->cpu_ns = (__int128)listing->cpu_ns * samples / listing->samples - shared;
+        shared += instruction->cpu_ns;
+    }
+}
+
+static void add_to_mix(GArray *mix, const char *kind, int64_t executed)
+{
+    for (unsigned i = 0; i < mix->len; i++) {
+        struct listing_mix *share = &g_array_index(mix, struct listing_mix, i);
+        if (g_str_equal(share->kind, kind)) {
+            share->executed += executed;
+            return;
+        }
+    }
+    struct listing_mix share = {kind, executed};
+    g_array_append_val(mix, share);
+}
+
+static int compare_mix(const void *left, const void *right)
+{
+    const struct listing_mix *a = left, *b = right;
+    return (a->executed < b->executed) - (a->executed > b->executed);
+}
+
+/* In a function that was counted, an instruction without a count never ran. */
+static void total_counts(struct listing *listing)
+{
+    bool counted = false;
+    for (unsigned i = 0; i < listing->instructions->len; i++)
+        counted |= listing_instruction_at(listing, i)->executed >= 0;
+    if (!counted)
+        return;
+    listing->executed = listing->taken = listing->not_taken = 0;
+    for (unsigned i = 0; i < listing->instructions->len; i++) {
+        struct listing_instruction *instruction = listing_instruction_at(listing, i);
+        instruction->executed = MAX(instruction->executed, 0);
+        if (!instruction->executed && g_str_equal(instruction->kind, "branch"))
+            instruction->taken = 0;
+        if (instruction->taken >= 0) {
+            instruction->not_taken = instruction->executed - instruction->taken;
+            listing->taken += instruction->taken;
+            listing->not_taken += instruction->not_taken;
+        }
+        listing->executed += instruction->executed;
+        if (instruction->executed)
+            add_to_mix(listing->mix, instruction->kind, instruction->executed);
+    }
+    g_array_sort(listing->mix, compare_mix);
+}
+
+static void mark_hot(struct listing *listing)
+{
+    int64_t most = 0;
+    for (unsigned i = 0; i < listing->instructions->len; i++)
+        most = MAX(most, listing_instruction_at(listing, i)->samples);
+    for (unsigned i = 0; i < listing->instructions->len; i++) {
+        struct listing_instruction *instruction = listing_instruction_at(listing, i);
+        instruction->hot = listing_is_hot(instruction->samples, most);
+    }
+}
+
+/* Cuts the middle out of each long run of instructions that have no time and never ran. */
+static void trim(struct listing *listing)
+{
+    unsigned count = listing->instructions->len;
+    for (unsigned start = 0, end = 0; start < count; start = ++end) {
+        while (end < count && !listing_instruction_at(listing, end)->samples &&
+               listing_instruction_at(listing, end)->executed <= 0)
+            end++;
+        int from = start ? start + CONTEXT : 0, to = end < count ? (int)end - CONTEXT : (int)count;
+        /* With nothing measured, there is nothing to trim the listing to. */
+        if (to - from < SHORTEST_CUT || end - start == count)
+            continue;
+        while (from < to)
+            listing_instruction_at(listing, from++)->trimmed = true;
+    }
+}
+
+GArray *listing_add_code(struct lister *lister, struct listing *listing,
+                         const struct listings_function *kept)
+{
+    g_autofree const char **chains = g_new0(const char *, kept->inlinings->len);
+    struct decoder decoder = {
+        .lister = lister,
+        .listing = listing,
+        .function = profile_function_at(lister->profile, listing->function),
+        .kept = kept,
+        .chains = chains,
+        .origins = g_array_new(FALSE, FALSE, sizeof(struct listing_origin)),
+    };
+    for (unsigned i = 0; i < kept->parts->len; i++)
+        decode_part(&decoder, listings_part_at(kept, i), i > 0);
+    for (unsigned i = 0; i < listing->instructions->len; i++)
+        measure(lister, &lister->functions[listing->function], listing_instruction_at(listing, i));
+    share_time(listing);
+    total_counts(listing);
+    mark_hot(listing);
+    trim(listing);
+    return decoder.origins;
+}

@@ -1,0 +1,222 @@
+#include "profile/metrics.h"
+#include "views/listing/parts.h"
+#include "views/terminal.h"
+
+#define TAB_WIDTH       8
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct entry {
+    uint32_t module, function;
+    uint64_t start, end;
+};
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    if (a->module != b->module)
+        return a->module < b->module ? -1 : 1;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static int compare_entry_with_place(const void *item, const void *key)
+{
+    const struct entry *entry = item, *place = key;
+    if (entry->module != place->module)
+        return entry->module < place->module ? -1 : 1;
+    return (entry->start > place->start) - (entry->end <= place->start);
+}
+
+static void total_functions(struct lister *lister)
+{
+    const struct profile *profile = lister->profile;
+    for (unsigned i = 0; i < profile->functions->len; i++)
+        lister->functions[i].calls = PROFILE_UNKNOWN;
+    for (unsigned i = 0; i < profile->contexts->len; i++) {
+        const struct profile_context *context = profile_context_at(profile, i);
+        struct lister_function *function = &lister->functions[context->function];
+        function->calls = metrics_add_known(function->calls, context->calls);
+        function->cpu_ns += metrics_time_of(context).cpu_ns;
+    }
+    for (unsigned i = 0; i < profile->instructions->len; i++) {
+        const struct profile_instruction *instruction = profile_instruction_at(profile, i);
+        struct lister_function *function = &lister->functions[instruction->function];
+        if (!function->instruction_count++)
+            function->first_instruction = i;
+        function->samples += MAX(instruction->samples, 0);
+    }
+}
+
+static void index_function(struct lister *lister, uint32_t index)
+{
+    const struct profile_function *function = profile_function_at(lister->profile, index);
+    if (function->type != PROFILE_FUNC)
+        return;
+    if (profile_module_at(lister->profile, function->module)->native) {
+        struct entry entry = {function->module, index, function->address,
+                              function->address + function->size};
+        g_array_append_val(lister->entries, entry);
+        bool shared = g_hash_table_contains(lister->by_name, function->name);
+        g_hash_table_insert(lister->by_name, (char *)function->name,
+                            GUINT_TO_POINTER(shared ? PROFILE_NONE : index));
+        return;
+    }
+    const struct listings_function *kept = listings_find_function(lister->listings, index);
+    if (!kept || kept->file == PROFILE_NONE)
+        return;
+    if (!lister->definitions[kept->file])
+        lister->definitions[kept->file] = g_array_new(FALSE, FALSE, sizeof index);
+    g_array_append_val(lister->definitions[kept->file], index);
+}
+
+struct lister *lister_new(const struct profile *profile)
+{
+    struct listings *none = profile->listings ? NULL : listings_new();
+    const struct listings *listings = profile->listings ?: none;
+    struct lister *lister = g_new(struct lister, 1);
+    *lister = (struct lister){
+        .profile = profile,
+        .listings = listings,
+        .no_listings = none,
+        .functions = g_new0(struct lister_function, profile->functions->len),
+        .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)),
+        .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+        .lines = g_new0(GPtrArray *, listings->files->len),
+        .definitions = g_new0(GArray *, listings->files->len),
+        .strings = g_string_chunk_new(1 << 16),
+    };
+    total_functions(lister);
+    for (uint32_t i = 0; i < profile->functions->len; i++)
+        index_function(lister, i);
+    g_array_sort(lister->entries, compare_entries);
+    return lister;
+}
+
+void lister_free(struct lister *lister)
+{
+    for (unsigned i = 0; i < lister->listings->files->len; i++) {
+        g_clear_pointer(&lister->lines[i], g_ptr_array_unref);
+        g_clear_pointer(&lister->definitions[i], g_array_unref);
+    }
+    listings_free(lister->no_listings);
+    g_free(lister->functions);
+    g_array_unref(lister->entries);
+    g_hash_table_unref(lister->by_name);
+    g_free(lister->lines);
+    g_free(lister->definitions);
+    g_string_chunk_free(lister->strings);
+    g_free(lister);
+}
+
+int64_t lister_cpu_ns(const struct lister *lister, uint32_t function)
+{
+    return lister->functions[function].cpu_ns;
+}
+
+int64_t lister_samples(const struct lister *lister, uint32_t function)
+{
+    return lister->functions[function].samples;
+}
+
+uint32_t lister_function_at(const struct lister *lister, uint32_t module, uint64_t address)
+{
+    struct entry place = {.module = module, .start = address};
+    unsigned index;
+    if (!g_array_binary_search(lister->entries, &place, compare_entry_with_place, &index))
+        return PROFILE_NONE;
+    return g_array_index(lister->entries, struct entry, index).function;
+}
+
+uint32_t lister_function_named(const struct lister *lister, const char *name)
+{
+    void *function;
+    if (!g_hash_table_lookup_extended(lister->by_name, name, NULL, &function))
+        return PROFILE_NONE;
+    return GPOINTER_TO_UINT(function);
+}
+
+const char *lister_text(struct lister *lister, const char *text)
+{
+    if (!text)
+        return NULL;
+    g_autofree char *escaped = terminal_escape(text);
+    return g_string_chunk_insert_const(lister->strings, escaped);
+}
+
+const char *lister_printf(struct lister *lister, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return lister_text(lister, text);
+}
+
+const char *lister_path(struct lister *lister, uint32_t file)
+{
+    if (file == PROFILE_NONE)
+        return NULL;
+    return lister_text(lister, listings_file_at(lister->listings, file)->path);
+}
+
+/* Appends a line's bytes with tabs expanded, and whatever is not printable UTF-8 as \xNN. */
+static void append_shown(GString *shown, const char *start, const char *end)
+{
+    int column = 0;
+    while (start < end) {
+        const char *stop = start;
+        while (stop < end && *stop && *stop != '\t' && *stop != '\f')
+            stop++;
+        g_autofree char *piece = g_strndup(start, stop - start);
+        g_autofree char *escaped = terminal_escape(piece);
+        g_string_append(shown, escaped);
+        if (stop == end)
+            break;
+        column += terminal_width_of(escaped);
+        size_t before = shown->len;
+        if (*stop == '\t')
+            g_string_append_printf(shown, "%*s", TAB_WIDTH - column % TAB_WIDTH, "");
+        else if (!*stop)
+            g_string_append(shown, "\\x00");
+        column += shown->len - before;
+        start = stop + 1;
+    }
+}
+
+/* Lines end as compilers count them: at LF, CRLF or a lone CR. */
+static GPtrArray *split_lines(struct lister *lister, GBytes *text)
+{
+    GPtrArray *lines = g_ptr_array_new();
+    size_t size = 0;
+    const char *at = text ? g_bytes_get_data(text, &size) : NULL;
+    if (!size)
+        return lines;
+    const char *end = at + size;
+    if (size >= strlen(BYTE_ORDER_MARK) &&
+        memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        at += strlen(BYTE_ORDER_MARK);
+    g_autoptr(GString) shown = g_string_new(NULL);
+    while (at < end) {
+        const char *stop = at;
+        while (stop < end && *stop != '\n' && *stop != '\r')
+            stop++;
+        append_shown(g_string_truncate(shown, 0), at, stop);
+        g_ptr_array_add(lines, g_string_chunk_insert(lister->strings, g_strchomp(shown->str)));
+        at = stop + (stop < end) + (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
+    }
+    return lines;
+}
+
+uint32_t lister_line_count(struct lister *lister, uint32_t file)
+{
+    if (file == PROFILE_NONE)
+        return 0;
+    if (!lister->lines[file])
+        lister->lines[file] = split_lines(lister, listings_file_at(lister->listings, file)->text);
+    return lister->lines[file]->len;
+}
+
+const char *lister_line(struct lister *lister, uint32_t file, uint32_t line)
+{
+    return line && line <= lister_line_count(lister, file) ? lister->lines[file]->pdata[line - 1]
+                                                           : NULL;
+}

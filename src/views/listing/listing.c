@@ -1,0 +1,144 @@
+#include "views/listing/parts.h"
+#include "views/units.h"
+
+#define FEW_SAMPLES         30
+#define MISSING_FILES_NAMED 2
+
+static void clear_line(void *item)
+{
+    g_clear_pointer(&((struct listing_line *)item)->remarks, g_array_unref);
+}
+
+static void clear_section(void *item)
+{
+    g_array_unref(((struct listing_section *)item)->lines);
+}
+
+void listing_note(struct lister *lister, struct listing *listing, const char *text)
+{
+    char *note = (char *)lister_text(lister, text);
+    if (note && !g_ptr_array_find(listing->notes, note, NULL))
+        g_ptr_array_add(listing->notes, note);
+}
+
+struct listing_section *listing_add_section(struct listing *listing, uint32_t file,
+                                            const char *inlined)
+{
+    struct listing_section section = {
+        .file = file,
+        .inlined = inlined,
+        .lines = g_array_new(FALSE, FALSE, sizeof(struct listing_line)),
+    };
+    g_array_set_clear_func(section.lines, clear_line);
+    g_array_append_val(listing->sections, section);
+    return listing_section_at(listing, listing->sections->len - 1);
+}
+
+struct listing_line listing_blank_line(struct lister *lister, uint32_t file, uint32_t number)
+{
+    return (struct listing_line){
+        .number = number,
+        .text = lister_line(lister, file, number),
+        .samples = PROFILE_UNKNOWN,
+        .cpu_ns = PROFILE_UNKNOWN,
+        .self_cpu_ns = PROFILE_UNKNOWN,
+        .executed = PROFILE_UNKNOWN,
+        .instructions = PROFILE_UNKNOWN,
+        .function = PROFILE_NONE,
+    };
+}
+
+static void note_samples(struct lister *lister, struct listing *listing)
+{
+    if (!listing->cpu_ns || listing->samples >= FEW_SAMPLES)
+        return;
+    if (!listing->samples)
+        listing_note(lister, listing,
+                     "No sample fell in this function, so its time is on no line.");
+    else
+        listing_note(lister, listing,
+                     lister_printf(lister, "The time is shared out by only %s sample%s.",
+                                   units_count(listing->samples).text,
+                                   units_plural(listing->samples)));
+}
+
+/* A doubtful file is always named. Of missing ones, which may be a whole library's, only a few. */
+static void note_files(struct lister *lister, struct listing *listing)
+{
+    g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < listing->sections->len; i++) {
+        const struct listing_section *section = listing_section_at(listing, i);
+        struct listings_file *file = listings_file_at(lister->listings, section->file);
+        if (section->trimmed && !file->text)
+            continue;
+        if (!file->text)
+            g_hash_table_add(missing, file);
+        if (file->text || g_hash_table_size(missing) <= MISSING_FILES_NAMED)
+            listing_note(lister, listing, file->problem);
+    }
+    int more = (int)g_hash_table_size(missing) - MISSING_FILES_NAMED;
+    if (more > 0)
+        listing_note(lister, listing,
+                     lister_printf(lister, "The text of %d more file%s is missing.", more,
+                                   units_plural(more)));
+}
+
+static struct listing *build(struct lister *lister, uint32_t index, bool whole_file)
+{
+    const struct profile_function *function = profile_function_at(lister->profile, index);
+    const struct lister_function *totals = &lister->functions[index];
+    struct listing *listing = g_new(struct listing, 1);
+    *listing = (struct listing){
+        .function = index,
+        .managed = !profile_module_at(lister->profile, function->module)->native,
+        .calls = totals->calls,
+        .cpu_ns = totals->cpu_ns,
+        .samples = totals->samples,
+        .executed = function->instructions,
+        .taken = PROFILE_UNKNOWN,
+        .not_taken = PROFILE_UNKNOWN,
+        .unplaced_cpu_ns = totals->cpu_ns,
+        .notes = g_ptr_array_new(),
+        .mix = g_array_new(FALSE, FALSE, sizeof(struct listing_mix)),
+        .instructions = g_array_new(FALSE, FALSE, sizeof(struct listing_instruction)),
+        .sections = g_array_new(FALSE, FALSE, sizeof(struct listing_section)),
+    };
+    g_array_set_clear_func(listing->sections, clear_section);
+
+    const struct listings_function *kept = listings_find_function(lister->listings, index);
+    if (!kept) {
+        listing_note(lister, listing, "The profile holds no code or source for this function.");
+        return listing;
+    }
+    listing_note(lister, listing, kept->problem);
+    if (listing->managed) {
+        listing_add_methods(lister, listing, kept, whole_file);
+        note_files(lister, listing);
+    } else if (kept->parts->len) {
+        g_autoptr(GArray) origins = listing_add_code(lister, listing, kept);
+        listing_add_source(lister, listing, kept, origins);
+        note_files(lister, listing);
+        note_samples(lister, listing);
+        listing_add_remarks(lister, listing, kept);
+    }
+    return listing;
+}
+
+struct listing *listing_new(struct lister *lister, uint32_t function)
+{
+    return build(lister, function, false);
+}
+
+struct listing *listing_new_whole(struct lister *lister, uint32_t function)
+{
+    return build(lister, function, true);
+}
+
+void listing_free(struct listing *listing)
+{
+    g_ptr_array_unref(listing->notes);
+    g_array_unref(listing->mix);
+    g_array_unref(listing->instructions);
+    g_array_unref(listing->sections);
+    g_free(listing);
+}

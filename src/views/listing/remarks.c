@@ -1,0 +1,173 @@
+/* The compiler's commentary on a listing: its flags, its remarks, and the inlining that DWARF
+ * shows. */
+#include "views/listing/parts.h"
+
+/* How surely a remark is about the function, and not about another made from the same line. */
+enum relevance {
+    OF_ANOTHER,
+    OF_A_CLONE, /* "sum" for "sum.constprop.0", or the reverse */
+    OF_THIS,
+};
+
+struct commentary {
+    struct lister *lister;
+    const struct listings_function *kept;
+    const struct listings_unit *unit;
+    const char *name;
+};
+
+static enum relevance relevance_of(const struct commentary *commentary, const char *symbol)
+{
+    if (!symbol || g_str_equal(symbol, commentary->name))
+        return OF_THIS;
+    const char *own = commentary->kept->symbol ?: "";
+    size_t length = strcspn(symbol, ".");
+    if (length != strlen(own) || strncmp(symbol, own, length) != 0)
+        return OF_ANOTHER;
+    /* A demangled name has the suffix too, as in "sum(int) [clone .constprop.0]". */
+    bool same = symbol[length] ? strstr(commentary->name, symbol + length) != NULL
+                               : !strchr(commentary->name, '.');
+    return same ? OF_THIS : OF_A_CLONE;
+}
+
+static void add_remark(struct listing_line *line, struct listing_remark remark)
+{
+    if (!line->remarks)
+        line->remarks = g_array_new(FALSE, FALSE, sizeof remark);
+    for (unsigned i = 0; i < line->remarks->len; i++)
+        if (g_array_index(line->remarks, struct listing_remark, i).text == remark.text)
+            return;
+    g_array_append_val(line->remarks, remark);
+}
+
+static unsigned first_remark(const struct listings_unit *unit, uint32_t file, uint32_t line)
+{
+    unsigned low = 0, high = unit->remarks->len;
+    while (low < high) {
+        unsigned middle = low + (high - low) / 2;
+        const struct listings_remark *remark = listings_remark_at(unit, middle);
+        if (remark->file < file || (remark->file == file && remark->line < line))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/*
+ * Of each pass's remarks on a line, takes those that are most surely about this function. A
+ * function's own line may make do with another's, since DWARF and the record name constructors
+ * differently; an inlined line may not, since each copy fares differently.
+ */
+static void add_recorded(const struct commentary *commentary, const struct listing_section *section,
+                         struct listing_line *line)
+{
+    const struct listings_unit *unit = commentary->unit;
+    unsigned start = first_remark(unit, section->file, line->number);
+    unsigned end = first_remark(unit, section->file, line->number + 1);
+    if (start >= end)
+        return;
+    g_autoptr(GHashTable) best = g_hash_table_new(g_str_hash, g_str_equal);
+    bool named = false;
+    for (unsigned i = start; i < end; i++) {
+        const struct listings_remark *remark = listings_remark_at(unit, i);
+        enum relevance relevance = relevance_of(commentary, remark->symbol);
+        named |= remark->symbol && relevance != OF_ANOTHER;
+        if (relevance > GPOINTER_TO_UINT(g_hash_table_lookup(best, remark->pass)))
+            g_hash_table_insert(best, (char *)remark->pass, GUINT_TO_POINTER(relevance));
+    }
+    for (unsigned i = start; i < end; i++) {
+        const struct listings_remark *remark = listings_remark_at(unit, i);
+        enum relevance relevance = relevance_of(commentary, remark->symbol);
+        if (relevance < GPOINTER_TO_UINT(g_hash_table_lookup(best, remark->pass)) ||
+            (section->inlined && !remark->symbol) ||
+            (relevance == OF_ANOTHER && (section->inlined || named)))
+            continue;
+        add_remark(line, (struct listing_remark){listings_remark_kinds[remark->kind],
+                                                 lister_text(commentary->lister, remark->pass),
+                                                 lister_text(commentary->lister, remark->text)});
+    }
+}
+
+static int compare_line_with_number(const void *item, const void *key)
+{
+    uint32_t number = ((const struct listing_line *)item)->number, wanted = *(const uint32_t *)key;
+    return (number > wanted) - (number < wanted);
+}
+
+static struct listing_line *find_line(struct listing *listing, const char *inlined, uint32_t file,
+                                      uint32_t number)
+{
+    for (unsigned i = 0, index; i < listing->sections->len; i++) {
+        struct listing_section *section = listing_section_at(listing, i);
+        if (section->inlined == inlined && section->file == file &&
+            g_array_binary_search(section->lines, &number, compare_line_with_number, &index))
+            return listing_line_at(section, index);
+    }
+    return NULL;
+}
+
+static bool tells_of_inlining(const struct listing_line *line, const char *name)
+{
+    for (unsigned i = 0; line->remarks && i < line->remarks->len; i++) {
+        struct listing_remark remark = g_array_index(line->remarks, struct listing_remark, i);
+        if (remark.kind == listings_remark_kinds[LISTINGS_PASSED] &&
+            g_str_has_suffix(remark.pass, "inline") && !g_str_has_prefix(remark.text, "inlined ") &&
+            strstr(remark.text, name))
+            return true;
+    }
+    return false;
+}
+
+static void add_inlinings(struct lister *lister, struct listing *listing,
+                          const struct listings_function *kept)
+{
+    g_autofree const char **names = g_new(const char *, kept->inlinings->len);
+    for (unsigned i = 0; i < kept->inlinings->len; i++) {
+        const struct listings_inlining *inlining = listings_inlining_at(kept, i);
+        names[i] = lister_text(lister, lister->listings->names->pdata[inlining->name]);
+        struct listing_line *line =
+            find_line(listing, inlining->parent == PROFILE_NONE ? NULL : names[inlining->parent],
+                      inlining->call_file, inlining->call_line);
+        if (line && !tells_of_inlining(line, names[i]))
+            add_remark(line,
+                       (struct listing_remark){listings_remark_kinds[LISTINGS_PASSED], "inline",
+                                               lister_printf(lister, "inlined %s", names[i])});
+    }
+}
+
+static const char *advice(const struct listings_unit *unit)
+{
+    if (unit->problem || unit->remarks_from || g_str_has_prefix(unit->producer, "GNU AS "))
+        return unit->problem;
+    if (strstr(unit->producer, "-fsave-optimization-record"))
+        return "The compiler's optimization record was not found; --remarks DIR says where it is.";
+    if (strstr(unit->producer, "rustc"))
+        return NULL;
+    if (strstr(unit->producer, "clang") && !strstr(unit->producer, " -"))
+        return "To see what was vectorised, unrolled or inlined, and why not, build with "
+               "-fsave-optimization-record; to see Clang's flags, with -grecord-command-line.";
+    return "To see what was vectorised, unrolled or inlined, and why not, build with "
+           "-fsave-optimization-record.";
+}
+
+void listing_add_remarks(struct lister *lister, struct listing *listing,
+                         const struct listings_function *kept)
+{
+    if (kept->unit == PROFILE_NONE)
+        return;
+    struct commentary commentary = {lister, kept, listings_unit_at(lister->listings, kept->unit),
+                                    profile_function_at(lister->profile, listing->function)->name};
+    if (*commentary.unit->producer)
+        listing->compiler = lister_text(lister, commentary.unit->producer);
+    /* A distribution's library, whose paths are relative and lead nowhere, is not the user's to
+     * build. */
+    if (g_path_is_absolute(commentary.unit->directory) || lister_line_count(lister, kept->file))
+        listing_note(lister, listing, advice(commentary.unit));
+    for (unsigned i = 0; i < listing->sections->len; i++) {
+        struct listing_section *section = listing_section_at(listing, i);
+        for (unsigned j = 0; j < section->lines->len; j++)
+            add_recorded(&commentary, section, listing_line_at(section, j));
+    }
+    add_inlinings(lister, listing, kept);
+}

@@ -1,0 +1,180 @@
+#include "views/labels.h"
+#include "views/text/summary.h"
+#include "views/units.h"
+#include "views/view.h"
+
+#include <string.h>
+
+enum {
+    USUAL_ROWS = 25
+};
+
+struct report_row {
+    struct metrics_row metrics;
+    double shares[COLUMNS]; /* of <Total>, for the columns in `share_keys` */
+};
+
+static const char *const share_keys[COLUMNS] = {
+    [COLUMN_CALLS] = "calls_pct",         [COLUMN_WALL_EXCL] = "wall_excl_pct",
+    [COLUMN_WALL_INCL] = "wall_incl_pct", [COLUMN_CPU_EXCL] = "cpu_excl_pct",
+    [COLUMN_CPU_INCL] = "cpu_incl_pct",   [COLUMN_USER_EXCL] = "user_excl_pct",
+    [COLUMN_USER_INCL] = "user_incl_pct", [COLUMN_SYS_EXCL] = "sys_excl_pct",
+    [COLUMN_SYS_INCL] = "sys_incl_pct",   [COLUMN_INSTRUCTIONS] = "instructions_pct",
+};
+
+struct layout {
+    struct table *table;
+    enum column_id sort;
+    bool present[COLUMNS];
+};
+
+static void add_share(struct layout *layout, enum column_id id, enum table_flags flags)
+{
+    struct column share = {.key = share_keys[id],
+                           .title = "%",
+                           .kind = COLUMN_PERCENT,
+                           .offset = offsetof(struct report_row, shares) + id * sizeof(double)};
+    if (share.key)
+        table_add_column(layout->table, &share, flags);
+}
+
+static enum table_flags flags_of(enum column_id id)
+{
+    if (column_is_text(&columns[id]))
+        return TABLE_ELASTIC;
+    return columns[id].kind == COLUMN_TIME && share_keys[id] ? TABLE_ESTIMABLE : TABLE_FIXED;
+}
+
+/* The column that the rows are sorted by is always there, with its percentage. */
+static void add_column(struct layout *layout, enum column_id id, enum table_flags flags)
+{
+    if (layout->present[id])
+        return;
+    layout->present[id] = true;
+    table_add_column(layout->table, &columns[id], (id == layout->sort ? 0 : flags) | flags_of(id));
+    if (id == layout->sort)
+        add_share(layout, id, TABLE_FIXED);
+    else if (id == COLUMN_WALL_EXCL || id == COLUMN_WALL_INCL)
+        add_share(layout, id, TABLE_OPTIONAL);
+}
+
+static bool has_events(const GArray *rows)
+{
+    for (guint i = 0; i < rows->len; i++)
+        if (!g_str_equal(g_array_index(rows, struct metrics_row, i).type,
+                         profile_type_name(PROFILE_FUNC)))
+            return true;
+    return false;
+}
+
+static void add_origin_columns(struct layout *layout, const struct view *view,
+                               enum metrics_group group)
+{
+    if (group == METRICS_BY_RUN || view->profile->runs->len > 1) {
+        add_column(layout, COLUMN_RUN, TABLE_FIXED);
+        add_column(layout, COLUMN_HOST, TABLE_OPTIONAL);
+    }
+    if (group != METRICS_BY_RUN)
+        add_column(layout, COLUMN_PID, group == METRICS_BY_THREAD ? TABLE_OPTIONAL : TABLE_FIXED);
+    if (group == METRICS_BY_THREAD)
+        add_column(layout, COLUMN_TID, TABLE_FIXED);
+}
+
+static void lay_out_text(struct layout *layout, const struct view *view, enum metrics_group group,
+                         const struct metrics_row *total, const GArray *rows)
+{
+    bool by_function = group == METRICS_BY_FUNCTION,
+         by_code = by_function || group == METRICS_BY_MODULE;
+    bool by_wall = layout->sort == COLUMN_WALL_EXCL || layout->sort == COLUMN_WALL_INCL;
+    add_column(layout, COLUMN_CALLS, TABLE_FIXED);
+    add_column(layout, COLUMN_WALL_EXCL, TABLE_FIXED);
+    if (by_code)
+        add_column(layout, COLUMN_WALL_INCL, by_wall ? TABLE_FIXED : TABLE_OPTIONAL);
+    if (total->instructions >= 0)
+        add_column(layout, COLUMN_INSTRUCTIONS, TABLE_FIXED);
+    add_column(layout, COLUMN_CPU_EXCL, by_function ? TABLE_SPARE : TABLE_OPTIONAL);
+    add_column(layout, COLUMN_SYS_EXCL, TABLE_SPARE);
+    if (by_function) {
+        add_column(layout, COLUMN_P50, TABLE_SPARE);
+        add_column(layout, COLUMN_P99, TABLE_SPARE);
+    }
+    if (layout->sort != COLUMN_NAME)
+        add_column(layout, layout->sort, TABLE_FIXED);
+    if (!by_code)
+        add_origin_columns(layout, view, group);
+    if (by_function && has_events(rows))
+        add_column(layout, COLUMN_TYPE, TABLE_FIXED);
+    if (by_function)
+        add_column(layout, COLUMN_MODULE, TABLE_OPTIONAL);
+    add_column(layout, COLUMN_NAME, TABLE_FIXED);
+}
+
+static void lay_out_data(struct layout *layout)
+{
+    for (int id = 0; id < COLUMNS; id++)
+        table_add_column(layout->table, &columns[id], TABLE_FIXED);
+    for (int id = 0; id < COLUMNS; id++)
+        add_share(layout, id, TABLE_FIXED);
+}
+
+static void add_row(struct table *table, const struct metrics_row *metrics, const char *name,
+                    const struct metrics_row *total)
+{
+    struct report_row row = {.metrics = *metrics};
+    row.metrics.name = name;
+    for (int id = 0; id < COLUMNS; id++)
+        if (share_keys[id])
+            row.shares[id] = units_share(column_number(&columns[id], metrics),
+                                         column_number(&columns[id], total));
+    table_add_row(table, &row, metrics == total ? TERMINAL_CYAN : TERMINAL_PLAIN);
+}
+
+/* Where width counts, a Java method goes without its package, which is its module. */
+static const char *without_module(const char *label, const char *module)
+{
+    size_t length = module ? strlen(module) : 0;
+    return length && strncmp(label, module, length) == 0 && label[length] == '.'
+               ? label + length + 1
+               : label;
+}
+
+guint view_report_table(const struct view *view, const struct report_options *options)
+{
+    const struct column *sort = options->sort ?: &columns[COLUMN_WALL_EXCL];
+    g_autoptr(metrics_t) metrics = metrics_new(view->profile, options->group, view->threads);
+    g_autoptr(GArray) rows = view_select_rows(view, metrics, sort);
+    guint omitted = rows->len - MIN(rows->len, view_limit(view, USUAL_ROWS));
+    g_array_set_size(rows, rows->len - omitted);
+
+    struct layout layout = {.table = table_new(view->out, view->format), .sort = sort - columns};
+    if (options->chosen)
+        for (const struct column *const *column = options->chosen; *column; column++)
+            table_add_column(layout.table, *column, flags_of(*column - columns));
+    else if (view->format == TABLE_TEXT)
+        lay_out_text(&layout, view, options->group, &metrics->total, rows);
+    else
+        lay_out_data(&layout);
+
+    g_auto(GStrv) labels = view->format == TABLE_TEXT ? labels_new(view->profile) : NULL;
+    bool is_narrow = !options->chosen && terminal_of(view->out).width;
+    add_row(layout.table, &metrics->total, metrics->total.name, &metrics->total);
+    for (guint i = 0; i < rows->len; i++) {
+        const struct metrics_row *row = &g_array_index(rows, struct metrics_row, i);
+        bool labelled = labels && row->function != PROFILE_NONE;
+        const char *label = labelled ? labels[row->function] : row->name;
+        add_row(layout.table, row,
+                labelled && is_narrow ? without_module(label, row->module) : label,
+                &metrics->total);
+    }
+    table_finish(layout.table);
+    return omitted;
+}
+
+void view_report(const struct view *view, const struct report_options *options)
+{
+    if (view->format == TABLE_TEXT)
+        view_summary_heading(view->profile, view->out);
+    view_print_omitted(view, view_report_table(view, options), "row");
+    if (view->format == TABLE_TEXT)
+        view_summary_caveats(view->profile, view->path, view->out);
+}
