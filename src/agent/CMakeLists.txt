@@ -1,5 +1,6 @@
 # The agent is a flat, freestanding image that the recorder copies into the program.
-file(GLOB sources CONFIGURE_DEPENDS *.c *.S ../d/vm/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c *.S ../arch/${CMAKE_SYSTEM_PROCESSOR}/guest_*.[cS]
+     ../d/vm/*.c ../flow/writer.c)
 add_executable(agent ${sources})
 target_compile_options(agent PRIVATE
   -O2 -fPIE -ffreestanding -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector

@@ -26,7 +26,6 @@ static struct agent_api api = {
     .begin_world_stop = managed_begin_world_stop,
     .end_world_stop = managed_end_world_stop,
     .finished = observer_finished,
-    .script = &script_api,
 };
 
 /* Returns the address of its adapter_start, or 0. */
@@ -59,6 +58,7 @@ void adapter_trigger(unsigned trigger, struct registers *registers)
         return;
     if (!start && !(start = load()))
         return;
+    api.script = agent.observer ? agent.observer->adapter_api : NULL;
     api.options = agent.settings.adapter_options;
     if ((uint8_t)call_foreign(start, &api, trigger, registers))
         agent.segment->adapter_started = true;

@@ -21,6 +21,7 @@ struct agent {
     struct thread *idle;     /* the %gs base of threads that are not measured */
     bool confined;           /* under a seccomp filter, any system call of ours might be fatal */
     struct call_costs costs; /* the native or the managed ones */
+    const struct observer *observer; /* or NULL */
     struct settings settings;
 };
 

@@ -10,7 +10,8 @@ SECTIONS {
     .gnu.hash : { *(.gnu.hash) }
     .hash : { *(.hash) }
     .rela.dyn ALIGN(8) : { agent_relocations = .; *(.rela.*) agent_relocations_end = .; }
-    .data ALIGN(4096) : { agent_data = .; *(.data .data.* .got .got.plt) } :data
+    .data ALIGN(4096) : { agent_data = .; agent_observers = .; KEEP(*(.observers)) agent_observers_end = .;
+                          *(.data .data.* .got .got.plt) } :data
     .dynamic : { *(.dynamic) }
     .bss : { *(.bss .bss.* COMMON) agent_end = .; }
     /DISCARD/ : { *(.eh_frame .note.* .comment .interp) }

@@ -87,7 +87,8 @@ void calibration_run(void)
     thread->state = THREAD_RUNNING;
     managed_function = FUNCTION_DEFINED | memory_offset(definition) / DEFINITION_ALIGNMENT;
 
-    settings->observer = OBSERVER_NONE;
+    const struct observer *observer = agent.observer;
+    agent.observer = NULL;
     settings->untimed = false;
     if (settings->time_all)
         calibration_hooks.enter = calibration_hooks.timed_enter;
@@ -97,4 +98,5 @@ void calibration_run(void)
     shared->managed_costs = costs_of(&thread->lane, managed_call);
     threads_set_gs(agent.idle);
     *settings = *shared;
+    agent.observer = observer;
 }

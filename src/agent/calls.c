@@ -10,8 +10,8 @@ void calls_close_slowly(struct lane *lane, const struct registers *registers)
         if (!(frame->flags & FRAME_PARTIAL))
             latency_record(lane, node, (uint64_t)times.inclusive, (uint64_t)times.exclusive);
     }
-    if (agent.settings.observer)
-        observe_call(lane, FLOW_RETURN, function, registers);
+    if (agent.observer)
+        observe_call(lane, agent.observer->leave, function, registers);
     calls_pop(lane);
 }
 
@@ -35,8 +35,8 @@ void calls_suspend(struct lane *lane, struct lifted_call *call)
         call->inclusive_ns = times.inclusive;
         call->exclusive_ns = times.exclusive;
     }
-    if (agent.settings.observer)
-        observe_call(lane, FLOW_SUSPEND, call->function, NULL);
+    if (agent.observer)
+        observe_call(lane, agent.observer->suspend, call->function, NULL);
     calls_pop(lane);
 }
 
@@ -64,6 +64,6 @@ void calls_resume(struct lane *lane, const struct lifted_call *call)
         publish(lane->top, frame);
     }
     lane_move_to(lane, node);
-    if (agent.settings.observer)
-        observe_call(lane, FLOW_RESUME, call->function, NULL);
+    if (agent.observer)
+        observe_call(lane, agent.observer->resume, call->function, NULL);
 }

@@ -92,15 +92,15 @@ ALWAYS_INLINE void calls_open(struct lane *lane, struct node *node, struct call_
         publish(lane->top, frame);
     }
     lane_move_to(lane, node);
-    if (unlikely(agent.settings.observer))
-        observe_call(lane, FLOW_ENTER, node->function, site.registers);
+    if (unlikely(agent.observer))
+        observe_call(lane, agent.observer->enter, node->function, site.registers);
 }
 
 ALWAYS_INLINE void calls_close(struct lane *lane, const struct registers *registers)
 {
     struct frame *frame = lane->top;
     uint64_t flags = frame_flags(frame);
-    if (unlikely(flags & FRAME_PARTIAL || agent.settings.observer)) {
+    if (unlikely(flags & FRAME_PARTIAL || agent.observer)) {
         calls_close_slowly(lane, registers);
         return;
     }

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "agent/system.h"
+#include "arch/guest.h"
 
 /* Code that makes no system call leaves the processor only when preempted, which is for longer. */
 enum {

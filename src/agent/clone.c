@@ -14,8 +14,8 @@
 #include "agent/parking.h"
 #include "agent/requests.h"
 #include "agent/stacks.h"
-#include "agent/system.h"
 #include "agent/threads.h"
+#include "arch/guest.h"
 
 enum {
     NOTES = 256,

@@ -1,6 +1,6 @@
 #include "agent/memory.h"
 
-#include "agent/system.h"
+#include "arch/guest.h"
 #include "segment/blocks.h"
 
 enum {

@@ -1,35 +1,74 @@
 #include "agent/observe.h"
 
+#include <time.h>
+
 #include "agent/calls.h"
-#include "agent/observer.h"
+#include "agent/requests.h"
+
+extern const struct observer agent_observers[], agent_observers_end[];
+
+const struct observer *observe_find(uint32_t id)
+{
+    for (const struct observer *observer = agent_observers; observer < agent_observers_end;
+         observer++)
+        if (observer->id == id)
+            return observer;
+    return NULL;
+}
+
+void *observer_memory(void)
+{
+    return (char *)agent.segment + agent.settings.blocks_end;
+}
 
 static struct observation observation_of(struct lane *lane, const struct registers *registers)
 {
     struct thread *thread = lane->thread;
-    return (struct observation){observe_region(),
+    return (struct observation){observer_memory(),
                                 thread->observer_words,
                                 lane->observer_scratch,
                                 thread->process->pid,
                                 thread->tid,
-                                registers};
+                                registers,
+                                lane};
 }
 
-void observe_call(struct lane *lane, enum flow_kind kind, uint32_t function,
+void observe_call(struct lane *lane, observer_call *operation, uint32_t function,
                   const struct registers *registers)
 {
-    if (lane->thread->state != THREAD_RUNNING && agent.settings.observer == OBSERVER_SCRIPT)
+    /* The calls that a parent opens for its child are not the child's doing. */
+    if (!operation || lane->thread->state != THREAD_RUNNING)
         return;
     struct observation observation = observation_of(lane, registers);
-    if (agent.settings.observer == OBSERVER_FLOW)
-        flow_write(lane, kind, function);
-    else if (kind == FLOW_ENTER)
-        script_enter(&observation, function & ~FUNCTION_ALWAYS_TIMED);
-    else if (kind == FLOW_RETURN)
-        script_return(&observation, function & ~FUNCTION_ALWAYS_TIMED);
-    else if (kind == FLOW_THREAD_END)
-        script_thread_end(&observation);
-    if (lane->thread->state == THREAD_RUNNING && !agent.settings.untimed)
+    operation(&observation, function);
+    if (!agent.settings.untimed)
         clock_skip_span(lane);
+}
+
+void observe_thread_end(struct lane *lane)
+{
+    struct observation observation = observation_of(lane, NULL);
+    agent.observer->thread_end(&observation);
+}
+
+struct observer_clocks observer_clocks(const struct observation *observation)
+{
+    const struct lane *lane = observation->hook_level;
+    int64_t wall = lane_net_ns(lane);
+    return (struct observer_clocks){lane->span_start_ns, wall, wall - (int64_t)lane->off_cpu_ns,
+                                    lane->level};
+}
+
+bool observer_await(bool (*ready)(const void *), const void *argument)
+{
+    static const struct timespec pause = {.tv_nsec = 1000000};
+    struct patience patience = {0};
+    while (!ready(argument)) {
+        system_call(SYS_nanosleep, &pause);
+        if (!requests_recorder_lives(&patience, 1))
+            return false;
+    }
+    return true;
 }
 
 static void run(void (*fire)(const struct observation *, const void *), const void *argument,
@@ -54,7 +93,7 @@ void observer_run(void (*fire)(const struct observation *, const void *), const 
 
 static void fire_probe(const struct observation *observation, const void *argument)
 {
-    script_probe(observation, *(const uint32_t *)argument);
+    agent.observer->probe(observation, *(const uint32_t *)argument);
 }
 
 void observe_probe(uint32_t argument, const struct registers *registers)
@@ -65,7 +104,7 @@ void observe_probe(uint32_t argument, const struct registers *registers)
 static void fire_tick(const struct observation *observation, const void *argument)
 {
     const struct tick *tick = argument;
-    script_tick(observation, tick->address, tick->sys_us);
+    agent.observer->tick(observation, tick->address, tick->sys_us);
 }
 
 void observe_tick(uint64_t address, bool in_kernel)

@@ -1,18 +1,14 @@
-/* The agent's side of observer.h: hands events to flow or to the D interpreter. */
+/* The agent's side of observer.h: hands events to the recording's observer. */
 #pragma once
 
 #include "agent/agent.h"
-#include "segment/flow.h"
+#include "agent/observer.h"
 
-void observe_call(struct lane *lane, enum flow_kind kind, uint32_t function,
+/* NULL if there is none with this id. */
+const struct observer *observe_find(uint32_t id);
+
+void observe_call(struct lane *lane, observer_call *operation, uint32_t function,
                   const struct registers *registers);
 void observe_probe(uint32_t argument, const struct registers *registers);
 void observe_tick(uint64_t address, bool in_kernel);
-
-static inline void *observe_region(void)
-{
-    return (char *)agent.segment + agent.settings.blocks_end;
-}
-
-/* In flow.c. Waits while the ring is full. */
-void flow_write(struct lane *lane, enum flow_kind kind, uint32_t function);
+void observe_thread_end(struct lane *lane);

@@ -1,13 +1,14 @@
 /*
- * An observer sees each event as it happens. There are two: flow, and the D interpreter. Both are
- * part of the agent and live by its rules, and neither is re-entered with the same `scratch`.
+ * An observer sees each event as it happens, inside the program. It is linked into the agent and
+ * lives by the agent's rules. The agent knows it only by its table of operations, and never enters
+ * it again with the same `scratch`.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "segment/hooks.h"
+#include "segment/segment.h"
 
 /* What an observer knows of the calling thread. */
 struct observation {
@@ -19,6 +20,7 @@ struct observation {
     int32_t pid, tid;
     /* NULL for a call that ends without returning, and in a runtime adapter. */
     const struct registers *registers;
+    const void *hook_level; /* the agent's own */
 };
 
 enum {
@@ -30,16 +32,40 @@ uint64_t observer_timestamp(void);
 uint64_t observer_cpu_time(void);
 /* The numbers of the thread's open functions, innermost first. Returns how many were stored. */
 unsigned observer_stack(uint32_t *functions, uint64_t *return_addresses, unsigned limit);
-/* True once calltime has detached or died: nobody will read the observer_memory again. */
+/* True once calltime has detached or died: nobody will read the observer's memory again. */
 bool observer_finished(void);
 /* For a runtime adapter's probe: runs `fire` as an event of the calling thread. */
 void observer_run(void (*fire)(const struct observation *, const void *), const void *argument);
 
-/* The D interpreter, in script/. */
-void script_enter(const struct observation *observation, uint32_t function);
-void script_return(const struct observation *observation, uint32_t function);
-void script_probe(const struct observation *observation, uint32_t argument);
-/* A CPU-time tick, from a signal handler. `registers` is NULL. */
-void script_tick(const struct observation *observation, uint64_t address, bool in_kernel);
-void script_thread_end(const struct observation *observation);
-extern const struct script_api script_api;
+/* Sleeps until `ready` holds. Returns false if the recorder has gone meanwhile. */
+bool observer_await(bool (*ready)(const void *), const void *argument);
+void *observer_memory(void);
+
+/* The clocks at the event. `wall_ns` and `cpu_ns` leave out calltime's cost. */
+struct observer_clocks {
+    uint64_t timestamp_ns;
+    int64_t wall_ns, cpu_ns;
+    unsigned level; /* each level of signal handlers that interrupted a hook has its own clocks */
+};
+
+struct observer_clocks observer_clocks(const struct observation *observation);
+
+typedef void observer_call(const struct observation *observation, uint32_t function);
+
+/* Any operation but thread_end may be NULL. */
+struct observer {
+    uint32_t id; /* by which a recording asks for it */
+    observer_call *enter, *leave;
+    observer_call *suspend, *resume; /* of a fiber's or a generator's call */
+    /* At an instruction that the recording's client chose, with the client's argument. */
+    void (*probe)(const struct observation *observation, uint32_t argument);
+    /* At a tick of the thread's CPU clock. `registers` is NULL. */
+    void (*tick)(const struct observation *observation, uint64_t address, bool in_kernel);
+    void (*thread_end)(const struct observation *observation);
+    const void *adapter_api; /* handed to a runtime's adapter */
+};
+
+/* The linker gathers the tables, so the agent names none of them. */
+#define DEFINE_OBSERVER(name)                                                                      \
+    __attribute__((section(".observers"), used,                                                    \
+                   aligned(8))) static const struct observer name##_observer

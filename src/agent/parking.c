@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-#include "agent/system.h"
+#include "arch/guest.h"
 
 enum {
     BUCKETS = 1 << 16,

@@ -8,7 +8,7 @@
 
 #include "agent/clock.h"
 #include "agent/lane.h"
-#include "agent/system.h"
+#include "arch/guest.h"
 
 enum {
     WAIT_MS = 50,

@@ -7,9 +7,9 @@
 #include "agent/calibration.h"
 #include "agent/calls.h"
 #include "agent/requests.h"
-#include "agent/system.h"
 #include "agent/threads.h"
 #include "agent/ticks.h"
+#include "arch/guest.h"
 
 void agent_start(const struct start *start);
 
@@ -20,6 +20,7 @@ static void set_up(struct segment *segment)
 {
     agent.segment = segment;
     agent.settings = segment->settings;
+    agent.observer = observe_find(agent.settings.observer);
     agent.idle = threads_new_idle();
     agent.process = threads_new_process(NULL);
     system_call(SYS_madvise, segment, agent.settings.size, MADV_DONTDUMP);

@@ -9,9 +9,9 @@
 #include "agent/calls.h"
 #include "agent/clone.h"
 #include "agent/requests.h"
-#include "agent/system.h"
 #include "agent/threads.h"
 #include "agent/ticks.h"
+#include "arch/guest.h"
 
 /* The collector holds the thread across the exec, to put the agent into the new program. */
 static void before_exec(struct thread *thread, int directory, const char *path)

@@ -4,8 +4,8 @@
 #include <linux/prctl.h>
 
 #include "agent/calls.h"
-#include "agent/system.h"
 #include "agent/ticks.h"
+#include "arch/guest.h"
 
 static struct frame idle_frames[2] = {{.sp = INT64_MAX}};
 
@@ -106,8 +106,8 @@ void threads_end(struct thread *thread)
     lane_abandon_inner(thread);
     calls_close_above(lane, lane->frames);
     clock_pause(lane);
-    if (agent.settings.observer)
-        observe_call(lane, FLOW_THREAD_END, 0, NULL);
+    if (agent.observer)
+        observe_thread_end(lane);
     threads_read_name(thread);
     ticks_stop(thread);
     threads_set_gs(agent.idle);

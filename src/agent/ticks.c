@@ -12,7 +12,7 @@
 #include "agent/clock.h"
 #include "agent/observe.h"
 #include "agent/requests.h"
-#include "agent/system.h"
+#include "arch/guest.h"
 #include "segment/adapter.h"
 
 /* The calling thread's clocks, as the kernel's MAKE_THREAD_CPUCLOCK numbers them. */
@@ -114,7 +114,7 @@ static void record(struct thread *thread, uint64_t address, uint32_t elapsed_us)
             (struct tick){lane_innermost(&thread->lane), address, elapsed_us - sys_us, sys_us};
         publish(thread->ticks_written, thread->ticks_written + 1);
     }
-    if (agent.settings.observer == OBSERVER_SCRIPT)
+    if (agent.observer && agent.observer->tick)
         observe_tick(address, sys_us > elapsed_us / 2);
 }
 

@@ -31,7 +31,7 @@ struct client_probe {
 /* Any callback may be NULL. They run on several threads, but one at a time. */
 struct record_client {
     void *self;
-    enum observer observer;
+    enum observer_id observer;
     bool untimed; /* the observer needs no CPU time, so the agent reads no clock for calls */
     size_t observer_memory_size; /* zeroed shared memory for the observer; only what is touched
                                     costs */

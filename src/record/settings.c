@@ -98,7 +98,7 @@ static bool pack_patterns(char *list, char **patterns, const char *option, GErro
 
 bool settings_init(struct settings *settings, const struct record_options *options, GError **error)
 {
-    enum observer observer = options->client ? options->client->observer : OBSERVER_NONE;
+    enum observer_id observer = options->client ? options->client->observer : OBSERVER_NONE;
     *settings = (struct settings){
         .blocks_end = MIN(options->memory_limit ? options->memory_limit : DEFAULT_MEMORY_LIMIT,
                           MAX_MEMORY_LIMIT),

@@ -25,6 +25,8 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
+#include "arch/guest.h"
+
 enum hook {
     HOOK_ENTER,
     HOOK_RETURN,
@@ -56,22 +58,6 @@ enum jump_flag {
 #define WATCHED_SYSCALLS                                                                           \
     SYS_clone, SYS_clone3, SYS_fork, SYS_vfork, SYS_execve, SYS_execveat, SYS_exit,                \
         SYS_exit_group, SYS_rt_sigaction, SYS_sigaltstack, SYS_prctl, SYS_seccomp
-
-/* What HOOK_EVENT saves, lowest address first. The program goes on with any change made here. */
-struct registers {
-    uint64_t rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15;
-    uint64_t flags;
-    uint64_t stub_address;
-    uint64_t event;
-    uint64_t argument;
-    uint8_t red_zone[128];
-};
-
-/* The program's %rsp at the hook. */
-static inline uint64_t registers_sp(const struct registers *registers)
-{
-    return (uint64_t)(registers + 1);
-}
 
 /*
  * A function's number, as stubs push it. Zero means "not measured". The low bits are serial,

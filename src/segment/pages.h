@@ -1,6 +1,11 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/mman.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* since Linux 5.14; before that it only fails */
+#endif
 
 enum {
     PAGE_BYTES = 4096

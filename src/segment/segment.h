@@ -23,7 +23,7 @@ static inline uint64_t clock_scale_ns(const struct clock_scale *scale, uint64_t 
     return (uint64_t)((unsigned __int128)(ticks * 2) * scale->multiplier >> 64) + scale->offset_ns;
 }
 
-enum observer {
+enum observer_id {
     OBSERVER_NONE,
     OBSERVER_FLOW,
     OBSERVER_SCRIPT,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/observer.h"
-#include "agent/system.h"
+#include "arch/guest.h"
 #include "d/vm/machine.h"
 
 enum {
@@ -111,7 +111,7 @@ static uint64_t caller(struct machine *machine)
 {
     const struct firing *firing = machine->firing;
     if (firing->place != AT_OTHER && firing->registers)
-        return *(const uint64_t *)registers_sp(firing->registers);
+        return registers_return_address(firing->registers);
     struct frames frames = read_frames(machine, 1);
     return frames.count ? frames.return_addresses[0] : 0;
 }

@@ -1,10 +1,10 @@
 /* Turns the agent's events into firings. This file alone is not also part of the command. */
 
+#include <string.h>
 #include <time.h>
 
-#include "agent/observe.h"
 #include "agent/observer.h"
-#include "agent/system.h"
+#include "arch/guest.h"
 #include "d/vm/machine.h"
 
 /* What the observer's words hold: the thread's slot, and the workspace of a firing in progress. */
@@ -167,26 +167,29 @@ sites_of(const struct observation *observation, uint32_t function)
     return map[serial];
 }
 
-void script_enter(const struct observation *observation, uint32_t function)
+static void script_enter(const struct observation *observation, uint32_t function)
 {
     const struct script_site *site = site_at(observation, sites_of(observation, function).entry);
     const struct registers *from = observation->registers;
     if (!site || !from)
         return;
-    uint64_t arguments[] = {from->rdi, from->rsi, from->rdx, from->rcx, from->r8, from->r9};
+    uint64_t arguments[REGISTERS_ARGUMENT_COUNT];
+    for (unsigned i = 0; i < REGISTERS_ARGUMENT_COUNT; i++)
+        arguments[i] = *registers_argument(from, i);
     struct firing firing =
         firing_of(observation, site, arguments, sizeof arguments / sizeof *arguments);
     firing.place = AT_ENTRY;
     fire(observation, &firing);
 }
 
-void script_return(const struct observation *observation, uint32_t function)
+static void script_return(const struct observation *observation, uint32_t function)
 {
     const struct script_site *site = site_at(observation, sites_of(observation, function).leave);
     const struct registers *from = observation->registers;
     if (!site)
         return;
-    uint64_t arguments[] = {from ? from->argument : 0, from ? from->rax : 0, from ? from->rdx : 0};
+    uint64_t arguments[] = {from ? from->argument : 0, from ? registers_result(from, 0) : 0,
+                            from ? registers_result(from, 1) : 0};
     struct firing firing =
         firing_of(observation, site, arguments, sizeof arguments / sizeof *arguments);
     firing.address += arguments[0];
@@ -194,7 +197,7 @@ void script_return(const struct observation *observation, uint32_t function)
     fire(observation, &firing);
 }
 
-void script_probe(const struct observation *observation, uint32_t argument)
+static void script_probe(const struct observation *observation, uint32_t argument)
 {
     const struct script_site *site = site_at(observation, argument);
     if (site && is_running(observation)) {
@@ -204,7 +207,7 @@ void script_probe(const struct observation *observation, uint32_t argument)
 }
 
 /* The kernel's tick has its own rate, so each probe fires once for each of its periods gone by. */
-void script_tick(const struct observation *observation, uint64_t address, bool in_kernel)
+static void script_tick(const struct observation *observation, uint64_t address, bool in_kernel)
 {
     const struct script_state *state = observation->observer_memory;
     if (!state->profile_sites[0] || !is_running(observation))
@@ -227,7 +230,7 @@ void script_tick(const struct observation *observation, uint64_t address, bool i
     }
 }
 
-void script_thread_end(const struct observation *observation)
+static void script_thread_end(const struct observation *observation)
 {
     struct script_thread *thread = thread_at(observation, observation->thread_words[THREAD_SLOT]);
     if (thread->tid == observation->tid)
@@ -261,7 +264,7 @@ static void fire_runtime_probe(const struct observation *observation, const void
 
 static bool api_enabled(enum script_probe probe)
 {
-    return ((const struct script_state *)observe_region())->runtime_sites[probe];
+    return ((const struct script_state *)observer_memory())->runtime_sites[probe];
 }
 
 static void api_fire(enum script_probe probe, const uint64_t *arguments)
@@ -272,7 +275,17 @@ static void api_fire(enum script_probe probe, const uint64_t *arguments)
 
 static bool api_wants_stacks(void)
 {
-    return program_of(&(struct observation){.observer_memory = observe_region()})->wants_stacks;
+    return program_of(&(struct observation){.observer_memory = observer_memory()})->wants_stacks;
 }
 
-const struct script_api script_api = {api_enabled, api_fire, api_wants_stacks};
+static const struct script_api api = {api_enabled, api_fire, api_wants_stacks};
+
+DEFINE_OBSERVER(script) = {
+    .id = OBSERVER_SCRIPT,
+    .enter = script_enter,
+    .leave = script_return,
+    .probe = script_probe,
+    .tick = script_tick,
+    .thread_end = script_thread_end,
+    .adapter_api = &api,
+};

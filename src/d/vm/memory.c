@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "agent/system.h"
+#include "arch/guest.h"
 #include "d/vm/machine.h"
 #include "segment/pages.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "agent/observer.h"
-#include "agent/system.h"
+#include "arch/guest.h"
 #include "d/vm/machine.h"
 
 enum {

@@ -28,10 +28,11 @@ bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
                             struct registers *registers)
 {
     waiting_agent = api;
-    if (trigger == TRIGGER_CREATE && !jvm && registers->rdx) {
+    /* The third argument of JNI_CreateJavaVM. */
+    uint64_t *options = trigger == TRIGGER_CREATE ? registers_argument(registers, 2) : NULL;
+    if (options && *options && !jvm) {
         agent = api;
-        /* The third argument of JNI_CreateJavaVM. */
-        registers->rdx = (uintptr_t)options_add_agent((JavaVMInitArgs *)registers->rdx, own_path());
+        *options = (uintptr_t)options_add_agent((JavaVMInitArgs *)*options, own_path());
     }
     return true;
 }

@@ -1,5 +1,6 @@
 /* The functions that a compiler may call even in freestanding code. */
-#include "agent/agent.h"
+#include <stddef.h>
+#include <stdint.h>
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size)
 {

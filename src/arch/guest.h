@@ -1,0 +1,21 @@
+/*
+ * What code that runs inside the profiled program needs of the processor. Each processor's folder
+ * has a guest.h that defines these, mostly inline:
+ *
+ *   system_call(number, ...)       a system call without libc; it returns -errno
+ *   guest_ticks()                  the processor's cycle counter
+ *   guest_thread_word(offset)      a word of the calling thread's record
+ *   guest_set_thread(record, ...)  makes a record the calling thread's
+ *   guest_add(word, amount)        an addition that a signal handler cannot split
+ *
+ * and `struct registers`, which a hook saves, with these accessors:
+ *
+ *   registers_sp, registers_return_address
+ *   registers_argument, registers_result                  of a function
+ *   registers_syscall_number, registers_syscall_argument  before a system call
+ *   registers_syscall_result                              after it
+ *   registers_spare                                       one that no form of clone reads or writes
+ */
+#pragma once
+
+#include CALLTIME_GUEST_HEADER

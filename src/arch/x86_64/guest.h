@@ -1,0 +1,110 @@
+/* See arch/guest.h. The thread's record is at the %gs base, which Linux programs leave alone. */
+#pragma once
+
+#include <asm/prctl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+static inline long system_call6(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+#define system_call_padded(number, a, b, c, d, e, f, ...)                                          \
+    system_call6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define system_call(...) system_call_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+static inline uint64_t guest_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+static inline uint64_t guest_thread_word(uint64_t offset)
+{
+    uint64_t word;
+    __asm__ volatile("mov %%gs:%1, %0" : "=r"(word) : "m"(*(const uint64_t *)offset));
+    return word;
+}
+
+/* `directly` is whether the kernel lets a program write the register itself. */
+static inline void guest_set_thread(const void *record, bool directly)
+{
+    if (directly)
+        __asm__ volatile("wrgsbase %0" : : "r"(record) : "memory");
+    else
+        system_call(SYS_arch_prctl, ARCH_SET_GS, record);
+}
+
+static inline void guest_add(uint64_t *word, uint64_t amount)
+{
+    __asm__ volatile("addq %1, %0" : "+m"(*word) : "er"(amount) : "memory", "cc");
+}
+
+/* What HOOK_EVENT saves, lowest address first. The program goes on with any change made here. */
+struct registers {
+    uint64_t rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15;
+    uint64_t flags;
+    uint64_t stub_address;
+    uint64_t event;
+    uint64_t argument;
+    uint8_t red_zone[128];
+};
+
+/* How many of a function's arguments are in registers. */
+enum {
+    REGISTERS_ARGUMENT_COUNT = 6
+};
+
+/* The program's stack pointer at the hook. */
+static inline uint64_t registers_sp(const struct registers *registers)
+{
+    return (uint64_t)(registers + 1);
+}
+
+/* At a function's first instruction, or at its return. */
+static inline uint64_t registers_return_address(const struct registers *registers)
+{
+    return *(const uint64_t *)registers_sp(registers);
+}
+
+static inline uint64_t *registers_argument(const struct registers *registers, unsigned index)
+{
+    struct registers *r = (struct registers *)registers;
+    uint64_t *const places[] = {&r->rdi, &r->rsi, &r->rdx, &r->rcx, &r->r8, &r->r9};
+    return places[index];
+}
+
+/* A result has up to two words. */
+static inline uint64_t registers_result(const struct registers *registers, unsigned index)
+{
+    return index ? registers->rdx : registers->rax;
+}
+
+static inline uint32_t registers_syscall_number(const struct registers *registers)
+{
+    return (uint32_t)registers->rax;
+}
+
+static inline uint64_t *registers_syscall_argument(const struct registers *registers,
+                                                   unsigned index)
+{
+    return index == 3 ? (uint64_t *)&registers->r10 : registers_argument(registers, index);
+}
+
+static inline int64_t registers_syscall_result(const struct registers *registers)
+{
+    return (int64_t)registers->rax;
+}
+
+static inline uint64_t *registers_spare(struct registers *registers)
+{
+    return &registers->r9;
+}

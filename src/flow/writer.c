@@ -1,0 +1,71 @@
+/*
+ * The writing end of flow's ring. This file alone is part of the agent. A program that outruns the
+ * reader waits for it.
+ */
+#include "agent/observer.h"
+#include "segment/flow.h"
+
+/*
+ * Room is awaited before a place is taken, since a place that a signal handler leaves unfilled
+ * would hold up the reader. A quarter of the ring is the margin for other threads that do the same.
+ */
+static bool has_room(const void *shared)
+{
+    const struct flow_ring *ring = shared;
+    return (int64_t)(__atomic_load_n(&ring->written, __ATOMIC_RELAXED) -
+                     __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE)) < FLOW_EVENTS / 4 * 3;
+}
+
+static void write_event(const struct observation *observation, enum flow_kind kind,
+                        uint32_t function)
+{
+    struct flow_ring *ring = observation->observer_memory;
+    if (observer_finished() || !(has_room(ring) || observer_await(has_room, ring)))
+        return;
+    struct observer_clocks clocks = observer_clocks(observation);
+    uint64_t position = __atomic_fetch_add(&ring->written, 1, __ATOMIC_RELAXED);
+    struct flow_event *event = &ring->events[position % FLOW_EVENTS];
+    event->timestamp_ns = clocks.timestamp_ns;
+    event->wall_ns = clocks.wall_ns;
+    event->cpu_ns = clocks.cpu_ns;
+    event->function = function;
+    event->pid = observation->pid;
+    event->tid = observation->tid;
+    event->kind = (uint8_t)kind;
+    event->level = (uint8_t)clocks.level;
+    __atomic_store_n(&event->sequence, position + 1, __ATOMIC_RELEASE);
+}
+
+static void enter(const struct observation *observation, uint32_t function)
+{
+    write_event(observation, FLOW_ENTER, function);
+}
+
+static void leave(const struct observation *observation, uint32_t function)
+{
+    write_event(observation, FLOW_RETURN, function);
+}
+
+static void suspend(const struct observation *observation, uint32_t function)
+{
+    write_event(observation, FLOW_SUSPEND, function);
+}
+
+static void resume(const struct observation *observation, uint32_t function)
+{
+    write_event(observation, FLOW_RESUME, function);
+}
+
+static void thread_end(const struct observation *observation)
+{
+    write_event(observation, FLOW_THREAD_END, 0);
+}
+
+DEFINE_OBSERVER(flow) = {
+    .id = OBSERVER_FLOW,
+    .enter = enter,
+    .leave = leave,
+    .suspend = suspend,
+    .resume = resume,
+    .thread_end = thread_end,
+};
