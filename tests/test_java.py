@@ -274,6 +274,13 @@ def test_method_probes_carry_names_and_pair_up(java):
         "method-entry checked(I)I 1 40", "method-return checked(I)I 1 40"}
 
 
+def test_checked_jni_has_no_complaint_about_scripts(java):
+    output = dtrace("""hotspot$target:::class-loaded, hotspot$target:::thread-start,
+        hotspot$target:::object-alloc, hotspot$target:::method-return {}""",
+                    *java, "-Xcheck:jni", "ConstructorThrows")
+    assert output.strip() == "sum 10101210"
+
+
 def test_probes_of_objects_classes_threads_and_collections(java):
     output = dtrace("""
         hotspot$target:::object-alloc /copyinstr(arg1, arg2) == "[I" && arg3 == 24/
@@ -361,7 +368,7 @@ def test_a_narrow_summary_leaves_out_packages_and_points_past_waiting(java):
 
 
 def test_attach_measures_restores_and_can_be_repeated(java):
-    with Server(*java) as server:
+    with Server(*java, "-Xcheck:jni") as server:  # a warning would upset the server's answers
         for calls in (20, 30):
             server.attach(calls, signal.SIGINT)
             assert saved_calls("Server.handle") == saved_calls(SLEEP) == calls

@@ -155,23 +155,23 @@ static bool needs_restoring(jclass class, const char *name)
 static void retransform_loaded(JNIEnv *jni, bool (*is_chosen)(jclass class, const char *name))
 {
     jvm_listen(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, on_class_file);
-    if ((*jni)->PushLocalFrame(jni, 1) != JNI_OK)
-        return;
-    jint loaded = 0, count = 0;
-    JVM_OWNED jclass *classes = NULL;
-    (*jvmti)->GetLoadedClasses(jvmti, &loaded, &classes);
-    for (int i = 0; i < loaded; i++) {
+    JVM_LIST loaded = jvm_list_classes(jni);
+    jclass *classes = loaded.items;
+    int count = 0;
+    for (int i = 0; i < loaded.count; i++) {
         JVM_OWNED char *signature = NULL;
         (*jvmti)->GetClassSignature(jvmti, classes[i], &signature, NULL);
         /* Arrays have no code. Hidden classes, which have a dot in their name, cannot be changed.
          */
         if (signature && signature[0] == 'L' && !strchr(signature, '.') &&
-            is_chosen(classes[i], jvm_class_name(signature)))
-            classes[count++] = classes[i];
+            is_chosen(classes[i], jvm_class_name(signature))) {
+            jclass chosen = classes[i];
+            classes[i] = classes[count];
+            classes[count++] = chosen;
+        }
     }
     for (int done = 0; done < count; done += BATCH_SIZE)
         retransform(classes + done, count - done < BATCH_SIZE ? count - done : BATCH_SIZE);
-    (*jni)->PopLocalFrame(jni, NULL);
 }
 
 void classes_instrument(JNIEnv *jni)

@@ -12,6 +12,7 @@ static void JNICALL on_allocation(jvmtiEnv *environment, JNIEnv *jni, jthread th
                                   jobject object, jclass class, jlong size)
 {
     (void)environment, (void)object;
+    JVM_LOCAL_FRAME(jni);
     JVM_OWNED char *signature = NULL;
     if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL))
         return;
@@ -49,12 +50,12 @@ static void listen_for_allocations(void)
 static uint64_t loader_number(JNIEnv *jni, jclass class)
 {
     static _Atomic jlong last_number;
+    JVM_LOCAL_FRAME(jni);
     jobject loader = NULL;
     jlong number = 0;
     (*jvmti)->GetClassLoader(jvmti, class, &loader);
     if (loader && !(*jvmti)->GetTag(jvmti, loader, &number) && number == 0)
         (*jvmti)->SetTag(jvmti, loader, number = ++last_number);
-    (*jni)->DeleteLocalRef(jni, loader);
     return number;
 }
 
@@ -77,17 +78,14 @@ static void listen_for_classes(JNIEnv *jni)
     if (agent->options & ADAPTER_ATTACHED)
         return;
     /* Those that the JVM loaded in order to start. */
-    jint count = 0;
-    JVM_OWNED jclass *classes = NULL;
-    (*jvmti)->GetLoadedClasses(jvmti, &count, &classes);
-    for (int i = 0; i < count; i++) {
-        on_class_load(jvmti, jni, NULL, classes[i]);
-        (*jni)->DeleteLocalRef(jni, classes[i]);
-    }
+    JVM_LIST classes = jvm_list_classes(jni);
+    for (int i = 0; i < classes.count; i++)
+        on_class_load(jvmti, jni, NULL, classes.items[i]);
 }
 
 static void fire_thread(JNIEnv *jni, enum script_probe probe, jthread thread)
 {
+    JVM_LOCAL_FRAME(jni);
     jvmtiThreadInfo info;
     if ((*jvmti)->GetThreadInfo(jvmti, thread, &info))
         return;

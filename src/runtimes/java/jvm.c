@@ -158,6 +158,45 @@ uint64_t jvm_field_offset(const char *type, const char *field)
     return 0;
 }
 
+JNIEnv *jvm_push_frame(JNIEnv *jni)
+{
+    return jni && (*jni)->PushLocalFrame(jni, 0) == JNI_OK ? jni : NULL;
+}
+
+void jvm_pop_frame(JNIEnv **framed)
+{
+    if (*framed)
+        (**framed)->PopLocalFrame(*framed, NULL);
+}
+
+static struct jvm_list make_list(JNIEnv *jni, jvmtiError (*fill)(jvmtiEnv *, jint *, jobject **))
+{
+    JVM_LOCAL_FRAME(jni);
+    struct jvm_list list = {.jni = jni};
+    fill(jvmti, &list.count, &list.items);
+    (*jni)->EnsureLocalCapacity(jni, list.count);
+    for (int i = 0; i < list.count; i++)
+        list.items[i] = (*jni)->NewGlobalRef(jni, list.items[i]);
+    return list;
+}
+
+struct jvm_list jvm_list_classes(JNIEnv *jni)
+{
+    return make_list(jni, (*jvmti)->GetLoadedClasses);
+}
+
+struct jvm_list jvm_list_threads(JNIEnv *jni)
+{
+    return make_list(jni, (*jvmti)->GetAllThreads);
+}
+
+void jvm_list_release(struct jvm_list *list)
+{
+    for (int i = 0; i < list->count; i++)
+        (*list->jni)->DeleteGlobalRef(list->jni, list->items[i]);
+    jvm_free_pointee(&list->items);
+}
+
 void jvm_free_pointee(void *pointer_to_pointer)
 {
     unsigned char *memory;

@@ -26,6 +26,30 @@ void *jvm_export(JavaVM *vm, const char *name);
 /* Of a field of one of HotSpot's C++ classes, from the table that it keeps for debuggers; or 0. */
 uint64_t jvm_field_offset(const char *type, const char *field);
 
+/*
+ * With -Xcheck:jni, a JNI call prints a warning on the program's output if the thread has more
+ * local references than its innermost frame has declared. JDK 17 counts those of the outer frames
+ * too, which may be the program's. So an event's callback opens a frame before it uses JNI: that
+ * declares all that exist already. The frame is closed at the end of the block.
+ */
+#define JVM_LOCAL_FRAME(jni)                                                                       \
+    __attribute__((cleanup(jvm_pop_frame), unused)) JNIEnv *framed = jvm_push_frame(jni)
+JNIEnv *jvm_push_frame(JNIEnv *jni);
+void jvm_pop_frame(JNIEnv **framed);
+
+/* All loaded classes or all platform threads. There can be thousands, so the references are global
+ * ones, which do not count against the native methods that run while the list is in use. */
+struct jvm_list {
+    JNIEnv *jni;
+    jobject *items;
+    jint count;
+};
+
+#define JVM_LIST __attribute__((cleanup(jvm_list_release))) struct jvm_list
+struct jvm_list jvm_list_classes(JNIEnv *jni);
+struct jvm_list jvm_list_threads(JNIEnv *jni);
+void jvm_list_release(struct jvm_list *list);
+
 /* A cleanup attribute for memory that JVMTI hands out. */
 #define JVM_OWNED __attribute__((cleanup(jvm_free_pointee)))
 void jvm_free_pointee(void *pointer_to_pointer);

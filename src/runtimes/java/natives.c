@@ -114,6 +114,7 @@ static void JNICALL on_bind(jvmtiEnv *environment, JNIEnv *jni, jthread thread, 
                             void *function, void **new_function)
 {
     (void)environment, (void)thread;
+    JVM_LOCAL_FRAME(jni);
     const struct agent_api *current = agent;
     current->begin_own_work();
     *new_function = choose_function(jni, method, function);
@@ -122,6 +123,7 @@ static void JNICALL on_bind(jvmtiEnv *environment, JNIEnv *jni, jthread thread, 
 
 void natives_rebind(JNIEnv *jni, jclass class)
 {
+    JVM_LOCAL_FRAME(jni);
     jint count = 0;
     JVM_OWNED jmethodID *methods = NULL;
     if (!function_word || (*jvmti)->GetClassMethods(jvmti, class, &count, &methods))

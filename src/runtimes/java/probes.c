@@ -150,7 +150,10 @@ static bool define_class(JNIEnv *jni, jclass *class, const char *start, const ch
     if (*class)
         return true;
     jclass defined = (*jni)->DefineClass(jni, NULL, NULL, (const jbyte *)start, end - start);
-    *class = defined ? (*jni)->NewGlobalRef(jni, defined) : NULL;
+    if (!defined)
+        return false;
+    *class = (*jni)->NewGlobalRef(jni, defined);
+    (*jni)->DeleteLocalRef(jni, defined);
     return *class;
 }
 

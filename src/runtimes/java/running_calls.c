@@ -78,13 +78,9 @@ void running_calls_hold(void)
 
 void running_calls_release(JNIEnv *jni)
 {
-    jint count = 0;
-    JVM_OWNED jthread *threads = NULL;
-    (*jvmti)->GetAllThreads(jvmti, &count, &threads);
-    for (int i = 0; i < count; i++) {
-        report_thread(jni, threads[i]);
-        (*jni)->DeleteLocalRef(jni, threads[i]);
-    }
+    JVM_LIST threads = jvm_list_threads(jni);
+    for (int i = 0; i < threads.count; i++)
+        report_thread(jni, threads.items[i]);
     held = false;
 }
 
@@ -151,11 +147,11 @@ void running_calls_update(JNIEnv *jni, uint32_t function, int new_frames)
     bool is_first = !running || running->session != session;
 
     agent->begin_own_work();
+    JVM_LOCAL_FRAME(jni);
     /* Probes also fire in the middle of a virtual thread's mount, and asking for the stack there
      * would wait for that mount to end. */
     jthread thread = threads_current_if_plain(jni);
     int depth = thread ? read_stack(thread, new_frames, methods) : 0;
-    (*jni)->DeleteLocalRef(jni, thread);
     running = is_first ? list_calls(jni, methods, depth < 0 ? 0 : depth) : running;
     agent->end_own_work();
     if (!running)

@@ -25,11 +25,10 @@ uint64_t threads_id(JNIEnv *jni, jthread thread)
 
 uint64_t threads_current_id(JNIEnv *jni)
 {
+    JVM_LOCAL_FRAME(jni);
     jthread thread = NULL;
     (*jvmti)->GetCurrentThread(jvmti, &thread);
-    uint64_t id = threads_id(jni, thread);
-    (*jni)->DeleteLocalRef(jni, thread);
-    return id;
+    return threads_id(jni, thread);
 }
 
 jthread threads_current_if_plain(JNIEnv *jni)
@@ -92,7 +91,10 @@ static void JNICALL on_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 
 static jclass keep_class(JNIEnv *jni, const char *name)
 {
-    return (*jni)->NewGlobalRef(jni, (*jni)->FindClass(jni, name));
+    jclass local = (*jni)->FindClass(jni, name);
+    jclass global = (*jni)->NewGlobalRef(jni, local);
+    (*jni)->DeleteLocalRef(jni, local);
+    return global;
 }
 
 void threads_begin(JNIEnv *jni)
@@ -100,6 +102,7 @@ void threads_begin(JNIEnv *jni)
     jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
     id_field = (*jni)->GetFieldID(jni, class, "tid", "J");
     address_field = (*jni)->GetFieldID(jni, class, "eetop", "J");
+    (*jni)->DeleteLocalRef(jni, class);
     /* JDK 25 lists the field under the base class. */
     system_thread_offset =
         jvm_field_offset("JavaThread", "_osthread") ?: jvm_field_offset("Thread", "_osthread");
