@@ -1,4 +1,4 @@
-// What is known of one function, as src/views/html_details.c and html_listing.c write it.
+// What is known of one function, as src/views/html/details.c and listing.c write it.
 import { readBlock, rowsOf } from "#blocks.js";
 import { summary } from "#profile.js";
 

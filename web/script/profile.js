@@ -1,4 +1,4 @@
-// What every page needs, as src/views/html_data.c writes it. Null is unknown, or none.
+// What every page needs, as src/views/html/data.c writes it. Null is unknown, or none.
 import { readBlock } from "#blocks.js";
 import { baseName } from "#format.js";
 

@@ -67,7 +67,7 @@ static void add_runs(json_t *summary, const struct profile *profile)
     }
 }
 
-/* The page finds these by index, which rows of metrics do not keep. */
+/* The page refers to threads and modules by index, and rows of metrics do not keep those. */
 static void add_threads_and_modules(json_t *summary, const struct profile *profile)
 {
     g_autofree struct metrics_time *by_thread = g_new0(struct metrics_time, profile->threads->len);

@@ -1,5 +1,4 @@
-/* The blocks that describe a whole profile. web/script/profile.js and calltree.js give their types.
- */
+/* The blocks about a whole profile. web/script/profile.js and calltree.js give their types. */
 #pragma once
 
 #include "views/html/json.h"

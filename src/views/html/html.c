@@ -1,3 +1,11 @@
+/*
+ * The report is web/page.html with three things put into it: the style sheets, the script's
+ * modules, and the profile's data as named blocks (json.h). The script draws every page from those
+ * blocks, so this side writes no markup that depends on the profile.
+ *
+ * Blocks are written in the order in which a reader needs them, because the script starts while the
+ * browser is still reading the file.
+ */
 #include "views/html/html.h"
 
 #include "views/html/data.h"

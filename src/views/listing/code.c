@@ -30,7 +30,8 @@ static const char *chain_of(struct decoder *decoder, uint32_t inlining)
         const struct listings_inlining *link = listings_inlining_at(decoder->kept, at);
         const char *name = decoder->lister->listings->names->pdata[link->name];
         at = link->parent;
-        /* The ends say most: what the code is, and which of the function's calls brought it. */
+        /* A long chain loses its middle. Its start says what the code is, and its end says which
+         * of the function's own calls brought the code in. */
         if (depth < DEEPEST_CHAIN - 1 || at == PROFILE_NONE)
             g_string_append_printf(chain, "%s%s", depth ? " < " : "", name);
         else if (depth == DEEPEST_CHAIN - 1)
@@ -155,7 +156,7 @@ static uint32_t first_measured(const struct lister *lister, const struct lister_
     return low;
 }
 
-/* Code may jump into an instruction, past a prefix, so one may have several measurements. */
+/* A jump may land inside an instruction, so every measurement within its bytes counts for it. */
 static void measure(const struct lister *lister, const struct lister_function *function,
                     struct listing_instruction *instruction)
 {

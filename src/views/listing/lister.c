@@ -1,3 +1,7 @@
+/*
+ * The lister holds what would be slow to work out again for each listing: every function's totals,
+ * indexes that resolve a call's target, and source files split into lines that are safe to show.
+ */
 #include "profile/metrics.h"
 #include "views/listing/parts.h"
 #include "views/terminal.h"
@@ -110,11 +114,6 @@ void lister_free(struct lister *lister)
 int64_t lister_cpu_ns(const struct lister *lister, uint32_t function)
 {
     return lister->functions[function].cpu_ns;
-}
-
-int64_t lister_samples(const struct lister *lister, uint32_t function)
-{
-    return lister->functions[function].samples;
 }
 
 uint32_t lister_function_at(const struct lister *lister, uint32_t module, uint64_t address)

@@ -1,3 +1,9 @@
+/*
+ * Builds a listing in steps. For native code, code.c decodes the instructions and gives them their
+ * samples, source.c adds those up by line, and remarks.c attaches what the compiler said. For Ruby,
+ * Python and Java, methods.c does it all. This file runs the steps, and writes the notes that tell
+ * the reader what is missing or doubtful.
+ */
 #include "views/listing/parts.h"
 #include "views/units.h"
 
@@ -62,7 +68,10 @@ static void note_samples(struct lister *lister, struct listing *listing)
                                    units_plural(listing->samples)));
 }
 
-/* A doubtful file is always named. Of missing ones, which may be a whole library's, only a few. */
+/*
+ * A file whose text may not be what was compiled is always named. Only a few missing files are,
+ * since one function can have code inlined from most of a library's headers.
+ */
 static void note_files(struct lister *lister, struct listing *listing)
 {
     g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL);

@@ -16,9 +16,8 @@ struct lister *lister_new(const struct profile *profile);
 void lister_free(struct lister *lister);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(lister_t, lister_free)
 
-/* A function's exclusive CPU time, and its samples. Cheap, for choosing what to list. */
+/* A function's exclusive CPU time. It needs no listing, so it serves to choose what to list. */
 int64_t lister_cpu_ns(const struct lister *lister, uint32_t function);
-int64_t lister_samples(const struct lister *lister, uint32_t function);
 
 /* A file is an index into profile->listings->files. */
 const char *lister_path(struct lister *lister, uint32_t file);
@@ -33,7 +32,7 @@ struct listing_instruction {
     const uint8_t *bytes;
     const char *text;         /* "jne 0x1180" */
     const char *kind;         /* its class in the instruction mix */
-    uint64_t target;          /* of a branch, a call or a %rip-relative operand, or 0 */
+    uint64_t target;          /* of a branch, a call or an operand relative to the code, or 0 */
     const char *target_name;  /* "main+0x20", "puts@plt", or NULL */
     uint32_t target_function; /* the profile's function that it leads to, this one included */
     uint32_t file, line;      /* innermost; PROFILE_NONE and 0 if it has none */
@@ -49,7 +48,7 @@ struct listing_instruction {
 
 struct listing_remark {
     const char *kind; /* "passed", "missed" or "analysis" */
-    const char *pass; /* the compiler's name for it; "inline" too for what DWARF tells */
+    const char *pass; /* the compiler's name for the pass; inlining found in DWARF is "inline" */
     const char *text;
 };
 
@@ -102,8 +101,7 @@ typedef struct listing {
 
 /* Never NULL: a function with nothing to list has notes that say why. */
 struct listing *listing_new(struct lister *lister, uint32_t function);
-/* For a managed function, its whole file, with the times of all methods there. Otherwise as above.
- */
+/* As above, but a Ruby, Python or Java function gets its whole file, with every method's time. */
 struct listing *listing_new_whole(struct lister *lister, uint32_t function);
 void listing_free(struct listing *listing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(listing_t, listing_free)

@@ -9,11 +9,11 @@
 #define SHARE_WIDTH 7
 #define LINE_WIDTH  5
 #define CODE_WIDTH  40 /* of an instruction that its target's name follows */
-#define OWN_TARGET_WIDTH                                                                           \
-    48                /* the function's own name is in the heading, so it may be shortened         \
-                       */
-#define MAX_REMARKS 8 /* on one line of a trimmed listing */
+#define MAX_REMARKS 8  /* on one line of a trimmed listing */
 #define MAX_COUNTS  3
+
+/* The heading has the function's own name in full, so a branch within it may shorten the name. */
+#define OWN_TARGET_WIDTH 48
 
 /* The columns to the left of the code. */
 struct margin {
@@ -161,7 +161,10 @@ static void print_place(const struct margin *margin, struct place place, const c
     say(margin, TERMINAL_PLAIN, "\n");
 }
 
-/* Inlined code comes under the function's own line that calls it, of which `own` is the last. */
+/*
+ * Inlined code is printed under the function's own line that calls it. `own` is the last such line
+ * that was printed, which need not be printed again.
+ */
 static void print_origin(const struct margin *margin, const struct listing_instruction *instruction,
                          struct place *own)
 {

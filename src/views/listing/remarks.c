@@ -1,5 +1,11 @@
-/* The compiler's commentary on a listing: its flags, its remarks, and the inlining that DWARF
- * shows. */
+/*
+ * The compiler's commentary on a listing: its flags, its remarks, and the inlining that DWARF
+ * shows.
+ *
+ * A remark names a line and the symbol that was being compiled. One line can become many functions
+ * (template instances, clones and inlined copies), each optimized differently, so a line's remarks
+ * must be sifted by their symbol.
+ */
 #include "views/listing/parts.h"
 
 /* How surely a remark is about the function, and not about another made from the same line. */
@@ -160,8 +166,8 @@ void listing_add_remarks(struct lister *lister, struct listing *listing,
                                     profile_function_at(lister->profile, listing->function)->name};
     if (*commentary.unit->producer)
         listing->compiler = lister_text(lister, commentary.unit->producer);
-    /* A distribution's library, whose paths are relative and lead nowhere, is not the user's to
-     * build. */
+    /* A unit with a relative directory and no source belongs to a distribution's library. The user
+     * cannot rebuild that, so advice about compiler flags would be noise. */
     if (g_path_is_absolute(commentary.unit->directory) || lister_line_count(lister, kept->file))
         listing_note(lister, listing, advice(commentary.unit));
     for (unsigned i = 0; i < listing->sections->len; i++) {

@@ -12,7 +12,7 @@
 #define SHORTEST_CUT  4
 #define CLOSING_LINES 4 /* after the last with code, in which closing brackets are looked for */
 
-/* One line's part in one instruction. */
+/* One instruction, counted at one line: its own, or that of a call by which it was inlined. */
 struct visit {
     uint32_t name; /* of the inlined function, or PROFILE_NONE for the function's own lines */
     uint32_t file, line;
@@ -177,7 +177,7 @@ static void trim(struct listing_section *section)
         if (idle && !section->inlined)
             return;
         section->trimmed = idle;
-        /* A function's first lines say which it is. */
+        /* The first lines of the function itself are kept, since they hold its signature. */
         int from = start || !section->inlined ? start + CONTEXT : 0;
         int to = end < count ? (int)end - CONTEXT : (int)count;
         if (to - from < SHORTEST_CUT && !idle)

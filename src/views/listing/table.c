@@ -17,7 +17,7 @@ enum {
 
 #define FIELD(field, kind)                                                                         \
     {                                                                                              \
-#field, #field, kind, offsetof(struct row, field), NULL                                    \
+        G_STRINGIFY(field), G_STRINGIFY(field), kind, offsetof(struct row, field), NULL            \
     }
 
 /* docs/listings.md says what each means. */
