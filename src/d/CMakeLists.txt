@@ -8,10 +8,13 @@ add_flex_bison_dependency(d_lexer d_parser)
 # The agent's interpreter is part of the command too, for BEGIN, END and tick.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/events\\.c$")
+set(arch ${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR})
+list(APPEND sources ${arch}/d_operands.c ${arch}/guest_d_registers.c)
 
 add_tool_library(d SOURCES ${sources} ${BISON_d_parser_OUTPUTS} ${FLEX_d_lexer_OUTPUTS}
                  LINK record patch symbols views)
 embed_file(d d_prelude ${CMAKE_CURRENT_SOURCE_DIR}/compiler/prelude.d)
+embed_file(d d_registers ${arch}/d_registers.d)
 
 # ./dev fuzz sets this, with clang. Other builds only compile the harness, to keep it current.
 option(CALLTIME_FUZZ "Build the D compiler's libFuzzer target" OFF)

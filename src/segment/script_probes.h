@@ -1,5 +1,5 @@
 /*
- * The probes that runtime adapters offer to D scripts, and how an adapter fires them.
+ * The probes that runtime adapters provide to D scripts, and how an adapter fires them.
  *
  * The set of enabled probes is fixed before the adapter starts, so it asks once and hooks only the
  * events that it needs.
@@ -50,12 +50,12 @@
     X(HOTSPOT_METHOD_RETURN, "hotspot", "method-return", "isisisi")                                \
     /* Java thread id, class, length, size in bytes */                                             \
     X(HOTSPOT_OBJECT_ALLOC, "hotspot", "object-alloc", "isii")                                     \
-    /* class, length, loader, whether it is shared */                                              \
+    /* class, length, loader, and always 0 for "is shared" */                                      \
     X(HOTSPOT_CLASS_LOADED, "hotspot", "class-loaded", "siii")                                     \
     /* name, length, Java id, OS id, whether it is a daemon */                                     \
     X(HOTSPOT_THREAD_START, "hotspot", "thread-start", "siiii")                                    \
     X(HOTSPOT_THREAD_STOP, "hotspot", "thread-stop", "siiii")                                      \
-    /* whether it is a full collection */                                                          \
+    /* always 0, since JVMTI does not tell of a full one */                                        \
     X(HOTSPOT_GC_BEGIN, "hotspot", "gc-begin", "i")                                                \
     X(HOTSPOT_GC_END, "hotspot", "gc-end", "")
 

@@ -1,7 +1,6 @@
 /* Statically defined probes: the notes that <sys/sdt.h> leaves in a file. */
 #pragma once
 
-#include "segment/script.h"
 #include "symbols/symbol_table.h"
 
 struct usdt_note {
@@ -12,13 +11,6 @@ struct usdt_note {
 
 /* Returns an array of struct usdt_note. */
 GArray *usdt_read_notes(const struct binary *binary);
-
-/*
- * Reads the note's arguments, which are in the assembler's syntax: `-4@%edi 8@16(%rsp) 4@$5`.
- * Returns how many there are, or -1 if one cannot be decoded.
- */
-int usdt_parse_operands(const struct usdt_note *note, const struct symbol_table *symbols,
-                        uint64_t bias, struct script_operand operands[SCRIPT_ARGUMENT_LIMIT]);
 
 /* The function that holds the note, or "" if it has no symbol. The caller frees it. */
 char *usdt_function_name(const struct usdt_note *note, const struct symbol_table *symbols);

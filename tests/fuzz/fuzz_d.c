@@ -4,28 +4,29 @@
 #include <unistd.h>
 
 #include "d/consumer/consumer.h"
+#include "d/providers/providers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void run(struct d_program *program, struct d_probes *probes)
 {
     size_t size = d_program_head(program)->observer_memory_size;
-    void *region = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *observer_memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     FILE *output = fopen("/dev/null", "we");
-    g_assert(region != MAP_FAILED && output);
+    g_assert(observer_memory != MAP_FAILED && output);
 
     struct d_consumer *consumer = d_consumer_new(program, probes, output);
-    struct d_image *image = d_image_new(program, region, getpid(), 0, NULL);
-    g_ptr_array_add(consumer->images, image);
-    d_probes_add_image(probes, image);
-    d_consumer_fire(consumer, image, probes->begin);
-    d_consumer_fire(consumer, image, probes->end);
-    d_output_finish(&consumer->output, &image->origin, NULL);
+    struct d_exec *exec = d_exec_new(program, observer_memory, getpid(), 0, NULL);
+    g_ptr_array_add(consumer->execs, exec);
+    d_providers_exec_started(probes, exec);
+    d_consumer_fire(consumer, exec, probes->begin);
+    d_consumer_fire(consumer, exec, probes->end);
+    d_output_finish(&consumer->output, exec, NULL);
 
     d_consumer_free(consumer);
     fclose(output);
-    munmap(region, size);
+    munmap(observer_memory, size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -39,11 +40,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     request.options.argref = request.options.zdefs = true;
 
     g_autoptr(d_program_t) program = d_compile(&request, NULL);
-    struct d_probes *probes =
-        program && !program->is_destructive ? d_probes_new(program, NULL) : NULL;
-    if (probes) {
+    if (!program || program->is_destructive)
+        return 0;
+    struct d_probes *probes = d_probes_new(program);
+    if (d_providers_start(probes, NULL))
         run(program, probes);
-        d_probes_free(probes);
-    }
+    d_probes_free(probes);
     return 0;
 }

@@ -1,4 +1,5 @@
-/* The traced program can write anywhere in a script's region. The command must survive that. */
+/* The traced program can write anywhere in a script's observer memory. The command must survive
+ * that. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,6 +10,7 @@
 #include <cmocka.h>
 
 #include "d/consumer/consumer.h"
+#include "d/providers/providers.h"
 
 enum {
     ROUNDS = 300,
@@ -30,25 +32,25 @@ static void scribble(GRand *random, void *start)
                                    : *word ^ UINT64_C(1) << g_rand_int_range(random, 0, 64);
 }
 
-/* Leaves a firing's records and samples unread, damages them and the tables, and reads on. */
-static void run_damaged(struct d_consumer *consumer, struct d_image *image, GRand *random)
+/* Leaves a firing's records and partials unread, damages them and the tables, and reads on. */
+static void run_damaged(struct d_consumer *consumer, struct d_exec *exec, GRand *random)
 {
     const struct d_probes *probes = consumer->output.probes;
-    const struct script_program *head = d_program_head(image->program);
-    uint8_t *workspace = (uint8_t *)d_image_workspace(image, SCRIPT_COMMAND_SLOT);
+    const struct script_program *head = d_program_head(exec->program);
+    uint8_t *workspace = (uint8_t *)d_exec_workspace(exec, SCRIPT_COMMAND_SLOT);
     void *areas[] = {workspace,
-                     workspace + head->samples,
+                     workspace + head->partials,
                      workspace + head->ring,
-                     image->region + head->elements,
-                     image->region + head->element_buckets,
-                     image->region + head->threads,
-                     &image->state->sequence};
+                     exec->observer_memory + head->elements,
+                     exec->observer_memory + head->element_buckets,
+                     exec->observer_memory + head->threads,
+                     &exec->state->sequence};
 
-    d_image_fire(image, d_probes_site(probes, probes->begin), NULL);
+    d_exec_fire(exec, d_probes_site(probes, probes->begin), NULL);
     for (int i = 0; i < WRITES; i++)
         scribble(random, areas[g_rand_int_range(random, 0, G_N_ELEMENTS(areas))]);
     d_consumer_poll(consumer);
-    d_consumer_fire(consumer, image, probes->begin);
+    d_consumer_fire(consumer, exec, probes->begin);
 }
 
 static void test_damage_is_counted_and_the_script_still_ends(void **state G_GNUC_UNUSED)
@@ -60,27 +62,28 @@ static void test_damage_is_counted_and_the_script_still_ends(void **state G_GNUC
     request.options.bufsize = 4096;
     g_autoptr(d_program_t) program = d_compile(&request, NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(7);
-    struct d_probes *probes = d_probes_new(program, NULL);
+    struct d_probes *probes = d_probes_new(program);
+    assert_true(d_providers_start(probes, NULL));
     size_t size = d_program_head(program)->observer_memory_size, length;
     uint64_t damaged = 0;
 
     for (int round = 0; round < ROUNDS; round++) {
         g_autofree char *text = NULL;
         FILE *output = open_memstream(&text, &length);
-        void *region = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        void *observer_memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         struct d_consumer *consumer = d_consumer_new(program, probes, output);
-        struct d_image *image = d_image_new(program, region, getpid(), 0, NULL);
-        g_ptr_array_add(consumer->images, image);
+        struct d_exec *exec = d_exec_new(program, observer_memory, getpid(), 0, NULL);
+        g_ptr_array_add(consumer->execs, exec);
 
-        run_damaged(consumer, image, random);
-        d_consumer_fire(consumer, image, probes->end);
-        assert_true(d_output_finish(&consumer->output, &image->origin, NULL));
+        run_damaged(consumer, exec, random);
+        d_consumer_fire(consumer, exec, probes->end);
+        assert_true(d_output_finish(&consumer->output, exec, NULL));
         damaged += consumer->damaged;
         d_consumer_free(consumer);
         fclose(output);
         assert_non_null(memmem(text, length, "intact", strlen("intact")));
-        munmap(region, size);
+        munmap(observer_memory, size);
     }
     assert_true(damaged > 0);
     d_probes_free(probes);

@@ -6,8 +6,8 @@
 #include "cli/command.h"
 #include "cli/help.h"
 #include "d/compiler/source.h"
-#include "d/consumer/notice.h"
 #include "d/consumer/session.h"
+#include "d/providers/notice.h"
 
 enum {
     STATUS_ERROR = 1,

@@ -85,8 +85,8 @@ static bool check_printa(struct d_compiler *compiler, const struct d_node *call,
     const struct d_aggregation *first = action->aggregations[0];
     for (unsigned i = 1; i < action->aggregation_count; i++) {
         const struct d_aggregation *other = action->aggregations[i];
-        bool agree = other->shape.key_count == first->shape.key_count;
-        for (unsigned k = 0; agree && k < first->shape.key_count; k++)
+        bool agree = other->schema.key_count == first->schema.key_count;
+        for (unsigned k = 0; agree && k < first->schema.key_count; k++)
             agree = other->keys[k]->kind == first->keys[k]->kind;
         if (!agree)
             return d_fail(compiler, call->location, "D_PRINTA_AGGKEY",
@@ -94,7 +94,7 @@ static bool check_printa(struct d_compiler *compiler, const struct d_node *call,
                           other->name);
     }
     return !action->format ||
-           check_conversions(compiler, call, action, first->keys, first->shape.key_count) >= 0;
+           check_conversions(compiler, call, action, first->keys, first->schema.key_count) >= 0;
 }
 
 /* call->right holds the aggregations, after printa's format. */
@@ -136,7 +136,7 @@ static bool prepend_epoch(struct d_compiler *compiler, struct d_node *call)
 }
 
 /* Turns the address and the size into one array. */
-static bool shape_tracemem(struct d_compiler *compiler, struct d_node *call)
+static bool prepare_tracemem(struct d_compiler *compiler, struct d_node *call)
 {
     struct d_node *address = call->list, *size = address->next;
     if (!size->value || size->value > TRACEMEM_LIMIT)
@@ -155,7 +155,8 @@ static bool shape_tracemem(struct d_compiler *compiler, struct d_node *call)
 }
 
 /* Leaves in call->list the values that the action records. */
-static bool shape_values(struct d_compiler *compiler, struct d_node *call, struct d_action *action)
+static bool prepare_values(struct d_compiler *compiler, struct d_node *call,
+                           struct d_action *action)
 {
     const struct d_node *first = call->list;
     switch (action->kind) {
@@ -165,7 +166,7 @@ static bool shape_values(struct d_compiler *compiler, struct d_node *call, struc
         call->list = first->next;
         return parse_format(compiler, call, first, action);
     case ACTION_TRACEMEM:
-        return shape_tracemem(compiler, call);
+        return prepare_tracemem(compiler, call);
     default:
         return action->kind < ACTION_PRINTA ||
                (find_aggregations(compiler, call, action) && prepend_epoch(compiler, call));
@@ -190,7 +191,7 @@ struct d_node *d_check_action(struct d_compiler *compiler, struct d_node *call,
 {
     struct d_action *action = d_new(compiler->arena, struct d_action);
     action->kind = kind;
-    if (!shape_values(compiler, call, action))
+    if (!prepare_values(compiler, call, action))
         return NULL;
     action->values = d_new_array(compiler->arena, const struct d_type *, d_list_length(call->list));
     for (const struct d_node *value = call->list; value; value = value->next)

@@ -91,9 +91,9 @@ static const char *read_log_linear_scale(struct script_scale *scale, struct d_no
     return NULL;
 }
 
-/* Sets the function and scale of `shape`, and the value and weight of `node`. */
+/* Sets the function and scale of `schema`, and the value and weight of `node`. */
 static bool check_function(struct d_compiler *compiler, struct d_node *call,
-                           struct script_shape *shape, struct d_node *node)
+                           struct script_schema *schema, struct d_node *node)
 {
     int function = call->kind == NODE_CALL ? find_function(call->text) : -1;
     if (function < 0)
@@ -106,15 +106,15 @@ static bool check_function(struct d_compiler *compiler, struct d_node *call,
                       "%s( ) argument #1 must be of scalar type", call->text);
 
     struct d_node *rest = call->list ? call->list->next : NULL;
-    const char *fault = function == AGGREGATE_LQUANTIZE ? read_linear_scale(&shape->scale, &rest)
+    const char *fault = function == AGGREGATE_LQUANTIZE ? read_linear_scale(&schema->scale, &rest)
                         : function == AGGREGATE_LLQUANTIZE
-                            ? read_log_linear_scale(&shape->scale, &rest)
+                            ? read_log_linear_scale(&schema->scale, &rest)
                             : NULL;
     if (fault)
         return d_fail(compiler, call->location,
                       function == AGGREGATE_LQUANTIZE ? "D_LQUANT_MISMATCH" : "D_LLQUANT_MISMATCH",
                       "%s( ) %s", call->text, fault);
-    shape->function = function;
+    schema->function = function;
     node->left = call->list ? call->list : d_node_integer(compiler, call->location, &d_int, 0);
     node->left->next = NULL;
     node->right = rest ? rest : d_node_integer(compiler, call->location, &d_int, 1);
@@ -122,7 +122,7 @@ static bool check_function(struct d_compiler *compiler, struct d_node *call,
 }
 
 static struct d_aggregation *define(struct d_compiler *compiler, const struct d_node *node,
-                                    struct script_shape shape)
+                                    struct script_schema schema)
 {
     GPtrArray *all = compiler->program->aggregations;
     if (d_list_length(node->list) > SCRIPT_KEY_LIMIT)
@@ -132,10 +132,10 @@ static struct d_aggregation *define(struct d_compiler *compiler, const struct d_
         return d_fail(compiler, node->location, "D_ID_OFLOW", "there are more than %d aggregations",
                       AGGREGATION_LIMIT);
     struct d_aggregation *aggregation = d_new(compiler->arena, struct d_aggregation);
-    *aggregation = (struct d_aggregation){.name = node->text, .shape = shape};
-    aggregation->shape.number = all->len;
+    *aggregation = (struct d_aggregation){.name = node->text, .schema = schema};
+    aggregation->schema.number = all->len;
     for (const struct d_node *key = node->list; key; key = key->next)
-        aggregation->keys[aggregation->shape.key_count++] = d_key_type(compiler, key);
+        aggregation->keys[aggregation->schema.key_count++] = d_key_type(compiler, key);
     g_hash_table_insert(compiler->aggregations, (char *)node->text, aggregation);
     g_ptr_array_add(all, aggregation);
     return aggregation;
@@ -143,17 +143,17 @@ static struct d_aggregation *define(struct d_compiler *compiler, const struct d_
 
 /* An integer key is shown as wide as the widest that any statement gives. */
 static bool agrees(struct d_compiler *compiler, const struct d_node *node,
-                   struct d_aggregation *old, const struct script_shape *shape)
+                   struct d_aggregation *old, const struct script_schema *schema)
 {
-    if (old->shape.function != shape->function)
+    if (old->schema.function != schema->function)
         return d_fail(compiler, node->location, "D_AGG_REDEF",
                       "aggregation redefined: %s is %s( ) here and %s( ) before", old->name,
-                      functions[shape->function].name, functions[old->shape.function].name);
-    if (memcmp(&old->shape.scale, &shape->scale, sizeof shape->scale) != 0)
+                      functions[schema->function].name, functions[old->schema.function].name);
+    if (memcmp(&old->schema.scale, &schema->scale, sizeof schema->scale) != 0)
         return d_fail(compiler, node->location, "D_LQUANT_MATCH",
                       "%s( ) parameters of %s do not match its previous declaration",
-                      functions[shape->function].name, old->name);
-    if (!d_check_keys(compiler, node->location, old->name, old->keys, old->shape.key_count,
+                      functions[schema->function].name, old->name);
+    if (!d_check_keys(compiler, node->location, old->name, old->keys, old->schema.key_count,
                       node->list))
         return false;
     const struct d_type **type = old->keys;
@@ -166,7 +166,7 @@ static bool agrees(struct d_compiler *compiler, const struct d_node *node,
 struct d_node *d_check_aggregation(struct d_compiler *compiler, struct d_node *assignment)
 {
     const struct d_node *target = assignment->left;
-    struct script_shape shape = {0};
+    struct script_schema schema = {0};
     struct d_node node = {.kind = NODE_AGGREGATE,
                           .location = assignment->location,
                           .type = &d_void,
@@ -177,12 +177,12 @@ struct d_node *d_check_aggregation(struct d_compiler *compiler, struct d_node *a
                       "operator %s= cannot be applied to an aggregation",
                       d_operation_name(assignment->operation));
     if (!d_check_list(compiler, &node.list) ||
-        !check_function(compiler, assignment->right, &shape, &node))
+        !check_function(compiler, assignment->right, &schema, &node))
         return NULL;
 
     node.aggregation = g_hash_table_lookup(compiler->aggregations, node.text);
-    if (node.aggregation ? !agrees(compiler, &node, node.aggregation, &shape)
-                         : !(node.aggregation = define(compiler, &node, shape)))
+    if (node.aggregation ? !agrees(compiler, &node, node.aggregation, &schema)
+                         : !(node.aggregation = define(compiler, &node, schema)))
         return NULL;
     return d_node_new(compiler, node);
 }

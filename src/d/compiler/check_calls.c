@@ -142,16 +142,16 @@ static const char *wanted_instead(char letter, const struct d_node *argument)
 
 bool d_check_arguments(struct d_compiler *compiler, struct d_node *call, const char *prototype)
 {
-    unsigned given = d_list_length(call->list), least = strcspn(prototype, "|.");
-    unsigned most = strchr(prototype, '.') ? UINT32_MAX : strlen(prototype) - !!prototype[least];
-    if (given < least || given > most)
+    unsigned given = d_list_length(call->list), min = strcspn(prototype, "|.");
+    unsigned max = strchr(prototype, '.') ? UINT32_MAX : strlen(prototype) - !!prototype[min];
+    if (given < min || given > max)
         return d_fail(compiler, call->location, "D_PROTO_LEN",
                       "%s( ) prototype mismatch: %u arg%s passed, %s%u expected", call->text, given,
                       given == 1 ? "" : "s",
-                      least == most   ? ""
-                      : given < least ? "at least "
-                                      : "at most ",
-                      given < least ? least : most);
+                      min == max    ? ""
+                      : given < min ? "at least "
+                                    : "at most ",
+                      given < min ? min : max);
     if (!d_check_list(compiler, &call->list))
         return false;
 

@@ -107,7 +107,7 @@ static bool is_skipped(const struct d_compiler *compiler, const struct d_clause 
  * A clause for a kernel's probes never runs, and may use what only a kernel has. It is checked only
  * for the variables and aggregations that it introduces to the other clauses.
  */
-static void skim(struct d_compiler *compiler, struct d_clause *clause)
+static void check_skipped(struct d_compiler *compiler, struct d_clause *clause)
 {
     bool is_destructive = compiler->program->is_destructive, wants_stacks = compiler->wants_stacks;
     for (struct d_node *statement = clause->body, *next; statement; statement = next) {
@@ -120,11 +120,12 @@ static void skim(struct d_compiler *compiler, struct d_clause *clause)
     clause->predicate = clause->body = NULL;
 }
 
-/* The body may introduce a variable for the predicate, unless the predicate introduces one. */
+/* As in DTrace, a predicate may use a variable that its own body introduces, so the body is checked
+ * first. The order is reversed if the predicate itself assigns to something. */
 bool d_check_clause(struct d_compiler *compiler, struct d_clause *clause)
 {
     if (is_skipped(compiler, clause)) {
-        skim(compiler, clause);
+        check_skipped(compiler, clause);
         return true;
     }
     bool predicate_first = assigns(clause->predicate);

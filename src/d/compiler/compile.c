@@ -3,7 +3,7 @@
 
 #include "d/compiler/compiler.h"
 
-extern const char d_prelude[], d_prelude_end[];
+extern const char d_prelude[], d_prelude_end[], d_registers[], d_registers_end[];
 
 enum {
     QUOTED_TEXT_LIMIT = 200
@@ -90,7 +90,8 @@ static bool check_whole(struct d_compiler *compiler)
 static bool run_passes(struct d_compiler *compiler)
 {
     g_hash_table_insert(compiler->typedefs, "string", &compiler->string);
-    if (!d_parse(compiler, d_prelude, d_prelude_end - d_prelude))
+    if (!d_parse(compiler, d_prelude, d_prelude_end - d_prelude) ||
+        !d_parse(compiler, d_registers, d_registers_end - d_registers))
         return false;
     for (size_t i = 0; i < compiler->request->source_count; i++)
         if (!compile_source(compiler, &compiler->request->sources[i]))
@@ -106,7 +107,7 @@ struct d_program *d_compile(const struct d_request *request, GError **error)
                                   .descriptions = g_ptr_array_new(),
                                   .aggregations = g_ptr_array_new(),
                                   .actions = g_ptr_array_new(),
-                                  .image = g_byte_array_new()};
+                                  .bytecode = g_byte_array_new()};
     /* In the arena, because the program's types point at its `string`. */
     struct d_compiler *compiler = d_new(program->arena, struct d_compiler);
     *compiler = (struct d_compiler){
@@ -147,7 +148,7 @@ void d_program_free(struct d_program *program)
     g_ptr_array_unref(program->descriptions);
     g_ptr_array_unref(program->aggregations);
     g_ptr_array_unref(program->actions);
-    g_byte_array_unref(program->image);
+    g_byte_array_unref(program->bytecode);
     g_ptr_array_unref(program->arena);
     g_free(program);
 }

@@ -1,7 +1,7 @@
 /*
  * What the compiler's passes share.
  *
- *   text -> lexer.l, parser.y -> syntax tree -> check*.c -> typed tree -> generate*.c -> image
+ *   text -> lexer.l, parser.y -> syntax tree -> check*.c -> typed tree -> generate*.c -> bytecode
  *
  * Declarations take effect as they are parsed (declare.c), because the lexer must know type names.
  * A source's clauses are checked once all of it is parsed, in order, since the first assignment
@@ -109,9 +109,9 @@ struct d_variable {
     struct d_node *definition;     /* of an inline; enumerators are inlines too */
     struct d_variable *parameters; /* of an inline: one for each key */
 
-    /* The generator's. */
+    /* The generator sets these. */
     bool is_placed;
-    uint32_t place; /* an offset in its space, that of its shape, or a parameter's register */
+    uint32_t place; /* an offset in its space, that of its schema, or a parameter's register */
 };
 
 /* One inline for each member, of one parameter. */
@@ -137,7 +137,7 @@ struct d_compiler {
     GError *error;
 
     struct d_type string; /* its size follows the option strsize */
-    GHashTable *typedefs, *tags, *variables[SPACE_REGION], *aggregations;
+    GHashTable *typedefs, *tags, *variables[SPACE_CONSTANT], *aggregations;
     GHashTable *predefined_types; /* the names, among the first two, that the prelude gave */
     struct d_translator *translators;
     const struct d_variable *expanding; /* the inline whose parameters are in scope, or NULL */

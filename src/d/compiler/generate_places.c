@@ -1,5 +1,6 @@
 /*
- * Bytecode that reads and writes places.
+ * Bytecode that reads and writes places, which are what C calls lvalues: variables, members,
+ * elements, and what pointers point at.
  *
  * A scalar variable is a whole 64-bit word, whatever its type. Associative arrays, and thread-local
  * strings and structs, are elements of the shared hash table. All else is at a fixed offset.
@@ -9,7 +10,7 @@
 enum {
     SPACE_LIMIT = 16 << 20,
     THREAD_SPACE_LIMIT = 16 << 10,
-    SHAPE_LIMIT = UINT16_MAX
+    SCHEMA_LIMIT = UINT16_MAX
 };
 
 struct place {
@@ -39,16 +40,16 @@ static void give_place(struct generator *generator, struct d_variable *variable)
 
     variable->is_placed = true;
     if (is_element(variable)) {
-        struct script_shape shape = {.number = generator->shape_count++,
-                                     .per_thread = variable->space == SPACE_THREAD,
-                                     .key_count = variable->key_count,
-                                     .value_words = words};
-        variable->place = d_add_shape(generator, &shape, variable->keys);
+        struct script_schema schema = {.number = generator->schema_count++,
+                                       .per_thread = variable->space == SPACE_THREAD,
+                                       .key_count = variable->key_count,
+                                       .value_words = words};
+        variable->place = d_add_schema(generator, &schema, variable->keys);
     } else {
         variable->place = *used;
         *used += 8ull * words;
     }
-    if (generator->shape_count > SHAPE_LIMIT ||
+    if (generator->schema_count > SCHEMA_LIMIT ||
         *used > (variable->space == SPACE_THREAD ? THREAD_SPACE_LIMIT : SPACE_LIMIT))
         d_fail(generator->compiler, generator->location, "D_ID_OFLOW",
                "there is no room for the variable %s", variable->name);
@@ -96,7 +97,8 @@ static bool is_stored_variable(const struct d_node *node)
 static bool generate_address(struct generator *generator, const struct d_node *node, unsigned to,
                              bool to_write);
 
-/* A subscript into a variable is checked, which is what lets the store go unchecked. */
+/* A subscript into a variable is checked against its bounds, so a store there needs no other check.
+ */
 static bool element_address(struct generator *generator, const struct d_node *node, unsigned to,
                             bool to_write)
 {

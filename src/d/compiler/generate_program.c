@@ -1,4 +1,5 @@
-/* Assembles the image: clauses, constants, and the layout of the region that it will run in. */
+/* Assembles the bytecode: clauses, constants, and the layout of the observer memory that it will
+ * run in. */
 #include "d/compiler/generator.h"
 
 #include "segment/pages.h"
@@ -43,20 +44,20 @@ void d_begin_action(struct generator *generator)
     generator->position = (struct script_position){generator->position.action + 1, 0};
 }
 
-static uint32_t append(GByteArray *image, const void *bytes, size_t size)
+static uint32_t append(GByteArray *bytecode, const void *bytes, size_t size)
 {
     static const uint8_t padding[8];
-    uint32_t offset = image->len;
-    g_byte_array_append(image, bytes, size);
-    g_byte_array_append(image, padding, -size % sizeof padding);
+    uint32_t offset = bytecode->len;
+    g_byte_array_append(bytecode, bytes, size);
+    g_byte_array_append(bytecode, padding, -size % sizeof padding);
     return offset;
 }
 
 uint32_t d_add_constant(struct generator *generator, const void *bytes, size_t size)
 {
-    if (generator->image->len + size > CONSTANTS_LIMIT)
+    if (generator->bytecode->len + size > CONSTANTS_LIMIT)
         d_fail(generator->compiler, generator->location, "D_PROG_SIZE", "program is too large");
-    return generator->compiler->error ? 0 : append(generator->image, bytes, size);
+    return generator->compiler->error ? 0 : append(generator->bytecode, bytes, size);
 }
 
 int32_t d_size_of(struct generator *generator, const struct d_type *type)
@@ -67,16 +68,16 @@ int32_t d_size_of(struct generator *generator, const struct d_type *type)
     return type->size;
 }
 
-uint32_t d_add_shape(struct generator *generator, struct script_shape *shape,
-                     const struct d_type *const *keys)
+uint32_t d_add_schema(struct generator *generator, struct script_schema *schema,
+                      const struct d_type *const *keys)
 {
-    shape->integer_keys = true;
-    for (unsigned i = 0; i < shape->key_count; i++) {
-        shape->keys[i].encoding = d_type_encoding(keys[i]);
-        shape->keys[i].size = d_size_of(generator, keys[i]);
-        shape->integer_keys &= shape->keys[i].encoding == ENCODE_INTEGER;
+    schema->integer_keys = true;
+    for (unsigned i = 0; i < schema->key_count; i++) {
+        schema->keys[i].encoding = d_type_encoding(keys[i]);
+        schema->keys[i].size = d_size_of(generator, keys[i]);
+        schema->integer_keys &= schema->keys[i].encoding == ENCODE_INTEGER;
     }
-    return d_add_constant(generator, shape, sizeof *shape);
+    return d_add_constant(generator, schema, sizeof *schema);
 }
 
 static void generate_statements(struct generator *generator, const struct d_node *list);
@@ -147,20 +148,20 @@ static void lay_out_workspace(struct script_program *head, const struct d_option
     uint64_t end = offsetof(struct script_workspace, variables) + variables_size;
     head->scratch = reserve(&end, options->scratchsize, 8);
     head->scratch_end = end;
-    head->sample_words = options->aggsize / 8;
-    head->samples = reserve(&end, head->sample_words * 8, PAGE_BYTES);
+    head->partial_words = options->aggsize / 8;
+    head->partials = reserve(&end, head->partial_words * 8, PAGE_BYTES);
     head->ring_words = power_of_two_within(options->bufsize / 8);
     head->ring = reserve(&end, head->ring_words * 8, PAGE_BYTES);
     head->workspace_size = end;
     head->workspace_count = CLAMP(WORKSPACES_SIZE / end, WORKSPACE_MINIMUM, WORKSPACE_LIMIT);
 }
 
-static void lay_out_region(struct script_program *head, const struct d_options *options,
+static void lay_out_memory(struct script_program *head, const struct d_options *options,
                            const struct generator *generator)
 {
     uint64_t end = 0;
-    reserve(&end, SCRIPT_PROGRAM_OFFSET + generator->image->len, PAGE_BYTES);
-    head->catalog = reserve(&end, SCRIPT_CATALOG_SIZE, PAGE_BYTES);
+    reserve(&end, SCRIPT_PROGRAM_OFFSET + generator->bytecode->len, PAGE_BYTES);
+    head->site_table = reserve(&end, SCRIPT_SITE_TABLE_SIZE, PAGE_BYTES);
     head->functions =
         reserve(&end, SCRIPT_FUNCTION_LIMIT * sizeof(struct script_function_sites), PAGE_BYTES);
     head->globals_size = generator->space_sizes[SPACE_GLOBAL];
@@ -179,7 +180,7 @@ static void lay_out_region(struct script_program *head, const struct d_options *
     head->observer_memory_size = end;
 }
 
-static void finish_image(struct generator *generator)
+static void finish_bytecode(struct generator *generator)
 {
     const struct d_compiler *compiler = generator->compiler;
     const struct d_options *options = &compiler->program->options;
@@ -189,11 +190,11 @@ static void finish_image(struct generator *generator)
         .records_need_cpu = !options->quiet || options->flowindent || compiler->sets_options,
         .wants_stacks = compiler->wants_stacks,
     };
-    head.code = append(generator->image, generator->code->data,
+    head.code = append(generator->bytecode, generator->code->data,
                        generator->code->len * sizeof(struct script_instruction));
-    head.positions = append(generator->image, generator->positions->data,
+    head.positions = append(generator->bytecode, generator->positions->data,
                             generator->positions->len * sizeof(struct script_position));
-    lay_out_region(&head, options, generator);
+    lay_out_memory(&head, options, generator);
     *d_program_head(compiler->program) = head;
 }
 
@@ -204,16 +205,17 @@ bool d_generate(struct d_compiler *compiler)
     g_autoptr(GArray) positions =
         g_array_sized_new(false, false, sizeof(struct script_position), 64);
     struct generator generator = {
-        .compiler = compiler, .image = program->image, .code = code, .positions = positions};
+        .compiler = compiler, .bytecode = program->bytecode, .code = code, .positions = positions};
 
     d_add_constant(&generator, &(struct script_program){0}, sizeof(struct script_program));
     for (guint i = 0; i < program->aggregations->len; i++) {
         struct d_aggregation *aggregation = program->aggregations->pdata[i];
-        aggregation->shape_offset = d_add_shape(&generator, &aggregation->shape, aggregation->keys);
+        aggregation->schema_offset =
+            d_add_schema(&generator, &aggregation->schema, aggregation->keys);
     }
     for (guint i = 0; i < compiler->clauses->len && !compiler->error; i++)
         generate_clause(&generator, compiler->clauses->pdata[i]);
     if (!compiler->error)
-        finish_image(&generator);
+        finish_bytecode(&generator);
     return !compiler->error;
 }

@@ -3,7 +3,7 @@
 
 #include "d/compiler/generator.h"
 
-/* Inlines that use one another can stand for a tree of any size. */
+/* Inlines that use one another can expand to a tree of exponential size, so the work is limited. */
 enum {
     NODE_VISIT_LIMIT = 4 << 20
 };
@@ -163,13 +163,13 @@ static void generate_aggregate(struct generator *generator, const struct d_node 
     d_begin_action(generator);
     d_generate_value(generator, node->left, next);
     d_generate_value(generator, node->right, next + 1);
-    d_emit(generator, OP_AGGREGATE, next, to, next + 1, node->aggregation->shape_offset);
+    d_emit(generator, OP_AGGREGATE, next, to, next + 1, node->aggregation->schema_offset);
 }
 
 static void generate_string(struct generator *generator, const char *text, unsigned to)
 {
     uint32_t offset = d_add_constant(generator, text, strlen(text) + 1);
-    d_emit(generator, OP_ADDRESS, to, SPACE_REGION, 0, SCRIPT_PROGRAM_OFFSET + offset);
+    d_emit(generator, OP_ADDRESS, to, SPACE_CONSTANT, 0, SCRIPT_PROGRAM_OFFSET + offset);
 }
 
 void d_generate_value(struct generator *generator, const struct d_node *node, unsigned to)

@@ -8,12 +8,12 @@
 
 struct generator {
     struct d_compiler *compiler;
-    GByteArray *image; /* the head and the constants, so far */
+    GByteArray *bytecode; /* the head and the constants, so far */
     GArray *code, *positions;
     struct script_position position; /* of the next instruction */
     struct d_location location;      /* of the statement */
-    uint64_t space_sizes[SPACE_REGION];
-    unsigned shape_count;
+    uint64_t space_sizes[SPACE_CONSTANT];
+    unsigned schema_count;
     size_t nodes_visited;
 };
 
@@ -25,10 +25,10 @@ guint d_emit(struct generator *generator, enum script_opcode opcode, unsigned a,
 /* Makes the jump at `index` lead to the next instruction. */
 void d_land_jump(struct generator *generator, guint index);
 void d_begin_action(struct generator *generator);
-/* These return an offset in the image. */
+/* These return an offset in the bytecode. */
 uint32_t d_add_constant(struct generator *generator, const void *bytes, size_t size);
-uint32_t d_add_shape(struct generator *generator, struct script_shape *shape,
-                     const struct d_type *const *keys);
+uint32_t d_add_schema(struct generator *generator, struct script_schema *schema,
+                      const struct d_type *const *keys);
 /* Refuses a type whose values are too large to copy or record. */
 int32_t d_size_of(struct generator *generator, const struct d_type *type);
 

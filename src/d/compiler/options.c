@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "segment/script.h"
+#include "d/vm/layout.h"
 
 #define KIB    INT64_C(1024)
 #define MIB    (KIB * KIB)
@@ -18,7 +18,7 @@ struct option {
     } kind;
     bool settable_while_running;
     size_t field;
-    int64_t least, most;
+    int64_t min, max;
 };
 
 #define FIELD(name) offsetof(struct d_options, name)
@@ -155,11 +155,11 @@ bool d_options_set(struct d_options *options, const char *name, const char *valu
                                             : -1;
     if (number < 0)
         return refuse(error, "Invalid value for specified option");
-    if (number < option->least || number > option->most) {
+    if (number < option->min || number > option->max) {
         g_set_error(error, D_ERROR, 0,
                     "Invalid value for specified option: it must be from %" G_GINT64_FORMAT
                     " to %" G_GINT64_FORMAT,
-                    option->least, option->most);
+                    option->min, option->max);
         return false;
     }
     G_STRUCT_MEMBER(int64_t, options, option->field) = number;

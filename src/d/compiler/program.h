@@ -1,15 +1,16 @@
-/* A compiled D program: the image that the interpreter runs, and what reading its output needs. */
+/* A compiled D program: the bytecode that the interpreter runs, and what reading its output needs.
+ */
 #pragma once
 
 #include "d/compiler/format.h"
 #include "d/compiler/options.h"
-#include "segment/script.h"
+#include "d/vm/layout.h"
 
 enum {
     D_SOURCE_LIMIT = 4 << 20
 };
 
-/* The parts of a probe's name, and how many of them the last part of a description is after. */
+/* The parts of a probe's name. */
 enum d_part {
     PART_PROVIDER,
     PART_MODULE,
@@ -41,9 +42,9 @@ struct d_description {
 
 struct d_aggregation {
     const char *name;
-    struct script_shape shape;
+    struct script_schema schema;
     const struct d_type *keys[SCRIPT_KEY_LIMIT];
-    uint32_t shape_offset; /* in the image */
+    uint32_t schema_offset; /* in the bytecode */
 };
 
 enum d_action_kind {
@@ -80,7 +81,7 @@ typedef struct d_program {
     GPtrArray *descriptions; /* in program order */
     GPtrArray *aggregations; /* by number */
     GPtrArray *actions;      /* by number */
-    GByteArray *image;       /* it begins with a struct script_program */
+    GByteArray *bytecode;    /* it begins with a struct script_program */
     bool is_destructive, reads_cpu_time;
 } d_program_t;
 
@@ -98,7 +99,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(d_program_t, d_program_free)
 
 static inline struct script_program *d_program_head(const struct d_program *program)
 {
-    return (struct script_program *)program->image->data;
+    return (struct script_program *)program->bytecode->data;
 }
 
 /* Sets an error as dtrace words it: the script, the tag under errtags, the line, then the cause. */

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Stops just past the limit, which the compiler then reports: the file may never end. */
+/* The file may have no end, so this stops just past the limit, which the compiler then reports. */
 static GString *read_bounded(FILE *file)
 {
     GString *text = g_string_new(NULL);

@@ -1,11 +1,11 @@
-/* D's types, which are C's on x86-64 with strings, stacks and symbols added. */
+/* D's types, which are those of 64-bit C with strings, stacks and symbols added. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "d/compiler/arena.h"
-#include "segment/script_code.h"
+#include "d/vm/bytecode.h"
 
 enum d_type_kind {
     TYPE_VOID,
@@ -39,7 +39,8 @@ struct d_type {
     bool is_signed;
     unsigned depth;              /* how many types it is built from, one within the other */
     const struct d_type *target; /* of a pointer, array or function */
-    uint64_t count;              /* an array's elements; a struct's members, with anonymous ones' */
+    uint64_t
+        count; /* an array's elements; a struct's members, counting those of anonymous members */
     struct d_member *members;
 };
 

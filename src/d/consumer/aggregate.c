@@ -93,7 +93,7 @@ static struct table *table_at(struct d_aggregates *aggregates, unsigned number)
     struct table *table = &aggregates->tables[number];
     if (!table->rows) {
         table->rows = g_hash_table_new_full(hash_row, same_keys, free_row, NULL);
-        table->histogram = d_histogram_of(&table->aggregation->shape);
+        table->histogram = d_histogram_of(&table->aggregation->schema);
         aggregates->memory += table->histogram.size * sizeof(int64_t);
     }
     return table;
@@ -102,7 +102,7 @@ static struct table *table_at(struct d_aggregates *aggregates, unsigned number)
 static struct row *obtain_row(struct d_aggregates *aggregates, struct table *table,
                               struct d_reader *reader)
 {
-    unsigned key_count = table->aggregation->shape.key_count;
+    unsigned key_count = table->aggregation->schema.key_count;
     size_t size = sizeof(struct row) + key_count * sizeof(struct d_value);
     struct row *row = g_malloc0(size), *old;
 
@@ -131,29 +131,29 @@ static void add_to(int64_t *total, int64_t amount)
     *total = (uint64_t)*total + amount;
 }
 
-bool d_aggregates_merge(struct d_aggregates *aggregates, const struct script_sample *sample,
+bool d_aggregates_merge(struct d_aggregates *aggregates, const struct script_partial *partial,
                         const struct d_origin *origin)
 {
-    uint16_t number = sample->key[0];
-    uint32_t bucket = sample->key[0] >> 32;
+    uint16_t number = partial->key[0];
+    uint32_t bucket = partial->key[0] >> 32;
     if (number >= aggregates->table_count ||
         (!aggregates->tables[number].rows && aggregates->memory > MEMORY_LIMIT))
         return false;
     struct table *table = table_at(aggregates, number);
-    struct d_reader reader = {sample->key + 1, sample->key + sample->key_words, origin};
+    struct d_reader reader = {partial->key + 1, partial->key + partial->key_words, origin};
     struct row *row = obtain_row(aggregates, table, &reader);
-    enum script_function function = table->aggregation->shape.function;
+    enum script_function function = table->aggregation->schema.function;
 
     if (!row || (row->buckets && bucket >= table->histogram.size))
         return false;
     if (row->buckets)
-        add_to(&row->buckets[bucket], sample->count);
+        add_to(&row->buckets[bucket], partial->count);
     if (function != AGGREGATE_MIN && function != AGGREGATE_MAX)
-        add_to(&row->value, sample->value);
-    else if (!row->count || (sample->value < row->value) == (function == AGGREGATE_MIN))
-        row->value = sample->value;
-    row->squares += (unsigned __int128)sample->squares[1] << 64 | sample->squares[0];
-    add_to(&row->count, sample->count);
+        add_to(&row->value, partial->value);
+    else if (!row->count || (partial->value < row->value) == (function == AGGREGATE_MIN))
+        row->value = partial->value;
+    row->squares += (unsigned __int128)partial->squares[1] << 64 | partial->squares[0];
+    add_to(&row->count, partial->count);
     return true;
 }
 
@@ -169,7 +169,7 @@ static uint64_t square_root(unsigned __int128 square)
 /* A row that is missing, or has been cleared, gives 0. */
 static int64_t value_of(const struct table *table, const struct row *row)
 {
-    enum script_function function = table->aggregation->shape.function;
+    enum script_function function = table->aggregation->schema.function;
     if (!row || !row->count)
         return 0;
     if (function != AGGREGATE_AVG && function != AGGREGATE_STDDEV)
@@ -184,7 +184,7 @@ static int64_t value_of(const struct table *table, const struct row *row)
 /* What %f shows: the same, with nothing rounded. */
 static long double exact_value_of(const struct table *table, const struct row *row)
 {
-    enum script_function function = table->aggregation->shape.function;
+    enum script_function function = table->aggregation->schema.function;
     if (!row || !row->count || (function != AGGREGATE_AVG && function != AGGREGATE_STDDEV))
         return value_of(table, row);
     long double mean = (long double)row->value / row->count;
@@ -311,7 +311,7 @@ static void print_action(struct d_aggregates *aggregates, const struct d_action 
 {
     g_autofree struct table **tables = g_new(struct table *, action->aggregation_count);
     for (unsigned i = 0; i < action->aggregation_count; i++) {
-        tables[i] = table_at(aggregates, action->aggregations[i]->shape.number);
+        tables[i] = table_at(aggregates, action->aggregations[i]->schema.number);
         tables[i]->is_printed = true;
     }
     if (!action->format)
@@ -352,7 +352,7 @@ static void clear_row(const struct table *table, struct row *row)
 void d_aggregates_act(struct d_aggregates *aggregates, const struct d_action *action,
                       int64_t argument, const struct d_printer *printer)
 {
-    struct table *table = table_at(aggregates, action->aggregations[0]->shape.number);
+    struct table *table = table_at(aggregates, action->aggregations[0]->schema.number);
     if (action->kind == ACTION_PRINTA) {
         print_action(aggregates, action, printer);
     } else if (action->kind == ACTION_TRUNC) {

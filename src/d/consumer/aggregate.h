@@ -1,4 +1,4 @@
-/* Aggregations as the command holds them: the samples of every workspace, merged. */
+/* Aggregations as the command holds them: the partial aggregates of every workspace, merged. */
 #pragma once
 
 #include "d/compiler/program.h"
@@ -9,9 +9,9 @@ struct d_aggregates;
 struct d_aggregates *d_aggregates_new(const struct d_program *program);
 void d_aggregates_free(struct d_aggregates *aggregates);
 
-/* `sample` is a private copy. Returns false if it is damaged, or if there is no room for its key.
+/* `partial` is a private copy. Returns false if it is damaged, or if there is no room for its key.
  */
-bool d_aggregates_merge(struct d_aggregates *aggregates, const struct script_sample *sample,
+bool d_aggregates_merge(struct d_aggregates *aggregates, const struct script_partial *partial,
                         const struct d_origin *origin);
 
 /* Does printa(), clear(), trunc(), normalize() or denormalize(). `argument` is 0 if none is given.

@@ -1,101 +1,106 @@
-/* The program may have scribbled on anything that is read here, so each piece is copied first. */
+/*
+ * The traced program can write anywhere in the observer memory. Each record and partial aggregate
+ * is therefore copied out first, and only the copy is checked and used.
+ */
 #include "d/consumer/consumer.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "d/consumer/notice.h"
+#include "d/providers/notice.h"
 
 enum {
-    BORROW_PAUSE_US = 50,
-    BORROW_PATIENCE_US = 1000 * 1000,
-    FINAL_PATIENCE_US = 100 * 1000
+    LOCK_PAUSE_US = 50,
+    LOCK_TIMEOUT_US = 1000 * 1000,
+    FINAL_TIMEOUT_US = 100 * 1000
 };
 
-static uint64_t merge_samples(struct d_consumer *consumer, struct d_image *image,
-                              struct script_workspace *workspace, uint64_t at, uint64_t epoch)
+static uint64_t merge_partials(struct d_consumer *consumer, struct d_exec *exec,
+                               struct script_workspace *workspace, uint64_t at, uint64_t epoch)
 {
-    const struct script_program *head = d_program_head(image->program);
-    const uint64_t *table = (const uint64_t *)((uint8_t *)workspace + head->samples);
-    uint64_t used = __atomic_load_n(&workspace->sample_words_used, __ATOMIC_ACQUIRE);
-    struct script_sample *sample = (struct script_sample *)consumer->sample;
+    const struct script_program *head = d_program_head(exec->program);
+    const uint64_t *table = (const uint64_t *)((uint8_t *)workspace + head->partials);
+    uint64_t used = __atomic_load_n(&workspace->partial_words_used, __ATOMIC_ACQUIRE);
+    struct d_origin origin = d_output_origin(&consumer->output, exec);
+    struct script_partial *partial = (struct script_partial *)consumer->partial;
 
-    for (used = MIN(used, head->sample_words); at + SCRIPT_SAMPLE_WORDS < used;
-         at += SCRIPT_SAMPLE_WORDS + sample->key_words) {
-        memcpy(sample, table + at, sizeof *sample);
-        if (!sample->key_words || sample->key_words > SCRIPT_KEY_WORDS ||
-            sample->key_words > used - at - SCRIPT_SAMPLE_WORDS) {
+    for (used = MIN(used, head->partial_words); at + SCRIPT_PARTIAL_WORDS < used;
+         at += SCRIPT_PARTIAL_WORDS + partial->key_words) {
+        memcpy(partial, table + at, sizeof *partial);
+        if (!partial->key_words || partial->key_words > SCRIPT_KEY_WORDS ||
+            partial->key_words > used - at - SCRIPT_PARTIAL_WORDS) {
             consumer->damaged++;
             return used;
         }
-        memcpy(sample->key, table + at + SCRIPT_SAMPLE_WORDS, sample->key_words * sizeof *table);
-        if ((uint16_t)(sample->key[0] >> 16) > epoch)
+        memcpy(partial->key, table + at + SCRIPT_PARTIAL_WORDS, partial->key_words * sizeof *table);
+        if ((uint16_t)(partial->key[0] >> 16) > epoch)
             break;
-        if (!d_aggregates_merge(consumer->output.aggregates, sample, &image->origin))
+        if (!d_aggregates_merge(consumer->output.aggregates, partial, &origin))
             consumer->drops[DROP_AGGREGATION]++;
     }
     return at;
 }
 
-static void empty_samples(struct script_workspace *workspace)
+static void empty_partials(struct script_workspace *workspace)
 {
-    if (workspace->sample_words_used)
-        memset(workspace->sample_buckets, 0, sizeof workspace->sample_buckets);
-    workspace->sample_words_used = 0;
+    if (workspace->partial_words_used)
+        memset(workspace->partial_buckets, 0, sizeof workspace->partial_buckets);
+    workspace->partial_words_used = 0;
 }
 
-/* While `wanted` is set, threads take other workspaces, so the wait is for one firing at most. */
-static bool borrow(struct script_workspace *workspace, int64_t patience_us)
+/* While `consumer_waits` is set, threads take other workspaces, so the wait is for one firing at
+ * most. */
+static bool lock_workspace(struct script_workspace *workspace, int64_t timeout_us)
 {
-    int64_t deadline = g_get_monotonic_time() + patience_us;
+    int64_t deadline = g_get_monotonic_time() + timeout_us;
     bool taken;
-    __atomic_store_n(&workspace->wanted, 1, __ATOMIC_SEQ_CST);
-    while (!(taken = !__atomic_exchange_n(&workspace->borrowed, 1, __ATOMIC_ACQUIRE)) &&
+    __atomic_store_n(&workspace->consumer_waits, 1, __ATOMIC_SEQ_CST);
+    while (!(taken = !__atomic_exchange_n(&workspace->locked, 1, __ATOMIC_ACQUIRE)) &&
            g_get_monotonic_time() < deadline)
-        g_usleep(BORROW_PAUSE_US);
-    __atomic_store_n(&workspace->wanted, 0, __ATOMIC_RELAXED);
+        g_usleep(LOCK_PAUSE_US);
+    __atomic_store_n(&workspace->consumer_waits, 0, __ATOMIC_RELAXED);
     return taken;
 }
 
-/* Empties the program's tables that hold more than `least` words. */
-static void gather_image(struct d_consumer *consumer, struct d_image *image, uint64_t least,
-                         int64_t patience_us)
+/* Empties the program's tables that hold more than `min_words` words. */
+static void merge_exec(struct d_consumer *consumer, struct d_exec *exec, uint64_t min_words,
+                       int64_t timeout_us)
 {
-    size_t count = d_image_workspace_count(image);
+    size_t count = d_exec_workspace_count(exec);
     for (size_t i = SCRIPT_COMMAND_SLOT + 1; i < count; i++) {
-        struct script_workspace *workspace = d_image_workspace(image, i);
+        struct script_workspace *workspace = d_exec_workspace(exec, i);
         bool is_due =
-            workspace->sample_words_used > least || (consumer->is_final && workspace->borrowed);
-        if (!is_due || (!borrow(workspace, patience_us) && !consumer->is_final))
+            workspace->partial_words_used > min_words || (consumer->is_final && workspace->locked);
+        if (!is_due || (!lock_workspace(workspace, timeout_us) && !consumer->is_final))
             continue;
-        merge_samples(consumer, image, workspace, 0, UINT16_MAX);
-        empty_samples(workspace);
-        __atomic_store_n(&workspace->borrowed, 0, __ATOMIC_RELEASE);
+        merge_partials(consumer, exec, workspace, 0, UINT16_MAX);
+        empty_partials(workspace);
+        __atomic_store_n(&workspace->locked, 0, __ATOMIC_RELEASE);
     }
 }
 
-void d_consumer_gather_all(struct d_consumer *consumer)
+void d_consumer_merge_all(struct d_consumer *consumer)
 {
-    for (guint i = 0; i < consumer->images->len; i++)
-        gather_image(consumer, consumer->images->pdata[i], 0,
-                     consumer->is_final ? FINAL_PATIENCE_US : BORROW_PATIENCE_US);
+    for (guint i = 0; i < consumer->execs->len; i++)
+        merge_exec(consumer, consumer->execs->pdata[i], 0,
+                   consumer->is_final ? FINAL_TIMEOUT_US : LOCK_TIMEOUT_US);
 }
 
 /*
- * The program's samples are gathered once for a whole firing in the command, so that none arrives
- * between a printa() and the clear() after it, to be lost unseen.
+ * The program's tables are merged only once for all the actions of one firing. Otherwise an update
+ * could arrive between a printa() and the clear() after it, and would never be printed.
  */
-static void gather(void *self, uint64_t epoch)
+static void merge(void *self, uint64_t epoch)
 {
     struct d_consumer *consumer = self;
-    struct d_image *image = consumer->firing;
-    if (!consumer->has_gathered)
-        d_consumer_gather_all(consumer);
-    consumer->has_gathered = true;
-    if (image)
+    struct d_exec *exec = consumer->firing;
+    if (!consumer->has_merged)
+        d_consumer_merge_all(consumer);
+    consumer->has_merged = true;
+    if (exec)
         consumer->command_cursor =
-            merge_samples(consumer, image, d_image_workspace(image, SCRIPT_COMMAND_SLOT),
-                          consumer->command_cursor, epoch);
+            merge_partials(consumer, exec, d_exec_workspace(exec, SCRIPT_COMMAND_SLOT),
+                           consumer->command_cursor, epoch);
 }
 
 struct ring {
@@ -128,7 +133,7 @@ static bool peek(struct d_consumer *consumer, struct ring *ring)
 }
 
 /* Returns whether the ring has another. */
-static bool read_record(struct d_consumer *consumer, struct d_image *image, struct ring *ring)
+static bool read_record(struct d_consumer *consumer, struct d_exec *exec, struct ring *ring)
 {
     struct script_record *record = (struct script_record *)consumer->record;
     copy_from_ring(ring, record, ring->next.words);
@@ -138,26 +143,26 @@ static bool read_record(struct d_consumer *consumer, struct d_image *image, stru
     bool has_next = peek(consumer, ring);
     bool continues = has_next && ring->next.probe == record->probe &&
                      ring->next.tid == record->tid && ring->next.enabling > record->enabling;
-    consumer->damaged += !d_output_record(&consumer->output, image, record, continues);
+    consumer->damaged += !d_output_record(&consumer->output, exec, record, continues);
     if (!consumer->firing && !continues)
-        consumer->has_gathered = false;
+        consumer->has_merged = false;
     return has_next;
 }
 
 /*
- * Merges the rings by sequence number. One that is taken after `limit` was read waits for the next
- * call, since the same thread's record before it may have reached a ring that was looked at
- * already.
+ * Reads the rings in the order of their records' sequence numbers. A record numbered from `limit`
+ * on is left for the next call: its thread may have changed workspaces, and its record before this
+ * one may have reached a ring after that ring's head was read.
  */
-static void read_records(struct d_consumer *consumer, struct d_image *image, size_t workspace_count,
+static void read_records(struct d_consumer *consumer, struct d_exec *exec, size_t workspace_count,
                          uint64_t limit)
 {
-    const struct script_program *head = d_program_head(image->program);
+    const struct script_program *head = d_program_head(exec->program);
     struct ring *rings = g_newa(struct ring, workspace_count);
     size_t count = 0;
 
     for (size_t i = 0; i < workspace_count; i++) {
-        struct script_workspace *workspace = d_image_workspace(image, i);
+        struct script_workspace *workspace = d_exec_workspace(exec, i);
         rings[count] = (struct ring){
             .workspace = workspace,
             .words = (const uint64_t *)((uint8_t *)workspace + head->ring),
@@ -174,38 +179,38 @@ static void read_records(struct d_consumer *consumer, struct d_image *image, siz
                 earliest = &rings[i];
         if (earliest->next.sequence >= limit)
             break;
-        if (!read_record(consumer, image, earliest))
+        if (!read_record(consumer, exec, earliest))
             *earliest = rings[--count];
     }
 }
 
 void d_consumer_poll(struct d_consumer *consumer)
 {
-    for (guint i = 0; i < consumer->images->len; i++) {
-        struct d_image *image = consumer->images->pdata[i];
-        uint64_t limit = __atomic_load_n(&image->state->sequence, __ATOMIC_ACQUIRE);
-        read_records(consumer, image, d_image_workspace_count(image),
+    for (guint i = 0; i < consumer->execs->len; i++) {
+        struct d_exec *exec = consumer->execs->pdata[i];
+        uint64_t limit = __atomic_load_n(&exec->state->sequence, __ATOMIC_ACQUIRE);
+        read_records(consumer, exec, d_exec_workspace_count(exec),
                      consumer->is_final ? UINT64_MAX : limit);
-        gather_image(consumer, image, d_program_head(image->program)->sample_words / 8,
-                     20 * BORROW_PAUSE_US);
+        merge_exec(consumer, exec, d_program_head(exec->program)->partial_words / 8,
+                   20 * LOCK_PAUSE_US);
     }
     d_output_flush(&consumer->output);
 }
 
-void d_consumer_fire(struct d_consumer *consumer, struct d_image *image, uint32_t site)
+void d_consumer_fire(struct d_consumer *consumer, struct d_exec *exec, uint32_t site)
 {
     const struct d_probes *probes = consumer->output.probes;
-    struct script_workspace *workspace = d_image_workspace(image, SCRIPT_COMMAND_SLOT);
+    struct script_workspace *workspace = d_exec_workspace(exec, SCRIPT_COMMAND_SLOT);
     if (!site)
         return;
-    d_image_fire(image, d_probes_site(probes, site), d_probes_site(probes, probes->error));
-    consumer->firing = image;
+    d_exec_fire(exec, d_probes_site(probes, site), d_probes_site(probes, probes->error));
+    consumer->firing = exec;
     consumer->command_cursor = 0;
-    read_records(consumer, image, SCRIPT_COMMAND_SLOT + 1, UINT64_MAX);
-    merge_samples(consumer, image, workspace, consumer->command_cursor, UINT16_MAX);
-    empty_samples(workspace);
+    read_records(consumer, exec, SCRIPT_COMMAND_SLOT + 1, UINT64_MAX);
+    merge_partials(consumer, exec, workspace, consumer->command_cursor, UINT16_MAX);
+    empty_partials(workspace);
     consumer->firing = NULL;
-    consumer->has_gathered = false;
+    consumer->has_merged = false;
     d_output_flush(&consumer->output);
 }
 
@@ -227,8 +232,8 @@ void d_consumer_report_drops(struct d_consumer *consumer)
     };
     for (int kind = 0; kind < DROP_KINDS; kind++) {
         uint64_t count = consumer->drops[kind];
-        for (guint i = 0; i < consumer->images->len; i++) {
-            struct script_state *state = ((struct d_image *)consumer->images->pdata[i])->state;
+        for (guint i = 0; i < consumer->execs->len; i++) {
+            struct script_state *state = ((struct d_exec *)consumer->execs->pdata[i])->state;
             count += __atomic_exchange_n(&state->drops[kind], 0, __ATOMIC_RELAXED);
         }
         report(count, wordings[kind][0], wordings[kind][1]);
@@ -242,9 +247,9 @@ struct d_consumer *d_consumer_new(struct d_program *program, const struct d_prob
                                   FILE *file)
 {
     struct d_consumer *consumer = g_new0(struct d_consumer, 1);
-    consumer->images = g_ptr_array_new_with_free_func((GDestroyNotify)d_image_free);
+    consumer->execs = g_ptr_array_new_with_free_func((GDestroyNotify)d_exec_free);
     consumer->output = (struct d_output){
-        .program = program, .probes = probes, .gather = gather, .self = consumer, .file = file};
+        .program = program, .probes = probes, .merge = merge, .self = consumer, .file = file};
     d_output_init(&consumer->output);
     return consumer;
 }
@@ -252,6 +257,6 @@ struct d_consumer *d_consumer_new(struct d_program *program, const struct d_prob
 void d_consumer_free(struct d_consumer *consumer)
 {
     d_output_clear(&consumer->output);
-    g_ptr_array_unref(consumer->images);
+    g_ptr_array_unref(consumer->execs);
     g_free(consumer);
 }

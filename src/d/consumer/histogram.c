@@ -27,20 +27,20 @@ static void label_log_linear(GArray *labels, const struct script_scale *scale)
     add_label(labels, start);
 }
 
-struct d_histogram d_histogram_of(const struct script_shape *shape)
+struct d_histogram d_histogram_of(const struct script_schema *schema)
 {
-    const struct script_scale *scale = &shape->scale;
+    const struct script_scale *scale = &schema->scale;
     g_autoptr(GArray) labels = g_array_new(false, false, sizeof(int64_t));
-    struct d_histogram histogram = {.is_bounded = shape->function != AGGREGATE_QUANTIZE};
+    struct d_histogram histogram = {.is_bounded = schema->function != AGGREGATE_QUANTIZE};
 
-    if (shape->function == AGGREGATE_QUANTIZE) {
+    if (schema->function == AGGREGATE_QUANTIZE) {
         for (int i = -QUANTIZE_ZERO_BUCKET; i <= QUANTIZE_ZERO_BUCKET; i++)
             add_label(labels, i ? (i < 0 ? -1 : 1) * (INT64_C(1) << (ABS(i) - 1)) : 0);
-    } else if (shape->function == AGGREGATE_LQUANTIZE) {
+    } else if (schema->function == AGGREGATE_LQUANTIZE) {
         add_label(labels, scale->low - 1);
         for (int64_t label = scale->low; label <= scale->high; label += scale->step)
             add_label(labels, label);
-    } else if (shape->function == AGGREGATE_LLQUANTIZE) {
+    } else if (schema->function == AGGREGATE_LLQUANTIZE) {
         label_log_linear(labels, scale);
     }
     histogram.labels = g_array_steal(labels, &histogram.size);

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "segment/script.h"
+#include "d/vm/layout.h"
 
 struct d_histogram {
     int64_t *labels; /* the least value of each bucket; for the first of a bounded one, 1 less */
@@ -13,7 +13,7 @@ struct d_histogram {
 };
 
 /* Empty if the function makes no histogram. The caller frees the labels. */
-struct d_histogram d_histogram_of(const struct script_shape *shape);
+struct d_histogram d_histogram_of(const struct script_schema *schema);
 
 /* By the sum of label times count, and then by the count of zeros. NULL counts are all 0. */
 int d_histogram_compare(const struct d_histogram *histogram, const int64_t *left,

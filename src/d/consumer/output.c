@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "d/consumer/notice.h"
+#include "d/providers/notice.h"
 
 enum {
     FLUSH_SIZE = 1 << 16,
@@ -41,11 +41,12 @@ void d_output_flush(struct d_output *output)
     g_string_truncate(text, 0);
 }
 
-bool d_output_finish(struct d_output *output, const struct d_origin *origin, GError **error)
+bool d_output_finish(struct d_output *output, const struct d_exec *exec, GError **error)
 {
+    struct d_origin origin = d_output_origin(output, exec);
     g_string_append_c(output->text, '\n');
     d_aggregates_print_rest(output->aggregates,
-                            &(struct d_printer){output->text, &output->program->options, origin});
+                            &(struct d_printer){output->text, &output->program->options, &origin});
     d_output_flush(output);
     if (output->write_error)
         g_set_error(error, D_ERROR, 0, "failed to write the output: %s",
@@ -174,39 +175,39 @@ static void set_option(struct d_output *output, const char *name, const char *va
                  error->message);
 }
 
-static void end_speculation(struct d_output *output, struct d_image *image, uint32_t id,
-                            bool commits)
+static void end_speculation(struct d_output *output, struct d_exec *exec, uint32_t id, bool commits)
 {
     g_autoptr(GArray) held = NULL;
-    if (!g_hash_table_steal_extended(image->speculations, GUINT_TO_POINTER(id), NULL,
+    if (!g_hash_table_steal_extended(exec->speculations, GUINT_TO_POINTER(id), NULL,
                                      (void **)&held))
         return;
     for (guint at = 0; commits && at < held->len;) {
         struct script_record *record = (void *)&g_array_index(held, uint64_t, at);
         record->speculation = 0;
-        d_output_record(output, image, record, false);
+        d_output_record(output, exec, record, false);
         at += record->words;
     }
 }
 
-static void hold(struct d_output *output, struct d_image *image, const struct script_record *record)
+static void hold(struct d_output *output, struct d_exec *exec, const struct script_record *record)
 {
     void *id = GUINT_TO_POINTER(record->speculation);
-    GArray *held = g_hash_table_lookup(image->speculations, id);
+    GArray *held = g_hash_table_lookup(exec->speculations, id);
     if (!held) {
         held = g_array_new(false, false, sizeof(uint64_t));
-        g_hash_table_insert(image->speculations, id, held);
+        g_hash_table_insert(exec->speculations, id, held);
     }
     if ((held->len + record->words) * 8ll > output->program->options.specsize)
-        __atomic_fetch_add(&image->state->drops[DROP_SPECULATIVE_RECORD], 1, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&exec->state->drops[DROP_SPECULATIVE_RECORD], 1, __ATOMIC_RELAXED);
     else
         g_array_append_vals(held, record, record->words);
 }
 
-static void act(struct d_output *output, struct d_image *image, const struct d_action *action,
+static void act(struct d_output *output, struct d_exec *exec, const struct d_action *action,
                 const struct d_value *values)
 {
-    struct d_printer printer = {output->text, &output->program->options, &image->origin};
+    struct d_origin origin = d_output_origin(output, exec);
+    struct d_printer printer = {output->text, &output->program->options, &origin};
     bool has_second = action->value_count > 1;
 
     switch (action->kind) {
@@ -234,10 +235,10 @@ static void act(struct d_output *output, struct d_image *image, const struct d_a
         break;
     case ACTION_COMMIT:
     case ACTION_DISCARD:
-        end_speculation(output, image, values[0].integer, action->kind == ACTION_COMMIT);
+        end_speculation(output, exec, values[0].integer, action->kind == ACTION_COMMIT);
         break;
     default:
-        output->gather(output->self, values[0].integer);
+        output->merge(output->self, values[0].integer);
         d_aggregates_act(output->aggregates, action,
                          has_second ? d_type_narrow(action->values[1], values[1].integer) : 0,
                          &printer);
@@ -245,13 +246,14 @@ static void act(struct d_output *output, struct d_image *image, const struct d_a
 }
 
 /* A clause that only commits or discards has no line of its own. */
-static bool run_actions(struct d_output *output, struct d_image *image,
+static bool run_actions(struct d_output *output, struct d_exec *exec,
                         const struct script_record *record, const struct d_probe *probe,
                         bool continues)
 {
     const GPtrArray *actions = output->program->actions;
+    struct d_origin origin = d_output_origin(output, exec);
     struct d_reader reader = {(const uint64_t *)(record + 1),
-                              (const uint64_t *)record + record->words, &image->origin};
+                              (const uint64_t *)record + record->words, &origin};
     bool has_line = false, is_whole = true;
 
     while (reader.next < reader.end && (is_whole = *reader.next < actions->len)) {
@@ -263,7 +265,7 @@ static bool run_actions(struct d_output *output, struct d_image *image,
             print_probe(output, record, probe, continues);
             has_line = true;
         }
-        act(output, image, action, values);
+        act(output, exec, action, values);
         d_values_clear(values, action->value_count);
     }
     if (has_line && !output->program->options.quiet)
@@ -273,7 +275,7 @@ static bool run_actions(struct d_output *output, struct d_image *image,
     return is_whole;
 }
 
-bool d_output_record(struct d_output *output, struct d_image *image,
+bool d_output_record(struct d_output *output, struct d_exec *exec,
                      const struct script_record *record, bool continues)
 {
     const struct d_probe *probe = d_probes_find(output->probes, record->probe);
@@ -282,7 +284,7 @@ bool d_output_record(struct d_output *output, struct d_image *image,
     if (record->fault)
         return report_fault(output, record, probe);
     if (!record->speculation)
-        return run_actions(output, image, record, probe, continues);
-    hold(output, image, record);
+        return run_actions(output, exec, record, probe, continues);
+    hold(output, exec, record);
     return true;
 }

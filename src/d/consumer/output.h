@@ -4,14 +4,15 @@
 #include <stdio.h>
 
 #include "d/consumer/aggregate.h"
-#include "d/consumer/probes.h"
+#include "d/providers/probes.h"
 
 struct d_output {
     struct d_program *program; /* setopt() changes its options */
     const struct d_probes *probes;
     struct d_aggregates *aggregates;
-    /* Called before an action on an aggregation, to merge the samples up to an epoch. */
-    void (*gather)(void *self, uint64_t epoch);
+    struct recording *recording; /* names addresses; NULL while there is no target */
+    /* Called before an action on an aggregation, to merge the updates up to an epoch. */
+    void (*merge)(void *self, uint64_t epoch);
     void *self;
 
     FILE *file, *reopened; /* the second, while freopen() is in effect */
@@ -21,9 +22,15 @@ struct d_output {
     int write_error;
 };
 
+static inline struct d_origin d_output_origin(const struct d_output *output,
+                                              const struct d_exec *exec)
+{
+    return (struct d_origin){output->recording, exec->observer_memory, exec->pid};
+}
+
 void d_output_init(struct d_output *output);
 /* Prints the aggregations that are left. Returns false if any output could not be written. */
-bool d_output_finish(struct d_output *output, const struct d_origin *origin, GError **error);
+bool d_output_finish(struct d_output *output, const struct d_exec *exec, GError **error);
 void d_output_clear(struct d_output *output);
 void d_output_flush(struct d_output *output);
 
@@ -31,5 +38,5 @@ void d_output_flush(struct d_output *output);
  * `record` is a private copy. `continues` says that the next record is of the same firing. Returns
  * false if it is damaged.
  */
-bool d_output_record(struct d_output *output, struct d_image *image,
+bool d_output_record(struct d_output *output, struct d_exec *exec,
                      const struct script_record *record, bool continues);

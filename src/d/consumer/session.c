@@ -9,7 +9,8 @@
 
 #include "agent/observer.h"
 #include "d/consumer/consumer.h"
-#include "d/consumer/notice.h"
+#include "d/providers/notice.h"
+#include "d/providers/providers.h"
 #include "record/record.h"
 
 #define SECOND_NS UINT64_C(1000000000)
@@ -20,7 +21,7 @@ struct session {
     struct d_probes *probes;
     struct d_consumer *consumer;
     struct recording *recording;
-    struct d_image *image; /* the target's latest, in which the command's own probes fire */
+    struct d_exec *exec; /* the target's latest, in which the command's own probes fire */
     bool has_begun, has_ended, has_announced;
     int status;
     uint64_t report_due_ns;
@@ -41,22 +42,22 @@ static void catch_interrupts(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
-static struct d_image *image_at(const struct session *session, guint index)
+static struct d_exec *exec_at(const struct session *session, guint index)
 {
-    return session->consumer->images->pdata[index];
+    return session->consumer->execs->pdata[index];
 }
 
 static void set_running(const struct session *session, bool running)
 {
-    for (guint i = 0; i < session->consumer->images->len; i++)
-        __atomic_store_n(&image_at(session, i)->state->running, running, __ATOMIC_SEQ_CST);
+    for (guint i = 0; i < session->consumer->execs->len; i++)
+        __atomic_store_n(&exec_at(session, i)->state->running, running, __ATOMIC_SEQ_CST);
 }
 
 /* Takes the status of an exit(), if there has been one. */
 static bool has_exited(struct session *session)
 {
-    for (guint i = 0; i < session->consumer->images->len; i++) {
-        const struct script_state *state = image_at(session, i)->state;
+    for (guint i = 0; i < session->consumer->execs->len; i++) {
+        const struct script_state *state = exec_at(session, i)->state;
         if (__atomic_load_n(&state->exited, __ATOMIC_ACQUIRE)) {
             session->status = state->exit_status;
             return true;
@@ -95,7 +96,7 @@ static void list_probes(const struct session *session)
 static void begin(struct session *session)
 {
     session->has_begun = true;
-    d_consumer_fire(session->consumer, session->image, session->probes->begin);
+    d_consumer_fire(session->consumer, session->exec, session->probes->begin);
     uint64_t now = observer_timestamp();
     for (guint i = 0; i < session->probes->timers->len; i++) {
         struct d_timer *timer = &g_array_index(session->probes->timers, struct d_timer, i);
@@ -113,17 +114,16 @@ static void end(struct session *session)
     session->has_ended = true;
     set_running(session, false);
     consumer->is_final = true;
-    d_consumer_gather_all(consumer);
+    d_consumer_merge_all(consumer);
     d_consumer_poll(consumer);
     has_exited(session);
 
-    session->image->state->exited = 0;
-    d_consumer_fire(consumer, session->image, session->probes->end);
-    if (session->image->state->exited)
-        session->status = session->image->state->exit_status;
+    session->exec->state->exited = 0;
+    d_consumer_fire(consumer, session->exec, session->probes->end);
+    if (session->exec->state->exited)
+        session->status = session->exec->state->exit_status;
     d_consumer_report_drops(consumer);
-    d_output_finish(&consumer->output, &session->image->origin,
-                    session->error ? NULL : &session->error);
+    d_output_finish(&consumer->output, session->exec, session->error ? NULL : &session->error);
 }
 
 static struct d_timer *next_timer(const struct session *session)
@@ -142,21 +142,20 @@ static void fire_timers(struct session *session, uint64_t now)
 {
     for (struct d_timer *timer; (timer = next_timer(session)) && timer->due_ns <= now &&
                                 !has_exited(session) && !is_interrupted;) {
-        d_consumer_fire(session->consumer, session->image, timer->site);
+        d_consumer_fire(session->consumer, session->exec, timer->site);
         if (observer_timestamp() - timer->due_ns > SECOND_NS)
             timer->due_ns = now;
         timer->due_ns += d_probes_site(session->probes, timer->site)->period_ns;
     }
 }
 
-/* Returns false once END has run, which is while the target can still be read. */
+/* Returns false once END has run. END runs from here so that it can still read the target's memory.
+ */
 static bool poll_session(void *self)
 {
     struct session *session = self;
     if (!session->has_begun || session->has_ended)
         return !session->has_ended;
-    for (guint i = 0; i < session->consumer->images->len; i++)
-        image_at(session, i)->origin.recording = session->recording;
 
     uint64_t now = observer_timestamp();
     d_consumer_poll(session->consumer);
@@ -172,41 +171,41 @@ static bool poll_session(void *self)
     return !session->has_ended;
 }
 
-static void add_image(void *self, pid_t pid, const char *runtime, void *region)
+static void add_exec(void *self, pid_t pid, const char *runtime, void *observer_memory)
 {
     struct session *session = self;
-    if (!session->image && pid != getpid())
+    if (!session->exec && pid != getpid())
         d_probes_set_target(session->probes, pid);
-    struct d_image *image = d_image_new(session->program, region, pid, session->probes->target,
-                                        g_strcmp0(runtime, "native") ? runtime : NULL);
-    image->origin.recording = session->recording;
-    g_ptr_array_add(session->consumer->images, image);
-    d_probes_add_image(session->probes, image);
-    if (session->image)
-        d_image_inherit(image, session->image);
-    if (!session->image || pid == session->probes->target)
-        session->image = image;
-    image->state->running = session->has_begun && !session->has_ended && !has_exited(session);
+    struct d_exec *exec =
+        d_exec_new(session->program, observer_memory, pid, session->probes->target,
+                   g_strcmp0(runtime, "native") ? runtime : NULL);
+    g_ptr_array_add(session->consumer->execs, exec);
+    d_providers_exec_started(session->probes, exec);
+    if (session->exec)
+        d_exec_inherit(exec, session->exec);
+    if (!session->exec || pid == session->probes->target)
+        session->exec = exec;
+    exec->state->running = session->has_begun && !session->has_ended && !has_exited(session);
 }
 
-static struct d_image *image_of(const struct session *session, const struct client_module *module)
+static struct d_exec *exec_of(const struct session *session, const struct client_module *module)
 {
-    for (guint i = session->consumer->images->len; i-- > 0;)
-        if (image_at(session, i)->region == module->observer_memory)
-            return image_at(session, i);
-    return session->image;
+    for (guint i = session->consumer->execs->len; i-- > 0;)
+        if (exec_at(session, i)->observer_memory == module->observer_memory)
+            return exec_at(session, i);
+    return session->exec;
 }
 
 static void choose_probes(void *self, const struct client_module *module, GArray *probes)
 {
     struct session *session = self;
-    d_probes_add_notes(session->probes, image_of(session, module), module, probes);
+    d_providers_choose_instructions(session->probes, exec_of(session, module), module, probes);
 }
 
 static void choose_functions(void *self, const struct client_module *module, uint8_t *uses)
 {
     struct session *session = self;
-    d_probes_add_functions(session->probes, image_of(session, module), module, uses);
+    d_providers_choose_functions(session->probes, exec_of(session, module), module, uses);
 }
 
 /* A shell or a wrapper script has yet to execute the program whose probes are meant. */
@@ -263,9 +262,8 @@ static void run_with_target(struct session *session, pid_t pid)
         .observer = OBSERVER_SCRIPT,
         .untimed = !session->program->reads_cpu_time && !session->probes->profiles[0],
         .observer_memory_size = d_program_head(session->program)->observer_memory_size,
-        .exec_started = add_image,
+        .exec_started = add_exec,
         .choose_probes = choose_probes,
-
         .choose_functions = choose_functions,
         .exec_ready = exec_ready,
         .poll = poll_session};
@@ -278,7 +276,7 @@ static void run_with_target(struct session *session, pid_t pid)
             session->error = g_steal_pointer(&error);
         return;
     }
-    session->recording = recording;
+    session->recording = session->consumer->output.recording = recording;
     /* A closed pipe must end the program too, and not only this process. */
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = interrupt}, NULL);
     int status = recording_wait(recording);
@@ -301,16 +299,16 @@ static void run_with_target(struct session *session, pid_t pid)
 static void run_alone(struct session *session)
 {
     size_t size = d_program_head(session->program)->observer_memory_size;
-    void *region = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (region == MAP_FAILED) {
+    void *observer_memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (observer_memory == MAP_FAILED) {
         g_set_error(&session->error, D_ERROR, 0, "could not enable tracing: %s", g_strerror(errno));
         return;
     }
     if (session->program->options.zdefs && d_probes_lack_process(session->probes))
         d_notice("no process is traced: give one with -c or -p");
     catch_interrupts();
-    add_image(session, getpid(), NULL, region);
+    add_exec(session, getpid(), NULL, observer_memory);
     for (bool runs = exec_ready(session, 0); runs; runs = poll_session(session)) {
         const struct d_timer *timer = next_timer(session);
         uint64_t due =
@@ -318,16 +316,18 @@ static void run_alone(struct session *session)
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
                         &(struct timespec){due / SECOND_NS, due % SECOND_NS}, NULL);
     }
-    munmap(region, size);
+    munmap(observer_memory, size);
 }
 
 int d_session_run(struct d_program *program, const struct d_session_request *request,
                   GError **error)
 {
     struct session session = {
-        .program = program, .request = request, .probes = d_probes_new(program, error)};
-    if (!session.probes)
+        .program = program, .request = request, .probes = d_probes_new(program)};
+    if (!d_providers_start(session.probes, error)) {
+        d_probes_free(session.probes);
         return 1;
+    }
     session.consumer = d_consumer_new(program, session.probes, request->output);
     pid_t pid = request->command ? 0
                 : request->pid   ? request->pid

@@ -1,4 +1,14 @@
-/* Runs a compiled program: BEGIN, the target and the timers, then END. */
+/*
+ * Runs a compiled script from start to end. With a target, the session is the client of a recording
+ * (record/client.h), whose callbacks drive it:
+ *
+ *   exec_started       gives the new program the bytecode, and a copy of the global variables
+ *   choose_*           lets the providers enable probes in each module
+ *   exec_ready         reports what matched, fires BEGIN, and only then lets the probes fire
+ *   poll               reads records and fires the tick probes, until exit() or an interrupt
+ *
+ * Without a target it makes the same calls itself, on private memory.
+ */
 #pragma once
 
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "d/vm/layout.h"
 #include "record/record.h"
-#include "segment/script.h"
 
 struct symbol {
     char *module, *name; /* NULL if they are not known */
@@ -33,8 +33,8 @@ static struct symbol symbol_of_function(const struct d_origin *origin, uint32_t 
 {
     struct symbol found = {0};
     if (origin->recording)
-        recording_describe_function(origin->recording, origin->region, function, &found.module,
-                                    &found.name);
+        recording_describe_function(origin->recording, origin->observer_memory, function,
+                                    &found.module, &found.name);
     return found;
 }
 
@@ -79,11 +79,13 @@ static void append_frame(GString *text, const struct symbol *symbol, uint64_t ad
 }
 
 /*
- * The frames are the agent's open calls. Each one's return address says where in the next it was
- * made, unless that next one left by a tail call, or the call came through code with no probes.
+ * The frames are the calls that the agent has open. A frame's return address normally lies in the
+ * next frame's function, and gives that frame its offset. It does not if the caller left by a tail
+ * call or has no probes, and then the address is printed as a frame of its own.
  */
-static void append_stack(GString *text, const struct d_origin *origin, struct script_place place,
-                         const struct script_frame *frames, size_t count)
+static void append_stack(GString *text, const struct d_origin *origin,
+                         struct script_code_address place, const struct script_frame *frames,
+                         size_t count)
 {
     uint64_t address = place.address;
     for (size_t i = 0; i < count; i++) {
@@ -104,11 +106,11 @@ static void append_stack(GString *text, const struct d_origin *origin, struct sc
 static bool name_addresses(const struct d_origin *from, const struct d_type *type,
                            const uint64_t *words, size_t length, struct d_value *value)
 {
-    struct script_place place;
+    struct script_code_address place;
     if (length < sizeof place)
         return false;
     memcpy(&place, words, sizeof place);
-    struct d_origin origin = {from->recording, from->region, place.pid};
+    struct d_origin origin = {from->recording, from->observer_memory, place.pid};
     GString *text = g_string_new(NULL);
     if (type->kind == TYPE_STACK)
         append_stack(text, &origin, place, (const void *)((const char *)words + sizeof place),

@@ -14,7 +14,7 @@ struct d_value {
 /* Where the values came from. */
 struct d_origin {
     struct recording *recording; /* NULL if there is no target */
-    const void *region;
+    const void *observer_memory;
     pid_t pid;
 };
 

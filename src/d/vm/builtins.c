@@ -4,67 +4,56 @@
 
 #include "agent/observer.h"
 #include "arch/guest.h"
-#include "d/vm/machine.h"
+#include "d/vm/vm.h"
 
-enum {
-    REGISTER_ARGUMENTS = 6
-};
-
-unsigned machine_cpu(void)
+unsigned vm_cpu(void)
 {
     unsigned cpu = 0;
     system_call(SYS_getcpu, &cpu);
     return cpu;
 }
 
-uint64_t machine_register(struct machine *machine, uint64_t number)
+uint64_t vm_register(struct vm *vm, uint64_t number)
 {
-    const struct firing *firing = machine->firing;
-    if (number >= REGISTER_NONE)
-        return machine_fault(machine, FAULT_ILLEGAL_OPERATION, 0);
-    if (number == REGISTER_RIP)
-        return firing->address;
-    if (!firing->registers)
-        return 0;
-    if (number == REGISTER_RSP)
-        return registers_sp(firing->registers);
-    return ((const uint64_t *)firing->registers)[number];
+    const struct firing *firing = vm->firing;
+    uint64_t value;
+    if (!d_register_read(firing->registers, firing->address, number, &value))
+        return vm_fault(vm, FAULT_ILLEGAL_OPERATION, 0);
+    return value;
 }
 
-static uint64_t operand_value(struct machine *machine, const struct script_operand *operand)
+static uint64_t operand_value(struct vm *vm, const struct d_operand *operand)
 {
     uint64_t value = operand->displacement;
     unsigned size = operand->size < 0 ? -operand->size : operand->size, unused = 64 - 8 * size;
 
-    if (operand->base != REGISTER_NONE)
-        value += machine_register(machine, operand->base) >> operand->shift;
-    if (operand->index != REGISTER_NONE)
-        value += machine_register(machine, operand->index) * operand->scale;
-    if (operand->in_memory && operand->base == REGISTER_RSP)
+    if (operand->base != D_NO_REGISTER)
+        value += vm_register(vm, operand->base) >> operand->shift;
+    if (operand->index != D_NO_REGISTER)
+        value += vm_register(vm, operand->index) * operand->scale;
+    /* The frame of a running function is always mapped, so it needs no system call. */
+    if (operand->in_memory && d_register_is_stack_pointer(operand->base))
         memcpy(&value, (const void *)value, size);
     else if (operand->in_memory)
-        machine_read(machine, &value, value, size);
+        vm_read(vm, &value, value, size);
     value <<= unused;
     return operand->size < 0 ? (uint64_t)((int64_t)value >> unused) : value >> unused;
 }
 
-uint64_t machine_argument(struct machine *machine, unsigned index)
+uint64_t vm_argument(struct vm *vm, unsigned index)
 {
-    const struct firing *firing = machine->firing;
+    const struct firing *firing = vm->firing;
     const struct script_site *site = firing->site;
     uint64_t value = 0;
 
     if (index < firing->argument_count)
         return firing->arguments[index];
     if (index < site->operand_count) {
-        const struct script_operand *operands =
-            (const void *)&site->enablings[site->enabling_count];
-        return operand_value(machine, &operands[index]);
+        const struct d_operand *operands = (const void *)&site->enablings[site->enabling_count];
+        return operand_value(vm, &operands[index]);
     }
-    /* The return address comes first. */
     if (firing->place == AT_ENTRY && firing->registers)
-        machine_read(machine, &value,
-                     registers_sp(firing->registers) + 8 * (1 + index - REGISTER_ARGUMENTS), 8);
+        vm_read(vm, &value, d_stack_argument_address(firing->registers, index), 8);
     return value;
 }
 
@@ -74,79 +63,78 @@ struct frames {
     unsigned count;
 };
 
-static struct frames read_frames(struct machine *machine, unsigned limit)
+static struct frames read_frames(struct vm *vm, unsigned limit)
 {
-    struct frames frames = {machine_allocate(machine, limit * sizeof(uint32_t)),
-                            machine_allocate(machine, limit * sizeof(uint64_t)), 0};
-    if (!machine->fault)
+    struct frames frames = {vm_allocate(vm, limit * sizeof(uint32_t)),
+                            vm_allocate(vm, limit * sizeof(uint64_t)), 0};
+    if (!vm->fault)
         frames.count = observer_stack(frames.functions, frames.return_addresses, limit);
     return frames;
 }
 
-uint64_t machine_stack(struct machine *machine, uint64_t limit)
+uint64_t vm_stack(struct vm *vm, uint64_t limit)
 {
-    struct frames frames = read_frames(machine, limit);
-    size_t size = sizeof(struct script_place) + frames.count * sizeof(struct script_frame);
-    uint64_t *stack = machine_allocate(machine, sizeof(uint64_t) + size);
+    struct frames frames = read_frames(vm, limit);
+    size_t size = sizeof(struct script_code_address) + frames.count * sizeof(struct script_frame);
+    uint64_t *stack = vm_allocate(vm, sizeof(uint64_t) + size);
     if (!stack)
         return 0;
     stack[0] = size;
-    struct script_place place = {machine->firing->pid, limit, machine->firing->address};
+    struct script_code_address place = {vm->firing->pid, limit, vm->firing->address};
     memcpy(stack + 1, &place, sizeof place);
     struct script_frame *to = (struct script_frame *)(stack + 3);
     for (unsigned i = 0; i < frames.count; i++)
         to[i] = (struct script_frame){frames.functions[i], frames.return_addresses[i]};
-    return machine_address(machine, stack);
+    return vm_address(vm, stack);
 }
 
-static uint64_t stack_depth(struct machine *machine)
+static uint64_t stack_depth(struct vm *vm)
 {
-    uint64_t mark = machine->scratch_next;
-    unsigned depth = read_frames(machine, SCRIPT_FRAME_LIMIT).count;
-    machine->scratch_next = mark;
+    uint64_t mark = vm->scratch_next;
+    unsigned depth = read_frames(vm, SCRIPT_FRAME_LIMIT).count;
+    vm->scratch_next = mark;
     return depth;
 }
 
-static uint64_t caller(struct machine *machine)
+static uint64_t caller(struct vm *vm)
 {
-    const struct firing *firing = machine->firing;
+    const struct firing *firing = vm->firing;
     if (firing->place != AT_OTHER && firing->registers)
         return registers_return_address(firing->registers);
-    struct frames frames = read_frames(machine, 1);
+    struct frames frames = read_frames(vm, 1);
     return frames.count ? frames.return_addresses[0] : 0;
 }
 
-static uint64_t working_directory(struct machine *machine)
+static uint64_t working_directory(struct vm *vm)
 {
-    char *path = machine_allocate(machine, PATH_MAX);
+    char *path = vm_allocate(vm, PATH_MAX);
     if (path && system_call(SYS_getcwd, path, PATH_MAX) < 0)
         *path = '\0';
-    return path ? machine_address(machine, path) : 0;
+    return path ? vm_address(vm, path) : 0;
 }
 
-static uint64_t timestamp(struct machine *machine)
+static uint64_t timestamp(struct vm *vm)
 {
-    if (!machine->timestamp)
-        machine->timestamp = observer_timestamp();
-    return machine->timestamp;
+    if (!vm->timestamp)
+        vm->timestamp = observer_timestamp();
+    return vm->timestamp;
 }
 
-uint64_t machine_builtin(struct machine *machine, enum script_builtin builtin)
+uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin)
 {
-    const struct firing *firing = machine->firing;
-    const struct script_state *state = machine_state(machine);
-    const struct script_identity *identity =
-        machine->in_command ? &state->command : &state->program;
+    const struct firing *firing = vm->firing;
+    const struct script_state *state = vm_state(vm);
+    const struct script_identity *identity = vm->in_command ? &state->command : &state->program;
 
     switch (builtin) {
     case BUILTIN_TIMESTAMP:
-        return timestamp(machine);
+        return timestamp(vm);
     case BUILTIN_VTIMESTAMP:
-        if (!machine->cpu_time)
-            machine->cpu_time = observer_cpu_time();
-        return machine->cpu_time;
+        if (!vm->cpu_time)
+            vm->cpu_time = observer_cpu_time();
+        return vm->cpu_time;
     case BUILTIN_WALLTIMESTAMP:
-        return timestamp(machine) + state->wall_offset_ns;
+        return timestamp(vm) + state->wall_offset_ns;
     case BUILTIN_PID:
         return firing->pid;
     case BUILTIN_TID:
@@ -166,32 +154,32 @@ uint64_t machine_builtin(struct machine *machine, enum script_builtin builtin)
     case BUILTIN_EGID:
         return system_call(SYS_getegid);
     case BUILTIN_CPU:
-        return machine_cpu();
+        return vm_cpu();
     case BUILTIN_TARGET:
         return state->target;
     case BUILTIN_ID:
         return firing->site->id;
     case BUILTIN_EPID:
-        return firing->site->first_epid + machine->enabling;
+        return firing->site->first_epid + vm->enabling;
     case BUILTIN_PROBEPROV:
     case BUILTIN_PROBEMOD:
     case BUILTIN_PROBEFUNC:
     case BUILTIN_PROBENAME:
         return SCRIPT_ADDRESS_TAG + firing->site->names[builtin - BUILTIN_PROBEPROV];
     case BUILTIN_EXECNAME:
-        return machine_address(machine, identity->name);
+        return vm_address(vm, identity->name);
     case BUILTIN_EXECARGS:
-        return machine_address(machine, identity->arguments);
+        return vm_address(vm, identity->arguments);
     case BUILTIN_CWD:
-        return working_directory(machine);
+        return working_directory(vm);
     case BUILTIN_UCALLER:
-        return caller(machine);
+        return caller(vm);
     case BUILTIN_USTACKDEPTH:
-        return stack_depth(machine);
+        return stack_depth(vm);
     case BUILTIN_ZEROS:
-        return SCRIPT_ADDRESS_TAG + machine->program->zeros;
+        return SCRIPT_ADDRESS_TAG + vm->program->zeros;
     case BUILTIN_NEXT_EPOCH:
-        return machine->in_command && machine->epoch < UINT16_MAX ? machine->epoch++ : UINT16_MAX;
+        return vm->in_command && vm->epoch < UINT16_MAX ? vm->epoch++ : UINT16_MAX;
     }
     return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "agent/observer.h"
 #include "arch/guest.h"
-#include "d/vm/machine.h"
+#include "d/vm/vm.h"
 
 /* What the observer's words hold: the thread's slot, and the workspace of a firing in progress. */
 enum {
@@ -13,8 +13,8 @@ enum {
     SCRATCH_WORKSPACE = 0
 };
 enum {
-    BORROW_ATTEMPTS = 2000,
-    BORROW_PAUSE_NS = 1000 * 1000,
+    LOCK_ATTEMPTS = 2000,
+    LOCK_PAUSE_NS = 1000 * 1000,
     CATCH_UP_LIMIT = 64
 };
 
@@ -25,9 +25,9 @@ static const struct script_program *program_of(const struct observation *observa
 
 static const struct script_site *site_at(const struct observation *observation, uint32_t site)
 {
-    const uint8_t *catalog =
-        (uint8_t *)observation->observer_memory + program_of(observation)->catalog;
-    return site ? (const void *)(catalog + site * 8ull) : NULL;
+    const uint8_t *site_table =
+        (uint8_t *)observation->observer_memory + program_of(observation)->site_table;
+    return site ? (const void *)(site_table + site * 8ull) : NULL;
 }
 
 static bool is_running(const struct observation *observation)
@@ -43,7 +43,8 @@ static struct script_thread *thread_at(const struct observation *observation, ui
                     slot * program->thread_size);
 }
 
-/* The second round takes the slots of threads that ended unseen, as those of a killed child do. */
+/* If no slot is free, a second round takes one whose thread is gone, as that of a killed child is.
+ */
 static __attribute__((noinline)) struct script_thread *
 claim_thread(const struct observation *observation)
 {
@@ -68,28 +69,28 @@ claim_thread(const struct observation *observation)
     return NULL;
 }
 
-/* A forked child inherits its parent's words, but has another id. */
+/* A forked child inherits its parent's slot number, so the slot's owner is checked each time. */
 static inline struct script_thread *own_thread(const struct observation *observation)
 {
     struct script_thread *thread = thread_at(observation, observation->thread_words[THREAD_SLOT]);
     return thread->tid == observation->tid ? thread : claim_thread(observation);
 }
 
-static inline bool try_to_borrow(struct script_workspace *workspace)
+static inline bool try_lock(struct script_workspace *workspace)
 {
-    return !workspace->wanted && !workspace->borrowed &&
-           !__atomic_exchange_n(&workspace->borrowed, 1, __ATOMIC_ACQUIRE);
+    return !workspace->consumer_waits && !workspace->locked &&
+           !__atomic_exchange_n(&workspace->locked, 1, __ATOMIC_ACQUIRE);
 }
 
-/* All are taken only while that many threads are preempted in a firing, so waiting helps. */
-static __attribute__((noinline)) uint32_t borrow_any(const struct observation *observation)
+/* All workspaces are locked only while that many threads are preempted in a firing, so it waits. */
+static __attribute__((noinline)) uint32_t lock_any_workspace(const struct observation *observation)
 {
     const struct script_program *program = program_of(observation);
     uint32_t *used = &((struct script_state *)observation->observer_memory)->workspaces_used;
 
-    for (int attempt = 0; attempt < BORROW_ATTEMPTS && !observer_finished(); attempt++) {
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS && !observer_finished(); attempt++) {
         for (uint32_t i = SCRIPT_COMMAND_SLOT + 1; i < program->workspace_count; i++) {
-            if (!try_to_borrow(script_workspace_at(program, observation->observer_memory, i)))
+            if (!try_lock(script_workspace_at(program, observation->observer_memory, i)))
                 continue;
             uint32_t seen = *used;
             while (seen <= i && !__atomic_compare_exchange_n(used, &seen, i + 1, false,
@@ -97,7 +98,7 @@ static __attribute__((noinline)) uint32_t borrow_any(const struct observation *o
                 continue;
             return i;
         }
-        system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = BORROW_PAUSE_NS});
+        system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = LOCK_PAUSE_NS});
     }
     return 0;
 }
@@ -129,28 +130,28 @@ static inline __attribute__((always_inline)) void fire(const struct observation 
     if (thread && !index) {
         index = thread->workspace;
         if ((!index ||
-             !try_to_borrow(script_workspace_at(program, observation->observer_memory, index))) &&
-            (index = borrow_any(observation)))
+             !try_lock(script_workspace_at(program, observation->observer_memory, index))) &&
+            (index = lock_any_workspace(observation)))
             thread->workspace = index;
     }
     if (!thread || !index) {
-        machine_drop(observation->observer_memory, DROP_FIRING);
+        vm_drop(observation->observer_memory, DROP_FIRING);
         return;
     }
     observation->scratch[SCRATCH_WORKSPACE] = index;
 
-    struct machine machine;
-    machine.program = program;
-    machine.region = observation->observer_memory;
-    machine.thread = thread;
-    machine.workspace = script_workspace_at(program, observation->observer_memory, index);
-    machine.firing = firing;
-    machine.error_site = site_at(observation, program->error_site);
-    machine.in_command = false;
-    int signal = machine_fire(&machine);
+    struct vm vm;
+    vm.program = program;
+    vm.observer_memory = observation->observer_memory;
+    vm.thread = thread;
+    vm.workspace = script_workspace_at(program, observation->observer_memory, index);
+    vm.firing = firing;
+    vm.error_site = site_at(observation, program->error_site);
+    vm.in_command = false;
+    int signal = vm_fire(&vm);
 
     observation->scratch[SCRATCH_WORKSPACE] = 0;
-    __atomic_store_n(&machine.workspace->borrowed, 0, __ATOMIC_RELEASE);
+    __atomic_store_n(&vm.workspace->locked, 0, __ATOMIC_RELEASE);
     if (signal)
         system_call(SYS_tgkill, observation->pid, observation->tid, signal);
 }

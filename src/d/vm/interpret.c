@@ -1,71 +1,68 @@
 /* The instruction loop. */
-#include "d/vm/machine.h"
+#include "d/vm/vm.h"
 
-static uint64_t divide(struct machine *machine, uint64_t left, uint64_t right, bool is_signed)
+static uint64_t divide(struct vm *vm, uint64_t left, uint64_t right, bool is_signed)
 {
     if (!right)
-        return machine_fault(machine, FAULT_DIVISION_BY_ZERO, 0);
+        return vm_fault(vm, FAULT_DIVISION_BY_ZERO, 0);
     if (!is_signed)
         return left / right;
     /* The processor traps on INT64_MIN / -1. */
     return right == UINT64_MAX ? -left : (uint64_t)((int64_t)left / (int64_t)right);
 }
 
-static uint64_t load(struct machine *machine, uint64_t address, size_t size)
+static uint64_t load(struct vm *vm, uint64_t address, size_t size)
 {
     uint64_t value = 0;
-    machine_read(machine, &value, address, size);
+    vm_read(vm, &value, address, size);
     return value;
 }
 
-static void store(struct machine *machine, uint64_t address, uint64_t value, size_t size,
-                  bool proved)
+static void store(struct vm *vm, uint64_t address, uint64_t value, size_t size, bool proved)
 {
-    uint8_t *to = machine_writable(machine, address, size, proved);
+    uint8_t *to = vm_writable(vm, address, size, proved);
     for (size_t i = 0; to && i < size; i++)
         to[i] = value >> 8 * i;
 }
 
-static void copy(struct machine *machine, uint64_t to, uint64_t from, size_t size, bool proved)
+static void copy(struct vm *vm, uint64_t to, uint64_t from, size_t size, bool proved)
 {
-    void *destination = machine_writable(machine, to, size, proved);
+    void *destination = vm_writable(vm, to, size, proved);
     if (destination)
-        machine_read(machine, destination, from, size);
+        vm_read(vm, destination, from, size);
 }
 
-static void copy_string(struct machine *machine, uint64_t to, uint64_t from, size_t size,
-                        bool proved)
+static void copy_string(struct vm *vm, uint64_t to, uint64_t from, size_t size, bool proved)
 {
-    struct text text = from ? machine_text_up_to(machine, from, size - 1) : (struct text){"", 0};
-    char *destination = machine_writable(machine, to, text.length + 1, proved);
-    if (destination && !machine->fault) {
-        machine_copy(destination, text.bytes, text.length);
+    struct text text = from ? vm_text_up_to(vm, from, size - 1) : (struct text){"", 0};
+    char *destination = vm_writable(vm, to, text.length + 1, proved);
+    if (destination && !vm->fault) {
+        vm_copy(destination, text.bytes, text.length);
         destination[text.length] = '\0';
     }
 }
 
-static void set_element(struct machine *machine, const struct script_shape *shape, uint64_t *keys,
+static void set_element(struct vm *vm, const struct script_schema *schema, uint64_t *keys,
                         uint64_t value)
 {
     if (!value) {
-        machine_delete_element(machine, shape, keys);
+        vm_delete_element(vm, schema, keys);
         return;
     }
-    uint64_t *element = machine_create_element(machine, shape, keys);
+    uint64_t *element = vm_create_element(vm, schema, keys);
     if (element)
         *element = value;
 }
 
 /* In the switch, `continue` follows what cannot fault and `break` what can. */
-const struct script_instruction *machine_run(struct machine *machine,
-                                             const struct script_instruction *code)
+const struct script_instruction *vm_run(struct vm *vm, const struct script_instruction *code)
 {
     uint64_t registers[SCRIPT_REGISTERS];
     uint8_t *const spaces[SPACE_COUNT] = {
-        [SPACE_GLOBAL] = machine->region + machine->program->globals,
-        [SPACE_THREAD] = (uint8_t *)machine->thread->variables,
-        [SPACE_CLAUSE] = (uint8_t *)machine->workspace->variables,
-        [SPACE_REGION] = machine->region,
+        [SPACE_GLOBAL] = vm->observer_memory + vm->program->globals,
+        [SPACE_THREAD] = (uint8_t *)vm->thread->variables,
+        [SPACE_CLAUSE] = (uint8_t *)vm->workspace->variables,
+        [SPACE_CONSTANT] = vm->observer_memory,
     };
 
 #define A        registers[code->a]
@@ -73,7 +70,7 @@ const struct script_instruction *machine_run(struct machine *machine,
 #define C        registers[code->c]
 #define K        code->k
 #define VARIABLE ((uint64_t *)(spaces[code->b] + K))
-#define SHAPE    ((const struct script_shape *)((const uint8_t *)machine->program + K))
+#define SCHEMA   ((const struct script_schema *)((const uint8_t *)vm->program + K))
 
     for (;; code++) {
         uint64_t *element;
@@ -102,10 +99,10 @@ const struct script_instruction *machine_run(struct machine *machine,
             A = B * C;
             continue;
         case OP_DIVIDE:
-            A = divide(machine, B, C, K);
+            A = divide(vm, B, C, K);
             break;
         case OP_REMAINDER:
-            A = B - C * divide(machine, B, C, K);
+            A = B - C * divide(vm, B, C, K);
             break;
         case OP_SHIFT_RIGHT:
             A = K ? (uint64_t)((int64_t)B >> (C & 63)) : B >> (C & 63);
@@ -170,69 +167,69 @@ const struct script_instruction *machine_run(struct machine *machine,
             *VARIABLE = A;
             continue;
         case OP_ADDRESS:
-            A = machine_address(machine, VARIABLE);
+            A = vm_address(vm, VARIABLE);
             continue;
         case OP_ARGUMENT:
-            A = machine_argument(machine, K);
+            A = vm_argument(vm, K);
             break;
         case OP_BUILTIN:
-            A = machine_builtin(machine, K);
+            A = vm_builtin(vm, K);
             break;
         case OP_LOAD:
-            A = load(machine, B, K);
+            A = load(vm, B, K);
             break;
         case OP_STORE:
-            store(machine, B, A, K, code->c);
+            store(vm, B, A, K, code->c);
             break;
         case OP_COPY:
-            copy(machine, B, A, K, code->c);
+            copy(vm, B, A, K, code->c);
             break;
         case OP_COPY_STRING:
-            copy_string(machine, B, A, K, code->c);
+            copy_string(vm, B, A, K, code->c);
             break;
         case OP_CHECK_INDEX:
             if (A >= (uint64_t)K)
-                machine_fault(machine, FAULT_BAD_ADDRESS, B + A);
+                vm_fault(vm, FAULT_BAD_ADDRESS, B + A);
             break;
         case OP_ELEMENT_GET:
-            element = machine_find_element(machine, SHAPE, &B);
+            element = vm_find_element(vm, SCHEMA, &B);
             A = element ? *element : 0;
             break;
         case OP_ELEMENT_SET:
-            set_element(machine, SHAPE, &B, A);
+            set_element(vm, SCHEMA, &B, A);
             break;
         case OP_ELEMENT_FIND:
-            element = machine_find_element(machine, SHAPE, &B);
-            A = element ? machine_address(machine, element) : 0;
+            element = vm_find_element(vm, SCHEMA, &B);
+            A = element ? vm_address(vm, element) : 0;
             break;
         case OP_ELEMENT_CREATE:
-            element = machine_create_element(machine, SHAPE, &B);
-            A = element ? machine_address(machine, element) : 0;
+            element = vm_create_element(vm, SCHEMA, &B);
+            A = element ? vm_address(vm, element) : 0;
             break;
         case OP_ELEMENT_DELETE:
-            machine_delete_element(machine, SHAPE, &B);
+            vm_delete_element(vm, SCHEMA, &B);
             break;
         case OP_AGGREGATE:
-            machine_aggregate(machine, SHAPE, &B, A, C);
+            vm_aggregate(vm, SCHEMA, &B, A, C);
             break;
         case OP_CALL:
-            A = machine_call(machine, K, &A, code->b);
+            A = vm_call(vm, K, &A, code->b);
             break;
         case OP_RECORD:
-            machine_record_word(machine, K);
+            vm_record_word(vm, K);
             continue;
         case OP_PUT:
-            machine_record_value(machine, A, code->b, K);
+            vm_record_value(vm, A, code->b, K);
             break;
         case OP_SPLIT:
-            machine_commit(machine);
-            if (machine->exited)
+            vm_commit(vm);
+            if (vm->exited)
                 return code;
             continue;
         default:
             __builtin_unreachable();
         }
-        if (machine->fault)
+        if (vm->fault)
             return code;
     }
 }

@@ -1,13 +1,13 @@
 /*
- * Every access that a script makes through a pointer. It may read the region and the program, and
- * write only its own variables and scratch memory. The kernel reads the program's memory for it, so
- * a bad address is an error code and not a signal.
+ * Every access that a script makes through a pointer. It may read the observer memory and the
+ * program, and write only its own variables and scratch memory. The kernel reads the program's
+ * memory for it, so a bad address is an error code and not a signal.
  */
 #include <string.h>
 #include <sys/uio.h>
 
 #include "arch/guest.h"
-#include "d/vm/machine.h"
+#include "d/vm/vm.h"
 #include "segment/pages.h"
 
 enum {
@@ -19,26 +19,26 @@ static bool within(uint64_t offset, uint64_t size, uint64_t start, uint64_t leng
     return offset - start <= length && size <= length - (offset - start);
 }
 
-static bool in_region(const struct machine *machine, uint64_t address, uint64_t size)
+static bool in_observer_memory(const struct vm *vm, uint64_t address, uint64_t size)
 {
-    return within(address, size, SCRIPT_ADDRESS_TAG, machine->program->observer_memory_size);
+    return within(address, size, SCRIPT_ADDRESS_TAG, vm->program->observer_memory_size);
 }
 
-void *machine_allocate(struct machine *machine, uint64_t size)
+void *vm_allocate(struct vm *vm, uint64_t size)
 {
-    uint64_t offset = machine->scratch_next;
-    if (size > machine->program->scratch_end - offset) {
-        machine_fault(machine, FAULT_NO_SCRATCH, 0);
+    uint64_t offset = vm->scratch_next;
+    if (size > vm->program->scratch_end - offset) {
+        vm_fault(vm, FAULT_NO_SCRATCH, 0);
         return NULL;
     }
-    machine->scratch_next += (size + 7) & ~7ull;
-    return (uint8_t *)machine->workspace + offset;
+    vm->scratch_next += (size + 7) & ~7ull;
+    return (uint8_t *)vm->workspace + offset;
 }
 
-/* Whether a runtime adapter has vouched for a string at this address. */
-static bool is_string_argument(const struct machine *machine, uint64_t address)
+/* Whether this is a string argument of a runtime's probe, which is known to be readable. */
+static bool is_string_argument(const struct vm *vm, uint64_t address)
 {
-    const struct firing *firing = machine->firing;
+    const struct firing *firing = vm->firing;
     for (unsigned i = 0; firing->signature && i < firing->argument_count; i++)
         if (firing->arguments[i] == address && firing->signature[i] == 's')
             return address != 0;
@@ -65,7 +65,7 @@ static size_t length_up_to(const char *text, size_t limit)
 }
 
 /* Most copies are of a few words, for which memmove's string instruction is slow to start. */
-void machine_copy(void *to, const void *from, size_t size)
+void vm_copy(void *to, const void *from, size_t size)
 {
     uint8_t *target = to;
     const uint8_t *source = from;
@@ -85,102 +85,100 @@ void machine_copy(void *to, const void *from, size_t size)
     }
 }
 
-static bool transfer(struct machine *machine, long call, const void *local, uint64_t address,
-                     uint64_t size)
+static bool transfer(struct vm *vm, long call, const void *local, uint64_t address, uint64_t size)
 {
     struct iovec here = {(void *)local, size}, there = {(void *)address, size};
-    /* By thread, since the first thread of a process may have ended. */
-    long process = machine->in_command ? machine_state(machine)->target : machine->firing->tid;
+    /* The thread's id is used, because the process's id fails once its first thread has ended. */
+    long process = vm->in_command ? vm_state(vm)->target : vm->firing->tid;
     long done = size ? system_call(call, process, &here, 1, &there, 1, 0) : 0;
     if (done != (long)size)
-        machine_fault(machine, FAULT_BAD_ADDRESS, address + (done > 0 ? done : 0));
+        vm_fault(vm, FAULT_BAD_ADDRESS, address + (done > 0 ? done : 0));
     return done == (long)size;
 }
 
-bool machine_read(struct machine *machine, void *to, uint64_t address, uint64_t size)
+bool vm_read(struct vm *vm, void *to, uint64_t address, uint64_t size)
 {
-    if (in_region(machine, address, size))
-        machine_copy(to, machine->region + (address - SCRIPT_ADDRESS_TAG), size);
-    else if (is_string_argument(machine, address) &&
+    if (in_observer_memory(vm, address, size))
+        vm_copy(to, vm->observer_memory + (address - SCRIPT_ADDRESS_TAG), size);
+    else if (is_string_argument(vm, address) &&
              size <= length_up_to((const char *)address, size) + 1)
-        machine_copy(to, (const void *)address, size);
+        vm_copy(to, (const void *)address, size);
     else
-        return transfer(machine, SYS_process_vm_readv, to, address, size);
+        return transfer(vm, SYS_process_vm_readv, to, address, size);
     return true;
 }
 
-bool machine_write_program(struct machine *machine, uint64_t address, const void *from,
-                           uint64_t size)
+bool vm_write_program(struct vm *vm, uint64_t address, const void *from, uint64_t size)
 {
-    return transfer(machine, SYS_process_vm_writev, from, address, size);
+    return transfer(vm, SYS_process_vm_writev, from, address, size);
 }
 
-void *machine_writable(struct machine *machine, uint64_t address, uint64_t size, bool proved)
+void *vm_writable(struct vm *vm, uint64_t address, uint64_t size, bool proved)
 {
-    const struct script_program *program = machine->program;
-    uint64_t own = machine_address(machine, machine->workspace->variables);
-    uint64_t own_end = machine_address(machine, machine->workspace) + machine->scratch_next;
+    const struct script_program *program = vm->program;
+    uint64_t own = vm_address(vm, vm->workspace->variables);
+    uint64_t own_end = vm_address(vm, vm->workspace) + vm->scratch_next;
 
-    if (proved ? in_region(machine, address, size)
+    if (proved ? in_observer_memory(vm, address, size)
                : within(address, size, own, own_end - own) ||
                      within(address, size, SCRIPT_ADDRESS_TAG + program->globals,
                             program->globals_size))
-        return machine->region + (address - SCRIPT_ADDRESS_TAG);
-    machine_fault(machine, FAULT_BAD_ADDRESS, address);
+        return vm->observer_memory + (address - SCRIPT_ADDRESS_TAG);
+    vm_fault(vm, FAULT_BAD_ADDRESS, address);
     return NULL;
 }
 
 /* A page at a time, because the string may end just before one that is not mapped. */
-static struct text fetch_text(struct machine *machine, uint64_t address, size_t limit)
+static struct text fetch_text(struct vm *vm, uint64_t address, size_t limit)
 {
-    uint64_t mark = machine->scratch_next;
-    char *copy = machine_allocate(machine, limit + 1);
+    uint64_t mark = vm->scratch_next;
+    char *copy = vm_allocate(vm, limit + 1);
     size_t length = 0;
 
     while (copy && length < limit) {
         size_t part = PAGE_BYTES - (address + length) % PAGE_BYTES;
         part = part < limit - length ? part : limit - length;
-        if (!transfer(machine, SYS_process_vm_readv, copy + length, address + length, part))
+        if (!transfer(vm, SYS_process_vm_readv, copy + length, address + length, part))
             break;
         size_t found = length_up_to(copy + length, part);
         length += found;
         if (found < part)
             break;
     }
-    if (machine->fault)
+    if (vm->fault)
         return (struct text){"", 0};
-    machine->scratch_next = mark + ((length + 8) & ~7ull);
+    vm->scratch_next = mark + ((length + 8) & ~7ull);
     return (struct text){copy, length};
 }
 
-struct text machine_text_up_to(struct machine *machine, uint64_t address, size_t limit)
+struct text vm_text_up_to(struct vm *vm, uint64_t address, size_t limit)
 {
     const char *bytes;
-    if (in_region(machine, address, limit))
-        bytes = (const char *)machine->region + (address - SCRIPT_ADDRESS_TAG);
-    else if (is_string_argument(machine, address))
+    if (in_observer_memory(vm, address, limit))
+        bytes = (const char *)vm->observer_memory + (address - SCRIPT_ADDRESS_TAG);
+    else if (is_string_argument(vm, address))
         bytes = (const char *)address;
     else
-        return fetch_text(machine, address, limit);
+        return fetch_text(vm, address, limit);
     return (struct text){bytes, length_up_to(bytes, limit)};
 }
 
-uint64_t machine_join(struct machine *machine, struct text first, struct text second)
+uint64_t vm_join(struct vm *vm, struct text first, struct text second)
 {
-    size_t limit = machine->program->string_size - 1;
+    size_t limit = vm->program->string_size - 1;
     size_t head = first.length < limit ? first.length : limit;
     size_t tail = second.length < limit - head ? second.length : limit - head;
-    char *joined = machine_allocate(machine, head + tail + 1);
+    char *joined = vm_allocate(vm, head + tail + 1);
     if (!joined)
         return 0;
-    machine_copy(joined, first.bytes, head);
-    machine_copy(joined + head, second.bytes, tail);
+    vm_copy(joined, first.bytes, head);
+    vm_copy(joined + head, second.bytes, tail);
     joined[head + tail] = '\0';
-    return machine_address(machine, joined);
+    return vm_address(vm, joined);
 }
 
-size_t machine_encode(struct machine *machine, uint64_t *to, size_t room, uint64_t value,
-                      unsigned encoding, size_t size)
+size_t vm_encode(struct vm *vm, uint64_t *to, size_t room, uint64_t value, unsigned encoding,
+                 size_t size)
 {
     struct text text = {NULL, 0};
     uint64_t length = size;
@@ -191,10 +189,10 @@ size_t machine_encode(struct machine *machine, uint64_t *to, size_t room, uint64
         return 1;
     }
     if (encoding == ENCODE_STRING) {
-        text = machine_text_up_to(machine, value, size - 1);
+        text = vm_text_up_to(vm, value, size - 1);
         length = text.length;
     } else if (encoding == ENCODE_COUNTED) {
-        machine_read(machine, &length, value, sizeof length);
+        vm_read(vm, &length, value, sizeof length);
         length = (uint32_t)length;
         value += sizeof length;
     }
@@ -204,8 +202,8 @@ size_t machine_encode(struct machine *machine, uint64_t *to, size_t room, uint64
     to[words - 1] = 0;
     to[0] = length;
     if (text.bytes)
-        machine_copy(to + 1, text.bytes, length);
+        vm_copy(to + 1, text.bytes, length);
     else
-        machine_read(machine, to + 1, value, length);
+        vm_read(vm, to + 1, value, length);
     return words;
 }

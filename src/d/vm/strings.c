@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "d/vm/machine.h"
+#include "d/vm/vm.h"
 
 #define LITERAL(bytes) ((struct text){bytes, sizeof(bytes) - 1})
 
@@ -11,9 +11,9 @@ static struct text slice(struct text text, size_t start, size_t end)
     return (struct text){text.bytes + start, end - start};
 }
 
-static uint64_t new_string(struct machine *machine, struct text text)
+static uint64_t new_string(struct vm *vm, struct text text)
 {
-    return machine_join(machine, text, LITERAL(""));
+    return vm_join(vm, text, LITERAL(""));
 }
 
 static bool equals(struct text left, struct text right)
@@ -22,10 +22,10 @@ static bool equals(struct text left, struct text right)
 }
 
 /* NULL is the empty string here. */
-static int64_t compare(struct machine *machine, uint64_t first, uint64_t second)
+static int64_t compare(struct vm *vm, uint64_t first, uint64_t second)
 {
-    struct text left = first ? machine_text(machine, first) : LITERAL("");
-    struct text right = second ? machine_text(machine, second) : LITERAL("");
+    struct text left = first ? vm_text(vm, first) : LITERAL("");
+    struct text right = second ? vm_text(vm, second) : LITERAL("");
     int order =
         memcmp(left.bytes, right.bytes, left.length < right.length ? left.length : right.length);
     return order ? order : (int64_t)left.length - (int64_t)right.length;
@@ -56,9 +56,9 @@ static struct text directory_name(struct text path)
 }
 
 /* Collapses "//", "/./" and "/name/../" without looking at the file system. */
-static uint64_t clean_path(struct machine *machine, struct text path)
+static uint64_t clean_path(struct vm *vm, struct text path)
 {
-    char *clean = machine_allocate(machine, path.length + 2);
+    char *clean = vm_allocate(vm, path.length + 2);
     if (!clean)
         return 0;
     size_t root = path.length && path.bytes[0] == '/', length = root;
@@ -84,8 +84,7 @@ static uint64_t clean_path(struct machine *machine, struct text path)
     }
     if (length > 1 && clean[length - 1] == '/' && path.bytes[path.length - 1] != '/')
         length--;
-    return new_string(machine,
-                      length || !path.length ? (struct text){clean, length} : LITERAL("."));
+    return new_string(vm, length || !path.length ? (struct text){clean, length} : LITERAL("."));
 }
 
 /* The first match at or after `from`, or with a step of -1 the last at or before it; else -1. */
@@ -102,17 +101,16 @@ static int64_t search(struct text text, struct text wanted, int64_t from, int st
     return -1;
 }
 
-static uint64_t rest_from(struct machine *machine, struct text text, struct text wanted, int step)
+static uint64_t rest_from(struct vm *vm, struct text text, struct text wanted, int step)
 {
     int64_t at = search(text, wanted, step > 0 ? 0 : INT64_MAX, step);
-    return at < 0 ? 0 : new_string(machine, slice(text, at, text.length));
+    return at < 0 ? 0 : new_string(vm, slice(text, at, text.length));
 }
 
-static uint64_t rest_from_character(struct machine *machine, struct text text, char wanted,
-                                    int step)
+static uint64_t rest_from_character(struct vm *vm, struct text text, char wanted, int step)
 {
-    return wanted ? rest_from(machine, text, (struct text){&wanted, 1}, step)
-                  : new_string(machine, LITERAL(""));
+    return wanted ? rest_from(vm, text, (struct text){&wanted, 1}, step)
+                  : new_string(vm, LITERAL(""));
 }
 
 /* A negative start counts from the end, and a negative length leaves that many off the end. */
@@ -125,23 +123,23 @@ static struct text substring(struct text text, int32_t from, int32_t length)
     return start < end ? slice(text, start, end) : LITERAL("");
 }
 
-static uint64_t next_token(struct machine *machine, uint64_t string, struct text separators)
+static uint64_t next_token(struct vm *vm, uint64_t string, struct text separators)
 {
-    uint64_t address = string ? string : machine->next_token;
-    struct text text = machine_text(machine, address);
+    uint64_t address = string ? string : vm->next_token;
+    struct text text = vm_text(vm, address);
     size_t start = 0, end;
     while (start < text.length && search(separators, slice(text, start, start + 1), 0, 1) >= 0)
         start++;
     for (end = start; end < text.length && search(separators, slice(text, end, end + 1), 0, 1) < 0;)
         end++;
-    machine->next_token = address + end;
-    return start < end ? new_string(machine, slice(text, start, end)) : 0;
+    vm->next_token = address + end;
+    return start < end ? new_string(vm, slice(text, start, end)) : 0;
 }
 
-static uint64_t change_case(struct machine *machine, struct text text, char from, char to)
+static uint64_t change_case(struct vm *vm, struct text text, char from, char to)
 {
-    uint64_t address = new_string(machine, text);
-    char *bytes = address ? machine_writable(machine, address, text.length, true) : NULL;
+    uint64_t address = new_string(vm, text);
+    char *bytes = address ? vm_writable(vm, address, text.length, true) : NULL;
     for (size_t i = 0; bytes && i < text.length; i++)
         if (bytes[i] >= from && bytes[i] < from + 26)
             bytes[i] += to - from;
@@ -170,27 +168,27 @@ static void append_number(struct builder *builder, uint64_t value, unsigned base
         builder->bytes[builder->length - i] = "0123456789abcdefghijklmnopqrstuvwxyz"[value % base];
 }
 
-static bool is_base(struct machine *machine, uint64_t base)
+static bool is_base(struct vm *vm, uint64_t base)
 {
-    return (base >= 2 && base <= 36) || machine_fault(machine, FAULT_ILLEGAL_OPERATION, 0);
+    return (base >= 2 && base <= 36) || vm_fault(vm, FAULT_ILLEGAL_OPERATION, 0);
 }
 
-static uint64_t integer_to_string(struct machine *machine, uint64_t value, uint64_t base)
+static uint64_t integer_to_string(struct vm *vm, uint64_t value, uint64_t base)
 {
     struct builder builder = {.length = 0};
     bool negative = base == 10 && (int64_t)value < 0;
-    if (!is_base(machine, base))
+    if (!is_base(vm, base))
         return 0;
     append(&builder, negative ? "-" : base == 16 ? "0x" : base == 8 && value ? "0" : "");
     append_number(&builder, negative ? -value : value, base);
-    return new_string(machine, (struct text){builder.bytes, builder.length});
+    return new_string(vm, (struct text){builder.bytes, builder.length});
 }
 
-static uint64_t string_to_integer(struct machine *machine, struct text text, uint64_t base)
+static uint64_t string_to_integer(struct vm *vm, struct text text, uint64_t base)
 {
     size_t at = 0;
     uint64_t value = 0;
-    if (!is_base(machine, base))
+    if (!is_base(vm, base))
         return 0;
     while (at < text.length && (text.bytes[at] == ' ' || text.bytes[at] == '\t'))
         at++;
@@ -244,66 +242,66 @@ static void append_ipv6(struct builder *builder, const uint8_t *bytes)
     }
 }
 
-static uint64_t address_to_string(struct machine *machine, uint64_t family, uint64_t address)
+static uint64_t address_to_string(struct vm *vm, uint64_t family, uint64_t address)
 {
     struct builder builder = {.length = 0};
     uint8_t bytes[16];
     if (family != AF_INET && family != AF_INET6)
-        return machine_fault(machine, FAULT_ILLEGAL_OPERATION, 0);
-    if (!machine_read(machine, bytes, address, family == AF_INET ? 4 : 16))
+        return vm_fault(vm, FAULT_ILLEGAL_OPERATION, 0);
+    if (!vm_read(vm, bytes, address, family == AF_INET ? 4 : 16))
         return 0;
     (family == AF_INET ? append_ipv4 : append_ipv6)(&builder, bytes);
-    return new_string(machine, (struct text){builder.bytes, builder.length});
+    return new_string(vm, (struct text){builder.bytes, builder.length});
 }
 
-uint64_t machine_call_on_strings(struct machine *machine, enum script_subroutine subroutine,
-                                 const uint64_t *arguments, unsigned count)
+uint64_t vm_call_on_strings(struct vm *vm, enum script_subroutine subroutine,
+                            const uint64_t *arguments, unsigned count)
 {
-#define TEXT(index)               machine_text(machine, arguments[index])
+#define TEXT(index)               vm_text(vm, arguments[index])
 #define OPTIONAL(index, fallback) (count > (index) ? (int64_t)arguments[index] : (fallback))
 
     switch (subroutine) {
     case CALL_BASENAME:
-        return new_string(machine, base_name(TEXT(0)));
+        return new_string(vm, base_name(TEXT(0)));
     case CALL_CLEANPATH:
-        return clean_path(machine, TEXT(0));
+        return clean_path(vm, TEXT(0));
     case CALL_DIRNAME:
-        return new_string(machine, directory_name(TEXT(0)));
+        return new_string(vm, directory_name(TEXT(0)));
     case CALL_INDEX:
         return search(TEXT(0), TEXT(1), OPTIONAL(2, 0), 1);
     case CALL_INET_NTOA:
-        return address_to_string(machine, AF_INET, arguments[0]);
+        return address_to_string(vm, AF_INET, arguments[0]);
     case CALL_INET_NTOA6:
-        return address_to_string(machine, AF_INET6, arguments[0]);
+        return address_to_string(vm, AF_INET6, arguments[0]);
     case CALL_INET_NTOP:
-        return address_to_string(machine, arguments[0], arguments[1]);
+        return address_to_string(vm, arguments[0], arguments[1]);
     case CALL_LLTOSTR:
-        return integer_to_string(machine, arguments[0], OPTIONAL(1, 10));
+        return integer_to_string(vm, arguments[0], OPTIONAL(1, 10));
     case CALL_RINDEX:
         return search(TEXT(0), TEXT(1), OPTIONAL(2, INT64_MAX), -1);
     case CALL_STRCHR:
-        return rest_from_character(machine, TEXT(0), arguments[1], 1);
+        return rest_from_character(vm, TEXT(0), arguments[1], 1);
     case CALL_STRCMP:
-        return compare(machine, arguments[0], arguments[1]);
+        return compare(vm, arguments[0], arguments[1]);
     case CALL_STRJOIN:
-        return machine_join(machine, TEXT(0), TEXT(1));
+        return vm_join(vm, TEXT(0), TEXT(1));
     case CALL_STRLEN:
         return TEXT(0).length;
     case CALL_STRRCHR:
-        return rest_from_character(machine, TEXT(0), arguments[1], -1);
+        return rest_from_character(vm, TEXT(0), arguments[1], -1);
     case CALL_STRSTR:
-        return rest_from(machine, TEXT(0), TEXT(1), 1);
+        return rest_from(vm, TEXT(0), TEXT(1), 1);
     case CALL_STRTOK:
-        return next_token(machine, arguments[0], TEXT(1));
+        return next_token(vm, arguments[0], TEXT(1));
     case CALL_STRTOLL:
-        return string_to_integer(machine, TEXT(0), OPTIONAL(1, 10));
+        return string_to_integer(vm, TEXT(0), OPTIONAL(1, 10));
     case CALL_SUBSTR:
-        return new_string(machine, substring(TEXT(0), arguments[1], OPTIONAL(2, INT32_MAX)));
+        return new_string(vm, substring(TEXT(0), arguments[1], OPTIONAL(2, INT32_MAX)));
     case CALL_TOLOWER:
-        return change_case(machine, TEXT(0), 'A', 'a');
+        return change_case(vm, TEXT(0), 'A', 'a');
     case CALL_TOUPPER:
-        return change_case(machine, TEXT(0), 'a', 'A');
+        return change_case(vm, TEXT(0), 'a', 'A');
     default:
-        return machine_fault(machine, FAULT_ILLEGAL_OPERATION, 0);
+        return vm_fault(vm, FAULT_ILLEGAL_OPERATION, 0);
     }
 }

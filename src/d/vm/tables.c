@@ -1,11 +1,12 @@
 /*
- * The two hash tables: that of elements, which all threads share, and a workspace's own of samples.
+ * The two hash tables. The elements of associative arrays are in one that all threads share.
+ * Partial aggregates are in one that belongs to the workspace, and so needs no atomic operations.
  *
  * Elements take no lock, because a node never leaves its chain. Deleting one marks it free, and a
  * later key of the same bucket takes it over. Two threads that create one key at once may both
  * succeed; that is harmless, as look-ups use the first and deletion frees both.
  */
-#include "d/vm/machine.h"
+#include "d/vm/vm.h"
 
 enum {
     NODE_FREE,
@@ -31,25 +32,25 @@ struct key {
 };
 
 static __attribute__((noinline)) size_t
-encode_key(struct machine *machine, const struct script_shape *shape, const uint64_t *keys)
+encode_key(struct vm *vm, const struct script_schema *schema, const uint64_t *keys)
 {
-    uint64_t *words = machine->workspace->key;
+    uint64_t *words = vm->workspace->key;
     size_t count = 1;
     words[0] = keys[0];
-    for (unsigned i = 0; i < shape->key_count && count <= SCRIPT_KEY_WORDS; i++)
-        count += machine_encode(machine, words + count, SCRIPT_KEY_WORDS - count, keys[i + 1],
-                                shape->keys[i].encoding, shape->keys[i].size);
-    return count > SCRIPT_KEY_WORDS || machine->fault ? 0 : count;
+    for (unsigned i = 0; i < schema->key_count && count <= SCRIPT_KEY_WORDS; i++)
+        count += vm_encode(vm, words + count, SCRIPT_KEY_WORDS - count, keys[i + 1],
+                           schema->keys[i].encoding, schema->keys[i].size);
+    return count > SCRIPT_KEY_WORDS || vm->fault ? 0 : count;
 }
 
 /* A key of integers is used where it is, in the registers. */
-static inline struct key make_key(struct machine *machine, const struct script_shape *shape,
-                                  uint64_t *keys, uint64_t first_word)
+static inline struct key make_key(struct vm *vm, const struct script_schema *schema, uint64_t *keys,
+                                  uint64_t first_word)
 {
-    struct key key = {keys, shape->key_count + 1, 0};
+    struct key key = {keys, schema->key_count + 1, 0};
     keys[0] = first_word;
-    if (!shape->integer_keys)
-        key = (struct key){machine->workspace->key, encode_key(machine, shape, keys), 0};
+    if (!schema->integer_keys)
+        key = (struct key){vm->workspace->key, encode_key(vm, schema, keys), 0};
     for (size_t i = 0; i < key.count; i++) {
         key.hash = (key.hash ^ key.words[i]) * 0x9e3779b97f4a7c15u;
         key.hash ^= key.hash >> 29;
@@ -66,17 +67,17 @@ static inline bool key_equals(const struct key *key, const uint64_t *words)
     return true;
 }
 
-static inline struct key element_key(struct machine *machine, const struct script_shape *shape,
+static inline struct key element_key(struct vm *vm, const struct script_schema *schema,
                                      uint64_t *keys)
 {
-    uint64_t owner = shape->per_thread ? machine->thread->serial : 0;
-    return make_key(machine, shape, keys, owner << 16 | shape->number);
+    uint64_t owner = schema->per_thread ? vm->thread->serial : 0;
+    return make_key(vm, schema, keys, owner << 16 | schema->number);
 }
 
-static inline uint32_t *element_bucket(const struct machine *machine, const struct key *key)
+static inline uint32_t *element_bucket(const struct vm *vm, const struct key *key)
 {
-    uint32_t *buckets = (uint32_t *)(machine->region + machine->program->element_buckets);
-    return &buckets[(key->hash >> 32) & (machine->program->element_bucket_count - 1)];
+    uint32_t *buckets = (uint32_t *)(vm->observer_memory + vm->program->element_buckets);
+    return &buckets[(key->hash >> 32) & (vm->program->element_bucket_count - 1)];
 }
 
 /* A walk along one chain. Links lead to lower addresses, so even a damaged chain ends. */
@@ -86,14 +87,15 @@ struct walk {
     uint32_t link;
 };
 
-static inline struct walk walk_begin(const struct machine *machine, const struct key *key)
+static inline struct walk walk_begin(const struct vm *vm, const struct key *key)
 {
-    return (struct walk){(uint64_t *)(machine->region + machine->program->elements),
-                         machine->program->element_words,
-                         __atomic_load_n(element_bucket(machine, key), __ATOMIC_ACQUIRE)};
+    return (struct walk){(uint64_t *)(vm->observer_memory + vm->program->elements),
+                         vm->program->element_words,
+                         __atomic_load_n(element_bucket(vm, key), __ATOMIC_ACQUIRE)};
 }
 
-/* The node's words are in the region whatever its capacity says: more than a value follows. */
+/* A damaged node cannot lead outside the observer memory, since more than any key and value follows
+ * the table. */
 static inline struct node *walk_next(struct walk *walk)
 {
     uint64_t offset = walk->link - 1ull;
@@ -114,27 +116,25 @@ static inline struct node *walk_to_key(struct walk *walk, const struct key *key)
     return NULL;
 }
 
-uint64_t *machine_find_element(struct machine *machine, const struct script_shape *shape,
-                               uint64_t *keys)
+uint64_t *vm_find_element(struct vm *vm, const struct script_schema *schema, uint64_t *keys)
 {
-    struct key key = element_key(machine, shape, keys);
-    struct walk walk = walk_begin(machine, &key);
+    struct key key = element_key(vm, schema, keys);
+    struct walk walk = walk_begin(vm, &key);
     struct node *node = walk_to_key(&walk, &key);
     return node ? node->words + key.count : NULL;
 }
 
-void machine_delete_element(struct machine *machine, const struct script_shape *shape,
-                            uint64_t *keys)
+void vm_delete_element(struct vm *vm, const struct script_schema *schema, uint64_t *keys)
 {
-    struct key key = element_key(machine, shape, keys);
-    struct walk walk = walk_begin(machine, &key);
+    struct key key = element_key(vm, schema, keys);
+    struct walk walk = walk_begin(vm, &key);
     for (struct node *node; (node = walk_to_key(&walk, &key));)
         __atomic_store_n(&node->state, NODE_FREE, __ATOMIC_RELEASE);
 }
 
-static struct node *reuse_node(const struct machine *machine, const struct key *key, size_t words)
+static struct node *reuse_node(const struct vm *vm, const struct key *key, size_t words)
 {
-    struct walk walk = walk_begin(machine, key);
+    struct walk walk = walk_begin(vm, key);
     for (struct node *node; (node = walk_next(&walk));) {
         uint64_t state = NODE_FREE;
         if (node->state == NODE_FREE && node->capacity >= words &&
@@ -145,12 +145,12 @@ static struct node *reuse_node(const struct machine *machine, const struct key *
     return NULL;
 }
 
-static __attribute__((noinline)) struct node *add_node(const struct machine *machine,
-                                                       const struct key *key, size_t words)
+static __attribute__((noinline)) struct node *add_node(const struct vm *vm, const struct key *key,
+                                                       size_t words)
 {
-    const struct script_program *program = machine->program;
-    uint32_t *bucket = element_bucket(machine, key);
-    uint64_t *used = &machine_state(machine)->element_words_used;
+    const struct script_program *program = vm->program;
+    uint32_t *bucket = element_bucket(vm, key);
+    uint64_t *used = &vm_state(vm)->element_words_used;
 
     /* If a newer node reaches the bucket first, this one is wasted, to keep the chain in order. */
     for (int attempt = 0; attempt < 64; attempt++) {
@@ -158,7 +158,7 @@ static __attribute__((noinline)) struct node *add_node(const struct machine *mac
         uint64_t offset = __atomic_fetch_add(used, NODE_WORDS + words, __ATOMIC_RELAXED);
         if (offset > program->element_words || NODE_WORDS + words > program->element_words - offset)
             break;
-        struct node *node = (struct node *)(machine->region + program->elements + offset * 8);
+        struct node *node = (struct node *)(vm->observer_memory + program->elements + offset * 8);
         node->capacity = words;
         node->state = NODE_FILLING;
         while (head <= offset) {
@@ -171,22 +171,21 @@ static __attribute__((noinline)) struct node *add_node(const struct machine *mac
     return NULL;
 }
 
-uint64_t *machine_create_element(struct machine *machine, const struct script_shape *shape,
-                                 uint64_t *keys)
+uint64_t *vm_create_element(struct vm *vm, const struct script_schema *schema, uint64_t *keys)
 {
-    struct key key = element_key(machine, shape, keys);
-    if (machine->fault)
+    struct key key = element_key(vm, schema, keys);
+    if (vm->fault)
         return NULL;
-    struct walk walk = walk_begin(machine, &key);
+    struct walk walk = walk_begin(vm, &key);
     struct node *node = walk_to_key(&walk, &key);
     if (node)
         return node->words + key.count;
 
-    size_t words = key.count + shape->value_words;
+    size_t words = key.count + schema->value_words;
     if (!key.count ||
-        !((node = reuse_node(machine, &key, words)) || (node = add_node(machine, &key, words)))) {
-        machine_drop(machine_state(machine), DROP_VARIABLE);
-        return machine_allocate(machine, shape->value_words * 8ull);
+        !((node = reuse_node(vm, &key, words)) || (node = add_node(vm, &key, words)))) {
+        vm_drop(vm_state(vm), DROP_VARIABLE);
+        return vm_allocate(vm, schema->value_words * 8ull);
     }
     for (size_t i = 0; i < words; i++)
         node->words[i] = i < key.count ? key.words[i] : 0;
@@ -228,63 +227,63 @@ static uint64_t llquantize_bucket(const struct script_scale *scale, int64_t valu
     return bucket;
 }
 
-static struct script_sample *obtain_sample(const struct machine *machine, const struct key *key)
+static struct script_partial *obtain_partial(const struct vm *vm, const struct key *key)
 {
-    struct script_workspace *workspace = machine->workspace;
-    uint64_t *table = (uint64_t *)((uint8_t *)workspace + machine->program->samples);
-    uint32_t *bucket = &workspace->sample_buckets[(key->hash >> 32) % SCRIPT_SAMPLE_BUCKETS];
-    uint64_t capacity = machine->program->sample_words, used = workspace->sample_words_used;
-    struct script_sample *sample;
+    struct script_workspace *workspace = vm->workspace;
+    uint64_t *table = (uint64_t *)((uint8_t *)workspace + vm->program->partials);
+    uint32_t *bucket = &workspace->partial_buckets[(key->hash >> 32) % SCRIPT_PARTIAL_BUCKETS];
+    uint64_t capacity = vm->program->partial_words, used = workspace->partial_words_used;
+    struct script_partial *partial;
 
-    for (uint64_t limit = capacity, at = *bucket - 1ull; at < limit; at = sample->next - 1ull) {
-        sample = (struct script_sample *)(table + at);
-        if (key_equals(key, sample->key))
-            return sample;
+    for (uint64_t limit = capacity, at = *bucket - 1ull; at < limit; at = partial->next - 1ull) {
+        partial = (struct script_partial *)(table + at);
+        if (key_equals(key, partial->key))
+            return partial;
         limit = at;
     }
-    if (used > capacity || SCRIPT_SAMPLE_WORDS + key->count > capacity - used)
+    if (used > capacity || SCRIPT_PARTIAL_WORDS + key->count > capacity - used)
         return NULL;
-    sample = (struct script_sample *)(table + used);
-    *sample = (struct script_sample){.next = *bucket, .key_words = key->count};
+    partial = (struct script_partial *)(table + used);
+    *partial = (struct script_partial){.next = *bucket, .key_words = key->count};
     for (size_t i = 0; i < key->count; i++)
-        sample->key[i] = key->words[i];
-    __atomic_store_n(&workspace->sample_words_used, used + SCRIPT_SAMPLE_WORDS + key->count,
+        partial->key[i] = key->words[i];
+    __atomic_store_n(&workspace->partial_words_used, used + SCRIPT_PARTIAL_WORDS + key->count,
                      __ATOMIC_RELEASE);
     *bucket = used + 1;
-    return sample;
+    return partial;
 }
 
-static void add_square(struct script_sample *sample, int64_t value)
+static void add_square(struct script_partial *partial, int64_t value)
 {
-    unsigned __int128 sum = (unsigned __int128)sample->squares[1] << 64 | sample->squares[0];
+    unsigned __int128 sum = (unsigned __int128)partial->squares[1] << 64 | partial->squares[0];
     sum += (unsigned __int128)((__int128)value * value);
-    sample->squares[0] = sum;
-    sample->squares[1] = sum >> 64;
+    partial->squares[0] = sum;
+    partial->squares[1] = sum >> 64;
 }
 
-void machine_aggregate(struct machine *machine, const struct script_shape *shape, uint64_t *keys,
-                       int64_t value, int64_t weight)
+void vm_aggregate(struct vm *vm, const struct script_schema *schema, uint64_t *keys, int64_t value,
+                  int64_t weight)
 {
-    enum script_function function = shape->function;
+    enum script_function function = schema->function;
     uint64_t bucket = function == AGGREGATE_QUANTIZE     ? quantize_bucket(value)
-                      : function == AGGREGATE_LQUANTIZE  ? lquantize_bucket(&shape->scale, value)
-                      : function == AGGREGATE_LLQUANTIZE ? llquantize_bucket(&shape->scale, value)
+                      : function == AGGREGATE_LQUANTIZE  ? lquantize_bucket(&schema->scale, value)
+                      : function == AGGREGATE_LLQUANTIZE ? llquantize_bucket(&schema->scale, value)
                                                          : 0;
-    struct key key = make_key(machine, shape, keys,
-                              bucket << 32 | (uint64_t)machine->epoch << 16 | shape->number);
-    struct script_sample *sample = key.count ? obtain_sample(machine, &key) : NULL;
-    if (!sample) {
-        if (!machine->fault)
-            machine_drop(machine_state(machine), DROP_AGGREGATION);
+    struct key key =
+        make_key(vm, schema, keys, bucket << 32 | (uint64_t)vm->epoch << 16 | schema->number);
+    struct script_partial *partial = key.count ? obtain_partial(vm, &key) : NULL;
+    if (!partial) {
+        if (!vm->fault)
+            vm_drop(vm_state(vm), DROP_AGGREGATION);
         return;
     }
     if (function == AGGREGATE_MIN || function == AGGREGATE_MAX) {
-        if (!sample->count || (value < sample->value) == (function == AGGREGATE_MIN))
-            sample->value = value;
+        if (!partial->count || (value < partial->value) == (function == AGGREGATE_MIN))
+            partial->value = value;
     } else {
-        sample->value = (uint64_t)sample->value + value;
+        partial->value = (uint64_t)partial->value + value;
     }
     if (function == AGGREGATE_STDDEV)
-        add_square(sample, value);
-    sample->count = (uint64_t)sample->count + weight;
+        add_square(partial, value);
+    partial->count = (uint64_t)partial->count + weight;
 }

@@ -1,4 +1,4 @@
-#include "d/consumer/notice.h"
+#include "d/providers/notice.h"
 
 #include "views/terminal.h"
 

@@ -1,34 +1,38 @@
 /*
- * The memory that a D script runs in, which the command and the traced program share.
+ * The layout of a script's observer memory, which the command and the traced program share.
  *
- *   state | program | catalog of sites | function map | variables | threads | workspaces | zeros
+ *   state | bytecode | site table | function map | variables | threads | workspaces | zeros
  *
- * A firing borrows a workspace, so nothing in one is ever shared between threads: it holds the
- * clause-local variables, scratch memory, a table of aggregation samples and a ring of records. A
- * thread keeps coming back to the same one. The command borrows workspaces too, to empty the
- * tables.
+ * The command writes the bytecode, the site table and the function map, and the VM only reads them.
+ * The function map leads from a function's number to the sites of its entry and return probes.
  *
- * The two sides map the region at different addresses. A script's pointers into it are therefore
- * SCRIPT_ADDRESS_TAG plus an offset, which no program's address can be.
+ * A workspace holds all that a firing writes and that other threads need not see: the clause-local
+ * variables, scratch memory, a table of partial aggregates and a ring of records. A firing locks
+ * one, so threads never contend for what is inside, and a thread returns to the one it used last.
+ * The command locks a workspace to empty its table. It reads the ring without the lock.
+ *
+ * The two sides map this memory at different addresses. A script's pointers into it are therefore
+ * SCRIPT_ADDRESS_TAG plus an offset, which is never a valid address of the program.
  */
 #pragma once
 
 #include <stdint.h>
 
-#include "segment/script_code.h"
+#include "arch/d_operands.h"
+#include "d/vm/bytecode.h"
 #include "segment/script_probes.h"
 
 #define SCRIPT_ADDRESS_TAG 0x4000000000000000u
 
 enum {
     SCRIPT_PROGRAM_OFFSET = 16384,
-    SCRIPT_CATALOG_SIZE = 256 << 20,
+    SCRIPT_SITE_TABLE_SIZE = 256 << 20,
     SCRIPT_FUNCTION_LIMIT = 4 << 20,
     SCRIPT_THREAD_LIMIT = 16384,
     SCRIPT_PROFILE_LIMIT = 8,
     SCRIPT_SPECULATION_LIMIT = 1024,
     SCRIPT_OBJECT_LIMIT = 1 << 20, /* the size of any one value, and of the zeros */
-    SCRIPT_SAMPLE_BUCKETS = 4096,
+    SCRIPT_PARTIAL_BUCKETS = 4096,
     SCRIPT_KEY_WORDS = 8192,
     SCRIPT_RECORD_WORDS = 32768,
     SCRIPT_FRAME_LIMIT = 1024,
@@ -46,31 +50,13 @@ enum script_drop {
     DROP_KINDS,
 };
 
-/* Where an argument of a USDT probe is: in a register, a constant, or memory. */
-struct script_operand {
-    int64_t displacement;
-    int8_t size;         /* in bytes; negative if signed */
-    uint8_t base, index; /* an enum script_register, or REGISTER_NONE */
-    uint8_t scale;
-    uint8_t shift; /* 8 for %ah and its like */
-    uint8_t in_memory;
-};
-
-/* In the order of struct registers. */
-enum script_register {
-    REGISTER_RBP = 4,
-    REGISTER_FLAGS = 15,
-    REGISTER_RSP,
-    REGISTER_RIP,
-    REGISTER_NONE
-};
-
+/* One clause on one probe. */
 struct script_enabling {
     uint32_t code;     /* the index of the clause's first instruction */
-    uint32_t only_pid; /* if not 0, it does not run in a forked child */
+    uint32_t only_pid; /* if not 0, the clause runs in this process alone */
 };
 
-/* An enabled probe. Its enablings are followed by its operands. */
+/* One place at which an enabled probe fires. Its enablings are followed by its struct d_operand. */
 struct script_site {
     uint32_t id;
     uint32_t first_epid;
@@ -82,7 +68,7 @@ struct script_site {
     struct script_enabling enablings[];
 };
 
-/* Here and below, a site is given by its offset in the catalog divided by 8; 0 is none. */
+/* Here and below, a site is given by its offset in the site table divided by 8; 0 is none. */
 struct script_function_sites {
     uint32_t entry, leave;
 };
@@ -93,7 +79,7 @@ struct script_identity {
 };
 
 struct script_state {
-    uint32_t running; /* probes in the program fire */
+    uint32_t running; /* whether the probes in the program fire */
     uint32_t exited;
     int32_t exit_status;
     int32_t target;
@@ -105,7 +91,7 @@ struct script_state {
     _Alignas(64) uint64_t sequence; /* of records */
     _Alignas(64) uint64_t element_words_used;
     uint64_t threads_started;
-    uint32_t workspaces_used; /* one more than the highest index ever borrowed */
+    uint32_t workspaces_used; /* one more than the highest index ever locked */
     uint64_t drops[DROP_KINDS];
     uint32_t speculations[SCRIPT_SPECULATION_LIMIT + 1];
 };
@@ -124,8 +110,8 @@ struct script_program {
     uint8_t records_need_cpu;
     uint8_t wants_stacks;
 
-    /* Offsets in the region, and sizes. */
-    uint64_t catalog, functions;
+    /* Offsets in the observer memory, and sizes. */
+    uint64_t site_table, functions;
     uint64_t globals, globals_size;
     uint64_t element_buckets, element_bucket_count;
     uint64_t elements, element_words;
@@ -135,51 +121,51 @@ struct script_program {
 
     /* Offsets in a workspace, and sizes. Scratch memory follows the clause-local variables. */
     uint64_t scratch, scratch_end;
-    uint64_t samples, sample_words;
+    uint64_t partials, partial_words;
     uint64_t ring, ring_words; /* a power of two */
 };
 
 struct script_thread {
     int32_t tid; /* 0 if the slot is free */
     uint32_t workspace;
-    uint64_t serial; /* never reused, unlike the two above */
+    uint64_t serial; /* identifies the thread, since slots and thread ids are used again */
     uint64_t profiled_ns[SCRIPT_PROFILE_LIMIT];
     uint64_t variables[];
 };
 
 struct script_workspace {
-    uint32_t borrowed;
-    uint32_t wanted; /* the command waits for it */
-    uint64_t sample_words_used;
+    uint32_t locked;
+    uint32_t consumer_waits; /* threads must leave it alone meanwhile */
+    uint64_t partial_words_used;
     uint64_t random;
     uint64_t ring_head; /* in words, never wrapped */
     _Alignas(64) uint64_t ring_tail;
-    _Alignas(64) uint32_t sample_buckets[SCRIPT_SAMPLE_BUCKETS];
+    _Alignas(64) uint32_t partial_buckets[SCRIPT_PARTIAL_BUCKETS];
     uint64_t key[SCRIPT_KEY_WORDS];
     uint64_t record[SCRIPT_RECORD_WORDS];
     uint64_t variables[];
 };
 
 /*
- * What one workspace has gathered for one key of an aggregation, or for one bucket of a histogram.
- * The key's first word is
+ * A partial aggregate: what one workspace has accumulated for one key of an aggregation, or for one
+ * bucket of a histogram. The key's first word is
  *
  *     bucket (32 bits) | epoch (16) | the aggregation's number (16)
  *
  * In the command, each action on an aggregation starts a new epoch. That lets printa() and clear()
  * run when the record is read, yet see only the updates that came before them.
  */
-struct script_sample {
+struct script_partial {
     uint32_t next; /* in words, plus one */
     uint32_t key_words;
     int64_t count;
-    int64_t value; /* the sum, the least or the greatest */
+    int64_t value; /* the sum, the minimum or the maximum */
     uint64_t squares[2];
     uint64_t key[];
 };
 
 enum {
-    SCRIPT_SAMPLE_WORDS = sizeof(struct script_sample) / 8
+    SCRIPT_PARTIAL_WORDS = sizeof(struct script_partial) / 8
 };
 
 /* What one clause traced. Each action is a word that holds its number, then its values. */
@@ -202,8 +188,9 @@ enum {
     SCRIPT_RECORD_HEAD_WORDS = sizeof(struct script_record) / 8
 };
 
-/* A symbol is encoded as this. So is a stack, and its frames follow, innermost first. */
-struct script_place {
+/* The value of usym() and its like. A stack begins with one, and its frames follow from the
+ * innermost. */
+struct script_code_address {
     int32_t pid;
     uint32_t frame_limit;
     uint64_t address;
@@ -215,9 +202,10 @@ struct script_frame {
 };
 
 static inline struct script_workspace *script_workspace_at(const struct script_program *program,
-                                                           void *region, uint64_t index)
+                                                           void *observer_memory, uint64_t index)
 {
-    return (void *)((char *)region + program->workspaces + index * program->workspace_size);
+    return (void *)((char *)observer_memory + program->workspaces +
+                    index * program->workspace_size);
 }
 
 /* The width of llquantize's buckets in the magnitude that ends at `end`. */

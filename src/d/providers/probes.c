@@ -1,25 +1,16 @@
-#include "d/consumer/probes.h"
+#include "d/providers/probes.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-#include "d/consumer/notice.h"
-#include "d/consumer/offer.h"
-
-enum {
-    BEGIN_ID = 1,
-    END_ID,
-    ERROR_ID,
-    TIMER_LIMIT = 64,
-    SHORTEST_PERIOD_NS = 200 * 1000
-};
+#include "d/providers/notice.h"
 
 static bool glob_matches(const char *glob, const char *name)
 {
     return !*glob || !fnmatch(glob, name, 0);
 }
 
-/* What comes before a dot or a parameter list is a name too: libc for libc.so.6. */
+/* A name also matches without its suffixes or parameter list, so libc matches libc.so.6. */
 static bool stem_matches(const char *glob, const char *name, char separator)
 {
     if (glob_matches(glob, name))
@@ -33,28 +24,28 @@ static bool stem_matches(const char *glob, const char *name, char separator)
     return false;
 }
 
-bool d_pattern_matches_module(const struct d_pattern *pattern, const struct d_offer *offer)
+bool d_pattern_matches_module(const struct d_pattern *pattern, const struct d_candidate *candidate)
 {
     const char *provider = pattern->parts[PART_PROVIDER], *module = pattern->parts[PART_MODULE];
-    return (offer->needs_exact_provider ? g_str_equal(provider, offer->names[PART_PROVIDER])
-                                        : glob_matches(provider, offer->names[PART_PROVIDER])) &&
-           (stem_matches(module, offer->names[PART_MODULE], '.') ||
-            (offer->is_executable && g_str_equal(module, "a.out")));
+    return (candidate->needs_exact_provider
+                ? g_str_equal(provider, candidate->names[PART_PROVIDER])
+                : glob_matches(provider, candidate->names[PART_PROVIDER])) &&
+           (stem_matches(module, candidate->names[PART_MODULE], '.') ||
+            (candidate->is_executable && g_str_equal(module, "a.out")));
 }
 
-/* With no function's name yet, it says whether the rest matches. */
-static bool matches(const struct d_pattern *pattern, const struct d_offer *offer)
+bool d_pattern_matches(const struct d_pattern *pattern, const struct d_candidate *candidate)
 {
-    const char *glob = pattern->parts[PART_FUNCTION], *function = offer->names[PART_FUNCTION];
-    return glob_matches(pattern->parts[PART_NAME], offer->names[PART_NAME]) &&
-           d_pattern_matches_module(pattern, offer) &&
-           (!function || stem_matches(glob, function, '(') || !g_strcmp0(glob, offer->symbol));
+    const char *glob = pattern->parts[PART_FUNCTION], *function = candidate->names[PART_FUNCTION];
+    return glob_matches(pattern->parts[PART_NAME], candidate->names[PART_NAME]) &&
+           d_pattern_matches_module(pattern, candidate) &&
+           (!function || stem_matches(glob, function, '(') || !g_strcmp0(glob, candidate->symbol));
 }
 
-bool d_offer_is_wanted(const struct d_probes *probes, const struct d_offer *offer)
+bool d_candidate_is_wanted(const struct d_probes *probes, const struct d_candidate *candidate)
 {
     for (guint i = 0; i < probes->patterns->len; i++)
-        if (matches(d_pattern_at(probes, i), offer))
+        if (d_pattern_matches(d_pattern_at(probes, i), candidate))
             return true;
     return false;
 }
@@ -78,10 +69,10 @@ static void free_probe(void *pointer)
 
 /* Sites with one name are one probe: the copies of a USDT note, or a library that is loaded again.
  */
-static const struct d_probe *obtain_probe(struct d_probes *probes, const struct d_offer *offer,
-                                          bool *is_new)
+static const struct d_probe *obtain_probe(struct d_probes *probes,
+                                          const struct d_candidate *candidate, bool *is_new)
 {
-    const char *const *names = offer->names;
+    const char *const *names = candidate->names;
     char *full_name = g_strjoin(":", names[0], names[1], names[2], names[3], NULL);
     struct d_probe *probe = g_hash_table_lookup(probes->by_name, full_name);
     if (!(*is_new = !probe)) {
@@ -89,33 +80,34 @@ static const struct d_probe *obtain_probe(struct d_probes *probes, const struct 
         return probe;
     }
     probe = g_new(struct d_probe, 1);
-    *probe = (struct d_probe){offer->id ? offer->id : probes->by_id->len, probes->next_epid, {0}};
+    *probe = (struct d_probe){
+        candidate->id ? candidate->id : probes->by_id->len, probes->next_epid, {0}};
     for (int i = 0; i < PART_COUNT; i++)
         probe->names[i] = g_strdup(names[i]);
-    if (!offer->id)
+    if (!candidate->id)
         g_ptr_array_add(probes->by_id, NULL);
     probes->by_id->pdata[probe->id] = probe;
     g_hash_table_insert(probes->by_name, full_name, probe);
     return probe;
 }
 
-/* Appends the offer's site to `bytes`, which begin at `offset` in the catalog. 0 if none matches.
- */
-static uint32_t build_site(struct d_probes *probes, const struct d_offer *offer, GByteArray *bytes,
-                           size_t offset)
+/* Appends a site to `bytes`, which begin at `offset` in the site table. Returns 0 if none is
+ * wanted. */
+static uint32_t build_site(struct d_probes *probes, const struct d_candidate *candidate,
+                           GByteArray *bytes, size_t offset)
 {
     static const uint8_t padding[8];
-    if (!d_offer_is_wanted(probes, offer))
+    if (!d_candidate_is_wanted(probes, candidate))
         return 0;
     bool is_new;
-    const struct d_probe *probe = obtain_probe(probes, offer, &is_new);
+    const struct d_probe *probe = obtain_probe(probes, candidate, &is_new);
     struct script_site site = {.id = probe->id,
                                .first_epid = probe->first_epid,
-                               .address = offer->address,
-                               .period_ns = offer->period_ns,
-                               .operand_count = offer->operand_count};
+                               .address = candidate->address,
+                               .period_ns = candidate->period_ns,
+                               .operand_count = candidate->operand_count};
     for (int i = 0; i < PART_COUNT; i++) {
-        site.names[i] = d_program_head(probes->program)->catalog + offset + bytes->len;
+        site.names[i] = d_program_head(probes->program)->site_table + offset + bytes->len;
         g_byte_array_append(bytes, (const void *)probe->names[i], strlen(probe->names[i]) + 1);
     }
     g_byte_array_append(bytes, padding, -bytes->len % sizeof padding);
@@ -124,47 +116,42 @@ static uint32_t build_site(struct d_probes *probes, const struct d_offer *offer,
 
     for (guint i = 0; i < probes->patterns->len; i++) {
         struct d_pattern *pattern = d_pattern_at(probes, i);
-        if (!matches(pattern, offer))
+        if (!d_pattern_matches(pattern, candidate))
             continue;
         struct script_enabling enabling = {pattern->description->code,
                                            pid_at_end(pattern->parts[PART_PROVIDER])};
         g_byte_array_append(bytes, (const void *)&enabling, sizeof enabling);
         site.enabling_count++;
-        pattern->matched += (is_new || !pattern->matched) && !offer->is_tentative;
+        pattern->matched += (is_new || !pattern->matched) && !candidate->is_tentative;
         probes->next_epid += is_new;
     }
     memcpy(bytes->data + start, &site, sizeof site);
     if (site.operand_count)
-        g_byte_array_append(bytes, (const void *)offer->operands,
-                            site.operand_count * sizeof *offer->operands);
+        g_byte_array_append(bytes, (const void *)candidate->operands,
+                            site.operand_count * sizeof *candidate->operands);
     return (offset + start) / 8;
 }
 
-uint32_t d_offer_enable(struct d_probes *probes, struct d_image *image, const struct d_offer *offer)
+uint32_t d_candidate_enable(struct d_probes *probes, struct d_exec *exec,
+                            const struct d_candidate *candidate)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
-    uint32_t site = build_site(probes, offer, bytes, image->catalog_size);
-    if (site && image->catalog_size + bytes->len > SCRIPT_CATALOG_SIZE) {
-        d_notice("no room to enable %s:%s:%s:%s", offer->names[0], offer->names[1], offer->names[2],
-                 offer->names[3]);
+    uint32_t site = build_site(probes, candidate, bytes, exec->site_table_size);
+    if (site && !d_exec_add_sites(exec, bytes)) {
+        d_notice("no room to enable %s:%s:%s:%s", candidate->names[0], candidate->names[1],
+                 candidate->names[2], candidate->names[3]);
         return 0;
     }
-    if (site)
-        memcpy(image->region + d_program_head(probes->program)->catalog + image->catalog_size,
-               bytes->data, bytes->len);
-    image->catalog_size += bytes->len;
     return site;
 }
 
-static uint32_t enable_fixed(struct d_probes *probes, const char *provider, const char *name,
-                             uint32_t id, uint64_t period_ns)
+uint32_t d_candidate_enable_everywhere(struct d_probes *probes, const struct d_candidate *candidate)
 {
-    struct d_offer offer = {.names = {provider, "", "", name}, .id = id, .period_ns = period_ns};
-    return build_site(probes, &offer, probes->catalog, 0);
+    return build_site(probes, candidate, probes->site_table, 0);
 }
 
-static bool refuse_pattern(const struct d_probes *probes, const struct d_pattern *pattern,
-                           const char *reason, GError **error)
+bool d_pattern_refuse(const struct d_probes *probes, const struct d_pattern *pattern,
+                      const char *reason, GError **error)
 {
     const struct d_description *description = pattern->description;
     char *const *parts = pattern->parts;
@@ -177,55 +164,13 @@ static bool refuse_pattern(const struct d_probes *probes, const struct d_pattern
     return false;
 }
 
-/* A probe of the provider profile comes into being when a description names it. */
-static bool enable_periodic(struct d_probes *probes, const struct d_pattern *pattern,
-                            GError **error)
-{
-    const char *name = pattern->parts[PART_NAME];
-    bool is_tick = g_str_has_prefix(name, "tick-");
-    if (pattern->matched || (!is_tick && !g_str_has_prefix(name, "profile-")))
-        return true;
-    uint64_t period = d_parse_period(strchr(name, '-') + 1);
-    if (period < SHORTEST_PERIOD_NS ||
-        !matches(pattern, &(struct d_offer){.names = {"profile", "", "", name}}))
-        return true;
-
-    uint32_t site = enable_fixed(probes, "profile", name, 0, period);
-    if (is_tick) {
-        g_array_append_vals(probes->timers, &(struct d_timer){site, 0}, 1);
-        return probes->timers->len <= TIMER_LIMIT ||
-               refuse_pattern(probes, pattern, "there can be only 64 tick probes", error);
-    }
-    for (int i = 0; i < SCRIPT_PROFILE_LIMIT; i++) {
-        if (!probes->profiles[i]) {
-            probes->profiles[i] = site;
-            return true;
-        }
-    }
-    return refuse_pattern(probes, pattern, "there can be only 8 profile probes", error);
-}
-
-static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)
-{
-    char *const *parts = pattern->parts;
-    if (!pattern->description->needs_kernel)
-        return true;
-    g_autofree char *reason =
-        g_strdup_printf("only a kernel can give the %s provider", parts[PART_PROVIDER]);
-    if (!probes->program->options.zdefs)
-        return refuse_pattern(probes, pattern, reason, error);
-    d_notice("skipping %s:%s:%s:%s: %s", parts[0], parts[1], parts[2], parts[3], reason);
-    pattern->is_skipped = true;
-    return true;
-}
-
 static void clear_pattern(void *pointer)
 {
     for (int i = 0; i < PART_COUNT; i++)
         g_free(((struct d_pattern *)pointer)->parts[i]);
 }
 
-struct d_probes *d_probes_new(struct d_program *program, GError **error)
+struct d_probes *d_probes_new(struct d_program *program)
 {
     struct d_probes *probes = g_new(struct d_probes, 1);
     *probes = (struct d_probes){
@@ -234,10 +179,10 @@ struct d_probes *d_probes_new(struct d_program *program, GError **error)
         .by_id = g_ptr_array_new_with_free_func(free_probe),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .next_epid = 1,
-        .catalog = g_byte_array_new(),
+        .site_table = g_byte_array_new(),
         .timers = g_array_new(false, false, sizeof(struct d_timer)),
     };
-    g_ptr_array_set_size(probes->by_id, ERROR_ID + 1);
+    g_ptr_array_set_size(probes->by_id, D_FIRST_FREE_ID);
     g_array_set_clear_func(probes->patterns, clear_pattern);
     g_array_set_size(probes->patterns, program->descriptions->len);
     for (guint i = 0; i < probes->patterns->len; i++) {
@@ -245,18 +190,6 @@ struct d_probes *d_probes_new(struct d_program *program, GError **error)
         pattern->description = program->descriptions->pdata[i];
         for (int part = 0; part < PART_COUNT; part++)
             pattern->parts[part] = g_strdup(pattern->description->parts[part]);
-    }
-    probes->begin = enable_fixed(probes, "dtrace", "BEGIN", BEGIN_ID, 0);
-    probes->end = enable_fixed(probes, "dtrace", "END", END_ID, 0);
-    probes->error = enable_fixed(probes, "dtrace", "ERROR", ERROR_ID, 0);
-    d_program_head(program)->error_site = probes->error;
-
-    for (guint i = 0; i < probes->patterns->len; i++) {
-        if (!check_provider(probes, d_pattern_at(probes, i), error) ||
-            !enable_periodic(probes, d_pattern_at(probes, i), error)) {
-            d_probes_free(probes);
-            return NULL;
-        }
     }
     return probes;
 }
@@ -266,7 +199,7 @@ void d_probes_free(struct d_probes *probes)
     g_array_unref(probes->patterns);
     g_ptr_array_unref(probes->by_id);
     g_hash_table_unref(probes->by_name);
-    g_byte_array_unref(probes->catalog);
+    g_byte_array_unref(probes->site_table);
     g_array_unref(probes->timers);
     g_free(probes);
 }
@@ -288,7 +221,7 @@ void d_probes_set_target(struct d_probes *probes, pid_t target)
 
 const struct script_site *d_probes_site(const struct d_probes *probes, uint32_t site)
 {
-    return site ? (const void *)(probes->catalog->data + site * 8ull) : NULL;
+    return site ? (const void *)(probes->site_table->data + site * 8ull) : NULL;
 }
 
 const struct d_probe *d_probes_find(const struct d_probes *probes, uint32_t id)
@@ -296,7 +229,7 @@ const struct d_probe *d_probes_find(const struct d_probes *probes, uint32_t id)
     return id < probes->by_id->len ? probes->by_id->pdata[id] : NULL;
 }
 
-/* Its provider is like ruby*, or like pid$target with no target. */
+/* Whether its provider needs a process, like ruby* or pid$target (pid0 here), and there is none. */
 static bool lacks_process(const struct d_probes *probes, const struct d_pattern *pattern)
 {
     const char *provider = pattern->parts[PART_PROVIDER];
@@ -317,7 +250,7 @@ bool d_probes_all_matched(const struct d_probes *probes, GError **error)
     for (guint i = 0; i < probes->patterns->len && !probes->program->options.zdefs; i++) {
         const struct d_pattern *pattern = d_pattern_at(probes, i);
         if (!pattern->matched)
-            return refuse_pattern(
+            return d_pattern_refuse(
                 probes, pattern,
                 lacks_process(probes, pattern) ? "give a process with -c or -p" : NULL, error);
     }

@@ -1,7 +1,7 @@
 /*
  * The bytecode of a compiled D script.
  *
- * The machine has SCRIPT_REGISTERS 64-bit registers and only jumps forwards, so every clause ends.
+ * The VM has SCRIPT_REGISTERS 64-bit registers and only jumps forwards, so every clause ends.
  * A register holds an integer, or the address of a string, struct or array.
  */
 #pragma once
@@ -59,7 +59,7 @@ enum script_opcode {
     OP_COPY_STRING, /* the string at b, of at most k bytes = that at a */
     OP_CHECK_INDEX, /* faults unless a < k; b is the array */
 
-    /* k is the offset of a struct script_shape. b is a spare register, and the keys follow it. */
+    /* k is the offset of a struct script_schema. b is a spare register, and the keys follow it. */
     OP_ELEMENT_GET,    /* a = the integer, or 0 */
     OP_ELEMENT_SET,    /* the integer = a; 0 frees it */
     OP_ELEMENT_FIND,   /* a = its address, or 0 */
@@ -89,7 +89,7 @@ enum script_space {
     SPACE_GLOBAL,
     SPACE_THREAD,
     SPACE_CLAUSE,
-    SPACE_REGION, /* for constants */
+    SPACE_CONSTANT, /* for constants */
     SPACE_COUNT,
 };
 
@@ -128,7 +128,7 @@ struct script_scale {
 };
 
 /* An associative array, a thread-local string or struct, or an aggregation. */
-struct script_shape {
+struct script_schema {
     uint16_t number;
     uint8_t per_thread;
     uint8_t key_count;
@@ -168,7 +168,7 @@ enum script_builtin {
     BUILTIN_UCALLER,
     BUILTIN_USTACKDEPTH,
     BUILTIN_ZEROS,      /* the address of what a missing element reads as */
-    BUILTIN_NEXT_EPOCH, /* see struct script_sample */
+    BUILTIN_NEXT_EPOCH, /* see struct script_partial */
 };
 
 enum script_subroutine {

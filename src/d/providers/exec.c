@@ -1,0 +1,139 @@
+#include "d/providers/exec.h"
+
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/observer.h"
+#include "d/vm/vm.h"
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+/* The VM calls these functions of the agent. In the command it gets these stand-ins. */
+
+uint64_t observer_timestamp(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t observer_cpu_time(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+unsigned observer_stack(uint32_t *functions G_GNUC_UNUSED, uint64_t *return_addresses G_GNUC_UNUSED,
+                        unsigned limit G_GNUC_UNUSED)
+{
+    return 0;
+}
+
+/* Reads a file of /proc/PID in which NULs or a newline end the words. */
+static void read_words(pid_t pid, const char *name, char *to, size_t size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name), *text = NULL;
+    size_t length;
+    if (!g_file_get_contents(path, &text, &length, NULL) || !length)
+        return;
+    for (size_t i = 0; i < length; i++)
+        text[i] = i + 1 == length ? '\0' : text[i] ? text[i] : ' ';
+    g_strlcpy(to, text, size);
+}
+
+static void identify(struct script_identity *identity, pid_t pid)
+{
+    read_words(pid, "comm", identity->name, sizeof identity->name);
+    read_words(pid, "cmdline", identity->arguments, sizeof identity->arguments);
+}
+
+struct d_exec *d_exec_new(const struct d_program *program, void *observer_memory, pid_t pid,
+                          pid_t target, const char *runtime)
+{
+    struct d_exec *exec = g_new(struct d_exec, 1);
+    *exec = (struct d_exec){
+        .program = program,
+        .pid = pid,
+        .observer_memory = observer_memory,
+        .state = observer_memory,
+        .runtime = g_intern_string(runtime),
+        .speculations = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+    };
+    memcpy(exec->observer_memory + SCRIPT_PROGRAM_OFFSET, program->bytecode->data,
+           program->bytecode->len);
+    exec->state->target = target;
+    exec->state->wall_offset_ns = read_clock(CLOCK_REALTIME) - observer_timestamp();
+    identify(&exec->state->program, pid);
+    identify(&exec->state->command, getpid());
+    g_strlcpy(exec->state->command.name, "dtrace", sizeof exec->state->command.name);
+    return exec;
+}
+
+void d_exec_free(struct d_exec *exec)
+{
+    g_hash_table_unref(exec->speculations);
+    g_free(exec);
+}
+
+bool d_exec_add_sites(struct d_exec *exec, const GByteArray *sites)
+{
+    uint8_t *table = exec->observer_memory + d_program_head(exec->program)->site_table;
+    if (exec->site_table_size + sites->len > SCRIPT_SITE_TABLE_SIZE)
+        return false;
+    if (sites->len)
+        memcpy(table + exec->site_table_size, sites->data, sites->len);
+    exec->site_table_size += sites->len;
+    return true;
+}
+
+/* Zeros are left out, since writing them would give every page of a sparse table memory. */
+static void copy_words(struct d_exec *exec, const struct d_exec *from, uint64_t offset,
+                       uint64_t size)
+{
+    uint64_t *to = (uint64_t *)(exec->observer_memory + offset);
+    const uint64_t *words = (const uint64_t *)(from->observer_memory + offset);
+    for (uint64_t i = 0; i < size / 8; i++)
+        if (words[i])
+            to[i] = words[i];
+}
+
+void d_exec_inherit(struct d_exec *exec, const struct d_exec *from)
+{
+    const struct script_program *head = d_program_head(exec->program);
+    copy_words(exec, from, head->globals, head->globals_size);
+    copy_words(exec, from, head->threads, head->thread_size);
+    if (from->state->element_words_used)
+        copy_words(exec, from, head->element_buckets, head->elements - head->element_buckets);
+    /* Read after the buckets, so that it covers every node that they lead to. */
+    uint64_t used = __atomic_load_n(&from->state->element_words_used, __ATOMIC_ACQUIRE);
+    copy_words(exec, from, head->elements, 8 * MIN(used, head->element_words));
+    exec->state->element_words_used = used;
+    exec->state->threads_started = from->state->threads_started;
+}
+
+void d_exec_fire(struct d_exec *exec, const struct script_site *site,
+                 const struct script_site *error_site)
+{
+    const struct script_program *head = d_program_head(exec->program);
+    struct firing firing = {.site = site, .pid = getpid(), .tid = getpid()};
+    struct vm vm = {.program = head,
+                    .observer_memory = exec->observer_memory,
+                    .thread = (struct script_thread *)(exec->observer_memory + head->threads),
+                    .workspace = d_exec_workspace(exec, SCRIPT_COMMAND_SLOT),
+                    .firing = &firing,
+                    .error_site = error_site,
+                    .in_command = true};
+    int signal = vm_fire(&vm);
+    if (signal)
+        raise(signal);
+}
+
+size_t d_exec_workspace_count(const struct d_exec *exec)
+{
+    uint64_t used = __atomic_load_n(&exec->state->workspaces_used, __ATOMIC_ACQUIRE);
+    return CLAMP(used, SCRIPT_COMMAND_SLOT + 1, d_program_head(exec->program)->workspace_count);
+}

@@ -1,0 +1,53 @@
+/*
+ * The profile provider. The command fires tick-N itself, from a timer. The VM fires profile-N in
+ * each thread of the program, by that thread's CPU time.
+ */
+#include "d/providers/provider.h"
+
+enum {
+    TIMER_LIMIT = 64,
+    SHORTEST_PERIOD_NS = 200 * 1000
+};
+
+/* There is a probe for every rate, so one is created when a description names it. */
+static bool enable_periodic(struct d_probes *probes, const struct d_pattern *pattern,
+                            GError **error)
+{
+    const char *name = pattern->parts[PART_NAME];
+    bool is_tick = g_str_has_prefix(name, "tick-");
+    if (pattern->matched || (!is_tick && !g_str_has_prefix(name, "profile-")))
+        return true;
+    uint64_t period = d_parse_period(strchr(name, '-') + 1);
+    struct d_candidate candidate = {.names = {"profile", "", "", name}, .period_ns = period};
+    if (period < SHORTEST_PERIOD_NS || !d_pattern_matches(pattern, &candidate))
+        return true;
+
+    uint32_t site = d_candidate_enable_everywhere(probes, &candidate);
+    if (is_tick) {
+        g_array_append_vals(probes->timers, &(struct d_timer){site, 0}, 1);
+        return probes->timers->len <= TIMER_LIMIT ||
+               d_pattern_refuse(probes, pattern, "there can be only 64 tick probes", error);
+    }
+    for (int i = 0; i < SCRIPT_PROFILE_LIMIT; i++) {
+        if (!probes->profiles[i]) {
+            probes->profiles[i] = site;
+            return true;
+        }
+    }
+    return d_pattern_refuse(probes, pattern, "there can be only 8 profile probes", error);
+}
+
+static bool start(struct d_probes *probes, GError **error)
+{
+    for (guint i = 0; i < probes->patterns->len; i++)
+        if (!enable_periodic(probes, d_pattern_at(probes, i), error))
+            return false;
+    return true;
+}
+
+static void exec_started(struct d_probes *probes, struct d_exec *exec)
+{
+    memcpy(exec->state->profile_sites, probes->profiles, sizeof probes->profiles);
+}
+
+const struct d_provider d_profile_provider = {.start = start, .exec_started = exec_started};

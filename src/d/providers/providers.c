@@ -1,0 +1,57 @@
+#include "d/providers/providers.h"
+
+#include "d/providers/notice.h"
+#include "d/providers/provider.h"
+
+static const struct d_provider *const providers[] = {
+    &d_dtrace_provider, &d_profile_provider, &d_runtime_provider, &d_usdt_provider, &d_pid_provider,
+};
+
+static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)
+{
+    char *const *parts = pattern->parts;
+    if (!pattern->description->needs_kernel)
+        return true;
+    g_autofree char *reason =
+        g_strdup_printf("only a kernel can give the %s provider", parts[PART_PROVIDER]);
+    if (!probes->program->options.zdefs)
+        return d_pattern_refuse(probes, pattern, reason, error);
+    d_notice("skipping %s:%s:%s:%s: %s", parts[0], parts[1], parts[2], parts[3], reason);
+    pattern->is_skipped = true;
+    return true;
+}
+
+bool d_providers_start(struct d_probes *probes, GError **error)
+{
+    for (guint i = 0; i < probes->patterns->len; i++)
+        if (!check_provider(probes, d_pattern_at(probes, i), error))
+            return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
+        if (providers[i]->start && !providers[i]->start(probes, error))
+            return false;
+    return true;
+}
+
+void d_providers_exec_started(struct d_probes *probes, struct d_exec *exec)
+{
+    d_exec_add_sites(exec, probes->site_table);
+    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
+        if (providers[i]->exec_started)
+            providers[i]->exec_started(probes, exec);
+}
+
+void d_providers_choose_instructions(struct d_probes *probes, struct d_exec *exec,
+                                     const struct client_module *module, GArray *placed)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
+        if (providers[i]->choose_instructions)
+            providers[i]->choose_instructions(probes, exec, module, placed);
+}
+
+void d_providers_choose_functions(struct d_probes *probes, struct d_exec *exec,
+                                  const struct client_module *module, uint8_t *uses)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
+        if (providers[i]->choose_functions)
+            providers[i]->choose_functions(probes, exec, module, uses);
+}

@@ -1,0 +1,153 @@
+/*
+ * The virtual machine that runs a script's clauses.
+ *
+ *   events.c        turns an event of the agent into a firing, and finds it a workspace
+ *   fire.c          runs the firing's clauses in order, and publishes what they record
+ *   interpret.c     executes one clause's instructions
+ *   the others      do the work of single instructions
+ *
+ * It is compiled twice. In the agent it runs the program's probes, under the agent's rules: it
+ * calls no libc, and a signal handler may start another firing in the middle of one. In the command
+ * it runs BEGIN, END and tick, on the same observer memory.
+ *
+ * A script cannot harm the program, because clauses have no loops and every access through a
+ * pointer is checked (memory.c). The program cannot harm the command either: the command runs its
+ * own copy of the bytecode, and checks every offset that it reads from the observer memory.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "d/vm/layout.h"
+#include "segment/hooks.h"
+
+/* One firing of one probe. */
+struct firing {
+    const struct script_site *site;
+    const uint64_t *arguments;
+    unsigned argument_count;
+    const char *signature;             /* of a runtime's probe, or NULL */
+    const struct registers *registers; /* or NULL */
+    uint64_t address;                  /* of the instruction, or 0 */
+    enum {
+        AT_OTHER,
+        AT_ENTRY,
+        AT_RETURN
+    } place;
+    int32_t pid, tid;
+};
+
+struct vm {
+    const struct script_program *program;
+    uint8_t *observer_memory;
+    struct script_thread *thread;
+    struct script_workspace *workspace;
+    const struct firing *firing;
+    const struct script_site *error_site; /* or NULL */
+    bool in_command;
+
+    /* vm_fire() sets the rest. */
+    uint16_t epoch;
+    uint16_t speculation;
+    bool ends_speculation;
+    bool exited;
+    uint8_t signal;     /* to raise once the firing is over, so that its records are not held up */
+    uint64_t ring_head; /* the command sees a firing's records all at once */
+    uint32_t enabling;
+    uint32_t fault;
+    uint64_t fault_value;
+    uint64_t record_words; /* past SCRIPT_RECORD_WORDS if the record is lost */
+    uint64_t scratch_next;
+    uint64_t timestamp, cpu_time; /* 0 until read */
+    uint64_t next_token;          /* strtok's place */
+};
+
+static inline struct script_state *vm_state(const struct vm *vm)
+{
+    return (struct script_state *)vm->observer_memory;
+}
+
+static inline uint64_t vm_address(const struct vm *vm, const void *pointer)
+{
+    return SCRIPT_ADDRESS_TAG + (uint64_t)((const uint8_t *)pointer - vm->observer_memory);
+}
+
+/* Keeps the first fault of a clause. Returns 0, which callers use as their own result. */
+static inline uint64_t vm_fault(struct vm *vm, enum script_fault fault, uint64_t value)
+{
+    if (!vm->fault) {
+        vm->fault = fault;
+        vm->fault_value = value;
+    }
+    return 0;
+}
+
+static inline void vm_drop(struct script_state *state, enum script_drop kind)
+{
+    __atomic_fetch_add(&state->drops[kind], 1, __ATOMIC_RELAXED);
+}
+
+/* fire.c */
+
+/* Runs the clauses of vm->firing. The caller has locked the workspace. If a signal is returned,
+ * the caller raises it once it has unlocked the workspace. */
+int vm_fire(struct vm *vm);
+void vm_record_word(struct vm *vm, uint64_t word);
+void vm_record_value(struct vm *vm, uint64_t value, unsigned encoding, size_t size);
+void vm_commit(struct vm *vm);
+
+/* interpret.c: returns the instruction at which the clause ended or faulted. */
+const struct script_instruction *vm_run(struct vm *vm, const struct script_instruction *code);
+
+/* memory.c. A function that returns NULL or false has set a fault. */
+
+void vm_copy(void *to, const void *from, size_t size);
+void *vm_allocate(struct vm *vm, uint64_t size);
+bool vm_read(struct vm *vm, void *to, uint64_t address, uint64_t size);
+void *vm_writable(struct vm *vm, uint64_t address, uint64_t size, bool proved);
+bool vm_write_program(struct vm *vm, uint64_t address, const void *from, uint64_t size);
+
+/* The characters of a string, which need not end in a NUL. */
+struct text {
+    const char *bytes;
+    size_t length;
+};
+
+/* At most `limit` characters, in the observer memory or copied there. Empty after a fault. */
+struct text vm_text_up_to(struct vm *vm, uint64_t address, size_t limit);
+
+static inline struct text vm_text(struct vm *vm, uint64_t address)
+{
+    return vm_text_up_to(vm, address, vm->program->string_size - 1);
+}
+
+/* A new string in scratch memory, cut to the size of strings. */
+uint64_t vm_join(struct vm *vm, struct text first, struct text second);
+/* Returns the number of words that the value needs, and stores it if they are at most `room`. */
+size_t vm_encode(struct vm *vm, uint64_t *to, size_t room, uint64_t value, unsigned encoding,
+                 size_t size);
+
+/* tables.c. `keys` is a spare register, which the keys follow. */
+
+uint64_t *vm_find_element(struct vm *vm, const struct script_schema *schema, uint64_t *keys);
+/* If there is no room, it counts a drop and returns scratch memory. */
+uint64_t *vm_create_element(struct vm *vm, const struct script_schema *schema, uint64_t *keys);
+void vm_delete_element(struct vm *vm, const struct script_schema *schema, uint64_t *keys);
+void vm_aggregate(struct vm *vm, const struct script_schema *schema, uint64_t *keys, int64_t value,
+                  int64_t weight);
+
+/* builtins.c */
+uint64_t vm_argument(struct vm *vm, unsigned index);
+uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin);
+uint64_t vm_register(struct vm *vm, uint64_t number);
+uint64_t vm_stack(struct vm *vm, uint64_t frames);
+unsigned vm_cpu(void);
+
+/* subroutines.c and strings.c */
+uint64_t vm_call(struct vm *vm, enum script_subroutine subroutine, const uint64_t *arguments,
+                 unsigned count);
+uint64_t vm_call_on_strings(struct vm *vm, enum script_subroutine subroutine,
+                            const uint64_t *arguments, unsigned count);
+void vm_release_speculations(struct vm *vm);
