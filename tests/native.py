@@ -3,20 +3,15 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-import pytest
-
-from harness import CALLTIME, PROGRAMS, Recording, build, run
+from harness import CALLTIME, PROGRAMS, Recording, build
 
 NATIVE = PROGRAMS / "native"
 
 
 def with_mock_folder(folder, command="true"):
     """A prefix for a command that sees the folder empty, but for what `command` puts there."""
-    prefix = ["unshare", "-Urm", "sh", "-c",
-              f'mount -t tmpfs none {folder} && (cd {folder} && {command}) && exec "$@"', "sh"]
-    if run(*prefix, "true").returncode != 0:
-        pytest.skip("user namespaces are forbidden")
-    return prefix
+    return ["unshare", "-Urm", "sh", "-c",
+            f'mount -t tmpfs none {folder} && (cd {folder} && {command}) && exec "$@"', "sh"]
 
 
 def scene(source, name, *arguments, flags=(), **options):

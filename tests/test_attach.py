@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness import CALLTIME, MS, Saved, build, calltime, run
+from machine import needs_attach, needs_user_namespaces
 from native import NATIVE, callers, started, started_calltime, wait_until, with_mock_folder
+
+pytestmark = needs_attach
 
 
 @contextmanager
@@ -29,6 +32,7 @@ def code_and_guests(pid):
 
 
 @pytest.mark.sanitized
+@pytest.mark.timed
 def test_attach_measures_and_puts_the_code_back():
     with service() as process:
         before = code_and_guests(process.pid)
@@ -107,6 +111,7 @@ def test_refusals_say_what_to_do():
 
 
 @pytest.mark.parametrize("scope, advice", [(1, "`calltime --`"), (2, "as root"), (3, "reboot")])
+@needs_user_namespaces
 def test_yama_is_named_as_the_cause(scope, advice):
     # From a user namespace of its own, calltime is refused a process outside.
     prefix = with_mock_folder("/proc/sys/kernel", f"mkdir yama && echo {scope} >yama/ptrace_scope")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import HAZARDS, Recording, build, calltime, expected_calls
+from machine import needs_cpu_flag
 from machine_code import (CODE, addresses, assert_calls_equal, assert_expected_calls, build_awkward,
                           build_sqlite, query, record_unchanged, run_callgrind, succeed)
 
@@ -24,10 +25,23 @@ def test_awkward_assembly(link):
     recording = record_unchanged(build_awkward(link))
     assert_expected_calls(recording, CODE / "awkward.c")
     assert "must stay as it is" in refusals(recording, "awkward")["reads_own_return"]
-    assert recording.calls("starts_with_avx512") == ("avx512 108" in recording.result.stdout)
     # Had a return gone unseen, later calls would seem to come from the function that it left.
     callers = query(recording, "SELECT DISTINCT caller FROM edges WHERE callee = 'printf'")
     assert callers == [("main",)]
+
+
+@needs_cpu_flag("avx512f")
+@pytest.mark.parametrize("options", [[], ["--time-all"], ["--instructions"]], ids=str)
+def test_avx512_registers_and_masks_cross_the_hooks(options):
+    recording = record_unchanged(build_awkward(), "avx512", options=options)
+    # The program adds 100 to each of 1 to 8, and prints the first of the last two sums.
+    assert recording.result.stdout == "107\n"
+    assert recording.calls("starts_with_avx512") == 1
+
+
+def test_avx512_code_is_patched_on_any_processor():
+    assert not {"starts_with_avx512", "uses_avx512"} & set(
+        refusals(Recording(build_awkward()), "awkward"))
 
 
 @pytest.mark.parametrize("name", ["one_byte", "only_jumps", "falls_through", "uses_flags"])

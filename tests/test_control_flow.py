@@ -10,6 +10,7 @@ MODES = pytest.mark.parametrize("options", [[], ["--time-all"]], ids=["default",
 
 
 @MODES
+@pytest.mark.timed
 def test_longjmp_closes_frames_at_the_jump(options):
     recording = scene("control.c", "jump", options=options)
     assert recording.calls("abandoned") == 6
@@ -27,6 +28,7 @@ def test_a_tail_call_is_a_callee(options):
     assert callers(recording, "afterwards") == {"tails": 1}
 
 
+@pytest.mark.timed
 def test_a_tail_call_into_unmeasured_code_ends_with_it():
     recording = scene("control.c", "tails", options=["--only", "into_libc", "--only", "tail_first"])
     total = recording["<Total>"]["wall_incl_ns"]
@@ -44,6 +46,7 @@ def test_thread_exit_and_cancellation(options):
 
 
 @MODES
+@pytest.mark.timed
 def test_a_suspended_fiber_gathers_no_time_on_any_thread(options):
     recording = scene("control.c", "fibers", options=options)
     assert callers(recording, "fiber_step") == {"fiber_body": 6}

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import CALLTIME, PROGRAMS, ROOT, build, calltime, run
+from machine import needs_attach
 
 
 @pytest.fixture(scope="module")
@@ -152,6 +153,7 @@ def test_exit_ends_the_program(subject):
     assert result.stdout.split() == ["serving", "5"]
 
 
+@pytest.mark.timed
 def test_profile_samples_cpu_time(subject):
     output = words("profile-997 /arg1/ { @[ufunc(arg1)] = count(); }", f"{subject} cpu")
     samples = dict(zip(output[::2], map(int, output[1::2])))
@@ -168,6 +170,7 @@ def test_interrupt_runs_end_and_stops_the_program(subject):
     assert child.returncode == 0 and "the end" in output and "terminated" not in errors
 
 
+@needs_attach
 def test_attach_by_flag_and_by_description(subject):
     with subprocess.Popen([subject, "serve"], stdout=subprocess.PIPE) as server:
         try:
@@ -180,6 +183,7 @@ def test_attach_by_flag_and_by_description(subject):
             server.kill()
 
 
+@pytest.mark.timed
 def test_example_exclusive_cpu(subject):
     rows = {name: list(map(float, values)) for name, *values in
             map(str.split, example("exclusive_cpu.d", f"{subject} cpu").splitlines()[1:-1])}
@@ -193,6 +197,7 @@ def test_example_flow(subject):
     assert lines[-1] == "<- nest" and len(lines) == 10
 
 
+@pytest.mark.timed
 def test_example_library_time(subject):
     rows = dict(map(str.split, example("library_time.d", f"{subject} cpu").splitlines()[1:-1]))
     total = float(rows.pop("TOTAL"))

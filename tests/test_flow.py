@@ -27,6 +27,7 @@ def test_entries_and_returns_are_indented():
         "    <- tail_last", "  <- tail_middle", "<- tail_first"]
 
 
+@pytest.mark.timed
 def test_depth_and_min_time():
     assert arrows(tails("--only", "tail_*", "--depth",
                         "1").stderr) == ["-> tail_first", "<- tail_first"]
@@ -35,6 +36,7 @@ def test_depth_and_min_time():
     assert long_calls == ["-> afterwards", "<- afterwards"]
 
 
+@pytest.mark.timed
 def test_chrome_events_carry_times():
     assert tails("--format", "chrome", "-o", "trace.json").stderr == ""
     events = json.loads(Path("trace.json").read_text())["traceEvents"]

@@ -1,9 +1,11 @@
 """The programs that break other profilers give their own output and exact counts, in every mode."""
 import pytest
 
-from harness import HAZARDS, Recording, build, expected_calls, run
+from harness import HAZARDS, Recording, build, expected_calls, header, run
+from machine import needs_cpu_flag
 
-NATIVE = sorted(path for path in HAZARDS.iterdir() if path.suffix in (".c", ".cpp"))
+NATIVE = [pytest.param(path, marks=[needs_cpu_flag(flag) for flag in header(path, "cpu")])
+          for path in sorted(HAZARDS.iterdir()) if path.suffix in (".c", ".cpp")]
 
 
 def shell_status(result):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ROOT, WORKLOADS, build, run
+from machine import needs_program
 
 
 def succeed(*command, **options):
@@ -39,7 +40,9 @@ def check_profiling(calltime, language):
     assert [row["calls"] for row in rows if row["type"] == "func"] == [1973]
 
 
-@pytest.mark.parametrize("language", ["native", "ruby", "python", "java"])
+@pytest.mark.parametrize("language", [
+    "native", "python", pytest.param("ruby", marks=needs_program("ruby")),
+    pytest.param("java", marks=needs_program("javac"))])
 def test_a_moved_installation_profiles(prefix, language):
     Path("calltime").symlink_to(prefix / "bin" / "calltime")
     check_profiling("./calltime", language)

@@ -11,6 +11,7 @@ import pytest
 
 from harness import (CALLTIME, HAZARDS, MS, PROGRAMS, ROOT, Recording, Saved, build, calltime,
                      expected_calls, run)
+from machine import needs_attach
 
 JAVA = Path(os.environ.get("CALLTIME_TEST_JAVA") or shutil.which("java") or "java").resolve()
 JAVAC = JAVA.with_name("javac")
@@ -74,6 +75,7 @@ def unmeasured(recording):
     return {row["name"]: row["reason"] for row in recording.view("report", "--unmeasured")}
 
 
+@pytest.mark.timed
 def test_nested_sleeps_have_their_times(sleepers):
     *lines, elapsed = sleepers.result.stdout.splitlines()
     assert lines == ["Function A", "Function B", "Function C"]
@@ -142,6 +144,7 @@ def test_all_of_java_base_passes_verification(java):
                 if "malformed" in reason or "would not replace" in reason}
 
 
+@pytest.mark.timed
 def test_collections_are_rows_and_no_part_of_a_method(java):
     recording = Recording(*java, "-XX:+UseSerialGC", "Collector")
     collections, = (row for row in recording.rows if row["type"] == "gc")
@@ -367,6 +370,7 @@ def test_a_narrow_summary_leaves_out_packages_and_points_past_waiting(java):
     assert " Thread.sleep(long)" in summary and "--sort cpu_excl" in summary
 
 
+@needs_attach
 def test_attach_measures_restores_and_can_be_repeated(java):
     with Server(*java, "-Xcheck:jni") as server:  # a warning would upset the server's answers
         for calls in (20, 30):
@@ -378,6 +382,8 @@ def test_attach_measures_restores_and_can_be_repeated(java):
         server.wait_for_restore()
 
 
+@pytest.mark.timed
+@needs_attach
 def test_calls_that_were_running_at_an_attach_are_partial(java):
     with Server(*java) as server:
         for _ in range(2):
@@ -393,6 +399,7 @@ def test_calls_that_were_running_at_an_attach_are_partial(java):
             assert callers(saved, "Server.beat") == {"Server.lambda$main$0"}
 
 
+@needs_attach
 def test_attach_while_virtual_threads_switch(java):
     if version() < 21:
         pytest.skip("there are no virtual threads")
@@ -403,6 +410,7 @@ def test_attach_while_virtual_threads_switch(java):
             server.wait_for_restore()
 
 
+@needs_attach
 def test_scripts_and_flow_attach_between_recordings(java):
     script = """hotspot$target:::method-entry /copyinstr(arg3, arg4) == "beat"/
         { jstack(); exit(0); }"""
@@ -417,6 +425,7 @@ def test_scripts_and_flow_attach_between_recordings(java):
         assert saved_calls("Server.handle") == 3
 
 
+@needs_attach
 def test_attach_replaces_only_the_chosen_classes(java):
     with Server(*java, "-Xlog:redefine+class+load:file=replaced.log") as server:
         server.attach(5, signal.SIGINT, "--only", "Server.*")
@@ -427,6 +436,7 @@ def test_attach_replaces_only_the_chosen_classes(java):
 
 
 @pytest.mark.sanitized
+@needs_attach
 def test_a_jvm_that_refuses_attaches_is_left_alone(java):
     with Server(*java, "-XX:+DisableAttachMechanism") as server:
         result = calltime("record", "-p", server.process.pid, "--duration", "1", status=125)

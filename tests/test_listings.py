@@ -61,6 +61,7 @@ def change_later(path):
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.timed
 def test_time_reaches_lines_through_inlining_without_the_program(compiler):
     recording = Recording(make(compiler=compiler), 8_000_000)
     shutil.rmtree("tree")
@@ -183,11 +184,13 @@ def test_missing_debug_information_is_said_and_separate_files_are_used():
     copy.unlink()
 
 
-def test_system_library_has_code_always_and_lines_when_counted():
-    program = make()
-    Recording(program)
+def test_system_library_always_has_code():
+    Recording(make())
     assert any(row["kind"] == "return" for row in rows("disasm", "getenv"))
-    Recording(program, options=["--instructions"])
+
+
+def test_system_library_has_lines_when_counted():
+    Recording(make(), options=["--instructions"])
     if "no debug information" in text("disasm", "getenv"):
         pytest.skip("needs the C library's debug package")
     assert "getenv.c" in {Path(row["file"]).name for row in rows("source", "getenv")}

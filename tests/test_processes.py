@@ -55,6 +55,7 @@ def test_a_child_that_outlives_its_parent_runs_on():
 
 @pytest.mark.parametrize("how, status", [("_exit", 3), ("abort", 134), ("segfault", 139),
                                          (signal.SIGTERM, 143), (signal.SIGKILL, 137)])
+@pytest.mark.timed
 def test_an_abrupt_end_loses_nothing(how, status):
     recording = scene("processes.c", "die", how if isinstance(how, str) else int(how),
                       status=status)
@@ -64,6 +65,7 @@ def test_an_abrupt_end_loses_nothing(how, status):
     assert recording["main"]["max_ns"] >= 78 * MS
 
 
+@pytest.mark.timed
 def test_a_call_that_is_killed_while_it_spins_has_its_cpu_time():
     with started_calltime("--", program(), "spin_until_killed") as tool:
         pid = int(tool.stdout.readline())
@@ -140,6 +142,7 @@ def test_a_program_that_scribbles_on_the_segment(seed):
     assert Saved()["<Total>"]["wall_incl_ns"] >= 0
 
 
+@pytest.mark.timed
 def test_generated_code_is_named_as_such():
     recording = scene("processes.c", "generated")
     assert recording["<generated code>"]["calls"] is None

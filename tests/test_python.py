@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
+from machine import needs_attach
 from managed import (callers, check_attach, check_counts, check_sleeping_chain, check_total,
                      record_unchanged, serving, trace)
 
@@ -20,6 +21,7 @@ def test_layout_matches_the_headers():
 
 
 @pytest.mark.sanitized
+@pytest.mark.timed
 def test_sleeping_chain():
     recording = Recording(PYTHON, SCRIPTS / "chain.py")
     check_sleeping_chain(recording, ["func_a", "func_b", "func_c"], "time.sleep")
@@ -41,6 +43,7 @@ def test_names_of_what_was_loaded_before_the_start():
     assert recording.calls("_ModuleLock.acquire") > 0
 
 
+@pytest.mark.timed
 def test_generators_and_exceptions():
     recording = check_counts(PYTHON, SCRIPTS / "generators.py")
     slow = recording["slow"]
@@ -57,6 +60,7 @@ def test_code_may_die():
     assert check_counts(PYTHON, SCRIPTS / "churn.py").result.stdout == "0\n"
 
 
+@pytest.mark.timed
 def test_collections():
     recording = Recording(PYTHON, SCRIPTS / "heap.py")
     collector = recording["garbage collection"]
@@ -155,6 +159,7 @@ def test_probes():
         "function-return outer 10"]
 
 
+@needs_attach
 def test_attach():
     with serving(PYTHON, SCRIPTS / "server.py") as server:
         check_attach(server, "python$target:::function-entry")

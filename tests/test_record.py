@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import CALLTIME, WORKLOADS, Recording, Saved, build, calltime, run
+from machine import needs_root
 from native import NATIVE, started_calltime, wait_until
 
 pytestmark = pytest.mark.sanitized
@@ -65,7 +66,7 @@ def test_commands_that_cannot_run():
     assert not Path("calltime.db").exists()
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root to make a setuid file")
+@needs_root
 def test_setuid_programs_are_refused_or_left_alone():
     shutil.copy(shutil.which("id"), "privileged")
     os.chown("privileged", NOBODY, NOBODY)
@@ -99,7 +100,7 @@ def test_memory_and_size_stay_flat_in_a_longer_run():
     assert sizes[1] < 1.3 * sizes[0]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="already runs unprivileged")
+@needs_root
 def test_an_unprivileged_user():
     with tempfile.TemporaryDirectory() as home:
         os.chown(home, NOBODY, NOBODY)

@@ -29,6 +29,7 @@ def test_the_sums_hold_under_recursion():
             if row["role"] == "caller"} == {"main": 1, "even": 101}
 
 
+@pytest.mark.timed
 def test_startup_counts_a_nested_dlopen_once():
     source = PROGRAMS / "views" / "initializer.c"
     inner = build(source, "-shared", "-fPIC", "-DSLEEP_MS=150")

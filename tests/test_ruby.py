@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, Recording, build, calltime, run
+from machine import needs_attach
 from managed import (callers, check_attach, check_counts, check_sleeping_chain, check_total,
                      record_unchanged, serving, stacks, trace)
 
@@ -31,6 +32,7 @@ def test_layout_matches_the_headers():
 
 
 @pytest.mark.sanitized
+@pytest.mark.timed
 def test_sleeping_chain():
     recording = Recording(RUBY, SCRIPTS / "chain.rb", options=["--allocations"])
     names = ["Object#func_a", "Object#func_b", "Object#func_c"]
@@ -57,6 +59,7 @@ def test_every_exit_closes_its_call():
     assert callers(recording, "Object#after") == {"Object#driver"}
 
 
+@pytest.mark.timed
 def test_fibers():
     recording = Recording(*BARE, SCRIPTS / "fibers.rb")
     assert recording["Object#waiter"]["wall_incl_ns"] < 100 * MS
@@ -72,6 +75,7 @@ def test_classes_may_die_and_move():
     assert recording["#<Object>.own"]["calls"] == 300
 
 
+@pytest.mark.timed
 def test_collections_and_allocations():
     recording = Recording(*BARE, SCRIPTS / "heap.rb", options=["--allocations"])
     collector = recording["garbage collection"]
@@ -188,6 +192,7 @@ def test_other_probes():
     assert lines.count("gc-begin") == lines.count("gc-end") > 0
 
 
+@needs_attach
 def test_attach():
     with serving(*BARE, SCRIPTS / "server.rb") as server:
         check_attach(server, "ruby$target:::method-entry", "Object#")

@@ -6,7 +6,10 @@ import pytest
 from pytest import approx
 
 from harness import CALLTIME, MS, Recording, Saved, build, run
+from machine import needs_perf, needs_user_namespaces
 from native import NATIVE, callers, clocked, scene, with_mock_folder
+
+pytestmark = pytest.mark.timed
 
 
 def check_sums(recording):
@@ -44,6 +47,15 @@ def test_user_system_and_blocked_time_without_perf():
     assert faults["sys_excl_ns"] > faults["user_excl_ns"]
     assert recording["sleeps"]["cpu_incl_ns"] < 20 * MS
     assert "spin_ms" in run(CALLTIME, "source", "--function", "spins").stdout
+
+
+@needs_perf
+def test_perf_gives_lines_more_samples():
+    def samples(recording):
+        return sum(row["samples"] or 0 for row in recording.view("disasm", "--function", "spins"))
+
+    command = build(NATIVE / "times.c"), "kinds"
+    assert samples(Recording(*command)) > 1.5 * samples(without_perf("--", *command)) > 0
 
 
 def test_waiting_for_a_processor_is_wall_time():
@@ -103,6 +115,7 @@ def test_code_without_hooks_appears_under_its_own_name():
     assert callers(recording, "spins") == {"kinds": None}
 
 
+@needs_user_namespaces
 def test_times_where_the_kernel_does_not_trust_the_tsc():
     recording = record_under(with_mock_folder("/sys/devices/system/clocksource"), "--",
                              build(NATIVE / "times.c"), "latencies")

@@ -82,8 +82,12 @@ static void recover(int signal, siginfo_t *info, void *context)
     *pc = (greg_t)fetch_failed;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], "avx512") == 0) {
+        printf("%ld\n", uses_avx512(100, NULL));
+        return 0;
+    }
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         printf("%zu:", i);
@@ -93,8 +97,6 @@ int main(void)
         }
         putchar('\n');
     }
-    if (__builtin_cpu_supports("avx512f"))
-        printf("avx512 %ld\n", uses_avx512(100, NULL));
     printf("endbr64 %d\n", memcmp((const void *)keeps_endbr, "\xf3\x0f\x1e\xfa", 4));
     return 0;
 }
