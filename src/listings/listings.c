@@ -1,7 +1,12 @@
 /*
+ * Gathers code, line tables, source text and remarks, so that a profile can be listed on any
+ * machine.
+ *
  * This runs between the program's end and the saving of its profile, so the user waits for it. It
- * reads only the functions that ran, and of the DWARF only the units that they are in. Each module
- * is read by a thread of its own.
+ * therefore reads only the functions that ran, and only those units of the DWARF that hold them.
+ * Each native module is read by a thread into listings of its own (module.c), which are then
+ * merged. Source text (source.c) and remarks (remarks.c) come last, once it is known which files
+ * matter.
  */
 #include "listings/listings.h"
 
@@ -25,7 +30,10 @@ static int costliest_first(const void *left, const void *right)
     return (a->cpu_ns < b->cpu_ns) - (a->cpu_ns > b->cpu_ns);
 }
 
-/* Units get their indexes in this order, and so their turn at the budget for remarks. */
+/*
+ * Makes a job for each function, the costliest first. Units are numbered in this order, so those
+ * that matter most get their remarks before the limit on reading records is reached.
+ */
 static GArray *plan_jobs(const struct profile *profile)
 {
     GArray *array = g_array_new(FALSE, TRUE, sizeof(struct listings_job));
@@ -69,9 +77,9 @@ static void add_managed(struct profile *profile, uint32_t index, GHashTable *fil
     kept->line = MAX(function->line, 0);
 }
 
-/* Adds the managed functions, which need no work, and gives a struct batch for each other module.
- */
-static GArray *deal_jobs(struct profile *profile, const struct listing_options *options)
+/* Returns a struct batch for each native module. Managed functions have no code, and are added
+ * here. */
+static GArray *group_jobs_by_module(struct profile *profile, const struct listing_options *options)
 {
     GArray *batches = g_array_new(FALSE, FALSE, sizeof(struct batch));
     g_autofree GArray **jobs_of = g_new0(GArray *, profile->modules->len);
@@ -122,7 +130,7 @@ static void read_modules(struct profile *profile, GArray *batches)
     }
 }
 
-/* Tables and exports name a function's source too, and load no listings. */
+/* Copies each function's file and line to the profile, for the views that load no listings. */
 static void place_functions(struct profile *profile)
 {
     for (unsigned i = 0; i < profile->listings->functions->len; i++) {
@@ -140,7 +148,7 @@ void listings_capture(struct profile *profile, const struct listing_options *opt
 {
     listings_free(profile->listings);
     profile->listings = listings_new();
-    g_autoptr(GArray) batches = deal_jobs(profile, options);
+    g_autoptr(GArray) batches = group_jobs_by_module(profile, options);
     read_modules(profile, batches);
     place_functions(profile);
     listings_source_capture(profile, options);

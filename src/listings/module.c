@@ -1,3 +1,8 @@
+/*
+ * A function's code is kept as parts: the range that starts at its entry, then any ranges that the
+ * compiler moved away as cold. Each part gets the rows of the line table that cover it, and each
+ * address that the code refers to gets a name, so that a view needs neither the file nor its DWARF.
+ */
 #include "listings/module.h"
 
 #include "listings/source.h"
@@ -7,7 +12,7 @@
 G_STATIC_ASSERT(LINES_NOT_INLINED == PROFILE_NONE);
 
 #define PACKAGED_DEBUG_FILES "/usr/lib/debug/"
-#define STRAY_CODE_SIZE      16 /* what is kept at a measured address that no table describes */
+#define UNKNOWN_CODE_SIZE    16 /* what is kept at a measured address that no table describes */
 
 struct module {
     const struct profile *profile;
@@ -145,7 +150,10 @@ static void add_part(struct module *module, struct listings_function *kept,
     disassemble_references(bytes, size, range.start, module->references);
 }
 
-/* Without DWARF, a cold part is known by the jumps to it. One that ran is known by that too. */
+/*
+ * DWARF lists a function's ranges. Without it, a cold part is found through the jumps that lead to
+ * it, or through a sample or a count that was taken in it.
+ */
 static void add_parts(struct module *module, const struct listings_job *job,
                       struct listings_function *kept, const struct lines_function *described)
 {
@@ -171,7 +179,7 @@ static void add_parts(struct module *module, const struct listings_job *job,
         if (holds(kept, address))
             continue;
         if (!targets_piece(module->targets, address, &piece, &cold))
-            piece = (struct lines_range){address, address + STRAY_CODE_SIZE};
+            piece = (struct lines_range){address, address + UNKNOWN_CODE_SIZE};
         add_part(module, kept, piece);
     }
 }

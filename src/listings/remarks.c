@@ -1,6 +1,13 @@
 /*
- * A record is named after its object file, of which DWARF says nothing. So a name only ranks the
- * candidates, and a record is a unit's if it has remarks on the unit's main source file.
+ * Matches the compilers' optimization records with the compilation units of a profile.
+ *
+ * A compiler names a record after the object file that it writes, and DWARF does not say what that
+ * file was. So a record's name only ranks it among the candidates. The candidates are read in that
+ * order, and the first that has remarks on the unit's main source file is taken to be the unit's.
+ *
+ * There are two searches. The folders that the user gave with --remarks are "requested", and are
+ * read without limits. A recording also looks beside the build by itself, within the limits below,
+ * since the user waits for it and there is often nothing to find.
  */
 #include "listings/remarks.h"
 
@@ -10,12 +17,13 @@
 #include "listings/source.h"
 #include "symbols/lines.h"
 
-/* A search that nobody asked for must not hold up the end of a recording. */
-#define ENTRIES_ON_CHANCE     3000   /* of a build folder that may hold no record */
-#define ENTRIES_WHEN_EXPECTED 200000 /* when the compiler's flags say that it wrote one */
-#define BYTES_UNASKED         (8 << 20)
-#define BYTES_OF_ONE_RECORD   (1 << 30)
-#define STRANGERS_UNASKED     8 /* records that are tried although their names do not fit */
+/* The limits of the automatic search. */
+#define MAX_ENTRIES             3000   /* directory entries of a build that may have no record */
+#define MAX_ENTRIES_IF_EXPECTED 200000 /* when the compiler's flags say that it wrote one */
+#define MAX_AUTOMATIC_BYTES     (8 << 20)
+#define MAX_UNRELATED_NAMES     8 /* records that are tried although their names do not match */
+
+#define MAX_RECORD_BYTES (1 << 30)
 
 struct record {
     char *path;
@@ -32,18 +40,18 @@ struct search {
     GHashTable *records; /* by path */
     GHashTable *folders; /* the records under a folder, by its path */
     GHashTable *files;   /* indexes into the listings' files, by path */
-    uint32_t *namesakes; /* for each file, an earlier one with its path, or PROFILE_NONE */
+    uint32_t *same_path; /* for each file, an earlier one with its path, or PROFILE_NONE */
     size_t budget;
 };
 
 struct candidate {
     struct record *record;
     enum {
-        STRANGER,
+        UNRELATED_NAME,
         NAMED_FOR_SOURCE,
         NAMED_FOR_PROGRAM_TOO,
     } fit;
-    size_t nearness;
+    size_t shared_folders;
 };
 
 static void free_record(void *item)
@@ -70,7 +78,7 @@ static void add_record(struct search *search, GPtrArray *found, const char *path
         g_ptr_array_add(found, record);
 }
 
-/* Breadth first, so that a limit cuts off what is farthest. Links to folders are not followed. */
+/* The walk is breadth first, so that the limit cuts off the deepest folders. It follows no link. */
 static GPtrArray *records_under(struct search *search, const char *root, size_t entries)
 {
     g_autofree char *key = g_strdup_printf("%zu %s", entries, root);
@@ -102,14 +110,15 @@ static GPtrArray *records_under(struct search *search, const char *root, size_t 
     return found;
 }
 
-static const struct remarks *open_record(struct search *search, struct record *record, bool asked)
+static const struct remarks *open_record(struct search *search, struct record *record,
+                                         bool requested)
 {
-    size_t limit = BYTES_OF_ONE_RECORD;
+    size_t limit = MAX_RECORD_BYTES;
     if (!record->opened)
         record->remarks =
-            remarks_read(record->path, asked ? &limit : &search->budget, &record->error);
-    /* Finding out that one is too large takes time too. */
-    if (!asked && g_error_matches(record->error, REMARKS_ERROR, REMARKS_TOO_LARGE))
+            remarks_read(record->path, requested ? &limit : &search->budget, &record->error);
+    /* A record is known to be too large only after it has been inflated, which took time too. */
+    if (!requested && g_error_matches(record->error, REMARKS_ERROR, REMARKS_TOO_LARGE))
         search->budget /= 2;
     record->opened = true;
     return record->remarks;
@@ -125,7 +134,7 @@ static char *stem_of(const char *path)
 }
 
 /* How many folders of the source's path the record's path has too. */
-static size_t nearness(const char *record, const char *source)
+static size_t shared_folders(const char *record, const char *source)
 {
     g_auto(GStrv) folders = g_strsplit(source, "/", -1);
     size_t shared = 0;
@@ -141,8 +150,8 @@ static int compare_candidates(const void *left, const void *right)
     const struct candidate *a = left, *b = right;
     if (a->fit != b->fit)
         return a->fit > b->fit ? -1 : 1;
-    if (a->nearness != b->nearness)
-        return a->nearness > b->nearness ? -1 : 1;
+    if (a->shared_folders != b->shared_folders)
+        return a->shared_folders > b->shared_folders ? -1 : 1;
     return (a->record->written_unix_ns < b->record->written_unix_ns) -
            (a->record->written_unix_ns > b->record->written_unix_ns);
 }
@@ -185,8 +194,8 @@ static GArray *rank(const struct search *search, const struct listings_unit *uni
             candidate.fit = NAMED_FOR_PROGRAM_TOO;
         else if (g_str_has_prefix(name, plain) || strstr(name, prefixed))
             candidate.fit = NAMED_FOR_SOURCE;
-        if (candidate.fit != STRANGER)
-            candidate.nearness = nearness(candidate.record->path, source);
+        if (candidate.fit != UNRELATED_NAME)
+            candidate.shared_folders = shared_folders(candidate.record->path, source);
         g_array_append_val(candidates, candidate);
     }
     g_array_sort(candidates, compare_candidates);
@@ -217,7 +226,7 @@ static GArray *place_remarks(const struct search *search, const struct listings_
             file = file_named(search, unit, last_name = from.file);
         struct listings_remark remark = {file,      from.line,   from.kind,
                                          from.pass, from.symbol, from.text};
-        for (; remark.file != PROFILE_NONE; remark.file = search->namesakes[remark.file])
+        for (; remark.file != PROFILE_NONE; remark.file = search->same_path[remark.file])
             g_array_append_val(placed, remark);
     }
     return placed;
@@ -243,52 +252,53 @@ static void keep(struct listings *listings, uint32_t index, const struct record 
 }
 
 static void explain(struct listings *listings, struct listings_unit *unit,
-                    const struct record *record, bool asked)
+                    const struct record *record, bool requested)
 {
-    bool reachable = !asked && (!record->error || record->error->code == REMARKS_TOO_LARGE);
+    bool option_helps = !requested && (!record->error || record->error->code == REMARKS_TOO_LARGE);
     g_autofree char *problem =
         g_strdup_printf("%s was not read: %s%s.", record->path,
                         record->error ? record->error->message : "it is newer than the program",
-                        reachable ? "; --remarks DIR reads it all the same" : "");
+                        option_helps ? "; --remarks DIR reads it all the same" : "");
     unit->problem = listings_intern(listings, problem);
 }
 
-/* A record that is newer than the program is of another build, unless the user vouches for it. */
+/* A record that is newer than the program is from another build, unless it was requested. */
 static const struct remarks *open_for(struct search *search, const struct listings_unit *unit,
-                                      struct record *record, bool asked)
+                                      struct record *record, bool requested)
 {
-    return asked || record->written_unix_ns <= unit->built_unix_ns
-               ? open_record(search, record, asked)
+    return requested || record->written_unix_ns <= unit->built_unix_ns
+               ? open_record(search, record, requested)
                : NULL;
 }
 
 static void take_from_compiler(struct search *search, uint32_t index, GPtrArray *records,
-                               bool asked)
+                               bool requested)
 {
     struct listings *listings = search->profile->listings;
     struct listings_unit *unit = listings_unit_at(listings, index);
     g_autofree char *source = lines_path(unit->directory, unit->name);
     uint32_t main_file = file_named(search, unit, unit->name);
     g_autoptr(GArray) candidates = rank(search, unit, source, records);
-    unsigned strangers = 0;
+    unsigned unrelated = 0;
     for (unsigned i = 0; i < candidates->len && !unit->remarks_from; i++) {
         struct candidate candidate = g_array_index(candidates, struct candidate, i);
-        if (candidate.fit == STRANGER && !asked && ++strangers > STRANGERS_UNASKED)
+        if (candidate.fit == UNRELATED_NAME && !requested && ++unrelated > MAX_UNRELATED_NAMES)
             break;
-        const struct remarks *remarks = open_for(search, unit, candidate.record, asked);
+        const struct remarks *remarks = open_for(search, unit, candidate.record, requested);
         g_autoptr(GArray) placed = place_remarks(search, unit, remarks);
-        /* A unit's own file may have no remarks, or no code that ran. */
-        bool presumed = candidate.fit != STRANGER && remarks &&
+        /* The name must do where the record is empty, or no code of the main file ran. */
+        bool presumed = candidate.fit != UNRELATED_NAME && remarks &&
                         (!remarks->items->len || (main_file == PROFILE_NONE && placed->len));
         if (presumed || mentions(placed, main_file))
             keep(listings, index, candidate.record, placed);
-        else if (!remarks && candidate.fit != STRANGER)
-            explain(listings, unit, candidate.record, asked);
+        else if (!remarks && candidate.fit != UNRELATED_NAME)
+            explain(listings, unit, candidate.record, requested);
     }
 }
 
 /* With link-time optimization, the linker's records hold the remarks of all units. */
-static void take_from_linker(struct search *search, uint32_t index, GPtrArray *records, bool asked)
+static void take_from_linker(struct search *search, uint32_t index, GPtrArray *records,
+                             bool requested)
 {
     struct listings *listings = search->profile->listings;
     struct listings_unit *unit = listings_unit_at(listings, index);
@@ -299,18 +309,18 @@ static void take_from_linker(struct search *search, uint32_t index, GPtrArray *r
         if (!is_from_linker(record) || !g_str_has_prefix(record->name, prefix))
             continue;
         g_autoptr(GArray) placed =
-            place_remarks(search, unit, open_for(search, unit, record, asked));
+            place_remarks(search, unit, open_for(search, unit, record, requested));
         if (placed->len)
             keep(listings, index, record, placed);
     }
 }
 
-static void take(struct search *search, uint32_t index, GPtrArray *records, bool asked)
+static void take(struct search *search, uint32_t index, GPtrArray *records, bool requested)
 {
     if (listings_unit_at(search->profile->listings, index)->remarks_from)
         return;
-    take_from_compiler(search, index, records, asked);
-    take_from_linker(search, index, records, asked);
+    take_from_compiler(search, index, records, requested);
+    take_from_linker(search, index, records, requested);
 }
 
 static void look_beside_build(struct search *search, uint32_t index)
@@ -326,12 +336,12 @@ static void look_beside_build(struct search *search, uint32_t index)
         g_ptr_array_add(folders, g_strdup(unit->directory));
     g_ptr_array_add(folders,
                     g_path_get_dirname(profile_module_at(search->profile, unit->module)->path));
-    /* The near search first: a record is mostly where the compiler ran. */
+    /* A record is usually where the compiler ran, so the short walk comes before the long one. */
     for (int far = 0; far <= expected; far++)
         for (unsigned i = 0; i < folders->len && !unit->remarks_from; i++)
             take(search, index,
                  records_under(search, folders->pdata[i],
-                               far ? ENTRIES_WHEN_EXPECTED : ENTRIES_ON_CHANCE),
+                               far ? MAX_ENTRIES_IF_EXPECTED : MAX_ENTRIES),
                  false);
 }
 
@@ -341,13 +351,13 @@ static void look_beside_build(struct search *search, uint32_t index)
  * MD5.
  */
 static GHashTable *index_files(const struct listings *listings, char *const *maps,
-                               uint32_t *namesakes)
+                               uint32_t *same_path)
 {
     GHashTable *files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < listings->files->len; i++) {
         const char *path = listings_file_at(listings, i)->path;
         void *earlier;
-        namesakes[i] = g_hash_table_lookup_extended(files, path, NULL, &earlier)
+        same_path[i] = g_hash_table_lookup_extended(files, path, NULL, &earlier)
                            ? GPOINTER_TO_UINT(earlier)
                            : PROFILE_NONE;
         g_autoptr(GPtrArray) places = listings_source_mapped(path, maps);
@@ -366,9 +376,10 @@ void listings_remarks_gather(struct profile *profile, const struct listing_optio
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_record);
     g_autoptr(GHashTable) folders =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    g_autofree uint32_t *namesakes = g_new(uint32_t, profile->listings->files->len);
-    g_autoptr(GHashTable) files = index_files(profile->listings, options->source_maps, namesakes);
-    struct search search = {profile, options, records, folders, files, namesakes, BYTES_UNASKED};
+    g_autofree uint32_t *same_path = g_new(uint32_t, profile->listings->files->len);
+    g_autoptr(GHashTable) files = index_files(profile->listings, options->source_maps, same_path);
+    struct search search = {
+        profile, options, records, folders, files, same_path, MAX_AUTOMATIC_BYTES};
 
     g_autoptr(GPtrArray) offered = g_ptr_array_new();
     for (char **folder = options->remark_folders; folder && *folder; folder++)

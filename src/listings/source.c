@@ -4,7 +4,7 @@
 
 #include "profile/listings.h"
 
-#define LARGEST_SOURCE_MIB 64
+#define MAX_SOURCE_MIB 64
 
 /* Where build tools keep the packages of a Java class, whose source is known as pkg/File.java. */
 static const char *const source_roots[] = {
@@ -82,7 +82,7 @@ struct finding {
         UNREADABLE,
         CHANGED,
         NEWER,
-        SOUND
+        MATCHING
     } grade;
 };
 
@@ -92,7 +92,7 @@ static struct finding judge(const struct listings_file *file, GBytes *text,
     if (file->md5) {
         g_autofree char *md5 = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, text);
         if (g_str_equal(md5, file->md5))
-            return (struct finding){text, NULL, SOUND};
+            return (struct finding){text, NULL, MATCHING};
         return (struct finding){
             text,
             g_strdup_printf("%s has changed since it was compiled, so its lines may not match.",
@@ -100,7 +100,7 @@ static struct finding judge(const struct listings_file *file, GBytes *text,
             CHANGED};
     }
     if (listings_source_written(status) <= file->built_unix_ns)
-        return (struct finding){text, NULL, SOUND};
+        return (struct finding){text, NULL, MATCHING};
     return (struct finding){
         text,
         g_strdup_printf("%s is newer than the program: if it has changed, its lines may not match.",
@@ -121,8 +121,8 @@ static struct finding look(const struct listings_file *file, const char *place)
         reason = g_strerror(errno);
     } else if (!S_ISREG(status.st_mode)) {
         reason = "it is not an ordinary file";
-    } else if (status.st_size > LARGEST_SOURCE_MIB << 20) {
-        reason = "it is larger than " G_STRINGIFY(LARGEST_SOURCE_MIB) " MiB";
+    } else if (status.st_size > MAX_SOURCE_MIB << 20) {
+        reason = "it is larger than " G_STRINGIFY(MAX_SOURCE_MIB) " MiB";
     } else if (g_file_get_contents(place, &text, &size, &error)) {
         return judge(file, g_bytes_new_take(text, size), &status);
     } else {
@@ -197,7 +197,7 @@ void listings_source_complete(struct profile *profile, const struct listing_opti
             continue;
         g_autoptr(GPtrArray) places = places_of(file->path, options->source_maps, roots);
         struct finding found = search(file, places);
-        if (file->text ? found.grade == SOUND : found.grade != ABSENT)
+        if (file->text ? found.grade == MATCHING : found.grade != ABSENT)
             keep(profile->listings, file, &found);
         clear_finding(&found);
     }

@@ -13,7 +13,7 @@ struct targets {
     struct binary *binary;
     struct symbol_table *table;
     GArray *pointers;
-    GArray *frames; /* struct unwind_range, by address, once symbols have failed */
+    GArray *frames; /* struct unwind_range, by address; read when no symbol has a size */
 };
 
 struct targets *targets_new(struct binary *binary)
@@ -52,7 +52,7 @@ static const void *last_before(GArray *items, uint64_t address)
 G_STATIC_ASSERT(offsetof(struct symbol, address) == 0);
 G_STATIC_ASSERT(offsetof(struct unwind_range, address) == 0);
 
-/* Of the symbols that cover an address, the best known. A mere label is the last resort. */
+/* Symbols at one address are ordered by preference. One with no size names only its own address. */
 static const struct symbol *symbol_around(const struct targets *targets, uint64_t address)
 {
     const struct symbol *last = last_before(targets->table->symbols, address);
@@ -74,7 +74,7 @@ static const char *section_at(const struct targets *targets, uint64_t address)
     return "";
 }
 
-/* A slot holds an import, or something of the module's own, such as what an ifunc picks. */
+/* A GOT slot holds an imported symbol, or an address in the module, such as an ifunc's choice. */
 static const char *symbol_in_slot(const struct targets *targets, uint64_t slot)
 {
     const struct pointer *pointer = pointers_at(targets->pointers, slot);

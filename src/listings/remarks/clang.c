@@ -16,7 +16,7 @@
 #include <yaml.h>
 
 /* These report sizes and counts for every block, and no decision. */
-static const char *const tallying_passes[] = {
+static const char *const statistics_passes[] = {
     "asm-printer", "prologepilog", "size-info", "stack-frame-layout", "annotation-remarks", NULL};
 
 static const char *scalar(const yaml_node_t *node)
@@ -52,7 +52,7 @@ static void add_document(struct remarks *remarks, yaml_document_t *document,
 {
     const char *pass = scalar(member(document, root, "Pass")) ?: "";
     const yaml_node_t *arguments = member(document, root, "Args");
-    if (g_strv_contains(tallying_passes, pass) || !arguments ||
+    if (g_strv_contains(statistics_passes, pass) || !arguments ||
         arguments->type != YAML_SEQUENCE_NODE)
         return;
     g_autoptr(GString) message = g_string_new(NULL);
@@ -62,7 +62,7 @@ static void add_document(struct remarks *remarks, yaml_document_t *document,
 
     const char *tag = (const char *)root->tag;
     enum listings_remark_kind kind = LISTINGS_MISSED;
-    /* Advice against unrolling is filed as a success of the cost model. */
+    /* The cost model (TTI) reports its advice against unrolling as "Passed". */
     if (g_str_equal(tag, "!Passed") && !g_str_equal(pass, "TTI"))
         kind = LISTINGS_PASSED;
     else if (g_str_has_prefix(tag, "!Analysis"))
