@@ -15,7 +15,7 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 # The folders of src/, lowest first. A file may include from its own layer and from those before it.
 # A folder that is not listed belongs to the layer of the nearest listed folder that contains it.
 LAYERS = [
-    "arch", "segment", "d/vm", "agent", "symbols", "patch", "profile", "process", "estimate", "sample", "listings",
+    "arch", "segment", "agent", "d/vm", "symbols", "patch", "profile", "process", "estimate", "sample", "listings",
     "record/collect", "record/inject", "record", "runtimes", "views", "flow", "d", "cli",
 ]
 
