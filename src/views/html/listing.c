@@ -1,6 +1,6 @@
 #include "views/html/listing.h"
 
-#include "views/listing/listing.h"
+#include "views/listing/build.h"
 
 struct html_listings {
     struct lister *lister;

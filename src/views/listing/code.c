@@ -3,7 +3,7 @@
 
 #include "patch/disassemble.h"
 #include "profile/metrics.h"
-#include "views/listing/parts.h"
+#include "views/listing/steps.h"
 
 #define CONTEXT       2 /* instructions that a trimmed listing keeps around one that matters */
 #define SHORTEST_CUT  4 /* fewer are not worth a line that says so */

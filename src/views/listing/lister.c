@@ -1,9 +1,6 @@
-/*
- * The lister holds what would be slow to work out again for each listing: every function's totals,
- * indexes that resolve a call's target, and source files split into lines that are safe to show.
- */
+#include "views/listing/lister.h"
+
 #include "profile/metrics.h"
-#include "views/listing/parts.h"
 #include "views/terminal.h"
 
 #define TAB_WIDTH       8

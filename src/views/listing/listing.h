@@ -7,24 +7,7 @@
  */
 #pragma once
 
-#include "profile/listings.h"
-
-/* What listings share: indexes into the profile, and source split into lines. */
-typedef struct lister lister_t;
-
-struct lister *lister_new(const struct profile *profile);
-void lister_free(struct lister *lister);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(lister_t, lister_free)
-
-/* A function's exclusive CPU time. It needs no listing, so it serves to choose what to list. */
-int64_t lister_cpu_ns(const struct lister *lister, uint32_t function);
-
-/* A file is an index into profile->listings->files. */
-const char *lister_path(struct lister *lister, uint32_t file);
-/* 0 if its text is missing. */
-uint32_t lister_line_count(struct lister *lister, uint32_t file);
-/* The first line is 1. NULL if there is no such file or line. */
-const char *lister_line(struct lister *lister, uint32_t file, uint32_t line);
+#include "views/listing/lister.h"
 
 struct listing_instruction {
     uint64_t address;
@@ -99,9 +82,20 @@ typedef struct listing {
 #define listing_section_at(l, i) (&g_array_index((l)->sections, struct listing_section, i))
 #define listing_line_at(s, i)    (&g_array_index((s)->lines, struct listing_line, i))
 
-/* Never NULL: a function with nothing to list has notes that say why. */
-struct listing *listing_new(struct lister *lister, uint32_t function);
-/* As above, but a Ruby, Python or Java function gets its whole file, with every method's time. */
-struct listing *listing_new_whole(struct lister *lister, uint32_t function);
+/* A listing with a function's totals and nothing else. build.h makes whole ones. */
+struct listing *listing_new_empty(const struct lister *lister, uint32_t index);
 void listing_free(struct listing *listing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(listing_t, listing_free)
+
+/* Whether a weight is at least half of the greatest in its listing. */
+static inline bool listing_is_hot(int64_t weight, int64_t greatest)
+{
+    return weight > 0 && weight >= greatest - weight;
+}
+
+/* Adds a sentence to the notes, once. NULL adds nothing. */
+void listing_note(struct lister *lister, struct listing *listing, const char *text);
+struct listing_section *listing_add_section(struct listing *listing, uint32_t file,
+                                            const char *inlined);
+/* A line that has its text and nothing measured. */
+struct listing_line listing_blank_line(struct lister *lister, uint32_t file, uint32_t number);

@@ -3,7 +3,7 @@
  * Runtimes do not say where a method ends, so indentation does.
  */
 #include "profile/metrics.h"
-#include "views/listing/parts.h"
+#include "views/listing/steps.h"
 
 #define FARTHEST_HEADING 30 /* lines above a Java method's first statement */
 

@@ -6,7 +6,7 @@
  * (template instances, clones and inlined copies), each optimized differently, so a line's remarks
  * must be sifted by their symbol.
  */
-#include "views/listing/parts.h"
+#include "views/listing/steps.h"
 
 /* How surely a remark is about the function, and not about another made from the same line. */
 enum relevance {

@@ -4,7 +4,7 @@
  * inlined functions break that down.
  */
 #include "profile/metrics.h"
-#include "views/listing/parts.h"
+#include "views/listing/steps.h"
 
 #define WIDEST_GAP    60  /* lines without code that are still taken to be inside the function */
 #define LONGEST_UNCUT 120 /* lines of a function that a trimmed listing shows whole */

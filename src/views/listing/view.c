@@ -1,4 +1,5 @@
 /* Chooses the functions that `source` and `disasm` list, and lists them. */
+#include "views/listing/build.h"
 #include "views/listing/print.h"
 #include "views/units.h"
 

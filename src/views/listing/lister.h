@@ -1,0 +1,47 @@
+/*
+ * The lister holds what would be slow to work out again for each listing: every function's totals,
+ * indexes that resolve a call's target, and source files split into lines that are safe to show.
+ */
+#pragma once
+
+#include "profile/listings.h"
+
+/* What is known of one function, by one pass over the profile. */
+struct lister_function {
+    int64_t calls, cpu_ns, samples;
+    uint32_t first_instruction, instruction_count;
+};
+
+typedef struct lister {
+    const struct profile *profile;
+    const struct listings *listings;
+    struct listings *no_listings; /* stands in for those of a profile that has none */
+    struct lister_function *functions;
+    GArray *entries;      /* native functions, by module, then address */
+    GHashTable *by_name;  /* native functions, PROFILE_NONE where two have one name */
+    GPtrArray **lines;    /* of each file, once they are asked for */
+    GArray **definitions; /* for each file, the managed functions in it, or NULL */
+    GStringChunk *strings;
+} lister_t;
+
+struct lister *lister_new(const struct profile *profile);
+void lister_free(struct lister *lister);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(lister_t, lister_free)
+
+/* A function's exclusive CPU time. It needs no listing, so it serves to choose what to list. */
+int64_t lister_cpu_ns(const struct lister *lister, uint32_t function);
+
+/* A file is an index into profile->listings->files. */
+const char *lister_path(struct lister *lister, uint32_t file);
+/* 0 if its text is missing. */
+uint32_t lister_line_count(struct lister *lister, uint32_t file);
+/* The first line is 1. NULL if there is no such file or line. */
+const char *lister_line(struct lister *lister, uint32_t file, uint32_t line);
+
+/* A copy that is safe to show, and lasts as long as the lister. NULL stays NULL. */
+const char *lister_text(struct lister *lister, const char *text);
+const char *lister_printf(struct lister *lister, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The native function whose entry part holds an address, or PROFILE_NONE. */
+uint32_t lister_function_at(const struct lister *lister, uint32_t module, uint64_t address);
+uint32_t lister_function_named(const struct lister *lister, const char *name);
