@@ -15,6 +15,7 @@ struct agent_api agent;
 unsigned session_number, session_countdown;
 
 static struct agent_api real;
+static void (*remove_hooks)(void);
 static bool is_recording, has_ended;
 static struct key_table texts, rows, notes;
 
@@ -82,8 +83,9 @@ void session_record(bool recording)
     agent.script = &silent_script;
 }
 
-void session_begin(const struct agent_api *api)
+void session_begin(const struct agent_api *api, void (*unhook)(void))
 {
+    remove_hooks = unhook;
     real = *api;
     has_ended = false;
     session_record(false);
@@ -112,6 +114,14 @@ bool session_finished(void)
     }
     session_countdown = has_ended ? 1 : EVENTS_BETWEEN_CHECKS;
     return has_ended;
+}
+
+bool session_end_if_finished(void)
+{
+    if (!session_finished())
+        return false;
+    remove_hooks();
+    return true;
 }
 
 /* FNV-1a. */
@@ -153,8 +163,8 @@ uint32_t session_define(struct definition_request request, uint32_t cost_ps)
     if (slot)
         return slot->function;
 
-    /* The two events of a call cost alike. The way into the first and out of the second lie in the
-     * caller, and the other two halves in the callee. */
+    /* Each of a call's two events costs as much to reach as to return from. The caller pays for
+     * reaching the first and returning from the second, and the callee for the rest. */
     request.callee_cost_ps = request.caller_cost_ps = cost_ps / 2;
     uint32_t function = real.define(&request);
     slot = key_table_add(&rows, key);

@@ -23,8 +23,9 @@ extern unsigned session_countdown;
 /* Each adapter defines this, for calltime_adapter_start. It may be called without the lock. */
 bool adapter_try_start(const struct agent_api *api);
 
-/* Starts silent: see session_record. */
-void session_begin(const struct agent_api *api);
+/* Begins a session whose events do not reach the agent yet: see session_record. `unhook` removes
+ * the adapter's hooks, and is called once the session is over. */
+void session_begin(const struct agent_api *api, void (*unhook)(void));
 /* Whether events reach the agent. While they do not, every function is defined as a placeholder,
  * so the adapter's cache of numbers must be cleared after each change. */
 void session_record(bool recording);
@@ -33,7 +34,7 @@ void session_record(bool recording);
 bool session_wants_calls(void);
 bool session_probe_enabled(enum script_probe probe);
 
-/* Counts an event. When it returns true, it is time to ask session_finished. */
+/* Counts an event. When it returns true, it is time to call session_end_if_finished. */
 static inline bool session_tick(void)
 {
     return __builtin_expect(--session_countdown == 0, false);
@@ -41,6 +42,8 @@ static inline bool session_tick(void)
 
 /* Once this is true, so is every session_tick. */
 bool session_finished(void);
+/* The same, but it also removes the hooks if the session is over. */
+bool session_end_if_finished(void);
 
 /* The one copy of a text, which lasts until the next session begins. */
 const char *session_intern(const char *text);

@@ -21,8 +21,8 @@ add_custom_command(
 
 include(../Adapter.cmake)
 add_adapter(java)
-file(GLOB class_file_sources CONFIGURE_DEPENDS classfile/*.c)
-target_sources(java_adapter PRIVATE ${class_file_sources} native_thunks.S jni_bypass_enter.S)
+file(GLOB parts CONFIGURE_DEPENDS classfile/*.c ${CMAKE_SYSTEM_PROCESSOR}/*.[cS])
+target_sources(java_adapter PRIVATE ${parts})
 target_include_directories(java_adapter SYSTEM PRIVATE ${JDK_INCLUDE_DIR} ${JDK_INCLUDE_DIR}/linux)
 embed_file(java_adapter probes_class_file ${probes_class})
 embed_file(java_adapter binder_class_file ${binder_class})

@@ -3,7 +3,7 @@
  *
  * It has two ways in. At a launch, calltime's agent loads it first, and it adds itself to the
  * options of the JVM that is about to be created. At an attach, the JVM loads it first, and it
- * walks into a trigger to meet the agent.
+ * then calls a function that calltime has patched, so that the agent starts it in the usual way.
  */
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -13,7 +13,7 @@
 #include "runtimes/java/options.h"
 #include "runtimes/java/triggers.h"
 
-/* From the trigger until the JVM calls. */
+/* The agent that started the adapter, until the JVM is ready for the measurement to begin. */
 static const struct agent_api *_Atomic waiting_agent;
 
 static const char *own_path(void)

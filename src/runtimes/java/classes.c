@@ -1,3 +1,9 @@
+/*
+ * The JVM passes each class file through on_class_file as it loads the class. Classes that are
+ * loaded already are retransformed, which sends their original bytes through the same hook. At the
+ * end of a measurement the changed classes are retransformed once more, with instrumenting off, and
+ * that restores them.
+ */
 #include "runtimes/java/classes.h"
 
 #include <pthread.h>
@@ -16,7 +22,7 @@
 
 #define BINDER_CLASS "calltime/Binder"
 
-/* Nothing that can stop in the JVM is called under this. */
+/* No call into the JVM is made under this lock, since a thread can be stopped there for good. */
 static pthread_rwlock_t instrumenting_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static bool instrumenting;
 
@@ -82,8 +88,8 @@ static void transform(const struct class_file *file, bool is_loaded, jint *new_s
     rewriter_begin(&rewriter, file);
     instrument_if_active(&rewriter);
     struct span result = rewriter_finish(&rewriter);
-    /* Any answer makes the JVM keep the original. Otherwise it rebuilds the file each time from a
-     * pool of constants that it has merged with itself, and some pools then double each time. */
+    /* The JVM saves the original bytes only if a hook returns a class. Otherwise it rebuilds them
+     * for each retransformation from a merged constant pool, which can double in size each time. */
     if (result.size == 0 && is_loaded)
         result = file->whole;
     if (result.size > 0 && !(*jvmti)->Allocate(jvmti, result.size, new_bytes)) {
@@ -161,8 +167,7 @@ static void retransform_loaded(JNIEnv *jni, bool (*is_chosen)(jclass class, cons
     for (int i = 0; i < loaded.count; i++) {
         JVM_OWNED char *signature = NULL;
         (*jvmti)->GetClassSignature(jvmti, classes[i], &signature, NULL);
-        /* Arrays have no code. Hidden classes, which have a dot in their name, cannot be changed.
-         */
+        /* Arrays have no code. A hidden class has a dot in its name, and cannot be changed. */
         if (signature && signature[0] == 'L' && !strchr(signature, '.') &&
             is_chosen(classes[i], jvm_class_name(signature))) {
             jclass chosen = classes[i];

@@ -1,4 +1,4 @@
-/* The `hotspot` provider of D scripts. The rest is in method_probes.c and collections.c. */
+/* The `hotspot` provider of D scripts. The rest is in method_probes.c and gc.c. */
 #pragma once
 
 #include "runtimes/java/jvm.h"

@@ -51,8 +51,9 @@ static uint32_t define(struct writer *storage, const struct class_file *file,
     struct method_label label;
     if (!agent_wants_calls() || !method_label_make(&label, storage, file, method))
         return 0;
-    /* The way into the first probe and out of the second lie in the caller, and the other two
-     * halves in the callee. A native method's probes do not pass through the JVM. */
+    /* Each probe costs as much to reach as to return from. The caller pays for reaching the first
+     * and returning from the second, and the callee for the rest. A thunk's probes are plain calls.
+     */
     uint32_t cost_ps = method && !(method->access & ACCESS_NATIVE) ? probes_cost_ps() : 0;
     return agent->define(&(struct definition_request){
         .type = DEFINITION_FUNC,
@@ -104,8 +105,7 @@ bool instrument_class(struct rewriter *rewriter)
     return touched;
 }
 
-/* The way to ask the filters is to define a method. That definition is never called, so is no row.
- */
+/* Only a definition tells whether the filters choose a method. One with no calls makes no row. */
 bool instrument_wants_class(const struct class_file *file)
 {
     struct writer storage = {0};

@@ -9,7 +9,7 @@
 
 extern JavaVM *jvm;
 extern jvmtiEnv *jvmti;
-/* Each attach brings a new one. The last stays callable after it has finished. */
+/* Each attach brings a new agent. One that has finished stays callable, and does nothing. */
 extern const struct agent_api *agent;
 
 /* Gets the environment, once. If this JVM is not supported, it tells the user and returns false. */

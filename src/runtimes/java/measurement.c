@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "runtimes/java/classes.h"
-#include "runtimes/java/collections.h"
+#include "runtimes/java/gc.h"
 #include "runtimes/java/hotspot_provider.h"
 #include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
@@ -87,7 +87,7 @@ static bool begin(JNIEnv *jni)
         agent_note("--allocations does not apply to Java, whose constructors are rows already.");
     threads_begin(jni);
     hotspot_provider_begin(jni);
-    collections_begin();
+    gc_begin();
     if (has_rewritten)
         rewrite_classes(jni);
     return true;

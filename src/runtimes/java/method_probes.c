@@ -12,8 +12,8 @@ struct open_call {
     uint64_t thread_id;
 };
 
-/* Of an OS thread. A virtual thread's calls are dropped from it once the carrier's caller returns.
- */
+/* One system thread's open calls. Those of a virtual thread that has moved to another carrier stay
+ * here until a call below them returns. */
 struct open_calls {
     size_t count;
     size_t capacity;
@@ -80,8 +80,7 @@ static void unwind(struct open_call call, bool inclusive)
     open->count -= inclusive;
 }
 
-/* Asking the JVM is slow, and fires hotspot_jni's probes, so only a thread's outermost call does.
- */
+/* Asking the JVM is slow and fires hotspot_jni's probes, so inner calls use the outermost's id. */
 static uint64_t current_thread_id(JNIEnv *jni)
 {
     const struct open_calls *open = pthread_getspecific(open_calls_key);

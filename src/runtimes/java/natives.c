@@ -6,9 +6,7 @@
 #include "runtimes/java/method_index.h"
 #include "runtimes/java/native_thunks.h"
 
-#define INTEGER_ARGUMENT_REGISTERS 6
-#define FLOAT_ARGUMENT_REGISTERS   8
-#define MAX_METHOD_WORDS           32
+#define MAX_METHOD_WORDS 32
 
 /* Never reused for another method, since a thread may be blocked in the thunk for any time. */
 struct binding {
@@ -32,7 +30,7 @@ static unsigned binding_count;
 static bool ran_out;
 
 /*
- * JVMTI tells of a native's function only as it is linked, which for many was before we came. In
+ * JVMTI tells of a native's function only as it is linked, which may be before an attach. In
  * HotSpot a jmethodID points to a pointer to the method, and the function follows the method's
  * fields. Where exactly is found by trial on a method of our own. It stays 0 if that fails.
  */
@@ -72,8 +70,7 @@ static unsigned count_stack_words(const char *descriptor)
         if (*type == 'L')
             type = strchr(type, ';');
     }
-    return (integers > INTEGER_ARGUMENT_REGISTERS ? integers - INTEGER_ARGUMENT_REGISTERS : 0) +
-           (floats > FLOAT_ARGUMENT_REGISTERS ? floats - FLOAT_ARGUMENT_REGISTERS : 0);
+    return native_thunks_stack_words(integers, floats);
 }
 
 static void *take_thunk(struct binding binding)

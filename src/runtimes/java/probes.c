@@ -1,3 +1,14 @@
+/*
+ * Rewritten methods call the native methods of CalltimeProbes with their id. Three sets of
+ * functions can be bound to those, from the cheapest to the dearest:
+ *
+ *   record_*    for a JVM that calltime started. They look up the id and call the agent.
+ *   checked_*   after an attach. An entry may first have to learn which older calls have returned.
+ *   script_*    under a D script with method probes, which also fire.
+ *
+ * Functions that never call the JVM are reached through the JNI bypass once their wrapper is
+ * compiled.
+ */
 #include "runtimes/java/probes.h"
 
 #include <time.h>
@@ -20,7 +31,7 @@ static jclass probes_class, binder_class;
 static jmethodID probe_methods[PROBE_COUNT];
 static uint32_t cost_ps;
 
-/* A recording's hot path: one load and a jump. The shortcut passes no `jni` and no `class`. */
+/* A recording's hot path: one load and a jump. The JNI bypass passes no `jni` and no `class`. */
 
 static void JNICALL record_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
 {
@@ -57,8 +68,7 @@ static bool enter_if_known(uint32_t function)
     return is_known;
 }
 
-/* `new_frames` is 1 for a native method's thunk, and 2 for a probe, which has a frame of its own.
- */
+/* `new_frames` is 1 from a native method's thunk, and 2 from a probe, which has a frame too. */
 static void enter_checked(JNIEnv *jni, uint32_t id, int new_frames)
 {
     uint32_t function = method_table_functions[id];
@@ -113,9 +123,9 @@ static void JNICALL script_caught(JNIEnv *jni, jclass class, jshort high, jbyte 
     record_caught(jni, class, high, low);
 }
 
-/* What the probes are bound to, and what their shortcuts lead to, if they have any. */
+/* What the probes are bound to, and what their bypasses lead to, if they have any. */
 struct probe_functions {
-    void *bound[PROBE_COUNT], *shortcuts[PROBE_COUNT];
+    void *bound[PROBE_COUNT], *bypasses[PROBE_COUNT];
 };
 
 static const struct probe_functions *chosen_functions(void)
@@ -124,7 +134,7 @@ static const struct probe_functions *chosen_functions(void)
                                                     {record_enter, record_leave, record_caught}};
     static const struct probe_functions attached = {
         {checked_enter, record_leave, record_caught},
-        {shortcut_try_enter, record_leave, record_caught}};
+        {jni_bypass_try_enter, record_leave, record_caught}};
     static const struct probe_functions scripted = {
         .bound = {script_enter, script_leave, script_caught}};
     if (method_probes_wanted())
@@ -175,8 +185,8 @@ static void JNICALL on_compiled(jvmtiEnv *environment, jmethodID method, jint si
 {
     (void)environment, (void)map_size, (void)map, (void)details;
     for (int i = 0; i < PROBE_COUNT; i++)
-        if (method == probe_methods[i] && chosen_functions()->shortcuts[i])
-            shortcut_install(code, size, chosen_functions()->shortcuts[i]);
+        if (method == probe_methods[i] && chosen_functions()->bypasses[i])
+            jni_bypass_install(code, size, chosen_functions()->bypasses[i]);
 }
 
 static uint64_t now_ns(void)

@@ -18,11 +18,12 @@ struct running_call {
     uint32_t function;
 };
 
-/* What one thread has open of them, outermost first. */
+/* The old calls that one thread still has open, outermost first. */
 struct running_calls {
     unsigned session;
     unsigned count;
-    /* Asking takes microseconds, so an answer holds for one callee until the coarse clock moves. */
+    /* Reading the stack takes microseconds. So it is read once for each callee in each tick of the
+     * coarse clock, and these are the callees for which it has been read in this tick. */
     long asked_at_ns;
     uint32_t callees[REMEMBERED_CALLEES];
     struct running_call calls[];
@@ -42,7 +43,8 @@ static uint32_t function_of(JNIEnv *jni, jmethodID method)
     return method_table_functions[method_index_find(jni, method)];
 }
 
-/* Gives the outermost frames first, and returns how many of them lie outside the new ones. */
+/* Stores the outermost frames first. The count that it returns leaves out the innermost
+ * `new_frames`. */
 static int read_stack(jthread thread, int new_frames, jmethodID methods[MAX_FRAMES])
 {
     jint depth = 0, count = 0;
@@ -126,7 +128,7 @@ static struct running_calls *list_calls(JNIEnv *jni, const jmethodID *methods, i
 
 static void close_returned(struct running_calls *running, const jmethodID *methods, int depth)
 {
-    /* Those that began with new code have had their own probes close them. */
+    /* A call that began after its class was rewritten has probes, which may have closed it. */
     unsigned open = agent->open_calls(), left = 0;
     running->count = open < running->count ? open : running->count;
     while (left < running->count && running->calls[left].depth < depth &&

@@ -1,7 +1,10 @@
 /*
- * Calls that were running at an attach. They keep their old code, which has no probes, so the JVM
- * is asked for the stack instead: of all threads when measuring begins, and of one thread when one
- * of those calls seems to be making another. That shows which have returned.
+ * Follows the calls that were running at an attach.
+ *
+ * A running call keeps its old code, which has no probes, so its return is never reported. The
+ * adapter reads stacks instead. It reads those of all threads when measuring begins, so that a
+ * thread that never reaches a probe still has rows. It reads one thread's stack again whenever a
+ * new call begins directly under an old one, and closes the old calls that are no longer there.
  */
 #pragma once
 

@@ -1,6 +1,10 @@
-/* Starts and stops the Python adapter. */
-#include "runtimes/python/adapter.h"
-
+/*
+ * Starts and stops the Python adapter.
+ *
+ * A session begins with a calibration: a few loops run without hooks, and then with hooks that lead
+ * to a silent agent. The difference is what Python spends on delivering the events of one call.
+ * Then the hooks go in for good. They remove themselves soon after calltime has detached.
+ */
 #include <pthread.h>
 #include <signal.h>
 #include <time.h>
@@ -42,17 +46,14 @@ static const struct python_event_source *event_source(void)
 static void unhook(void)
 {
     event_source()->unhook();
-    python_collector_unhook();
+    python_gc_unhook();
 }
 
-bool python_unhook_if_finished(void)
+static void end(void)
 {
-    if (!session_finished())
-        return false;
     struct python_work work = python_work_begin();
     unhook();
     python_work_end(work);
-    return true;
 }
 
 static void run_loop(enum calibration_loop loop)
@@ -85,7 +86,7 @@ static void hook(void)
 {
     python_calls_prepare();
     python_functions_prepare();
-    py_object *gc_module = python_collector_module();
+    py_object *gc_module = python_gc_module();
     if (!(agent.options & ADAPTER_SCRIPT))
         calibrate();
 
@@ -95,7 +96,7 @@ static void hook(void)
     python_functions_prepare();
     if (gc_module && python_needs.calls)
         python_qualify_existing_functions(gc_module);
-    python_collector_hook();
+    python_gc_hook();
     event_source()->hook();
 }
 
@@ -106,7 +107,7 @@ static void begin(void)
     struct python_work work;
     py.PyErr_Fetch(&work.type, &work.value, &work.traceback);
     unhook();
-    session_begin(&next_agent);
+    session_begin(&next_agent, end);
     hook();
     py.PyErr_Restore(work.type, work.value, work.traceback);
     next_agent.end_own_work();
@@ -120,8 +121,7 @@ static void *begin_when_locked(void *unused)
     return unused;
 }
 
-/* The wait is bounded because this thread may hold a lock that the other needs, such as import's.
- */
+/* The wait is bounded, since this thread may hold a lock that the other needs, such as import's. */
 static bool joined_soon(pthread_t thread)
 {
     struct timespec deadline;

@@ -28,12 +28,15 @@ static void on_code_freed(py_object *code)
         if (slot)
             key_table_remove(&python_functions, slot);
     }
+    if (locked)
+        python_qualified_name_forget(code);
     free_code(code);
 }
 
 void python_functions_prepare(void)
 {
     key_table_clear(&python_functions, NULL);
+    python_qualified_names_clear();
     if (!free_code) {
         free_code = py.PyCode_Type->destroy;
         py.PyCode_Type->destroy = on_code_freed;

@@ -19,7 +19,6 @@ enum code_fact {
     CODE_NUMBER,
     CODE_FILE,
     CODE_NAME,
-    CODE_QUALIFIED_NAME,
     CODE_FACT_COUNT
 };
 

@@ -2,13 +2,12 @@
 
 #include <string.h>
 
-#include "runtimes/python/adapter.h"
 #include "runtimes/session.h"
 
 static py_object *callbacks, *callback;
 static uint32_t function;
 
-py_object *python_collector_module(void)
+py_object *python_gc_module(void)
 {
     static py_object *module;
     if (module)
@@ -44,14 +43,14 @@ static py_object *on_collection(py_object *self, py_object *const *arguments, ss
         agent.leave(function);
         /* Removing this entry would make Python skip the next one. */
         if (py.PyList_Size(callbacks) == 1)
-            python_unhook_if_finished();
+            session_end_if_finished();
     }
     py.PyErr_Clear();
     py.Py_IncRef(py.none);
     return py.none;
 }
 
-void python_collector_hook(void)
+void python_gc_hook(void)
 {
     static const struct py_method_definition definition = {"calltime", on_collection,
                                                            METHOD_FASTCALL, NULL};
@@ -68,14 +67,14 @@ void python_collector_hook(void)
     function = session_wants_calls() ? session_define(request, 0) : 0;
     if (!callback)
         callback = py.PyCFunction_NewEx(&definition, NULL, NULL);
-    if (!callbacks && python_collector_module())
-        callbacks = py.PyObject_GetAttrString(python_collector_module(), "callbacks");
+    if (!callbacks && python_gc_module())
+        callbacks = py.PyObject_GetAttrString(python_gc_module(), "callbacks");
     if (!callback || !callbacks || py.PyList_Append(callbacks, callback) < 0)
         session_note("Python's garbage collections were not measured.");
     py.PyErr_Clear();
 }
 
-void python_collector_unhook(void)
+void python_gc_unhook(void)
 {
     for (ssize_t i = callbacks ? py.PyList_Size(callbacks) : 0; i-- > 0;)
         if (py.PyList_GetItem(callbacks, i) == callback)

@@ -4,6 +4,6 @@
 #include "runtimes/python/api.h"
 
 /* The gc module, imported with no trace in sys.modules; or NULL. The reference is borrowed. */
-py_object *python_collector_module(void);
-void python_collector_hook(void);
-void python_collector_unhook(void);
+py_object *python_gc_module(void);
+void python_gc_hook(void);
+void python_gc_unhook(void);

@@ -1,6 +1,6 @@
 /*
  * What the adapter knows of CPython's constants and structures, in place of its headers.
- * tests/programs/python_layout.c compares it with those.
+ * tests/programs/python/layout.c compares it with those.
  */
 #pragma once
 

@@ -2,7 +2,6 @@
  * Events from sys.monitoring, in Python 3.12 and later. It serves every thread, needs no frame
  * object, and leaves sys.setprofile and sys.settrace to the program.
  */
-#include "runtimes/python/adapter.h"
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/set_profile.h"
@@ -73,7 +72,7 @@ static inline __attribute__((always_inline)) void record_c(enum event event, py_
 static inline __attribute__((always_inline)) py_object *on_event(enum event event,
                                                                  py_object *const *arguments)
 {
-    if (session_tick() && python_unhook_if_finished())
+    if (session_tick() && session_end_if_finished())
         return py.none;
     if (event == EVENT_C_CALL || event == EVENT_C_RETURN)
         record_c(event, arguments[2]);
@@ -93,7 +92,7 @@ static void fire(enum script_probe probe, py_object *const *arguments)
 static inline __attribute__((always_inline)) py_object *
 on_event_with_extras(enum event event, py_object *const *arguments)
 {
-    if (session_tick() && python_unhook_if_finished())
+    if (session_tick() && session_end_if_finished())
         return py.none;
     bool enters = event == EVENT_PY_START || event == EVENT_PY_RESUME;
     bool leaves = event == EVENT_PY_YIELD || event == EVENT_PY_RETURN;

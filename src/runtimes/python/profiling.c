@@ -7,7 +7,6 @@
  */
 #include <string.h>
 
-#include "runtimes/python/adapter.h"
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/set_profile.h"
@@ -72,7 +71,7 @@ static __attribute__((noinline)) void record_generator(uint32_t function, py_obj
 static int on_event(py_object *data, py_object *frame, int event, py_object *argument)
 {
     (void)data;
-    if (session_tick() && python_unhook_if_finished())
+    if (session_tick() && session_end_if_finished())
         return 0;
     if (event <= TRACE_RETURN) {
         const struct key_slot *slot = python_find_code(code_of(frame));
@@ -109,7 +108,7 @@ static int on_event_with_extras(py_object *data, py_object *frame, int event, py
     if (python_needs.calls)
         on_event(data, frame, event, argument);
     else if (session_tick())
-        python_unhook_if_finished();
+        session_end_if_finished();
     if (event == TRACE_CALL && python_needs.entry_probe)
         fire(PROBE_PYTHON_FUNCTION_ENTRY, frame);
     return programs_function ? programs_function(data, frame, event, argument) : 0;
@@ -191,7 +190,7 @@ static int on_trace_event(py_object *data, py_object *frame, int event, py_objec
     if (event == TRACE_LINE && python_needs.line_probe)
         fire(PROBE_PYTHON_LINE, frame);
     if (session_tick())
-        python_unhook_if_finished();
+        session_end_if_finished();
     return 0;
 }
 

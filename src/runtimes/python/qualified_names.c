@@ -3,26 +3,43 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtimes/python/functions.h"
+#include "runtimes/key_table.h"
 #include "runtimes/session.h"
 
 enum {
     NAME_LIMIT = 1024
 };
 
+static struct key_table names; /* by code object */
+
+static struct key_slot *find(py_object *code)
+{
+    return key_table_find(&names, (struct key){.first = (uintptr_t)code});
+}
+
 static const char *known_name(py_object *code)
 {
-    struct key_slot *slot =
-        key_table_find(&python_functions, python_code_key(code, CODE_QUALIFIED_NAME));
+    const struct key_slot *slot = find(code);
     return slot ? slot->pointer : NULL;
 }
 
 static void remember(py_object *code, const char *name)
 {
-    struct key_slot *slot =
-        key_table_add(&python_functions, python_code_key(code, CODE_QUALIFIED_NAME));
+    struct key_slot *slot = key_table_add(&names, (struct key){.first = (uintptr_t)code});
     if (slot)
         slot->pointer = (void *)name;
+}
+
+void python_qualified_names_clear(void)
+{
+    key_table_clear(&names, NULL);
+}
+
+void python_qualified_name_forget(py_object *code)
+{
+    struct key_slot *slot = find(code);
+    if (slot)
+        key_table_remove(&names, slot);
 }
 
 /* What the compiler puts between the code's name and those of the code in it. */

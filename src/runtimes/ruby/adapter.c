@@ -1,12 +1,21 @@
-/* Starts and stops the Ruby adapter. */
-#include "runtimes/ruby/adapter.h"
+/*
+ * Starts and stops the Ruby adapter.
+ *
+ * A session begins with a calibration: a few loops run without hooks, and then with hooks that lead
+ * to a silent agent. The difference is what Ruby spends on delivering the events of one call. Then
+ * the hooks go in for good. They remove themselves soon after calltime has detached.
+ *
+ * After an attach the adapter is started at an arbitrary point of some thread, where it may not run
+ * Ruby code. It registers a postponed job, which Ruby runs at that thread's next safe point.
+ */
+#include <stdlib.h>
 
 #include "runtimes/ruby/calls.h"
 #include "runtimes/ruby/heap.h"
 #include "runtimes/ruby/methods.h"
 #include "runtimes/ruby/probes.h"
+#include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
-#include <stdlib.h>
 
 #define LOOP(name, body)                                                                           \
     "def o." name "(i = 0); while i < " CALIBRATION_TEXT(CALIBRATION_TURNS) "; " body              \
@@ -25,36 +34,13 @@ static const char calibration_source[] =
 
 static struct agent_api next_agent;
 static ruby_value calibration_subject;
-static void *ractor_key;
 static struct ruby_context *own_context;
 static bool begin_is_due, is_beginning; /* after an attach */
-
-bool ruby_in_main_ractor(void)
-{
-    return rb.ractor_local_storage_ptr(ractor_key) != NULL;
-}
-
-static void mark_main_ractor(void)
-{
-    if (!ractor_key)
-        ractor_key = rb.ractor_local_storage_ptr_newkey(NULL);
-    rb.ractor_local_storage_ptr_set(ractor_key, &ractor_key);
-}
 
 static void unhook_internal_events(void)
 {
     rb.remove_event_hook(ruby_heap_on_event);
     rb.remove_event_hook(ruby_probes_on_internal_event);
-}
-
-void ruby_before_new_ractor(void)
-{
-    session_note("Only Ruby's main Ractor was measured.");
-    if (rb.version.major == 3 && rb.version.minor < 3) {
-        unhook_internal_events();
-        session_note("Collections and allocations were measured only up to the first Ractor.new, "
-                     "after which their hooks can crash this version of Ruby.");
-    }
 }
 
 static void unhook(void)
@@ -76,14 +62,6 @@ static void hook(void)
     ruby_hook_add(scripted ? ruby_probes_on_event : ruby_calls_on_event, events);
 }
 
-bool ruby_unhook_if_finished(void)
-{
-    if (!session_finished())
-        return false;
-    unhook();
-    return true;
-}
-
 static void note_context(ruby_value data, struct ruby_trace *trace)
 {
     (void)data;
@@ -91,7 +69,7 @@ static void note_context(ruby_value data, struct ruby_trace *trace)
         own_context = trace->ec;
 }
 
-/* Ruby tells it only to a hook. */
+/* Ruby shows the running fiber's context only to a hook, so this allocates an object under one. */
 static struct ruby_context *current_context(void)
 {
     own_context = NULL;
@@ -179,8 +157,8 @@ static void begin(void)
 {
     next_agent.begin_own_work();
     unhook();
-    mark_main_ractor();
-    session_begin(&next_agent);
+    ruby_ractors_prepare(unhook_internal_events);
+    session_begin(&next_agent, unhook);
     if (!(agent.options & ADAPTER_SCRIPT)) {
         protect(calibrate);
         unhook();

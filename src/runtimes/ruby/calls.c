@@ -1,7 +1,7 @@
 #include "runtimes/ruby/calls.h"
 
-#include "runtimes/ruby/adapter.h"
 #include "runtimes/ruby/methods.h"
+#include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
 
 /* The fiber of the last event, or NULL to send the next event down the slow path. One comparison
@@ -110,7 +110,7 @@ static void follow_fiber(const struct ruby_trace *trace)
 /* Returns whether the event is a call or a return that should be recorded. */
 static __attribute__((noinline)) bool on_unusual_event(const struct ruby_trace *trace)
 {
-    if (!session_countdown && ruby_unhook_if_finished())
+    if (!session_countdown && session_end_if_finished())
         return false;
     if (creation.fiber == trace->ec) {
         agent.leave(creation.function);

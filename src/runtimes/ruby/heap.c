@@ -1,8 +1,8 @@
 #include "runtimes/ruby/heap.h"
 
-#include "runtimes/ruby/adapter.h"
 #include "runtimes/ruby/calls.h"
 #include "runtimes/ruby/methods.h"
+#include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
 
 /* A collection is one call. Incremental marking and lazy sweeping spread it over many pauses, each

@@ -1,6 +1,6 @@
 /*
  * What the adapter knows of Ruby's constants and structures, in place of Ruby's headers.
- * tests/programs/ruby_layout.c compares it with those.
+ * tests/programs/ruby/layout.c compares it with those.
  */
 #pragma once
 

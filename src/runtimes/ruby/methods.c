@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtimes/ruby/adapter.h"
+#include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
 
 enum {

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "runtimes/ruby/adapter.h"
 #include "runtimes/ruby/calls.h"
 #include "runtimes/ruby/heap.h"
 #include "runtimes/ruby/methods.h"
+#include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
 
 static uint32_t call_events, heap_events; /* passed on */
@@ -137,7 +137,7 @@ static void fire(struct ruby_trace *trace)
 
 void ruby_probes_on_event(ruby_value data, struct ruby_trace *trace)
 {
-    if (session_tick() && ruby_unhook_if_finished())
+    if (session_tick() && session_end_if_finished())
         return;
     /* A method is on the stack during both its probes. */
     bool returns = trace->event & (ON_RETURN | ON_C_RETURN);
@@ -186,7 +186,7 @@ static void fire_collection(uint32_t event)
 
 void ruby_probes_on_internal_event(ruby_value data, struct ruby_trace *trace)
 {
-    if (ruby_in_main_ractor() && session_tick() && ruby_unhook_if_finished())
+    if (ruby_in_main_ractor() && session_tick() && session_end_if_finished())
         return;
     if (trace->event & heap_events)
         ruby_heap_on_event(data, trace);

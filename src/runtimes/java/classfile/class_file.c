@@ -95,7 +95,7 @@ static bool parse_constants(struct class_file *file, struct reader *reader)
     return !reader->failed;
 }
 
-/* Skips a counted list of annotation values, which in an annotation, unlike an array, have names.
+/* Skips a counted list of values. Those of an annotation are named, and those of an array are not.
  */
 static void skip_annotation_values(struct reader *reader, bool named, unsigned depth)
 {

@@ -1,3 +1,11 @@
+/*
+ * Finds the entry of a wrapper that HotSpot compiled for x86-64, and points it at a copy of the
+ * stub in jni_bypass_stub.S.
+ *
+ * The jump replaces the instruction that touches the stack ahead, which the caller has just done
+ * for itself. HotSpot overwrites the same instruction when it retires a wrapper, so no branch leads
+ * into the middle of it.
+ */
 #include "runtimes/java/jni_bypass.h"
 
 #include <pthread.h>
@@ -15,31 +23,25 @@
 #define JMP              0xe9
 #define JMP_SIZE         5
 
-struct __attribute__((packed, aligned(64))) stub {
-    uint8_t test[3];
-    int32_t poll_offset;
-    uint8_t poll_bit;
-    uint8_t jnz[2];
-    int32_t to_wrapper;
-    uint8_t load_wrapper[3];
-    int32_t wrapper;
-    uint8_t move_arguments[4];
-    uint8_t load_function[2];
-    void *function;
-    uint8_t jump[2];
+struct stub {
+    _Alignas(64) char code[64];
 };
+
+extern const char jni_bypass_stub[], jni_bypass_stub_poll[], jni_bypass_stub_wrapper[],
+    jni_bypass_stub_function[], jni_bypass_stub_end[];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Stubs are never freed, since a thread may be in one. A wrapper is rarely compiled twice. */
 static struct stub *next_stub;
 
-/* mov %eax, -N(%rsp); push %rbp: eight bytes, aligned, so one store replaces them. */
+/* A wrapper begins with `mov %eax, -N(%rsp); push %rbp`. These are eight aligned bytes, so one
+ * store replaces them while other threads run. */
 static bool is_entry(uint64_t word)
 {
     return (word & 0xffff000000ffffff) == 0x55ff000000248489;
 }
 
-/* cmp POLL(%r15), %rbp; ja */
+/* The wrapper's own test, `cmp POLL(%r15), %rbp; ja`, tells where a thread's polling word is. */
 static bool find_poll_offset(const uint8_t *code, size_t size, int32_t *offset)
 {
     for (const uint8_t *at = code; at + 9 <= code + size; at++) {
@@ -80,32 +82,35 @@ static struct stub *take_stub_near(uintptr_t address)
     return stub;
 }
 
+static size_t offset_of(const char *label)
+{
+    return (uintptr_t)label - (uintptr_t)jni_bypass_stub;
+}
+
+static void fill_hole(struct stub *stub, const char *label, const void *value, size_t size)
+{
+    memcpy(stub->code + offset_of(label) - size, value, size);
+}
+
 static void redirect(uint64_t *entry, uint64_t old_word, int32_t poll_offset, void *function)
 {
     struct stub *stub = take_stub_near((uintptr_t)entry);
     if (!stub)
         return;
-    uintptr_t long_way = (uintptr_t)entry + STACK_BANG_SIZE;
-    *stub = (struct stub){
-        .test = {0x41, 0xf6, 0x87},
-        .poll_offset = poll_offset,
-        .poll_bit = 1,
-        .jnz = {0x0f, 0x85},
-        .to_wrapper = long_way - (uintptr_t)stub->load_wrapper,
-        .load_wrapper = {0x48, 0x8d, 0x3d},
-        .wrapper = long_way - (uintptr_t)stub->move_arguments,
-        .move_arguments = {0x89, 0xd1, 0x89, 0xf2},
-        .load_function = {0x48, 0xb8},
-        .function = function,
-        .jump = {0xff, 0xe0},
-    };
+    memcpy(stub->code, jni_bypass_stub, offset_of(jni_bypass_stub_end));
+    int32_t to_wrapper =
+        (uintptr_t)entry + STACK_BANG_SIZE - ((uintptr_t)stub + offset_of(jni_bypass_stub_wrapper));
+    fill_hole(stub, jni_bypass_stub_poll, &poll_offset, sizeof poll_offset);
+    fill_hole(stub, jni_bypass_stub_wrapper, &to_wrapper, sizeof to_wrapper);
+    fill_hole(stub, jni_bypass_stub_function, &function, sizeof function);
+
     uint32_t to_stub = (uintptr_t)stub - ((uintptr_t)entry + JMP_SIZE);
     uint64_t new_word = old_word >> 8 * JMP_SIZE << 8 * JMP_SIZE | (uint64_t)to_stub << 8 | JMP;
     /* It fails if HotSpot has retired the wrapper meanwhile. */
     __sync_bool_compare_and_swap(entry, old_word, new_word);
 }
 
-void shortcut_install(const void *wrapper, size_t size, void *function)
+void jni_bypass_install(const void *wrapper, size_t size, void *function)
 {
     int32_t poll_offset;
     if (size < MAX_ENTRY_OFFSET || (uintptr_t)wrapper % sizeof(uint64_t) != 0 ||

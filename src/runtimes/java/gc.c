@@ -1,4 +1,4 @@
-#include "runtimes/java/collections.h"
+#include "runtimes/java/gc.h"
 
 #include "runtimes/java/jvm.h"
 
@@ -25,7 +25,7 @@ static void JNICALL on_finish(jvmtiEnv *environment)
         agent->end_world_stop(function);
 }
 
-void collections_begin(void)
+void gc_begin(void)
 {
     struct definition_request request = {
         .type = DEFINITION_GC,

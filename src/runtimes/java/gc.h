@@ -1,4 +1,4 @@
 /* The pauses of the garbage collector: a `gc` row, and the gc-begin and gc-end probes. */
 #pragma once
 
-void collections_begin(void);
+void gc_begin(void);
