@@ -41,8 +41,8 @@ GArray *call_graph_edges(const struct profile *profile, const struct merged_tree
 
         struct call_edge *edge = edge_at(edges, found);
         edge->calls = metrics_add_known(edge->calls, node->calls);
-        /* This instance takes its time back from the callee through which the outer one reached it.
-         */
+        /* Under recursion the time belongs to a callee of the innermost instance, so it is taken
+         * back from the callee through which the outer instance reached this one. */
         if (outer)
             metrics_time_subtract(&edge_at(edges, path[outer + 1].edge)->of_caller,
                                   &node->inclusive);

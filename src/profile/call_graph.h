@@ -12,10 +12,10 @@ struct call_edge {
     uint32_t caller; /* PROFILE_NONE: <Total> */
     uint32_t callee;
     int64_t calls; /* or unknown */
-    struct metrics_time
-        of_callee; /* part of the callee's inclusive time: for its list of callers */
-    struct metrics_time
-        of_caller; /* part of the caller's inclusive time: for its list of callees */
+    /* The edge's part of the callee's inclusive time, for the callee's list of callers. */
+    struct metrics_time of_callee;
+    /* The edge's part of the caller's inclusive time, for the caller's list of callees. */
+    struct metrics_time of_caller;
 };
 
 /* Every struct call_edge of a tree made with MERGED_TREE_PLAIN. The caller frees the array. */

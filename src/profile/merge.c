@@ -12,6 +12,7 @@ struct merge {
     GHashTable *module_index, *function_index; /* from an identity, as text, to an index */
     int64_t largest_sum;                       /* no column of `sum` adds up to more */
     bool some_counted, some_uncounted;         /* profiles with and without instruction counts */
+    unsigned missing_times;                    /* TIME_BIT of each kind that some profile lacks */
 };
 
 struct merge *merge_new(void)
@@ -31,7 +32,8 @@ void merge_free(struct merge *merge)
     g_free(merge);
 }
 
-/* Takes over `identity`. Gives `next` if that is new. */
+/* Returns the index that `identity` has, or gives it `next` if it is new. Frees `identity` later.
+ */
 static uint32_t find_index(GHashTable *index, char *identity, uint32_t next)
 {
     void *found;
@@ -139,6 +141,8 @@ bool merge_add(struct merge *merge, const struct profile *profile, GError **erro
     }
     merge->some_counted |= counted;
     merge->some_uncounted |= !counted;
+    merge->sum->known_times |= profile->known_times;
+    merge->missing_times |= ~profile->known_times;
 
     for (const struct schema_table *const *table = schema_tables; *table; table++)
         append_table(merge->sum, &(struct addition){profile, function_map}, *table);
@@ -189,6 +193,20 @@ static void drop_instruction_counts(struct profile *sum)
     add_note(sum, "Instruction counts are left out, since only some of the merged runs have them.");
 }
 
+/* The same holds for a kind of time that only some of the runs measured. */
+static void drop_partial_times(struct profile *sum, unsigned missing)
+{
+    for (int kind = 0; kind < TIME_KINDS; kind++) {
+        if (sum->known_times & missing & TIME_BIT(kind)) {
+            g_autofree char *text =
+                g_strdup_printf("%s is left out, since only some of the merged runs have it.",
+                                time_descriptions[kind].title);
+            add_note(sum, text);
+        }
+    }
+    profile_forget_times(sum, missing);
+}
+
 static void note_rebuilt_modules(struct profile *sum)
 {
     g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
@@ -208,6 +226,7 @@ const struct profile *merge_finish(struct merge *merge)
     add_up_instructions(merge->sum);
     if (merge->some_counted && merge->some_uncounted)
         drop_instruction_counts(merge->sum);
+    drop_partial_times(merge->sum, merge->missing_times);
     note_rebuilt_modules(merge->sum);
     return merge->sum;
 }

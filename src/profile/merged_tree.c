@@ -1,3 +1,9 @@
+/*
+ * The tree is built in three steps. Contexts with the same path of functions are merged into nodes,
+ * each of which follows its parent. Walking those backwards then adds every subtree up. Last, the
+ * nodes are laid out depth first, so that a subtree is a range of the array. No step recurses,
+ * since a call tree can be hundreds of thousands of levels deep.
+ */
 #include "profile/merged_tree.h"
 
 #include "profile/pair_index.h"
@@ -19,7 +25,7 @@ static uint32_t find_child(GArray *nodes, GHashTable *children, uint32_t parent,
     return child;
 }
 
-/* Gives nodes that follow their parents, in no other order. */
+/* Returns the nodes. Each comes after its parent, but they are in no other order. */
 static GArray *merge_contexts(const struct profile *profile, const bool *threads, const bool *roots,
                               bool fold_recursion)
 {
@@ -87,7 +93,8 @@ static struct merged_node *order_depth_first(GArray *nodes, bool by_cpu)
     }
     qsort(siblings, nodes->len - 1, sizeof *siblings, compare_siblings);
 
-    /* A parent is placed before its children are, since it has a smaller parent than they do. */
+    /* The siblings are sorted by parent, and a node's index is above its parent's, so every node
+     * has its place before its children need it. */
     struct merged_node *ordered = g_new(struct merged_node, nodes->len);
     g_autofree uint32_t *place = g_new0(uint32_t, nodes->len);
     ordered[0] = *node_at(nodes, 0);

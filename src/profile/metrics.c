@@ -1,3 +1,8 @@
+/*
+ * One pass over the contexts finds each one's row and adds up the exclusive times. A second pass
+ * walks the trees for the inclusive times. A third adds what the profile keeps for each function
+ * and not for each context, such as its histograms.
+ */
 #include "profile/metrics.h"
 
 #include "profile/pair_index.h"
@@ -36,6 +41,15 @@ struct metrics_row metrics_blank_row(const struct profile *profile, uint32_t fun
     row.source = named->source;
     row.line = named->line > 0 ? named->line : PROFILE_UNKNOWN;
     return row;
+}
+
+void metrics_mark_unknown_times(const struct profile *profile, struct metrics_row *row)
+{
+#define MARK(id, name, ...)                                                                        \
+    if (!profile_knows_time(profile, TIME_##id))                                                   \
+        row->exclusive.name##_ns = row->inclusive.name##_ns = PROFILE_UNKNOWN;
+    FOR_EACH_TIME(MARK)
+#undef MARK
 }
 
 static struct metrics_row module_row(const struct profile *profile, uint32_t module)
@@ -217,7 +231,9 @@ static void add_function(struct metrics_row *row, const struct profile_function 
     row->partial_calls = metrics_add_known(row->partial_calls, function->partial_calls);
 }
 
-/* These are kept for each function, not each context, so a row has them only if it has all of it.
+/*
+ * Latencies, instructions and partial calls are kept for each function and not for each context, so
+ * a row has them only if it holds every context of the function.
  */
 static void add_function_totals(struct builder *builder)
 {
@@ -265,6 +281,9 @@ struct metrics *metrics_new(const struct profile *profile, enum metrics_group gr
     add_exclusive(&builder);
     add_inclusive(&builder);
     add_function_totals(&builder);
+    metrics_mark_unknown_times(profile, &metrics->total);
+    for (guint i = 0; i < metrics->rows->len; i++)
+        metrics_mark_unknown_times(profile, metrics_row_at(metrics, i));
     return metrics;
 }
 

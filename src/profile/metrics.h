@@ -8,8 +8,9 @@
 
 #define METRICS_TOTAL_NAME "<Total>"
 
+/* Every kind of time in times.h. One that the profile does not know is 0, except in a row. */
 struct metrics_time {
-    int64_t wall_ns, cpu_ns, user_ns, sys_ns;
+    FOR_EACH_TIME(TIME_FIELD)
 };
 
 /* What a row stands for. */
@@ -56,6 +57,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(metrics_t, metrics_free)
 /* A row that names a function, or <Total> for PROFILE_NONE, and holds no measurement. */
 struct metrics_row metrics_blank_row(const struct profile *profile, uint32_t function);
 
+/* Sets the row's times of the kinds that the profile does not know to PROFILE_UNKNOWN. */
+void metrics_mark_unknown_times(const struct profile *profile, struct metrics_row *row);
+
 /* The latency that `fraction` of the calls did not exceed, or PROFILE_UNKNOWN. */
 int64_t metrics_percentile(const struct profile_histogram *histogram, double fraction);
 
@@ -68,24 +72,31 @@ void metrics_octaves(const struct profile_histogram *histogram, int64_t counts[M
 
 static inline struct metrics_time metrics_time_of(const struct profile_context *context)
 {
-    return (struct metrics_time){context->wall_ns, context->user_ns + context->sys_ns,
-                                 context->user_ns, context->sys_ns};
+#define COPY(id, name, ...) .name##_ns = context->name##_ns,
+    return (struct metrics_time){.cpu_ns = context->user_ns + context->sys_ns,
+                                 FOR_EACH_STORED_TIME(COPY)};
+#undef COPY
+}
+
+static inline int64_t metrics_time_get(const struct metrics_time *time, enum time_kind kind)
+{
+#define VALUE(id, name, ...) time->name##_ns,
+    return (const int64_t[]){FOR_EACH_TIME(VALUE)}[kind];
+#undef VALUE
 }
 
 static inline void metrics_time_add(struct metrics_time *sum, const struct metrics_time *time)
 {
-    sum->wall_ns += time->wall_ns;
-    sum->cpu_ns += time->cpu_ns;
-    sum->user_ns += time->user_ns;
-    sum->sys_ns += time->sys_ns;
+#define ADD(id, name, ...) sum->name##_ns += time->name##_ns;
+    FOR_EACH_TIME(ADD)
+#undef ADD
 }
 
 static inline void metrics_time_subtract(struct metrics_time *sum, const struct metrics_time *time)
 {
-    sum->wall_ns -= time->wall_ns;
-    sum->cpu_ns -= time->cpu_ns;
-    sum->user_ns -= time->user_ns;
-    sum->sys_ns -= time->sys_ns;
+#define SUBTRACT(id, name, ...) sum->name##_ns -= time->name##_ns;
+    FOR_EACH_TIME(SUBTRACT)
+#undef SUBTRACT
 }
 
 /* A sum is unknown only if all its terms are. */

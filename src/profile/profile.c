@@ -22,6 +22,7 @@ struct profile *profile_new(void)
     profile->contexts = array_of(struct profile_context);
     profile->instructions = array_of(struct profile_instruction);
     profile->notes = array_of(struct profile_note);
+    profile->known_times = TIMES_ALWAYS_KNOWN;
     profile->strings = g_string_chunk_new(1 << 16);
     return profile;
 }
@@ -42,6 +43,16 @@ void profile_free(struct profile *profile)
     listings_free(profile->listings);
     g_string_chunk_free(profile->strings);
     g_free(profile);
+}
+
+void profile_forget_times(struct profile *profile, unsigned kinds)
+{
+#define CLEAR(id, name, ...)                                                                       \
+    for (guint i = 0; kinds & TIME_BIT(TIME_##id) && i < profile->contexts->len; i++)              \
+        profile_context_at(profile, i)->name##_ns = 0;
+    FOR_EACH_STORED_TIME(CLEAR)
+#undef CLEAR
+    profile->known_times &= ~kinds;
 }
 
 const char *profile_intern(struct profile *profile, const char *text)

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "profile/times.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -105,16 +107,18 @@ struct profile_context {
     uint32_t parent; /* PROFILE_NONE: called from <Total> */
     uint32_t thread;
     uint32_t function;
-    int64_t calls;                    /* unknown for code that was only sampled */
-    int64_t wall_ns, user_ns, sys_ns; /* exclusive; user + sys is CPU time, and at most wall */
+    int64_t calls; /* unknown for code that was only sampled */
+    /* The exclusive times of times.h: wall_ns, user_ns, sys_ns and so on. User plus system time is
+     * CPU time, which is at most wall time. A kind of time that the profile does not know is 0. */
+    FOR_EACH_STORED_TIME(TIME_FIELD)
 };
 
 /* One machine instruction that was sampled or counted. Sorted by function, then address. */
 struct profile_instruction {
     uint32_t function;
     uint64_t address;
-    int64_t
-        samples; /* its share of the function's samples is its share of the exclusive CPU time */
+    /* Its share of the function's samples is its share of the exclusive CPU time. */
+    int64_t samples;
     int64_t executed; /* or unknown */
     int64_t taken;    /* of a conditional branch, or unknown */
 };
@@ -128,6 +132,7 @@ struct profile_note {
 typedef struct profile {
     GArray *runs, *processes, *threads, *modules, *functions, *contexts, *instructions, *notes;
     struct listings *listings; /* code and source: see profile/listings.h. May be NULL */
+    unsigned known_times;      /* TIME_BIT of each kind of time that was measured */
     GStringChunk *strings;
 } profile_t;
 
@@ -144,6 +149,14 @@ typedef struct profile {
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_t, profile_free)
+
+static inline bool profile_knows_time(const struct profile *profile, enum time_kind kind)
+{
+    return profile->known_times & TIME_BIT(kind);
+}
+
+/* Makes the given kinds of time (TIME_BIT) unknown, and sets them to 0 in every context. */
+void profile_forget_times(struct profile *profile, unsigned kinds);
 
 /* A copy that lasts as long as the profile. NULL stays NULL. */
 const char *profile_intern(struct profile *profile, const char *text);

@@ -2,23 +2,26 @@
 
 #include "profile/metrics.h"
 
-/* Each table defines ROW, the struct that its fields are in. */
-#define NAMED(name, member, kind)                                                                  \
-    {                                                                                              \
-        name, SCHEMA_##kind, offsetof(ROW, member), NULL                                           \
-    }
-#define FIELD(member, kind) NAMED(#member, member, kind)
-#define INDEX(member, target)                                                                      \
-    {                                                                                              \
-#member, SCHEMA_INDEX, offsetof(ROW, member), &(target)                                    \
-    }
-#define FIELDS(...) ((const struct schema_field[]){__VA_ARGS__, {0}})
-#define TABLE(array, ...)                                                                          \
-    {                                                                                              \
-#array, offsetof(struct profile, array), FIELDS(__VA_ARGS__)                               \
-    }
-
 // clang-format off
+/* Each table defines ROW, the struct that its fields are in. */
+#define COLUMN(key, member, how, ...) \
+    {.name = key, .kind = SCHEMA_##how, .offset = offsetof(ROW, member), __VA_ARGS__}
+#define NAMED(key, member, how) COLUMN(key, member, how, )
+#define FIELD(member, how)      COLUMN(#member, member, how, )
+#define INDEX(member, table)    COLUMN(#member, member, INDEX, .target = &(table))
+#define FIELDS(...)             ((const struct schema_field[]){__VA_ARGS__, {0}})
+#define TABLE(array, ...)       {#array, offsetof(struct profile, array), FIELDS(__VA_ARGS__)}
+
+/* What a line of the table of times adds to `contexts`, to `totals` and to the view `report`. */
+#define CONTEXT_TIME(id, time_name, ...) \
+    , COLUMN(#time_name "_ns", time_name##_ns, AMOUNT, \
+             .added = TIME_##id > TIME_SYS, .time = TIME_BIT(TIME_##id))
+#define TOTAL_TIMES(id, time_name, inclusive_key, ...) \
+    NAMED(#time_name "_excl_ns", exclusive.time_name##_ns, OPTIONAL_AMOUNT), \
+    NAMED(inclusive_key "_ns", inclusive.time_name##_ns, OPTIONAL_AMOUNT),
+#define REPORT_TIMES(id, time_name, inclusive_key, ...) \
+    "  " #time_name "_excl_ns, " inclusive_key "_ns,\n"
+
 #define ROW struct profile_run
 static const struct schema_table runs = TABLE(runs,
     FIELD(command, TEXT),
@@ -104,10 +107,8 @@ static const struct schema_table contexts = TABLE(contexts,
     FIELD(parent, PARENT),
     INDEX(thread, threads),
     INDEX(function, functions),
-    FIELD(calls, OPTIONAL_AMOUNT),
-    FIELD(wall_ns, AMOUNT),
-    FIELD(user_ns, AMOUNT),
-    FIELD(sys_ns, AMOUNT));
+    FIELD(calls, OPTIONAL_AMOUNT)
+    FOR_EACH_STORED_TIME(CONTEXT_TIME));
 #undef ROW
 
 #define ROW struct profile_instruction
@@ -123,17 +124,11 @@ const struct schema_table schema_instructions = TABLE(instructions,
 const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
     INDEX(function, functions),
     FIELD(calls, OPTIONAL_AMOUNT),
-    NAMED("wall_excl_ns", exclusive.wall_ns, AMOUNT),
-    NAMED("wall_incl_ns", inclusive.wall_ns, AMOUNT),
-    NAMED("user_excl_ns", exclusive.user_ns, AMOUNT),
-    NAMED("user_incl_ns", inclusive.user_ns, AMOUNT),
-    NAMED("sys_excl_ns", exclusive.sys_ns, AMOUNT),
-    NAMED("sys_incl_ns", inclusive.sys_ns, AMOUNT),
+    FOR_EACH_TIME(TOTAL_TIMES)
     FIELD(p50_ns, NUMBER),
     FIELD(p99_ns, NUMBER),
     FIELD(max_ns, NUMBER))};
 #undef ROW
-// clang-format on
 
 const struct schema_table *const schema_tables[] = {
     &runs,      &notes,    &processes,           &threads, &modules,
@@ -143,9 +138,8 @@ const struct schema_table *const schema_tables[] = {
 const char schema_views[] =
     "CREATE VIEW report AS\n"
     "SELECT f.id AS function, f.type, m.path AS module, f.name, t.calls,\n"
-    "  wall_excl_ns, wall_incl_ns,\n"
-    "  user_excl_ns + sys_excl_ns AS cpu_excl_ns, user_incl_ns + sys_incl_ns AS cpu_incl_ns,\n"
-    "  user_excl_ns, user_incl_ns, sys_excl_ns, sys_incl_ns, p50_ns, p99_ns, max_ns,\n"
+    FOR_EACH_TIME(REPORT_TIMES)
+    "  p50_ns, p99_ns, max_ns,\n"
     "  CASE WHEN f.estimated THEN 'estimated' ELSE 'measured' END AS timing, f.instructions\n"
     "FROM totals t JOIN functions f ON f.id = t.function JOIN modules m ON m.id = f.module;\n"
 
@@ -185,3 +179,4 @@ const char schema_views[] =
     "CREATE VIEW unmeasured AS\n"
     "SELECT f.id AS function, m.path AS module, f.name, f.refusal AS reason\n"
     "FROM functions f JOIN modules m ON m.id = f.module WHERE f.refusal IS NOT NULL;";
+// clang-format on

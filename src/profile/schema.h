@@ -1,6 +1,7 @@
 /*
  * The tables of a profile, as data that creating, saving, loading and checking all read. A table is
- * an array of structs, a column is a field, and `id` is the index. For the store and merging.
+ * an array of structs, a column is a field, and `id` is the index. Only the store and merging use
+ * this header.
  */
 #pragma once
 
@@ -34,6 +35,8 @@ struct schema_field {
     enum schema_kind kind;
     size_t offset;
     const struct schema_table *target;
+    bool added;    /* a file from an older calltime may lack the column, which then reads as NULL */
+    unsigned time; /* for a context's time, its TIME_BIT: it is NULL where that is not known */
 };
 
 struct schema_table {

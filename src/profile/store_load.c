@@ -100,15 +100,20 @@ static bool parse_type(const char *name, enum profile_type *type)
 struct loader {
     struct profile *profile;
     guint row;
+    unsigned missing_times; /* TIME_BIT of each kind of time that some context lacks */
 };
 
-static bool read_integer(const struct loader *loader, const struct schema_field *field,
+static bool read_integer(struct loader *loader, const struct schema_field *field,
                          sqlite3_value *cell, void *value)
 {
     bool null = sqlite3_value_type(cell) == SQLITE_NULL;
     if (!null && sqlite3_value_type(cell) != SQLITE_INTEGER)
         return false;
     int64_t number = null ? PROFILE_UNKNOWN : sqlite3_value_int64(cell);
+    if (null && field->time && field->added) {
+        loader->missing_times |= field->time;
+        return true;
+    }
     switch (field->kind) {
     case SCHEMA_FLAG:
         *(bool *)value = number > 0;
@@ -130,8 +135,8 @@ static const char *text_of(sqlite3_value *cell)
     return (const char *)sqlite3_value_text(cell);
 }
 
-static bool read_field(const struct loader *loader, const struct schema_field *field,
-                       sqlite3_value *cell, void *value)
+static bool read_field(struct loader *loader, const struct schema_field *field, sqlite3_value *cell,
+                       void *value)
 {
     switch (field->kind) {
     case SCHEMA_TEXT:
@@ -149,11 +154,19 @@ static bool read_field(const struct loader *loader, const struct schema_field *f
     }
 }
 
+static bool has_column(sqlite3 *db, const char *table, const char *column)
+{
+    return sqlite3_table_column_metadata(db, NULL, table, column, NULL, NULL, NULL, NULL, NULL) ==
+           SQLITE_OK;
+}
+
 static sqlite3_stmt *prepare_select(sqlite3 *db, const struct schema_table *table)
 {
     g_autoptr(GString) sql = g_string_new("SELECT id");
-    for (const struct schema_field *field = table->fields; field->name; field++)
-        g_string_append_printf(sql, ", %s", field->name);
+    for (const struct schema_field *field = table->fields; field->name; field++) {
+        bool absent = field->added && !has_column(db, table->name, field->name);
+        g_string_append_printf(sql, ", %s", absent ? "NULL" : field->name);
+    }
     g_string_append_printf(sql, " FROM %s ORDER BY id", table->name);
     sqlite3_stmt *select = NULL;
     sqlite3_prepare_v2(db, sql->str, -1, &select, NULL);
@@ -177,6 +190,10 @@ static bool load_table(sqlite3 *db, const struct schema_table *table, struct pro
                             schema_value(field, rows, loader.row)))
                 return refuse(error, "row %u of %s has an impossible %s", loader.row, table->name,
                               field->name);
+    }
+    if (rows == profile->contexts && rows->len) {
+        profile->known_times = TIME_BIT(TIME_KINDS) - 1;
+        profile_forget_times(profile, loader.missing_times);
     }
     return step == SQLITE_DONE || refuse(error, "%s", sqlite3_errmsg(db));
 }
@@ -227,8 +244,7 @@ static bool check_instruction_order(const struct profile *profile, GError **erro
 /* A program that writes profiles of its own need not know these tables. */
 static bool has_listings(sqlite3 *db)
 {
-    return sqlite3_table_column_metadata(db, NULL, "listing_files", NULL, NULL, NULL, NULL, NULL,
-                                         NULL) == SQLITE_OK;
+    return has_column(db, "listing_files", NULL);
 }
 
 static bool load_image(char *image, size_t size, enum profile_part parts, struct profile *profile,

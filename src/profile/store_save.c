@@ -115,18 +115,27 @@ static int bind_field(sqlite3_stmt *insert, int place, enum schema_kind kind, co
     return SQLITE_MISUSE;
 }
 
+struct table_data {
+    const struct schema_table *table;
+    GArray *rows;
+    unsigned known_times;
+};
+
 /* Inserts the rows from `first` to `end`, which are a whole number of batches. */
-static bool insert_rows(sqlite3 *db, const struct schema_table *table, GArray *rows, guint first,
-                        guint end, guint batch)
+static bool insert_rows(sqlite3 *db, const struct table_data *data, guint first, guint end,
+                        guint batch)
 {
+    const struct schema_table *table = data->table;
     g_autoptr(sqlite3_stmt) insert = first < end ? prepare_insert(db, table, batch) : NULL;
     for (guint row = first; row < end;) {
         int place = 0, failures = 0;
         for (guint last = row + batch; insert && row < last; row++) {
             failures |= sqlite3_bind_int64(insert, ++place, row);
             for (const struct schema_field *field = table->fields; field->name; field++)
-                failures |=
-                    bind_field(insert, ++place, field->kind, schema_value(field, rows, row));
+                failures |= field->time & ~data->known_times
+                                ? sqlite3_bind_null(insert, ++place)
+                                : bind_field(insert, ++place, field->kind,
+                                             schema_value(field, data->rows, row));
         }
         if (!insert || failures || sqlite3_step(insert) != SQLITE_DONE)
             return false;
@@ -135,11 +144,13 @@ static bool insert_rows(sqlite3 *db, const struct schema_table *table, GArray *r
     return true;
 }
 
-static bool save_table(sqlite3 *db, const struct schema_table *table, GArray *rows)
+static bool save_table(sqlite3 *db, const struct profile *profile, const struct schema_table *table,
+                       GArray *rows)
 {
+    struct table_data data = {table, rows, profile->known_times};
     guint batched = rows->len - rows->len % ROWS_PER_INSERT;
-    return create_table(db, table) && insert_rows(db, table, rows, 0, batched, ROWS_PER_INSERT) &&
-           insert_rows(db, table, rows, batched, rows->len, 1);
+    return create_table(db, table) && insert_rows(db, &data, 0, batched, ROWS_PER_INSERT) &&
+           insert_rows(db, &data, batched, rows->len, 1);
 }
 
 static bool fill_database(sqlite3 *db, const struct profile *profile, GError **error)
@@ -150,10 +161,10 @@ static bool fill_database(sqlite3 *db, const struct profile *profile, GError **e
     if (!execute(db, start))
         return false;
     for (const struct schema_table *const *table = schema_tables; *table; table++)
-        if (!save_table(db, *table, schema_rows(*table, profile)))
+        if (!save_table(db, profile, *table, schema_rows(*table, profile)))
             return false;
     g_autoptr(metrics_t) metrics = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
-    return save_table(db, &schema_totals, metrics->rows) && execute(db, schema_views) &&
+    return save_table(db, profile, &schema_totals, metrics->rows) && execute(db, schema_views) &&
            listings_save(profile->listings, db, error) && execute(db, "COMMIT");
 }
 

@@ -6,6 +6,13 @@
 
 #define AT(field) offsetof(struct metrics_row, field)
 
+// clang-format off
+#define TIME_COLUMNS(id, name, inclusive_key, title, help) \
+    [COLUMN_##id##_EXCL] = {#name "_excl_ns", #id " EXCL", COLUMN_TIME, AT(exclusive.name##_ns), \
+                            help " in the function itself"}, \
+    [COLUMN_##id##_INCL] = {inclusive_key "_ns", #id " INCL", COLUMN_TIME, AT(inclusive.name##_ns), \
+                            help " in the function and its callees"},
+
 const struct column columns[COLUMNS] = {
     [COLUMN_TYPE] = {"type", "TYPE", COLUMN_TEXT, AT(type), "func, gc, obj-new, init or total"},
     [COLUMN_MODULE] = {"module", "MODULE", COLUMN_PATH, AT(module),
@@ -13,22 +20,7 @@ const struct column columns[COLUMNS] = {
     [COLUMN_NAME] = {"name", "NAME", COLUMN_TEXT, AT(name), "The function's name"},
     [COLUMN_CALLS] = {"calls", "CALLS", COLUMN_COUNT, AT(calls),
                       "Entries at the function's start; always exact"},
-    [COLUMN_WALL_EXCL] = {"wall_excl_ns", "WALL EXCL", COLUMN_TIME, AT(exclusive.wall_ns),
-                          "Elapsed time in the function itself, blocked time included"},
-    [COLUMN_WALL_INCL] = {"wall_incl_ns", "WALL INCL", COLUMN_TIME, AT(inclusive.wall_ns),
-                          "Elapsed time in the function and its callees"},
-    [COLUMN_CPU_EXCL] = {"cpu_excl_ns", "CPU EXCL", COLUMN_TIME, AT(exclusive.cpu_ns),
-                         "Time on a processor in the function itself"},
-    [COLUMN_CPU_INCL] = {"cpu_incl_ns", "CPU INCL", COLUMN_TIME, AT(inclusive.cpu_ns),
-                         "Time on a processor in the function and its callees"},
-    [COLUMN_USER_EXCL] = {"user_excl_ns", "USER EXCL", COLUMN_TIME, AT(exclusive.user_ns),
-                          "CPU time outside the kernel in the function itself"},
-    [COLUMN_USER_INCL] = {"user_incl_ns", "USER INCL", COLUMN_TIME, AT(inclusive.user_ns),
-                          "CPU time outside the kernel in the function and its callees"},
-    [COLUMN_SYS_EXCL] = {"sys_excl_ns", "SYS EXCL", COLUMN_TIME, AT(exclusive.sys_ns),
-                         "CPU time in the kernel for the function itself"},
-    [COLUMN_SYS_INCL] = {"sys_incl_ns", "SYS INCL", COLUMN_TIME, AT(inclusive.sys_ns),
-                         "CPU time in the kernel for the function and its callees"},
+    FOR_EACH_TIME(TIME_COLUMNS)
     [COLUMN_P50] = {"p50_ns", "P50", COLUMN_TIME, AT(p50_ns),
                     "Median inclusive wall time of one call"},
     [COLUMN_P99] = {"p99_ns", "P99", COLUMN_TIME, AT(p99_ns),
@@ -57,6 +49,14 @@ const struct column columns[COLUMNS] = {
     [COLUMN_PID] = {"pid", "PID", COLUMN_ID, AT(pid), "The process id"},
     [COLUMN_TID] = {"tid", "TID", COLUMN_ID, AT(tid), "The thread id"},
 };
+// clang-format on
+
+const char *column_percent_key(const struct column *column)
+{
+    size_t length = strlen(column->key) - (column->kind == COLUMN_TIME ? strlen("_ns") : 0);
+    g_autofree char *key = g_strdup_printf("%.*s_pct", (int)length, column->key);
+    return g_intern_string(key);
+}
 
 const struct column *column_find(const char *key, GError **error)
 {

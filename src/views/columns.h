@@ -23,20 +23,15 @@ struct column {
     const char *help;
 };
 
+#define TIME_COLUMN_IDS(id, ...) COLUMN_##id##_EXCL, COLUMN_##id##_INCL,
+
 /* The columns of struct metrics_row, and so of any row that begins with one. */
 enum column_id {
     COLUMN_TYPE,
     COLUMN_MODULE,
     COLUMN_NAME,
     COLUMN_CALLS,
-    COLUMN_WALL_EXCL,
-    COLUMN_WALL_INCL,
-    COLUMN_CPU_EXCL,
-    COLUMN_CPU_INCL,
-    COLUMN_USER_EXCL,
-    COLUMN_USER_INCL,
-    COLUMN_SYS_EXCL,
-    COLUMN_SYS_INCL,
+    FOR_EACH_TIME(TIME_COLUMN_IDS) /* COLUMN_WALL_EXCL, COLUMN_WALL_INCL, COLUMN_CPU_EXCL... */
     COLUMN_P50,
     COLUMN_P99,
     COLUMN_MAX,
@@ -57,6 +52,20 @@ enum column_id {
 };
 
 extern const struct column columns[COLUMNS];
+
+static inline enum column_id column_of_time(enum time_kind kind, bool inclusive)
+{
+    return COLUMN_WALL_EXCL + 2 * kind + inclusive;
+}
+
+/* Whether a column holds one of the times of profile/times.h, as against a latency. */
+static inline bool column_is_summed_time(enum column_id id)
+{
+    return id >= COLUMN_WALL_EXCL && id <= column_of_time(TIME_KINDS - 1, true);
+}
+
+/* The key of a column's percentage, such as "wall_excl_pct". It is never freed. */
+const char *column_percent_key(const struct column *column);
 
 /* Finds a column by its key, with "_ns", "_pct" or neither. The error suggests one. */
 const struct column *column_find(const char *key, GError **error);

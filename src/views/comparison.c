@@ -134,6 +134,7 @@ static struct metrics_row absent(const struct side *from, const struct metrics_r
 {
     struct metrics_row row = metrics_blank_row(from->profile, ran->function);
     row.calls = 0;
+    metrics_mark_unknown_times(here->profile, &row);
     row.instructions = here->metrics->total.instructions >= 0 ? 0 : PROFILE_UNKNOWN;
     return row;
 }
@@ -238,32 +239,30 @@ void comparison_sort(struct comparison *comparison, enum column_id id)
     g_array_sort_with_data(comparison->rows, largest_first, GINT_TO_POINTER(id));
 }
 
-static const char *intern_key(const char *prefix, const char *key, int length, const char *suffix)
+static const char *intern_key(const char *prefix, const char *key)
 {
-    g_autofree char *whole = g_strdup_printf("%s%.*s%s", prefix, length, key, suffix);
+    g_autofree char *whole = g_strconcat(prefix, key, NULL);
     return g_intern_string(whole);
 }
 
 struct comparison_column comparison_column(enum column_id id, enum comparison_aspect aspect)
 {
     struct column column = columns[id];
-    int length = (int)strlen(column.key);
     size_t change = offsetof(struct comparison_row, changes) + id * sizeof(struct change);
     switch (aspect) {
     case COMPARISON_OLD:
-        column.key = intern_key("old_", column.key, length, "");
+        column.key = intern_key("old_", column.key);
         column.offset += offsetof(struct comparison_row, before);
         break;
     case COMPARISON_NEW:
-        column.key = intern_key("new_", column.key, length, "");
+        column.key = intern_key("new_", column.key);
         break;
     case COMPARISON_CHANGE:
-        column.key = intern_key("change_", column.key, length, "");
+        column.key = intern_key("change_", column.key);
         column.offset = change + offsetof(struct change, amount);
         break;
     case COMPARISON_PERCENT:
-        length -= column.kind == COLUMN_TIME ? (int)strlen("_ns") : 0;
-        column.key = intern_key("change_", column.key, length, "_pct");
+        column.key = intern_key("change_", column_percent_key(&column));
         column.kind = COLUMN_PERCENT;
         column.offset = change + offsetof(struct change, percent);
         break;

@@ -1,14 +1,14 @@
 #include "views/selection.h"
 
+#include "segment/filter.h"
 #include "views/suggest.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 /* A name such as `operator[]` or `Array#*` can be given as it is. */
 static bool matches(const char *glob, const char *name)
 {
-    return g_str_equal(glob, name) || fnmatch(glob, name, 0) == 0;
+    return g_str_equal(glob, name) || filter_glob(glob, name, name + strlen(name));
 }
 
 /* Where the last outermost parenthesis opens, or NULL. */

@@ -35,15 +35,6 @@ struct units units_bytes(int64_t bytes)
     return scaled(bytes, 1024, (const char *[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
 }
 
-struct units units_seconds(int64_t ns)
-{
-    struct units units = unknown;
-    if (ns >= 0)
-        g_snprintf(units.text, sizeof units.text, "%" PRId64 ".%09" PRId64 " s", ns / 1000000000,
-                   ns % 1000000000);
-    return units;
-}
-
 struct units units_count(int64_t count)
 {
     if (count < 0)

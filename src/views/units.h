@@ -9,7 +9,6 @@ struct units {
 
 /* A negative value is unknown, and gives "-". */
 struct units units_time(int64_t ns);     /* three digits: "28.5 us" */
-struct units units_seconds(int64_t ns);  /* exact: "0.000028538 s" */
 struct units units_count(int64_t count); /* "28,538" */
 struct units units_bytes(int64_t bytes); /* "27.9 KiB" */
 

@@ -50,8 +50,10 @@ static struct profile *random_profile(guint32 seed)
                                   : profile_context_at(profile, parent)->thread;
         uint32_t function = g_rand_int_range(random, 0, FUNCTIONS);
         append(profile->contexts, struct profile_context, parent, thread, function,
-               g_rand_int_range(random, -1, 50), g_rand_int_range(random, 2000, 9000),
-               g_rand_int_range(random, 0, 1000), g_rand_int_range(random, 0, 1000));
+               .calls = g_rand_int_range(random, -1, 50),
+               .wall_ns = g_rand_int_range(random, 2000, 9000),
+               .user_ns = g_rand_int_range(random, 0, 1000),
+               .sys_ns = g_rand_int_range(random, 0, 1000));
     }
     return profile;
 }
@@ -228,7 +230,8 @@ static void a_deep_tree_needs_no_stack(void **state G_GNUC_UNUSED)
     };
     g_autoptr(profile_t) profile = empty_profile();
     for (uint32_t i = 0; i < DEPTH; i++)
-        append(profile->contexts, struct profile_context, i - 1, 0, i % FUNCTIONS, 1, 1, 1, 0);
+        append(profile->contexts, struct profile_context, i - 1, 0, i % FUNCTIONS, .calls = 1,
+               .wall_ns = 1, .user_ns = 1);
     g_autoptr(metrics_t) metrics = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
     g_autoptr(merged_tree_t) tree = merged_tree_new(profile, NULL, MERGED_TREE_PLAIN);
     g_autoptr(GArray) edges = call_graph_edges(profile, tree);
@@ -304,7 +307,6 @@ static void a_saved_profile_loads_the_same(void **state G_GNUC_UNUSED)
 
 static void units_round_correctly(void **state G_GNUC_UNUSED)
 {
-    assert_string_equal(units_seconds(28538).text, "0.000028538 s");
     assert_string_equal(units_time(28538).text, "28.5 us");
     assert_string_equal(units_time(999).text, "999 ns");
     assert_string_equal(units_time(9996).text, "10.0 us");

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "profile/pair_index.h"
 #include "record/collect/catalog.h"
 
 /* Once the results are past the limit too, a subtree below this share of its thread becomes pairs.
@@ -17,14 +18,9 @@ struct builder {
     GHashTable *pairs; /* caller's function << 32 | function -> context + 1 */
 };
 
-static guint hash_pair(const void *key)
-{
-    return (guint)((uint64_t)key * 0x9e3779b97f4a7c15ULL >> 32);
-}
-
 GHashTable *contexts_new_index(void)
 {
-    return g_hash_table_new(hash_pair, NULL);
+    return pair_index_new();
 }
 
 static void *pair_key(uint32_t high, uint32_t low)
@@ -48,7 +44,7 @@ static uint32_t child(struct builder *builder, uint32_t parent, uint32_t functio
     void *key = pair_key(parent == PROFILE_NONE ? ~builder->row : parent, function);
     uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(builder->index, key));
     if (!index) {
-        struct profile_context context = {parent, builder->row, function, PROFILE_UNKNOWN, 0, 0, 0};
+        struct profile_context context = {parent, builder->row, function, .calls = PROFILE_UNKNOWN};
         g_array_append_val(builder->results->contexts, context);
         index = builder->results->contexts->len;
         g_hash_table_insert(builder->index, key, GUINT_TO_POINTER(index));

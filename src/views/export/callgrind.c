@@ -45,16 +45,18 @@ static int64_t print_function(const struct writer *writer, uint32_t function, bo
     return MAX(row.line, 0);
 }
 
-static void print_time(FILE *out, const struct metrics_time *time)
+static void print_time(const struct writer *writer, const struct metrics_time *time)
 {
-    fprintf(out, " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", time->wall_ns, time->cpu_ns,
-            time->user_ns, time->sys_ns);
+    for (int kind = 0; kind < TIME_KINDS; kind++)
+        if (profile_knows_time(writer->profile, kind))
+            fprintf(writer->out, " %" PRId64, metrics_time_get(time, kind));
+    fputc('\n', writer->out);
 }
 
-static void print_cost(FILE *out, int64_t line, const struct metrics_time *time)
+static void print_cost(const struct writer *writer, int64_t line, const struct metrics_time *time)
 {
-    fprintf(out, "%" PRId64, line);
-    print_time(out, time);
+    fprintf(writer->out, "%" PRId64, line);
+    print_time(writer, time);
 }
 
 static int by_caller(const void *a, const void *b)
@@ -81,21 +83,28 @@ static void print_calls(const struct writer *writer, const struct view *view)
          * caller's own. */
         int64_t target = print_function(writer, edge->callee, true);
         fprintf(writer->out, "calls=%" PRId64 " %" PRId64 "\n", MAX(edge->calls, 1), target);
-        print_cost(writer->out, line, &edge->of_callee);
+        print_cost(writer, line, &edge->of_callee);
     }
 }
 
-static void print_header(const struct view *view, const struct metrics_row *total)
+static void print_header(const struct writer *writer, const struct metrics_row *total)
 {
-    g_autofree char *command = terminal_escape(profile_run_at(view->profile, 0)->command);
-    fprintf(view->out,
+    g_autofree char *command = terminal_escape(profile_run_at(writer->profile, 0)->command);
+    g_autoptr(GString) events = g_string_new(NULL);
+    fprintf(writer->out,
             "# callgrind format\nversion: 1\ncreator: calltime " CALLTIME_VERSION "\ncmd: %s\n"
-            "positions: line\n"
-            "event: Wall : Elapsed time (ns)\nevent: Cpu : CPU time (ns)\n"
-            "event: User : User time (ns)\nevent: Sys : System time (ns)\n"
-            "events: Wall Cpu User Sys\nsummary:",
+            "positions: line\n",
             command);
-    print_time(view->out, &total->exclusive);
+    for (int kind = 0; kind < TIME_KINDS; kind++) {
+        if (!profile_knows_time(writer->profile, kind))
+            continue;
+        g_autofree char *event = g_strdup(time_descriptions[kind].name);
+        event[0] = g_ascii_toupper(event[0]);
+        fprintf(writer->out, "event: %s : %s (ns)\n", event, time_descriptions[kind].title);
+        g_string_append_printf(events, " %s", event);
+    }
+    fprintf(writer->out, "events:%s\nsummary:", events->str);
+    print_time(writer, &total->exclusive);
 }
 
 void export_callgrind(const struct view *view)
@@ -107,11 +116,11 @@ void export_callgrind(const struct view *view)
     g_autoptr(GHashTable) functions = g_hash_table_new(g_str_hash, g_str_equal);
     struct writer writer = {view->profile, view->out, names, objects, files, functions};
 
-    print_header(view, &metrics->total);
+    print_header(&writer, &metrics->total);
     for (guint i = 0; i < metrics->rows->len; i++) {
         const struct metrics_row *row = metrics_row_at(metrics, i);
         fputc('\n', view->out);
-        print_cost(view->out, print_function(&writer, row->function, false), &row->exclusive);
+        print_cost(&writer, print_function(&writer, row->function, false), &row->exclusive);
     }
     print_calls(&writer, view);
 }

@@ -61,6 +61,13 @@ static Pprof__Measure make_measure(struct writer *writer, const char *name, cons
     return measure;
 }
 
+static void write_measure(struct writer *writer, const char *name, const char *unit)
+{
+    Pprof__Measure measure = make_measure(writer, name, unit);
+    write_part(writer,
+               (Pprof__Profile){.n_measures = 1, .measures = &(Pprof__Measure *){&measure}});
+}
+
 static void write_comment(struct writer *writer, const char *text)
 {
     int64_t comment = add_string(writer, text);
@@ -70,13 +77,11 @@ static void write_comment(struct writer *writer, const char *text)
 /* The measures are in the order of a sample's values. */
 static void write_header(struct writer *writer)
 {
-    static const char *const measures[] = {"calls", "wall", "cpu", "user", "sys"};
     const struct profile *profile = writer->view->profile;
-    for (size_t i = 0; i < G_N_ELEMENTS(measures); i++) {
-        Pprof__Measure measure = make_measure(writer, measures[i], i ? "nanoseconds" : "count");
-        write_part(writer,
-                   (Pprof__Profile){.n_measures = 1, .measures = &(Pprof__Measure *){&measure}});
-    }
+    write_measure(writer, "calls", "count");
+    for (int kind = 0; kind < TIME_KINDS; kind++)
+        if (profile_knows_time(profile, kind))
+            write_measure(writer, time_descriptions[kind].name, "nanoseconds");
     int64_t duration_ns = 0;
     for (guint i = 0; i < profile->runs->len; i++)
         duration_ns += MAX(profile_run_at(profile, i)->elapsed_ns, 0);
@@ -195,12 +200,15 @@ static void write_sample(struct writer *writer, uint32_t index, GArray *stack, G
         g_array_append_val(stack, location);
     }
     struct metrics_time time = metrics_time_of(context);
-    int64_t values[] = {MAX(context->calls, 0), time.wall_ns, time.cpu_ns, time.user_ns,
-                        time.sys_ns};
+    int64_t values[1 + TIME_KINDS] = {MAX(context->calls, 0)};
+    size_t value_count = 1;
+    for (int kind = 0; kind < TIME_KINDS; kind++)
+        if (profile_knows_time(profile, kind))
+            values[value_count++] = metrics_time_get(&time, kind);
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_locations = stack->len;
     sample.locations = (uint64_t *)stack->data;
-    sample.n_values = G_N_ELEMENTS(values);
+    sample.n_values = value_count;
     sample.values = values;
     sample.n_labels = labels->len;
     sample.labels = (Pprof__Label **)labels->pdata;

@@ -11,16 +11,14 @@ enum {
 
 struct report_row {
     struct metrics_row metrics;
-    double shares[COLUMNS]; /* of <Total>, for the columns in `share_keys` */
+    double shares[COLUMNS]; /* of <Total>, for the columns that have one */
 };
 
-static const char *const share_keys[COLUMNS] = {
-    [COLUMN_CALLS] = "calls_pct",         [COLUMN_WALL_EXCL] = "wall_excl_pct",
-    [COLUMN_WALL_INCL] = "wall_incl_pct", [COLUMN_CPU_EXCL] = "cpu_excl_pct",
-    [COLUMN_CPU_INCL] = "cpu_incl_pct",   [COLUMN_USER_EXCL] = "user_excl_pct",
-    [COLUMN_USER_INCL] = "user_incl_pct", [COLUMN_SYS_EXCL] = "sys_excl_pct",
-    [COLUMN_SYS_INCL] = "sys_incl_pct",   [COLUMN_INSTRUCTIONS] = "instructions_pct",
-};
+/* Whether the rows add up to <Total>, or each is a part of it. */
+static bool has_share(enum column_id id)
+{
+    return id == COLUMN_CALLS || id == COLUMN_INSTRUCTIONS || column_is_summed_time(id);
+}
 
 struct layout {
     struct table *table;
@@ -30,11 +28,11 @@ struct layout {
 
 static void add_share(struct layout *layout, enum column_id id, enum table_flags flags)
 {
-    struct column share = {.key = share_keys[id],
+    struct column share = {.key = column_percent_key(&columns[id]),
                            .title = "%",
                            .kind = COLUMN_PERCENT,
                            .offset = offsetof(struct report_row, shares) + id * sizeof(double)};
-    if (share.key)
+    if (has_share(id))
         table_add_column(layout->table, &share, flags);
 }
 
@@ -42,7 +40,7 @@ static enum table_flags flags_of(enum column_id id)
 {
     if (column_is_text(&columns[id]))
         return TABLE_ELASTIC;
-    return columns[id].kind == COLUMN_TIME && share_keys[id] ? TABLE_ESTIMABLE : TABLE_FIXED;
+    return column_is_summed_time(id) ? TABLE_ESTIMABLE : TABLE_FIXED;
 }
 
 /* The column that the rows are sorted by is always there, with its percentage. */
@@ -123,7 +121,7 @@ static void add_row(struct table *table, const struct metrics_row *metrics, cons
     struct report_row row = {.metrics = *metrics};
     row.metrics.name = name;
     for (int id = 0; id < COLUMNS; id++)
-        if (share_keys[id])
+        if (has_share(id))
             row.shares[id] = units_share(column_number(&columns[id], metrics),
                                          column_number(&columns[id], total));
     table_add_row(table, &row, metrics == total ? TERMINAL_CYAN : TERMINAL_PLAIN);

@@ -9,6 +9,8 @@ enum {
     USUAL_CONSTRUCTORS = 3
 };
 
+#define UNKNOWN_TIME(...) PROFILE_UNKNOWN,
+
 struct startup_row {
     struct metrics_row metrics; /* with the time as inclusive time */
     double share;
@@ -119,10 +121,10 @@ void view_startup(const struct view *view)
             .metrics = {.type = "before-main",
                         .name = "<Before main>",
                         .calls = startup->process_count,
-                        .inclusive = {startup->before_main_ns, PROFILE_UNKNOWN, PROFILE_UNKNOWN,
-                                      PROFILE_UNKNOWN}},
+                        .inclusive = {FOR_EACH_TIME(UNKNOWN_TIME)}},
             .share = NAN,
         };
+        row.metrics.inclusive.wall_ns = startup->before_main_ns;
         table_add_row(printer.table, &row, TERMINAL_PLAIN);
     }
     table_finish(printer.table);

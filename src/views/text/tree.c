@@ -43,7 +43,7 @@ static struct table *start_table(const struct view *view)
     }
     for (size_t i = 0; i < G_N_ELEMENTS(place_columns); i++)
         table_add_column(table, &place_columns[i], TABLE_FIXED);
-    for (int id = COLUMN_TYPE; id <= COLUMN_SYS_INCL; id++)
+    for (int id = COLUMN_TYPE; id <= COLUMN_CALLS || column_is_summed_time(id); id++)
         table_add_column(table, &columns[id], TABLE_FIXED);
     table_add_column(table, &share, TABLE_FIXED);
     table_add_column(table, &columns[COLUMN_ESTIMATED], TABLE_FIXED);
@@ -55,8 +55,7 @@ struct candidate {
     uint32_t node;
 };
 
-/* No child weighs more than its parent or comes before it, so any prefix of this order is a tree.
- */
+/* No child outweighs its parent or comes before it, so any prefix of this order is a tree. */
 static int heaviest_first(const void *a, const void *b)
 {
     const struct candidate *first = a, *second = b;
@@ -123,6 +122,7 @@ static struct tree_row make_row(const struct view *view, const struct merged_tre
     row.metrics.calls = node->calls;
     row.metrics.exclusive = node->exclusive;
     row.metrics.inclusive = node->inclusive;
+    metrics_mark_unknown_times(view->profile, &row.metrics);
     return row;
 }
 
