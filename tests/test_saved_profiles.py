@@ -44,7 +44,8 @@ def test_json(then):
 
 def test_csv(then):
     for command in (f"{view} --top 0 --format csv" for view in VIEWS):
-        old, new = (list(csv.DictReader(io.StringIO(text))) for text in (then[command], now(command)))
+        old, new = (list(csv.DictReader(io.StringIO(csv_text)))
+                    for csv_text in (then[command], now(command)))
         assert_rows_kept(old, new, command)
 
 

@@ -9,7 +9,9 @@
 
 #include <sqlite3.h>
 
-#include "profile/profile.h"
+#include "profile/constants.h"
+
+struct profile;
 
 struct listings_file {
     const char *path; /* as the compiler or the runtime knew it */

@@ -5,6 +5,8 @@
  */
 #include "profile/listings.h"
 
+#include "profile/profile.h"
+
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 G_STATIC_ASSERT(sizeof(struct listings_row) == 16 && sizeof(struct listings_inlining) == 16);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profile/listings.h"
+#include "profile/profile.h"
 
 /* What is known of one function, by one pass over the profile. */
 struct lister_function {
