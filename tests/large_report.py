@@ -9,7 +9,7 @@ import random
 import sys
 from pathlib import Path
 
-from browser import Browser
+from browser import Chromium
 from profiles import Profile
 
 MODULES, THREADS, ROUNDS = 60, 8, 3
@@ -43,12 +43,12 @@ def seconds_to_open(browser, report, page):
 
 
 def print_times(report):
-    browser = Browser()
+    browser = Chromium()
     try:
         print(json.dumps({page: min(seconds_to_open(browser, report, page) for _ in range(ROUNDS))
                           for page in ["", "functions", "function/0", "flame", "tree"]}))
     finally:
-        browser.driver.quit()
+        browser.quit()
 
 
 if __name__ == "__main__":

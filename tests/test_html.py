@@ -1,6 +1,7 @@
 """The HTML report, in a real browser."""
 import base64
 import json
+import os
 import re
 import shutil
 import zlib
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from selenium.webdriver import Keys
 
-from browser import Browser
+from browser import BROWSERS
 from harness import PROGRAMS, Recording, build, calltime
 from profiles import Profile, refusal, sample
 
@@ -52,17 +53,30 @@ def report(recording):
     return write_report(recording.path)
 
 
+def in_firefox_too(test):
+    test.browsers = list(BROWSERS)
+    return test
+
+
+def pytest_generate_tests(metafunc):
+    """CALLTIME_TEST_BROWSER=firefox runs every test there. Only one browser runs at a time."""
+    if "running" in metafunc.fixturenames:
+        only = os.environ.get("CALLTIME_TEST_BROWSER")
+        names = [only] if only else getattr(metafunc.function, "browsers", ["chromium"])
+        metafunc.parametrize("running", names, indirect=True, scope="module")
+
+
 @pytest.fixture(scope="module")
-def chromium():
-    browser = Browser()
+def running(request):
+    browser = BROWSERS[request.param]()
     yield browser
-    browser.driver.quit()
+    browser.quit()
 
 
 @pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.complaints() == []
+def browser(running):
+    yield running
+    assert running.complaints() == []
 
 
 @pytest.mark.sanitized
@@ -128,7 +142,7 @@ def test_every_column_sorts_both_ways(browser, report):
     assert {"calls", "wall_incl_ns", "user_excl_ns", "sys_incl_ns", "p99_ns"} <= set(keys)
     for key in keys:
         for falling in (True, False):
-            browser.script("arguments[0].click()", browser.find(f"#sort-{key}"))
+            browser.each(f"#sort-{key}", "each.click()")
             browser.settle()
             ids = browser.each(NAMES, "Number(each.hash.split('/')[2])")
             values = [functions["metrics"][key][i] for i in ids]
@@ -236,8 +250,7 @@ def test_flame_graph(browser, recording, report):
     browser.back()
     browser.click(".switch a", "CPU")
     assert frame_share(browser, "nap") < 0.02 and frame_share(browser, "spin") > 0.8
-    browser.find(f"#thread option[value='{1 - main_thread(report)}']").click()
-    browser.settle()
+    browser.click(f"#thread option[value='{1 - main_thread(report)}']")
     assert frame_share(browser, "main") == 0 and frame_share(browser, "worker") > 0.9
 
 
@@ -295,11 +308,11 @@ def test_keys_of_every_page(browser, report):
     browser.press(Keys.ENTER, "]")
     assert (browser.text("h1"), browser.address.split("/")[2]) == (first, "callers")
     browser.press("?")
-    assert browser.find("dialog").is_displayed()
+    assert browser.in_view("dialog")
     browser.press(Keys.ESCAPE)
 
     def background():
-        return browser.find("body").value_of_css_property("background-color")
+        return browser.each("body", "getComputedStyle(each).backgroundColor")
 
     light = background()
     browser.press("t")
