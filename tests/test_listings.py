@@ -105,6 +105,13 @@ def test_instructions_and_lines_agree_with_binutils(compiler, flags):
     assert [row["line"] for row in placed] == [int(n) for n in re.findall(r":(\d+)", answers)]
 
 
+def test_time_goes_to_the_instruction_that_was_slow():
+    Recording(make(source="stalls.c"))
+    for function, word in ("chase", "miss"), ("divide", "division"), ("touch", "fault"):
+        hottest = max(rows("source", function), key=lambda row: row["cpu_ns"] or 0)
+        assert hottest["line"] == line_of(word, "stalls.c"), text("disasm", function)
+
+
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_split_dwarf_gives_inlining(compiler):
     Recording(make("-gsplit-dwarf", compiler=compiler))
@@ -282,6 +289,16 @@ def test_remarks_beside_the_build(compiler):
     assert re.search("passed: .*nlin.*", line("churn", "hot")["remarks"])
     listing = text("source", "scale")
     assert re.search(r"@vector \*/\n +\^ passed: ", listing) and "build with" not in listing
+
+
+def test_a_loop_that_still_loops_is_not_said_to_be_gone():
+    def with_doubles(source):
+        return source.replace(b"float from", b"double from")
+
+    Recording(make("-O3", RECORD, edit=with_doubles))
+    remarks = line("scale", "vector")["remarks"]
+    assert "loop vectorized" in remarks and "left over was unrolled" in remarks
+    assert "never loops" not in remarks and "completely unrolled" not in remarks
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)

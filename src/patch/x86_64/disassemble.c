@@ -114,6 +114,35 @@ static const char *kind_of(const ZydisDecodedInstruction *instruction,
     }
 }
 
+static unsigned traits_of(const ZydisDecodedInstruction *instruction,
+                          const ZydisDecodedOperand *operands, const char *kind)
+{
+    static const char *const slow_kinds[] = {"call", "float", "vector", "string", "system", NULL};
+    ZydisInstructionCategory category = instruction->meta.category;
+    ZydisMnemonic mnemonic = instruction->mnemonic;
+    unsigned traits = 0;
+    if (category != ZYDIS_CATEGORY_UNCOND_BR && category != ZYDIS_CATEGORY_RET &&
+        mnemonic != ZYDIS_MNEMONIC_UD2)
+        traits |= DISASSEMBLY_FALLS_THROUGH;
+    if (instruction->raw.imm[0].is_relative && category != ZYDIS_CATEGORY_CALL)
+        traits |= DISASSEMBLY_JUMPS;
+    /* The operands of `lea` and of a long `nop` have the form of an address, and are not read. */
+    for (unsigned i = 0; i < instruction->operand_count_visible; i++)
+        if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY && mnemonic != ZYDIS_MNEMONIC_LEA &&
+            mnemonic != ZYDIS_MNEMONIC_NOP)
+            traits |= DISASSEMBLY_ACCESSES_MEMORY | DISASSEMBLY_SLOW;
+    if (mnemonic == ZYDIS_MNEMONIC_DIV || mnemonic == ZYDIS_MNEMONIC_IDIV ||
+        mnemonic == ZYDIS_MNEMONIC_PAUSE || mnemonic == ZYDIS_MNEMONIC_MFENCE ||
+        g_strv_contains(slow_kinds, kind))
+        traits |= DISASSEMBLY_SLOW;
+    if (instruction->attributes &
+        (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
+        traits |= DISASSEMBLY_INTERRUPTIBLE;
+    if (mnemonic == ZYDIS_MNEMONIC_CMP || mnemonic == ZYDIS_MNEMONIC_TEST)
+        traits |= DISASSEMBLY_COMPARES;
+    return traits;
+}
+
 /* Conditions have several names. Compilers and binutils write `ja` where Zydis writes `jnbe`. */
 static void rename_condition(char *text)
 {
@@ -152,8 +181,8 @@ void disassemble(const uint8_t *bytes, size_t size, uint64_t address, struct dis
         .size = instruction.length,
         .kind = kind_of(&instruction, operands),
         .target = target_of(&instruction, address),
-        .branches = instruction.raw.imm[0].is_relative,
     };
+    result->traits = traits_of(&instruction, operands, result->kind);
     ZydisFormatterFormatInstruction(g_once(&formatter, new_formatter, NULL), &instruction, operands,
                                     instruction.operand_count_visible, result->text,
                                     sizeof result->text, address, NULL);

@@ -80,7 +80,7 @@ static void name_target(struct decoder *decoder, struct listing_instruction *ins
     instruction->target_name = lister_text(lister, name);
     if (name && (g_str_has_suffix(name, "@plt") || g_str_has_suffix(name, "@got"))) {
         g_autofree char *import = g_strndup(name, strlen(name) - strlen("@plt"));
-        instruction->target_function = lister_function_named(lister, import);
+        instruction->target_function = lister_import(lister, module, import);
     }
 }
 
@@ -130,6 +130,8 @@ static void decode_part(struct decoder *decoder, const struct listings_part *par
             .bytes = bytes + at,
             .text = g_string_chunk_insert_const(decoder->lister->strings, decoded.text),
             .kind = decoded.kind,
+            .traits = decoded.traits,
+            .jumps_to = PROFILE_NONE,
             .target = decoded.target,
             .target_function = PROFILE_NONE,
             .executed = PROFILE_UNKNOWN,
@@ -138,6 +140,21 @@ static void decode_part(struct decoder *decoder, const struct listings_part *par
             .starts_part = cold && at == 0,
         };
         add_instruction(decoder, instruction, origin);
+    }
+}
+
+static void link_jumps(struct listing *listing)
+{
+    g_autoptr(GHashTable) indexes = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (unsigned i = 0; i < listing->instructions->len; i++)
+        g_hash_table_insert(indexes, &listing_instruction_at(listing, i)->address,
+                            GUINT_TO_POINTER(i));
+    for (unsigned i = 0; i < listing->instructions->len; i++) {
+        struct listing_instruction *instruction = listing_instruction_at(listing, i);
+        void *index;
+        if (instruction->traits & DISASSEMBLY_JUMPS &&
+            g_hash_table_lookup_extended(indexes, &instruction->target, NULL, &index))
+            instruction->jumps_to = GPOINTER_TO_UINT(index);
     }
 }
 
@@ -276,8 +293,10 @@ GArray *listing_add_code(struct lister *lister, struct listing *listing,
         decode_part(&decoder, listings_part_at(kept, i), i > 0);
     for (unsigned i = 0; i < listing->instructions->len; i++)
         measure(lister, &lister->functions[listing->function], listing_instruction_at(listing, i));
-    share_time(listing);
+    link_jumps(listing);
     total_counts(listing);
+    listing_correct_skid(lister, listing);
+    share_time(listing);
     mark_hot(listing);
     trim(listing);
     return decoder.origins;

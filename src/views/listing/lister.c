@@ -37,6 +37,7 @@ static void total_functions(struct lister *lister)
         struct lister_function *function = &lister->functions[context->function];
         function->calls = metrics_add_known(function->calls, context->calls);
         function->cpu_ns += metrics_time_of(context).cpu_ns;
+        function->sys_ns += metrics_time_of(context).sys_ns;
     }
     for (unsigned i = 0; i < profile->instructions->len; i++) {
         const struct profile_instruction *instruction = profile_instruction_at(profile, i);
@@ -69,6 +70,29 @@ static void index_function(struct lister *lister, uint32_t index)
     g_array_append_val(lister->definitions[kept->file], index);
 }
 
+/*
+ * Several modules may define one name: the dynamic loader has a memcpy of its own. The calls that a
+ * module made tell which of them its import was bound to.
+ */
+static void index_imports(struct lister *lister)
+{
+    const struct profile *profile = lister->profile;
+    for (unsigned i = 0; i < profile->contexts->len; i++) {
+        const struct profile_context *context = profile_context_at(profile, i);
+        if (context->parent == PROFILE_NONE)
+            continue;
+        uint32_t caller = profile_context_at(profile, context->parent)->function;
+        uint32_t module = profile_function_at(profile, caller)->module;
+        const struct profile_function *callee = profile_function_at(profile, context->function);
+        if (callee->module == module || callee->type != PROFILE_FUNC)
+            continue;
+        if (!lister->imports[module])
+            lister->imports[module] = g_hash_table_new(g_str_hash, g_str_equal);
+        g_hash_table_insert(lister->imports[module], (char *)callee->name,
+                            GUINT_TO_POINTER(context->function));
+    }
+}
+
 struct lister *lister_new(const struct profile *profile)
 {
     struct listings *none = profile->listings ? NULL : listings_new();
@@ -81,11 +105,13 @@ struct lister *lister_new(const struct profile *profile)
         .functions = g_new0(struct lister_function, profile->functions->len),
         .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)),
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+        .imports = g_new0(GHashTable *, profile->modules->len),
         .lines = g_new0(GPtrArray *, listings->files->len),
         .definitions = g_new0(GArray *, listings->files->len),
         .strings = g_string_chunk_new(1 << 16),
     };
     total_functions(lister);
+    index_imports(lister);
     for (uint32_t i = 0; i < profile->functions->len; i++)
         index_function(lister, i);
     g_array_sort(lister->entries, compare_entries);
@@ -98,6 +124,9 @@ void lister_free(struct lister *lister)
         g_clear_pointer(&lister->lines[i], g_ptr_array_unref);
         g_clear_pointer(&lister->definitions[i], g_array_unref);
     }
+    for (unsigned i = 0; i < lister->profile->modules->len; i++)
+        g_clear_pointer(&lister->imports[i], g_hash_table_unref);
+    g_free(lister->imports);
     listings_free(lister->no_listings);
     g_free(lister->functions);
     g_array_unref(lister->entries);
@@ -122,10 +151,12 @@ uint32_t lister_function_at(const struct lister *lister, uint32_t module, uint64
     return g_array_index(lister->entries, struct entry, index).function;
 }
 
-uint32_t lister_function_named(const struct lister *lister, const char *name)
+uint32_t lister_import(const struct lister *lister, uint32_t module, const char *name)
 {
     void *function;
-    if (!g_hash_table_lookup_extended(lister->by_name, name, NULL, &function))
+    GHashTable *called = lister->imports[module];
+    if (!(called && g_hash_table_lookup_extended(called, name, NULL, &function)) &&
+        !g_hash_table_lookup_extended(lister->by_name, name, NULL, &function))
         return PROFILE_NONE;
     return GPOINTER_TO_UINT(function);
 }

@@ -9,7 +9,7 @@
 
 /* What is known of one function, by one pass over the profile. */
 struct lister_function {
-    int64_t calls, cpu_ns, samples;
+    int64_t calls, cpu_ns, sys_ns, samples;
     uint32_t first_instruction, instruction_count;
 };
 
@@ -20,6 +20,7 @@ typedef struct lister {
     struct lister_function *functions;
     GArray *entries;      /* native functions, by module, then address */
     GHashTable *by_name;  /* native functions, PROFILE_NONE where two have one name */
+    GHashTable **imports; /* for each module, by name, what it called in other modules; or NULL */
     GPtrArray **lines;    /* of each file, once they are asked for */
     GArray **definitions; /* for each file, the managed functions in it, or NULL */
     GStringChunk *strings;
@@ -45,4 +46,5 @@ const char *lister_printf(struct lister *lister, const char *format, ...) G_GNUC
 
 /* The native function whose entry part holds an address, or PROFILE_NONE. */
 uint32_t lister_function_at(const struct lister *lister, uint32_t module, uint64_t address);
-uint32_t lister_function_named(const struct lister *lister, const char *name);
+/* The function that a module reaches by importing a name, or PROFILE_NONE. */
+uint32_t lister_import(const struct lister *lister, uint32_t module, const char *name);

@@ -15,6 +15,8 @@ struct listing_instruction {
     const uint8_t *bytes;
     const char *text;         /* "jne 0x1180" */
     const char *kind;         /* its class in the instruction mix */
+    unsigned traits;          /* enum disassembly_traits */
+    uint32_t jumps_to;        /* the index of the instruction that it jumps to, or PROFILE_NONE */
     uint64_t target;          /* of a branch, a call or an operand relative to the code, or 0 */
     const char *target_name;  /* "main+0x20", "puts@plt", or NULL */
     uint32_t target_function; /* the profile's function that it leads to, this one included */
@@ -33,19 +35,21 @@ struct listing_remark {
     const char *kind; /* "passed", "missed" or "analysis" */
     const char *pass; /* the compiler's name for the pass; inlining found in DWARF is "inline" */
     const char *text;
+    bool inlined; /* it says no more than that a call was inlined */
 };
 
 struct listing_line {
     uint32_t number;     /* ascending in a section, with gaps where code is far apart */
     const char *text;    /* NULL if the source is missing */
-    uint64_t address;    /* of its first instruction, or 0 if it has no code */
+    uint64_t address;    /* of its hottest instruction, or 0 if it has no code */
     int64_t samples;     /* these two include the code that was inlined at this line */
     int64_t cpu_ns;      /* managed: the exclusive time of the methods that start here */
     int64_t self_cpu_ns; /* without inlined code: over all sections these add up to the function */
     int64_t executed;    /* the count of its most executed instruction; managed: calls */
     int64_t instructions;
     uint32_t function; /* managed: the costliest method that starts here, or PROFILE_NONE */
-    GArray *remarks;   /* struct listing_remark, or NULL */
+    GArray *remarks;   /* struct listing_remark, what was missed first; or NULL */
+    bool loops;        /* one of its own instructions is a branch backwards */
     bool hot;
     bool trimmed;
 };

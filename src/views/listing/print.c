@@ -70,17 +70,13 @@ static void print_cut(const struct margin *margin, unsigned *count, const char *
 
 static void print_remarks(const struct margin *margin, const GArray *remarks, int indent)
 {
-    unsigned count = remarks ? remarks->len : 0, shown = 0;
-    /* What the compiler did comes before what it did not do. */
-    for (int passed = 1; passed >= 0; passed--) {
-        for (unsigned i = 0; i < count && (margin->printer->full || shown < MAX_REMARKS); i++) {
-            struct listing_remark remark = g_array_index(remarks, struct listing_remark, i);
-            if (passed != (remark.kind == listings_remark_kinds[LISTINGS_PASSED]))
-                continue;
-            say(margin, passed ? TERMINAL_GREEN : TERMINAL_YELLOW, "%*s^ %s: %s [%s]\n",
-                width_of(margin) + indent, "", remark.kind, remark.text, remark.pass);
-            shown++;
-        }
+    unsigned count = remarks ? remarks->len : 0;
+    unsigned shown = margin->printer->full ? count : MIN(count, MAX_REMARKS);
+    for (unsigned i = 0; i < shown; i++) {
+        struct listing_remark remark = g_array_index(remarks, struct listing_remark, i);
+        bool passed = remark.kind == listings_remark_kinds[LISTINGS_PASSED];
+        say(margin, passed ? TERMINAL_GREEN : TERMINAL_YELLOW, "%*s^ %s: %s [%s]\n",
+            width_of(margin) + indent, "", remark.kind, remark.text, remark.pass);
     }
     count -= shown;
     print_cut(margin, &count, "more remark");

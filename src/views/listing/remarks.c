@@ -89,10 +89,57 @@ static void add_recorded(const struct commentary *commentary, const struct listi
             (section->inlined && !remark->symbol) ||
             (relevance == OF_ANOTHER && (section->inlined || named)))
             continue;
-        add_remark(line, (struct listing_remark){listings_remark_kinds[remark->kind],
-                                                 lister_text(commentary->lister, remark->pass),
-                                                 lister_text(commentary->lister, remark->text)});
+        add_remark(line, (struct listing_remark){
+                             .kind = listings_remark_kinds[remark->kind],
+                             .pass = lister_text(commentary->lister, remark->pass),
+                             .text = lister_text(commentary->lister, remark->text),
+                             .inlined = remark->kind == LISTINGS_PASSED &&
+                                        g_str_has_suffix(remark->pass, "inline"),
+                         });
     }
+}
+
+/*
+ * GCC copies a loop when it vectorises or versions it, and its remarks on every copy name the same
+ * line. It says "it never loops" of the copy that finishes the last few elements, which reads as if
+ * the loop itself were gone. Where the line still has a loop, the remark says that it is of a copy.
+ */
+static void clarify_unrolling(struct lister *lister, struct listing_line *line)
+{
+    struct listing_remark *remarks = (void *)line->remarks->data;
+    bool vectorized = false;
+    for (unsigned i = 0; i < line->remarks->len; i++)
+        vectorized |= g_str_has_prefix(remarks[i].text, "loop vectorized");
+    if (!line->loops)
+        return;
+    const char *clearer = lister_text(
+        lister, vectorized ? "the copy of the loop for the elements that are left over was unrolled"
+                           : "one copy of the loop was unrolled completely");
+    bool said = false;
+    for (unsigned i = line->remarks->len; i--;) {
+        if (!strstr(remarks[i].text, "it never loops") &&
+            !strstr(remarks[i].text, "iterations completely unrolled"))
+            continue;
+        remarks[i].text = clearer;
+        if (said)
+            g_array_remove_index(line->remarks, i);
+        said = true;
+    }
+}
+
+/* What a programmer can act on comes first, and the routine business of inlining last. */
+static int rank_of(const struct listing_remark *remark)
+{
+    if (g_str_has_suffix(remark->pass, "inline"))
+        return remark->inlined ? 4 : 3;
+    if (remark->kind == listings_remark_kinds[LISTINGS_MISSED])
+        return 0;
+    return remark->kind == listings_remark_kinds[LISTINGS_ANALYSIS] ? 1 : 2;
+}
+
+static int compare_remarks(const void *left, const void *right)
+{
+    return rank_of(left) - rank_of(right);
 }
 
 static int compare_line_with_number(const void *item, const void *key)
@@ -117,8 +164,7 @@ static bool tells_of_inlining(const struct listing_line *line, const char *name)
 {
     for (unsigned i = 0; line->remarks && i < line->remarks->len; i++) {
         struct listing_remark remark = g_array_index(line->remarks, struct listing_remark, i);
-        if (remark.kind == listings_remark_kinds[LISTINGS_PASSED] &&
-            g_str_has_suffix(remark.pass, "inline") && !g_str_has_prefix(remark.text, "inlined ") &&
+        if (remark.inlined && !g_str_has_prefix(remark.text, "inlined ") &&
             strstr(remark.text, name))
             return true;
     }
@@ -136,9 +182,9 @@ static void add_inlinings(struct lister *lister, struct listing *listing,
             find_line(listing, inlining->parent == PROFILE_NONE ? NULL : names[inlining->parent],
                       inlining->call_file, inlining->call_line);
         if (line && !tells_of_inlining(line, names[i]))
-            add_remark(line,
-                       (struct listing_remark){listings_remark_kinds[LISTINGS_PASSED], "inline",
-                                               lister_printf(lister, "inlined %s", names[i])});
+            add_remark(
+                line, (struct listing_remark){listings_remark_kinds[LISTINGS_PASSED], "inline",
+                                              lister_printf(lister, "inlined %s", names[i]), true});
     }
 }
 
@@ -172,8 +218,14 @@ void listing_add_remarks(struct lister *lister, struct listing *listing,
         listing_note(lister, listing, advice(commentary.unit));
     for (unsigned i = 0; i < listing->sections->len; i++) {
         struct listing_section *section = listing_section_at(listing, i);
-        for (unsigned j = 0; j < section->lines->len; j++)
-            add_recorded(&commentary, section, listing_line_at(section, j));
+        for (unsigned j = 0; j < section->lines->len; j++) {
+            struct listing_line *line = listing_line_at(section, j);
+            add_recorded(&commentary, section, line);
+            if (!line->remarks)
+                continue;
+            clarify_unrolling(lister, line);
+            g_array_sort(line->remarks, compare_remarks);
+        }
     }
     add_inlinings(lister, listing, kept);
 }

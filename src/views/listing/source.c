@@ -54,7 +54,8 @@ static void add_up(struct listing *listing, struct listing_line *line, const str
                    size_t count)
 {
     int64_t own_executed = PROFILE_UNKNOWN;
-    line->address = listing_instruction_at(listing, visits[0].instruction)->address;
+    const struct listing_instruction *hottest =
+        listing_instruction_at(listing, visits[0].instruction);
     for (size_t i = 0; i < count; i++) {
         /* A function that is inlined into itself passes one line twice. */
         if (i && visits[i].instruction == visits[i - 1].instruction)
@@ -67,9 +68,15 @@ static void add_up(struct listing *listing, struct listing_line *line, const str
             line->self_cpu_ns, visits[i].innermost ? code->cpu_ns : MIN(code->cpu_ns, 0));
         line->instructions = metrics_add_known(line->instructions, code->executed);
         line->executed = MAX(line->executed, code->executed);
-        if (visits[i].innermost)
-            own_executed = MAX(own_executed, code->executed);
+        if (code->samples > hottest->samples ||
+            (code->samples == hottest->samples && code->executed > hottest->executed))
+            hottest = code;
+        if (!visits[i].innermost)
+            continue;
+        own_executed = MAX(own_executed, code->executed);
+        line->loops |= code->jumps_to <= visits[i].instruction && g_str_equal(code->kind, "branch");
     }
+    line->address = hottest->address;
     /* A loop in inlined code says nothing of how often the line that calls it ran. */
     if (own_executed > 0)
         line->executed = own_executed;

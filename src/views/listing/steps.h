@@ -11,6 +11,7 @@ struct listing_origin {
 /* Returns a struct listing_origin for each instruction. */
 GArray *listing_add_code(struct lister *lister, struct listing *listing,
                          const struct listings_function *kept);
+void listing_correct_skid(const struct lister *lister, struct listing *listing);
 void listing_add_source(struct lister *lister, struct listing *listing,
                         const struct listings_function *kept, GArray *origins);
 void listing_add_remarks(struct lister *lister, struct listing *listing,
