@@ -7,7 +7,8 @@
 static gboolean full;
 
 static const GOptionEntry entries[] = {
-    {"full", 0, 0, G_OPTION_ARG_NONE, &full, "Also show the parts with no time and no counts",
+    {"full", 0, 0, G_OPTION_ARG_NONE, &full,
+     "Also show the parts with no time and no counts, with source from disk if it is unchanged",
      NULL},
     {0},
 };
@@ -25,6 +26,7 @@ int listing_command_run(enum listing_form form, int argc, char **argv, GError **
     if (view_options.functions &&
         !(functions = selection_of_functions(profile, view_options.functions, error)))
         return COMMAND_FAILED;
+    listing_options.whole_source = full && form == LISTING_SOURCE;
     listings_complete(profile, &listing_options);
     struct view view = {.profile = profile,
                         .out = stdout,

@@ -46,5 +46,7 @@ const GOptionEntry listing_search_entries[] = {
 const GOptionEntry listing_capture_entries[] = {
     {"no-source", 0, 0, G_OPTION_ARG_NONE, &listing_options.no_source,
      "Leave source text out of the profile", NULL},
+    {"whole-source", 0, 0, G_OPTION_ARG_NONE, &listing_options.whole_source,
+     "Keep whole source files, and not only the functions that ran", NULL},
     {0},
 };

@@ -8,5 +8,5 @@ extern struct listing_options listing_options;
 
 /* --source-map and --remarks, for record and for views with listings. */
 extern const GOptionEntry listing_search_entries[];
-/* --no-source, for record. */
+/* --no-source and --whole-source, for record. */
 extern const GOptionEntry listing_capture_entries[];

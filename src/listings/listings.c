@@ -6,10 +6,11 @@
  * therefore reads only the functions that ran, and only those units of the DWARF that hold them.
  * Each native module is read by a thread into listings of its own (module.c), which are then
  * merged. Source text (source.c) and remarks (remarks.c) come last, once it is known which files
- * matter.
+ * matter, and are cut down to the functions that ran (excerpts.c).
  */
 #include "listings/listings.h"
 
+#include "listings/excerpts.h"
 #include "listings/module.h"
 #include "listings/remarks.h"
 #include "listings/source.h"
@@ -153,13 +154,17 @@ void listings_capture(struct profile *profile, const struct listing_options *opt
     place_functions(profile);
     listings_source_capture(profile, options);
     listings_remarks_gather(profile, options, true);
+    if (!options->whole_source)
+        listings_excerpts_cut(profile, NULL);
 }
 
 void listings_complete(struct profile *profile, const struct listing_options *options)
 {
     if (!profile->listings)
         return;
-    listings_source_complete(profile, options);
+    g_autofree bool *replaced = listings_source_complete(profile, options);
+    if (options->source_maps && !options->whole_source)
+        listings_excerpts_cut(profile, replaced);
     if (options->remark_folders)
         listings_remarks_gather(profile, options, false);
 }

@@ -1,7 +1,7 @@
 /* Reads from one native module the code, lines and names that its functions' listings need. */
 #pragma once
 
-#include "listings/listings.h"
+#include "listings/options.h"
 #include "profile/listings.h"
 
 struct listings_job {

@@ -1,10 +1,22 @@
+/*
+ * A recording trusts the paths that it has, since they come from the program that it has just run.
+ *
+ * A view does not: its profile may be someone else's, made to copy a private file into a report. So
+ * a view takes a file only if it lies inside a folder that the user named in a map, once links and
+ * ".." are resolved, or if the profile holds its SHA-256, which its author can only have from the
+ * same text.
+ */
 #include "listings/source.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "profile/listings.h"
 
 #define MAX_SOURCE_MIB 64
+#define MAX_TOTAL_MIB  256 /* of all files, since a profile can name one file many times */
 
 /* Where build tools keep the packages of a Java class, whose source is known as pkg/File.java. */
 static const char *const source_roots[] = {
@@ -56,21 +68,105 @@ static void add_roots(GPtrArray *roots, const char *folder)
     }
 }
 
-/* A relative path may lie under the folder that any map leads to. */
-static GPtrArray *roots_of_maps(char *const *maps)
+struct search {
+    char *const *maps;
+    GPtrArray *roots;   /* the folders that a relative path may be under */
+    GPtrArray *allowed; /* the real paths of the folders that may be read, or NULL for any */
+    int64_t bytes_left;
+};
+
+static struct search start_search(char *const *maps)
 {
-    GPtrArray *roots = g_ptr_array_new_with_free_func(g_free);
+    struct search search = {maps, g_ptr_array_new_with_free_func(g_free), NULL,
+                            MAX_TOTAL_MIB << 20};
     for (char *const *map = maps; map && *map; map++)
-        add_roots(roots, strchr(*map, '=') + 1);
-    return roots;
+        add_roots(search.roots, strchr(*map, '=') + 1);
+    return search;
 }
 
-static GPtrArray *places_of(const char *path, char *const *maps, const GPtrArray *roots)
+static void add_run_roots(struct search *search, const struct profile *profile)
 {
-    GPtrArray *places = listings_source_mapped(path, maps);
-    for (unsigned i = 0; !g_path_is_absolute(path) && i < roots->len; i++)
-        g_ptr_array_add(places, g_build_filename(roots->pdata[i], path, NULL));
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < profile->runs->len; i++) {
+        const char *directory = profile_run_at(profile, i)->directory;
+        if (directory && g_hash_table_add(seen, (char *)directory))
+            add_roots(search->roots, directory);
+    }
+}
+
+static void end_search(struct search *search)
+{
+    g_ptr_array_unref(search->roots);
+    g_clear_pointer(&search->allowed, g_ptr_array_unref);
+}
+
+static void allow_only_mapped_folders(struct search *search)
+{
+    search->allowed = g_ptr_array_new_with_free_func(free);
+    for (char *const *map = search->maps; map && *map; map++) {
+        char *folder = realpath(strchr(*map, '=') + 1, NULL);
+        if (folder)
+            g_ptr_array_add(search->allowed, folder);
+    }
+}
+
+static bool is_allowed(const struct search *search, const char *place)
+{
+    g_autofree char *real = search->allowed ? realpath(place, NULL) : NULL;
+    for (unsigned i = 0; real && i < search->allowed->len; i++)
+        if (path_within(real, search->allowed->pdata[i], strlen(search->allowed->pdata[i])))
+            return true;
+    return !search->allowed;
+}
+
+/* The places that are not allowed are left out, so a view says nothing about what is there. */
+static GPtrArray *places_of(const struct search *search, const char *path)
+{
+    GPtrArray *places = listings_source_mapped(path, search->maps);
+    for (unsigned i = 0; !g_path_is_absolute(path) && i < search->roots->len; i++)
+        g_ptr_array_add(places, g_build_filename(search->roots->pdata[i], path, NULL));
+    if (g_path_is_absolute(path) && !search->allowed)
+        g_ptr_array_add(places, g_strdup(path));
+    for (unsigned i = places->len; i--;)
+        if (!is_allowed(search, places->pdata[i]))
+            g_ptr_array_remove_index(places, i);
     return places;
+}
+
+/* Reads no more than the size that stat gave: some files in /proc have none, and never end. */
+static GBytes *read_bytes(const char *place, size_t size)
+{
+    int fd = open(place, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return NULL;
+    g_autofree char *text = g_malloc(size);
+    size_t done = 0;
+    ssize_t count = 0;
+    while (done < size && (count = read(fd, text + done, size - done)) > 0)
+        done += count;
+    close(fd);
+    return count < 0 ? NULL : g_bytes_new_take(g_steal_pointer(&text), done);
+}
+
+/* On failure, `reason` says why, and is NULL if there is no such file. */
+static GBytes *read_source(struct search *search, const char *place, struct stat *status,
+                           const char **reason)
+{
+    GBytes *text = NULL;
+    if (stat(place, status) != 0) {
+        *reason = errno == ENOENT || errno == ENOTDIR ? NULL : g_strerror(errno);
+    } else if (!S_ISREG(status->st_mode)) {
+        *reason = "it is not an ordinary file";
+    } else if (status->st_size > MAX_SOURCE_MIB << 20) {
+        *reason = "it is larger than " G_STRINGIFY(MAX_SOURCE_MIB) " MiB";
+    } else if (status->st_size > search->bytes_left) {
+        *reason = "the source files have more than " G_STRINGIFY(MAX_TOTAL_MIB) " MiB in all";
+    } else {
+        search->bytes_left -= status->st_size;
+        text = read_bytes(place, status->st_size);
+        *reason = text ? NULL : g_strerror(errno);
+    }
+    return text;
 }
 
 /* What was found in one place. */
@@ -108,26 +204,16 @@ static struct finding judge(const struct listings_file *file, GBytes *text,
         NEWER};
 }
 
-static struct finding look(const struct listings_file *file, const char *place)
+static struct finding look(struct search *search, const struct listings_file *file,
+                           const char *place)
 {
     struct stat status;
-    g_autoptr(GError) error = NULL;
     const char *reason;
-    char *text;
-    size_t size;
-    if (stat(place, &status) != 0) {
-        if (errno == ENOENT || errno == ENOTDIR)
-            return (struct finding){.grade = ABSENT};
-        reason = g_strerror(errno);
-    } else if (!S_ISREG(status.st_mode)) {
-        reason = "it is not an ordinary file";
-    } else if (status.st_size > MAX_SOURCE_MIB << 20) {
-        reason = "it is larger than " G_STRINGIFY(MAX_SOURCE_MIB) " MiB";
-    } else if (g_file_get_contents(place, &text, &size, &error)) {
-        return judge(file, g_bytes_new_take(text, size), &status);
-    } else {
-        reason = error->message;
-    }
+    GBytes *text = read_source(search, place, &status, &reason);
+    if (text)
+        return judge(file, text, &status);
+    if (!reason)
+        return (struct finding){.grade = ABSENT};
     return (struct finding){NULL, g_strdup_printf("%s was not read: %s.", place, reason),
                             UNREADABLE};
 }
@@ -139,11 +225,12 @@ static void clear_finding(struct finding *finding)
 }
 
 /* Takes the first file that is found, unless a checksum shows that a later one is the right one. */
-static struct finding search(const struct listings_file *file, GPtrArray *places)
+static struct finding find(struct search *search, const struct listings_file *file)
 {
+    g_autoptr(GPtrArray) places = places_of(search, file->path);
     struct finding best = {.grade = ABSENT};
     for (unsigned i = 0; i < places->len && best.grade < NEWER; i++) {
-        struct finding found = look(file, places->pdata[i]);
+        struct finding found = look(search, file, places->pdata[i]);
         if (found.grade <= best.grade) {
             clear_finding(&found);
             continue;
@@ -156,49 +243,95 @@ static struct finding search(const struct listings_file *file, GPtrArray *places
 
 static void keep(struct listings *listings, struct listings_file *file, struct finding *finding)
 {
-    g_clear_pointer(&file->text, g_bytes_unref);
-    file->text = g_steal_pointer(&finding->text);
+    g_autofree char *sha256 =
+        finding->text ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, finding->text) : NULL;
+    listings_set_text(file, g_steal_pointer(&finding->text));
+    file->sha256 = listings_intern(listings, sha256);
     file->problem = listings_intern(listings, finding->problem);
 }
 
 void listings_source_capture(struct profile *profile, const struct listing_options *options)
 {
-    g_autoptr(GPtrArray) roots = roots_of_maps(options->source_maps);
-    for (unsigned i = 0; i < profile->runs->len; i++)
-        if (profile_run_at(profile, i)->directory)
-            add_roots(roots, profile_run_at(profile, i)->directory);
-
+    struct search search = start_search(options->source_maps);
+    add_run_roots(&search, profile);
     for (unsigned i = 0; i < profile->listings->files->len; i++) {
         struct listings_file *file = listings_file_at(profile->listings, i);
         struct finding found = {.grade = ABSENT};
-        if (options->no_source) {
+        if (options->no_source)
             found.problem = g_strdup_printf(
                 "%s was left out by --no-source; --source-map OLD=NEW reads it now.", file->path);
-        } else {
-            g_autoptr(GPtrArray) places = places_of(file->path, options->source_maps, roots);
-            if (g_path_is_absolute(file->path))
-                g_ptr_array_add(places, g_strdup(file->path));
-            found = search(file, places);
-        }
+        else
+            found = find(&search, file);
         if (!found.text && !found.problem)
             found.problem = g_strdup_printf(
                 "%s was not found; --source-map OLD=NEW says where it is.", file->path);
         keep(profile->listings, file, &found);
         clear_finding(&found);
     }
+    end_search(&search);
 }
 
-void listings_source_complete(struct profile *profile, const struct listing_options *options)
+/* Replaces a text that is missing, or in doubt, with a better one. */
+static void read_mapped_files(struct listings *listings, char *const *maps, bool *replaced)
 {
-    g_autoptr(GPtrArray) roots = roots_of_maps(options->source_maps);
-    for (unsigned i = 0; options->source_maps && i < profile->listings->files->len; i++) {
-        struct listings_file *file = listings_file_at(profile->listings, i);
+    struct search search = start_search(maps);
+    allow_only_mapped_folders(&search);
+    for (unsigned i = 0; i < listings->files->len; i++) {
+        struct listings_file *file = listings_file_at(listings, i);
         if (!file->problem)
             continue;
-        g_autoptr(GPtrArray) places = places_of(file->path, options->source_maps, roots);
-        struct finding found = search(file, places);
-        if (file->text ? found.grade == MATCHING : found.grade != ABSENT)
-            keep(profile->listings, file, &found);
+        struct finding found = find(&search, file);
+        replaced[i] = file->text ? found.grade == MATCHING : found.grade != ABSENT;
+        if (replaced[i])
+            keep(listings, file, &found);
         clear_finding(&found);
     }
+    end_search(&search);
+}
+
+/* The whole of the file that an excerpt was cut from, or NULL. */
+static GBytes *find_original(struct search *search, const struct listings_file *file)
+{
+    g_autoptr(GPtrArray) places = places_of(search, file->path);
+    for (unsigned i = 0; i < places->len; i++) {
+        struct stat status;
+        const char *reason;
+        g_autoptr(GBytes) text = read_source(search, places->pdata[i], &status, &reason);
+        g_autofree char *sha256 =
+            text ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, text) : NULL;
+        if (text && g_str_equal(sha256, file->sha256))
+            return g_steal_pointer(&text);
+    }
+    return NULL;
+}
+
+static void read_originals(struct profile *profile, char *const *maps, bool *replaced)
+{
+    struct search search = start_search(maps);
+    add_run_roots(&search, profile);
+    for (unsigned i = 0; i < profile->listings->files->len; i++) {
+        struct listings_file *file = listings_file_at(profile->listings, i);
+        GBytes *text = file->excerpt ? find_original(&search, file) : NULL;
+        if (text) {
+            listings_set_text(file, text);
+            replaced[i] = true;
+        } else if (file->excerpt && !file->problem) {
+            g_autofree char *problem = g_strdup_printf(
+                "%s has changed or moved since the recording, so only the functions that ran are "
+                "shown; --source-map OLD=NEW says where a copy is.",
+                file->path);
+            file->problem = listings_intern(profile->listings, problem);
+        }
+    }
+    end_search(&search);
+}
+
+bool *listings_source_complete(struct profile *profile, const struct listing_options *options)
+{
+    bool *replaced = g_new0(bool, profile->listings->files->len + 1);
+    if (options->source_maps)
+        read_mapped_files(profile->listings, options->source_maps, replaced);
+    if (options->whole_source)
+        read_originals(profile, options->source_maps, replaced);
+    return replaced;
 }

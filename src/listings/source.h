@@ -3,13 +3,19 @@
 
 #include <sys/stat.h>
 
-#include "listings/listings.h"
+#include "listings/options.h"
+#include "profile/profile.h"
 
-/* At recording: looks where the maps lead, where each file was built, and under the run's folder.
+/* For a recording: looks where the maps lead, where each file was built, and in the run's folder.
  */
 void listings_source_capture(struct profile *profile, const struct listing_options *options);
-/* In a view: looks only where the maps lead, for the files that are missing or in doubt. */
-void listings_source_complete(struct profile *profile, const struct listing_options *options);
+
+/*
+ * For a view: reads the files that are missing or in doubt from where the maps lead, and with
+ * `whole_source` the rest of each excerpt. Returns for each file whether its text was replaced, in
+ * an array that the caller frees.
+ */
+bool *listings_source_complete(struct profile *profile, const struct listing_options *options);
 
 /* When a file was last written, as the listings' built_unix_ns have it. */
 static inline int64_t listings_source_written(const struct stat *status)

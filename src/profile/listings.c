@@ -9,9 +9,16 @@ static GArray *array_of(size_t size, GDestroyNotify clear)
     return array;
 }
 
+void listings_set_text(struct listings_file *file, GBytes *text)
+{
+    g_clear_pointer(&file->text, g_bytes_unref);
+    g_clear_pointer(&file->excerpt, g_array_unref);
+    file->text = text;
+}
+
 static void clear_file(void *item)
 {
-    g_clear_pointer(&((struct listings_file *)item)->text, g_bytes_unref);
+    listings_set_text(item, NULL);
 }
 
 static void clear_unit(void *item)
@@ -73,6 +80,7 @@ uint32_t listings_add_file(struct listings *listings, struct listings_file file)
 {
     file.path = listings_intern(listings, file.path);
     file.problem = listings_intern(listings, file.problem);
+    file.sha256 = listings_intern(listings, file.sha256);
     file.md5 = listings_intern(listings, file.md5);
     return g_array_append_val(listings->files, file)->len - 1;
 }

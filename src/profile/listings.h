@@ -13,9 +13,16 @@
 
 struct profile;
 
+/* Lines of a source file, which are numbered from 1. */
+struct listings_range {
+    uint32_t first, last;
+};
+
 struct listings_file {
-    const char *path; /* as the compiler or the runtime knew it */
-    GBytes *text;     /* the bytes of the file, or NULL */
+    const char *path;   /* as the compiler or the runtime knew it */
+    GBytes *text;       /* the bytes of the file or of an excerpt (listings_text.h), or NULL */
+    GArray *excerpt;    /* the struct listings_range that `text` holds, or NULL if it holds all */
+    const char *sha256; /* in hexadecimal, of the whole file that `text` is from, or NULL */
     /* Without text, why. With text, why it may not be what was compiled, or NULL. */
     const char *problem;
     const char *md5;       /* in hexadecimal, of what was compiled, or NULL */
@@ -112,7 +119,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(listings_t, listings_free)
 /* A copy that lasts as long as the listings. NULL stays NULL. */
 const char *listings_intern(struct listings *listings, const char *text);
 
-/* These copy the strings that they are given, and take over `text` and `bytes`. */
+/* These copy the strings that they are given, and take over `text`, `excerpt` and `bytes`. */
 uint32_t listings_add_file(struct listings *listings, struct listings_file file);
 uint32_t listings_add_unit(struct listings *listings, struct listings_unit unit);
 void listings_add_remark(struct listings *listings, uint32_t unit, struct listings_remark remark);
@@ -123,6 +130,9 @@ uint32_t listings_add_name(struct listings *listings, const char *name);
 struct listings_function *listings_add_function(struct listings *listings, uint32_t function);
 struct listings_part *listings_add_part(struct listings_function *function, uint64_t address,
                                         GBytes *bytes);
+
+/* Replaces a file's text or excerpt with a whole text, which it takes over, or with none. */
+void listings_set_text(struct listings_file *file, GBytes *text);
 
 /* Orders the targets for listings_target_name, and drops repeats. */
 void listings_sort_targets(struct listings *listings);

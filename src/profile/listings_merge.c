@@ -1,4 +1,5 @@
 #include "profile/listings.h"
+#include "profile/listings_text.h"
 
 struct merge {
     struct listings *into;
@@ -10,9 +11,11 @@ struct merge {
 /* Equal for two files only if they are the same version of the same file. */
 static char *file_identity(const struct listings_file *file)
 {
-    g_autofree char *sum =
-        file->text ? g_compute_checksum_for_bytes(G_CHECKSUM_MD5, file->text) : g_strdup(file->md5);
-    return g_strdup_printf("%s\n%s\n%s", file->path, sum ?: "", file->problem ?: "");
+    g_autofree char *sum = file->excerpt ? g_strconcat("", file->sha256, NULL)
+                           : file->text
+                               ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, file->text)
+                               : g_strconcat("no text ", file->md5, NULL);
+    return g_strdup_printf("%s\n%s\n%s", file->path, sum, file->problem ?: "");
 }
 
 static void merge_files(struct merge *merge)
@@ -30,10 +33,14 @@ static void merge_files(struct merge *merge)
             /* A header is in doubt if it is newer than any module that was built from it. */
             struct listings_file *same = listings_file_at(merge->into, merge->file_map[i]);
             same->built_unix_ns = MIN(same->built_unix_ns, file.built_unix_ns);
+            if (file.text)
+                listings_text_unite(same, &file);
             continue;
         }
         if (file.text)
             g_bytes_ref(file.text);
+        if (file.excerpt)
+            g_array_ref(file.excerpt);
         merge->file_map[i] = listings_add_file(merge->into, file);
     }
 }

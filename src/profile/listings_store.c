@@ -16,6 +16,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 static const char schema[] =
     "CREATE TABLE listing_files (id INTEGER PRIMARY KEY, path TEXT NOT NULL, problem TEXT,"
     " md5 TEXT, built_unix_ns INTEGER NOT NULL, text BLOB);"
+    "CREATE TABLE listing_excerpts (file INTEGER PRIMARY KEY, sha256 TEXT NOT NULL, ranges BLOB);"
     "CREATE TABLE listing_names (id INTEGER PRIMARY KEY, name TEXT NOT NULL);"
     "CREATE TABLE listing_units (id INTEGER PRIMARY KEY, module INTEGER NOT NULL,"
     " name TEXT NOT NULL, directory TEXT NOT NULL, producer TEXT NOT NULL, remarks_from TEXT,"
@@ -146,7 +147,7 @@ static void save_files(struct cursor *row, const struct listings *listings)
 static void load_file(struct cursor *row, struct listings *listings,
                       G_GNUC_UNUSED const struct profile *profile)
 {
-    struct listings_file file;
+    struct listings_file file = {0};
     int64_t id = get_number(row);
     file.path = get_text(row);
     file.problem = get_optional_text(row);
@@ -154,6 +155,33 @@ static void load_file(struct cursor *row, struct listings *listings,
     file.built_unix_ns = get_number(row);
     file.text = skip_null(row) ? NULL : get_bytes(row);
     row->sound &= listings_add_file(listings, file) == id;
+}
+
+static void save_excerpts(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->files->len; i++) {
+        const struct listings_file *file = listings_file_at(listings, i);
+        if (!file->excerpt)
+            continue;
+        put_number(row, i);
+        put_text(row, file->sha256);
+        put_array(row, file->excerpt);
+        end_row(row);
+    }
+}
+
+static void load_excerpt(struct cursor *row, struct listings *listings,
+                         G_GNUC_UNUSED const struct profile *profile)
+{
+    uint32_t index = get_index(row, listings->files);
+    struct listings_file *file = row->sound ? listings_file_at(listings, index) : NULL;
+    if (!file || !file->text || file->excerpt) {
+        row->sound = false;
+        return;
+    }
+    file->sha256 = listings_intern(listings, get_text(row));
+    file->excerpt = g_array_new(FALSE, FALSE, sizeof(struct listings_range));
+    get_array(row, file->excerpt);
 }
 
 static void save_names(struct cursor *row, const struct listings *listings)
@@ -330,14 +358,16 @@ static const struct table {
     const char *values;
     void (*save)(struct cursor *, const struct listings *);
     void (*load)(struct cursor *, struct listings *, const struct profile *);
+    bool optional; /* it came after the first release */
 } tables[] = {
-    {"listing_files", "?,?,?,?,?,?", save_files, load_file},
-    {"listing_names", "?,?", save_names, load_name},
-    {"listing_units", "?,?,?,?,?,?,?,?", save_units, load_unit},
-    {"listing_remarks", "?,?,?,?,?,?,?", save_remarks, load_remark},
-    {"listing_functions", "?,?,?,?,?,?,?", save_functions, load_function},
-    {"listing_parts", "?,?,?,?", save_parts, load_part},
-    {"listing_targets", "?,?,?", save_targets, load_target},
+    {"listing_files", "?,?,?,?,?,?", save_files, load_file, false},
+    {"listing_excerpts", "?,?,?", save_excerpts, load_excerpt, true},
+    {"listing_names", "?,?", save_names, load_name, false},
+    {"listing_units", "?,?,?,?,?,?,?,?", save_units, load_unit, false},
+    {"listing_remarks", "?,?,?,?,?,?,?", save_remarks, load_remark, false},
+    {"listing_functions", "?,?,?,?,?,?,?", save_functions, load_function, false},
+    {"listing_parts", "?,?,?,?", save_parts, load_part, false},
+    {"listing_targets", "?,?,?", save_targets, load_target, false},
 };
 
 static bool fail(sqlite3 *db, GError **error)
@@ -372,6 +402,9 @@ bool listings_save(const struct listings *listings, sqlite3 *db, GError **error)
 static bool load_table(const struct table *table, struct listings *listings, sqlite3 *db,
                        const struct profile *profile, GError **error)
 {
+    if (table->optional && sqlite3_table_column_metadata(db, NULL, table->name, NULL, NULL, NULL,
+                                                         NULL, NULL, NULL) != SQLITE_OK)
+        return true;
     g_autofree char *sql = g_strdup_printf("SELECT * FROM %s ORDER BY rowid", table->name);
     g_autoptr(sqlite3_stmt) statement = NULL;
     if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) != SQLITE_OK)

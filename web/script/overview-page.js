@@ -147,6 +147,7 @@ function runFacts(run) {
     ["Page faults", pair(run.minor_faults, "minor", run.major_faults, "major")],
     ["Switches", pair(run.voluntary_switches, "voluntary", run.involuntary_switches, "forced")],
     ["Recorded by", `calltime ${run.calltime_version ?? ""} ${run.options ?? ""}`],
+    ["This report holds", summary.contents],
   ]);
 }
 

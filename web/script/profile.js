@@ -41,6 +41,7 @@ import { baseName } from "#format.js";
 /**
  * @typedef {object} Summary
  * @property {Run[]} runs
+ * @property {string} contents What the report holds that may be private.
  * @property {string[]} notes
  * @property {{pid: number, name: string | null, runtime: string | null}[]} processes
  * @property {(Times & {process: number, tid: number, name: string | null, count: number})[]} threads

@@ -11,6 +11,8 @@ static const char *output = "calltime.html";
 static const GOptionEntry entries[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "Write the report here, or to standard output for - (default: calltime.html)", "FILE"},
+    {"whole-source", 0, 0, G_OPTION_ARG_NONE, &listing_options.whole_source,
+     "Add the rest of each source file, from disk if it is unchanged", NULL},
     {0},
 };
 

@@ -1,6 +1,6 @@
 #include "views/html/data.h"
 
-#include "profile/listings.h"
+#include "profile/listings_text.h"
 #include "profile/startup.h"
 #include "segment/histogram.h"
 #include "views/columns.h"
@@ -53,6 +53,9 @@ static void add_runs(json_t *summary, const struct profile *profile)
     json_t *runs = add_list(summary, "runs");
     for (guint i = 0; i < profile->runs->len; i++)
         json_array_append_new(runs, run_json(profile_run_at(profile, i)));
+
+    g_autofree char *contents = listings_text_describe(profile->listings);
+    json_object_set_new(summary, "contents", json_string(contents));
 
     json_t *notes = add_list(summary, "notes");
     for (guint i = 0; i < profile->notes->len; i++)

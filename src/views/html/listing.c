@@ -71,7 +71,7 @@ static json_t *refer_to_file(struct html_listings *listings, const struct listin
     struct lister *lister = listings->lister;
     json_t *text = json_array();
     for (uint32_t line = 1, count = lister_line_count(lister, file); line <= count; line++)
-        json_array_append_new(text, json_string(lister_line(lister, file, line)));
+        json_array_append_new(text, json_string(lister_line(lister, file, line) ?: ""));
     json_t *block = json_pack("{ss so so}", "path", lister_path(lister, file), "text", text,
                               "lines", whole_file_json(lister, listing));
     html_write_block(listings->out, block, "file-%u", file);

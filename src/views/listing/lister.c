@@ -1,10 +1,10 @@
 #include "views/listing/lister.h"
 
+#include "profile/listings_text.h"
 #include "profile/metrics.h"
 #include "views/terminal.h"
 
-#define TAB_WIDTH       8
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define TAB_WIDTH 8
 
 struct entry {
     uint32_t module, function;
@@ -209,26 +209,19 @@ static void append_shown(GString *shown, const char *start, const char *end)
     }
 }
 
-/* Lines end as compilers count them: at LF, CRLF or a lone CR. */
-static GPtrArray *split_lines(struct lister *lister, GBytes *text)
+/* A line that the profile's excerpt of the file leaves out is NULL. */
+static GPtrArray *split_lines(struct lister *lister, const struct listings_file *file)
 {
-    GPtrArray *lines = g_ptr_array_new();
-    size_t size = 0;
-    const char *at = text ? g_bytes_get_data(text, &size) : NULL;
-    if (!size)
-        return lines;
-    const char *end = at + size;
-    if (size >= strlen(BYTE_ORDER_MARK) &&
-        memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        at += strlen(BYTE_ORDER_MARK);
+    g_autoptr(GPtrArray) raw = listings_text_split(file);
     g_autoptr(GString) shown = g_string_new(NULL);
-    while (at < end) {
-        const char *stop = at;
-        while (stop < end && *stop != '\n' && *stop != '\r')
-            stop++;
-        append_shown(g_string_truncate(shown, 0), at, stop);
-        g_ptr_array_add(lines, g_string_chunk_insert(lister->strings, g_strchomp(shown->str)));
-        at = stop + (stop < end) + (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
+    GPtrArray *lines = g_ptr_array_new();
+    g_ptr_array_set_size(lines, (int)raw->len);
+    for (unsigned i = 0; i < raw->len; i++) {
+        const GString *line = raw->pdata[i];
+        if (!line)
+            continue;
+        append_shown(g_string_truncate(shown, 0), line->str, line->str + line->len);
+        lines->pdata[i] = g_string_chunk_insert(lister->strings, g_strchomp(shown->str));
     }
     return lines;
 }
@@ -238,7 +231,7 @@ uint32_t lister_line_count(struct lister *lister, uint32_t file)
     if (file == PROFILE_NONE)
         return 0;
     if (!lister->lines[file])
-        lister->lines[file] = split_lines(lister, listings_file_at(lister->listings, file)->text);
+        lister->lines[file] = split_lines(lister, listings_file_at(lister->listings, file));
     return lister->lines[file]->len;
 }
 

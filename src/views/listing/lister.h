@@ -37,7 +37,7 @@ int64_t lister_cpu_ns(const struct lister *lister, uint32_t function);
 const char *lister_path(struct lister *lister, uint32_t file);
 /* 0 if its text is missing. */
 uint32_t lister_line_count(struct lister *lister, uint32_t file);
-/* The first line is 1. NULL if there is no such file or line. */
+/* The first line is 1. NULL if there is no such file or line, or the profile lacks it. */
 const char *lister_line(struct lister *lister, uint32_t file, uint32_t line);
 
 /* A copy that is safe to show, and lasts as long as the lister. NULL stays NULL. */

@@ -1,90 +1,15 @@
-/*
- * A Ruby, Python or Java listing: source, with each method's calls and time at its first line.
- * Runtimes do not say where a method ends, so indentation does.
- */
+/* A Ruby, Python or Java listing: source, with each method's calls and time at its first line. */
+#include "profile/listings_extent.h"
 #include "profile/metrics.h"
 #include "views/listing/steps.h"
 
-#define FARTHEST_HEADING 30 /* lines above a Java method's first statement */
-
-struct source {
-    struct lister *lister;
-    uint32_t file;
-    uint32_t count;
-};
-
-static const char *words_of(struct source source, uint32_t line)
+/* The lister must have split the function's file into lines. */
+static uint32_t first_line(const struct lister *lister, uint32_t function)
 {
-    const char *text = lister_line(source.lister, source.file, line) ?: "";
-    return text + strspn(text, " ");
-}
-
-static size_t indent_of(struct source source, uint32_t line)
-{
-    return strspn(lister_line(source.lister, source.file, line) ?: "", " ");
-}
-
-/* The name under which Java source declares pkg.Outer$Class.method(int), with its bracket. */
-static char *declared_name(const char *name)
-{
-    g_autofree char *qualified = g_strndup(name, strcspn(name, "("));
-    if (g_str_has_suffix(qualified, ".<init>"))
-        *strrchr(qualified, '.') = '\0';
-    const char *dot = strrchr(g_strdelimit(qualified, "$", '.'), '.');
-    return g_strconcat(dot ? dot + 1 : qualified, "(", NULL);
-}
-
-/* A class file knows only the line of a method's first statement, which may itself call it. */
-static uint32_t java_heading(struct source source, const char *name, uint32_t line)
-{
-    g_autofree char *declared = declared_name(name);
-    const char *first = words_of(source, line);
-    const char *mention = strstr(first, declared), *brace = strchr(first, '{');
-    if (mention && brace && mention < brace && !memchr(first, '(', mention - first))
-        return line;
-    for (uint32_t at = line - 1; at > 0 && line - at <= FARTHEST_HEADING; at--)
-        if (indent_of(source, at) < indent_of(source, line) &&
-            strstr(words_of(source, at), declared))
-            return at;
-    return line;
-}
-
-static uint32_t first_line(struct source source, uint32_t function)
-{
-    const struct listings *listings = source.lister->listings;
-    uint32_t line = MAX(listings_find_function(listings, function)->line, 1);
-    if (!g_str_has_suffix(listings_file_at(listings, source.file)->path, ".java"))
-        return line;
-    return java_heading(source, profile_function_at(source.lister->profile, function)->name, line);
-}
-
-static bool starts_with_word(const char *text, const char *word)
-{
-    return g_str_has_prefix(text, word) && !g_ascii_isalnum(text[strlen(word)]) &&
-           text[strlen(word)] != '_';
-}
-
-static uint32_t last_line(struct source source, uint32_t first)
-{
-    size_t indent = indent_of(source, first);
-    bool decorated = *words_of(source, first) == '@';
-    uint32_t last = first;
-    for (uint32_t at = first + 1; at <= source.count; at++) {
-        const char *words = words_of(source, at);
-        bool level = indent_of(source, at) == indent;
-        if (!*words || (*words == '#' && indent_of(source, at) <= indent))
-            continue;
-        if (level && !decorated && (*words == '}' || starts_with_word(words, "end")))
-            return at;
-        bool goes_on = decorated || strchr("){", *words) || starts_with_word(words, "rescue") ||
-                       starts_with_word(words, "ensure");
-        if (indent_of(source, at) <= indent && !(level && goes_on))
-            break;
-        if (level && !strchr("@)", *words))
-            decorated = false;
-        last = at;
-    }
-    return last;
+    const struct listings_function *kept = listings_find_function(lister->listings, function);
+    return listings_extent_first(lister->lines[kept->file],
+                                 listings_file_at(lister->listings, kept->file)->path,
+                                 profile_function_at(lister->profile, function)->name, kept->line);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -119,25 +44,32 @@ void listing_add_methods(struct lister *lister, struct listing *listing,
 {
     if (kept->file == PROFILE_NONE || !lister->definitions[kept->file])
         return;
-    struct source source = {lister, kept->file, lister_line_count(lister, kept->file)};
+    uint32_t count = lister_line_count(lister, kept->file);
     whole_file |= is_top_level(lister, listing->function);
-    uint32_t first = whole_file ? 1 : first_line(source, listing->function);
-    uint32_t last = whole_file ? UINT32_MAX : last_line(source, first);
+    uint32_t first = whole_file ? 1 : first_line(lister, listing->function);
+    uint32_t last =
+        whole_file ? UINT32_MAX : listings_extent_last(lister->lines[kept->file], first);
+    if (listings_file_at(lister->listings, kept->file)->excerpt &&
+        (whole_file || !lister_line(lister, kept->file, first)))
+        listing_note(lister, listing,
+                     "The profile leaves out the source that is outside the functions that ran; "
+                     "calltime source --full reads it from disk.");
 
     struct listing_section *section = listing_add_section(listing, kept->file, NULL);
-    for (uint32_t number = first; number <= MIN(last, source.count); number++) {
+    for (uint32_t number = first; number <= MIN(last, count); number++) {
         struct listing_line line = listing_blank_line(lister, kept->file, number);
-        g_array_append_val(section->lines, line);
+        if (line.text)
+            g_array_append_val(section->lines, line);
     }
     GArray *methods = lister->definitions[kept->file];
     for (unsigned i = 0, index; i < methods->len; i++) {
         uint32_t method = g_array_index(methods, uint32_t, i);
         uint32_t declared = listings_find_function(lister->listings, method)->line;
         if (is_top_level(lister, method) || MAX(declared, 1) < first ||
-            declared - MIN(declared, FARTHEST_HEADING) > last)
+            declared - MIN(declared, LISTINGS_EXTENT_MAX_HEADING) > last)
             continue;
         struct listing_line line =
-            listing_blank_line(lister, kept->file, first_line(source, method));
+            listing_blank_line(lister, kept->file, first_line(lister, method));
         if (line.number < first || line.number > last)
             continue;
         /* Without the text, methods still have their lines. */

@@ -1,5 +1,6 @@
 #include "views/text/summary.h"
 
+#include "profile/listings_text.h"
 #include "views/units.h"
 #include "views/view.h"
 
@@ -139,6 +140,9 @@ void view_summary(const struct profile *profile, const char *saved_path, FILE *o
             "Most of this time is threads that wait; calltime report%s --sort cpu_excl shows the "
             "work.",
             operand);
+    g_autofree char *contents = listings_text_describe(profile->listings);
+    if (saved_path)
+        say(&terminal, TERMINAL_PLAIN, "The profile holds %s.", contents);
     if (saved_path)
         say(&terminal, TERMINAL_PLAIN,
             "Saved %s. See more with calltime report, tree, callers or html.", saved_path);

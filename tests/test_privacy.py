@@ -1,0 +1,134 @@
+"""What a profile, and all that is made from it, may reveal."""
+import json
+import os
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, Recording, calltime, run
+from machine import needs_program
+
+pytestmark = pytest.mark.sanitized
+SOURCES = PROGRAMS / "privacy"
+
+
+@pytest.fixture(autouse=True)
+def sources(scratch_directory):
+    shutil.copytree(SOURCES, ".", dirs_exist_ok=True)
+
+
+def sql(statement, *values):
+    with closing(sqlite3.connect("calltime.db")) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+def listed(function, *options):
+    output = calltime("source", "--function", function, "--format", "json", *options).stdout
+    return "\n".join(row["source"] or "" for row in json.loads(output))
+
+
+def check_excerpts(*paths):
+    """The programs mark each line that must be kept as SHOWN, and each that must not as HIDDEN."""
+    texts = sql("SELECT text FROM listing_files WHERE text IS NOT NULL")
+    held = b"\n".join(text for text, in texts).decode(errors="replace")
+    marked = [line for path in paths for line in Path(path).read_text().splitlines()
+              if "SHOWN" in line]
+    assert marked and [line for line in marked if line not in held] == []
+    assert [line for line in held.splitlines() if "HIDDEN" in line] == []
+    assert b"HIDDEN" not in Path("calltime.db").read_bytes()
+
+
+def test_python_keeps_only_the_functions_that_ran():
+    summary = Recording(sys.executable, "-S", "app.py").result.stderr
+    check_excerpts("app.py", "settings.py")
+    assert "the source of the functions that ran in 2 files" in " ".join(summary.split())
+    assert "source --full" in " ".join(calltime("source", "-f", "<module>").stdout.split())
+    # The lines between these two are left out, and the second is indented more.
+    assert "def method" not in listed("last_function")
+
+
+@needs_program("ruby")
+def test_ruby_keeps_only_the_methods_that_ran():
+    Recording("ruby", "--disable-gems", "app.rb")
+    check_excerpts("app.rb")
+
+
+@needs_program("javac")
+def test_java_keeps_only_the_methods_that_ran():
+    assert run("javac", "App.java").returncode == 0
+    Recording("java", "App", options=["--only", "App*"])
+    check_excerpts("App.java")
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("g++", ["-O0"]), ("g++", ["-O2", "-fsave-optimization-record"]), ("clang++", ["-O0"]),
+    ("clang++", ["-O2", "-fsave-optimization-record"])], ids=str)
+def test_native_code_keeps_only_the_functions_that_ran(compiler, flags):
+    assert run(compiler, "-g", *flags, "app.cpp", "-o", "app").returncode == 0
+    Recording("./app")
+    check_excerpts("app.cpp")
+
+
+def test_a_hot_line_outside_any_function_is_kept():
+    assert run("g++", "-g", "-O2", "hot_global.cpp", "-o", "app").returncode == 0
+    Recording("./app")
+    check_excerpts("hot_global.cpp")
+
+
+def test_whole_source_keeps_the_rest():
+    summary = Recording(sys.executable, "-S", "app.py", options=["--whole-source"]).result.stderr
+    assert "2 whole source files" in " ".join(summary.split())
+    Path("settings.py").unlink()
+    assert 'PASSWORD = "HIDDEN' in listed("<module>")
+
+
+def test_full_reads_the_rest_only_from_the_same_file():
+    Recording(sys.executable, "-S", "app.py")
+    assert "HIDDEN" not in listed("connect")
+    assert 'PASSWORD = "HIDDEN' in listed("connect", "--full")
+
+    Path("copy").mkdir()
+    shutil.copy("settings.py", "copy")
+    Path("settings.py").write_text(Path("settings.py").read_text().replace("HIDDEN", "CHANGED"))
+    listing = calltime("source", "--function", "connect", "--full").stdout
+    assert "has changed or moved" in " ".join(listing.split())
+    assert "SHOWN" in listing and "CHANGED" not in listing
+    assert "HIDDEN" in listed("connect", "--full", f"--source-map={os.getcwd()}=copy")
+
+
+def test_source_that_a_view_reads_is_cut_too():
+    Recording(sys.executable, "-S", "app.py", options=["--no-source"])
+    text = listed("*", "--source-map=/=/")
+    assert "SHOWN" in text and "HIDDEN" not in text
+
+
+def test_a_merge_holds_the_functions_that_ran_in_either_profile():
+    Recording(sys.executable, "-S", "app.py", output="one.db")
+    Recording(sys.executable, "-S", "-c", "import app; app.settings.unused()", output="two.db")
+    calltime("merge", "-o", "calltime.db", "one.db", "two.db")
+    assert sql("SELECT count(*) FROM listing_files WHERE path LIKE '%/settings.py'") == [(1,)]
+    text = listed("<module>")
+    assert "def connect" in text and "def unused" in text and "PASSWORD =" not in text
+
+
+@pytest.mark.parametrize("path", [
+    "/build/../private", "/build/link", "./../private", "../private", "./private", "private",
+    "{here}/private"])
+@pytest.mark.parametrize("has_excerpt", [False, True])
+def test_a_received_profile_cannot_name_a_file_outside_the_map(path, has_excerpt):
+    Recording(sys.executable, "-S", "app.py", options=[] if has_excerpt else ["--no-source"])
+    Path("private").write_text("def connect():  # PRIVATE\n" * 50)
+    Path("mapped").mkdir()
+    Path("mapped/link").symlink_to("../private")
+    sql("UPDATE listing_files SET path = ?, problem = 'missing', built_unix_ns = 1 << 62",
+        path.format(here=os.getcwd()))
+    for options in [], ["--full"]:
+        assert "PRIVATE" not in listed("*", "--source-map=/build=mapped", *options)
+
+    shutil.copy("private", "mapped/inside")
+    sql("UPDATE listing_files SET path = '/build/inside'")
+    assert "PRIVATE" in listed("*", "--source-map=/build=mapped", "--full")
