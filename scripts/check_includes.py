@@ -14,9 +14,11 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 
 # The folders of src/, lowest first. A file may include from its own layer and from those before it.
 # A folder that is not listed belongs to the layer of the nearest listed folder that contains it.
+# A module may be listed too: it is a header that states what a lower layer needs of its folder.
 LAYERS = [
     "arch", "segment", "agent", "d/vm", "symbols", "patch", "profile", "process", "estimate", "sample", "listings",
-    "record/collect", "record/inject", "record", "runtimes", "views", "flow", "d", "cli",
+    "runtimes/runtime", "record/client", "record/state", "record/collect", "record/inject", "record",
+    "runtimes", "views", "flow", "d", "cli",
 ]
 
 # For each module or folder, those that it includes, each with one place where it does so.
@@ -37,7 +39,8 @@ def includes() -> Iterator[tuple[Path, Path, str]]:
 
 
 def layer_of(path: Path) -> str | None:
-    return next((str(folder) for folder in path.parents if str(folder) in LAYERS), None)
+    parts = (path.with_suffix(""), *path.parents)
+    return next((str(part) for part in parts if str(part) in LAYERS), None)
 
 
 def cycles(graph: Graph) -> Iterator[str]:

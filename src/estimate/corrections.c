@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "record/collect/catalog.h"
-
 /* How many samples it takes to trust a function's own share of counting over the whole run's. */
 enum {
     COUNTING_PRIOR_SAMPLES = 8
@@ -16,9 +14,9 @@ enum {
 
 #define FULL_WEIGHT 0.3
 
-static struct profile_context *context_at(const struct results *results, guint i)
+static struct profile_context *context_at(const GArray *contexts, guint i)
 {
-    return &g_array_index(results->contexts, struct profile_context, i);
+    return &g_array_index(contexts, struct profile_context, i);
 }
 
 /* Returns how much was added. */
@@ -32,23 +30,23 @@ static int64_t scale(struct profile_context *context, double user_factor, double
 }
 
 /* Instruction counters run outside hooks. Samples say what share of each function they took. */
-static void take_out_counting(struct results *results)
+static double take_out_counting(GArray *contexts, struct function_samples *functions, guint count)
 {
-    double all = 0, own = 0;
-    for (guint i = 0; i < results->functions->len; i++) {
-        const struct function_results *function = results_function(results, i);
+    double taken_out = 0, all = 0, own = 0;
+    for (guint i = 0; i < count; i++) {
+        const struct function_samples *function = &functions[i];
         own += (double)function->own_samples;
         all += (double)(function->samples + function->own_samples);
     }
-    for (guint i = 0; own > 0 && i < results->contexts->len; i++) {
-        struct function_results *function =
-            results_function(results, context_at(results, i)->function);
+    for (guint i = 0; own > 0 && i < contexts->len; i++) {
+        struct function_samples *function = &functions[context_at(contexts, i)->function];
         double share = ((double)function->own_samples + COUNTING_PRIOR_SAMPLES * own / all) /
                        (double)(function->samples + function->own_samples + COUNTING_PRIOR_SAMPLES);
-        int64_t cost = -scale(context_at(results, i), 1 - share, 1);
-        results->overhead_ns += (double)cost;
-        function->estimated |= cost > context_at(results, i)->wall_ns / 20;
+        int64_t cost = -scale(context_at(contexts, i), 1 - share, 1);
+        taken_out += (double)cost;
+        function->estimated |= cost > context_at(contexts, i)->wall_ns / 20;
     }
+    return taken_out;
 }
 
 /*
@@ -56,43 +54,41 @@ static void take_out_counting(struct results *results)
  * instruction pointer is already in the callee. The two kinds of sample err in opposite ways, so
  * the estimated functions' time is shared out again by a mean of both. Its sum stays as it was.
  */
-static void blend_estimates(struct results *results)
+static void blend_estimates(GArray *contexts, const struct function_samples *functions, guint count)
 {
-    const struct catalog *catalog = results->recording->catalog;
-    guint count = catalog->entries->len;
     g_autofree double *cpu = g_new0(double, count + 1);
     g_autofree double *blended = g_new0(double, count + 1);
     double all_cpu = 0, all_samples = 0, all_blended = 0;
 
-    for (guint i = 0; i < results->contexts->len; i++) {
-        const struct profile_context *context = context_at(results, i);
-        if (results_function(results, context->function)->estimated &&
-            catalog_entry_at(catalog, context->function)->function.size)
+    for (guint i = 0; i < contexts->len; i++) {
+        const struct profile_context *context = context_at(contexts, i);
+        if (functions[context->function].estimated && functions[context->function].has_code)
             cpu[context->function] += (double)(context->user_ns + context->sys_ns);
     }
     for (guint i = 0; i < count; i++) {
         all_cpu += cpu[i];
-        all_samples += cpu[i] > 0 ? (double)results_function(results, i)->samples : 0;
+        all_samples += cpu[i] > 0 ? (double)functions[i].samples : 0;
     }
     for (guint i = 0; all_samples > 0 && i < count; i++) {
         double expected = all_samples * cpu[i] / all_cpu;
-        double seen = cpu[i] > 0 ? (double)results_function(results, i)->samples : 0;
+        double seen = cpu[i] > 0 ? (double)functions[i].samples : 0;
         double evidence = (expected + seen) / 2;
         double weight = FULL_WEIGHT * all_samples / (all_samples + RUN_PRIOR_SAMPLES) * evidence /
                         (evidence + FUNCTION_PRIOR_SAMPLES);
         all_blended += blended[i] = expected + weight * (seen - expected);
     }
-    for (guint i = 0; all_blended > 0 && i < results->contexts->len; i++) {
-        uint32_t function = context_at(results, i)->function;
+    for (guint i = 0; all_blended > 0 && i < contexts->len; i++) {
+        uint32_t function = context_at(contexts, i)->function;
         double factor =
             cpu[function] > 0 ? all_cpu * blended[function] / all_blended / cpu[function] : 1;
-        scale(context_at(results, i), factor, factor);
+        scale(context_at(contexts, i), factor, factor);
     }
 }
 
-void corrections_apply(struct results *results)
+double corrections_apply(GArray *contexts, struct function_samples *functions, guint count,
+                         bool counted_instructions)
 {
-    if (results->recording->options.instructions)
-        take_out_counting(results);
-    blend_estimates(results);
+    double cost = counted_instructions ? take_out_counting(contexts, functions, count) : 0;
+    blend_estimates(contexts, functions, count);
+    return cost;
 }

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-#include "record/collect/histograms.h"
+#include "estimate/histograms.h"
 
 enum {
     PRIOR_SAMPLES = 8
@@ -56,7 +56,7 @@ static double ns(uint32_t cost)
     return ldexp(cost, -COST_SHIFT);
 }
 
-static bool is_estimated(const struct tally_node *node)
+static bool is_estimated(const struct snapshot_node *node)
 {
     return node->flags & (NODE_UNTIMED | NODE_MIXED);
 }
@@ -77,20 +77,20 @@ static void join(struct work *work, uint32_t a, uint32_t b)
 
 /* A folded node has callers besides its parent: any node of its anchor, or past the limit any at
  * all. */
-static void form_groups(const struct tally *tally, struct work *work)
+static void form_groups(const struct thread_snapshot *snapshot, struct work *work)
 {
-    uint32_t count = tally->nodes->len, untimed_pair = PROFILE_NONE;
+    uint32_t count = snapshot->nodes->len, untimed_pair = PROFILE_NONE;
     g_autofree uint32_t *of_anchor = g_new0(uint32_t, count);
     for (uint32_t i = 0; i < count; i++) {
-        const struct tally_node *node = tally_node_at(tally, i);
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         work[i].group = i;
         if (node->flags & NODE_UNTIMED && node->flags & NODE_PAIR)
             untimed_pair = i;
     }
     for (uint32_t i = 0; i < count; i++) {
-        const struct tally_node *node = tally_node_at(tally, i);
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         uint32_t anchors[] = {node->anchor, node->flags & NODE_UNTIMED && i
-                                                ? tally_node_at(tally, node->parent)->anchor
+                                                ? snapshot_node_at(snapshot, node->parent)->anchor
                                                 : node->anchor};
         if (!is_estimated(node))
             continue;
@@ -106,15 +106,16 @@ static void form_groups(const struct tally *tally, struct work *work)
         work[i].group = group_of(work, i);
 }
 
-static void add_costs(const struct tally *tally, struct work *work, uint32_t i)
+static void add_costs(const struct thread_snapshot *snapshot, struct work *work, uint32_t i)
 {
-    const struct tally_node *node = tally_node_at(tally, i);
-    const struct tally_function *function = tally_function_at(tally, node->entry);
+    const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+    const struct snapshot_function *function = snapshot_function_at(snapshot, node->entry);
     double events = (double)(node->calls + node->resumes);
     double timed = node->flags & NODE_UNTIMED ? (double)node->timed_calls : events;
     /* Nearly all the calls of a function by itself are made from this same node. */
-    struct work *caller =
-        tally_node_at(tally, node->parent)->entry == node->entry ? &work[i] : &work[node->parent];
+    struct work *caller = snapshot_node_at(snapshot, node->parent)->entry == node->entry
+                              ? &work[i]
+                              : &work[node->parent];
 
     work[i].hook_cost += timed * ns(function->agent_costs.inner) +
                          (events - timed) * ns(function->agent_costs.untimed);
@@ -127,10 +128,10 @@ static void add_costs(const struct tally *tally, struct work *work, uint32_t i)
         work[i].prior = events * (double)MAX(function->median_ns, 1);
 }
 
-static void weigh_priors(const struct tally *tally, struct work *work)
+static void weigh_priors(const struct thread_snapshot *snapshot, struct work *work)
 {
-    for (uint32_t i = tally->nodes->len; i--;) {
-        const struct tally_node *node = tally_node_at(tally, i);
+    for (uint32_t i = snapshot->nodes->len; i--;) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         double cpu = (double)node->wall_ns - (double)MIN(node->off_cpu_ns, node->wall_ns);
         double own = cpu - work[i].hook_cost - work[i].priors_below;
         if (node->flags & NODE_UNTIMED) {
@@ -143,25 +144,25 @@ static void weigh_priors(const struct tally *tally, struct work *work)
     }
 }
 
-static void sum_groups(const struct tally *tally, struct work *work)
+static void sum_groups(const struct thread_snapshot *snapshot, struct work *work)
 {
-    for (uint32_t i = 0; i < tally->nodes->len; i++) {
-        const struct tally_node *node = tally_node_at(tally, i);
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         const struct node_samples *samples = &node->samples;
         struct work *group = &work[work[i].group];
-        double still = (double)(samples->still_ns + samples->still_hook_ns);
+        double no_progress = (double)(samples->no_progress_ns + samples->no_progress_hook_ns);
         /* A still thread may also be in a long computation; ticks tell how much of that there was.
          */
         double computing =
-            (double)(samples->user_us + samples->sys_us) * 1000 - (double)samples->moving_ns;
+            (double)(samples->user_us + samples->sys_us) * 1000 - (double)samples->progress_ns;
 
         group->wall += (double)node->wall_ns;
         group->off_cpu += (double)MIN(node->off_cpu_ns, node->wall_ns);
-        group->sampled += still + (double)(samples->moving_ns + samples->hook_ns);
+        group->sampled += no_progress + (double)(samples->progress_ns + samples->hook_ns);
         group->samples += samples->count;
         group->priors += work[i].prior + work[i].hook_cost;
         work[i].blocked_weight =
-            MAX(still - MAX(computing, 0), still / 100) + (double)node->off_cpu_ns * 1e-6;
+            MAX(no_progress - MAX(computing, 0), no_progress / 100) + (double)node->off_cpu_ns * 1e-6;
         group->blocked_weights += work[i].blocked_weight;
     }
 }
@@ -170,29 +171,31 @@ static void sum_groups(const struct tally *tally, struct work *work)
 static double surely_in_hooks(const struct node_samples *samples)
 {
     double seen = (double)samples->hook_ns;
-    double all = seen + (double)(samples->moving_ns + samples->still_ns + samples->still_hook_ns);
+    double all = seen + (double)(samples->progress_ns + samples->no_progress_ns +
+                                 samples->no_progress_hook_ns);
     return seen ? seen - 2 * sqrt(seen * all / samples->count) : 0;
 }
 
-static void share_groups(struct tally *tally, struct work *work)
+static void share_groups(struct thread_snapshot *snapshot, struct work *work)
 {
-    for (uint32_t i = 0; i < tally->nodes->len; i++) {
-        struct tally_node *node = tally_node_at(tally, i);
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        struct snapshot_node *node = snapshot_node_at(snapshot, i);
         const struct node_samples *samples = &node->samples;
         struct work *group = &work[work[i].group];
-        double still = (double)(samples->still_ns + samples->still_hook_ns);
+        double no_progress = (double)(samples->no_progress_ns + samples->no_progress_hook_ns);
 
         node->blocked_ns = group->off_cpu > 0
                                ? group->off_cpu * work[i].blocked_weight / group->blocked_weights
                                : 0;
         double blocked = group->wall > 0 ? node->blocked_ns * group->sampled / group->wall : 0;
-        double running = still > blocked ? 1 - blocked / still : 0;
-        work[i].cpu_weight = (double)samples->moving_ns + running * (double)samples->still_ns;
+        double running = no_progress > blocked ? 1 - blocked / no_progress : 0;
+        work[i].cpu_weight =
+            (double)samples->progress_ns + running * (double)samples->no_progress_ns;
         group->cpu_weights += work[i].cpu_weight + (double)samples->hook_ns +
-                              running * (double)samples->still_hook_ns;
+                              running * (double)samples->no_progress_hook_ns;
     }
-    for (uint32_t i = 0; i < tally->nodes->len; i++) {
-        struct tally_node *node = tally_node_at(tally, i);
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        struct snapshot_node *node = snapshot_node_at(snapshot, i);
         const struct work *group = &work[work[i].group];
         double cpu = group->wall - group->off_cpu;
         if (!is_estimated(node)) {
@@ -209,17 +212,20 @@ static void share_groups(struct tally *tally, struct work *work)
     }
 }
 
-static struct function_work *function_of(const struct tally *tally, struct function_work *functions,
-                                         const struct tally_node *node)
+static struct function_work *function_of(const struct thread_snapshot *snapshot,
+                                         struct function_work *functions,
+                                         const struct snapshot_node *node)
 {
-    return &functions[node->entry == PROFILE_NONE ? tally->functions->len : node->entry];
+    return &functions[node->entry == PROFILE_NONE ? snapshot->functions->len : node->entry];
 }
 
-static struct function_work *caller_of(const struct tally *tally, struct function_work *functions,
-                                       const struct tally_node *node)
+static struct function_work *caller_of(const struct thread_snapshot *snapshot,
+                                       struct function_work *functions,
+                                       const struct snapshot_node *node)
 {
     bool is_root = node->entry == PROFILE_NONE;
-    return function_of(tally, functions, is_root ? node : tally_node_at(tally, node->parent));
+    return function_of(snapshot, functions,
+                       is_root ? node : snapshot_node_at(snapshot, node->parent));
 }
 
 /*
@@ -240,15 +246,15 @@ static double arrival_of(const struct work *work, const struct function_work *ca
 
 /* Costs are averages, so a node may come out below zero. The function's other nodes make up for it.
  */
-static void settle_functions(struct tally *tally, const struct work *work,
+static void settle_functions(struct thread_snapshot *snapshot, const struct work *work,
                              struct function_work *functions)
 {
-    for (uint32_t i = 0; i < tally->nodes->len; i++) {
-        const struct tally_node *node = tally_node_at(tally, i);
-        struct function_work *function = function_of(tally, functions, node);
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        struct function_work *function = function_of(snapshot, functions, node);
         function->net += node->cpu_ns;
         function->positive += MAX(node->cpu_ns, 0);
-        caller_of(tally, functions, node)->stub_cost += work[i].stub_cost;
+        caller_of(snapshot, functions, node)->stub_cost += work[i].stub_cost;
         function->spans += (double)node->wall_ns;
         function->user_us += (double)node->samples.user_us;
         function->sys_us += (double)node->samples.sys_us;
@@ -257,10 +263,10 @@ static void settle_functions(struct tally *tally, const struct work *work,
         function->mixed |= node->flags & NODE_MIXED;
         function->interrupted |= node->resumes > 0;
     }
-    for (uint32_t i = 0; i < tally->nodes->len; i++) {
-        struct tally_node *node = tally_node_at(tally, i);
-        struct function_work *function = function_of(tally, functions, node);
-        double guess = i && tally_function_at(tally, node->entry)->wraps_syscall &&
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        struct function_work *function = function_of(snapshot, functions, node);
+        double guess = i && snapshot_function_at(snapshot, node->entry)->wraps_syscall &&
                                function->calls == function->timed_calls
                            ? SYSCALL_SYS_SHARE
                            : 0;
@@ -271,18 +277,18 @@ static void settle_functions(struct tally *tally, const struct work *work,
             node->cpu_ns > 0 && function->net > 0
                 ? node->cpu_ns * (function->net - in_stubs(function)) / function->positive
                 : 0;
-        node->cpu_ns += arrival_of(&work[i], caller_of(tally, functions, node));
+        node->cpu_ns += arrival_of(&work[i], caller_of(snapshot, functions, node));
         node->sys_share = ((double)node->samples.sys_us + usual * NODE_PRIOR_US) /
                           (double)(node->samples.user_us + node->samples.sys_us + NODE_PRIOR_US);
         function->exclusive += node->cpu_ns + node->blocked_ns;
     }
 }
 
-static void sum_inclusive(const struct tally *tally, struct work *work,
+static void sum_inclusive(const struct thread_snapshot *snapshot, struct work *work,
                           struct function_work *functions)
 {
-    for (uint32_t i = tally->nodes->len; --i;) {
-        const struct tally_node *node = tally_node_at(tally, i);
+    for (uint32_t i = snapshot->nodes->len; --i;) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         struct function_work *function = &functions[node->entry];
         work[i].inclusive += node->cpu_ns + node->blocked_ns;
         work[i].has_estimates_below |= is_estimated(node);
@@ -301,7 +307,7 @@ static void rescale(struct profile_histogram *histogram, double now, double befo
 }
 
 /* A single call's latency holds its untimed callees at an average cost. The totals know better. */
-static void reconcile(struct tally_function *function, const struct function_work *work,
+static void reconcile(struct snapshot_function *function, const struct function_work *work,
                       bool whole_run)
 {
     double timed_exclusive = (double)function->exclusive.sum_ns;
@@ -319,31 +325,31 @@ static void reconcile(struct tally_function *function, const struct function_wor
                 timed_exclusive);
 }
 
-double estimate_times(struct tally *tally, bool whole_run)
+double estimate_times(struct thread_snapshot *snapshot, bool whole_run)
 {
-    uint32_t count = tally->nodes->len;
+    uint32_t count = snapshot->nodes->len;
     g_autofree struct work *work = g_new0(struct work, count + 1);
     g_autofree struct function_work *functions =
-        g_new0(struct function_work, tally->functions->len + 1);
-    double cost = (double)tally->own_work_ns;
+        g_new0(struct function_work, snapshot->functions->len + 1);
+    double cost = (double)snapshot->own_work_ns;
     if (!count)
         return cost;
 
-    form_groups(tally, work);
-    for (guint i = 0; i < tally->functions->len; i++)
-        tally_function_at(tally, i)->median_ns =
-            histograms_median(&tally_function_at(tally, i)->exclusive);
+    form_groups(snapshot, work);
+    for (guint i = 0; i < snapshot->functions->len; i++)
+        snapshot_function_at(snapshot, i)->median_ns =
+            histograms_median(&snapshot_function_at(snapshot, i)->exclusive);
     for (uint32_t i = 1; i < count; i++)
-        add_costs(tally, work, i);
-    weigh_priors(tally, work);
-    sum_groups(tally, work);
-    share_groups(tally, work);
-    settle_functions(tally, work, functions);
-    sum_inclusive(tally, work, functions);
-    for (guint i = 0; i <= tally->functions->len; i++) {
+        add_costs(snapshot, work, i);
+    weigh_priors(snapshot, work);
+    sum_groups(snapshot, work);
+    share_groups(snapshot, work);
+    settle_functions(snapshot, work, functions);
+    sum_inclusive(snapshot, work, functions);
+    for (guint i = 0; i <= snapshot->functions->len; i++) {
         cost += functions[i].spans - functions[i].exclusive;
-        if (i < tally->functions->len)
-            reconcile(tally_function_at(tally, i), &functions[i], whole_run);
+        if (i < snapshot->functions->len)
+            reconcile(snapshot_function_at(snapshot, i), &functions[i], whole_run);
     }
     return MAX(cost, 0);
 }

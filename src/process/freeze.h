@@ -1,4 +1,8 @@
-/* Holding all the threads of a process at once. */
+/*
+ * Holds all the threads of a process at once, each at a place that the caller finds safe. A thread
+ * that stops anywhere else is let go for a moment and stopped again. If that takes too long, all
+ * are let go and the whole is tried again later, so that no single pause is long.
+ */
 #pragma once
 
 #include "process/tracee.h"
@@ -22,15 +26,3 @@ bool freeze_follows_syscall(const struct tracee *tracee, int memory);
 void freeze_end(GArray *tracees, struct freeze_pause *pause);
 
 #define freeze_thread_at(tracees, i) (&g_array_index(tracees, struct tracee, i))
-
-struct freeze_frame {
-    uint64_t pc;
-    uint64_t return_slot; /* where its return address is; 0 if that is not known */
-    bool interrupted;     /* `pc` is the next instruction to run, not a return address */
-};
-
-/* Reads the unwind tables of a process's modules. It may be made before the process is stopped. */
-struct unwinder *freeze_new_unwinder(pid_t pid);
-/* A stopped thread's struct freeze_frame, innermost first, as far as the tables lead. */
-GArray *freeze_stack(struct unwinder *unwinder, pid_t tid);
-void freeze_free_unwinder(struct unwinder *unwinder);

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/host.h"
 #include "segment/pages.h"
 
-#define LOWEST_ADDRESS  0x10000ULL
-#define HIGHEST_ADDRESS 0x7ffffffff000ULL
-#define JUMP_REACH      0x7fff0000ULL
+#define LOWEST_ADDRESS 0x10000ULL
+
 /* The heap and the stack are left room to grow. */
 #define HEAP_ROOM  0x50000000ULL
 #define STACK_ROOM 0x8000000ULL
@@ -28,40 +28,40 @@ char *procfs_link(pid_t pid, const char *name)
     return g_file_read_link(path, NULL);
 }
 
-static void clear_region(void *region)
+static void clear_vma(void *vma)
 {
-    g_free(((struct region *)region)->path);
+    g_free(((struct vma *)vma)->path);
 }
 
-GArray *procfs_regions(pid_t pid)
+GArray *procfs_vmas(pid_t pid)
 {
-    GArray *regions = g_array_new(FALSE, FALSE, sizeof(struct region));
+    GArray *vmas = g_array_new(FALSE, FALSE, sizeof(struct vma));
     g_autofree char *text = procfs_read(pid, "maps", NULL);
-    g_array_set_clear_func(regions, clear_region);
+    g_array_set_clear_func(vmas, clear_vma);
 
     char *rest = text;
     for (char *line; (line = strsep(&rest, "\n"));) {
-        struct region region = {0};
+        struct vma vma = {0};
         char access[5];
         int path = 0;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
-                   &region.start, &region.end, access, &region.offset, &region.inode, &path) != 5)
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &vma.start,
+                   &vma.end, access, &vma.offset, &vma.inode, &path) != 5)
             continue;
-        region.writable = access[1] == 'w';
-        region.executable = access[2] == 'x';
-        region.shared = access[3] == 's';
-        region.path = g_strdup(line + path);
-        g_array_append_val(regions, region);
+        vma.writable = access[1] == 'w';
+        vma.executable = access[2] == 'x';
+        vma.shared = access[3] == 's';
+        vma.path = g_strdup(line + path);
+        g_array_append_val(vmas, vma);
     }
-    return regions;
+    return vmas;
 }
 
-uint64_t procfs_gap_near(const GArray *regions, uint64_t start, uint64_t end, uint64_t size)
+uint64_t procfs_gap_near(const GArray *vmas, uint64_t start, uint64_t end, uint64_t size)
 {
-    uint64_t best = 0, best_span = JUMP_REACH, low = LOWEST_ADDRESS;
-    for (guint i = 0; i < regions->len; i++) {
-        const struct region *next = &g_array_index(regions, struct region, i);
-        uint64_t high = MIN(next->start, HIGHEST_ADDRESS);
+    uint64_t best = 0, best_span = host.jump_reach, low = LOWEST_ADDRESS;
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *next = &g_array_index(vmas, struct vma, i);
+        uint64_t high = MIN(next->start, host.highest_address);
         if (!strcmp(next->path, "[stack]"))
             high -= STACK_ROOM;
         /* Above a module, only a gap's top end is used, or a place well past a heap's start. */
@@ -76,6 +76,11 @@ uint64_t procfs_gap_near(const GArray *regions, uint64_t start, uint64_t end, ui
         low = next->end;
     }
     return page_start(best);
+}
+
+bool procfs_is_alive(pid_t tid)
+{
+    return procfs_status(tid, "VmSize") >= 0;
 }
 
 int64_t procfs_status(pid_t pid, const char *field)
@@ -126,12 +131,12 @@ GArray *procfs_threads(pid_t pid)
 }
 
 /* The fields of a stat file from the third, the state, on. The second may hold anything. */
-static char **stat_fields(pid_t pid, const char *name, guint least)
+static char **stat_fields(pid_t pid, const char *name, guint min_count)
 {
     g_autofree char *text = procfs_read(pid, name, NULL);
     const char *after_name = text ? strrchr(text, ')') : NULL;
     g_auto(GStrv) fields = after_name ? g_strsplit(after_name + 2, " ", 0) : NULL;
-    return fields && g_strv_length(fields) >= least ? g_steal_pointer(&fields) : NULL;
+    return fields && g_strv_length(fields) >= min_count ? g_steal_pointer(&fields) : NULL;
 }
 
 bool procfs_thread_cpu(pid_t pid, pid_t tid, uint64_t *cpu_ns, bool *running)

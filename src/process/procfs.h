@@ -7,22 +7,26 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
-struct region {
+/* A virtual memory area: one line of /proc/PID/maps. */
+struct vma {
     uint64_t start, end, offset, inode;
     bool executable, writable, shared;
     char *path; /* empty if it has none */
 };
 
-/* struct region, in order of address; empty if the process cannot be read. */
-GArray *procfs_regions(pid_t pid);
-/* The free page-aligned address that is nearest to a range, with all of both within 2 GiB; or 0. */
-uint64_t procfs_gap_near(const GArray *regions, uint64_t start, uint64_t end, uint64_t size);
+/* struct vma, in order of address; empty if the process cannot be read. */
+GArray *procfs_vmas(pid_t pid);
+/* The free page-aligned address that is nearest to a range, with all of both within a jump's reach;
+ * or 0. */
+uint64_t procfs_gap_near(const GArray *vmas, uint64_t start, uint64_t end, uint64_t size);
 
 /* /proc/PID/NAME, or NULL. */
 char *procfs_read(pid_t pid, const char *name, size_t *size);
 char *procfs_link(pid_t pid, const char *name);
 /* A number in /proc/PID/status, or -1. */
 int64_t procfs_status(pid_t pid, const char *field);
+/* Whether a thread exists and still has its memory, which a zombie does not. */
+bool procfs_is_alive(pid_t tid);
 /* The command line, quoted as for a shell. */
 char *procfs_command(pid_t pid);
 char *procfs_quote(char *const *arguments);

@@ -4,13 +4,13 @@
 
 #include "process/procfs.h"
 
-bool borrow_thread(pid_t pid, struct tracee *tracee)
+bool remote_syscall_stop_thread(pid_t pid, struct tracee *tracee)
 {
     g_autoptr(GArray) tids = procfs_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
         pid_t tid = g_array_index(tids, pid_t, i);
         /* The first thread of a process may have ended before the others. */
-        if (procfs_status(tid, "VmSize") < 0)
+        if (!procfs_is_alive(tid))
             continue;
         if (!tracee_seize(tracee, tid) && errno == EPERM)
             return false;
@@ -24,7 +24,7 @@ bool borrow_thread(pid_t pid, struct tracee *tracee)
 static int64_t run_syscall(struct remote *remote, const uint64_t words[7])
 {
     struct tracee tracee;
-    if (!borrow_thread(remote->tid, &tracee))
+    if (!remote_syscall_stop_thread(remote->tid, &tracee))
         return -errno;
     int64_t result = tracee_begin_syscalls(&tracee, NULL)
                          ? tracee.remote.run_syscall(&tracee.remote, words)
@@ -33,7 +33,7 @@ static int64_t run_syscall(struct remote *remote, const uint64_t words[7])
     return result;
 }
 
-struct remote borrow_remote(pid_t pid, int memory)
+struct remote remote_syscall_target(pid_t pid, int memory)
 {
     return (struct remote){pid, memory, run_syscall};
 }

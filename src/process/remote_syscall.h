@@ -4,6 +4,6 @@
 #include "process/tracee.h"
 
 /* Stops one of its threads. Sets errno on failure. */
-bool borrow_thread(pid_t pid, struct tracee *tracee);
+bool remote_syscall_stop_thread(pid_t pid, struct tracee *tracee);
 /* `memory` stays the caller's. */
-struct remote borrow_remote(pid_t pid, int memory);
+struct remote remote_syscall_target(pid_t pid, int memory);

@@ -7,32 +7,13 @@
 #include <unistd.h>
 
 #include "process/procfs.h"
-#include "record/recording.h"
-
-/* The kernel's private errors, from include/linux/errno.h. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOINTR,
-    ERESTARTNOHAND,
-    ERESTART_RESTARTBLOCK = 516
-};
 
 enum {
-    SYSCALL_BYTES = 2,
     SYSCALL_STOP = SIGTRAP | 0x80,
     SCRATCH_BYTES = 64
 };
 
-/* A system call, then the return through a struct start. It is written to padding after some code.
- */
-static const uint8_t gadget[] = {
-    0x0f, 0x05,                                     /* syscall */
-    0x9d,                                           /* popf */
-    0x58, 0x59, 0x5a, 0x5b, 0x5d, 0x5e, 0x5f,       /* pop rax, rcx, rdx, rbx, rbp, rsi, rdi */
-    0x41, 0x58, 0x41, 0x59, 0x41, 0x5a, 0x41, 0x5b, /* pop r8 to r11 */
-    0x41, 0x5c, 0x41, 0x5d, 0x41, 0x5e, 0x41, 0x5f, /* pop r12 to r15 */
-    0xc2, 0x80, 0x00,                               /* ret $128 */
-};
+static const uint8_t zeros[2 * CPU_MAX_GADGET_BYTES];
 
 static bool resume(const struct tracee *tracee, enum __ptrace_request how, int signal)
 {
@@ -66,30 +47,17 @@ static int signal_of(int stop)
     return stop >> 8 || stop == SYSCALL_STOP ? 0 : stop;
 }
 
-/* Stopping a thread interrupts its system call, and the kernel restarts only some of them. */
-static void arrange_restart(struct user_regs_struct *registers)
-{
-    int64_t error = -(int64_t)registers->rax;
-    if ((int64_t)registers->orig_rax >= 0 &&
-        ((error >= ERESTARTSYS && error <= ERESTARTNOHAND) || error == ERESTART_RESTARTBLOCK ||
-         (error == EINTR && registers->orig_rax != SYS_close))) {
-        registers->rax = error == ERESTART_RESTARTBLOCK ? SYS_restart_syscall : registers->orig_rax;
-        registers->rip -= SYSCALL_BYTES;
-    }
-    registers->orig_rax = UINT64_MAX;
-}
-
 static bool load_registers(struct tracee *tracee)
 {
-    if (ptrace(PTRACE_GETREGS, tracee->remote.tid, 0, &tracee->registers) < 0)
+    if (!cpu_load(tracee->remote.tid, &tracee->registers))
         return false;
-    arrange_restart(&tracee->registers);
+    cpu_restart_syscall(&tracee->registers);
     return true;
 }
 
 bool tracee_store_registers(struct tracee *tracee)
 {
-    return ptrace(PTRACE_SETREGS, tracee->remote.tid, 0, &tracee->registers) == 0;
+    return cpu_store(tracee->remote.tid, &tracee->registers);
 }
 
 bool tracee_seize(struct tracee *tracee, pid_t tid)
@@ -133,18 +101,20 @@ enum tracee_exec tracee_poll_exec(struct tracee *tracee)
 
 static uint64_t start_address(const struct tracee *tracee)
 {
-    return tracee->registers.rsp - sizeof(struct start);
+    return cpu_sp(&tracee->registers) - sizeof(struct start);
+}
+
+/* A struct start is the agent's arguments, followed by a resume frame. */
+static size_t resume_frame_offset(void)
+{
+    return sizeof(struct start) - cpu_resume_frame_bytes;
 }
 
 static bool push_start(struct tracee *tracee, struct start start)
 {
-    const struct user_regs_struct *r = &tracee->registers;
-    const uint64_t state[] = {r->eflags, r->rax, r->rcx, r->rdx, r->rbx, r->rbp,
-                              r->rsi,    r->rdi, r->r8,  r->r9,  r->r10, r->r11,
-                              r->r12,    r->r13, r->r14, r->r15, r->rip};
-    memcpy((char *)&start + offsetof(struct start, flags), state, sizeof state);
-    return procfs_poke(tracee->remote.memory, start_address(tracee), &start,
-                       offsetof(struct start, red_zone));
+    size_t offset = resume_frame_offset();
+    size_t size = offset + cpu_fill_resume_frame(&tracee->registers, (char *)&start + offset);
+    return procfs_poke(tracee->remote.memory, start_address(tracee), &start, size);
 }
 
 uint64_t tracee_scratch(struct tracee *tracee, const void *bytes, size_t size)
@@ -160,70 +130,75 @@ uint64_t tracee_scratch(struct tracee *tracee, const void *bytes, size_t size)
 static int64_t run_syscall(struct remote *remote, const uint64_t words[7])
 {
     struct tracee *tracee = (struct tracee *)remote;
-    struct user_regs_struct r = tracee->registers;
-    uint64_t sp = start_address(tracee) + offsetof(struct start, flags);
+    cpu_registers_t r = tracee->registers;
+    uint64_t sp = start_address(tracee) + resume_frame_offset();
 
-    r.rip = tracee->gadget, r.rsp = sp, r.rax = words[0];
-    r.rdi = words[1], r.rsi = words[2], r.rdx = words[3];
-    r.r10 = words[4], r.r8 = words[5], r.r9 = words[6];
-    if (ptrace(PTRACE_SETREGS, remote->tid, 0, &r) < 0)
+    cpu_set_pc(&r, tracee->gadget);
+    cpu_set_sp(&r, sp);
+    cpu_set_syscall(&r, words);
+    if (!cpu_store(remote->tid, &r))
         return -ESRCH;
     for (int stop = 0, seen = 0; resume(tracee, PTRACE_SYSCALL, signal_of(stop));) {
         if ((stop = next_stop(tracee, P_PID, 0)) < 0)
             break;
-        if (stop == SYSCALL_STOP && ptrace(PTRACE_GETREGS, remote->tid, 0, &r) == 0 &&
-            r.rip == tracee->gadget + SYSCALL_BYTES && r.rsp == sp &&
-            (int64_t)r.orig_rax == (int64_t)words[0] && ++seen == 2)
-            return (int64_t)r.rax;
+        if (stop == SYSCALL_STOP && cpu_load(remote->tid, &r) &&
+            cpu_pc(&r) == tracee->gadget + cpu_syscall_bytes && cpu_sp(&r) == sp &&
+            cpu_entered_syscall(&r) == words[0] && ++seen == 2)
+            return cpu_syscall_result(&r);
     }
     return -ESRCH;
 }
 
+/* The gadget goes into the zeros that fill the last page of some code. */
 static uint64_t find_padding(const struct tracee *tracee)
 {
-    static const uint8_t zeros[2 * sizeof gadget];
-    g_autoptr(GArray) regions = procfs_regions(tracee->remote.tid);
-    for (guint i = 0; i < regions->len; i++) {
-        const struct region *region = &g_array_index(regions, struct region, i);
+    size_t size = 2 * cpu_gadget_bytes;
+    g_autoptr(GArray) vmas = procfs_vmas(tracee->remote.tid);
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *vma = &g_array_index(vmas, struct vma, i);
         uint8_t tail[sizeof zeros];
-        if (region->executable && !region->writable &&
-            (region->inode || !strcmp(region->path, "[vdso]")) &&
-            procfs_peek(tracee->remote.memory, region->end - sizeof tail, tail, sizeof tail) &&
-            !memcmp(tail, zeros, sizeof tail))
-            return region->end - sizeof gadget;
+        if (vma->executable && !vma->writable && (vma->inode || !strcmp(vma->path, "[vdso]")) &&
+            procfs_peek(tracee->remote.memory, vma->end - size, tail, size) &&
+            !memcmp(tail, zeros, size))
+            return vma->end - cpu_gadget_bytes;
     }
     return 0;
 }
 
-bool tracee_begin_syscalls(struct tracee *tracee, GError **error)
+bool tracee_begin_syscalls(struct tracee *tracee, const char **failure)
 {
     struct remote *remote = &tracee->remote;
+    if (failure)
+        *failure = "cannot open its memory";
     if (remote->memory < 0 && (remote->memory = procfs_open_memory(remote->tid)) < 0)
-        return recording_fail(error, "cannot open its memory");
+        return false;
+    if (failure)
+        *failure = "cannot write to its code";
     errno = ENOSPC;
     tracee->gadget = find_padding(tracee);
-    if (!tracee->gadget || !procfs_poke(remote->memory, tracee->gadget, gadget, sizeof gadget) ||
+    if (!tracee->gadget ||
+        !procfs_poke(remote->memory, tracee->gadget, cpu_gadget, cpu_gadget_bytes) ||
         !push_start(tracee, (struct start){0}))
-        return recording_fail(error, "cannot write to its code");
+        return false;
     remote->run_syscall = run_syscall;
     return true;
 }
 
 void tracee_end_syscalls(struct tracee *tracee)
 {
-    static const uint8_t zeros[sizeof gadget];
     if (tracee->gadget && tracee_store_registers(tracee))
-        procfs_poke(tracee->remote.memory, tracee->gadget, zeros, sizeof zeros);
+        procfs_poke(tracee->remote.memory, tracee->gadget, zeros, cpu_gadget_bytes);
     tracee->gadget = 0;
 }
 
-bool tracee_send_to_agent(struct tracee *tracee, uint64_t entry, uint64_t gs, struct start start)
+bool tracee_send_to_agent(struct tracee *tracee, uint64_t entry, uint64_t thread_record,
+                          struct start start)
 {
     if (!push_start(tracee, start))
         return false;
-    tracee->registers.rsp = start_address(tracee);
-    tracee->registers.rip = entry;
-    tracee->registers.gs_base = gs;
+    cpu_set_sp(&tracee->registers, start_address(tracee));
+    cpu_set_pc(&tracee->registers, entry);
+    cpu_set_thread_record(&tracee->registers, thread_record);
     return tracee_store_registers(tracee);
 }
 

@@ -1,20 +1,23 @@
 /*
  * A thread under ptrace. calltime holds one only for moments: across an exec, and to attach or
  * detach. At every step the thread is left so that it runs on unharmed if calltime dies there.
+ *
+ * To make it run a system call, we save its registers on its own stack and point it at a gadget
+ * that makes the call and then pops them. So it finds its way back even if we are gone by then.
  */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
-#include <sys/user.h>
 
+#include "arch/cpu.h"
 #include "process/remote.h"
 #include "segment/segment.h"
 
 struct tracee {
     struct remote remote; /* first, so that one converts to the other */
     /* Where the thread goes on. An interrupted system call is set to run again. */
-    struct user_regs_struct registers;
+    cpu_registers_t registers;
     uint64_t gadget; /* where its system calls are made, or 0 */
 };
 
@@ -33,14 +36,16 @@ enum tracee_exec {
 /* Does not block. After an exec the thread is stopped at the new program's first instruction. */
 enum tracee_exec tracee_poll_exec(struct tracee *tracee);
 
-/* Lets `remote` run system calls, until tracee_end_syscalls. */
-bool tracee_begin_syscalls(struct tracee *tracee, GError **error);
+/* Lets `remote` run system calls, until tracee_end_syscalls. On failure it sets errno, and
+ * `failure`, unless that is NULL, names the step. */
+bool tracee_begin_syscalls(struct tracee *tracee, const char **failure);
 void tracee_end_syscalls(struct tracee *tracee);
 /* An address on the thread's stack that holds these bytes for the next system call. */
 uint64_t tracee_scratch(struct tracee *tracee, const void *bytes, size_t size);
 
 /* Makes the thread, when let go, run the agent's start with these arguments and then go on. */
-bool tracee_send_to_agent(struct tracee *tracee, uint64_t entry, uint64_t gs, struct start start);
+bool tracee_send_to_agent(struct tracee *tracee, uint64_t entry, uint64_t thread_record,
+                          struct start start);
 /* Stores `registers` in the thread. */
 bool tracee_store_registers(struct tracee *tracee);
 void tracee_release(struct tracee *tracee);

@@ -14,7 +14,7 @@ GHashTable *pair_index_new(void)
 
 uint32_t pair_index_get(GHashTable *index, uint32_t first, uint32_t second, uint32_t next)
 {
-    void *pair = (void *)((uintptr_t)first << 32 | second), *number;
+    void *pair = pair_key(first, second), *number;
     if (g_hash_table_lookup_extended(index, pair, NULL, &number))
         return GPOINTER_TO_UINT(number);
     g_hash_table_insert(index, pair, GUINT_TO_POINTER(next));

@@ -1,34 +1,11 @@
-/* Runs a program, or attaches to one, and measures it. */
+/*
+ * Runs a program, or attaches to one, and measures it. A recording is made of three layers:
+ * state/ has what is known of the run, collect/ turns shared memory into a profile, and inject/
+ * gets the agent in and out. state/run.h describes the threads and the locks.
+ */
 #pragma once
 
-#include "profile/profile.h"
-#include "record/client.h"
-
-#define RECORD_ERROR g_quark_from_static_string("calltime-record")
-
-/* The codes are calltime's exit statuses, as env(1) has them. */
-enum record_error {
-    RECORD_FAILED = 125,
-    RECORD_CANNOT_EXECUTE = 126,
-    RECORD_NOT_FOUND = 127,
-};
-
-struct record_options {
-    char **command; /* or NULL, to attach to `pid` */
-    pid_t pid;
-    const char *as_typed; /* the options, for the profile; or NULL */
-    char **only, **skip;  /* globs; NULL for none */
-    bool time_all;
-    bool instructions;
-    bool native;
-    unsigned adapter_options; /* a set of enum adapter_option */
-    uint64_t memory_limit;    /* of shared memory for each program; 0 for the default */
-    uint64_t context_limit;   /* 0 for the default */
-    double delay_seconds, duration_seconds, interval_seconds; /* 0 for none */
-    void (*snapshot)(void *self, struct profile *profile);    /* called at each interval */
-    void *snapshot_self;
-    const struct record_client *client; /* or NULL */
-};
+#include "record/state/options.h"
 
 typedef struct recording recording_t;
 
@@ -58,9 +35,10 @@ int recording_exit_status(int status);
 
 /* These are for a client's callbacks. The strings are the caller's to free. */
 
-/* The name and module of a function that the agent reported from the program with this region. */
-bool recording_describe_function(struct recording *recording, const void *region, uint32_t function,
-                                 char **module, char **name);
+/* The name and module of a function that the agent reported from the program with this observer
+ * memory. */
+bool recording_describe_function(struct recording *recording, const void *observer_memory,
+                                 uint32_t function, char **module, char **name);
 /* The same for an address in a process, which may have ended. Stubs map to the original code. */
 bool recording_describe_address(struct recording *recording, pid_t pid, uint64_t address,
                                 char **module, char **name, uint64_t *offset);

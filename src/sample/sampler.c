@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "record/inject/exec_state.h"
+#include "process/clock.h"
 
 /* Short runs need every sample they can get; long ones have plenty. */
 enum {
@@ -33,9 +33,9 @@ enum {
 };
 
 struct sampler {
-    const struct recording *recording;
+    const struct clock_scale *clock;
     GMutex lock;
-    GPtrArray *images, *threads;
+    GPtrArray *segments, *threads;
     GThread *thread;
     bool stopping;
 };
@@ -57,23 +57,23 @@ static gboolean stacks_equal(const void *a, const void *b)
 }
 
 /* The thread is running, so what is read may be stale: that is no sign of damage. */
-static const void *peek(const struct image *image, uint64_t address, size_t size)
+static const void *peek(const struct segment_reader *reader, uint64_t address, size_t size)
 {
-    uint64_t offset = address - image->segment_address;
-    return offset % 16 == 0 && offset < image->settings.blocks_end - size
-               ? (const char *)image->segment + offset
+    uint64_t offset = address - reader->address;
+    return offset % 16 == 0 && offset < reader->settings->blocks_end - size
+               ? (const char *)reader->segment + offset
                : NULL;
 }
 
-static bool is_pair(const struct image *image, uint64_t address)
+static bool is_pair(const struct segment_reader *reader, uint64_t address)
 {
-    const struct node *node = peek(image, address, sizeof *node);
+    const struct node *node = peek(reader, address, sizeof *node);
     return node && node->flags & NODE_PAIR;
 }
 
 static struct stack_sample *sample_stack(struct samples *samples, uint64_t node, uint64_t top)
 {
-    const struct image *image = samples->image;
+    const struct segment_reader *reader = samples->reader;
     struct stack_sample *stack = g_alloca(sizeof *stack + MAX_STACK_DEPTH * sizeof *stack->nodes);
     uint64_t bottom = (uint64_t)samples->thread->lane.frames;
 
@@ -81,11 +81,11 @@ static struct stack_sample *sample_stack(struct samples *samples, uint64_t node,
     *stack = (struct stack_sample){.count = 1};
     stack->nodes[0] = node;
     for (const struct frame *frame; top > bottom && stack->count < MAX_STACK_DEPTH &&
-                                    (frame = peek(image, top, sizeof *frame));
+                                    (frame = peek(reader, top, sizeof *frame));
          top -= sizeof *frame)
         stack->nodes[stack->count++] = (uint64_t)frame->caller;
     uint32_t pairs = 0;
-    while (pairs < stack->count && is_pair(image, stack->nodes[pairs]))
+    while (pairs < stack->count && is_pair(reader, stack->nodes[pairs]))
         pairs++;
     if (!pairs || pairs == stack->count)
         return NULL;
@@ -111,7 +111,7 @@ struct node_samples *sampler_node(struct samples *samples, uint64_t node)
 static bool is_left_out(const struct samples *samples)
 {
     const struct thread *thread = samples->thread;
-    const struct lane *inner = peek(samples->image, (uint64_t)thread->lane.inner, sizeof *inner);
+    const struct lane *inner = peek(samples->reader, (uint64_t)thread->lane.inner, sizeof *inner);
     return thread->muted || thread->request.state != REQUEST_IDLE ||
            (inner && inner->top != inner->frames);
 }
@@ -124,17 +124,17 @@ static bool sample(struct samples *samples, uint64_t weight_ns, bool is_running)
              untimed = lane->untimed_calls;
     uint64_t progress = untimed + lane->span_start_ns;
     bool in_hook = current & HOOK_DEPTH_MASK, in_own_work = lane->in_own_work;
-    bool still =
+    bool no_progress =
         !is_running && current == samples->last_current && progress == samples->last_progress;
     bool made_untimed_calls = untimed != samples->last_untimed_calls;
 
     if (samples->thread->state != THREAD_RUNNING || in_own_work ||
         (in_hook && is_left_out(samples)) || (samples->process && samples->process->world_stopped))
         return false;
-    if (!still) {
+    if (!no_progress) {
         uint64_t node = current & ~(uint64_t)HOOK_DEPTH_MASK;
         bool overflowed =
-            samples->image->segment->contexts >= samples->image->settings.context_limit;
+            samples->reader->segment->contexts >= samples->reader->settings->context_limit;
         /* The more stacks there are, the rarer and heavier their samples. */
         samples->stack_stride = 1 + g_hash_table_size(samples->stacks) / STACKS_PER_STRIDE;
         bool due = overflowed && !in_hook && ++samples->stack_turn % samples->stack_stride == 0;
@@ -146,12 +146,12 @@ static bool sample(struct samples *samples, uint64_t weight_ns, bool is_running)
     }
     struct node_samples *node = samples->last_node;
     if (in_hook)
-        *(still ? &node->still_hook_ns : &node->hook_ns) += weight_ns;
+        *(no_progress ? &node->no_progress_hook_ns : &node->hook_ns) += weight_ns;
     else
-        *(still ? &node->still_ns : &node->moving_ns) += weight_ns;
+        *(no_progress ? &node->no_progress_ns : &node->progress_ns) += weight_ns;
     node->count++;
     if (samples->last_stack)
-        samples->last_stack->ns += weight_ns * (still ? 1 : samples->stack_stride);
+        samples->last_stack->ns += weight_ns * (no_progress ? 1 : samples->stack_stride);
     return made_untimed_calls || samples->last_stack;
 }
 
@@ -164,7 +164,7 @@ static bool sample_threads(struct sampler *sampler, uint64_t weight_ns)
     for (guint i = 0; i < sampler->threads->len; i++) {
         struct samples *samples = sampler->threads->pdata[i];
         uint64_t calls =
-            image_read(samples->thread->lane.untimed_calls) - samples->last_untimed_calls;
+            segment_load(samples->thread->lane.untimed_calls) - samples->last_untimed_calls;
         if (calls > weight_ns / BUSY_CALL_NS && busy_count < MAX_BUSY_THREADS)
             busy[busy_count++] = samples;
         else
@@ -172,9 +172,9 @@ static bool sample_threads(struct sampler *sampler, uint64_t weight_ns)
     }
     uint64_t due = 0;
     for (int look = 0; busy_count && look < LOOKS; look++) {
-        while (recording_now(sampler->recording) < due)
+        while (clock_now(sampler->clock) < due)
             ;
-        due = recording_now(sampler->recording) + LOOK_GAP_NS;
+        due = clock_now(sampler->clock) + LOOK_GAP_NS;
         for (size_t i = 0; i < busy_count; i++)
             sample(busy[i], weight_ns / LOOKS, true);
     }
@@ -185,21 +185,21 @@ static void *run(void *argument)
 {
     struct sampler *sampler = argument;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    uint64_t started = recording_now(sampler->recording), last = started, period = FAST_PERIOD_NS;
+    uint64_t started = clock_now(sampler->clock), last = started, period = FAST_PERIOD_NS;
     unsigned quiet_passes = 0;
 
     prctl(PR_SET_TIMERSLACK, 1000L);
-    while (!image_read(sampler->stopping)) {
+    while (!segment_load(sampler->stopping)) {
         /* Uneven periods do not beat with the program's loops. */
         long sleep_ns = (long)((double)period * g_rand_double_range(random, 0.5, 1.5));
         nanosleep(&(struct timespec){.tv_nsec = sleep_ns}, NULL);
 
         g_mutex_lock(&sampler->lock);
-        uint64_t now = recording_now(sampler->recording);
+        uint64_t now = clock_now(sampler->clock);
         uint64_t weight = MIN(now - last, MAX_PERIODS_WEIGHED * period);
         quiet_passes = sample_threads(sampler, weight) ? 0 : quiet_passes + 1;
-        for (guint i = 0; i < sampler->images->len; i++)
-            ((struct image *)sampler->images->pdata[i])->segment->heartbeat++;
+        for (guint i = 0; i < sampler->segments->len; i++)
+            ((struct segment_reader *)sampler->segments->pdata[i])->segment->heartbeat++;
         g_mutex_unlock(&sampler->lock);
 
         last = now;
@@ -207,17 +207,15 @@ static void *run(void *argument)
                      ? IDLE_PERIOD_NS
                      : CLAMP((now - started) / SLOWING_FACTOR, FAST_PERIOD_NS, SLOW_PERIOD_NS);
         /* With many threads, sampling takes at most a tenth of a processor. */
-        period =
-            MIN(MAX(period, 10 * (recording_now(sampler->recording) - now)), 10 * IDLE_PERIOD_NS);
+        period = MIN(MAX(period, 10 * (clock_now(sampler->clock) - now)), 10 * IDLE_PERIOD_NS);
     }
     return NULL;
 }
 
-struct sampler *sampler_new(const struct recording *recording)
+struct sampler *sampler_new(const struct clock_scale *clock)
 {
     struct sampler *sampler = g_new(struct sampler, 1);
-    *sampler =
-        (struct sampler){recording, .images = g_ptr_array_new(), .threads = g_ptr_array_new()};
+    *sampler = (struct sampler){clock, .segments = g_ptr_array_new(), .threads = g_ptr_array_new()};
     g_mutex_init(&sampler->lock);
     return sampler;
 }
@@ -232,7 +230,7 @@ void sampler_free(struct sampler *sampler)
     __atomic_store_n(&sampler->stopping, true, __ATOMIC_RELEASE);
     if (sampler->thread)
         g_thread_join(sampler->thread);
-    g_ptr_array_unref(sampler->images);
+    g_ptr_array_unref(sampler->segments);
     g_ptr_array_unref(sampler->threads);
     g_mutex_clear(&sampler->lock);
     g_free(sampler);
@@ -248,28 +246,28 @@ void sampler_unlock(struct sampler *sampler)
     g_mutex_unlock(&sampler->lock);
 }
 
-void sampler_add_image(struct sampler *sampler, struct image *image)
+void sampler_add_segment(struct sampler *sampler, struct segment_reader *reader)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
-    g_ptr_array_add(sampler->images, image);
+    g_ptr_array_add(sampler->segments, reader);
 }
 
-void sampler_forget_image(struct sampler *sampler, struct image *image)
+void sampler_forget_segment(struct sampler *sampler, struct segment_reader *reader)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
-    g_ptr_array_remove_fast(sampler->images, image);
+    g_ptr_array_remove_fast(sampler->segments, reader);
 }
 
-struct samples *sampler_add(struct sampler *sampler, struct image *image,
+struct samples *sampler_add(struct sampler *sampler, struct segment_reader *reader,
                             const struct thread *thread, uint64_t process)
 {
     struct samples *samples = g_new(struct samples, 1);
     *samples = (struct samples){
         .nodes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .stacks = g_hash_table_new_full(hash_stack, stacks_equal, g_free, NULL),
-        .image = image,
+        .reader = reader,
         .thread = thread,
-        .process = peek(image, process, sizeof(struct process)),
+        .process = peek(reader, process, sizeof(struct process)),
     };
     sampler_reset(samples);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);

@@ -4,16 +4,8 @@
  */
 #pragma once
 
-#include "record/recording.h"
-
-/* Time for which a node was found current. */
-struct node_samples {
-    uint64_t moving_ns;              /* the thread had made calls since the sample before */
-    uint64_t still_ns;               /* it had not, so it may have been off the processor */
-    uint64_t hook_ns, still_hook_ns; /* the same, inside a hook */
-    uint32_t count;
-    uint64_t user_us, sys_us; /* from ticks */
-};
+#include "estimate/thread_data.h"
+#include "process/segment_reader.h"
 
 /* Past the context limit a node does not tell the stack, so the stack itself is sampled. */
 struct stack_sample {
@@ -26,7 +18,7 @@ struct samples {
     GHashTable *nodes;  /* address of a node -> struct node_samples */
     GHashTable *stacks; /* a set of struct stack_sample */
 
-    struct image *image;
+    struct segment_reader *reader;
     const struct thread *thread;
     const struct process *process;
     uint64_t last_current, last_progress, last_untimed_calls;
@@ -35,13 +27,13 @@ struct samples {
     unsigned stack_turn, stack_stride;
 };
 
-struct sampler *sampler_new(const struct recording *recording);
+struct sampler *sampler_new(const struct clock_scale *clock);
 void sampler_start(struct sampler *sampler);
 void sampler_free(struct sampler *sampler);
 
-void sampler_add_image(struct sampler *sampler, struct image *image);
-void sampler_forget_image(struct sampler *sampler, struct image *image);
-struct samples *sampler_add(struct sampler *sampler, struct image *image,
+void sampler_add_segment(struct sampler *sampler, struct segment_reader *reader);
+void sampler_forget_segment(struct sampler *sampler, struct segment_reader *reader);
+struct samples *sampler_add(struct sampler *sampler, struct segment_reader *reader,
                             const struct thread *thread, uint64_t process);
 void sampler_remove(struct sampler *sampler, struct samples *samples);
 void sampler_free_samples(struct samples *samples);

@@ -1,8 +1,7 @@
-/* Samples of the instruction pointer. They must be placed while the mappings that they hit exist.
- */
+/* Samples that the agent's CPU-time timer leaves in a ring in one thread's record. */
 #pragma once
 
-#include "record/recording.h"
+#include "sample/source.h"
+#include "segment/segment.h"
 
-void ticks_collect(struct recording *recording);
-void ticks_collect_thread(struct thread_record *thread);
+struct sample_source *ticks_open(struct thread *shared);

@@ -5,11 +5,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "estimate/corrections.h"
-#include "record/collect/catalog.h"
+#include "arch/host.h"
 
-struct assembly {
-    struct recording *recording;
+struct builder {
+    const struct module_table *module_table;
     struct results *results;
     struct profile *profile;
     GArray *functions, *modules; /* catalog index -> profile index + 1 */
@@ -22,28 +21,28 @@ static uint32_t *slot(GArray *indexes, uint32_t index)
     return &g_array_index(indexes, uint32_t, index);
 }
 
-static uint32_t add_module(struct assembly *assembly, uint32_t index)
+static uint32_t add_module(struct builder *builder, uint32_t index)
 {
-    struct profile *profile = assembly->profile;
-    if (!*slot(assembly->modules, index)) {
+    struct profile *profile = builder->profile;
+    if (!*slot(builder->modules, index)) {
         struct profile_module module =
-            g_array_index(assembly->recording->catalog->modules, struct profile_module, index);
+            g_array_index(builder->results->catalog->modules, struct profile_module, index);
         module.path = profile_intern(profile, module.path);
         module.build_id = profile_intern(profile, module.build_id);
         g_array_append_val(profile->modules, module);
-        *slot(assembly->modules, index) = profile->modules->len;
+        *slot(builder->modules, index) = profile->modules->len;
     }
-    return *slot(assembly->modules, index) - 1;
+    return *slot(builder->modules, index) - 1;
 }
 
-static uint32_t add_function(struct assembly *assembly, uint32_t index)
+static uint32_t add_function(struct builder *builder, uint32_t index)
 {
-    struct profile *profile = assembly->profile;
-    if (!*slot(assembly->functions, index)) {
+    struct profile *profile = builder->profile;
+    if (!*slot(builder->functions, index)) {
         struct profile_function function =
-            catalog_entry_at(assembly->recording->catalog, index)->function;
-        const struct function_results *measured = results_function(assembly->results, index);
-        function.module = add_module(assembly, function.module);
+            catalog_entry_at(builder->results->catalog, index)->function;
+        const struct function_results *measured = results_function(builder->results, index);
+        function.module = add_module(builder, function.module);
         function.name = profile_intern(profile, function.name);
         function.source = profile_intern(profile, function.source);
         function.refusal = profile_intern(profile, function.refusal);
@@ -52,16 +51,16 @@ static uint32_t add_function(struct assembly *assembly, uint32_t index)
         profile_histogram_add(&function.inclusive, &measured->inclusive);
         profile_histogram_add(&function.exclusive, &measured->exclusive);
         g_array_append_val(profile->functions, function);
-        *slot(assembly->functions, index) = profile->functions->len;
+        *slot(builder->functions, index) = profile->functions->len;
     }
-    return *slot(assembly->functions, index) - 1;
+    return *slot(builder->functions, index) - 1;
 }
 
 static char *cpu_model(void)
 {
     g_autofree char *text = NULL;
     g_file_get_contents("/proc/cpuinfo", &text, NULL, NULL);
-    const char *line = text ? strstr(text, "model name") : NULL;
+    const char *line = text ? strstr(text, host.cpuinfo_model) : NULL;
     const char *value = line ? strstr(line, ": ") : NULL;
     return value ? g_strndup(value + 2, strcspn(value + 2, "\n")) : g_strdup("");
 }
@@ -71,28 +70,27 @@ static int64_t timeval_ns(struct timeval time)
     return time.tv_sec * 1000000000LL + time.tv_usec * 1000LL;
 }
 
-static void add_run(struct assembly *assembly, uint64_t end_ns)
+static void add_run(struct builder *builder, uint64_t end_ns)
 {
-    const struct recording *recording = assembly->recording;
-    const struct rusage *usage = &recording->usage;
-    struct profile *profile = assembly->profile;
+    const struct run *run = builder->results->run;
+    const struct rusage *usage = &run->program.usage;
+    struct profile *profile = builder->profile;
     g_autofree char *directory = g_get_current_dir();
     g_autofree char *model = cpu_model();
     struct utsname system = {0};
     uname(&system);
 
-    struct profile_run run = {
-        .command = profile_intern(profile, recording->command),
+    struct profile_run row = {
+        .command = profile_intern(profile, run->program.command),
         .directory = profile_intern(profile, directory),
         .host = profile_intern(profile, system.nodename),
         .kernel = profile_intern(profile, system.release),
         .cpu_model = profile_intern(profile, model),
         .calltime_version = profile_intern(profile, CALLTIME_VERSION),
-        .options =
-            profile_intern(profile, recording->options.as_typed ? recording->options.as_typed : ""),
+        .options = profile_intern(profile, run->options.as_typed ? run->options.as_typed : ""),
         .cpu_count = sysconf(_SC_NPROCESSORS_ONLN),
-        .started_unix_ns = recording->started_unix_ns,
-        .elapsed_ns = (int64_t)(end_ns - recording->measured_from_ns),
+        .started_unix_ns = run->timeline.started_unix_ns,
+        .elapsed_ns = (int64_t)(end_ns - run->timeline.measured_from_ns),
         .user_ns = timeval_ns(usage->ru_utime),
         .sys_ns = timeval_ns(usage->ru_stime),
         .max_rss_bytes = usage->ru_maxrss * 1024,
@@ -100,13 +98,14 @@ static void add_run(struct assembly *assembly, uint64_t end_ns)
         .major_faults = usage->ru_majflt,
         .voluntary_switches = usage->ru_nvcsw,
         .involuntary_switches = usage->ru_nivcsw,
-        .overhead_ns = llround(assembly->results->overhead_ns),
+        .overhead_ns = llround(builder->results->overhead_ns),
         .exit_status =
-            recording->status < 0 ? PROFILE_UNKNOWN : recording_exit_status(recording->status),
+            run->program.status < 0 ? PROFILE_UNKNOWN : program_exit_status(run->program.status),
     };
-    g_array_append_val(profile->runs, run);
-    for (guint i = 0; i < recording->notes->len; i++) {
-        struct profile_note note = {0, profile_intern(profile, recording->notes->pdata[i])};
+    g_array_append_val(profile->runs, row);
+    const GPtrArray *notes = notes_list(run->notes);
+    for (guint i = 0; i < notes->len; i++) {
+        struct profile_note note = {0, profile_intern(profile, notes->pdata[i])};
         g_array_append_val(profile->notes, note);
     }
 }
@@ -122,30 +121,30 @@ static int compare_threads(const void *a, const void *b, void *results)
 }
 
 /* Threads were harvested as they ended; they are listed by id. Returns each one's new index. */
-static uint32_t *add_threads(struct assembly *assembly)
+static uint32_t *add_threads(struct builder *builder)
 {
-    const GArray *threads = assembly->results->threads;
+    const GArray *threads = builder->results->threads;
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     uint32_t *places = g_new(uint32_t, threads->len + 1);
     for (uint32_t i = 0; i < threads->len; i++)
         g_array_append_val(order, i);
-    g_array_sort_with_data(order, compare_threads, assembly->results);
+    g_array_sort_with_data(order, compare_threads, builder->results);
     for (uint32_t i = 0; i < order->len; i++) {
         struct profile_thread thread =
             g_array_index(threads, struct profile_thread, g_array_index(order, uint32_t, i));
-        thread.name = profile_intern(assembly->profile, thread.name);
-        g_array_append_val(assembly->profile->threads, thread);
+        thread.name = profile_intern(builder->profile, thread.name);
+        g_array_append_val(builder->profile->threads, thread);
         places[g_array_index(order, uint32_t, i)] = i;
     }
     return places;
 }
 
-static void add_tree(struct assembly *assembly)
+static void add_tree(struct builder *builder)
 {
-    const struct results *results = assembly->results;
-    struct profile *profile = assembly->profile;
+    const struct results *results = builder->results;
+    struct profile *profile = builder->profile;
     g_array_append_vals(profile->processes, results->processes->data, results->processes->len);
-    g_autofree uint32_t *places = add_threads(assembly);
+    g_autofree uint32_t *places = add_threads(builder);
     g_array_append_vals(profile->contexts, results->contexts->data, results->contexts->len);
     for (guint i = 0; i < profile->processes->len; i++) {
         struct profile_process *process = profile_process_at(profile, i);
@@ -155,42 +154,42 @@ static void add_tree(struct assembly *assembly)
     for (guint i = 0; i < profile->contexts->len; i++) {
         struct profile_context *context = profile_context_at(profile, i);
         context->thread = places[context->thread];
-        context->function = add_function(assembly, context->function);
+        context->function = add_function(builder, context->function);
     }
 }
 
-static void add_counted_instructions(struct assembly *assembly, struct module *module)
+static void add_counted_instructions(struct builder *builder, struct module *module)
 {
     g_autoptr(GArray) counts =
         plan_instruction_counts(module->plan, module->binary, module->counters);
     for (guint i = 0; i < counts->len; i++) {
         const struct plan_instruction_count *count =
             &g_array_index(counts, struct plan_instruction_count, i);
-        uint32_t index =
-            add_function(assembly, catalog_native(assembly->recording, module, count->function));
-        struct profile_function *function = profile_function_at(assembly->profile, index);
+        uint32_t index = add_function(
+            builder, catalog_native(builder->results->catalog, module, count->function));
+        struct profile_function *function = profile_function_at(builder->profile, index);
         /* A count that the program has scribbled on may be anything. */
         int64_t executed = (int64_t)(count->executed % (1ULL << 48));
         struct profile_instruction instruction = {
             index, count->address, 0, executed,
             count->is_branch ? (int64_t)MIN(count->taken, (uint64_t)executed) : PROFILE_UNKNOWN};
-        g_array_append_val(assembly->profile->instructions, instruction);
+        g_array_append_val(builder->profile->instructions, instruction);
         function->instructions = MAX(function->instructions, 0) + executed;
     }
 }
 
 static void add_sampled_instruction(void *key, void *samples, void *self)
 {
-    struct assembly *assembly = self;
-    uint32_t index = *slot(assembly->functions, (uint32_t)((uint64_t)key >> 32));
+    struct builder *builder = self;
+    uint32_t index = *slot(builder->functions, (uint32_t)((uint64_t)key >> 32));
     if (!index)
         return;
     /* The key has the low half of the address; the rest is the function's. */
-    uint64_t start = profile_function_at(assembly->profile, index - 1)->address;
+    uint64_t start = profile_function_at(builder->profile, index - 1)->address;
     uint64_t address = start + (uint64_t)(int32_t)((uint32_t)(uint64_t)key - (uint32_t)start);
     struct profile_instruction instruction = {index - 1, address, (int64_t)samples, PROFILE_UNKNOWN,
                                               PROFILE_UNKNOWN};
-    g_array_append_val(assembly->profile->instructions, instruction);
+    g_array_append_val(builder->profile->instructions, instruction);
 }
 
 static int compare_instructions(const void *a, const void *b)
@@ -206,15 +205,15 @@ static int64_t add_known(int64_t a, int64_t b)
     return a < 0 ? b : a + MAX(b, 0);
 }
 
-static void add_instructions(struct assembly *assembly)
+static void add_instructions(struct builder *builder)
 {
-    struct profile *profile = assembly->profile;
-    for (guint i = 0; i < assembly->recording->modules->len; i++) {
-        struct module *module = assembly->recording->modules->pdata[i];
+    struct profile *profile = builder->profile;
+    for (guint i = 0; i < modules_count(builder->module_table); i++) {
+        struct module *module = modules_at(builder->module_table, i);
         if (module->counters)
-            add_counted_instructions(assembly, module);
+            add_counted_instructions(builder, module);
     }
-    g_hash_table_foreach(assembly->results->instruction_samples, add_sampled_instruction, assembly);
+    g_hash_table_foreach(builder->results->instruction_samples, add_sampled_instruction, builder);
     g_array_sort(profile->instructions, compare_instructions);
 
     guint kept = 0;
@@ -232,19 +231,19 @@ static void add_instructions(struct assembly *assembly)
     g_array_set_size(profile->instructions, kept);
 }
 
-struct profile *assembly_profile(struct recording *recording, struct results *results,
-                                 uint64_t end_ns)
+struct profile *build_profile(struct results *results, const struct module_table *modules,
+                              uint64_t end_ns)
 {
     g_autoptr(GArray) functions = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-    g_autoptr(GArray) modules = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-    struct assembly assembly = {recording, results, profile_new(), functions, modules};
+    g_autoptr(GArray) module_indexes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    struct builder builder = {modules, results, profile_new(), functions, module_indexes};
 
-    corrections_apply(results);
-    add_run(&assembly, end_ns);
-    add_tree(&assembly);
-    for (guint i = 0; i < recording->catalog->entries->len; i++)
-        if (catalog_entry_at(recording->catalog, i)->function.refusal)
-            add_function(&assembly, i);
-    add_instructions(&assembly);
-    return assembly.profile;
+    results_correct(results);
+    add_run(&builder, end_ns);
+    add_tree(&builder);
+    for (guint i = 0; i < results->catalog->entries->len; i++)
+        if (catalog_entry_at(results->catalog, i)->function.refusal)
+            add_function(&builder, i);
+    add_instructions(&builder);
+    return builder.profile;
 }

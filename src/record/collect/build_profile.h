@@ -3,6 +3,7 @@
 
 #include "record/collect/results.h"
 
-/* With the lock held. The run is taken to end at `end_ns`. */
-struct profile *assembly_profile(struct recording *recording, struct results *results,
-                                 uint64_t end_ns);
+/* It corrects the results, so it can be called only once on them. The run is taken to end at
+ * `end_ns`. */
+struct profile *build_profile(struct results *results, const struct module_table *modules,
+                              uint64_t end_ns);

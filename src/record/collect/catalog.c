@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "record/inject/exec_state.h"
-#include "record/inject/modules.h"
 #include "segment/adapter.h"
 
 enum {
@@ -11,7 +9,7 @@ enum {
     MAX_RUNTIME_COST = 100000 << COST_SHIFT
 };
 
-struct catalog *catalog_new(void)
+struct catalog *catalog_new(struct module_table *module_table, struct notes *notes)
 {
     struct catalog *catalog = g_new(struct catalog, 1);
     *catalog = (struct catalog){
@@ -20,6 +18,8 @@ struct catalog *catalog_new(void)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         g_string_chunk_new(1 << 16),
+        module_table,
+        notes,
     };
     return catalog;
 }
@@ -84,10 +84,9 @@ static uint32_t add_entry(struct catalog *catalog, struct profile_function funct
     return index;
 }
 
-uint32_t catalog_native(struct recording *recording, struct module *module, size_t index)
+uint32_t catalog_native(struct catalog *catalog, struct module *module, size_t index)
 {
     if (!module->catalog_indexes[index]) {
-        struct catalog *catalog = recording->catalog;
         struct plan_function planned = plan_function(module->plan, index);
         g_autofree char *name = plan_function_name(module->plan, index);
         struct profile_function function = {
@@ -102,7 +101,7 @@ uint32_t catalog_native(struct recording *recording, struct module *module, size
     return module->catalog_indexes[index] - 1;
 }
 
-void catalog_add_refusals(struct recording *recording, struct module *module)
+void catalog_add_refusals(struct catalog *catalog, struct module *module)
 {
     if (module->described || plan_refusal(module->plan))
         return;
@@ -114,24 +113,23 @@ void catalog_add_refusals(struct recording *recording, struct module *module)
                      plan_function(module->plan, i).flags & PLAN_NOT_COUNTED;
         if (refusal && module->chosen[i] == PLAN_MEASURED &&
             !(plan_function(module->plan, i).flags & PLAN_NOT_CALLED)) {
-            uint32_t index = catalog_native(recording, module, i);
-            catalog_entry_at(recording->catalog, index)->function.refusal =
-                keep(recording->catalog, refusal);
+            uint32_t index = catalog_native(catalog, module, i);
+            catalog_entry_at(catalog, index)->function.refusal = keep(catalog, refusal);
         }
     }
     if (uncounted)
-        recording_note(recording,
-                       "In %s, %zu of the functions could not be moved, so their calls are counted "
-                       "but not their instructions.",
-                       binary_name(module->binary), uncounted);
+        notes_add(catalog->notes,
+                  "In %s, %zu of the functions could not be moved, so their calls are counted "
+                  "but not their instructions.",
+                  binary_name(module->binary), uncounted);
 }
 
-void catalog_forget_refusals(struct recording *recording)
+void catalog_forget_refusals(struct catalog *catalog)
 {
-    for (guint i = 0; i < recording->catalog->entries->len; i++)
-        catalog_entry_at(recording->catalog, i)->function.refusal = NULL;
-    for (guint i = 0; i < recording->modules->len; i++)
-        ((struct module *)recording->modules->pdata[i])->described = false;
+    for (guint i = 0; i < catalog->entries->len; i++)
+        catalog_entry_at(catalog, i)->function.refusal = NULL;
+    for (guint i = 0; i < modules_count(catalog->module_table); i++)
+        modules_at(catalog->module_table, i)->described = false;
 }
 
 enum {
@@ -143,9 +141,10 @@ enum {
 };
 
 /* Copies of a definition's texts, or NULL. */
-static char **read_texts(struct image *image, const struct definition *definition)
+static char **read_texts(struct exec_state *exec, const struct definition *definition)
 {
-    const char *text = definition->text, *end = (const char *)image->segment + image->settings.size;
+    const char *text = definition->text,
+               *end = (const char *)exec->reader.segment + exec->settings.size;
     char **texts = g_new0(char *, TEXTS + 1);
     for (int i = 0; i < TEXTS; i++) {
         size_t room = MIN((size_t)(end - text), MAX_TEXT_BYTES), length = strnlen(text, room);
@@ -155,18 +154,19 @@ static char **read_texts(struct image *image, const struct definition *definitio
     return texts;
 }
 
-static uint32_t add_definition(struct image *image, const struct definition *definition)
+static uint32_t add_definition(struct catalog *catalog, struct exec_state *exec,
+                               const struct definition *definition)
 {
     static const enum profile_type types[] = {[DEFINITION_FUNC] = PROFILE_FUNC,
                                               [DEFINITION_GC] = PROFILE_GC,
                                               [DEFINITION_OBJ_NEW] = PROFILE_OBJ_NEW};
-    struct catalog *catalog = image->recording->catalog;
+
     uint32_t type = definition->type;
     if (type >= G_N_ELEMENTS(types)) {
-        image->damaged = true;
+        exec->reader.damaged = true;
         return PROFILE_NONE;
     }
-    g_auto(GStrv) texts = read_texts(image, definition);
+    g_auto(GStrv) texts = read_texts(exec, definition);
     return add_entry(
         catalog,
         (struct profile_function){.module = add_module(catalog, texts[MODULE], NULL, false),
@@ -178,46 +178,45 @@ static uint32_t add_definition(struct image *image, const struct definition *def
         0);
 }
 
-static const struct definition *definition_of(struct image *image, uint32_t function)
+static const struct definition *definition_of(struct exec_state *exec, uint32_t function)
 {
-    return image_at_offset(image,
-                           (uint64_t)(function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT,
-                           sizeof(struct definition));
+    return segment_at_offset(&exec->reader,
+                             (uint64_t)(function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT,
+                             sizeof(struct definition));
 }
 
-uint32_t catalog_function(struct image *image, uint32_t function)
+uint32_t catalog_function(struct catalog *catalog, struct exec_state *exec, uint32_t function)
 {
     if (!(function & FUNCTION_DEFINED)) {
         size_t index;
-        struct module *module = modules_find_function(image->recording, function, &index);
-        image->damaged |= !module;
-        return module ? catalog_native(image->recording, module, index) : PROFILE_NONE;
+        struct module *module = modules_find_function(catalog->module_table, function, &index);
+        exec->reader.damaged |= !module;
+        return module ? catalog_native(catalog, module, index) : PROFILE_NONE;
     }
     uint32_t index =
-        GPOINTER_TO_UINT(g_hash_table_lookup(image->definitions, GUINT_TO_POINTER(function))) - 1;
+        GPOINTER_TO_UINT(g_hash_table_lookup(exec->definitions, GUINT_TO_POINTER(function))) - 1;
     const struct definition *definition =
-        index == PROFILE_NONE ? definition_of(image, function) : NULL;
+        index == PROFILE_NONE ? definition_of(exec, function) : NULL;
     if (definition) {
-        index = add_definition(image, definition);
-        g_hash_table_insert(image->definitions, GUINT_TO_POINTER(function),
+        index = add_definition(catalog, exec, definition);
+        g_hash_table_insert(exec->definitions, GUINT_TO_POINTER(function),
                             GUINT_TO_POINTER(index + 1));
     }
     return index;
 }
 
-struct call_costs catalog_runtime_costs(struct image *image, uint32_t function)
+struct call_costs catalog_runtime_costs(struct exec_state *exec, uint32_t function)
 {
     const struct definition *definition =
-        function & FUNCTION_DEFINED ? definition_of(image, function) : NULL;
+        function & FUNCTION_DEFINED ? definition_of(exec, function) : NULL;
     if (!definition)
         return (struct call_costs){0};
     return (struct call_costs){0, MIN(definition->callee_cost, MAX_RUNTIME_COST),
                                MIN(definition->caller_cost, MAX_RUNTIME_COST)};
 }
 
-uint32_t catalog_initialization(struct recording *recording, uint32_t function)
+uint32_t catalog_initialization(struct catalog *catalog, uint32_t function)
 {
-    struct catalog *catalog = recording->catalog;
     uint32_t module = catalog_entry_at(catalog, function)->function.module;
     const char *name =
         profile_module_name(&g_array_index(catalog->modules, struct profile_module, module));
@@ -234,22 +233,22 @@ static uint32_t add_placeholder(struct catalog *catalog, const char *module, con
         0);
 }
 
-uint32_t catalog_outside(const struct image *image)
+uint32_t catalog_outside(struct catalog *catalog, const struct exec_state *exec)
 {
-    return add_placeholder(image->recording->catalog,
-                           image->runtime && image->executable ? image->executable : "[unknown]",
-                           image->runtime ? "<runtime>" : "<other code>");
+    return add_placeholder(catalog,
+                           exec->runtime && exec->executable ? exec->executable : "[unknown]",
+                           exec->runtime ? "<runtime>" : "<other code>");
 }
 
-uint32_t catalog_generated_code(struct recording *recording)
+uint32_t catalog_generated_code(struct catalog *catalog)
 {
-    recording_note(recording,
-                   "The program ran code that is in no file, such as a JIT compiler's. Its calls "
-                   "cannot be counted; its time is under <generated code>.");
-    return add_placeholder(recording->catalog, "[anonymous]", "<generated code>");
+    notes_add(catalog->notes,
+              "The program ran code that is in no file, such as a JIT compiler's. Its calls "
+              "cannot be counted; its time is under <generated code>.");
+    return add_placeholder(catalog, "[anonymous]", "<generated code>");
 }
 
-static void add_losses(struct image *image)
+static void add_losses(struct catalog *catalog, struct exec_state *exec)
 {
     static const struct {
         enum loss loss;
@@ -265,52 +264,51 @@ static void add_losses(struct image *image)
                      "only inferred"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
-        if (image->segment->losses & losses[i].loss)
-            recording_note(image->recording, "%s %s.", image->executable, losses[i].text);
+        if (exec->reader.segment->losses & losses[i].loss)
+            notes_add(catalog->notes, "%s %s.", exec->executable, losses[i].text);
 }
 
 /* The agent writes only its costs there, so the rest serves as a canary. */
-static bool settings_were_changed(const struct image *image)
+static bool settings_were_changed(const struct exec_state *exec)
 {
-    const char *given = (const char *)&image->settings,
-               *found = (const char *)&image->segment->settings;
+    const char *given = (const char *)&exec->settings,
+               *found = (const char *)&exec->reader.segment->settings;
     size_t costs = offsetof(struct settings, native_costs),
            after = offsetof(struct settings, recorder_pid);
     return memcmp(given, found, costs) != 0 ||
-           memcmp(given + after, found + after, sizeof image->settings - after) != 0;
+           memcmp(given + after, found + after, sizeof exec->settings - after) != 0;
 }
 
-void catalog_add_notes(struct image *image)
+void catalog_add_notes(struct catalog *catalog, struct exec_state *exec)
 {
-    struct recording *recording = image->recording;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     const struct definition *definition;
 
-    for (uint32_t offset = image->segment->newest_note;
+    for (uint32_t offset = exec->reader.segment->newest_note;
          offset && g_hash_table_add(seen, GUINT_TO_POINTER(offset)) &&
-         (definition = image_at_offset(image, offset, sizeof *definition));
+         (definition = segment_at_offset(&exec->reader, offset, sizeof *definition));
          offset = definition->older) {
         if (definition->type == DEFINITION_NOTE) {
-            g_auto(GStrv) texts = read_texts(image, definition);
-            recording_note(recording, "%s%s", texts[NAME], texts[MODULE]);
+            g_auto(GStrv) texts = read_texts(exec, definition);
+            notes_add(catalog->notes, "%s%s", texts[NAME], texts[MODULE]);
         } else {
-            add_definition(image, definition);
+            add_definition(catalog, exec, definition);
         }
     }
-    image->damaged |= settings_were_changed(image);
-    if (image->damaged) {
-        recording_note(recording,
-                       "%s wrote over calltime's shared memory. The profile is DAMAGED: what could "
-                       "not be read is left out.",
-                       image->executable);
+    exec->reader.damaged |= settings_were_changed(exec);
+    if (exec->reader.damaged) {
+        notes_add(catalog->notes,
+                  "%s wrote over calltime's shared memory. The profile is DAMAGED: what could "
+                  "not be read is left out.",
+                  exec->executable);
         return;
     }
-    add_losses(image);
-    recording->pattern_matches |= image->segment->pattern_matches;
-    if (recording->closed && image->runtime && image->settings.adapter_options & ADAPTER_ATTACHED &&
-        !image->segment->adapter_started)
-        recording_note(recording,
-                       "No %s method was measured: the program was idle, or in a loop that calls "
-                       "nothing, all the while.",
-                       image->runtime->name);
+    add_losses(catalog, exec);
+    modules_add_pattern_matches(catalog->module_table, exec->reader.segment->pattern_matches);
+    if (exec->run->closed && exec->runtime && exec->settings.adapter_options & ADAPTER_ATTACHED &&
+        !exec->reader.segment->adapter_started)
+        notes_add(catalog->notes,
+                  "No %s method was measured: the program was idle, or in a loop that calls "
+                  "nothing, all the while.",
+                  exec->runtime->name);
 }

@@ -2,8 +2,9 @@
 
 #include <math.h>
 
+#include "estimate/estimate.h"
 #include "profile/pair_index.h"
-#include "record/collect/catalog.h"
+#include "sample/sampler.h"
 
 /* Once the results are past the limit too, a subtree below this share of its thread becomes pairs.
  */
@@ -11,22 +12,12 @@
 
 struct builder {
     struct results *results;
-    struct recording *recording;
-    struct tally *tally;
+
+    struct thread_snapshot *snapshot;
     uint32_t row;
     GHashTable *index; /* parent << 32 | function -> context + 1 */
     GHashTable *pairs; /* caller's function << 32 | function -> context + 1 */
 };
-
-GHashTable *contexts_new_index(void)
-{
-    return pair_index_new();
-}
-
-static void *pair_key(uint32_t high, uint32_t low)
-{
-    return (void *)((uint64_t)high << 32 | low);
-}
 
 static struct profile_context *context_at(const struct builder *builder, uint32_t index)
 {
@@ -70,7 +61,7 @@ static void add_time(struct builder *builder, uint32_t index, double cpu, double
 
 static const struct catalog_entry *entry_of(const struct builder *builder, uint32_t function)
 {
-    return catalog_entry_at(builder->recording->catalog, function);
+    return catalog_entry_at(builder->results->catalog, function);
 }
 
 /* A constructor is called by the loader or the C library's start-up, not by its module's other
@@ -96,7 +87,8 @@ static bool starts_initialization(const struct builder *builder, uint32_t caller
 static uint32_t place(struct builder *builder, uint32_t parent, uint32_t function, uint64_t calls)
 {
     if (starts_initialization(builder, parent, function)) {
-        parent = child(builder, parent, catalog_initialization(builder->recording, function));
+        parent =
+            child(builder, parent, catalog_initialization(builder->results->catalog, function));
         int64_t *initializations = &context_at(builder, parent)->calls;
         *initializations = MAX(*initializations, (int64_t)calls);
     }
@@ -115,39 +107,40 @@ static uint32_t place_pair(struct builder *builder, uint32_t parent, uint32_t fu
     return index - 1;
 }
 
-static uint32_t function_of(const struct builder *builder, const struct tally_node *node)
+static uint32_t function_of(const struct builder *builder, const struct snapshot_node *node)
 {
-    return node->entry == PROFILE_NONE ? PROFILE_NONE
-                                       : tally_function_at(builder->tally, node->entry)->function;
+    return node->entry == PROFILE_NONE
+               ? PROFILE_NONE
+               : snapshot_function_at(builder->snapshot, node->entry)->function;
 }
 
 /* Returns whether any node stands for a pair. */
 static bool place_nodes(struct builder *builder)
 {
-    struct tally *tally = builder->tally;
-    guint count = tally->nodes->len;
-    bool crowded = builder->results->contexts->len > builder->recording->settings.context_limit,
+    struct thread_snapshot *snapshot = builder->snapshot;
+    guint count = snapshot->nodes->len;
+    bool crowded = builder->results->contexts->len > builder->results->run->settings.context_limit,
          pairs = false;
     g_autofree double *inclusive = g_new0(double, count);
     g_autofree bool *ran = g_new0(bool, count);
     for (guint i = count; --i;) {
-        const struct tally_node *node = tally_node_at(tally, i);
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         inclusive[i] += node->cpu_ns + node->blocked_ns;
         inclusive[node->parent] += inclusive[i];
         ran[i] |= node->calls || node->resumes || node->wall_ns || inclusive[i] > 0;
         ran[node->parent] |= ran[i];
     }
 
-    tally_node_at(tally, 0)->context = PROFILE_NONE;
+    snapshot_node_at(snapshot, 0)->context = PROFILE_NONE;
     for (guint i = 1; i < count; i++) {
-        struct tally_node *node = tally_node_at(tally, i);
+        struct snapshot_node *node = snapshot_node_at(snapshot, i);
         bool folded = crowded && inclusive[i] < FOLDED_SHARE * inclusive[0];
         node->context = PROFILE_NONE;
         if (!ran[i])
             continue;
-        node->context =
-            (folded ? place_pair : place)(builder, tally_node_at(tally, node->parent)->context,
-                                          function_of(builder, node), node->calls);
+        node->context = (folded ? place_pair
+                                : place)(builder, snapshot_node_at(snapshot, node->parent)->context,
+                                         function_of(builder, node), node->calls);
         add_calls(builder, node->context, node->calls);
         pairs |= folded || node->flags & NODE_PAIR;
     }
@@ -159,7 +152,7 @@ static void move_foreign_time(struct builder *builder, const GArray *ticks)
 {
     for (guint i = 0; i < ticks->len; i++) {
         const struct foreign_tick *tick = &g_array_index(ticks, struct foreign_tick, i);
-        struct tally_node *node = tally_find(builder->tally, tick->node);
+        struct snapshot_node *node = snapshot_find(builder->snapshot, tick->node);
         double us = (double)(tick->user_us + tick->sys_us);
         if (!node || !us || node->samples.user_us < tick->user_us ||
             node->samples.sys_us < tick->sys_us)
@@ -169,7 +162,7 @@ static void move_foreign_time(struct builder *builder, const GArray *ticks)
                  (double)tick->sys_us / us, 0);
         results_function(builder->results, tick->function)->estimated = true;
         if (node->entry != PROFILE_NONE)
-            tally_function_at(builder->tally, node->entry)->estimated = true;
+            snapshot_function_at(builder->snapshot, node->entry)->estimated = true;
         node->cpu_ns -= moved;
         node->samples.user_us -= tick->user_us;
         node->samples.sys_us -= tick->sys_us;
@@ -183,15 +176,16 @@ static void move_foreign_time(struct builder *builder, const GArray *ticks)
 static bool spell_stack(const struct builder *builder, const struct stack_sample *stack,
                         GHashTable *edges, GArray *functions)
 {
-    const struct tally_node *base = tally_find(builder->tally, stack->nodes[stack->count - 1]);
+    const struct snapshot_node *base =
+        snapshot_find(builder->snapshot, stack->nodes[stack->count - 1]);
     uint32_t last = base ? function_of(builder, base) : PROFILE_NONE;
     g_array_set_size(functions, 0);
     for (uint32_t i = stack->count - 1; base && i--;) {
-        const struct tally_node *node = tally_find(builder->tally, stack->nodes[i]);
+        const struct snapshot_node *node = snapshot_find(builder->snapshot, stack->nodes[i]);
         if (!node || node->entry == PROFILE_NONE)
             return false;
         /* An untimed tail call has no frame of its own. */
-        uint32_t caller = function_of(builder, tally_node_at(builder->tally, node->parent));
+        uint32_t caller = function_of(builder, snapshot_node_at(builder->snapshot, node->parent));
         if (caller != last && !g_hash_table_contains(edges, pair_key(last, caller)))
             return false;
         if (caller != last)
@@ -206,14 +200,15 @@ static bool spell_stack(const struct builder *builder, const struct stack_sample
 /* A pair's node hangs where the pair was first seen. Its time goes to where it was sampled. */
 static void move_pair_time(struct builder *builder, GHashTable *stacks)
 {
-    struct tally *tally = builder->tally;
-    g_autoptr(GHashTable) edges = contexts_new_index();
+    struct thread_snapshot *snapshot = builder->snapshot;
+    g_autoptr(GHashTable) edges = pair_index_new();
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    g_autofree double *sampled = g_new0(double, tally->nodes->len);
-    for (guint i = 1; i < tally->nodes->len; i++) {
-        const struct tally_node *node = tally_node_at(tally, i);
-        g_hash_table_add(edges, pair_key(function_of(builder, tally_node_at(tally, node->parent)),
-                                         function_of(builder, node)));
+    g_autofree double *sampled = g_new0(double, snapshot->nodes->len);
+    for (guint i = 1; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        g_hash_table_add(edges,
+                         pair_key(function_of(builder, snapshot_node_at(snapshot, node->parent)),
+                                  function_of(builder, node)));
     }
 
     for (int moving = 0; moving <= 1; moving++) {
@@ -222,13 +217,13 @@ static void move_pair_time(struct builder *builder, GHashTable *stacks)
         for (struct stack_sample *stack; g_hash_table_iter_next(&all, (void **)&stack, NULL);) {
             if (!stack->ns || !spell_stack(builder, stack, edges, functions))
                 continue;
-            struct tally_node *node = tally_find(tally, stack->nodes[0]);
-            double *left = &sampled[node - tally_node_at(tally, 0)];
+            struct snapshot_node *node = snapshot_find(snapshot, stack->nodes[0]);
+            double *left = &sampled[node - snapshot_node_at(snapshot, 0)];
             if (!moving) {
                 *left += (double)stack->ns;
                 continue;
             }
-            uint32_t context = tally_find(tally, stack->nodes[stack->count - 1])->context;
+            uint32_t context = snapshot_find(snapshot, stack->nodes[stack->count - 1])->context;
             for (guint i = 0; i < functions->len; i++) {
                 context = child(builder, context, g_array_index(functions, uint32_t, i));
                 add_calls(builder, context, 0);
@@ -245,38 +240,47 @@ static void move_pair_time(struct builder *builder, GHashTable *stacks)
     }
 }
 
-void contexts_add(struct results *results, const struct thread_record *thread, struct tally *tally,
-                  uint32_t row, bool shared)
+static void add_tree(struct results *results, const struct thread_record *thread,
+                     struct thread_snapshot *snapshot, uint32_t row, bool shared)
 {
-    const struct image *image = thread->process->image;
+    const struct exec_state *exec = thread->process->exec;
     g_autoptr(GHashTable) index =
-        shared ? g_hash_table_ref(results->shared_contexts) : contexts_new_index();
-    g_autoptr(GHashTable) pairs = contexts_new_index();
-    struct builder builder = {results, image->recording, tally, row, index, pairs};
-    if (!tally->nodes->len)
+        shared ? g_hash_table_ref(results->shared_contexts) : pair_index_new();
+    g_autoptr(GHashTable) pairs = pair_index_new();
+    struct builder builder = {results, snapshot, row, index, pairs};
+    if (!snapshot->nodes->len)
         return;
 
     if (place_nodes(&builder))
-        recording_note(
-            image->recording,
+        notes_add(
+            exec->run->notes,
             "There were more than %" G_GUINT64_FORMAT
             " calling contexts (--context-limit). Calls in the "
             "rest are exact for each caller and callee; their place in the tree is from samples.",
-            image->recording->settings.context_limit);
+            exec->run->settings.context_limit);
     move_foreign_time(&builder, thread->foreign_ticks);
     if (g_hash_table_size(thread->samples->stacks))
         move_pair_time(&builder, thread->samples->stacks);
-    for (guint i = 1; i < tally->nodes->len; i++) {
-        const struct tally_node *node = tally_node_at(tally, i);
+    for (guint i = 1; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         if (node->context != PROFILE_NONE)
             add_time(&builder, node->context, node->cpu_ns, node->sys_share, node->blocked_ns);
     }
 
     /* A runtime's helper threads wait for most of their lives, which is not the program's time. */
-    const struct tally_node *root = tally_node_at(tally, 0);
-    double blocked =
-        image->runtime && !recording_has_filters(image->recording) ? 0 : root->blocked_ns;
+    const struct snapshot_node *root = snapshot_node_at(snapshot, 0);
+    double blocked = exec->runtime && !run_has_filters(exec->run) ? 0 : root->blocked_ns;
     if (root->cpu_ns + blocked >= 1)
-        add_time(&builder, child(&builder, PROFILE_NONE, catalog_outside(image)), root->cpu_ns,
-                 root->sys_share, blocked);
+        add_time(&builder, child(&builder, PROFILE_NONE, catalog_outside(results->catalog, exec)),
+                 root->cpu_ns, root->sys_share, blocked);
+}
+
+void contexts_add_thread(struct results *results, const struct thread_record *thread,
+                         struct thread_snapshot *snapshot)
+{
+    bool shared;
+    uint32_t row = results_thread_row(results, thread, &shared);
+    results->overhead_ns += estimate_times(snapshot, !thread->baseline);
+    add_tree(results, thread, snapshot, row, shared);
+    results_add_functions(results, row, snapshot);
 }

@@ -1,10 +1,12 @@
-/* Adds a thread's estimated tree to the contexts of the results. */
+/*
+ * Adds a thread's tree to the contexts of the results. Each node becomes a context, and time that
+ * samples found in code without hooks moves to a context of that code. Past --context-limit, a node
+ * stands for a pair of caller and callee, and its time goes to the stacks in which it was sampled.
+ */
 #pragma once
 
 #include "record/collect/results.h"
 
-/* A table whose keys are two 32-bit numbers side by side. */
-GHashTable *contexts_new_index(void);
-/* `shared` is whether other threads have been or will be added to the same row. */
-void contexts_add(struct results *results, const struct thread_record *thread, struct tally *tally,
-                  uint32_t row, bool shared);
+/* Estimates the thread's times, and adds its row, its contexts and its histograms. */
+void contexts_add_thread(struct results *results, const struct thread_record *thread,
+                         struct thread_snapshot *snapshot);

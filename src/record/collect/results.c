@@ -2,10 +2,9 @@
 
 #include <string.h>
 
-#include "estimate/estimate.h"
-#include "record/collect/catalog.h"
-#include "record/collect/contexts.h"
-#include "record/collect/histograms.h"
+#include "estimate/corrections.h"
+#include "estimate/histograms.h"
+#include "profile/pair_index.h"
 
 /* Later threads and processes share rows by name, so that memory stays flat. */
 enum {
@@ -20,19 +19,20 @@ static void clear_function(void *item)
     histograms_clear(&function->exclusive);
 }
 
-struct results *results_new(const struct recording *recording)
+struct results *results_new(const struct run *run, struct catalog *catalog)
 {
     struct results *results = g_new(struct results, 1);
     *results = (struct results){
-        .recording = recording,
+        .run = run,
+        .catalog = catalog,
         .processes = g_array_new(FALSE, FALSE, sizeof(struct profile_process)),
         .threads = g_array_new(FALSE, FALSE, sizeof(struct profile_thread)),
         .contexts = g_array_new(FALSE, FALSE, sizeof(struct profile_context)),
         .functions = g_array_new(FALSE, TRUE, sizeof(struct function_results)),
-        .instruction_samples = contexts_new_index(),
+        .instruction_samples = pair_index_new(),
         .process_rows = g_hash_table_new(NULL, NULL),
         .shared_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .shared_contexts = contexts_new_index(),
+        .shared_contexts = pair_index_new(),
         .strings = g_string_chunk_new(4096),
     };
     g_array_set_clear_func(results->functions, clear_function);
@@ -51,7 +51,7 @@ static void copy_named_entry(void *key, void *value, void *table)
 
 struct results *results_copy(const struct results *results)
 {
-    struct results *copy = results_new(results->recording);
+    struct results *copy = results_new(results->run, results->catalog);
     g_array_append_vals(copy->processes, results->processes->data, results->processes->len);
     g_array_append_vals(copy->threads, results->threads->data, results->threads->len);
     g_array_append_vals(copy->contexts, results->contexts->data, results->contexts->len);
@@ -96,7 +96,7 @@ void results_add_instruction_sample(struct results *results, uint32_t function, 
                                     uint32_t weight, bool is_ours)
 {
     struct function_results *totals = results_function(results, function);
-    void *key = (void *)((uint64_t)function << 32 | (uint32_t)address);
+    void *key = pair_key(function, (uint32_t)address);
     *(is_ours ? &totals->own_samples : &totals->samples) += weight;
     if (!is_ours)
         g_hash_table_insert(results->instruction_samples, key,
@@ -116,23 +116,23 @@ static uint32_t shared_row(struct results *results, char *key, uint32_t next)
 
 static uint32_t process_row(struct results *results, const struct process_record *process)
 {
-    const struct image *image = process->image;
+    const struct exec_state *exec = process->exec;
     uint32_t row = GPOINTER_TO_UINT(g_hash_table_lookup(results->process_rows,
                                                         GUINT_TO_POINTER(process->serial))) -
                    1;
     if (row != PROFILE_NONE)
         return row;
 
-    g_autofree char *name = g_path_get_basename(image->executable ? image->executable : "?");
+    g_autofree char *name = g_path_get_basename(exec->executable ? exec->executable : "?");
     struct profile_process added = {0,
                                     process->pid,
                                     process->parent_pid,
                                     g_string_chunk_insert_const(results->strings, name),
-                                    g_string_chunk_insert_const(results->strings, image->command),
-                                    image->runtime ? image->runtime->name : "native",
+                                    g_string_chunk_insert_const(results->strings, exec->command),
+                                    exec->runtime ? exec->runtime->name : "native",
                                     PROFILE_UNKNOWN};
     row = results->processes->len;
-    if (row >= MAX_PROCESS_ROWS && process->pid != results->recording->pid) {
+    if (row >= MAX_PROCESS_ROWS && process->pid != results->run->program.pid) {
         added.pid = added.parent_pid = 0;
         added.command = added.name;
         row = shared_row(results, g_strdup_printf("process %s", name), row);
@@ -145,8 +145,8 @@ static uint32_t process_row(struct results *results, const struct process_record
     return row;
 }
 
-static uint32_t thread_row(struct results *results, const struct thread_record *thread,
-                           bool *shared)
+uint32_t results_thread_row(struct results *results, const struct thread_record *thread,
+                            bool *shared)
 {
     g_autofree char *name = g_strndup(thread->shared->name, sizeof thread->shared->name);
     struct profile_thread added = {process_row(results, thread->process), thread->shared->tid, NULL,
@@ -169,28 +169,39 @@ static uint32_t thread_row(struct results *results, const struct thread_record *
     return row;
 }
 
-void results_add_thread(struct results *results, const struct thread_record *thread,
-                        struct tally *tally)
+void results_add_functions(struct results *results, uint32_t row,
+                           const struct thread_snapshot *snapshot)
 {
-    const struct catalog *catalog = results->recording->catalog;
-    bool shared;
-    uint32_t row = thread_row(results, thread, &shared);
     struct profile_process *process =
         &g_array_index(results->processes, struct profile_process,
                        g_array_index(results->threads, struct profile_thread, row).process);
 
-    results->overhead_ns += estimate_times(tally, !thread->baseline);
-    contexts_add(results, thread, tally, row, shared);
-    for (guint i = 0; i < tally->functions->len; i++) {
-        const struct tally_function *from = tally_function_at(tally, i);
+    for (guint i = 0; i < snapshot->functions->len; i++) {
+        const struct snapshot_function *from = snapshot_function_at(snapshot, i);
         struct function_results *function = results_function(results, from->function);
         profile_histogram_add(&function->inclusive, &from->inclusive);
         profile_histogram_add(&function->exclusive, &from->exclusive);
         function->partial_calls += (int64_t)from->partial_calls;
         function->estimated |= from->estimated;
-        if (catalog_entry_at(catalog, from->function)->plan_flags & PLAN_MAIN &&
+        if (catalog_entry_at(results->catalog, from->function)->plan_flags & PLAN_MAIN &&
             from->inclusive.count && from->first_call_ns &&
             process->before_main_ns == PROFILE_UNKNOWN)
             process->before_main_ns = (int64_t)from->first_call_ns;
     }
+}
+
+void results_correct(struct results *results)
+{
+    guint count = results->catalog->entries->len;
+    g_autofree struct function_samples *functions = g_new(struct function_samples, count + 1);
+    for (guint i = 0; i < count; i++) {
+        const struct function_results *from = results_function(results, i);
+        functions[i] = (struct function_samples){
+            from->samples, from->own_samples,
+            catalog_entry_at(results->catalog, i)->function.size > 0, from->estimated};
+    }
+    results->overhead_ns +=
+        corrections_apply(results->contexts, functions, count, results->run->options.instructions);
+    for (guint i = 0; i < count; i++)
+        results_function(results, i)->estimated = functions[i].estimated;
 }

@@ -1,7 +1,7 @@
 /* What the harvested threads have measured. Functions are the catalog's. */
 #pragma once
 
-#include "record/collect/thread_snapshot.h"
+#include "record/collect/catalog.h"
 
 struct function_results {
     struct profile_histogram inclusive, exclusive;
@@ -11,24 +11,31 @@ struct function_results {
 };
 
 struct results {
-    const struct recording *recording;
+    const struct run *run;
+    struct catalog *catalog;
     GArray *processes, *threads, *contexts; /* the profile's structures */
     GArray *functions;                      /* struct function_results, by catalog index */
-    GHashTable *instruction_samples;        /* function << 32 | low half of the address -> count */
-    GHashTable *process_rows;               /* a process's serial -> index + 1 */
-    GHashTable *shared_rows;     /* name -> index of a thread row that many threads share */
-    GHashTable *shared_contexts; /* the index of those rows' contexts */
+    GHashTable *instruction_samples; /* pair_key(function, low half of the address) -> count */
+    GHashTable *process_rows;        /* a process's serial -> index + 1 */
+    GHashTable *shared_rows;         /* name -> index of a thread row that many threads share */
+    GHashTable *shared_contexts;     /* the index of those rows' contexts */
     GStringChunk *strings;
     double overhead_ns;
 };
 
-struct results *results_new(const struct recording *recording);
-/* For a snapshot. It borrows the original's strings. */
+struct results *results_new(const struct run *run, struct catalog *catalog);
+/* For an interim profile. It borrows the original's strings. */
 struct results *results_copy(const struct results *results);
 void results_free(struct results *results);
 
-void results_add_thread(struct results *results, const struct thread_record *thread,
-                        struct tally *tally);
+/* Returns the thread's row, which it may have to share with other threads. */
+uint32_t results_thread_row(struct results *results, const struct thread_record *thread,
+                            bool *shared);
+/* Adds the histograms of a thread whose times have been estimated. */
+void results_add_functions(struct results *results, uint32_t row,
+                           const struct thread_snapshot *snapshot);
 void results_add_instruction_sample(struct results *results, uint32_t function, uint64_t address,
                                     uint32_t weight, bool is_ours);
+/* Applies estimate/corrections.h, once all threads have been added. */
+void results_correct(struct results *results);
 struct function_results *results_function(struct results *results, uint32_t function);

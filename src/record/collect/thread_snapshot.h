@@ -1,59 +1,39 @@
-/* A checked, private copy of what one thread has measured, and room for what is made of it. */
+/*
+ * The reader of a thread's record in shared memory. The thread may still be running, or may have
+ * written over the record, so every pointer, count and list is checked as it is copied. What fails
+ * a check is left out, and marks the segment as damaged. The reader needs no process: all that it
+ * knows is in a struct thread_source.
+ */
 #pragma once
 
-#include "record/recording.h"
-#include "sample/sampler.h"
+#include "estimate/thread_data.h"
+#include "process/segment_reader.h"
 
 enum {
-    TALLY_MAX_LANES = 8
+    SNAPSHOT_MAX_LANES = 8
 };
 
-/* A parent precedes its children. The first node is the thread's root. */
-struct tally_node {
-    uint64_t address;
-    uint32_t parent, anchor; /* indexes; PROFILE_NONE for the root's parent */
-    uint32_t entry;          /* index in the tally's functions; PROFILE_NONE for the root */
-    uint32_t flags;          /* enum node_flag */
-    uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns;
-    struct node_samples samples;
+struct thread_source {
+    struct segment_reader *segment;
+    const struct thread *shared; /* as it is mapped here */
 
-    /* Filled by estimate_times: exclusive, without calltime's cost. */
-    double cpu_ns, blocked_ns, sys_share;
-    uint32_t context; /* in the results */
+    /* Given a function's `id`, fills in `function`, `runtime_costs` and `wraps_syscall`. Returns
+     * false if there is no such function. */
+    bool (*describe)(void *self, struct snapshot_function *function);
+    void *self;
+
+    GHashTable *node_samples; /* address of a node -> struct node_samples; or NULL */
+    struct cpu_reading outside;
+    const struct thread_snapshot *baseline; /* or NULL */
+    struct call_costs native_costs, managed_costs;
+    uint64_t measured_from_ns;
+    uint64_t max_ns; /* a longer time is taken as damage */
 };
 
-struct tally_function {
-    uint32_t function; /* catalog index */
-    uint32_t id;       /* the agent's number */
-    struct call_costs agent_costs, runtime_costs;
-    struct profile_histogram inclusive, exclusive;
-    uint64_t outermost_ns, partial_calls, first_call_ns;
-    bool
-        wraps_syscall; /* it is short and holds a system call, so its time is mostly the kernel's */
-    int64_t median_ns; /* exclusive; set by estimate_times */
-    bool estimated;    /* set by estimate_times */
+enum snapshot_purpose {
+    SNAPSHOT_FINAL,    /* open calls end at `end_ns`, and the thread's baseline is taken off */
+    SNAPSHOT_BASELINE, /* open calls are left to end later */
 };
 
-typedef struct tally {
-    GArray *nodes, *functions;
-    GHashTable *nodes_by_address; /* -> index + 1 */
-    GHashTable *functions_by_id;  /* likewise */
-    uint64_t own_work_ns;
-} tally_t;
-
-#define tally_node_at(t, i)     (&g_array_index((t)->nodes, struct tally_node, i))
-#define tally_function_at(t, i) (&g_array_index((t)->functions, struct tally_function, i))
-
-enum tally_purpose {
-    TALLY_FINAL,    /* open calls end at `end_ns`, and the thread's baseline is taken off */
-    TALLY_BASELINE, /* open calls are left to end later */
-};
-
-/* The thread's samples must not be changing. */
-struct tally *tally_read(const struct thread_record *thread, uint64_t end_ns,
-                         enum tally_purpose purpose);
-void tally_free(struct tally *tally);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally_t, tally_free)
-
-/* The node at an address in the program, or NULL. */
-struct tally_node *tally_find(const struct tally *tally, uint64_t address);
+struct thread_snapshot *thread_snapshot_read(const struct thread_source *thread, uint64_t end_ns,
+                                             enum snapshot_purpose purpose);

@@ -1,5 +1,5 @@
 /*
- * Planning, mapping and writing the stubs all happen while the program runs; one thread is borrowed
+ * Planning, mapping and writing the stubs all happen while the program runs; one thread is stopped
  * for a few system calls. Only then are all threads stopped, to move those that are inside a patch,
  * to write the patches, and to send each through the agent's start.
  */
@@ -14,18 +14,15 @@
 #include <unistd.h>
 
 #include "process/freeze.h"
+#include "process/permissions.h"
 #include "process/procfs.h"
 #include "process/remote_syscall.h"
+#include "process/unwinder.h"
+#include "record/inject/agent_blob.h"
 #include "record/inject/detach.h"
-#include "record/inject/exec_state.h"
 #include "record/inject/force_start.h"
-#include "record/inject/launch.h"
 #include "record/inject/loader.h"
-#include "record/inject/modules.h"
 #include "record/inject/rewrite.h"
-#include "record/server.h"
-#include "record/tasks.h"
-#include "sample/sampler.h"
 
 void attach_leave_front_process(void)
 {
@@ -48,15 +45,17 @@ void attach_leave_front_process(void)
     for (int status;;) {
         int number = sigwaitinfo(&all, NULL);
         if (waitpid(worker, &status, WNOHANG) == worker)
-            _exit(recording_exit_status(status));
+            _exit(program_exit_status(status));
         if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
             kill(worker, number);
     }
 }
 
 struct attachment {
-    struct recording *recording;
-    struct image *image;
+    struct run *run;
+    struct server *server;
+    struct attach_status *status;
+    struct exec_state *exec;
     struct process_record *process;
     GArray *runs;
     struct unwinder *unwinder;
@@ -65,30 +64,30 @@ struct attachment {
 
 static bool cannot_trace(pid_t pid, GError **error)
 {
-    g_autofree char *advice = launch_ptrace_advice(pid, errno);
+    g_autofree char *advice = permissions_ptrace_advice(pid, errno);
     g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED, advice);
     return false;
 }
 
-/* One whose collector was killed before any thread ran the agent is only unused memory. */
-static bool is_segment_in_use(pid_t pid, const struct region *region)
+/* A segment is only unused memory if its recorder was killed before any thread ran the agent. */
+static bool is_segment_in_use(pid_t pid, const struct vma *vma)
 {
-    if (!g_str_has_prefix(region->path, "/memfd:calltime"))
+    if (!g_str_has_prefix(vma->path, "/memfd:calltime"))
         return false;
     struct segment segment;
     int memory = procfs_open_memory(pid);
-    bool read = procfs_peek(memory, region->start, &segment, sizeof segment);
+    bool read = procfs_peek(memory, vma->start, &segment, sizeof segment);
     close(memory);
-    return read && (segment.contexts || procfs_status(segment.settings.recorder_pid, "VmSize") > 0);
+    return read && (segment.contexts || procfs_is_alive(segment.settings.recorder_pid));
 }
 
 static bool check_target(pid_t pid, GError **error)
 {
-    g_autoptr(GArray) regions = procfs_regions(pid);
+    g_autoptr(GArray) vmas = procfs_vmas(pid);
     const char *why = NULL;
-    for (guint i = 0; i < regions->len; i++)
-        if (is_segment_in_use(pid, &g_array_index(regions, struct region, i)))
-            why = "calltime is in it already, or was until it was killed; end that recording, or "
+    for (guint i = 0; i < vmas->len; i++)
+        if (is_segment_in_use(pid, &g_array_index(vmas, struct vma, i)))
+            why = "calltime is in it already, or was until it was killed; end that run, or "
                   "restart the program";
     if (procfs_status(pid, "Seccomp") == SECCOMP_MODE_STRICT)
         why = "it is in seccomp's strict mode, where calltime's system calls would kill it";
@@ -103,24 +102,27 @@ static bool check_target(pid_t pid, GError **error)
 
 static bool prepare(struct attachment *attachment, GError **error)
 {
-    struct recording *recording = attachment->recording;
+    struct run *run = attachment->run;
     struct tracee tracee;
-    if (!check_target(recording->pid, error))
+    if (!check_target(run->program.pid, error))
         return false;
-    if (!borrow_thread(recording->pid, &tracee))
-        return cannot_trace(recording->pid, error);
-    attachment->image = image_inject(recording, &tracee, error);
+    if (!remote_syscall_stop_thread(run->program.pid, &tracee))
+        return cannot_trace(run->program.pid, error);
+    attachment->exec = agent_blob_inject(run, &tracee, true, error);
     pid_t tid = tracee.remote.tid;
     tracee_release(&tracee);
-    if (!attachment->image)
+    if (!attachment->exec)
         return false;
 
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
-    g_autoptr(GArray) regions = procfs_regions(tid);
+    g_autoptr(GArray) vmas = procfs_vmas(tid);
     attachment->memory = procfs_open_memory(tid);
-    attachment->process = image_register(attachment->image, recording->pid);
-    GArray *planned = loader_plan(attachment->process, regions);
-    struct remote remote = borrow_remote(recording->pid, attachment->memory);
+    g_mutex_lock(&run->lock);
+    attachment->process = server_register(attachment->server, attachment->exec, run->program.pid);
+    g_mutex_unlock(&run->lock);
+    GArray *planned = loader_plan(attachment->server->planner, attachment->process, vmas);
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+    struct remote remote = remote_syscall_target(run->program.pid, attachment->memory);
     g_autoptr(GArray) all = loader_stage(attachment->process, planned, &remote);
     GArray *mappings = attachment->process->mappings;
     for (guint i = 0; i < all->len; i++) {
@@ -129,14 +131,14 @@ static bool prepare(struct attachment *attachment, GError **error)
             g_array_ref(staged->patches);
     }
     attachment->runs = rewrite_prepare(mappings, attachment->memory, REWRITE_PATCH);
-    attachment->unwinder = freeze_new_unwinder(recording->pid);
+    attachment->unwinder = unwinder_new(run->program.pid);
     return true;
 }
 
 /* Where a thread at `pc` can go on once the patches are in; 0 if nowhere. */
 static uint64_t place_after_patching(const struct attachment *attachment, uint64_t pc)
 {
-    const struct mapping *mapping = modules_locate(attachment->process->mappings, pc).mapping;
+    const struct mapping *mapping = mappings_locate(attachment->process->mappings, pc).mapping;
     uint64_t offset;
     if (mapping && mapping->patches && plan_moved_to(mapping->plan, pc - mapping->bias, &offset))
         return mapping->stubs_start + offset;
@@ -146,16 +148,16 @@ static uint64_t place_after_patching(const struct attachment *attachment, uint64
 static bool can_be_patched_under(struct tracee *tracee, void *self)
 {
     const struct attachment *attachment = self;
-    uint64_t pc = tracee->registers.rip;
+    uint64_t pc = cpu_pc(&tracee->registers);
     if (freeze_nears_watched_syscall(tracee, attachment->memory) ||
         !place_after_patching(attachment, pc))
         return false;
     /* A signal handler will return to the instruction that it interrupted. */
-    g_autoptr(GArray) frames = freeze_stack(attachment->unwinder, tracee->remote.tid);
+    g_autoptr(GArray) frames = unwinder_stack(attachment->unwinder, tracee->remote.tid);
     for (guint i = 1; i < frames->len; i++) {
-        const struct freeze_frame *frame = &g_array_index(frames, struct freeze_frame, i);
+        const struct stack_frame *frame = &g_array_index(frames, struct stack_frame, i);
         const struct plan_patch *patch = rewrite_patch_at(
-            modules_locate(attachment->process->mappings, frame->pc).mapping, frame->pc);
+            mappings_locate(attachment->process->mappings, frame->pc).mapping, frame->pc);
         if (frame->interrupted && patch && patch->address != frame->pc)
             return false;
     }
@@ -165,20 +167,20 @@ static bool can_be_patched_under(struct tracee *tracee, void *self)
 /* Lists in the segment the measured calls that a thread is in. */
 static struct start running_calls(const struct attachment *attachment, pid_t tid)
 {
-    const struct image *image = attachment->image;
-    struct segment *segment = image->segment;
-    g_autoptr(GArray) frames = freeze_stack(attachment->unwinder, tid);
+    const struct exec_state *exec = attachment->exec;
+    struct segment *segment = exec->reader.segment;
+    g_autoptr(GArray) frames = unwinder_stack(attachment->unwinder, tid);
     struct lifted_call *calls = (void *)((char *)segment + segment->used);
-    struct start start = {.open_calls = (void *)(image->segment_address + segment->used),
+    struct start start = {.open_calls = (void *)(exec->reader.address + segment->used),
                           .attached = true};
 
-    if (segment->used + frames->len * sizeof *calls > image->settings.blocks_end / 2)
+    if (segment->used + frames->len * sizeof *calls > exec->settings.blocks_end / 2)
         return start;
     for (guint i = MAX(frames->len, 1) - 1; i--;) {
-        const struct freeze_frame *frame = &g_array_index(frames, struct freeze_frame, i);
+        const struct stack_frame *frame = &g_array_index(frames, struct stack_frame, i);
         struct location location =
-            modules_locate(attachment->process->mappings, frame->pc - !frame->interrupted);
-        if (frame->return_slot && modules_is_measured(&location) &&
+            mappings_locate(attachment->process->mappings, frame->pc - !frame->interrupted);
+        if (frame->return_slot && location_is_measured(&location) &&
             location.address !=
                 plan_function(location.mapping->plan, (size_t)location.function).address)
             calls[start.open_call_count++] = (struct lifted_call){
@@ -199,25 +201,25 @@ static void start_threads(struct attachment *attachment, GArray *tracees)
     for (guint i = 0; i < tracees->len; i++) {
         struct tracee *tracee = freeze_thread_at(tracees, i);
         struct start start = running_calls(attachment, tracee->remote.tid);
-        tracee->registers.rip = place_after_patching(attachment, tracee->registers.rip);
+        cpu_set_pc(&tracee->registers,
+                   place_after_patching(attachment, cpu_pc(&tracee->registers)));
         tracee->remote.memory = attachment->memory;
-        image_start_thread(attachment->image, tracee, start);
+        agent_blob_start_thread(attachment->exec, tracee, start);
         tracee->remote.memory = -1;
     }
 }
 
 static bool commit(struct attachment *attachment, GError **error)
 {
-    struct recording *recording = attachment->recording;
+    struct run *run = attachment->run;
     const GArray *mappings = attachment->process->mappings;
     struct freeze_pause pause = {0};
-    GArray *tracees = freeze_process(recording->pid, can_be_patched_under, attachment, &pause);
+    GArray *tracees = freeze_process(run->program.pid, can_be_patched_under, attachment, &pause);
     if (!tracees)
-        return cannot_trace(recording->pid, error);
+        return cannot_trace(run->program.pid, error);
 
-    g_autoptr(GArray) regions = procfs_regions(freeze_thread_at(tracees, 0)->remote.tid);
-    bool ready =
-        image_owns(attachment->image, regions) && loader_all_mapped(attachment->process, regions);
+    g_autoptr(GArray) vmas = procfs_vmas(freeze_thread_at(tracees, 0)->remote.tid);
+    bool ready = exec_owns(attachment->exec, vmas) && loader_all_mapped(attachment->process, vmas);
     if (ready) {
         start_threads(attachment, tracees);
         rewrite_commit(attachment->runs, attachment->memory);
@@ -229,60 +231,61 @@ static bool commit(struct attachment *attachment, GError **error)
         g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
                             "it was changing its code just then; try again");
     }
-    recording->measured_from_ns = recording_now(recording);
+    run->timeline.measured_from_ns = run_now(run);
     freeze_end(tracees, &pause);
-    recording->attach_pause_ns = (uint64_t)pause.longest_ns;
+    attachment->status->attach_pause_ns = (uint64_t)pause.longest_ns;
     return ready;
 }
 
 /* Takes away what prepare has mapped. No code has been patched, and no thread has run the agent. */
 static void back_out(const struct attachment *attachment)
 {
-    const struct image *image = attachment->image;
-    struct remote remote = borrow_remote(attachment->recording->pid, attachment->memory);
-    g_autoptr(GArray) regions = procfs_regions(remote.tid);
-    if (!image_owns(image, regions))
+    const struct exec_state *exec = attachment->exec;
+    struct remote remote = remote_syscall_target(attachment->run->program.pid, attachment->memory);
+    g_autoptr(GArray) vmas = procfs_vmas(remote.tid);
+    if (!exec_owns(exec, vmas))
         return;
-    g_array_set_size(regions, 0);
-    loader_drop_unmapped(attachment->process, regions, &remote);
-    remote_syscall(&remote, SYS_munmap, image->segment_address, image->settings.size);
-    remote_syscall(&remote, SYS_munmap, image->agent_address, image_agent_size());
+    g_array_set_size(vmas, 0);
+    loader_drop_unmapped(attachment->process, vmas, &remote);
+    remote_syscall(&remote, SYS_munmap, exec->reader.address, exec->settings.size);
+    remote_syscall(&remote, SYS_munmap, exec->agent_address, agent_blob_size());
 }
 
 static bool announce(const struct attachment *attachment)
 {
-    struct recording *recording = attachment->recording;
-    const struct record_client *client = recording_client(recording);
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->lock);
-    attachment->image->ready = true;
-    recording->ending = client->exec_ready && !client->exec_ready(client->self, recording->pid);
-    return !recording->ending;
+    struct run *run = attachment->run;
+    const struct record_client *client = run_client(run);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+    attachment->exec->ready = true;
+    run->ending = client->exec_ready && !client->exec_ready(client->self, run->program.pid);
+    return !run->ending;
 }
 
 static bool start_serving(const struct attachment *attachment, GError **error)
 {
-    struct recording *recording = attachment->recording;
-    struct image *image = attachment->image;
+    struct run *run = attachment->run;
+    struct exec_state *exec = attachment->exec;
 
-    procfs_usage(recording->pid, &recording->usage_before);
-    g_mutex_lock(&recording->lock);
-    image->served = recording->patched = true;
-    server_spawn(recording, server_run, image);
-    sampler_start(recording->sampler);
-    g_mutex_unlock(&recording->lock);
-    if (image->runtime && !image->runtime->request_attach)
-        nudge_adapter(attachment->process);
-    if (!image->runtime || !image->runtime->request_attach)
+    program_reset_usage(&run->program);
+    g_mutex_lock(&run->lock);
+    attachment->status->patched = true;
+    server_start(attachment->server, exec);
+    sampler_start(attachment->server->tasks->sampler);
+    g_mutex_unlock(&run->lock);
+    if (exec->runtime && !exec->runtime->request_attach)
+        force_start_adapter(attachment->process);
+    if (!exec->runtime || !exec->runtime->request_attach)
         return true;
-    bool prompted =
-        image->runtime->request_attach(recording->pid, image->settings.adapter_path, error);
-    recording->measured_from_ns = recording_now(recording);
-    return prompted;
+    bool requested =
+        exec->runtime->request_attach(run->program.pid, exec->settings.adapter_path, error);
+    run->timeline.measured_from_ns = run_now(run);
+    return requested;
 }
 
-bool attach_process(struct recording *recording, GError **error)
+bool attach_process(struct server *server, struct attach_status *status, GError **error)
 {
-    struct attachment attachment = {.recording = recording, .memory = -1};
+    struct run *run = server->run;
+    struct attachment attachment = {.run = run, .server = server, .status = status, .memory = -1};
     bool prepared = prepare(&attachment, error);
     /* A client that declines has said why, and the recording then ends as soon as it is waited for.
      */
@@ -292,39 +295,31 @@ bool attach_process(struct recording *recording, GError **error)
     if (prepared && !attached)
         back_out(&attachment);
     attached = attached && start_serving(&attachment, error);
-    g_prefix_error(error, "cannot attach to process %d: ", recording->pid);
+    g_prefix_error(error, "cannot attach to process %d: ", run->program.pid);
     g_clear_pointer(&attachment.runs, g_array_unref);
-    freeze_free_unwinder(attachment.unwinder);
+    unwinder_free(attachment.unwinder);
     if (attachment.memory >= 0)
         close(attachment.memory);
     return attached || declined;
 }
 
-void attach_leave(struct recording *recording)
+void attach_leave(struct server *server, struct attach_status *status)
 {
-    if (!recording->patched)
+    struct task_table *tasks = server->tasks;
+    if (!status->patched)
         return;
-    recording->patched = false;
-    for (guint i = 0; i < recording->images->len; i++) {
-        struct image *image = recording->images->pdata[i];
-        __atomic_store_n(&image->segment->finished, true, __ATOMIC_RELEASE);
-    }
-    for (guint i = 0; i < recording->images->len; i++) {
-        struct image *image = recording->images->pdata[i];
-        if (!image->retired)
-            members_discover(image);
-        for (guint j = 0; j < image->processes->len; j++) {
-            struct process_record *process = image->processes->pdata[j];
-            if (process->pid && !process->end_ns) {
-                uint64_t pause = detach_process(process);
-                recording->detach_pause_ns = MAX(pause, recording->detach_pause_ns);
-            }
+    status->patched = false;
+    for (struct task_cursor at = tasks_cursor(tasks); tasks_next_exec(&at);)
+        __atomic_store_n(&at.exec->reader.segment->finished, true, __ATOMIC_RELEASE);
+    for (struct task_cursor at = tasks_cursor(tasks); tasks_next_process(&at);) {
+        /* A process may have forked while the one before it was being detached. */
+        tasks_discover(tasks, at.exec);
+        if (at.process->pid && !at.process->end_ns) {
+            uint64_t pause = detach_process(tasks, at.process);
+            status->detach_pause_ns = MAX(pause, status->detach_pause_ns);
         }
     }
-    recording->ended_ns = recording_now(recording);
-    for (guint i = 0; i < recording->images->len; i++) {
-        const struct image *image = recording->images->pdata[i];
-        for (guint j = 0; j < image->processes->len; j++)
-            members_read_cpu_clocks(image->processes->pdata[j]);
-    }
+    server->run->timeline.ended_ns = run_now(server->run);
+    for (struct task_cursor at = tasks_cursor(tasks); tasks_next_process(&at);)
+        tasks_read_cpu_clocks(at.process);
 }

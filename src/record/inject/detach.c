@@ -5,19 +5,20 @@
  */
 #include "record/inject/detach.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "process/freeze.h"
 #include "process/procfs.h"
 #include "process/remote_syscall.h"
-#include "record/inject/exec_state.h"
+#include "process/unwinder.h"
+#include "record/inject/agent_blob.h"
 #include "record/inject/loader.h"
-#include "record/inject/modules.h"
 #include "record/inject/rewrite.h"
-#include "record/tasks.h"
 
 struct departure {
+    struct task_table *tasks;
     struct process_record *process;
     struct unwinder *unwinder;
     int memory;
@@ -27,18 +28,18 @@ struct departure {
 
 static void stop_ticks(const struct departure *departure)
 {
-    const struct image *image = departure->process->image;
+    const struct exec_state *exec = departure->process->exec;
     struct kernel_sigaction action, ignore = {.handler = (uint64_t)SIG_IGN};
     struct tracee tracee;
-    if (!image->settings.ticks || !borrow_thread(departure->process->pid, &tracee))
+    if (!exec->settings.ticks || !remote_syscall_stop_thread(departure->process->pid, &tracee))
         return;
 
     struct remote *remote = &tracee.remote;
     if (tracee_begin_syscalls(&tracee, NULL) &&
-        procfs_peek(remote->memory, image->agent_address + image_agent_header()->program_action,
+        procfs_peek(remote->memory, exec->agent_address + agent_blob_header()->program_action,
                     &action, sizeof action)) {
-        for (guint i = 0; i < image->threads->len; i++) {
-            const struct thread_record *thread = image->threads->pdata[i];
+        for (guint i = 0; i < exec->threads->len; i++) {
+            const struct thread_record *thread = exec->threads->pdata[i];
             int32_t timers[] = {thread->shared->tick_timer, thread->shared->retry_timer};
             for (size_t j = 0; thread->process == departure->process && j < G_N_ELEMENTS(timers);
                  j++)
@@ -56,29 +57,30 @@ static void stop_ticks(const struct departure *departure)
 }
 
 /* With --instructions a thread seldom leaves the stubs, until the code that leads there is gone. */
-static bool is_ours(const struct departure *departure, struct freeze_frame frame)
+static bool is_ours(const struct departure *departure, struct stack_frame frame)
 {
     const struct process_record *process = departure->process;
-    const struct mapping *mapping = modules_locate(process->mappings, frame.pc).mapping;
+    const struct mapping *mapping = mappings_locate(process->mappings, frame.pc).mapping;
     if (mapping && frame.pc >= mapping->stubs_start && frame.pc < mapping->stubs_end)
-        return departure->restored || !process->image->recording->options.instructions;
-    return image_is_in_agent(process->image, frame.pc) ||
+        return departure->restored || !process->exec->run->options.instructions;
+    return exec_is_in_agent(process->exec, frame.pc) ||
            (!departure->restored && frame.interrupted && rewrite_patch_at(mapping, frame.pc));
 }
 
 static bool is_outside(struct tracee *tracee, void *self)
 {
     const struct departure *departure = self;
-    const struct user_regs_struct *registers = &tracee->registers;
-    /* Between the hooks around a clone, %r9 points into the agent. */
-    if (is_ours(departure, (struct freeze_frame){registers->rip, 0, true}) ||
-        (!departure->restored && (freeze_nears_watched_syscall(tracee, departure->memory) ||
-                                  (image_is_in_agent(departure->process->image, registers->r9) &&
-                                   freeze_follows_syscall(tracee, departure->memory)))))
+    const cpu_registers_t *registers = &tracee->registers;
+    /* Between the hooks around a clone, the spare register points into the agent. */
+    if (is_ours(departure, (struct stack_frame){cpu_pc(registers), 0, true}) ||
+        (!departure->restored &&
+         (freeze_nears_watched_syscall(tracee, departure->memory) ||
+          (exec_is_in_agent(departure->process->exec, cpu_spare(registers)) &&
+           freeze_follows_syscall(tracee, departure->memory)))))
         return false;
-    g_autoptr(GArray) frames = freeze_stack(departure->unwinder, tracee->remote.tid);
+    g_autoptr(GArray) frames = unwinder_stack(departure->unwinder, tracee->remote.tid);
     for (guint i = 1; i < frames->len; i++)
-        if (is_ours(departure, g_array_index(frames, struct freeze_frame, i)))
+        if (is_ours(departure, g_array_index(frames, struct stack_frame, i)))
             return false;
     return true;
 }
@@ -86,13 +88,14 @@ static bool is_outside(struct tracee *tracee, void *self)
 /* A runtime's adapter goes on calling the agent until it notices, so then the agent stays, idle. */
 static void reset_threads(const struct departure *departure, GArray *tracees)
 {
-    const struct image *image = departure->process->image;
-    const struct agent_header *header = image_agent_header();
-    procfs_poke(departure->memory, image->agent_address + header->detached, &(bool){true},
+    const struct exec_state *exec = departure->process->exec;
+    const struct agent_header *header = agent_blob_header();
+    procfs_poke(departure->memory, exec->agent_address + header->detached, &(bool){true},
                 sizeof(bool));
     for (guint i = 0; i < tracees->len; i++) {
         struct tracee *tracee = freeze_thread_at(tracees, i);
-        tracee->registers.gs_base = image->runtime ? image->agent_address + header->idle_thread : 0;
+        cpu_set_thread_record(&tracee->registers,
+                              exec->runtime ? exec->agent_address + header->idle_thread : 0);
         tracee_store_registers(tracee);
     }
 }
@@ -100,9 +103,9 @@ static void reset_threads(const struct departure *departure, GArray *tracees)
 static void unmap(const struct departure *departure, const GArray *runs)
 {
     const struct process_record *process = departure->process;
-    const struct image *image = process->image;
+    const struct exec_state *exec = process->exec;
     struct tracee tracee;
-    if (!borrow_thread(process->pid, &tracee))
+    if (!remote_syscall_stop_thread(process->pid, &tracee))
         return;
     struct remote *remote = &tracee.remote;
     if (tracee_begin_syscalls(&tracee, NULL)) {
@@ -118,14 +121,14 @@ static void unmap(const struct departure *departure, const GArray *runs)
             if (tracee.gadget - run->address >= run->size)
                 remote_syscall(remote, SYS_madvise, run->address, run->size, MADV_DONTNEED);
         }
-        if (image->runtime && image->settings.observer == OBSERVER_SCRIPT)
-            remote_syscall(remote, SYS_mmap, image->segment_address, image->settings.size,
+        if (exec->runtime && exec->settings.observer == OBSERVER_SCRIPT)
+            remote_syscall(remote, SYS_mmap, exec->reader.address, exec->settings.size,
                            PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, UINT64_MAX);
         else
-            remote_syscall(remote, SYS_munmap, image->segment_address, image->settings.size);
-        if (!image->runtime)
-            remote_syscall(remote, SYS_munmap, image->agent_address, image_agent_size());
+            remote_syscall(remote, SYS_munmap, exec->reader.address, exec->settings.size);
+        if (!exec->runtime)
+            remote_syscall(remote, SYS_munmap, exec->agent_address, agent_blob_size());
     }
     tracee_release(&tracee);
 }
@@ -137,25 +140,25 @@ static bool restore_code(struct departure *departure, const GArray *runs)
     if (!tracees)
         return false;
 
-    g_autoptr(GArray) regions = procfs_regions(freeze_thread_at(tracees, 0)->remote.tid);
-    departure->restored = image_owns(process->image, regions) &&
-                          loader_all_mapped(process, regions) &&
+    g_autoptr(GArray) vmas = procfs_vmas(freeze_thread_at(tracees, 0)->remote.tid);
+    departure->restored = exec_owns(process->exec, vmas) && loader_all_mapped(process, vmas) &&
                           rewrite_commit(runs, departure->memory);
     for (guint i = 0; departure->restored && i < process->mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
         if (mapping->patches)
             loader_raise_semaphores(mapping, departure->memory, -1);
     }
-    /* From now on a new thread keeps its parent's %gs base, and an adapter would run on both. */
-    if (departure->restored && process->image->runtime && !process->image->settings.slots_start)
+    /* From now on a new thread keeps its parent's thread record, and an adapter would run on both.
+     */
+    if (departure->restored && process->exec->runtime && !process->exec->settings.slots_start)
         reset_threads(departure, tracees);
     freeze_end(tracees, &departure->pause);
     return departure->restored;
 }
 
-static bool cut_ties(struct departure *departure)
+static bool disconnect_threads(struct departure *departure)
 {
-    members_discover(departure->process->image);
+    tasks_discover(departure->tasks, departure->process->exec);
     stop_ticks(departure);
     GArray *tracees =
         freeze_process(departure->process->pid, is_outside, departure, &departure->pause);
@@ -166,28 +169,28 @@ static bool cut_ties(struct departure *departure)
     return tracees;
 }
 
-uint64_t detach_process(struct process_record *process)
+uint64_t detach_process(struct task_table *tasks, struct process_record *process)
 {
     struct departure departure = {
-        process, freeze_new_unwinder(process->pid), procfs_open_memory(process->pid), false, {0}};
-    struct remote remote = borrow_remote(process->pid, departure.memory);
-    g_autoptr(GArray) regions = procfs_regions(process->pid);
+        tasks, process, unwinder_new(process->pid), procfs_open_memory(process->pid), false, {0}};
+    struct remote remote = remote_syscall_target(process->pid, departure.memory);
+    g_autoptr(GArray) vmas = procfs_vmas(process->pid);
 
-    if (departure.memory >= 0 && image_owns(process->image, regions)) {
-        loader_drop_unmapped(process, regions, &remote);
+    if (departure.memory >= 0 && exec_owns(process->exec, vmas)) {
+        loader_drop_unmapped(process, vmas, &remote);
         g_autoptr(GArray) runs =
             rewrite_prepare(process->mappings, departure.memory, REWRITE_RESTORE);
-        if (restore_code(&departure, runs) && cut_ties(&departure))
+        if (restore_code(&departure, runs) && disconnect_threads(&departure))
             unmap(&departure, runs);
-        else if (procfs_status(process->pid, "VmSize") > 0)
-            recording_note(process->image->recording,
-                           departure.restored ? "Process %d has its code back, but a thread was "
-                                                "still in calltime's, so that stays mapped."
-                                              : "Process %d could not be given its code back. It "
-                                                "runs on with the hooks in place.",
-                           process->pid);
+        else if (procfs_is_alive(process->pid))
+            notes_add(process->exec->run->notes,
+                      departure.restored ? "Process %d has its code back, but a thread was "
+                                           "still in calltime's, so that stays mapped."
+                                         : "Process %d could not be given its code back. It "
+                                           "runs on with the hooks in place.",
+                      process->pid);
     }
-    freeze_free_unwinder(departure.unwinder);
+    unwinder_free(departure.unwinder);
     if (departure.memory >= 0)
         close(departure.memory);
     return (uint64_t)departure.pause.longest_ns;

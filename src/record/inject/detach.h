@@ -1,7 +1,7 @@
 /* Puts a process back as it was. */
 #pragma once
 
-#include "record/recording.h"
+#include "record/state/tasks.h"
 
-/* With the lock held, and no request being served. Returns the pause in nanoseconds. */
-uint64_t detach_process(struct process_record *process);
+/* It needs the run's lock, and the server stopped. Returns the pause in nanoseconds. */
+uint64_t detach_process(struct task_table *tasks, struct process_record *process);

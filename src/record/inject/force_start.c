@@ -2,10 +2,7 @@
 
 #include "process/freeze.h"
 #include "process/procfs.h"
-#include "process/tracee.h"
-#include "record/inject/exec_state.h"
-#include "record/inject/modules.h"
-#include "runtimes/runtime.h"
+#include "record/inject/agent_blob.h"
 
 enum {
     ATTEMPTS = 20,
@@ -22,15 +19,15 @@ static bool is_running(pid_t tid)
 /* There the thread holds none of libc's locks, so it may call dlopen as it would at a trigger. */
 static bool is_in_interpreter(struct process_record *process, uint64_t pc)
 {
-    struct recording *recording = process->image->recording;
+    struct run *run = process->exec->run;
     /* Whoever has the lock may be waiting for this very thread, which is stopped. */
-    if (!g_mutex_trylock(&recording->lock))
+    if (!g_mutex_trylock(&run->lock))
         return false;
-    struct location location = modules_locate(process->mappings, pc);
+    struct location location = mappings_locate(process->mappings, pc);
     bool inside =
         location.mapping && !location.is_ours &&
-        binary_export(location.mapping->module->binary, process->image->runtime->triggers[0]);
-    g_mutex_unlock(&recording->lock);
+        binary_export(location.mapping->module->binary, process->exec->runtime->triggers[0]);
+    g_mutex_unlock(&run->lock);
     return inside;
 }
 
@@ -42,51 +39,51 @@ static bool is_waiting(const struct tracee *tracee)
         SYS_accept4,  SYS_poll,       SYS_ppoll,       SYS_select,
         SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait, SYS_clock_nanosleep,
         SYS_wait4,    SYS_futex,      SYS_pause,       SYS_restart_syscall};
-    if (!freeze_is_syscall(tracee->remote.memory, tracee->registers.rip))
+    if (!freeze_is_syscall(tracee->remote.memory, cpu_pc(&tracee->registers)))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(waits); i++)
-        if (tracee->registers.rax == waits[i])
+        if (cpu_syscall_number(&tracee->registers) == waits[i])
             return true;
     return false;
 }
 
-static void nudge_thread(struct process_record *process, pid_t tid)
+static void start_on_thread(struct process_record *process, pid_t tid)
 {
-    const struct image *image = process->image;
+    const struct exec_state *exec = process->exec;
     struct tracee tracee;
     if (!tracee_seize(&tracee, tid) || !tracee_interrupt(&tracee) || !tracee_await_stop(&tracee))
         return;
     tracee.remote.memory = procfs_open_memory(tid);
-    if (!image_is_in_agent(image, tracee.registers.rip) &&
-        (is_in_interpreter(process, tracee.registers.rip) || is_waiting(&tracee))) {
-        tracee_send_to_agent(&tracee, image->agent_address + image_agent_header()->start,
-                             tracee.registers.gs_base, (struct start){.segment = NULL});
+    if (!exec_is_in_agent(exec, cpu_pc(&tracee.registers)) &&
+        (is_in_interpreter(process, cpu_pc(&tracee.registers)) || is_waiting(&tracee))) {
+        tracee_send_to_agent(&tracee, exec->agent_address + agent_blob_header()->start,
+                             cpu_thread_record(&tracee.registers), (struct start){.segment = NULL});
     }
     tracee_release(&tracee);
 }
 
 /* Returns whether there was any. */
-static bool nudge_running_threads(struct process_record *process)
+static bool start_on_running_threads(struct process_record *process)
 {
     bool any = false;
     g_autoptr(GArray) tids = procfs_threads(process->pid);
     for (guint i = 0; i < tids->len; i++) {
         if (is_running(g_array_index(tids, pid_t, i))) {
             any = true;
-            nudge_thread(process, g_array_index(tids, pid_t, i));
+            start_on_thread(process, g_array_index(tids, pid_t, i));
         }
     }
     return any;
 }
 
-void nudge_adapter(struct process_record *process)
+void force_start_adapter(struct process_record *process)
 {
     for (unsigned attempt = 0, idle = 0; attempt < ATTEMPTS && idle < ATTEMPTS_AFTER_IDLE;
          attempt++) {
         g_usleep(ATTEMPT_INTERVAL_US);
-        if (__atomic_load_n(&process->image->segment->adapter_started, __ATOMIC_ACQUIRE))
+        if (__atomic_load_n(&process->exec->reader.segment->adapter_started, __ATOMIC_ACQUIRE))
             return;
-        if (!nudge_running_threads(process) && idle++ == 0)
-            nudge_thread(process, process->pid);
+        if (!start_on_running_threads(process) && idle++ == 0)
+            start_on_thread(process, process->pid);
     }
 }

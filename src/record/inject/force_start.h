@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "record/recording.h"
+#include "record/state/exec_state.h"
 
-/* Returns once the adapter has started, or within a fifth of a second. */
-void nudge_adapter(struct process_record *process);
+/* Returns once the adapter has started, or within a fifth of a second. It takes the run's lock. */
+void force_start_adapter(struct process_record *process);

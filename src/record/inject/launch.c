@@ -3,61 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
-#include "process/procfs.h"
-#include "record/server.h"
+#include "process/permissions.h"
 #include "sample/perf.h"
-#include "sample/sampler.h"
 
 enum {
     EXEC_POLL_US = 50
 };
-
-bool launch_gains_privileges(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) < 0)
-        return false;
-    return (status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
-           (status.st_mode & S_ISGID && status.st_gid != getegid()) ||
-           (geteuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
-}
-
-char *launch_ptrace_advice(pid_t pid, int code)
-{
-    g_autofree char *scope = NULL;
-    int64_t tracer = procfs_status(pid, "TracerPid"), owner = procfs_status(pid, "Uid");
-    g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL);
-
-    if (code == ESRCH || owner < 0)
-        return g_strdup("there is no such process; `ps -e` lists those that run");
-    if (code == EBUSY)
-        return g_strdup(
-            "one of its threads never came to a place where its code can be changed; try again");
-    if (tracer > 0)
-        return g_strdup_printf(
-            "it is already traced by process %d; detach that debugger or tracer first",
-            (int)tracer);
-    if (owner != getuid() && geteuid() != 0)
-        return g_strdup_printf("it belongs to user %d; run calltime as that user or as root",
-                               (int)owner);
-    if (scope && scope[0] == '3')
-        return g_strdup("Yama's kernel.yama.ptrace_scope is 3, which forbids ptrace until the next "
-                        "boot; set it lower in /etc/sysctl.d/ and reboot");
-    if (scope && scope[0] != '0')
-        return g_strdup_printf(
-            "Yama's kernel.yama.ptrace_scope is %c; run calltime as root, %sor run "
-            "`sudo sysctl kernel.yama.ptrace_scope=0`",
-            scope[0], scope[0] == '1' ? "start the program with `calltime --`, " : "");
-    return g_strdup_printf(
-        "ptrace is refused (%s); run calltime as root, and in a container add the "
-        "SYS_PTRACE capability",
-        g_strerror(code));
-}
 
 static bool refuse(GError **error, int code, const char *program, const char *why)
 {
@@ -76,9 +30,10 @@ static bool is_elf(const char *path)
     return elf;
 }
 
-static bool check_program(struct recording *recording, GError **error)
+static bool check_program(struct server *server, GError **error)
 {
-    const char *name = recording->options.command[0];
+    struct run *run = server->run;
+    const char *name = run->options.command[0];
     g_autofree char *path = strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name);
     if (!path)
         return refuse(error, RECORD_NOT_FOUND, name, "command not found");
@@ -87,28 +42,28 @@ static bool check_program(struct recording *recording, GError **error)
     if (access(path, X_OK) < 0)
         return refuse(error, errno == ENOENT ? RECORD_NOT_FOUND : RECORD_CANNOT_EXECUTE, name,
                       g_strerror(errno));
-    if (launch_gains_privileges(path))
+    if (permissions_exec_gains_privileges(path))
         return refuse(error, RECORD_CANNOT_EXECUTE, name,
                       "it is setuid or setgid, or has file capabilities, and would lose them under "
                       "calltime; profile a copy, or run calltime as its owner");
 
     g_autoptr(GError) cause = NULL;
     g_autoptr(binary_t) binary = is_elf(path) ? binary_open(path, name, &cause) : NULL;
-    recording->may_be_launcher =
-        !binary && !recording->options.native && !recording->options.client;
+    server->collection->may_be_launcher = !binary && !run->options.native && !run->options.client;
     if (cause)
         g_set_error_literal(error, RECORD_ERROR, RECORD_CANNOT_EXECUTE, cause->message);
     return !cause;
 }
 
 /* It waits until it is held. If calltime dies meanwhile, it runs the program alone. */
-static G_NORETURN void become_program(const struct recording *recording, int go, int failure)
+static G_NORETURN void become_program(char **command, const sigset_t *signal_mask, int go,
+                                      int failure)
 {
     char byte;
-    sigprocmask(SIG_SETMASK, &recording->signal_mask, NULL);
+    sigprocmask(SIG_SETMASK, signal_mask, NULL);
     while (read(go, &byte, 1) < 0 && errno == EINTR)
         ;
-    execvp(recording->options.command[0], recording->options.command);
+    execvp(command[0], command);
     int code = errno;
     _exit(write(failure, &code, sizeof code) < 0 ? RECORD_FAILED : RECORD_NOT_FOUND);
 }
@@ -126,16 +81,18 @@ static bool report_failed_exec(const char *name, int failure, GError **error)
     return refuse(error, RECORD_CANNOT_EXECUTE, name, g_strerror(code));
 }
 
-static bool hold_and_inject(struct recording *recording, int *go, int failure, GError **error)
+static bool hold_and_inject(struct server *server, int *go, int failure, GError **error)
 {
-    const char *name = recording->options.command[0];
+    struct run *run = server->run;
+    const char *name = run->options.command[0];
     struct tracee tracee;
-    if (!tracee_seize(&tracee, recording->pid)) {
-        g_autofree char *advice = launch_ptrace_advice(recording->pid, errno);
+    if (!tracee_seize(&tracee, run->program.pid)) {
+        g_autofree char *advice = permissions_ptrace_advice(run->program.pid, errno);
         g_set_error(error, RECORD_ERROR, RECORD_FAILED, "cannot trace %s: %s", name, advice);
         return false;
     }
-    recording->perf = recording_client(recording)->observer ? NULL : perf_open(recording->pid);
+    if (!run_client(run)->observer)
+        server->collection->perf = perf_open(run->program.pid, run->options.time_all);
     close(*go);
     *go = -1;
 
@@ -144,42 +101,44 @@ static bool hold_and_inject(struct recording *recording, int *go, int failure, G
         g_usleep(EXEC_POLL_US);
     if (outcome == TRACEE_GONE)
         return report_failed_exec(name, failure, error);
-    struct image *image = server_adopt(recording, &tracee, error);
-    if (!image) {
-        kill(recording->pid, SIGKILL);
+    struct exec_state *exec = server_adopt(server, &tracee, error);
+    if (!exec) {
+        kill(run->program.pid, SIGKILL);
         g_prefix_error(error, "%s: ", name);
     }
     tracee_release(&tracee);
-    g_mutex_lock(&recording->lock);
-    if (image)
-        server_spawn(recording, server_run, image);
-    sampler_start(recording->sampler);
-    g_mutex_unlock(&recording->lock);
-    return image;
+    g_mutex_lock(&run->lock);
+    if (exec)
+        server_start(server, exec);
+    sampler_start(server->tasks->sampler);
+    g_mutex_unlock(&run->lock);
+    return exec;
 }
 
-bool launch_program(struct recording *recording, GError **error)
+bool launch_program(struct server *server, const sigset_t *signal_mask, GError **error)
 {
+    struct run *run = server->run;
     int go[2], failure[2];
-    if (!check_program(recording, error))
+    if (!check_program(server, error))
         return false;
-    if (pipe2(go, O_CLOEXEC) < 0 || pipe2(failure, O_CLOEXEC) < 0 || (recording->pid = fork()) < 0)
-        return recording_fail(error, "cannot start a process");
-    if (recording->pid == 0) {
+    if (pipe2(go, O_CLOEXEC) < 0 || pipe2(failure, O_CLOEXEC) < 0 ||
+        (run->program.pid = fork()) < 0)
+        return run_fail(error, "cannot start a process");
+    if (run->program.pid == 0) {
         close(go[1]);
-        become_program(recording, go[0], failure[1]);
+        become_program(run->options.command, signal_mask, go[0], failure[1]);
     }
     close(go[0]);
     close(failure[1]);
-    /* The program has inherited whatever was there. We need its status, and must outlast a full
-     * disk. */
+    /* The program has inherited our dispositions by now. We need its status, and must outlast a
+     * full disk. */
     signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
 
-    bool launched = hold_and_inject(recording, &go[1], failure[0], error);
+    bool launched = hold_and_inject(server, &go[1], failure[0], error);
     if (!launched) {
-        kill(recording->pid, SIGKILL);
-        waitpid(recording->pid, NULL, 0);
+        kill(run->program.pid, SIGKILL);
+        waitpid(run->program.pid, NULL, 0);
     }
     if (go[1] >= 0)
         close(go[1]);

@@ -1,11 +1,13 @@
-/* Starting the program. */
+/*
+ * Starts the program. The child waits on a pipe until it is traced, and then executes the command.
+ * It stops at the program's first instruction, gets the agent, and is let go for good.
+ */
 #pragma once
 
-#include "record/recording.h"
+#include <signal.h>
 
-/* On success the program runs with the agent in it. On failure it has not run at all. */
-bool launch_program(struct recording *recording, GError **error);
-/* Whether executing the file would change the process's user, group or capabilities. */
-bool launch_gains_privileges(const char *path);
-/* What the user can do about ptrace having failed with `code`. The caller frees it. */
-char *launch_ptrace_advice(pid_t pid, int code);
+#include "record/inject/server.h"
+
+/* On success the program runs with the agent in it, and with this signal mask. On failure it has
+ * not run at all. It takes the run's lock. */
+bool launch_program(struct server *server, const sigset_t *signal_mask, GError **error);

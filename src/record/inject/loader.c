@@ -6,8 +6,7 @@
 #include <sys/stat.h>
 
 #include "process/procfs.h"
-#include "record/inject/exec_state.h"
-#include "record/inject/modules.h"
+#include "record/inject/agent_blob.h"
 #include "segment/adapter.h"
 #include "segment/pages.h"
 
@@ -20,62 +19,41 @@ struct planned {
     uint8_t *uses;
 };
 
-static void clear_mapping(void *item)
+static bool covers(const struct mapping *mapping, const struct vma *vma)
 {
-    struct mapping *mapping = item;
-    g_clear_pointer(&mapping->uses, g_bytes_unref);
-    g_clear_pointer(&mapping->patches, g_array_unref);
+    return vma->inode == mapping->inode && vma->start < mapping->code_end &&
+           vma->end > mapping->code_start;
 }
 
-GArray *loader_new_mappings(const GArray *copy_of)
-{
-    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
-    g_array_set_clear_func(mappings, clear_mapping);
-    for (guint i = 0; copy_of && i < copy_of->len; i++) {
-        struct mapping mapping = g_array_index(copy_of, struct mapping, i);
-        mapping.uses = mapping.uses ? g_bytes_ref(mapping.uses) : NULL;
-        mapping.patches = mapping.patches ? g_array_ref(mapping.patches) : NULL;
-        g_array_append_val(mappings, mapping);
-    }
-    return mappings;
-}
-
-static bool covers(const struct mapping *mapping, const struct region *region)
-{
-    return region->inode == mapping->inode && region->start < mapping->code_end &&
-           region->end > mapping->code_start;
-}
-
-static bool is_known(const GArray *mappings, const struct region *region)
+static bool is_known(const GArray *mappings, const struct vma *vma)
 {
     for (guint i = 0; i < mappings->len; i++)
-        if (covers(&g_array_index(mappings, struct mapping, i), region))
+        if (covers(&g_array_index(mappings, struct mapping, i), vma))
             return true;
     return false;
 }
 
-static bool is_mapped(const struct mapping *mapping, const GArray *regions)
+static bool is_mapped(const struct mapping *mapping, const GArray *vmas)
 {
-    for (guint i = 0; i < regions->len; i++)
-        if (covers(mapping, &g_array_index(regions, struct region, i)))
+    for (guint i = 0; i < vmas->len; i++)
+        if (covers(mapping, &g_array_index(vmas, struct vma, i)))
             return true;
     return false;
 }
 
-bool loader_all_mapped(const struct process_record *process, const GArray *regions)
+bool loader_all_mapped(const struct process_record *process, const GArray *vmas)
 {
     for (guint i = 0; i < process->mappings->len; i++)
-        if (!is_mapped(&g_array_index(process->mappings, struct mapping, i), regions))
+        if (!is_mapped(&g_array_index(process->mappings, struct mapping, i), vmas))
             return false;
     return true;
 }
 
-void loader_drop_unmapped(struct process_record *process, const GArray *regions,
-                          struct remote *remote)
+void loader_drop_unmapped(struct process_record *process, const GArray *vmas, struct remote *remote)
 {
     for (guint i = process->mappings->len; i--;) {
         const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
-        if (is_mapped(mapping, regions))
+        if (is_mapped(mapping, vmas))
             continue;
         if (mapping->stubs_start)
             remote_syscall(remote, SYS_munmap, mapping->stubs_start,
@@ -85,22 +63,22 @@ void loader_drop_unmapped(struct process_record *process, const GArray *regions,
 }
 
 /* The file may have been deleted or replaced, or be in another mount namespace. */
-static struct binary *open_region(pid_t pid, const struct region *region, GError **error)
+static struct binary *open_vma(pid_t pid, const struct vma *vma, GError **error)
 {
-    g_autofree char *in_root = g_strdup_printf("/proc/%d/root%s", pid, region->path);
+    g_autofree char *in_root = g_strdup_printf("/proc/%d/root%s", pid, vma->path);
     g_autofree char *executable = g_strdup_printf("/proc/%d/exe", pid);
     g_autofree char *mapped =
         g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", pid,
-                        region->start, region->end);
-    const char *paths[] = {region->path, in_root, executable, mapped};
+                        vma->start, vma->end);
+    const char *paths[] = {vma->path, in_root, executable, mapped};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         struct stat status;
-        if (stat(paths[i], &status) == 0 && status.st_ino == region->inode)
-            return binary_open(paths[i], region->path, error);
+        if (stat(paths[i], &status) == 0 && status.st_ino == vma->inode)
+            return binary_open(paths[i], vma->path, error);
     }
     /* On an overlay file system the inode numbers can differ. The code is compared before patching.
      */
-    return binary_open(in_root, region->path, error);
+    return binary_open(in_root, vma->path, error);
 }
 
 bool loader_code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end)
@@ -122,38 +100,40 @@ static void find_code(struct mapping *mapping, const struct binary *binary)
     }
 }
 
-static void note_libc(const struct image *image, const struct binary *binary, uint64_t bias)
+static void note_libc(const struct exec_state *exec, const struct binary *binary, uint64_t bias)
 {
     struct libc_functions libc = {binary_export(binary, "dlopen"), binary_export(binary, "dlsym"),
                                   binary_export(binary, "dlerror")};
-    if (libc.dlopen && libc.dlsym && libc.dlerror && !image->segment->libc.dlopen)
-        image->segment->libc =
+    if (libc.dlopen && libc.dlsym && libc.dlerror && !exec->reader.segment->libc.dlopen)
+        exec->reader.segment->libc =
             (struct libc_functions){libc.dlopen + bias, libc.dlsym + bias, libc.dlerror + bias};
 }
 
-static void add_mapping(struct process_record *process, const struct region *region,
-                        GArray *planned)
+static void add_mapping(struct planner *planner, struct process_record *process,
+                        const struct vma *vma, GArray *planned)
 {
-    struct recording *recording = process->image->recording;
-    struct mapping mapping = {
-        .code_start = region->start, .code_end = region->end, .inode = region->inode};
+    struct run *run = process->exec->run;
+    struct mapping mapping = {.code_start = vma->start, .code_end = vma->end, .inode = vma->inode};
     struct planned entry = {0};
     g_autoptr(GError) error = NULL;
     g_autoptr(binary_t) binary =
-        region->inode ? open_region(process->pid, region, &error) : binary_open_vdso(NULL);
+        vma->inode ? open_vma(process->pid, vma, &error) : binary_open_vdso(NULL);
 
     uint64_t address;
-    if (binary && binary_address_of_mapping(binary, region->offset, &address)) {
-        mapping.bias = region->start - address;
+    if (binary && binary_address_of_mapping(binary, vma->offset, &address)) {
+        mapping.bias = vma->start - address;
         find_code(&mapping, binary);
-        note_libc(process->image, binary, mapping.bias);
-        mapping.module = region->inode ? modules_get(process, g_steal_pointer(&binary),
-                                                     mapping.bias, &entry.uses)
-                                       : modules_get_unpatched(recording, g_steal_pointer(&binary));
-        mapping.plan = mapping.module ? mapping.module->plan : NULL;
-    } else if (error && !process->image->runtime) {
-        recording_note(recording, "Some code was not measured: %s.", error->message);
+        note_libc(process->exec, binary, mapping.bias);
+        if (vma->inode)
+            mapping.module = planner_get(planner, process, g_steal_pointer(&binary), mapping.bias,
+                                         &entry.uses, &mapping.plan);
+        else if ((mapping.module = planner_get_unpatched(planner, g_steal_pointer(&binary))))
+            mapping.plan = mapping.module->plan;
     }
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+    if (error && !process->exec->runtime)
+        notes_add(run->notes, "Some code was not measured: %s.", error->message);
     entry.mapping = process->mappings->len;
     g_array_append_val(process->mappings, mapping);
     if (entry.uses)
@@ -163,10 +143,9 @@ static void add_mapping(struct process_record *process, const struct region *reg
 /* A measured function that ends in a jump is closed by the return of the function it jumps to. */
 static void follow_tail_jumps(const struct process_record *process, GArray *planned)
 {
-    GHashTable *symbols = process->image->tail_called;
-    const struct recording *recording = process->image->recording;
-    bool grew = recording_has_filters(recording) || process->image->runtime ||
-                recording_client(recording)->choose_functions;
+    GHashTable *symbols = process->exec->tail_called;
+    const struct run *run = process->exec->run;
+    bool grew = run_has_filters(run) || process->exec->runtime || run_client(run)->choose_functions;
     while (grew) {
         grew = false;
         for (guint i = 0; i < planned->len; i++) {
@@ -178,80 +157,75 @@ static void follow_tail_jumps(const struct process_record *process, GArray *plan
     }
 }
 
-GArray *loader_plan(struct process_record *process, const GArray *regions)
+GArray *loader_plan(struct planner *planner, struct process_record *process, const GArray *vmas)
 {
-    struct recording *recording = process->image->recording;
     GArray *planned = g_array_new(FALSE, FALSE, sizeof(struct planned));
 
-    /* One thread plans at a time, so that no module is planned twice. */
-    g_mutex_unlock(&recording->lock);
-    g_mutex_lock(&recording->planning);
-    g_mutex_lock(&recording->lock);
-    for (guint i = 0; i < regions->len; i++) {
-        const struct region *region = &g_array_index(regions, struct region, i);
-        bool is_module = region->inode ? region->path[0] == '/' : !strcmp(region->path, "[vdso]");
-        if (region->executable && !region->writable && !region->shared && is_module &&
-            !is_known(process->mappings, region))
-            add_mapping(process, region, planned);
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *vma = &g_array_index(vmas, struct vma, i);
+        bool is_module = vma->inode ? vma->path[0] == '/' : !strcmp(vma->path, "[vdso]");
+        if (vma->executable && !vma->writable && !vma->shared && is_module &&
+            !is_known(process->mappings, vma))
+            add_mapping(planner, process, vma, planned);
     }
-    g_mutex_unlock(&recording->planning);
+
+    g_mutex_lock(&process->exec->run->lock);
     follow_tail_jumps(process, planned);
+    g_mutex_unlock(&process->exec->run->lock);
     return planned;
 }
 
 void loader_give_up(struct process_record *process, struct mapping *mapping, const char *why)
 {
-    recording_note(process->image->recording, "Calls in %s were not counted: %s.",
-                   binary_name(mapping->module->binary), why);
+    notes_add(process->exec->run->notes, "Calls in %s were not counted: %s.",
+              binary_name(mapping->module->binary), why);
     g_clear_pointer(&mapping->uses, g_bytes_unref);
 }
 
-static int compare_regions(const void *a, const void *b)
+static int compare_vmas(const void *a, const void *b)
 {
-    uint64_t left = ((const struct region *)a)->start, right = ((const struct region *)b)->start;
+    uint64_t left = ((const struct vma *)a)->start, right = ((const struct vma *)b)->start;
     return (left > right) - (left < right);
 }
 
 /* Another thread may take a gap between our look and our mmap. */
-static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **regions)
+static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **vmas)
 {
     uint64_t size = whole_pages(plan_stub_size(mapping->plan) + SHORT_PATHS_BYTES), start, end;
     binary_extent(mapping->module->binary, &start, &end);
     for (int try = 0; try < PLACEMENT_TRIES; try++) {
-        uint64_t address =
-            procfs_gap_near(*regions, mapping->bias + start, mapping->bias + end, size);
+        uint64_t address = procfs_gap_near(*vmas, mapping->bias + start, mapping->bias + end, size);
         if (address && remote_syscall(remote, SYS_mmap, address, size, PROT_READ | PROT_EXEC,
                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
                                       UINT64_MAX) == (int64_t)address) {
-            struct region taken = {.start = address, .end = address + size, .path = g_strdup("")};
-            g_array_append_val(*regions, taken);
-            g_array_sort(*regions, compare_regions);
+            struct vma taken = {.start = address, .end = address + size, .path = g_strdup("")};
+            g_array_append_val(*vmas, taken);
+            g_array_sort(*vmas, compare_vmas);
             mapping->stubs_start = taken.start;
             mapping->stubs_end = taken.end;
             return true;
         }
-        g_array_unref(*regions);
-        *regions = procfs_regions(remote->tid);
+        g_array_unref(*vmas);
+        *vmas = procfs_vmas(remote->tid);
     }
     return false;
 }
 
-static uint32_t counter_offset(struct image *image, const struct mapping *mapping)
+static uint32_t counter_offset(struct exec_state *exec, const struct mapping *mapping)
 {
-    uint32_t offset =
-        GPOINTER_TO_UINT(g_hash_table_lookup(image->counter_offsets, mapping->module));
+    uint32_t offset = GPOINTER_TO_UINT(g_hash_table_lookup(exec->counter_offsets, mapping->module));
     size_t bytes = plan_counter_count(mapping->plan) * sizeof(uint64_t);
-    if (!offset && bytes <= SLOT_BYTES - image->next_counter_offset) {
-        offset = image->next_counter_offset;
-        image->next_counter_offset += (uint32_t)bytes;
+    if (!offset && bytes <= SLOT_BYTES - exec->next_counter_offset) {
+        offset = exec->next_counter_offset;
+        exec->next_counter_offset += (uint32_t)bytes;
         if (bytes)
-            g_hash_table_insert(image->counter_offsets, mapping->module, GUINT_TO_POINTER(offset));
+            g_hash_table_insert(exec->counter_offsets, mapping->module, GUINT_TO_POINTER(offset));
     }
     return offset;
 }
 
-static GArray *link_stubs(struct image *image, const struct mapping *mapping, const uint8_t *uses,
-                          uint8_t *stubs)
+static GArray *link_stubs(struct exec_state *exec, const struct mapping *mapping,
+                          const uint8_t *uses, uint8_t *stubs)
 {
     const struct module *module = mapping->module;
     size_t count = plan_function_count(mapping->plan);
@@ -262,15 +236,15 @@ static GArray *link_stubs(struct image *image, const struct mapping *mapping, co
     for (guint i = 0; i < module->probes->len; i++)
         arguments[i] = g_array_index(module->probes, struct client_probe, i).argument;
 
-    struct plan_placement placement = {mapping->bias, mapping->stubs_start,          {0}, uses, ids,
-                                       arguments,     counter_offset(image, mapping)};
-    const struct agent_header *agent = image_agent_header();
+    struct plan_placement placement = {mapping->bias, mapping->stubs_start,         {0}, uses, ids,
+                                       arguments,     counter_offset(exec, mapping)};
+    const struct agent_header *agent = agent_blob_header();
     uint64_t copy = mapping->stubs_end - SHORT_PATHS_BYTES - agent->hooks[HOOK_ENTER];
     placement.hooks[HOOK_ENTER] =
-        copy + (image->settings.time_all ? agent->timed_enter : agent->hooks[HOOK_ENTER]);
+        copy + (exec->settings.time_all ? agent->timed_enter : agent->hooks[HOOK_ENTER]);
     placement.hooks[HOOK_ENTER_BEGUN] = copy + agent->hooks[HOOK_ENTER_BEGUN];
     placement.hooks[HOOK_RETURN] = copy + agent->hooks[HOOK_RETURN];
-    placement.hooks[HOOK_EVENT] = image->agent_address + agent->hooks[HOOK_EVENT];
+    placement.hooks[HOOK_EVENT] = exec->agent_address + agent->hooks[HOOK_EVENT];
     return plan_link(mapping->plan, &placement, stubs);
 }
 
@@ -295,26 +269,26 @@ static bool code_is_as_in_file(const struct mapping *mapping, int memory)
 
 /* Returns why not, or NULL. */
 static const char *stage(struct process_record *process, struct mapping *mapping,
-                         const uint8_t *uses, struct remote *remote, GArray **regions,
+                         const uint8_t *uses, struct remote *remote, GArray **vmas,
                          GArray **patches)
 {
-    struct image *image = process->image;
+    struct exec_state *exec = process->exec;
     if (plan_refusal(mapping->plan))
         return plan_refusal(mapping->plan);
-    if (image->settings.adapter_options & ADAPTER_ATTACHED &&
+    if (exec->settings.adapter_options & ADAPTER_ATTACHED &&
         !code_is_as_in_file(mapping, remote->memory))
         return "its code in memory differs from the file; restart the program if the file was "
                "replaced, or if calltime was killed while attached";
-    if (!counter_offset(image, mapping))
+    if (!counter_offset(exec, mapping))
         return "there is no room for its instruction counters";
-    if (!map_stubs(mapping, remote, regions))
+    if (!map_stubs(mapping, remote, vmas))
         return "there is no free address space near it";
 
     size_t size = plan_stub_size(mapping->plan);
     g_autofree uint8_t *stubs = g_malloc(size);
-    *patches = link_stubs(image, mapping, uses, stubs);
+    *patches = link_stubs(exec, mapping, uses, stubs);
     if (procfs_poke(remote->memory, mapping->stubs_start, stubs, size) &&
-        procfs_poke(remote->memory, mapping->stubs_end - SHORT_PATHS_BYTES, image->short_paths,
+        procfs_poke(remote->memory, mapping->stubs_end - SHORT_PATHS_BYTES, exec->short_paths,
                     SHORT_PATHS_BYTES))
         return NULL;
     g_clear_pointer(patches, g_array_unref);
@@ -329,7 +303,7 @@ static void clear_staged(void *staged)
 GArray *loader_stage(struct process_record *process, GArray *planned, struct remote *remote)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(struct staged));
-    g_autoptr(GArray) regions = planned->len ? procfs_regions(remote->tid) : NULL;
+    g_autoptr(GArray) vmas = planned->len ? procfs_vmas(remote->tid) : NULL;
     g_array_set_clear_func(all, clear_staged);
 
     for (guint i = 0; i < planned->len; i++) {
@@ -337,8 +311,7 @@ GArray *loader_stage(struct process_record *process, GArray *planned, struct rem
         struct mapping *mapping = &g_array_index(process->mappings, struct mapping, entry->mapping);
         struct staged staged = {entry->mapping, NULL};
         mapping->uses = g_bytes_new_take(entry->uses, plan_function_count(mapping->plan));
-        const char *why_not =
-            stage(process, mapping, entry->uses, remote, &regions, &staged.patches);
+        const char *why_not = stage(process, mapping, entry->uses, remote, &vmas, &staged.patches);
         if (why_not)
             loader_give_up(process, mapping, why_not);
         else

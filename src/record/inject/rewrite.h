@@ -1,7 +1,7 @@
 /* Changing the code of a process from outside, in as short a pause as can be. */
 #pragma once
 
-#include "record/recording.h"
+#include "record/state/mappings.h"
 
 enum rewrite_direction {
     REWRITE_PATCH,

@@ -1,0 +1,3 @@
+# The tool's side of the processor. The agent is built with the folder's other files.
+file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_SYSTEM_PROCESSOR}/host_*.[cS])
+add_tool_library(arch SOURCES ${sources})

@@ -1,0 +1,137 @@
+#include "estimate/histograms.h"
+
+/* More than any run can reach, and little enough that sums do not overflow. */
+#define MAX_COUNT (1LL << 44)
+#define MAX_NS    (1LL << 52)
+
+static struct profile_bucket *bucket_at(const struct profile_histogram *histogram, guint i)
+{
+    return &g_array_index(histogram->buckets, struct profile_bucket, i);
+}
+
+static guint bucket_count(const struct profile_histogram *histogram)
+{
+    return histogram->buckets ? histogram->buckets->len : 0;
+}
+
+static int64_t middle(uint32_t bucket)
+{
+    return (int64_t)(histogram_bucket_start(bucket) + histogram_bucket_start(bucket + 1) - 1) / 2;
+}
+
+/* Buckets come in ascending order. */
+static void append(struct profile_histogram *histogram, uint32_t bucket, int64_t count)
+{
+    guint used = bucket_count(histogram);
+    if (!histogram->buckets)
+        histogram->buckets = g_array_new(FALSE, FALSE, sizeof(struct profile_bucket));
+    if (used && bucket_at(histogram, used - 1)->bucket == bucket)
+        bucket_at(histogram, used - 1)->count += count;
+    else
+        g_array_append_vals(histogram->buckets, &(struct profile_bucket){bucket, count}, 1);
+    histogram->count += count;
+}
+
+/* Keeps the extremes inside the first and the last bucket. */
+static void set_summary(struct profile_histogram *histogram, uint64_t sum, uint64_t min,
+                        uint64_t max)
+{
+    if (!histogram->count)
+        return;
+    uint32_t first = bucket_at(histogram, 0)->bucket;
+    uint32_t last = bucket_at(histogram, bucket_count(histogram) - 1)->bucket;
+    histogram->sum_ns = (int64_t)MIN(sum, MAX_NS);
+    histogram->min_ns =
+        (int64_t)CLAMP(min, histogram_bucket_start(first), histogram_bucket_start(first + 1) - 1);
+    histogram->max_ns =
+        (int64_t)CLAMP(max, histogram_bucket_start(last), histogram_bucket_start(last + 1) - 1);
+    histogram->min_ns = MIN(histogram->min_ns, histogram->max_ns);
+}
+
+static void add_and_clear(struct profile_histogram *into, struct profile_histogram *from)
+{
+    if (!into->buckets) {
+        *into = *from;
+        return;
+    }
+    profile_histogram_add(into, from);
+    histograms_clear(from);
+}
+
+bool histograms_read(struct profile_histogram *into, const struct histogram *from,
+                     const uint64_t *const octaves[HISTOGRAM_OCTAVES])
+{
+    bool sound = true;
+    struct profile_histogram copy = {0};
+    for (uint32_t octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
+        const uint64_t *counts = octaves[octave];
+        for (uint32_t step = 0; counts && step < HISTOGRAM_STEPS; step++) {
+            uint64_t count = counts[step];
+            if (count >= MAX_COUNT)
+                sound = false;
+            else if (count)
+                append(&copy, octave * HISTOGRAM_STEPS + step, (int64_t)count);
+        }
+    }
+    set_summary(&copy, from->sum_ns, from->min_ns, from->max_ns);
+    add_and_clear(into, &copy);
+    return sound;
+}
+
+void histograms_add_value(struct profile_histogram *into, int64_t ns)
+{
+    struct profile_histogram one = {0};
+    uint64_t value = (uint64_t)CLAMP(ns, 0, MAX_NS);
+    append(&one, histogram_bucket(value), 1);
+    set_summary(&one, value, value, value);
+    add_and_clear(into, &one);
+}
+
+void histograms_subtract(struct profile_histogram *from, const struct profile_histogram *earlier)
+{
+    struct profile_histogram rest = {0};
+    for (guint i = 0, j = 0; i < bucket_count(from); i++) {
+        struct profile_bucket bucket = *bucket_at(from, i);
+        if (j < bucket_count(earlier) && bucket_at(earlier, j)->bucket == bucket.bucket)
+            bucket.count -= bucket_at(earlier, j++)->count;
+        if (bucket.count > 0)
+            append(&rest, bucket.bucket, bucket.count);
+    }
+    set_summary(&rest, (uint64_t)MAX(from->sum_ns - earlier->sum_ns, 0), (uint64_t)from->min_ns,
+                (uint64_t)from->max_ns);
+    histograms_clear(from);
+    *from = rest;
+}
+
+void histograms_scale(struct profile_histogram *histogram, double factor)
+{
+    struct profile_histogram scaled = {0};
+    for (guint i = 0; i < bucket_count(histogram); i++) {
+        const struct profile_bucket *bucket = bucket_at(histogram, i);
+        int64_t value = CLAMP(middle(bucket->bucket), histogram->min_ns, histogram->max_ns);
+        if (histogram->count == 1)
+            value = histogram->sum_ns;
+        append(&scaled, histogram_bucket((uint64_t)((double)value * factor)), bucket->count);
+    }
+    set_summary(&scaled, (uint64_t)((double)histogram->sum_ns * factor),
+                (uint64_t)((double)histogram->min_ns * factor),
+                (uint64_t)((double)histogram->max_ns * factor));
+    histograms_clear(histogram);
+    *histogram = scaled;
+}
+
+int64_t histograms_median(const struct profile_histogram *histogram)
+{
+    int64_t below = 0;
+    for (guint i = 0; i < bucket_count(histogram); i++)
+        if ((below += bucket_at(histogram, i)->count) * 2 >= histogram->count)
+            return middle(bucket_at(histogram, i)->bucket);
+    return 0;
+}
+
+void histograms_clear(struct profile_histogram *histogram)
+{
+    if (histogram->buckets)
+        g_array_unref(histogram->buckets);
+    *histogram = (struct profile_histogram){0};
+}

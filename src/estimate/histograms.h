@@ -1,0 +1,16 @@
+/* Making the profile's histograms from the agent's. */
+#pragma once
+
+#include "profile/profile.h"
+#include "segment/segment.h"
+
+/* Adds one of the agent's. `octaves` has the counts of each octave, or NULL. Returns false if a
+ * count was too large to be true. */
+bool histograms_read(struct profile_histogram *into, const struct histogram *from,
+                     const uint64_t *const octaves[HISTOGRAM_OCTAVES]);
+void histograms_add_value(struct profile_histogram *into, int64_t ns);
+/* Takes off an earlier state of the same histogram. */
+void histograms_subtract(struct profile_histogram *from, const struct profile_histogram *earlier);
+void histograms_scale(struct profile_histogram *histogram, double factor);
+int64_t histograms_median(const struct profile_histogram *histogram);
+void histograms_clear(struct profile_histogram *histogram);

@@ -1,0 +1,37 @@
+#include "estimate/thread_data.h"
+
+#include "estimate/histograms.h"
+
+static void clear_function(void *item)
+{
+    struct snapshot_function *function = item;
+    histograms_clear(&function->inclusive);
+    histograms_clear(&function->exclusive);
+}
+
+struct thread_snapshot *thread_snapshot_new(void)
+{
+    struct thread_snapshot *snapshot = g_new(struct thread_snapshot, 1);
+    *snapshot =
+        (struct thread_snapshot){g_array_new(FALSE, FALSE, sizeof(struct snapshot_node)),
+                                 g_array_new(FALSE, FALSE, sizeof(struct snapshot_function)),
+                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), 0};
+    g_array_set_clear_func(snapshot->functions, clear_function);
+    return snapshot;
+}
+
+void thread_snapshot_free(struct thread_snapshot *snapshot)
+{
+    g_array_unref(snapshot->nodes);
+    g_array_unref(snapshot->functions);
+    g_hash_table_unref(snapshot->nodes_by_address);
+    g_hash_table_unref(snapshot->functions_by_id);
+    g_free(snapshot);
+}
+
+struct snapshot_node *snapshot_find(const struct thread_snapshot *snapshot, uint64_t address)
+{
+    guint position =
+        GPOINTER_TO_UINT(g_hash_table_lookup(snapshot->nodes_by_address, (void *)address));
+    return position ? snapshot_node_at(snapshot, position - 1) : NULL;
+}

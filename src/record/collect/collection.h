@@ -1,0 +1,30 @@
+/*
+ * What turns the agents' shared memory into a profile. A thread is harvested once, when it ends:
+ * its record is copied and checked (thread_snapshot), its times are estimated, and its tree is
+ * added to the results. build_profile then puts the results and the catalog together.
+ */
+#pragma once
+
+#include "record/collect/results.h"
+#include "record/collect/thread_snapshot.h"
+#include "record/state/tasks.h"
+
+struct collection {
+    struct run *run;
+    struct task_table *tasks;
+    struct module_table *modules;
+
+    /* It owns the rest. */
+    struct catalog *catalog;
+    struct results *results;
+    struct sample_source *perf; /* or NULL */
+    bool may_be_launcher;       /* the command is a script, and no runtime has started yet */
+};
+
+struct collection *collection_new(struct run *run, struct task_table *tasks,
+                                  struct module_table *modules);
+void collection_free(struct collection *collection);
+/* Copies what a thread has measured. Its samples must not be changing. */
+struct thread_snapshot *collection_read_thread(struct collection *collection,
+                                               const struct thread_record *thread, uint64_t end_ns,
+                                               enum snapshot_purpose purpose);

@@ -1,0 +1,168 @@
+#include "record/collect/harvest.h"
+
+#include "record/collect/contexts.h"
+#include "record/collect/counters.h"
+#include "record/collect/samples.h"
+#include "segment/blocks.h"
+
+static void recycle_blocks(struct exec_state *exec, struct block *next)
+{
+    for (size_t left = exec->settings.blocks_end >> BLOCK_FIRST_CLASS;
+         left && !exec->reader.damaged; left--) {
+        struct block *block = segment_follow(&exec->reader, next);
+        if (!block)
+            return;
+        unsigned size_class = block->size_class;
+        if (size_class < BLOCK_FIRST_CLASS || size_class >= BLOCK_CLASSES ||
+            !segment_at(&exec->reader, next, block_bytes(size_class))) {
+            exec->reader.damaged = true;
+            return;
+        }
+        next = block->older;
+        block_give_back(exec->reader.segment, block, size_class);
+    }
+}
+
+static void recycle(struct exec_state *exec, struct thread *shared,
+                    const struct thread_snapshot *snapshot)
+{
+    struct block *chains[SNAPSHOT_MAX_LANES];
+    size_t count = 0;
+    for (const struct lane *lane = &shared->lane; lane && count < SNAPSHOT_MAX_LANES;
+         lane = segment_follow(&exec->reader, lane->inner))
+        chains[count++] = lane->blocks;
+    __atomic_sub_fetch(&exec->reader.segment->contexts, snapshot->nodes->len, __ATOMIC_RELAXED);
+    while (count--)
+        recycle_blocks(exec, chains[count]);
+    counters_free_slot(exec, shared);
+}
+
+/* `reusable` is whether nothing in the program will touch the thread's memory again. */
+static void harvest(struct collection *collection, struct thread_record *thread, bool reusable)
+{
+    struct exec_state *exec = thread->process->exec;
+    struct run *run = exec->run;
+    samples_collect_thread(collection, thread);
+    sampler_remove(collection->tasks->sampler, thread->samples);
+
+    g_autoptr(thread_snapshot_t) snapshot =
+        collection_read_thread(collection, thread, thread->process->end_ns, SNAPSHOT_FINAL);
+    if (thread->shared->tid && !run->timeline.warming_up && !thread->process->left_out) {
+        contexts_add_thread(collection->results, thread, snapshot);
+        counters_add(exec, thread->shared);
+    }
+    if (thread->shared->tid && thread->shared->state == THREAD_ENDED)
+        __atomic_sub_fetch(&exec->reader.segment->unharvested_threads, 1, __ATOMIC_RELAXED);
+    g_hash_table_remove(exec->shared_threads, thread->shared);
+    if (reusable)
+        recycle(exec, thread->shared, snapshot);
+    thread->process->threads--;
+    thread->ticks->close(thread->ticks);
+    sampler_free_samples(thread->samples);
+    g_array_unref(thread->foreign_ticks);
+    g_clear_pointer(&thread->baseline, thread_snapshot_free);
+    g_free(thread);
+}
+
+static void notice_death(struct process_record *process, uint64_t now)
+{
+    struct exec_state *exec = process->exec;
+    if (process->end_ns || process->pins || !tasks_has_died(process))
+        return;
+    const struct process *shared = segment_follow(&exec->reader, (struct process *)process->shared);
+    uint64_t stated = shared ? shared->end_ns : 0;
+    /* One that was gone before it was first seen ends at its last event. */
+    process->end_ns = process->unfollowed_exec_ns ? process->unfollowed_exec_ns
+                      : stated && stated <= now   ? stated
+                      : process->vanished         ? 1
+                                                  : now;
+}
+
+static void harvest_ended(struct collection *collection, struct exec_state *exec, bool reusable,
+                          uint64_t now)
+{
+    /* The last processes take the whole segment with them, so their memory need not be recycled. */
+    bool anyone_left = false;
+    for (guint i = 0; i < exec->processes->len; i++)
+        anyone_left |= !((struct process_record *)exec->processes->pdata[i])->end_ns;
+
+    guint kept = 0;
+    for (guint i = 0; i < exec->threads->len; i++) {
+        struct thread_record *thread = exec->threads->pdata[i];
+        const struct process_record *process = thread->process;
+        uint32_t state = segment_load(thread->shared->state);
+        if (!process->pins && (process->end_ns || state == THREAD_ENDED)) {
+            harvest(collection, thread,
+                    reusable && anyone_left && (state == THREAD_ENDED || process->end_ns > 1));
+            continue;
+        }
+        if (state == THREAD_RUNNING)
+            tasks_watch_long_span(thread, now);
+        exec->threads->pdata[kept++] = thread;
+    }
+    g_ptr_array_set_size(exec->threads, (int)kept);
+
+    for (guint i = exec->processes->len; i--;) {
+        const struct process_record *process = exec->processes->pdata[i];
+        bool failed_fork = process->shared && !process->pid && !process->threads;
+        if (!process->pins && (process->end_ns || failed_fork))
+            tasks_free_process(collection->tasks, g_ptr_array_remove_index(exec->processes, i));
+    }
+}
+
+static void retire(struct collection *collection, struct exec_state *exec)
+{
+    catalog_add_notes(collection->catalog, exec);
+    sampler_forget_segment(collection->tasks->sampler, &exec->reader);
+    __atomic_store_n(&exec->reader.segment->finished, true, __ATOMIC_RELEASE);
+    exec->retired = true;
+    exec_wake_server(exec);
+}
+
+void harvest_poll(struct collection *collection)
+{
+    const struct run *run = collection->run;
+    uint64_t now = run_now(run);
+    samples_collect(collection);
+    for (guint i = 0; i < collection->tasks->execs->len; i++) {
+        struct exec_state *exec = collection->tasks->execs->pdata[i];
+        if (exec->retired) {
+            if (!exec->served && !run->options.client && !(run->program.attached && i == 0))
+                g_ptr_array_remove_index(collection->tasks->execs, i--);
+            continue;
+        }
+        /* A process that is seen dead has announced all its children by then. */
+        for (guint j = 0; j < exec->processes->len; j++)
+            notice_death(exec->processes->pdata[j], now);
+        tasks_discover(collection->tasks, exec);
+        exec_learn_costs(exec);
+        harvest_ended(collection, exec, true, now);
+        if (!exec->processes->len)
+            retire(collection, exec);
+    }
+}
+
+void harvest_all(struct collection *collection)
+{
+    const struct run *run = collection->run;
+    uint64_t now = run->timeline.ended_ns;
+    harvest_poll(collection);
+    for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_exec(&at);) {
+        struct exec_state *exec = at.exec;
+        if (exec->retired)
+            continue;
+        for (guint j = 0; j < exec->processes->len; j++) {
+            struct process_record *process = exec->processes->pdata[j];
+            notice_death(process, now);
+            if (!process->end_ns && process->pid && !run->program.attached &&
+                process->pid != run->program.pid)
+                notes_add(run->notes,
+                          "Process %d (%s) outlived the program. It runs on; the profile has "
+                          "what it had done by then.",
+                          process->pid, exec->executable);
+            process->end_ns = process->end_ns ? process->end_ns : now;
+        }
+        harvest_ended(collection, exec, false, now);
+        retire(collection, exec);
+    }
+}

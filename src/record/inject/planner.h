@@ -1,0 +1,21 @@
+/*
+ * Finds or makes the plan of each module that a process maps, and decides which of its functions to
+ * measure there. Planning a large module takes seconds, so it is done without the run's lock. The
+ * planner's own lock makes sure that no module is planned twice.
+ */
+#pragma once
+
+#include "record/collect/catalog.h"
+
+struct planner *planner_new(struct run *run, struct module_table *modules, struct catalog *catalog);
+void planner_free(struct planner *planner);
+
+/* These take the run's lock, and take over `binary`. They return NULL if there is no plan. */
+
+/* Sets `uses`, which the caller frees, to an enum plan_use for each function, and `plan` to the
+ * plan to patch this process with. */
+struct module *planner_get(struct planner *planner, const struct process_record *process,
+                           struct binary *binary, uint64_t bias, uint8_t **uses,
+                           const struct plan **plan);
+/* For the vDSO, whose functions are only named. */
+struct module *planner_get_unpatched(struct planner *planner, struct binary *binary);

@@ -1,0 +1,404 @@
+#include "record/inject/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "process/permissions.h"
+#include "process/procfs.h"
+#include "record/collect/launcher.h"
+#include "record/collect/samples.h"
+#include "record/inject/agent_blob.h"
+#include "record/inject/loader.h"
+
+enum {
+    EXEC_POLL_US = 50,
+    ORDER_WAIT_MS = 20,
+    IDLE_WAIT_MS = 200
+};
+
+G_STATIC_ASSERT(sizeof(struct patch) == sizeof(struct plan_patch));
+
+static void futex_wait(uint32_t *word, uint32_t value, long ms)
+{
+    syscall(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){.tv_nsec = ms * 1000000});
+}
+
+static void set_state(struct request *request, enum request_state state)
+{
+    __atomic_store_n(&request->state, state, __ATOMIC_RELEASE);
+    syscall(SYS_futex, &request->state, FUTEX_WAKE, 1);
+}
+
+/* What one of the server's threads starts with: an exec to follow, or else a state to serve. */
+struct job {
+    struct server *server;
+    struct thread_record *executing;
+    struct exec_state *exec;
+};
+
+static void spawn(struct job job);
+
+/* A thread that waits for its answer. */
+struct asker {
+    struct remote remote;
+    struct thread_record *thread;
+};
+
+static int64_t order(struct asker *asker, enum request_state state, const uint64_t words[7])
+{
+    struct request *request = &asker->thread->shared->request;
+    memcpy(request->words, words, sizeof request->words);
+    set_state(request, state);
+    while (segment_load(request->state) == state) {
+        futex_wait(&request->state, state, ORDER_WAIT_MS);
+        if (segment_load(request->state) == state && tasks_has_died(asker->thread->process))
+            return -ESRCH;
+    }
+    return segment_load(request->state) == REQUEST_ORDER_DONE ? (int64_t)request->words[0] : -ESRCH;
+}
+
+static int64_t order_syscall(struct remote *remote, const uint64_t words[7])
+{
+    return order((struct asker *)remote, REQUEST_RUN_SYSCALL, words);
+}
+
+static int64_t apply_list(struct asker *asker, const struct patch_list *list,
+                          const struct plan_patch *patches)
+{
+    struct remote *remote = &asker->remote;
+    size_t size = list->count * sizeof *patches;
+    int64_t address =
+        remote_syscall(remote, SYS_mmap, 0, sizeof *list + size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
+    if (address < 0)
+        return address;
+    if (!procfs_poke(remote->memory, (uint64_t)address, list, sizeof *list) ||
+        !procfs_poke(remote->memory, (uint64_t)address + sizeof *list, patches, size))
+        return -errno;
+    return order(asker, REQUEST_APPLY_PATCHES, (uint64_t[7]){(uint64_t)address});
+}
+
+/* A module may have data between its code segments, so each has its own list. */
+static int64_t apply(struct asker *asker, const struct mapping *mapping, const GArray *patches)
+{
+    const struct plan_patch *first = (const void *)patches->data, *end = first + patches->len;
+    size_t count;
+    int64_t result = 0;
+    for (const Elf64_Phdr *segment = binary_segments(mapping->module->binary, &count);
+         count-- && result >= 0; segment++) {
+        struct patch_list list = {
+            0, 0, segment->p_flags & PF_W, mapping->stubs_start, mapping->stubs_end, 0};
+        if (!loader_code_pages(segment, mapping->bias, &list.code_start, &list.code_end))
+            continue;
+        while (first + list.count < end && first[list.count].address < list.code_end)
+            list.count++;
+        if (list.count)
+            result = apply_list(asker, &list, first);
+        first += list.count;
+    }
+    return result;
+}
+
+static void patch_new_modules(struct asker *asker, GArray *planned)
+{
+    struct process_record *process = asker->thread->process;
+    struct remote *remote = &asker->remote;
+    g_autoptr(GArray) all = loader_stage(process, planned, remote);
+    for (guint i = 0; i < all->len; i++) {
+        const struct staged *staged = &g_array_index(all, struct staged, i);
+        struct mapping *mapping =
+            &g_array_index(process->mappings, struct mapping, staged->mapping);
+        int64_t result = staged->patches->len ? apply(asker, mapping, staged->patches) : 0;
+        if (result < 0) {
+            g_autofree char *why =
+                g_strdup_printf("its code cannot be changed (%s)", g_strerror((int)-result));
+            loader_give_up(process, mapping, why);
+            continue;
+        }
+        if (process->exec->run->program.attached)
+            mapping->patches = g_array_ref(staged->patches);
+        loader_raise_semaphores(mapping, remote->memory, 1);
+    }
+}
+
+/* The loader's first call comes before it maps the libraries, and its second after. */
+static bool libraries_are_loaded(const struct process_record *process)
+{
+    const struct mapping *mapping = (const void *)process->mappings->data;
+    for (guint i = 0; i < process->mappings->len; i++, mapping++)
+        if (mapping->module && mapping->uses &&
+            binary_segment(mapping->module->binary, PT_INTERP) &&
+            !g_strcmp0(binary_name(mapping->module->binary), process->exec->executable))
+            return process->exec->module_requests >= 3;
+    return true;
+}
+
+static void serve_modules(struct server *server, struct thread_record *thread)
+{
+    struct process_record *process = thread->process;
+    struct exec_state *exec = process->exec;
+    struct run *run = exec->run;
+    const struct record_client *client = run_client(run);
+    pid_t tid = thread->shared->tid;
+    g_autoptr(GArray) vmas = procfs_vmas(tid);
+    struct asker asker = {
+        {tid, exec_owns(exec, vmas) ? procfs_open_memory(tid) : -1, order_syscall}, thread};
+
+    if (asker.remote.memory < 0) {
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+        if (!tasks_has_died(process))
+            notes_add(
+                run->notes,
+                "Libraries that %s loaded were not measured: its memory is closed to calltime.",
+                exec->executable);
+        return;
+    }
+    g_mutex_lock(&run->lock);
+    samples_collect(server->collection);
+    loader_drop_unmapped(process, vmas, &asker.remote);
+    g_mutex_unlock(&run->lock);
+
+    GArray *planned = loader_plan(server->planner, process, vmas);
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+    patch_new_modules(&asker, planned);
+    close(asker.remote.memory);
+    exec_learn_costs(exec);
+    exec->module_requests++;
+    if (!exec->ready && libraries_are_loaded(process)) {
+        exec->ready = true;
+        run->ending |= client->exec_ready && !client->exec_ready(client->self, process->pid);
+        if (run->ending && !run->program.attached)
+            kill(run->program.pid, SIGKILL);
+    }
+}
+
+struct process_record *server_register(struct server *server, struct exec_state *exec, pid_t pid)
+{
+    const struct record_client *client = run_client(server->run);
+    launcher_notice_exec(server->collection, exec, pid);
+    struct process_record *process = tasks_add_exec(server->tasks, exec, pid);
+    if (client->exec_started)
+        client->exec_started(client->self, pid, exec->runtime ? exec->runtime->name : "native",
+                             exec_observer_memory(exec));
+    return process;
+}
+
+struct exec_state *server_adopt(struct server *server, struct tracee *tracee, GError **error)
+{
+    struct run *run = server->run;
+    struct exec_state *exec = agent_blob_inject(run, tracee, false, error);
+    if (exec) {
+        tracee_end_syscalls(tracee);
+        agent_blob_start_thread(exec, tracee, (struct start){0});
+        g_mutex_lock(&run->lock);
+        server_register(server, exec, tracee->remote.tid);
+        exec->served = true;
+        g_mutex_unlock(&run->lock);
+    }
+    return exec;
+}
+
+/* Where the program that a thread is about to execute can be opened. */
+static char *exec_path(const struct thread_record *thread)
+{
+    const struct request *request = &thread->shared->request;
+    pid_t tid = thread->shared->tid;
+    char path[PATH_MAX] = "";
+    int memory = procfs_open_memory(tid), directory = (int)request->words[0];
+    if (memory >= 0) {
+        if (pread(memory, path, sizeof path - 1, (off_t)request->words[1]) < 0)
+            path[0] = 0;
+        close(memory);
+    }
+    if (path[0] == '/')
+        return g_strdup_printf("/proc/%d/root%s", tid, path);
+    if (directory == AT_FDCWD)
+        return g_strdup_printf("/proc/%d/cwd/%s", tid, path);
+    return g_strdup_printf("/proc/%d/fd/%d%s%s", tid, directory, path[0] ? "/" : "", path);
+}
+
+/* Holds the thread, or says why not. A traced process would lose a setuid program's privileges. */
+static bool hold_for_exec(struct thread_record *thread, struct tracee *tracee)
+{
+    struct exec_state *exec = thread->process->exec;
+    g_autoptr(GArray) vmas = procfs_vmas(thread->shared->tid);
+    g_autofree char *path = exec_path(thread);
+    g_autofree char *name = g_path_get_basename(path);
+    const char *why_not = NULL;
+
+    if (!exec_owns(exec, vmas))
+        why_not = "its process is closed to calltime, or in another PID namespace";
+    else if (permissions_exec_gains_privileges(path))
+        why_not = "it is setuid or setgid, or has file capabilities";
+    else if (!tracee_seize(tracee, thread->shared->tid))
+        why_not = "its process cannot be traced, or is under a debugger";
+    if (why_not && !tasks_has_died(thread->process))
+        notes_add(exec->run->notes, "%s, which %s ran, was not measured: %s.",
+                  *name ? name : "A program", exec->executable, why_not);
+    return !why_not;
+}
+
+/* Returns the new program's state, or NULL if the exec failed or the program is not measured. */
+static struct exec_state *follow_exec(struct server *server, struct thread_record *thread)
+{
+    struct process_record *process = thread->process;
+    struct run *run = process->exec->run;
+    struct request *request = &thread->shared->request;
+    struct tracee tracee;
+    enum tracee_exec outcome = TRACEE_NOT_YET;
+
+    g_mutex_lock(&run->lock);
+    bool held = hold_for_exec(thread, &tracee);
+    uint64_t asked_at = run_now(run);
+    process->unfollowed_exec_ns = held ? 0 : asked_at;
+    set_state(request, REQUEST_ANSWERED);
+    g_mutex_unlock(&run->lock);
+
+    /* Any further request from the thread shows that the exec failed. */
+    while (held && (outcome = tracee_poll_exec(&tracee)) == TRACEE_NOT_YET &&
+           segment_load(request->state) != REQUEST_ASKED && !segment_load(run->closed))
+        g_usleep(EXEC_POLL_US);
+    g_autoptr(GError) error = NULL;
+    struct exec_state *exec =
+        outcome == TRACEE_EXECUTED ? server_adopt(server, &tracee, &error) : NULL;
+    g_autofree char *program = error ? procfs_link(tracee.remote.tid, "exe") : NULL;
+    if (held &&
+        (outcome != TRACEE_NOT_YET || (tracee_interrupt(&tracee) && tracee_await_stop(&tracee))))
+        tracee_release(&tracee);
+
+    g_mutex_lock(&run->lock);
+    if (program)
+        notes_add(run->notes, "%s was not measured: %s.", program, error->message);
+    if (outcome == TRACEE_EXECUTED)
+        process->end_ns = asked_at;
+    thread->in_exec = false;
+    process->pins--;
+    exec_wake_server(process->exec);
+    g_mutex_unlock(&run->lock);
+    return exec;
+}
+
+/* The process is pinned. The pin is released with the answer, which for an exec is follow_exec's.
+ */
+static void serve(struct server *server, struct thread_record *thread)
+{
+    struct process_record *process = thread->process;
+    struct request *request = &thread->shared->request;
+    uint32_t kind = segment_load(request->kind);
+    if (kind == REQUEST_MODULES)
+        serve_modules(server, thread);
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->run->lock);
+    switch (kind) {
+    case REQUEST_EXEC:
+        tasks_read_cpu_clocks(process);
+        thread->in_exec = true;
+        spawn((struct job){server, .executing = thread});
+        return;
+    case REQUEST_EXEC_FAILED:
+        process->unfollowed_exec_ns = 0;
+        break;
+    case REQUEST_EXIT:
+        tasks_read_cpu_clocks(process);
+        if (process->exec->run->program.attached)
+            program_read_usage(&process->exec->run->program);
+        break;
+    }
+    process->pins--;
+    set_state(request, REQUEST_ANSWERED);
+}
+
+static struct thread_record *next_asker(struct server *server, struct exec_state *exec)
+{
+    tasks_discover(server->tasks, exec);
+    for (guint i = 0; i < exec->threads->len; i++) {
+        struct thread_record *thread = exec->threads->pdata[i];
+        if (!thread->in_exec && segment_load(thread->shared->request.state) == REQUEST_ASKED)
+            return thread;
+    }
+    return NULL;
+}
+
+static void serve_until_retired(struct server *server, struct exec_state *exec)
+{
+    struct run *run = server->run;
+    g_mutex_lock(&run->lock);
+    while (!exec->retired && !run->closed) {
+        uint32_t rung = segment_load(exec->reader.segment->doorbell);
+        struct thread_record *thread = next_asker(server, exec);
+        if (thread)
+            thread->process->pins++;
+        g_mutex_unlock(&run->lock);
+        if (thread)
+            serve(server, thread);
+        else
+            futex_wait(&exec->reader.segment->doorbell, rung, IDLE_WAIT_MS);
+        g_mutex_lock(&run->lock);
+    }
+    exec->served = false;
+    g_mutex_unlock(&run->lock);
+}
+
+static void *run_job(void *argument)
+{
+    g_autofree struct job *job = argument;
+    struct server *server = job->server;
+    struct exec_state *exec = job->executing ? follow_exec(server, job->executing) : job->exec;
+    if (exec)
+        serve_until_retired(server, exec);
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->run->lock);
+    server->threads--;
+    g_cond_broadcast(&server->thread_ended);
+    return NULL;
+}
+
+static void spawn(struct job job)
+{
+    job.server->threads++;
+    g_thread_unref(g_thread_new("calltime-server", run_job, g_memdup2(&job, sizeof job)));
+}
+
+void server_start(struct server *server, struct exec_state *exec)
+{
+    exec->served = true;
+    spawn((struct job){server, .exec = exec});
+}
+
+void server_stop(struct server *server)
+{
+    struct run *run = server->run;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
+    __atomic_store_n(&run->closed, true, __ATOMIC_RELEASE);
+    while (server->threads) {
+        for (struct task_cursor at = tasks_cursor(server->tasks); tasks_next_exec(&at);)
+            exec_wake_server(at.exec);
+        g_cond_wait_until(&server->thread_ended, &run->lock, g_get_monotonic_time() + 1000);
+    }
+}
+
+struct server *server_new(struct collection *collection)
+{
+    struct server *server = g_new(struct server, 1);
+    *server = (struct server){
+        .run = collection->run,
+        .tasks = collection->tasks,
+        .collection = collection,
+        .planner = planner_new(collection->run, collection->modules, collection->catalog),
+    };
+    g_cond_init(&server->thread_ended);
+    return server;
+}
+
+void server_free(struct server *server)
+{
+    planner_free(server->planner);
+    g_cond_clear(&server->thread_ended);
+    g_free(server);
+}

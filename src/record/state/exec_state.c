@@ -1,0 +1,76 @@
+#include "record/state/exec_state.h"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "process/procfs.h"
+
+struct exec_state *exec_new(struct run *run)
+{
+    struct exec_state *exec = g_new(struct exec_state, 1);
+    *exec = (struct exec_state){
+        .run = run,
+        .reader = {.segment = MAP_FAILED, .settings = &exec->settings},
+        .settings = run->settings,
+        .segment_fd = -1,
+        .processes = g_ptr_array_new(),
+        .threads = g_ptr_array_new(),
+        .shared_threads = g_hash_table_new(NULL, NULL),
+        .definitions = g_hash_table_new(NULL, NULL),
+        .tail_called = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .counter_offsets = g_hash_table_new(NULL, NULL),
+        .next_counter_offset = SLOT_COUNTERS_OFFSET,
+    };
+    return exec;
+}
+
+void exec_free(struct exec_state *exec)
+{
+    if (exec->reader.segment != MAP_FAILED)
+        munmap(exec->reader.segment, exec->settings.size);
+    if (exec->segment_fd >= 0)
+        close(exec->segment_fd);
+    g_ptr_array_unref(exec->processes);
+    g_ptr_array_unref(exec->threads);
+    g_hash_table_unref(exec->shared_threads);
+    g_hash_table_unref(exec->definitions);
+    g_hash_table_unref(exec->counter_offsets);
+    g_hash_table_unref(exec->tail_called);
+    g_free(exec->executable);
+    g_free(exec->command);
+    g_free(exec);
+}
+
+bool exec_owns(const struct exec_state *exec, const GArray *vmas)
+{
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *vma = &g_array_index(vmas, struct vma, i);
+        if (vma->start == exec->reader.address)
+            return vma->inode == exec->segment_inode;
+    }
+    return false;
+}
+
+void exec_wake_server(const struct exec_state *exec)
+{
+    __atomic_add_fetch(&exec->reader.segment->doorbell, 1, __ATOMIC_RELEASE);
+    syscall(SYS_futex, &exec->reader.segment->doorbell, FUTEX_WAKE, 1);
+}
+
+void exec_learn_costs(struct exec_state *exec)
+{
+    enum {
+        MAX_COST = 100000 << COST_SHIFT
+    };
+    struct settings *ours = &exec->run->settings;
+    struct call_costs native = exec->reader.segment->settings.native_costs;
+    struct call_costs managed = exec->reader.segment->settings.managed_costs;
+    if (!ours->native_costs.inner && managed.inner &&
+        (native.untimed | native.inner | native.outer | managed.untimed | managed.inner |
+         managed.outer) < MAX_COST) {
+        ours->native_costs = native;
+        ours->managed_costs = managed;
+    }
+}

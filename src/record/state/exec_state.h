@@ -1,0 +1,90 @@
+/*
+ * An exec state is what one exec of a program gives rise to: an agent, a segment, and the processes
+ * that share them. Those are the program and its forks, each with its own mappings and threads. A
+ * process that executes another program leaves its state and starts a new one.
+ */
+#pragma once
+
+#include "estimate/thread_data.h"
+#include "process/segment_reader.h"
+#include "record/state/mappings.h"
+#include "record/state/run.h"
+#include "runtimes/runtime.h"
+#include "sample/source.h"
+
+struct exec_state {
+    struct run *run;
+    struct segment_reader reader;
+    struct settings settings; /* as they were given */
+    int segment_fd;
+    uint64_t segment_inode;
+    uint64_t agent_address, agent_size; /* in the program */
+    const struct runtime *runtime;      /* or NULL */
+    char *executable, *command;
+    uint8_t short_paths[SHORT_PATHS_BYTES]; /* the agent's, to copy behind each module's stubs */
+
+    GPtrArray *processes, *threads; /* those not yet harvested */
+    GHashTable *shared_threads;     /* the set of their struct thread */
+    GHashTable *definitions;        /* function number -> catalog index + 1 */
+    GHashTable *counter_offsets;    /* module -> offset in a thread's slot */
+    GHashTable *tail_called;        /* imported symbols that measured functions end by jumping to */
+    uint32_t next_counter_offset;
+    unsigned module_requests;
+    bool ready;   /* its first libraries are patched */
+    bool served;  /* a thread is answering it */
+    bool retired; /* all its processes have been harvested */
+};
+
+struct process_record {
+    struct exec_state *exec;
+    uint64_t shared; /* its struct process, as the program addresses it */
+    pid_t pid, parent_pid;
+    int pidfd;
+    bool vanished; /* it had ended before it was first seen */
+    bool left_out; /* see collect/launcher.h */
+    unsigned threads;
+    GArray *mappings;
+    unsigned pins;               /* a server is working on it, perhaps without the lock */
+    uint64_t end_ns;             /* or 0 */
+    uint64_t unfollowed_exec_ns; /* when it set out to execute a program that is not measured */
+    uint32_t serial;
+};
+
+struct thread_record {
+    struct process_record *process;
+    struct thread *shared;
+    struct sample_source *ticks;
+    struct samples *samples;          /* the sampler's */
+    GArray *foreign_ticks;            /* struct foreign_tick */
+    struct thread_snapshot *baseline; /* what it had measured when --delay ran out, or NULL */
+    bool in_exec;
+    struct cpu_reading outside; /* the last one, for a span that never ends */
+};
+
+/* Time that ticks found in code without hooks, called from a node. */
+struct foreign_tick {
+    uint64_t node;
+    uint32_t function; /* catalog index */
+    uint64_t user_us, sys_us;
+};
+
+/* It has a copy of the run's settings, and no segment yet. */
+struct exec_state *exec_new(struct run *run);
+void exec_free(struct exec_state *exec);
+/* Whether these are the areas of one of its processes. A thread id from the segment may be forged.
+ */
+bool exec_owns(const struct exec_state *exec, const GArray *vmas);
+/* Makes its server thread look for requests, and at whether it should stop. */
+void exec_wake_server(const struct exec_state *exec);
+/* Keeps the agent's calibration in the run's settings, so that later agents need none. */
+void exec_learn_costs(struct exec_state *exec);
+
+static inline bool exec_is_in_agent(const struct exec_state *exec, uint64_t address)
+{
+    return address - exec->agent_address < exec->agent_size;
+}
+
+static inline void *exec_observer_memory(const struct exec_state *exec)
+{
+    return (char *)exec->reader.segment + exec->settings.blocks_end;
+}

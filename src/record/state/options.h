@@ -1,0 +1,31 @@
+/* What a recording is asked to do, and how it reports failure. */
+#pragma once
+
+#include "profile/profile.h"
+#include "record/client.h"
+
+#define RECORD_ERROR g_quark_from_static_string("calltime-record")
+
+/* The codes are calltime's exit statuses, as env(1) has them. */
+enum record_error {
+    RECORD_FAILED = 125,
+    RECORD_CANNOT_EXECUTE = 126,
+    RECORD_NOT_FOUND = 127,
+};
+
+struct record_options {
+    char **command; /* or NULL, to attach to `pid` */
+    pid_t pid;
+    const char *as_typed; /* the options, for the profile; or NULL */
+    char **only, **skip;  /* globs; NULL for none */
+    bool time_all;
+    bool instructions;
+    bool native;
+    unsigned adapter_options; /* a set of enum adapter_option */
+    uint64_t memory_limit;    /* of shared memory for each program; 0 for the default */
+    uint64_t context_limit;   /* 0 for the default */
+    double delay_seconds, duration_seconds, interval_seconds; /* 0 for none */
+    void (*snapshot)(void *self, struct profile *profile);    /* called at each interval */
+    void *snapshot_self;
+    const struct record_client *client; /* or NULL */
+};
