@@ -151,7 +151,7 @@ static void sum_groups(const struct thread_snapshot *snapshot, struct work *work
         const struct node_samples *samples = &node->samples;
         struct work *group = &work[work[i].group];
         double no_progress = (double)(samples->no_progress_ns + samples->no_progress_hook_ns);
-        /* A still thread may also be in a long computation; ticks tell how much of that there was.
+        /* A thread that makes no calls may be blocked or computing. Ticks tell which.
          */
         double computing =
             (double)(samples->user_us + samples->sys_us) * 1000 - (double)samples->progress_ns;
@@ -161,8 +161,8 @@ static void sum_groups(const struct thread_snapshot *snapshot, struct work *work
         group->sampled += no_progress + (double)(samples->progress_ns + samples->hook_ns);
         group->samples += samples->count;
         group->priors += work[i].prior + work[i].hook_cost;
-        work[i].blocked_weight =
-            MAX(no_progress - MAX(computing, 0), no_progress / 100) + (double)node->off_cpu_ns * 1e-6;
+        work[i].blocked_weight = MAX(no_progress - MAX(computing, 0), no_progress / 100) +
+                                 (double)node->off_cpu_ns * 1e-6;
         group->blocked_weights += work[i].blocked_weight;
     }
 }

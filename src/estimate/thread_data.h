@@ -7,7 +7,7 @@
 #include "profile/profile.h"
 #include "segment/segment.h"
 
-/* Time for which a node was found current. */
+/* The time for which the sampler found a node to be current. */
 struct node_samples {
     uint64_t progress_ns;                  /* the thread had made calls since the sample before */
     uint64_t no_progress_ns;               /* it had not, so it may have been off the processor */

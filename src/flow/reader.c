@@ -74,7 +74,7 @@ static struct call *call_at(const struct flow_thread *thread, unsigned depth)
 
 static bool is_shown(const struct flow_reader *reader, unsigned depth)
 {
-    return !reader->most_depth || depth < reader->most_depth;
+    return !reader->max_depth || depth < reader->max_depth;
 }
 
 static void print_entries(struct flow_reader *reader, struct flow_thread *thread, unsigned count)
@@ -97,7 +97,7 @@ static void close_call(struct flow_reader *reader, struct flow_thread *thread, c
     int64_t cpu = CLAMP(now.cpu_ns - call->start.cpu_ns, call->callees.cpu_ns,
                         call->callees.cpu_ns + wall - call->callees.wall_ns);
 
-    if (wall >= reader->least_ns)
+    if (wall >= reader->min_ns)
         print_entries(reader, thread, depth + 1);
     if (thread->printed > depth) {
         thread->printed = depth;
@@ -149,9 +149,9 @@ static struct flow_thread *thread_of(struct flow_reader *reader, struct ring *ri
 static void take_event(struct flow_reader *reader, struct ring *ring, struct flow_event event)
 {
     /* The program can write anything into the ring. */
-    const int64_t most = INT64_MAX >> 10;
-    if (event.level >= LEVELS || event.wall_ns > most || event.wall_ns < -most ||
-        event.cpu_ns > most || event.cpu_ns < -most) {
+    const int64_t limit = INT64_MAX >> 10;
+    if (event.level >= LEVELS || event.wall_ns > limit || event.wall_ns < -limit ||
+        event.cpu_ns > limit || event.cpu_ns < -limit) {
         reader->dropped++;
         return;
     }
@@ -172,7 +172,7 @@ static void take_event(struct flow_reader *reader, struct ring *ring, struct flo
                             event.level,
                             event.kind == FLOW_RESUME};
         g_array_append_val(thread->calls, call);
-        if (!reader->least_ns)
+        if (!reader->min_ns)
             print_entries(reader, thread, thread->calls->len);
     } else if (event.kind == FLOW_THREAD_END) {
         close_all(reader, thread);
@@ -212,10 +212,9 @@ static void print_long_entries(G_GNUC_UNUSED void *tid, void *item, void *self)
     struct flow_reader *reader = self;
     struct flow_thread *thread = item;
     int64_t idle = g_get_monotonic_time() * 1000 - (int64_t)(thread->timestamp_ns & INT64_MAX);
-    unsigned count =
-        idle >= reader->least_ns + IDLE_MARGIN_NS ? thread->calls->len : thread->printed;
+    unsigned count = idle >= reader->min_ns + IDLE_MARGIN_NS ? thread->calls->len : thread->printed;
     while (count < thread->calls->len &&
-           (int64_t)(thread->at_ns - call_at(thread, count)->at_ns) >= reader->least_ns)
+           (int64_t)(thread->at_ns - call_at(thread, count)->at_ns) >= reader->min_ns)
         count++;
     print_entries(reader, thread, count);
 }
@@ -226,19 +225,21 @@ static bool poll_rings(void *self)
     for (guint i = 0; i < reader->rings->len; i++) {
         struct ring *ring = reader->rings->pdata[i];
         drain(reader, ring, false);
-        if (reader->least_ns && ring->read == ring->shared->written)
+        if (reader->min_ns && ring->read == ring->shared->written)
             g_hash_table_foreach(ring->threads, print_long_entries, reader);
     }
     /* A reader that has gone, as `head` does, ends the flow. */
     return fflush(reader->printer.terminal.out) == 0;
 }
 
-static void add_ring(void *self, pid_t pid, G_GNUC_UNUSED const char *runtime, void *region)
+static void add_ring(void *self, pid_t pid, G_GNUC_UNUSED const char *runtime,
+                     void *observer_memory)
 {
     struct flow_reader *reader = self;
     struct ring *ring = g_new(struct ring, 1);
-    *ring = (struct ring){region, 0, 0, g_hash_table_new_full(NULL, NULL, NULL, free_function),
-                          g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
+    *ring =
+        (struct ring){observer_memory, 0, 0, g_hash_table_new_full(NULL, NULL, NULL, free_function),
+                      g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
 
     /* The calls that led to this exec are over. */
     for (guint i = 0; reader->recording && i < reader->rings->len; i++) {

@@ -1,4 +1,8 @@
-/* The client of a recording that turns the agents' events into lines, as they come. */
+/*
+ * The client of a recording that turns the agents' events into lines, as they come. Each exec has
+ * one ring in its observer memory, which all its threads write to. The reader drains the rings when
+ * it is polled, and keeps each thread's stack of open calls so that a return finds its entry.
+ */
 #pragma once
 
 #include "flow/printer.h"
@@ -6,8 +10,8 @@
 
 struct flow_reader {
     struct flow_printer printer;
-    unsigned most_depth; /* 0 for any */
-    int64_t least_ns;    /* shorter calls are not printed */
+    unsigned max_depth; /* 0 for any */
+    int64_t min_ns;     /* shorter calls are not printed */
     struct recording *recording;
 
     GPtrArray *rings;

@@ -64,7 +64,8 @@ uint64_t procfs_gap_near(const GArray *vmas, uint64_t start, uint64_t end, uint6
         uint64_t high = MIN(next->start, host.highest_address);
         if (!strcmp(next->path, "[stack]"))
             high -= STACK_ROOM;
-        /* Above a module, only a gap's top end is used, or a place well past a heap's start. */
+        /* The top of a gap is used. A large gap above the module may be a heap's, and there we stay
+         * within reach but leave the heap room to grow. */
         uint64_t address = high <= start || high - low < HEAP_ROOM + size
                                ? high - size
                                : MIN(high - size, low + HEAP_ROOM);

@@ -20,7 +20,8 @@ static bool resume(const struct tracee *tracee, enum __ptrace_request how, int s
     return ptrace(how, tracee->remote.tid, 0, (long)signal) == 0;
 }
 
-/* Returns the stop's code, 0 if there is none yet, or -1. An exit is left for the parent to reap.
+/* Returns the stop's code, 0 if there is none yet, or -1 if the thread has gone. The exit of our
+ * own child is not reaped here, because the recorder needs its status.
  */
 static int next_stop(struct tracee *tracee, idtype_t which, int flags)
 {

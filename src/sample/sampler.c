@@ -155,7 +155,8 @@ static bool sample(struct samples *samples, uint64_t weight_ns, bool is_running)
     return made_untimed_calls || samples->last_stack;
 }
 
-/* Waking up costs far more than a look, so a thread that is thick with calls gets several. */
+/* Waking up costs far more than a sample, so a thread that makes many calls gets several each time.
+ */
 static bool sample_threads(struct sampler *sampler, uint64_t weight_ns)
 {
     struct samples *busy[MAX_BUSY_THREADS];

@@ -15,9 +15,9 @@ static struct flow_reader reader;
 static gboolean parse_depth(const char *option, const char *text, G_GNUC_UNUSED void *data,
                             GError **error)
 {
-    reader.most_depth =
+    reader.max_depth =
         (unsigned)arguments_parse_number(option, text, INT32_MAX, "a number from 1 up", error);
-    return reader.most_depth > 0;
+    return reader.max_depth > 0;
 }
 
 static gboolean parse_min_time(const char *option, const char *text, G_GNUC_UNUSED void *data,
@@ -25,7 +25,7 @@ static gboolean parse_min_time(const char *option, const char *text, G_GNUC_UNUS
 {
     double seconds = 0;
     bool valid = !strcmp(text, "0") || record_options_parse_seconds(option, text, &seconds, error);
-    reader.least_ns = (int64_t)MIN(seconds * 1e9, 1e18);
+    reader.min_ns = (int64_t)MIN(seconds * 1e9, 1e18);
     return valid;
 }
 

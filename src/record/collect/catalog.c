@@ -268,7 +268,8 @@ static void add_losses(struct catalog *catalog, struct exec_state *exec)
             notes_add(catalog->notes, "%s %s.", exec->executable, losses[i].text);
 }
 
-/* The agent writes only its costs there, so the rest serves as a canary. */
+/* The agent changes nothing in the settings but its costs, so any other change shows a stray write.
+ */
 static bool settings_were_changed(const struct exec_state *exec)
 {
     const char *given = (const char *)&exec->settings,

@@ -11,7 +11,8 @@ static uint64_t slot_of(const struct exec_state *exec, const struct thread *thre
     return first && offset >= first && (offset - first) % SLOT_BYTES == 0 ? offset : 0;
 }
 
-/* Most of a slot is holes, which reading would fill. */
+/* A slot is a sparse part of the file. Reading a hole would allocate its page, so holes are
+ * skipped. */
 static void add_range(const struct exec_state *exec, uint64_t start, uint64_t end, uint64_t *sums,
                       int sign)
 {

@@ -71,7 +71,8 @@ static void notice_death(struct process_record *process, uint64_t now)
         return;
     const struct process *shared = segment_follow(&exec->reader, (struct process *)process->shared);
     uint64_t stated = shared ? shared->end_ns : 0;
-    /* One that was gone before it was first seen ends at its last event. */
+    /* An end of 1 precedes every span, so a process that was never seen alive ends at its last
+     * event. */
     process->end_ns = process->unfollowed_exec_ns ? process->unfollowed_exec_ns
                       : stated && stated <= now   ? stated
                       : process->vanished         ? 1
@@ -131,7 +132,7 @@ void harvest_poll(struct collection *collection)
                 g_ptr_array_remove_index(collection->tasks->execs, i--);
             continue;
         }
-        /* A process that is seen dead has announced all its children by then. */
+        /* Deaths are noticed before discovery, so that no child of a dead process is missed. */
         for (guint j = 0; j < exec->processes->len; j++)
             notice_death(exec->processes->pdata[j], now);
         tasks_discover(collection->tasks, exec);

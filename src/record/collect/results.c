@@ -6,7 +6,7 @@
 #include "estimate/histograms.h"
 #include "profile/pair_index.h"
 
-/* Later threads and processes share rows by name, so that memory stays flat. */
+/* Past these limits, threads and processes share rows by name, so that memory stays bounded. */
 enum {
     MAX_THREAD_ROWS = 2048,
     MAX_PROCESS_ROWS = 2048

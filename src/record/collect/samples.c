@@ -32,7 +32,7 @@ static uint32_t foreign_function(struct catalog *catalog, const struct exec_stat
 
 static void add_foreign_tick(GArray *all, struct foreign_tick tick)
 {
-    /* Runs are flat in memory because the list is searched, newest first, before it grows. */
+    /* Equal ticks are summed, so that a long run takes no more memory than a short one. */
     for (guint i = all->len; i--;) {
         struct foreign_tick *known = &g_array_index(all, struct foreign_tick, i);
         if (known->node == tick.node && known->function == tick.function) {

@@ -176,7 +176,8 @@ static void read_last_latency(struct reader *reader, struct last_latency last)
         add_latency(reader, node, (int64_t)last.inclusive_ns, (int64_t)last.exclusive_ns);
 }
 
-/* The agent never read the CPU clock for a span that did not end; we may have, from outside. */
+/* The agent reads the CPU clock only when a span ends, so for the last span we rely on a reading
+ * from outside. */
 static uint64_t off_cpu_in_last_span(const struct reader *reader, uint64_t start, uint64_t span,
                                      bool may_block)
 {

@@ -36,7 +36,8 @@ static bool succeeded(int64_t result)
     return result >= 0;
 }
 
-/* A program with a limit on its address space keeps nearly all of it. */
+/* Sizes the segment. Under a limit on address space, its blocks take at most a sixteenth of that.
+ */
 static void lay_out(struct settings *settings, const struct run *run, pid_t pid)
 {
     struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY}, file = space;
@@ -53,7 +54,8 @@ static void lay_out(struct settings *settings, const struct run *run, pid_t pid)
     }
 }
 
-/* Among the libraries it would use up the addresses from which their stubs can be reached. */
+/* The segment goes far below the libraries, because the addresses near them are needed for stubs.
+ */
 static uint64_t segment_hint(const struct exec_state *exec)
 {
     uint64_t gibibytes = 32 + 4 * (uint64_t)g_random_int_range(0, 32);

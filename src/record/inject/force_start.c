@@ -16,7 +16,8 @@ static bool is_running(pid_t tid)
     return text && g_str_has_prefix(text, "running");
 }
 
-/* There the thread holds none of libc's locks, so it may call dlopen as it would at a trigger. */
+/* In the interpreter a thread holds none of libc's locks, so it may call dlopen as it would at a
+ * trigger. */
 static bool is_in_interpreter(struct process_record *process, uint64_t pc)
 {
     struct run *run = process->exec->run;
@@ -31,7 +32,7 @@ static bool is_in_interpreter(struct process_record *process, uint64_t pc)
     return inside;
 }
 
-/* Likewise in a system call that waits for the outside world or for another thread. */
+/* Nor does it hold one in a system call that waits for the outside world or for another thread. */
 static bool is_waiting(const struct tracee *tracee)
 {
     static const uint64_t waits[] = {
@@ -62,7 +63,7 @@ static void start_on_thread(struct process_record *process, pid_t tid)
     tracee_release(&tracee);
 }
 
-/* Returns whether there was any. */
+/* Returns whether any thread was running. */
 static bool start_on_running_threads(struct process_record *process)
 {
     bool any = false;

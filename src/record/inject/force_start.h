@@ -1,4 +1,6 @@
-/* Starts a runtime's adapter in a program that only computes or waits, and so reaches no trigger.
+/*
+ * Starts a runtime's adapter in a program that only computes or waits, and so reaches no trigger.
+ * Threads are stopped one at a time, and one that is where dlopen is safe is sent to the agent.
  */
 #pragma once
 

@@ -188,7 +188,8 @@ static int compare_vmas(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-/* Another thread may take a gap between our look and our mmap. */
+/* Another thread may map something into the chosen gap before we do, so this tries several times.
+ */
 static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **vmas)
 {
     uint64_t size = whole_pages(plan_stub_size(mapping->plan) + SHORT_PATHS_BYTES), start, end;

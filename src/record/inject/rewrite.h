@@ -1,4 +1,7 @@
-/* Changing the code of a process from outside, in as short a pause as can be. */
+/*
+ * Changes the code of a process from outside, in as short a pause as can be. The patched pages are
+ * prepared here while the process runs, so that during the pause each run of pages takes one write.
+ */
 #pragma once
 
 #include "record/state/mappings.h"

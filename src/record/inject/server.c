@@ -126,7 +126,8 @@ static void patch_new_modules(struct asker *asker, GArray *planned)
     }
 }
 
-/* The loader's first call comes before it maps the libraries, and its second after. */
+/* The agent asks once as it starts. The dynamic loader then asks before and after it maps
+ * libraries. */
 static bool libraries_are_loaded(const struct process_record *process)
 {
     const struct mapping *mapping = (const void *)process->mappings->data;
