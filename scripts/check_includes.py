@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Check that includes point one way: down the list of layers, and in no cycle of modules or folders.
+"""Check that includes point one way: down the layers, with no cycle of modules or folders.
 
-A module is X.c together with X.h. With folders as arguments, only the faults that touch them are reported.
+A module is X.c together with X.h. Given folders, it reports only the faults that touch them.
 """
 
 import os
@@ -16,9 +16,9 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 # A folder that is not listed belongs to the layer of the nearest listed folder that contains it.
 # A module may be listed too: it is a header that states what a lower layer needs of its folder.
 LAYERS = [
-    "arch", "segment", "agent", "d/vm", "symbols", "patch", "profile", "process", "estimate", "sample", "listings",
-    "runtimes/runtime", "record/client", "record/state", "record/collect", "record/inject", "record",
-    "runtimes", "views", "flow", "d", "cli",
+    "arch", "segment", "agent", "d/vm", "symbols", "patch", "profile", "process", "estimate",
+    "sample", "listings", "runtimes/runtime", "record/client", "record/state", "record/collect",
+    "record/inject", "record", "runtimes", "views", "flow", "d", "cli",
 ]
 
 # For each module or folder, those that it includes, each with one place where it does so.
@@ -26,13 +26,13 @@ Graph = dict[str, dict[str, str]]
 
 
 def includes() -> Iterator[tuple[Path, Path, str]]:
-    """Yield each includer and the file that it includes, relative to src/, and the place of the include."""
+    """Yield each includer and what it includes, relative to src/, and the include's place."""
     for path in sorted(SOURCES.rglob("*.[chS]")):
         for number, line in enumerate(path.read_text().splitlines(), 1):
             match = re.match(r'\s*#\s*include "([^"]+)"', line)
             if not match:
                 continue
-            found = [folder / match[1] for folder in (path.parent, SOURCES) if (folder / match[1]).is_file()]
+            found = [at for at in (path.parent / match[1], SOURCES / match[1]) if at.is_file()]
             if found:  # Generated headers are not in src/.
                 source = path.relative_to(SOURCES)
                 yield source, Path(os.path.relpath(found[0], SOURCES)), f"src/{source}:{number}"
@@ -81,8 +81,8 @@ def faults() -> Iterator[str]:
 
 
 def main() -> int:
-    wanted = [f"src/{os.path.relpath(Path(name).resolve(), SOURCES)}".removesuffix("/.") for name in sys.argv[1:]]
-    found = [fault for fault in faults() if not wanted or any(f"{folder}/" in fault for folder in wanted)]
+    wanted = [os.path.relpath(Path(name).resolve(), SOURCES.parent) + "/" for name in sys.argv[1:]]
+    found = [fault for fault in faults() if not wanted or any(name in fault for name in wanted)]
     for fault in found:
         print(fault, file=sys.stderr)
     return 1 if found else 0

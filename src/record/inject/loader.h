@@ -30,4 +30,3 @@ void loader_give_up(struct process_record *process, struct mapping *mapping, con
 
 /* False if the segment is not code. */
 bool loader_code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end);
-GArray *mappings_new(const GArray *copy_of);
