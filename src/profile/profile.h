@@ -142,6 +142,11 @@ struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_t, profile_free)
 
+static inline uint32_t profile_run_of_thread(const struct profile *profile, uint32_t thread)
+{
+    return profile_process_at(profile, profile_thread_at(profile, thread)->process)->run;
+}
+
 static inline bool profile_knows_time(const struct profile *profile, enum time_kind kind)
 {
     return profile->known_times & TIME_BIT(kind);

@@ -50,3 +50,41 @@ GStrv labels_new(const struct profile *profile)
     relabel_shared(profile, labels, add_address);
     return labels;
 }
+
+/* Returns the end of the path that has one more part than `end`, or the whole path. */
+static const char *lengthen(const char *path, const char *end)
+{
+    for (end -= end > path; end > path && end[-1] != '/'; end--)
+        ;
+    return end == path + 1 ? path : end;
+}
+
+GHashTable *labels_of_paths(const GPtrArray *paths)
+{
+    GHashTable *labels = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) uses = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i], *end = path + strlen(path);
+        for (bool is_new = g_hash_table_add(labels, (char *)path); is_new && end > path;) {
+            end = lengthen(path, end);
+            guint count = GPOINTER_TO_UINT(g_hash_table_lookup(uses, end));
+            g_hash_table_insert(uses, (char *)end, GUINT_TO_POINTER(count + 1));
+        }
+    }
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i], *end = lengthen(path, path + strlen(path));
+        while (end > path && (GPOINTER_TO_UINT(g_hash_table_lookup(uses, end)) > 1 ||
+                              g_str_equal(end, "__init__.py") || g_str_equal(end, "__main__.py")))
+            end = lengthen(path, end);
+        g_hash_table_insert(labels, (char *)path, (char *)end);
+    }
+    return labels;
+}
+
+GHashTable *labels_of_modules(const struct profile *profile)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (guint i = 0; i < profile->modules->len; i++)
+        g_ptr_array_add(paths, (char *)profile_module_at(profile, i)->path);
+    return labels_of_paths(paths);
+}

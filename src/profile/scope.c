@@ -1,0 +1,135 @@
+#include "profile/scope.h"
+
+#include "profile/metrics.h"
+#include "profile/pair_index.h"
+
+/* A function's time is marked as estimated once this share of it has come from estimates. */
+#define ESTIMATED_SHARE 0.1
+
+/* For one function of the narrowed profile, its wall time and where that came from. */
+struct intake {
+    int64_t wall_ns, estimated_ns;
+    bool from_others;
+};
+
+static void append_all(GArray *to, const GArray *from)
+{
+    g_array_append_vals(to, from->data, from->len);
+}
+
+static struct profile_histogram share_histogram(struct profile_histogram histogram)
+{
+    if (histogram.buckets)
+        g_array_ref(histogram.buckets);
+    return histogram;
+}
+
+static void copy_functions(struct profile *narrow, const struct profile *profile, const bool *kept)
+{
+    append_all(narrow->functions, profile->functions);
+    for (guint i = 0; i < narrow->functions->len; i++) {
+        struct profile_function *function = profile_function_at(narrow, i);
+        if (kept[i]) {
+            function->inclusive = share_histogram(function->inclusive);
+            function->exclusive = share_histogram(function->exclusive);
+            continue;
+        }
+        function->inclusive = function->exclusive = (struct profile_histogram){0};
+        function->refusal = NULL;
+        function->estimated = false;
+        function->partial_calls = 0;
+        function->instructions = PROFILE_UNKNOWN;
+    }
+}
+
+static uint32_t find_other_code(struct profile *narrow)
+{
+    for (guint i = 0; i < narrow->functions->len; i++)
+        if (g_str_equal(profile_function_at(narrow, i)->name, SCOPE_OTHER_CODE))
+            return i;
+    struct profile_module module = {.path = "[unknown]", .native = true};
+    struct profile_function function = {
+        .module = narrow->modules->len, .name = SCOPE_OTHER_CODE, .instructions = PROFILE_UNKNOWN};
+    g_array_append_val(narrow->modules, module);
+    g_array_append_val(narrow->functions, function);
+    return narrow->functions->len - 1;
+}
+
+static uint32_t find_context(struct profile *narrow, GHashTable *index, uint32_t parent,
+                             uint32_t thread, uint32_t function)
+{
+    /* A root has its thread in place of a parent, counted down so that the two cannot be confused.
+     */
+    uint32_t found = pair_index_get(index, parent == PROFILE_NONE ? ~thread : parent, function,
+                                    narrow->contexts->len);
+    if (found == narrow->contexts->len) {
+        struct profile_context context = {parent, thread, function, .calls = PROFILE_UNKNOWN};
+        g_array_append_val(narrow->contexts, context);
+    }
+    return found;
+}
+
+static void add_times(struct profile_context *into, const struct profile_context *from)
+{
+#define ADD(id, name, ...) into->name##_ns += from->name##_ns;
+    FOR_EACH_STORED_TIME(ADD)
+#undef ADD
+}
+
+static void fold_contexts(struct profile *narrow, const struct profile *profile, const bool *kept,
+                          uint32_t other_code, struct intake *intakes)
+{
+    g_autoptr(GHashTable) index = pair_index_new();
+    /* For each context, what it or its nearest kept caller has become, or PROFILE_NONE. */
+    g_autofree uint32_t *nearest = g_new(uint32_t, profile->contexts->len);
+    for (guint i = 0; i < profile->contexts->len; i++) {
+        const struct profile_context *from = profile_context_at(profile, i);
+        uint32_t target = from->parent == PROFILE_NONE ? PROFILE_NONE : nearest[from->parent];
+        if (kept[from->function])
+            target = find_context(narrow, index, target, from->thread, from->function);
+        nearest[i] = target;
+        if (target == PROFILE_NONE)
+            target = find_context(narrow, index, PROFILE_NONE, from->thread, other_code);
+
+        struct profile_context *into = profile_context_at(narrow, target);
+        struct intake *intake = &intakes[into->function];
+        add_times(into, from);
+        intake->wall_ns += from->wall_ns;
+        if (profile_function_at(profile, from->function)->estimated)
+            intake->estimated_ns += from->wall_ns;
+        if (kept[from->function])
+            into->calls = metrics_add_known(into->calls, from->calls);
+        else
+            intake->from_others |= from->wall_ns > 0;
+    }
+}
+
+struct profile *scope_narrow(const struct profile *profile, const bool *kept)
+{
+    struct profile *narrow = profile_new();
+    narrow->known_times = profile->known_times;
+    append_all(narrow->runs, profile->runs);
+    append_all(narrow->notes, profile->notes);
+    append_all(narrow->processes, profile->processes);
+    append_all(narrow->threads, profile->threads);
+    append_all(narrow->modules, profile->modules);
+    copy_functions(narrow, profile, kept);
+    for (guint i = 0; i < profile->instructions->len; i++)
+        if (kept[profile_instruction_at(profile, i)->function])
+            g_array_append_vals(narrow->instructions, profile_instruction_at(profile, i), 1);
+
+    uint32_t other_code = find_other_code(narrow);
+    g_autofree struct intake *intakes = g_new0(struct intake, narrow->functions->len);
+    fold_contexts(narrow, profile, kept, other_code, intakes);
+    for (guint i = 0; i < narrow->functions->len; i++) {
+        struct profile_function *function = profile_function_at(narrow, i);
+        function->estimated |=
+            (double)intakes[i].estimated_ns > ESTIMATED_SHARE * (double)intakes[i].wall_ns;
+        /* Which of the function's calls the added time belongs to is not known. */
+        if (intakes[i].from_others) {
+            g_clear_pointer(&function->exclusive.buckets, g_array_unref);
+            function->exclusive = (struct profile_histogram){0};
+        }
+    }
+    return narrow;
+}
