@@ -291,3 +291,19 @@ def test_strings_of_every_short_length_and_alignment():
                            for start, length in spans))
     assert result.stdout.split() == [f"{text[start:start + length]}.{length}"
                                      for start, length in spans]
+
+
+def test_thread_local_arrays_agree_on_both_sides_of_the_dense_keys():
+    keys = [-1, 0, 1, 127, 128, 2**32, 2**32 + 1]
+    arrays = [f"self->a{n}" for n in range(20)]
+    cells = [f"{array}[{key}LL]" for array in arrays for key in keys]
+    result = begin("".join(f"{cell} = {n}; {cell}++;" for n, cell in enumerate(cells))
+                   + "".join(f'printf("%d ", {cell}); {cell} = 0; printf("%d ", {cell});'
+                             for cell in cells))
+    assert result.stdout.split() == [word for n in range(len(cells)) for word in (str(n + 1), "0")]
+
+
+def test_constant_and_computed_strings_are_one_key():
+    result = begin('@[probename] = count(); @["BEGIN"] = count(); @[toupper("begin")] = count();'
+                   'a["BEGIN"] = 7; printf("%d", a[probename]);')
+    assert result.stdout.split() == ["7", "BEGIN", "3"]

@@ -99,16 +99,26 @@ def test_threads_sum_exactly_while_ticks_print_and_clear(subject):
     assert output[-2:] == ["20000", "8"]
 
 
-def test_records_of_each_thread_stay_in_order_and_losses_are_counted(subject):
+def test_program_waits_for_the_reader_and_each_thread_stays_in_order(subject):
     result = trace(r'pid$target::tiny:entry { printf("%d %d\n", tid, arg0); }',
                    f"{subject} threads", "-b", "64k")
     last = {}
     rows = [tuple(map(int, line.split())) for line in result.stdout.split("\n") if line]
     for thread, value in rows:
-        assert value > last.get(thread, 0)
+        assert value == last.get(thread, 0) + 1
         last[thread] = value
-    dropped = sum(map(int, re.findall(r"dtrace: (\d+) drops?\n", result.stderr)))
-    assert len(rows) + dropped == 8 * 20000
+    assert len(rows) == 8 * 20000 and result.stderr == ""
+
+
+def test_program_waits_for_a_full_table_of_aggregates(subject):
+    output = words("pid$target::tiny:entry { @[arg0] = count(); }", f"{subject} threads",
+                   "-x", "aggsize=64k")
+    assert output[1::2] == ["8"] * 20000
+
+
+def test_exit_frees_a_program_that_waits_for_the_reader(subject):
+    trace('pid$target::tiny:entry { printf("%d", arg0); } tick-20ms { exit(5); }',
+          f"{subject} threads", "-b", "256", status=5)
 
 
 def test_probe_in_a_signal_handler_that_interrupts_a_firing(subject):

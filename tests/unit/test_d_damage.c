@@ -46,7 +46,7 @@ static void run_damaged(struct d_consumer *consumer, struct d_exec *exec, GRand 
                      exec->observer_memory + head->threads,
                      &exec->state->sequence};
 
-    d_exec_fire(exec, d_probes_site(probes, probes->begin), NULL);
+    d_exec_fire(exec, probes->site_table->data, probes->begin);
     for (int i = 0; i < WRITES; i++)
         scribble(random, areas[g_rand_int_range(random, 0, G_N_ELEMENTS(areas))]);
     d_consumer_poll(consumer);

@@ -110,7 +110,7 @@ struct d_variable {
     struct d_variable *parameters; /* of an inline: one for each key */
 
     /* The generator sets these. */
-    bool is_placed;
+    bool is_placed, is_dense;
     uint32_t place; /* an offset in its space, that of its schema, or a parameter's register */
 };
 

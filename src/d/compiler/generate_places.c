@@ -10,7 +10,9 @@
 enum {
     SPACE_LIMIT = 16 << 20,
     THREAD_SPACE_LIMIT = 16 << 10,
-    SCHEMA_LIMIT = UINT16_MAX
+    SCHEMA_LIMIT = UINT16_MAX,
+    DENSE_ARRAY_LIMIT = 16,
+    DENSE_SIZE = SCRIPT_DENSE_KEYS * sizeof(uint64_t),
 };
 
 struct place {
@@ -33,6 +35,13 @@ static bool is_element(const struct d_variable *variable)
            (variable->space == SPACE_THREAD && d_is_by_reference(variable->type));
 }
 
+static bool can_be_dense(const struct generator *generator, const struct d_variable *variable)
+{
+    return variable->space == SPACE_THREAD && variable->key_count == 1 &&
+           d_is_integer(variable->keys[0]) && d_is_scalar(variable->type) &&
+           generator->dense_count < DENSE_ARRAY_LIMIT;
+}
+
 static void give_place(struct generator *generator, struct d_variable *variable)
 {
     uint32_t words = (d_size_of(generator, variable->type) + 7) / 8;
@@ -44,13 +53,20 @@ static void give_place(struct generator *generator, struct d_variable *variable)
                                        .per_thread = variable->space == SPACE_THREAD,
                                        .key_count = variable->key_count,
                                        .value_words = words};
+        if ((variable->is_dense = can_be_dense(generator, variable))) {
+            schema.dense = *used / 8;
+            *used += DENSE_SIZE;
+            generator->dense_count++;
+        }
         variable->place = d_add_schema(generator, &schema, variable->keys);
     } else {
         variable->place = *used;
         *used += 8ull * words;
     }
     if (generator->schema_count > SCHEMA_LIMIT ||
-        *used > (variable->space == SPACE_THREAD ? THREAD_SPACE_LIMIT : SPACE_LIMIT))
+        *used > (variable->space == SPACE_THREAD
+                     ? THREAD_SPACE_LIMIT + generator->dense_count * DENSE_SIZE
+                     : SPACE_LIMIT))
         d_fail(generator->compiler, generator->location, "D_ID_OFLOW",
                "there is no room for the variable %s", variable->name);
 }
@@ -173,7 +189,8 @@ static void load_scalar(struct generator *generator, const struct place *place, 
         return;
     }
     if (place->kind == PLACE_ELEMENT) {
-        d_emit(generator, OP_ELEMENT_GET, to, place->first, 0, place->variable->place);
+        d_emit(generator, place->variable->is_dense ? OP_DENSE_GET : OP_ELEMENT_GET, to,
+               place->first, 0, place->variable->place);
         return;
     }
     d_emit(generator, OP_LOAD, to, place->first, 0, place->type->size);
@@ -217,7 +234,8 @@ static void store_scalar(struct generator *generator, const struct place *place,
     if (place->kind == PLACE_SLOT) {
         d_emit(generator, OP_SET, from, place->variable->space, 0, place->variable->place);
     } else if (place->kind == PLACE_ELEMENT) {
-        d_emit(generator, OP_ELEMENT_SET, from, place->first, 0, place->variable->place);
+        d_emit(generator, place->variable->is_dense ? OP_DENSE_SET : OP_ELEMENT_SET, from,
+               place->first, 0, place->variable->place);
     } else {
         d_generate_narrowing(generator, bits_of(place), place->type->is_signed, from);
         if (place->member && place->member->bits)
@@ -280,6 +298,12 @@ static bool generate_step(struct generator *generator, const struct d_node *node
         return false;
     int32_t step = node->operation == OPERATION_ADD ? node->right->value : -node->right->value;
     struct place place = find_place(generator, node->left, to + 1, true);
+    if (place.kind == PLACE_SLOT && step == (int8_t)step) {
+        d_emit(generator, OP_STEP, to, place.variable->space, (uint8_t)step, place.variable->place);
+        if (node->value && node != generator->statement)
+            d_emit(generator, OP_ADD_CONSTANT, to, to, 0, -step);
+        return true;
+    }
     unsigned old = place.kind == PLACE_MEMORY ? place.next++ : to;
     unsigned stepped = node->value ? place.next++ : to;
 

@@ -10,6 +10,7 @@ enum {
     WORKSPACE_LIMIT = 128,
     WORKSPACE_MINIMUM = 8,
     BYTES_PER_BUCKET = 512,
+    CACHE_LINE = 64,
 };
 
 /* Address space for all workspaces. Only the pages that are used cost memory. */
@@ -18,7 +19,7 @@ enum {
 guint d_emit(struct generator *generator, enum script_opcode opcode, unsigned a, unsigned b,
              unsigned c, int32_t k)
 {
-    if (MAX(a, MAX(b, c)) >= SCRIPT_REGISTERS)
+    if (MAX(a, MAX(b, opcode == OP_STEP ? 0 : c)) >= SCRIPT_REGISTERS)
         d_fail(generator->compiler, generator->location, "D_NOREG",
                "expression is too complex: it needs more than %d registers", SCRIPT_REGISTERS);
     if (generator->code->len >= INSTRUCTION_LIMIT)
@@ -74,6 +75,8 @@ uint32_t d_add_schema(struct generator *generator, struct script_schema *schema,
     schema->integer_keys = true;
     for (unsigned i = 0; i < schema->key_count; i++) {
         schema->keys[i].encoding = d_type_encoding(keys[i]);
+        if (schema->keys[i].encoding == ENCODE_STRING_OR_ADDRESS && schema->value_words)
+            schema->keys[i].encoding = ENCODE_STRING;
         schema->keys[i].size = d_size_of(generator, keys[i]);
         schema->integer_keys &= schema->keys[i].encoding == ENCODE_INTEGER;
     }
@@ -100,6 +103,7 @@ static void generate_statements(struct generator *generator, const struct d_node
 {
     for (; list; list = list->next) {
         generator->location = list->location;
+        generator->statement = list;
         d_begin_action(generator);
         if (list->kind == NODE_IF)
             generate_if(generator, list);
@@ -137,6 +141,16 @@ static uint64_t reserve(uint64_t *end, uint64_t size, uint64_t alignment)
     return start;
 }
 
+/*
+ * The same for an area whose first bytes every firing uses. If all of these began at the start of a
+ * page they would share one set of the processor's cache, and evict one another. So each begins at
+ * a cache line of its own within its page.
+ */
+static uint64_t reserve_hot(uint64_t *end, uint64_t size, unsigned line)
+{
+    return reserve(end, line * CACHE_LINE + size, PAGE_BYTES) + line * CACHE_LINE;
+}
+
 static uint64_t power_of_two_within(uint64_t size)
 {
     return UINT64_C(1) << (g_bit_storage(size) - 1);
@@ -161,9 +175,9 @@ static void lay_out_memory(struct script_program *head, const struct d_options *
 {
     uint64_t end = 0;
     reserve(&end, SCRIPT_PROGRAM_OFFSET + generator->bytecode->len, PAGE_BYTES);
-    head->site_table = reserve(&end, SCRIPT_SITE_TABLE_SIZE, PAGE_BYTES);
+    head->site_table = reserve_hot(&end, SCRIPT_SITE_TABLE_SIZE, 16);
     head->functions =
-        reserve(&end, SCRIPT_FUNCTION_LIMIT * sizeof(struct script_function_sites), PAGE_BYTES);
+        reserve_hot(&end, SCRIPT_FUNCTION_LIMIT * sizeof(struct script_function_sites), 24);
     head->globals_size = generator->space_sizes[SPACE_GLOBAL];
     head->globals = reserve(&end, head->globals_size, 64);
     head->element_bucket_count = power_of_two_within(options->dynvarsize / BYTES_PER_BUCKET);
@@ -175,7 +189,7 @@ static void lay_out_memory(struct script_program *head, const struct d_options *
             64);
     head->threads = reserve(&end, SCRIPT_THREAD_LIMIT * head->thread_size, PAGE_BYTES);
     lay_out_workspace(head, options, generator->space_sizes[SPACE_CLAUSE]);
-    head->workspaces = reserve(&end, head->workspace_count * head->workspace_size, PAGE_BYTES);
+    head->workspaces = reserve_hot(&end, head->workspace_count * head->workspace_size, 40);
     head->zeros = reserve(&end, SCRIPT_OBJECT_LIMIT, PAGE_BYTES);
     head->observer_memory_size = end;
 }

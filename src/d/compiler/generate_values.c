@@ -189,7 +189,8 @@ void d_generate_value(struct generator *generator, const struct d_node *node, un
         d_emit(generator, OP_ARGUMENT, to, 0, 0, node->value);
         break;
     case NODE_BUILTIN:
-        d_emit(generator, OP_BUILTIN, to, 0, 0, node->value);
+        d_emit(generator, node->value == BUILTIN_TIMESTAMP ? OP_TIMESTAMP : OP_BUILTIN, to, 0, 0,
+               node->value);
         break;
     case NODE_SUBROUTINE:
         d_emit(generator, OP_CALL, to, d_generate_list(generator, node->list, to) - to, 0,

@@ -135,5 +135,5 @@ enum script_encoding d_type_encoding(const struct d_type *type)
         return ENCODE_INTEGER;
     if (d_is_symbolic(type))
         return ENCODE_COUNTED;
-    return type->kind == TYPE_STRING ? ENCODE_STRING : ENCODE_BYTES;
+    return type->kind == TYPE_STRING ? ENCODE_STRING_OR_ADDRESS : ENCODE_BYTES;
 }

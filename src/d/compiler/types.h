@@ -61,6 +61,7 @@ bool d_type_equal(const struct d_type *left, const struct d_type *right);
 const struct d_type *d_type_promote(const struct d_type *left, const struct d_type *right);
 /* What is left of a value in an integer of this type. */
 uint64_t d_type_narrow(const struct d_type *type, uint64_t value);
+/* How a value is stored in a record, or in an aggregation's key. */
 enum script_encoding d_type_encoding(const struct d_type *type);
 
 static inline bool d_is_integer(const struct d_type *type)

@@ -203,7 +203,7 @@ void d_consumer_fire(struct d_consumer *consumer, struct d_exec *exec, uint32_t 
     struct script_workspace *workspace = d_exec_workspace(exec, SCRIPT_COMMAND_SLOT);
     if (!site)
         return;
-    d_exec_fire(exec, d_probes_site(probes, site), d_probes_site(probes, probes->error));
+    d_exec_fire(exec, probes->site_table->data, site);
     consumer->firing = exec;
     consumer->command_cursor = 0;
     read_records(consumer, exec, SCRIPT_COMMAND_SLOT + 1, UINT64_MAX);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "d/vm/layout.h"
 #include "record/record.h"
 
 struct symbol {
@@ -110,7 +109,8 @@ static bool name_addresses(const struct d_origin *from, const struct d_type *typ
     if (length < sizeof place)
         return false;
     memcpy(&place, words, sizeof place);
-    struct d_origin origin = {from->recording, from->observer_memory, place.pid};
+    struct d_origin origin = *from;
+    origin.pid = place.pid;
     GString *text = g_string_new(NULL);
     if (type->kind == TYPE_STACK)
         append_stack(text, &origin, place, (const void *)((const char *)words + sizeof place),
@@ -130,6 +130,12 @@ static bool read_value(struct d_reader *reader, const struct d_type *type, struc
     *value = (struct d_value){0};
     if (!d_is_by_reference(type)) {
         value->integer = word;
+        return true;
+    }
+    if (type->kind == TYPE_STRING && script_is_constant(reader->origin->program, word)) {
+        const uint8_t *text = reader->origin->observer_memory + (word - SCRIPT_ADDRESS_TAG);
+        value->bytes = g_strndup((const char *)text, strnlen((const char *)text, type->size - 1));
+        value->length = strlen(value->bytes);
         return true;
     }
     const uint64_t *words = reader->next;

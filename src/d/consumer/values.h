@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "d/compiler/types.h"
+#include "d/vm/layout.h"
 
 struct d_value {
     uint64_t integer;
@@ -14,7 +15,8 @@ struct d_value {
 /* Where the values came from. */
 struct d_origin {
     struct recording *recording; /* NULL if there is no target */
-    const void *observer_memory;
+    const struct script_program *program;
+    const uint8_t *observer_memory;
     pid_t pid;
 };
 

@@ -115,17 +115,17 @@ void d_exec_inherit(struct d_exec *exec, const struct d_exec *from)
     exec->state->threads_started = from->state->threads_started;
 }
 
-void d_exec_fire(struct d_exec *exec, const struct script_site *site,
-                 const struct script_site *error_site)
+void d_exec_fire(struct d_exec *exec, const uint8_t *sites, uint32_t site)
 {
     const struct script_program *head = d_program_head(exec->program);
-    struct firing firing = {.site = site, .pid = getpid(), .tid = getpid()};
+    struct firing firing = {
+        .site = (const void *)(sites + site * 8ull), .pid = getpid(), .tid = getpid()};
     struct vm vm = {.program = head,
                     .observer_memory = exec->observer_memory,
                     .thread = (struct script_thread *)(exec->observer_memory + head->threads),
                     .workspace = d_exec_workspace(exec, SCRIPT_COMMAND_SLOT),
                     .firing = &firing,
-                    .error_site = error_site,
+                    .sites = sites,
                     .in_command = true};
     int signal = vm_fire(&vm);
     if (signal)

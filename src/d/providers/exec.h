@@ -27,9 +27,8 @@ void d_exec_free(struct d_exec *exec);
 bool d_exec_add_sites(struct d_exec *exec, const GByteArray *sites);
 /* Copies the global variables, and the command's thread-local ones. */
 void d_exec_inherit(struct d_exec *exec, const struct d_exec *from);
-/* Runs a site's clauses in the command. Both sites are private copies; `error_site` may be NULL. */
-void d_exec_fire(struct d_exec *exec, const struct script_site *site,
-                 const struct script_site *error_site);
+/* Runs a site's clauses in the command. `sites` is a private copy of the site table. */
+void d_exec_fire(struct d_exec *exec, const uint8_t *sites, uint32_t site);
 
 static inline struct script_workspace *d_exec_workspace(const struct d_exec *exec, size_t index)
 {

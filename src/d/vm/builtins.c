@@ -52,8 +52,11 @@ uint64_t vm_argument(struct vm *vm, unsigned index)
         const struct d_operand *operands = (const void *)&site->enablings[site->enabling_count];
         return operand_value(vm, &operands[index]);
     }
-    if (firing->place == AT_ENTRY && firing->registers)
-        vm_read(vm, &value, d_stack_argument_address(firing->registers, index), 8);
+    if (firing->place != AT_ENTRY)
+        return 0;
+    if (index < REGISTERS_ARGUMENT_COUNT)
+        return *registers_argument(firing->registers, index);
+    vm_read(vm, &value, d_stack_argument_address(firing->registers, index), sizeof value);
     return value;
 }
 
@@ -113,13 +116,6 @@ static uint64_t working_directory(struct vm *vm)
     return path ? vm_address(vm, path) : 0;
 }
 
-static uint64_t timestamp(struct vm *vm)
-{
-    if (!vm->timestamp)
-        vm->timestamp = observer_timestamp();
-    return vm->timestamp;
-}
-
 uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin)
 {
     const struct firing *firing = vm->firing;
@@ -128,13 +124,13 @@ uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin)
 
     switch (builtin) {
     case BUILTIN_TIMESTAMP:
-        return timestamp(vm);
+        return vm_timestamp(vm);
     case BUILTIN_VTIMESTAMP:
         if (!vm->cpu_time)
             vm->cpu_time = observer_cpu_time();
         return vm->cpu_time;
     case BUILTIN_WALLTIMESTAMP:
-        return timestamp(vm) + state->wall_offset_ns;
+        return vm_timestamp(vm) + state->wall_offset_ns;
     case BUILTIN_PID:
         return firing->pid;
     case BUILTIN_TID:

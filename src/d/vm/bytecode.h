@@ -12,6 +12,7 @@ enum {
     SCRIPT_REGISTERS = 48,
     SCRIPT_KEY_LIMIT = 16,
     SCRIPT_ARGUMENT_LIMIT = 12,
+    SCRIPT_DENSE_KEYS = 128, /* see struct script_schema */
 };
 
 /* a, b and c are the registers that the instruction names, and k is its constant. */
@@ -48,9 +49,11 @@ enum script_opcode {
     /* The variable at offset k of the space that the field b names. */
     OP_GET,
     OP_SET,
+    OP_STEP, /* adds c, a signed byte, to it; a = its new value */
     OP_ADDRESS,
-    OP_ARGUMENT, /* a = argk */
-    OP_BUILTIN,  /* a = enum script_builtin k */
+    OP_ARGUMENT,  /* a = argk */
+    OP_TIMESTAMP, /* a = the time, which a clause reads only once */
+    OP_BUILTIN,   /* a = enum script_builtin k */
 
     /* The field c is nonzero if the compiler has proved that the destination is a variable. */
     OP_LOAD,        /* a = k bytes at b */
@@ -60,8 +63,10 @@ enum script_opcode {
     OP_CHECK_INDEX, /* faults unless a < k; b is the array */
 
     /* k is the offset of a struct script_schema. b is a spare register, and the keys follow it. */
-    OP_ELEMENT_GET,    /* a = the integer, or 0 */
-    OP_ELEMENT_SET,    /* the integer = a; 0 frees it */
+    OP_ELEMENT_GET, /* a = the integer, or 0 */
+    OP_ELEMENT_SET, /* the integer = a; 0 frees it */
+    OP_DENSE_GET,   /* the same two, for an array with dense elements */
+    OP_DENSE_SET,
     OP_ELEMENT_FIND,   /* a = its address, or 0 */
     OP_ELEMENT_CREATE, /* a = its address */
     OP_ELEMENT_DELETE,
@@ -100,6 +105,9 @@ enum script_space {
 enum script_encoding {
     ENCODE_INTEGER,
     ENCODE_STRING,
+    /* The same, but a string that never changes, such as probefunc, is one word: its address. That
+     * will not do for the key of an element, where equal strings must give equal words. */
+    ENCODE_STRING_OR_ADDRESS,
     ENCODE_BYTES,   /* of a size that the type gives */
     ENCODE_COUNTED, /* the register points at a value that is encoded already: a stack, a symbol */
 };
@@ -127,7 +135,13 @@ struct script_scale {
     int64_t factor;
 };
 
-/* An associative array, a thread-local string or struct, or an aggregation. */
+/*
+ * An associative array, a thread-local string or struct, or an aggregation.
+ *
+ * Scripts index thread-local arrays by call depth more than by anything else. So if such an array
+ * has one integer key and scalar values, the elements with keys below SCRIPT_DENSE_KEYS are plain
+ * thread-local variables, and only the others are in the hash table.
+ */
 struct script_schema {
     uint16_t number;
     uint8_t per_thread;
@@ -135,6 +149,7 @@ struct script_schema {
     uint8_t integer_keys; /* all of them are */
     uint8_t function;     /* enum script_function */
     uint32_t value_words;
+    uint32_t dense; /* the index of the first such element among the thread's variables */
     struct script_scale scale;
     struct {
         uint32_t encoding, size;

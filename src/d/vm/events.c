@@ -1,4 +1,10 @@
-/* Turns the agent's events into firings. This file alone is not also part of the command. */
+/*
+ * Turns the agent's events into firings. This file alone is not also part of the command.
+ *
+ * On the usual path a firing finds its site in the function map, and its thread's variables and
+ * workspace in the words that the agent keeps for each thread. Locking that workspace is its only
+ * atomic operation.
+ */
 
 #include <string.h>
 #include <time.h>
@@ -7,9 +13,10 @@
 #include "arch/guest.h"
 #include "d/vm/vm.h"
 
-/* What the observer's words hold: the thread's slot, and the workspace of a firing in progress. */
+/* The pointers in the observer's words. The last is to the workspace of a firing in progress. */
 enum {
-    THREAD_SLOT = 0,
+    WORD_THREAD,
+    WORD_LAST_WORKSPACE,
     SCRATCH_WORKSPACE = 0
 };
 enum {
@@ -60,20 +67,19 @@ claim_thread(const struct observation *observation)
             memset(thread->profiled_ns, 0,
                    program_of(observation)->thread_size -
                        offsetof(struct script_thread, profiled_ns));
-            thread->workspace = 0;
             thread->serial = __atomic_add_fetch(&state->threads_started, 1, __ATOMIC_RELAXED);
-            observation->thread_words[THREAD_SLOT] = slot;
+            observation->thread_words[WORD_THREAD] = (uint64_t)thread;
             return thread;
         }
     }
     return NULL;
 }
 
-/* A forked child inherits its parent's slot number, so the slot's owner is checked each time. */
+/* A forked child inherits its parent's words, so the slot's owner is checked each time. */
 static inline struct script_thread *own_thread(const struct observation *observation)
 {
-    struct script_thread *thread = thread_at(observation, observation->thread_words[THREAD_SLOT]);
-    return thread->tid == observation->tid ? thread : claim_thread(observation);
+    struct script_thread *thread = (void *)observation->thread_words[WORD_THREAD];
+    return thread && thread->tid == observation->tid ? thread : claim_thread(observation);
 }
 
 static inline bool try_lock(struct script_workspace *workspace)
@@ -82,25 +88,82 @@ static inline bool try_lock(struct script_workspace *workspace)
            !__atomic_exchange_n(&workspace->locked, 1, __ATOMIC_ACQUIRE);
 }
 
+static inline void unlock(struct script_workspace *workspace)
+{
+    __atomic_store_n(&workspace->locked, 0, __ATOMIC_RELEASE);
+}
+
+/* Half of the ring and of the table are kept free, for whatever one firing may add. */
+static inline bool has_room(const struct script_program *program,
+                            const struct script_workspace *workspace)
+{
+    uint64_t unread =
+        workspace->ring_head - __atomic_load_n(&workspace->ring_tail, __ATOMIC_ACQUIRE);
+    return unread <= program->ring_words / 2 &&
+           workspace->partial_words_used <= program->partial_words / 2;
+}
+
 /* All workspaces are locked only while that many threads are preempted in a firing, so it waits. */
-static __attribute__((noinline)) uint32_t lock_any_workspace(const struct observation *observation)
+static struct script_workspace *lock_any_workspace(const struct observation *observation)
 {
     const struct script_program *program = program_of(observation);
     uint32_t *used = &((struct script_state *)observation->observer_memory)->workspaces_used;
 
     for (int attempt = 0; attempt < LOCK_ATTEMPTS && !observer_finished(); attempt++) {
         for (uint32_t i = SCRIPT_COMMAND_SLOT + 1; i < program->workspace_count; i++) {
-            if (!try_lock(script_workspace_at(program, observation->observer_memory, i)))
+            struct script_workspace *workspace =
+                script_workspace_at(program, observation->observer_memory, i);
+            if (!try_lock(workspace))
                 continue;
             uint32_t seen = *used;
             while (seen <= i && !__atomic_compare_exchange_n(used, &seen, i + 1, false,
                                                              __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
                 continue;
-            return i;
+            return workspace;
         }
         system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = LOCK_PAUSE_NS});
     }
-    return 0;
+    return NULL;
+}
+
+static bool may_stop_waiting(const void *argument)
+{
+    const struct observation *observation = argument;
+    return !is_running(observation) ||
+           has_room(program_of(observation),
+                    (const void *)observation->thread_words[WORD_LAST_WORKSPACE]);
+}
+
+/*
+ * A program that records faster than the command reads waits for it, so that nothing is dropped. It
+ * waits without the lock, which the command needs in order to empty the table. `held` is a
+ * workspace that is locked but has no room, or NULL.
+ */
+static __attribute__((noinline)) struct script_workspace *
+lock_workspace_slowly(const struct observation *observation, struct script_workspace *held)
+{
+    while (held || (held = lock_any_workspace(observation))) {
+        observation->thread_words[WORD_LAST_WORKSPACE] = (uint64_t)held;
+        if (has_room(program_of(observation), held))
+            break;
+        unlock(held);
+        held = NULL;
+        if (!observer_await(may_stop_waiting, observation) || !is_running(observation))
+            break;
+    }
+    return held;
+}
+
+static inline struct script_workspace *lock_workspace(const struct observation *observation)
+{
+    /* It is still locked if a signal handler jumped out of the last firing. */
+    if (observation->scratch[SCRATCH_WORKSPACE])
+        return (void *)observation->scratch[SCRATCH_WORKSPACE];
+    struct script_workspace *last = (void *)observation->thread_words[WORD_LAST_WORKSPACE];
+    if (!last || !try_lock(last))
+        return lock_workspace_slowly(observation, NULL);
+    return has_room(program_of(observation), last) ? last
+                                                   : lock_workspace_slowly(observation, last);
 }
 
 /* Every member is named, because clearing the rest would be a slow string instruction. */
@@ -124,34 +187,26 @@ static inline __attribute__((always_inline)) void fire(const struct observation 
 {
     const struct script_program *program = program_of(observation);
     struct script_thread *thread = own_thread(observation);
-    /* Still set if a signal handler jumped out of the last firing. */
-    uint32_t index = observation->scratch[SCRATCH_WORKSPACE];
-
-    if (thread && !index) {
-        index = thread->workspace;
-        if ((!index ||
-             !try_lock(script_workspace_at(program, observation->observer_memory, index))) &&
-            (index = lock_any_workspace(observation)))
-            thread->workspace = index;
-    }
-    if (!thread || !index) {
-        vm_drop(observation->observer_memory, DROP_FIRING);
+    struct script_workspace *workspace = thread ? lock_workspace(observation) : NULL;
+    if (!workspace) {
+        if (is_running(observation))
+            vm_drop(observation->observer_memory, DROP_FIRING);
         return;
     }
-    observation->scratch[SCRATCH_WORKSPACE] = index;
+    observation->scratch[SCRATCH_WORKSPACE] = (uint64_t)workspace;
 
     struct vm vm;
     vm.program = program;
     vm.observer_memory = observation->observer_memory;
     vm.thread = thread;
-    vm.workspace = script_workspace_at(program, observation->observer_memory, index);
+    vm.workspace = workspace;
     vm.firing = firing;
-    vm.error_site = site_at(observation, program->error_site);
+    vm.sites = vm.observer_memory + program->site_table;
     vm.in_command = false;
     int signal = vm_fire(&vm);
 
     observation->scratch[SCRATCH_WORKSPACE] = 0;
-    __atomic_store_n(&vm.workspace->locked, 0, __ATOMIC_RELEASE);
+    unlock(workspace);
     if (signal)
         system_call(SYS_tgkill, observation->pid, observation->tid, signal);
 }
@@ -171,14 +226,9 @@ sites_of(const struct observation *observation, uint32_t function)
 static void script_enter(const struct observation *observation, uint32_t function)
 {
     const struct script_site *site = site_at(observation, sites_of(observation, function).entry);
-    const struct registers *from = observation->registers;
-    if (!site || !from)
+    if (!site || !observation->registers)
         return;
-    uint64_t arguments[REGISTERS_ARGUMENT_COUNT];
-    for (unsigned i = 0; i < REGISTERS_ARGUMENT_COUNT; i++)
-        arguments[i] = *registers_argument(from, i);
-    struct firing firing =
-        firing_of(observation, site, arguments, sizeof arguments / sizeof *arguments);
+    struct firing firing = firing_of(observation, site, NULL, 0);
     firing.place = AT_ENTRY;
     fire(observation, &firing);
 }
@@ -233,10 +283,10 @@ static void script_tick(const struct observation *observation, uint64_t address,
 
 static void script_thread_end(const struct observation *observation)
 {
-    struct script_thread *thread = thread_at(observation, observation->thread_words[THREAD_SLOT]);
-    if (thread->tid == observation->tid)
+    struct script_thread *thread = (void *)observation->thread_words[WORD_THREAD];
+    if (thread && thread->tid == observation->tid)
         __atomic_store_n(&thread->tid, 0, __ATOMIC_RELEASE);
-    observation->thread_words[THREAD_SLOT] = 0;
+    observation->thread_words[WORD_THREAD] = 0;
 }
 
 struct runtime_event {

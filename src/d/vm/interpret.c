@@ -1,4 +1,11 @@
-/* The instruction loop. */
+/*
+ * The instruction loop, which runs all the clauses of a firing.
+ *
+ * It is threaded: each instruction ends in a jump of its own to the next, so the processor predicts
+ * a clause's sequence of instructions. What hot probes use (variables, arguments, timestamp) is
+ * done here, and all else is a call.
+ */
+#include "agent/observer.h"
 #include "d/vm/vm.h"
 
 static uint64_t divide(struct vm *vm, uint64_t left, uint64_t right, bool is_signed)
@@ -54,182 +61,269 @@ static void set_element(struct vm *vm, const struct script_schema *schema, uint6
         *element = value;
 }
 
-/* In the switch, `continue` follows what cannot fault and `break` what can. */
-const struct script_instruction *vm_run(struct vm *vm, const struct script_instruction *code)
+/* The operands of the current instruction. */
+#define A             registers[code->a]
+#define B             registers[code->b]
+#define C             registers[code->c]
+#define K             code->k
+#define VARIABLE      ((uint64_t *)(spaces[code->b] + K))
+#define SCHEMA        ((const struct script_schema *)((const uint8_t *)program + K))
+#define FIRST_KEY     registers[code->b + 1]
+#define DENSE_ELEMENT ((uint64_t *)spaces[SPACE_THREAD])[SCHEMA->dense + FIRST_KEY]
+
+#define NEXT                                                                                       \
+    do {                                                                                           \
+        goto *handlers[(++code)->opcode];                                                          \
+    } while (0)
+#define NEXT_UNLESS_FAULT                                                                          \
+    if (__builtin_expect(vm->fault, 0))                                                            \
+        goto END;                                                                                  \
+    NEXT
+#define HANDLER(name) [OP_##name] = &&name
+
+void vm_run_clauses(struct vm *vm)
 {
-    uint64_t registers[SCRIPT_REGISTERS];
+    static const void *const handlers[] = {
+        HANDLER(END),
+        HANDLER(CONSTANT),
+        HANDLER(HIGH_HALF),
+        HANDLER(MOVE),
+        HANDLER(ADD_CONSTANT),
+        HANDLER(ADD),
+        HANDLER(SUBTRACT),
+        HANDLER(MULTIPLY),
+        HANDLER(DIVIDE),
+        HANDLER(REMAINDER),
+        HANDLER(SHIFT_RIGHT),
+        HANDLER(LESS),
+        HANDLER(LESS_OR_EQUAL),
+        HANDLER(SHIFT_LEFT),
+        HANDLER(AND),
+        HANDLER(OR),
+        HANDLER(XOR),
+        HANDLER(EQUAL),
+        HANDLER(NOT_EQUAL),
+        HANDLER(NEGATE),
+        HANDLER(COMPLEMENT),
+        HANDLER(IS_ZERO),
+        HANDLER(IS_SET),
+        HANDLER(EXTEND_SIGN),
+        HANDLER(EXTEND_ZERO),
+        HANDLER(JUMP),
+        HANDLER(JUMP_IF_ZERO),
+        HANDLER(JUMP_IF_SET),
+        HANDLER(GET),
+        HANDLER(SET),
+        HANDLER(STEP),
+        HANDLER(ADDRESS),
+        HANDLER(ARGUMENT),
+        HANDLER(TIMESTAMP),
+        HANDLER(BUILTIN),
+        HANDLER(LOAD),
+        HANDLER(STORE),
+        HANDLER(COPY),
+        HANDLER(COPY_STRING),
+        HANDLER(CHECK_INDEX),
+        HANDLER(DENSE_GET),
+        HANDLER(DENSE_SET),
+        HANDLER(ELEMENT_GET),
+        HANDLER(ELEMENT_SET),
+        HANDLER(ELEMENT_FIND),
+        HANDLER(ELEMENT_CREATE),
+        HANDLER(ELEMENT_DELETE),
+        HANDLER(AGGREGATE),
+        HANDLER(CALL),
+        HANDLER(RECORD),
+        HANDLER(PUT),
+        HANDLER(SPLIT),
+    };
+    const struct script_program *program = vm->program;
+    const struct script_site *site = vm->firing->site;
     uint8_t *const spaces[SPACE_COUNT] = {
-        [SPACE_GLOBAL] = vm->observer_memory + vm->program->globals,
+        [SPACE_GLOBAL] = vm->observer_memory + program->globals,
         [SPACE_THREAD] = (uint8_t *)vm->thread->variables,
         [SPACE_CLAUSE] = (uint8_t *)vm->workspace->variables,
         [SPACE_CONSTANT] = vm->observer_memory,
     };
+    uint64_t registers[SCRIPT_REGISTERS], *element;
 
-#define A        registers[code->a]
-#define B        registers[code->b]
-#define C        registers[code->c]
-#define K        code->k
-#define VARIABLE ((uint64_t *)(spaces[code->b] + K))
-#define SCHEMA   ((const struct script_schema *)((const uint8_t *)vm->program + K))
+    for (uint32_t i = 0; i < site->enabling_count && !vm->exited; i++) {
+        struct script_enabling enabling = site->enablings[i];
+        if (enabling.only_pid && enabling.only_pid != (uint32_t)vm->firing->pid)
+            continue;
+        vm->enabling = i;
+        vm->timestamp = 0;
+        vm->scratch_next = program->scratch;
+        const struct script_instruction *code = vm_code(vm) + enabling.code;
+        goto *handlers[code->opcode];
 
-    for (;; code++) {
-        uint64_t *element;
-        switch ((enum script_opcode)code->opcode) {
-        case OP_END:
-            return code;
-        case OP_CONSTANT:
-            A = (int64_t)K;
-            continue;
-        case OP_HIGH_HALF:
-            A = (uint32_t)A | (uint64_t)K << 32;
-            continue;
-        case OP_MOVE:
-            A = B;
-            continue;
-        case OP_ADD_CONSTANT:
-            A = B + K;
-            continue;
-        case OP_ADD:
-            A = B + C;
-            continue;
-        case OP_SUBTRACT:
-            A = B - C;
-            continue;
-        case OP_MULTIPLY:
-            A = B * C;
-            continue;
-        case OP_DIVIDE:
-            A = divide(vm, B, C, K);
-            break;
-        case OP_REMAINDER:
-            A = B - C * divide(vm, B, C, K);
-            break;
-        case OP_SHIFT_RIGHT:
-            A = K ? (uint64_t)((int64_t)B >> (C & 63)) : B >> (C & 63);
-            continue;
-        case OP_LESS:
-            A = K ? (int64_t)B < (int64_t)C : B < C;
-            continue;
-        case OP_LESS_OR_EQUAL:
-            A = K ? (int64_t)B <= (int64_t)C : B <= C;
-            continue;
-        case OP_SHIFT_LEFT:
-            A = B << (C & 63);
-            continue;
-        case OP_AND:
-            A = B & C;
-            continue;
-        case OP_OR:
-            A = B | C;
-            continue;
-        case OP_XOR:
-            A = B ^ C;
-            continue;
-        case OP_EQUAL:
-            A = B == C;
-            continue;
-        case OP_NOT_EQUAL:
-            A = B != C;
-            continue;
-        case OP_NEGATE:
-            A = -A;
-            continue;
-        case OP_COMPLEMENT:
-            A = ~A;
-            continue;
-        case OP_IS_ZERO:
-            A = !A;
-            continue;
-        case OP_IS_SET:
-            A = !!A;
-            continue;
-        case OP_EXTEND_SIGN:
-            A = (int64_t)(A << (64 - K)) >> (64 - K);
-            continue;
-        case OP_EXTEND_ZERO:
-            A = A << (64 - K) >> (64 - K);
-            continue;
-        case OP_JUMP:
+    CONSTANT:
+        A = (int64_t)K;
+        NEXT;
+    HIGH_HALF:
+        A = (uint32_t)A | (uint64_t)K << 32;
+        NEXT;
+    MOVE:
+        A = B;
+        NEXT;
+    ADD_CONSTANT:
+        A = B + K;
+        NEXT;
+    ADD:
+        A = B + C;
+        NEXT;
+    SUBTRACT:
+        A = B - C;
+        NEXT;
+    MULTIPLY:
+        A = B * C;
+        NEXT;
+    DIVIDE:
+        A = divide(vm, B, C, K);
+        NEXT_UNLESS_FAULT;
+    REMAINDER:
+        A = B - C * divide(vm, B, C, K);
+        NEXT_UNLESS_FAULT;
+    SHIFT_RIGHT:
+        A = K ? (uint64_t)((int64_t)B >> (C & 63)) : B >> (C & 63);
+        NEXT;
+    LESS:
+        A = K ? (int64_t)B < (int64_t)C : B < C;
+        NEXT;
+    LESS_OR_EQUAL:
+        A = K ? (int64_t)B <= (int64_t)C : B <= C;
+        NEXT;
+    SHIFT_LEFT:
+        A = B << (C & 63);
+        NEXT;
+    AND:
+        A = B & C;
+        NEXT;
+    OR:
+        A = B | C;
+        NEXT;
+    XOR:
+        A = B ^ C;
+        NEXT;
+    EQUAL:
+        A = B == C;
+        NEXT;
+    NOT_EQUAL:
+        A = B != C;
+        NEXT;
+    NEGATE:
+        A = -A;
+        NEXT;
+    COMPLEMENT:
+        A = ~A;
+        NEXT;
+    IS_ZERO:
+        A = !A;
+        NEXT;
+    IS_SET:
+        A = !!A;
+        NEXT;
+    EXTEND_SIGN:
+        A = (int64_t)(A << (64 - K)) >> (64 - K);
+        NEXT;
+    EXTEND_ZERO:
+        A = A << (64 - K) >> (64 - K);
+        NEXT;
+    JUMP:
+        code += K;
+        NEXT;
+    JUMP_IF_ZERO:
+        if (!A)
             code += K;
-            continue;
-        case OP_JUMP_IF_ZERO:
-            if (!A)
-                code += K;
-            continue;
-        case OP_JUMP_IF_SET:
-            if (A)
-                code += K;
-            continue;
-        case OP_GET:
-            A = *VARIABLE;
-            continue;
-        case OP_SET:
-            *VARIABLE = A;
-            continue;
-        case OP_ADDRESS:
-            A = vm_address(vm, VARIABLE);
-            continue;
-        case OP_ARGUMENT:
-            A = vm_argument(vm, K);
-            break;
-        case OP_BUILTIN:
-            A = vm_builtin(vm, K);
-            break;
-        case OP_LOAD:
-            A = load(vm, B, K);
-            break;
-        case OP_STORE:
-            store(vm, B, A, K, code->c);
-            break;
-        case OP_COPY:
-            copy(vm, B, A, K, code->c);
-            break;
-        case OP_COPY_STRING:
-            copy_string(vm, B, A, K, code->c);
-            break;
-        case OP_CHECK_INDEX:
-            if (A >= (uint64_t)K)
-                vm_fault(vm, FAULT_BAD_ADDRESS, B + A);
-            break;
-        case OP_ELEMENT_GET:
-            element = vm_find_element(vm, SCHEMA, &B);
-            A = element ? *element : 0;
-            break;
-        case OP_ELEMENT_SET:
-            set_element(vm, SCHEMA, &B, A);
-            break;
-        case OP_ELEMENT_FIND:
-            element = vm_find_element(vm, SCHEMA, &B);
-            A = element ? vm_address(vm, element) : 0;
-            break;
-        case OP_ELEMENT_CREATE:
-            element = vm_create_element(vm, SCHEMA, &B);
-            A = element ? vm_address(vm, element) : 0;
-            break;
-        case OP_ELEMENT_DELETE:
-            vm_delete_element(vm, SCHEMA, &B);
-            break;
-        case OP_AGGREGATE:
-            vm_aggregate(vm, SCHEMA, &B, A, C);
-            break;
-        case OP_CALL:
-            A = vm_call(vm, K, &A, code->b);
-            break;
-        case OP_RECORD:
-            vm_record_word(vm, K);
-            continue;
-        case OP_PUT:
-            vm_record_value(vm, A, code->b, K);
-            break;
-        case OP_SPLIT:
-            vm_commit(vm);
-            if (vm->exited)
-                return code;
-            continue;
-        default:
-            __builtin_unreachable();
-        }
-        if (vm->fault)
-            return code;
+        NEXT;
+    JUMP_IF_SET:
+        if (A)
+            code += K;
+        NEXT;
+    GET:
+        A = *VARIABLE;
+        NEXT;
+    SET:
+        *VARIABLE = A;
+        NEXT;
+    STEP:
+        A = *VARIABLE += (int8_t)code->c;
+        NEXT;
+    ADDRESS:
+        A = vm_address(vm, VARIABLE);
+        NEXT;
+    ARGUMENT:
+        A = vm_argument(vm, K);
+        NEXT_UNLESS_FAULT;
+    TIMESTAMP:
+        A = vm_timestamp(vm);
+        NEXT;
+    BUILTIN:
+        A = vm_builtin(vm, K);
+        NEXT_UNLESS_FAULT;
+    LOAD:
+        A = load(vm, B, K);
+        NEXT_UNLESS_FAULT;
+    STORE:
+        store(vm, B, A, K, code->c);
+        NEXT_UNLESS_FAULT;
+    COPY:
+        copy(vm, B, A, K, code->c);
+        NEXT_UNLESS_FAULT;
+    COPY_STRING:
+        copy_string(vm, B, A, K, code->c);
+        NEXT_UNLESS_FAULT;
+    CHECK_INDEX:
+        if (A >= (uint64_t)K)
+            vm_fault(vm, FAULT_BAD_ADDRESS, B + A);
+        NEXT_UNLESS_FAULT;
+    DENSE_GET:
+        if (FIRST_KEY >= SCRIPT_DENSE_KEYS)
+            goto ELEMENT_GET;
+        A = DENSE_ELEMENT;
+        NEXT;
+    DENSE_SET:
+        if (FIRST_KEY >= SCRIPT_DENSE_KEYS)
+            goto ELEMENT_SET;
+        DENSE_ELEMENT = A;
+        NEXT;
+    ELEMENT_GET:
+        element = vm_find_element(vm, SCHEMA, &B);
+        A = element ? *element : 0;
+        NEXT_UNLESS_FAULT;
+    ELEMENT_SET:
+        set_element(vm, SCHEMA, &B, A);
+        NEXT_UNLESS_FAULT;
+    ELEMENT_FIND:
+        element = vm_find_element(vm, SCHEMA, &B);
+        A = element ? vm_address(vm, element) : 0;
+        NEXT_UNLESS_FAULT;
+    ELEMENT_CREATE:
+        element = vm_create_element(vm, SCHEMA, &B);
+        A = element ? vm_address(vm, element) : 0;
+        NEXT_UNLESS_FAULT;
+    ELEMENT_DELETE:
+        vm_delete_element(vm, SCHEMA, &B);
+        NEXT_UNLESS_FAULT;
+    AGGREGATE:
+        vm_aggregate(vm, SCHEMA, &B, A, C);
+        NEXT_UNLESS_FAULT;
+    CALL:
+        A = vm_call(vm, K, &A, code->b);
+        NEXT_UNLESS_FAULT;
+    RECORD:
+        vm_record_word(vm, K);
+        NEXT;
+    PUT:
+        vm_record_value(vm, A, code->b, K);
+        NEXT_UNLESS_FAULT;
+    SPLIT:
+        vm_commit(vm);
+        if (vm->exited)
+            goto END;
+        NEXT;
+    END:
+        if (vm->record_words | vm->fault)
+            vm_end_clause(vm, code);
     }
 }

@@ -25,7 +25,7 @@
 #define SCRIPT_ADDRESS_TAG 0x4000000000000000u
 
 enum {
-    SCRIPT_PROGRAM_OFFSET = 16384,
+    SCRIPT_PROGRAM_OFFSET = 16384 + 256,
     SCRIPT_SITE_TABLE_SIZE = 256 << 20,
     SCRIPT_FUNCTION_LIMIT = 4 << 20,
     SCRIPT_THREAD_LIMIT = 16384,
@@ -126,8 +126,7 @@ struct script_program {
 };
 
 struct script_thread {
-    int32_t tid; /* 0 if the slot is free */
-    uint32_t workspace;
+    int32_t tid;     /* 0 if the slot is free */
     uint64_t serial; /* identifies the thread, since slots and thread ids are used again */
     uint64_t profiled_ns[SCRIPT_PROFILE_LIMIT];
     uint64_t variables[];
@@ -206,6 +205,13 @@ static inline struct script_workspace *script_workspace_at(const struct script_p
 {
     return (void *)((char *)observer_memory + program->workspaces +
                     index * program->workspace_size);
+}
+
+/* Whether a script's pointer is into the bytecode or the site table, which never change. */
+static inline bool script_is_constant(const struct script_program *program, uint64_t address)
+{
+    uint64_t start = SCRIPT_ADDRESS_TAG + SCRIPT_PROGRAM_OFFSET;
+    return address - start < program->functions - SCRIPT_PROGRAM_OFFSET;
 }
 
 /* The width of llquantize's buckets in the magnitude that ends at `end`. */

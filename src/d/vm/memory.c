@@ -183,12 +183,12 @@ size_t vm_encode(struct vm *vm, uint64_t *to, size_t room, uint64_t value, unsig
     struct text text = {NULL, 0};
     uint64_t length = size;
 
-    if (encoding == ENCODE_INTEGER) {
+    if (vm_is_own_encoding(vm, value, encoding)) {
         if (room)
             *to = value;
         return 1;
     }
-    if (encoding == ENCODE_STRING) {
+    if (encoding == ENCODE_STRING || encoding == ENCODE_STRING_OR_ADDRESS) {
         text = vm_text_up_to(vm, value, size - 1);
         length = text.length;
     } else if (encoding == ENCODE_COUNTED) {

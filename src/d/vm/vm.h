@@ -2,8 +2,8 @@
  * The virtual machine that runs a script's clauses.
  *
  *   events.c        turns an event of the agent into a firing, and finds it a workspace
- *   fire.c          runs the firing's clauses in order, and publishes what they record
- *   interpret.c     executes one clause's instructions
+ *   interpret.c     runs the firing's clauses in order
+ *   records.c       publishes what they record, and their faults
  *   the others      do the work of single instructions
  *
  * It is compiled twice. In the agent it runs the program's probes, under the agent's rules: it
@@ -20,6 +20,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "agent/observer.h"
 #include "d/vm/layout.h"
 #include "segment/hooks.h"
 
@@ -45,24 +46,39 @@ struct vm {
     struct script_thread *thread;
     struct script_workspace *workspace;
     const struct firing *firing;
-    const struct script_site *error_site; /* or NULL */
+    const uint8_t *sites; /* the site table; the command passes its own copy */
     bool in_command;
 
-    /* vm_fire() sets the rest. */
+    /* vm_fire() sets the rest. These last for the firing: */
     uint16_t epoch;
     uint16_t speculation;
     bool ends_speculation;
     bool exited;
-    uint8_t signal;     /* to raise once the firing is over, so that its records are not held up */
-    uint64_t ring_head; /* the command sees a firing's records all at once */
+    uint8_t signal;      /* to raise once the firing is over, so that its records are not held up */
+    uint64_t ring_words; /* written, but not visible until the firing is over */
+    uint64_t cpu_time;   /* 0 until it is read */
+    uint64_t next_token; /* where strtok() goes on */
+
+    /* These last for one clause: */
     uint32_t enabling;
     uint32_t fault;
     uint64_t fault_value;
     uint64_t record_words; /* past SCRIPT_RECORD_WORDS if the record is lost */
     uint64_t scratch_next;
-    uint64_t timestamp, cpu_time; /* 0 until read */
-    uint64_t next_token;          /* strtok's place */
+    uint64_t timestamp; /* 0 until it is read */
 };
+
+static inline const struct script_instruction *vm_code(const struct vm *vm)
+{
+    return (const void *)((const uint8_t *)vm->program + vm->program->code);
+}
+
+static inline uint64_t vm_timestamp(struct vm *vm)
+{
+    if (!vm->timestamp)
+        vm->timestamp = observer_timestamp();
+    return vm->timestamp;
+}
 
 static inline struct script_state *vm_state(const struct vm *vm)
 {
@@ -89,17 +105,34 @@ static inline void vm_drop(struct script_state *state, enum script_drop kind)
     __atomic_fetch_add(&state->drops[kind], 1, __ATOMIC_RELAXED);
 }
 
-/* fire.c */
-
-/* Runs the clauses of vm->firing. The caller has locked the workspace. If a signal is returned,
- * the caller raises it once it has unlocked the workspace. */
-int vm_fire(struct vm *vm);
+/* records.c */
 void vm_record_word(struct vm *vm, uint64_t word);
 void vm_record_value(struct vm *vm, uint64_t value, unsigned encoding, size_t size);
 void vm_commit(struct vm *vm);
+/* For a clause that recorded something or had a fault. It ended at the instruction `last`. */
+void vm_end_clause(struct vm *vm, const struct script_instruction *last);
+void vm_make_records_visible(struct vm *vm);
 
-/* interpret.c: returns the instruction at which the clause ended or faulted. */
-const struct script_instruction *vm_run(struct vm *vm, const struct script_instruction *code);
+/* interpret.c */
+void vm_run_clauses(struct vm *vm);
+
+/*
+ * Runs the clauses of vm->firing. The caller has locked the workspace. If a signal is returned, the
+ * caller raises it once it has unlocked the workspace.
+ */
+static inline int vm_fire(struct vm *vm)
+{
+    vm->epoch = vm->speculation = vm->signal = 0;
+    vm->ends_speculation = vm->exited = false;
+    vm->ring_words = vm->cpu_time = vm->next_token = vm->record_words = 0;
+    vm->fault = FAULT_NONE;
+    vm_run_clauses(vm);
+    if (vm->ring_words)
+        vm_make_records_visible(vm);
+    if (vm->exited)
+        __atomic_store_n(&vm_state(vm)->exited, 1, __ATOMIC_RELEASE);
+    return vm->signal;
+}
 
 /* memory.c. A function that returns NULL or false has set a fault. */
 
@@ -125,6 +158,13 @@ static inline struct text vm_text(struct vm *vm, uint64_t address)
 
 /* A new string in scratch memory, cut to the size of strings. */
 uint64_t vm_join(struct vm *vm, struct text first, struct text second);
+/* Whether a value that is encoded like this is the one word that its register holds. */
+static inline bool vm_is_own_encoding(const struct vm *vm, uint64_t value, unsigned encoding)
+{
+    return encoding == ENCODE_INTEGER ||
+           (encoding == ENCODE_STRING_OR_ADDRESS && script_is_constant(vm->program, value));
+}
+
 /* Returns the number of words that the value needs, and stores it if they are at most `room`. */
 size_t vm_encode(struct vm *vm, uint64_t *to, size_t room, uint64_t value, unsigned encoding,
                  size_t size);
