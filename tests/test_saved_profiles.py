@@ -55,7 +55,8 @@ def numbers_in(text):
 
 def test_text_shows_the_same_numbers(then):
     for command in (f"{view} --top 0 --format text" for view in VIEWS):
-        assert not numbers_in(then[command]) - numbers_in(now(command)), command
+        every_thread = " --idle" if command.startswith(("report", "callers", "tree")) else ""
+        assert not numbers_in(then[command]) - numbers_in(now(command + every_thread)), command
 
 
 def test_listings(then):

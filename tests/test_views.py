@@ -163,7 +163,10 @@ def test_sections():
 
 def test_dist():
     managed_profile()
-    assert text("dist").startswith("app, obj-new, String\n")
+    assert re.findall(r"^\S+, (\S+, \w+)", text("dist"), re.M) == [
+        "func, main", "func, parse", "func, eval", "func, nanosleep", "func, memset",
+        "obj-new, String"]
+    assert table("dist")[0]["name"] == "String"
     output = text("dist", "--function", "memset")
     assert "libc.so.6, func, memset (estimated)" in output
     assert "100 timed calls out of 7,000" in output

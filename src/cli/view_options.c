@@ -1,5 +1,6 @@
 #include "cli/view_options.h"
 
+#include "profile/scope.h"
 #include "views/selection.h"
 #include "views/suggest.h"
 #include "views/text/summary.h"
@@ -69,6 +70,21 @@ const GOptionEntry view_thread_entries[] = {
     {0},
 };
 
+const GOptionEntry view_module_entries[] = {
+    {"module", 0, 0, G_OPTION_ARG_STRING_ARRAY, &view_options.modules,
+     "Keep only the modules that match; the time of others goes to their callers; repeatable",
+     "GLOB"},
+    {"mine", 0, 0, G_OPTION_ARG_NONE, &view_options.mine,
+     "Keep only the program's own code, as against the system's and installed libraries", NULL},
+    {0},
+};
+
+const GOptionEntry view_idle_entries[] = {
+    {"idle", 0, 0, G_OPTION_ARG_NONE, &view_options.idle,
+     "Count the threads that only idle in text too, as CSV and JSON always do", NULL},
+    {0},
+};
+
 const GOptionEntry view_clock_entries[] = {
     {"clock", 0, 0, G_OPTION_ARG_CALLBACK, parse_clock,
      "Weigh by elapsed time (the default) or CPU time", "wall|cpu"},
@@ -107,21 +123,46 @@ bool view_options_check_output(const char *output, int argc, char **argv, GError
     return true;
 }
 
-int view_options_run(int argc, char **argv, void (*print)(const struct view *), GError **error)
+static bool is_any_kept(const struct profile *profile, const bool *functions, const bool *kept,
+                        GError **error)
+{
+    for (guint i = 0; i < profile->functions->len; i++)
+        if (functions[i] && kept[i])
+            return true;
+    g_set_error(error, SUGGEST_ERROR, 0, "the functions that match are all outside %s",
+                view_options.modules ? "the chosen modules" : "the program's own code");
+    return false;
+}
+
+int view_options_run(int argc, char **argv, void (*print)(const struct view *),
+                     enum view_idle_threads idle_threads, GError **error)
 {
     const struct view_options *options = &view_options;
-    g_autoptr(profile_t) profile = view_options_load(argc, argv, PROFILE_TIMES, error);
-    g_autofree bool *functions = NULL;
-    g_autofree bool *threads = NULL;
-    if (!profile)
+    g_autoptr(profile_t) whole = view_options_load(argc, argv, PROFILE_TIMES, error);
+    g_autofree bool *kept = NULL, *functions = NULL, *threads = NULL;
+    if (!whole)
         return argc > 1 ? COMMAND_MISUSED : COMMAND_FAILED;
+    if ((options->modules || options->mine) &&
+        !(kept = selection_of_modules(whole, options->modules, options->mine, error)))
+        return COMMAND_FAILED;
+    g_autoptr(profile_t) narrow = kept ? scope_narrow(whole, kept) : NULL;
+    const struct profile *profile = narrow ?: whole;
     if (options->functions &&
-        !(functions = selection_of_functions(profile, options->functions, error)))
+        (!(functions = selection_of_functions(profile, options->functions, error)) ||
+         (kept && !is_any_kept(whole, functions, kept, error))))
         return COMMAND_FAILED;
     if ((options->process || options->thread) &&
         !(threads = selection_of_threads(profile, options->process, options->thread, error)))
         return COMMAND_FAILED;
-    print(&(struct view){profile, stdout, options->format, options->top, options->by_cpu, threads,
-                         functions, argc ? argv[0] : NULL});
+
+    struct view view = {profile,         stdout,  options->format, options->top,
+                        options->by_cpu, threads, functions,       .path = argc ? argv[0] : NULL};
+    /* Whoever names a function or a thread wants to see it, idle or not. */
+    bool sets_aside = idle_threads == VIEW_SETS_IDLE_ASIDE && options->format == TABLE_TEXT &&
+                      !options->idle && !functions && !threads;
+    g_autoptr(idle_t) idle = sets_aside ? idle_find(whole) : NULL;
+    if (idle)
+        view_set_idle_aside(&view, idle);
+    print(&view);
     return 0;
 }

@@ -12,6 +12,8 @@ struct view_options {
     bool by_cpu;
     char **functions; /* globs for views/selection.h, or NULL */
     char *process, *thread;
+    char **modules; /* globs, or NULL */
+    gboolean mine, idle;
 };
 
 extern struct view_options view_options;
@@ -21,6 +23,8 @@ extern const GOptionEntry view_top_entries[];      /* --top */
 extern const GOptionEntry view_function_entries[]; /* --function */
 extern const GOptionEntry view_thread_entries[];   /* --process and --thread */
 extern const GOptionEntry view_clock_entries[];    /* --clock */
+extern const GOptionEntry view_module_entries[];   /* --module and --mine */
+extern const GOptionEntry view_idle_entries[];     /* --idle */
 
 /* Parses the value of an option that takes a count. */
 gboolean view_options_parse_count(const char *option, const char *value, int *count,
@@ -32,5 +36,12 @@ struct profile *view_options_load(int argc, char **argv, enum profile_part parts
 /* Refuses an output that is one of the profiles in `argv`, or the default one if there is none. */
 bool view_options_check_output(const char *output, int argc, char **argv, GError **error);
 
+/* Whether a view's text leaves out the threads that only idle, unless the options ask for them. */
+enum view_idle_threads {
+    VIEW_KEEPS_IDLE,
+    VIEW_SETS_IDLE_ASIDE
+};
+
 /* Loads the profile, applies the options, and calls `print`. Returns the exit status. */
-int view_options_run(int argc, char **argv, void (*print)(const struct view *), GError **error);
+int view_options_run(int argc, char **argv, void (*print)(const struct view *),
+                     enum view_idle_threads idle_threads, GError **error);

@@ -133,7 +133,7 @@ static int least_active_first(const void *a, const void *b)
     const struct activity *first = a, *second = b;
     if (first->active_ns != second->active_ns)
         return first->active_ns < second->active_ns ? -1 : 1;
-    return first->thread > second->thread ? -1 : 1;
+    return (first->wall_ns > second->wall_ns) - (first->wall_ns < second->wall_ns);
 }
 
 struct idle *idle_find(const struct profile *profile)

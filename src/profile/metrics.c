@@ -30,6 +30,7 @@ struct metrics_row metrics_blank_row(const struct profile *profile, uint32_t fun
     row.run = row.pid = row.tid = row.line = PROFILE_UNKNOWN;
     row.calls = row.partial_calls = row.timed_calls = row.instructions = PROFILE_UNKNOWN;
     row.mean_ns = row.min_ns = row.p50_ns = row.p90_ns = row.p99_ns = row.max_ns = PROFILE_UNKNOWN;
+    row.run_min_ns = row.run_mean_ns = row.run_max_ns = row.slowest_run = PROFILE_UNKNOWN;
     if (function == PROFILE_NONE)
         return row;
 
@@ -61,6 +62,11 @@ static struct metrics_row module_row(const struct profile *profile, uint32_t mod
     return row;
 }
 
+static bool groups_runs(enum metrics_group group)
+{
+    return group == METRICS_BY_RUN || group == METRICS_BY_RUN_AND_FUNCTION;
+}
+
 /* A row that stands for, or lies within, the run, the process or the thread of a context. */
 static struct metrics_row origin_row(const struct builder *builder, uint32_t thread_index,
                                      uint32_t function)
@@ -72,7 +78,7 @@ static struct metrics_row origin_row(const struct builder *builder, uint32_t thr
     struct metrics_row row = metrics_blank_row(profile, function);
     row.run = process->run;
     row.host = run->host;
-    row.pid = builder->group == METRICS_BY_RUN ? PROFILE_UNKNOWN : process->pid;
+    row.pid = groups_runs(builder->group) ? PROFILE_UNKNOWN : process->pid;
     if (builder->group == METRICS_BY_RUN) {
         row.type = "run";
         row.name = run->command;
@@ -99,17 +105,17 @@ static uint32_t origin_of(const struct builder *builder, uint32_t thread)
         return PROFILE_NONE;
     if (builder->group == METRICS_BY_THREAD)
         return thread;
-    uint32_t process = profile_thread_at(builder->profile, thread)->process;
-    return builder->group == METRICS_BY_RUN ? profile_process_at(builder->profile, process)->run
-                                            : process;
+    return groups_runs(builder->group) ? profile_run_of_thread(builder->profile, thread)
+                                       : profile_thread_at(builder->profile, thread)->process;
 }
 
 static uint32_t code_of(const struct builder *builder, uint32_t function)
 {
     if (builder->group == METRICS_BY_MODULE)
         return profile_function_at(builder->profile, function)->module;
-    bool by_function =
-        builder->group == METRICS_BY_FUNCTION || builder->group == METRICS_BY_PROCESS_AND_FUNCTION;
+    bool by_function = builder->group == METRICS_BY_FUNCTION ||
+                       builder->group == METRICS_BY_RUN_AND_FUNCTION ||
+                       builder->group == METRICS_BY_PROCESS_AND_FUNCTION;
     return by_function ? function : PROFILE_NONE;
 }
 

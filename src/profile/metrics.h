@@ -20,6 +20,7 @@ enum metrics_group {
     METRICS_BY_THREAD,
     METRICS_BY_PROCESS,
     METRICS_BY_RUN,
+    METRICS_BY_RUN_AND_FUNCTION,
     METRICS_BY_PROCESS_AND_FUNCTION,
 };
 
@@ -39,6 +40,8 @@ struct metrics_row {
     int64_t instructions;
     const char *source;
     int64_t line;
+    /* Inclusive wall time in single runs of a merged profile. Only spreads_fill_rows sets these. */
+    int64_t run_min_ns, run_mean_ns, run_max_ns, slowest_run;
 };
 
 typedef struct metrics {

@@ -48,6 +48,14 @@ const struct column columns[COLUMNS] = {
     [COLUMN_HOST] = {"host", "HOST", COLUMN_TEXT, AT(host), "The machine that it ran on"},
     [COLUMN_PID] = {"pid", "PID", COLUMN_ID, AT(pid), "The process id"},
     [COLUMN_TID] = {"tid", "TID", COLUMN_ID, AT(tid), "The thread id"},
+    [COLUMN_RUN_MIN] = {"run_min_ns", "RUN MIN", COLUMN_TIME, AT(run_min_ns),
+                        "In a merged profile, the least inclusive wall time in one run"},
+    [COLUMN_RUN_MEAN] = {"run_mean_ns", "RUN MEAN", COLUMN_TIME, AT(run_mean_ns),
+                         "In a merged profile, the mean inclusive wall time in one run"},
+    [COLUMN_RUN_MAX] = {"run_max_ns", "RUN MAX", COLUMN_TIME, AT(run_max_ns),
+                        "In a merged profile, the greatest inclusive wall time in one run"},
+    [COLUMN_SLOWEST_RUN] = {"slowest_run", "IN RUN", COLUMN_ID, AT(slowest_run),
+                            "The run that had that greatest time"},
 };
 // clang-format on
 

@@ -7,7 +7,7 @@
 
 enum column_kind {
     COLUMN_TEXT,    /* const char *, NULL if unknown */
-    COLUMN_PATH,    /* the same; a text table shows its last part */
+    COLUMN_PATH,    /* the same; a text table shows only its end */
     COLUMN_TIMING,  /* bool: "estimated" or "measured" */
     COLUMN_ID,      /* int64_t, negative if unknown */
     COLUMN_COUNT,   /* the same, with thousands separators in text */
@@ -48,6 +48,10 @@ enum column_id {
     COLUMN_HOST,
     COLUMN_PID,
     COLUMN_TID,
+    COLUMN_RUN_MIN,
+    COLUMN_RUN_MEAN,
+    COLUMN_RUN_MAX,
+    COLUMN_SLOWEST_RUN,
     COLUMNS
 };
 

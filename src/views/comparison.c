@@ -98,7 +98,8 @@ static void match(struct side *before, struct side *after, enum strictness stric
 bool comparison_covers(enum column_id id)
 {
     bool is_measure = columns[id].kind == COLUMN_COUNT || columns[id].kind == COLUMN_TIME;
-    return is_measure && id != COLUMN_TIMED_CALLS && id != COLUMN_PARTIAL_CALLS;
+    return is_measure && id != COLUMN_TIMED_CALLS && id != COLUMN_PARTIAL_CALLS &&
+           (id < COLUMN_RUN_MIN || id > COLUMN_RUN_MAX);
 }
 
 static struct change find_change(int64_t before, int64_t after)
@@ -156,23 +157,22 @@ static void add_rows(GArray *rows, const struct side *before, const struct side 
     }
 }
 
-static bool row_matches(const struct comparison_row *row, const char *glob)
-{
-    return selection_matches(glob, row->after.name) || selection_matches(glob, row->before.name);
-}
-
 static bool keep_matching(struct comparison *comparison, char *const *globs, GError **error)
 {
     g_autofree bool *wanted = g_new0(bool, comparison->rows->len);
+    g_autofree bool *old = g_new0(bool, comparison->before->functions->len + 1);
+    g_autofree bool *new = g_new0(bool, comparison->after->functions->len + 1);
     for (; *globs; globs++) {
-        bool found = false;
-        for (guint i = 0; i < comparison->rows->len; i++)
-            if (row_matches(comparison_row_at(comparison, i), *globs))
-                found = wanted[i] = true;
-        if (!found) {
+        if (!(selection_mark_functions(comparison->before, *globs, old) |
+              selection_mark_functions(comparison->after, *globs, new))) {
             selection_fail(comparison->after, *globs, error);
             return false;
         }
+    }
+    for (guint i = 0; i < comparison->rows->len; i++) {
+        const struct comparison_row *row = comparison_row_at(comparison, i);
+        wanted[i] = g_str_equal(row->status, "removed") ? old[row->before.function]
+                                                        : new[row->after.function];
     }
     guint kept = 0;
     for (guint i = 0; i < comparison->rows->len; i++)

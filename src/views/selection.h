@@ -1,18 +1,30 @@
-/* Chooses functions and threads by pattern. The caller frees each result. */
+/* Chooses functions, modules and threads by pattern. The caller frees each array of flags. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Whether a glob matches a function's name, with or without its parameter list. */
-bool selection_matches(const char *glob, const char *name);
-/* Says that a glob matches nothing, and suggests a name. */
-void selection_fail(const struct profile *profile, const char *glob, GError **error);
-
-/* For each function, whether one of the globs matches it. A glob that matches nothing is an error.
+/*
+ * Marks the functions that a pattern names, and returns whether there are any. A pattern is a glob
+ * on the name, with or without its parameters, or the name as any view shows it. If that finds
+ * nothing, it may also be the name without its outer scopes.
  */
-bool *selection_of_functions(const struct profile *profile, char *const *globs, GError **error);
+bool selection_mark_functions(const struct profile *profile, const char *pattern, bool *marks);
+/* Says that a pattern matches no function, and suggests a name. */
+void selection_fail(const struct profile *profile, const char *pattern, GError **error);
+/* Prints such an error as a warning, for a pattern that others make up for. */
+void selection_warn(const GError *error);
 
-/* For each thread, whether it and its process match an id or a glob on the name. NULL matches all.
+/* For each function, whether a pattern names it. It is an error if none names any. */
+bool *selection_of_functions(const struct profile *profile, char *const *patterns, GError **error);
+
+/*
+ * For each function, whether it is in a module that one of the globs matches, or with `mine`
+ * whether it is the program's own. `globs` may be NULL. It is an error if no function is chosen.
+ */
+bool *selection_of_modules(const struct profile *profile, char *const *globs, bool mine,
+                           GError **error);
+
+/* For each thread, whether it and its process match an id or a glob on the name, or NULL for any.
  */
 bool *selection_of_threads(const struct profile *profile, const char *process, const char *thread,
                            GError **error);

@@ -1,5 +1,6 @@
 #include "views/table.h"
 
+#include "views/names.h"
 #include "views/units.h"
 
 #include <inttypes.h>
@@ -9,7 +10,8 @@
 
 enum {
     GAP = 2,
-    ROOMY_WIDTH = 30,   /* optional columns go before an elastic one is cut below this */
+    AMPLE_WIDTH = 48,   /* spare columns go before an elastic one is cut below this */
+    ROOMY_WIDTH = 30,   /* and optional ones before it is cut below this */
     CRAMPED_WIDTH = 12, /* and none is cut below this */
     WIDEST_PADDING = 60 /* with no limit on width, one long name does not push out every row */
 };
@@ -24,9 +26,11 @@ struct table_column {
 struct table {
     struct terminal terminal;
     enum table_format format;
-    GArray *columns;  /* struct table_column */
-    GPtrArray *cells; /* of text, row by row */
-    GArray *styles;   /* of text, one for each row */
+    GArray *columns;         /* struct table_column */
+    GPtrArray *cells;        /* of text, row by row */
+    GArray *styles;          /* of text, one for each row */
+    GHashTable *path_labels; /* or NULL */
+    int widest_name;         /* or 0 */
     size_t row_count;
     bool has_estimates;
 };
@@ -42,6 +46,16 @@ struct table *table_new(FILE *out, enum table_format format)
     table->cells = g_ptr_array_new_with_free_func(g_free);
     table->styles = g_array_new(FALSE, FALSE, sizeof(enum terminal_style));
     return table;
+}
+
+void table_label_paths(struct table *table, GHashTable *labels)
+{
+    table->path_labels = labels;
+}
+
+void table_limit_names(struct table *table, int width)
+{
+    table->widest_name = width;
 }
 
 void table_add_column(struct table *table, const struct column *column, enum table_flags flags)
@@ -162,11 +176,30 @@ char *table_format_cell(const struct column *column, enum table_flags flags, con
     return g_strconcat(is_marked(flags, row) ? "~" : "", sign, size.text, NULL);
 }
 
+static bool is_function_column(const struct table_column *column)
+{
+    return (column->flags & TABLE_FUNCTION) == TABLE_FUNCTION;
+}
+
+static char *make_cell(const struct table *table, const struct table_column *column,
+                       const void *row)
+{
+    const char *path =
+        column->column.kind == COLUMN_PATH ? column_text(&column->column, row) : NULL;
+    const char *label =
+        path && table->path_labels ? g_hash_table_lookup(table->path_labels, path) : NULL;
+    g_autofree char *cell =
+        label ? terminal_escape(label) : table_format_cell(&column->column, column->flags, row);
+    return is_function_column(column) && table->widest_name && !table->terminal.width
+               ? names_shorten(cell, table->widest_name)
+               : g_steal_pointer(&cell);
+}
+
 static void hold_text_row(struct table *table, const void *row, enum terminal_style style)
 {
     for (guint i = 0; i < table->columns->len; i++) {
         struct table_column *column = column_at(table, i);
-        char *cell = table_format_cell(&column->column, column->flags, row);
+        char *cell = make_cell(table, column, row);
         table->has_estimates |= is_marked(column->flags, row);
         int width = terminal_width_of(cell);
         column->width = MAX(column->width, width);
@@ -199,18 +232,18 @@ static int measure(const struct table *table, int elastic_limit)
     return width;
 }
 
-static void hide_until_it_fits(struct table *table, enum table_flags kind)
+static void hide_until_it_fits(struct table *table, enum table_flags kind, int elastic_width)
 {
     int room = table->terminal.width;
-    for (guint i = table->columns->len; room && i-- > 0 && measure(table, ROOMY_WIDTH) > room;)
+    for (guint i = table->columns->len; room && i-- > 0 && measure(table, elastic_width) > room;)
         column_at(table, i)->hidden |= (column_at(table, i)->flags & kind) != 0;
 }
 
 static void fit_columns(struct table *table)
 {
     int room = table->terminal.width, limit = room ? room : WIDEST_PADDING;
-    hide_until_it_fits(table, TABLE_SPARE);
-    hide_until_it_fits(table, TABLE_OPTIONAL);
+    hide_until_it_fits(table, TABLE_SPARE, AMPLE_WIDTH);
+    hide_until_it_fits(table, TABLE_OPTIONAL, ROOMY_WIDTH);
     while (room && limit > CRAMPED_WIDTH && measure(table, limit) > room)
         limit--;
     for (guint i = 0; i < table->columns->len; i++)
@@ -225,7 +258,10 @@ static char *fit_cell(const struct table *table, const struct table_column *colu
         return g_strdup(cell);
     const char *dash = column->flags & TABLE_BRANCHED ? strchr(cell, '-') : NULL;
     int kept = dash && dash - cell < column->width - CRAMPED_WIDTH ? (int)(dash + 1 - cell) : 0;
-    g_autofree char *rest = terminal_fit(cell + kept, column->width - kept);
+    if (is_function_column(column) && !dash) /* A name may be indented, or marked with a star. */
+        kept = g_str_has_prefix(cell, "  ") || g_str_has_prefix(cell, "* ") ? 2 : 0;
+    g_autofree char *rest = (is_function_column(column) ? names_shorten : terminal_fit)(
+        cell + kept, column->width - kept);
     return g_strdup_printf("%.*s%s", kept, cell, rest);
 }
 
@@ -273,5 +309,6 @@ void table_finish(struct table *table)
     g_array_unref(table->columns);
     g_ptr_array_unref(table->cells);
     g_array_unref(table->styles);
+    g_clear_pointer(&table->path_labels, g_hash_table_unref);
     g_free(table);
 }

@@ -22,6 +22,7 @@ enum table_flags {
     TABLE_ESTIMABLE = 8, /* marked ~ if the row, which begins with a metrics_row, is estimated */
     TABLE_SIGNED = 16,   /* a change, up or down, or TABLE_UNKNOWN_CHANGE */
     TABLE_BRANCHED = 32, /* its text up to the first '-' draws a tree, and is not shortened */
+    TABLE_FUNCTION = 64 | TABLE_ELASTIC, /* a function's name, shortened as names.h says */
 };
 
 #define TABLE_UNKNOWN_CHANGE INT64_MIN
@@ -29,6 +30,11 @@ enum table_flags {
 struct table;
 
 struct table *table_new(FILE *out, enum table_format format);
+/* Paths are shown as this table of labels.h has them, and else by their last part. Takes it over.
+ */
+void table_label_paths(struct table *table, GHashTable *labels);
+/* Shortens functions' names to this width even where there is no terminal to fit. */
+void table_limit_names(struct table *table, int width);
 /* All columns come before any row. The column is copied. */
 void table_add_column(struct table *table, const struct column *column, enum table_flags flags);
 /* The row is read at once, and not kept. */

@@ -1,6 +1,36 @@
 #include "views/view.h"
 
+#include "views/labels.h"
 #include "views/units.h"
+
+struct table *view_table(const struct view *view)
+{
+    struct table *table = table_new(view->out, view->format);
+    if (view->format == TABLE_TEXT)
+        table_label_paths(table, labels_of_modules(view->profile));
+    table_limit_names(table, view->widest_name);
+    return table;
+}
+
+void view_set_idle_aside(struct view *view, const struct idle *idle)
+{
+    if (idle->count) {
+        view->idle = idle;
+        view->threads = idle->busy;
+    }
+}
+
+void view_print_idle(const struct view *view)
+{
+    if (!view->idle)
+        return;
+    struct terminal terminal = terminal_of(view->out);
+    g_autofree char *line =
+        g_strdup_printf("%s in %s idle thread%s is set aside; views show it with --idle",
+                        units_time(view->idle->wall_ns).text, units_count(view->idle->count).text,
+                        units_plural(view->idle->count));
+    terminal_wrap(&terminal, TERMINAL_DIM, 0, line);
+}
 
 guint view_limit(const struct view *view, guint usual)
 {

@@ -1,6 +1,7 @@
 /* The tables that are drawn from one profile, and what they have in common. */
 #pragma once
 
+#include "profile/idle.h"
 #include "views/table.h"
 
 enum {
@@ -12,11 +13,13 @@ struct view {
     const struct profile *profile;
     FILE *out;
     enum table_format format;
-    int top;               /* a number of rows, or one of VIEW_TOP_* */
-    bool by_cpu;           /* order and weigh by CPU time, and not by wall time */
-    const bool *threads;   /* for each thread, whether it counts; NULL for all */
-    const bool *functions; /* for each function, whether it was asked for; NULL if none was */
-    const char *path;      /* of the profile, for hints; may be NULL */
+    int top;                 /* a number of rows, or one of VIEW_TOP_* */
+    bool by_cpu;             /* order and weigh by CPU time, and not by wall time */
+    const bool *threads;     /* for each thread, whether it counts; NULL for all */
+    const bool *functions;   /* for each function, whether it was asked for; NULL if none was */
+    const char *path;        /* of the profile, for hints; may be NULL */
+    const struct idle *idle; /* the threads that `threads` leaves out for idling, or NULL */
+    int widest_name;         /* where there is no terminal to fit; 0 for no limit */
 };
 
 struct report_options {
@@ -35,6 +38,13 @@ void view_callers(const struct view *view);
 /* A depth of 0 is no limit. */
 void view_tree(const struct view *view, int depth);
 void view_startup(const struct view *view);
+
+/* A table in the view's format. Its text tells the profile's modules apart. */
+struct table *view_table(const struct view *view);
+/* Leaves out the threads that only idle, if there are any. `idle` must outlast the view. */
+void view_set_idle_aside(struct view *view, const struct idle *idle);
+/* Says how much time that left out, if it left any. */
+void view_print_idle(const struct view *view);
 
 /* How many rows to show, where text shows `usual` unless --top is given. */
 guint view_limit(const struct view *view, guint usual);

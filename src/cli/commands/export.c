@@ -80,7 +80,7 @@ static int run(int argc, char **argv, GError **error)
     if (!file)
         return COMMAND_FAILED;
     out = file->stream;
-    int status = view_options_run(argc, argv, print, error);
+    int status = view_options_run(argc, argv, print, VIEW_KEEPS_IDLE, error);
     return status == 0 && !output_file_commit(file, error) ? COMMAND_FAILED : status;
 }
 
@@ -98,7 +98,7 @@ const struct command command_export = {
             "calltime export --format pprof --label service=api -o api.pb.gz",
             "calltime export --format callgrind -o callgrind.out",
             "calltime export --format folded --clock cpu | flamegraph.pl > cpu.svg", NULL},
-    .options =
-        (const GOptionEntry *const[]){entries, view_clock_entries, view_thread_entries, NULL},
+    .options = (const GOptionEntry *const[]){entries, view_clock_entries, view_module_entries,
+                                             view_thread_entries, NULL},
     .run = run,
 };

@@ -15,8 +15,7 @@ static const GOptionEntry entries[] = {
      "LIST"},
     {"sections", 0, 0, G_OPTION_ARG_NONE, &sections,
      "Print four lists by process: counts, the time of events that are not functions, exclusive "
-     "time "
-     "and inclusive time",
+     "time and inclusive time",
      NULL},
     {"unmeasured", 0, 0, G_OPTION_ARG_NONE, &unmeasured,
      "List the functions that could not be measured, with the reasons", NULL},
@@ -74,10 +73,12 @@ static int run(int argc, char **argv, GError **error)
 {
     if (!parse_group(error) || !parse_columns(error) || !check_combination(error))
         return COMMAND_MISUSED;
+    bool lists_code = options.group == METRICS_BY_FUNCTION || options.group == METRICS_BY_MODULE;
     return view_options_run(argc, argv,
                             sections     ? view_sections
                             : unmeasured ? view_unmeasured
                                          : print_report,
+                            lists_code && !unmeasured ? VIEW_SETS_IDLE_ASIDE : VIEW_KEEPS_IDLE,
                             error);
 }
 
@@ -91,10 +92,11 @@ const struct command command_report = {
                    "time marked ~ is estimated from samples; counts are always exact.",
     .examples =
         (const char *const[]){"calltime report", "calltime report --sort calls --top 10",
-                              "calltime report --by thread",
+                              "calltime report --mine", "calltime report --by thread",
                               "calltime report --columns calls,p99,name --function 'parse*'",
                               "calltime report run.db --format json", NULL},
     .options = (const GOptionEntry *const[]){entries, view_top_entries, view_function_entries,
-                                             view_thread_entries, view_format_entries, NULL},
+                                             view_module_entries, view_thread_entries,
+                                             view_idle_entries, view_format_entries, NULL},
     .run = run,
 };

@@ -2,7 +2,7 @@
 
 static int run(int argc, char **argv, GError **error)
 {
-    return view_options_run(argc, argv, view_startup, error);
+    return view_options_run(argc, argv, view_startup, VIEW_KEEPS_IDLE, error);
 }
 
 const struct command command_startup = {
@@ -16,7 +16,7 @@ const struct command command_startup = {
         "constructor loads is counted in its own row only, so the rows add up to <Total>.",
     .examples = (const char *const[]){"calltime -- gdb --version && calltime startup",
                                       "calltime startup --top 0", NULL},
-    .options = (const GOptionEntry *const[]){view_top_entries, view_thread_entries,
-                                             view_format_entries, NULL},
+    .options = (const GOptionEntry *const[]){view_top_entries, view_module_entries,
+                                             view_thread_entries, view_format_entries, NULL},
     .run = run,
 };

@@ -20,7 +20,7 @@ static void print_tree(const struct view *view)
 
 static int run(int argc, char **argv, GError **error)
 {
-    return view_options_run(argc, argv, print_tree, error);
+    return view_options_run(argc, argv, print_tree, VIEW_SETS_IDLE_ASIDE, error);
 }
 
 const struct command command_tree = {
@@ -34,8 +34,9 @@ const struct command command_tree = {
         "that function, wherever it was called from.",
     .examples = (const char *const[]){"calltime tree", "calltime tree --function main --depth 3",
                                       "calltime tree --clock cpu --thread 'worker*'", NULL},
-    .options = (const GOptionEntry *const[]){view_function_entries, entries, view_top_entries,
-                                             view_clock_entries, view_thread_entries,
-                                             view_format_entries, NULL},
+    .options =
+        (const GOptionEntry *const[]){view_function_entries, entries, view_top_entries,
+                                      view_clock_entries, view_module_entries, view_thread_entries,
+                                      view_idle_entries, view_format_entries, NULL},
     .run = run,
 };

@@ -6,7 +6,8 @@
 
 enum {
     USUAL_FUNCTIONS = 5,
-    USUAL_MATCHES = 20
+    USUAL_MATCHES = 20,
+    USUAL_NEIGHBOURS = 10
 };
 
 struct callers_row {
@@ -41,7 +42,7 @@ struct graph {
 
 static struct table *start_text(const struct view *view)
 {
-    struct table *table = table_new(view->out, TABLE_TEXT);
+    struct table *table = view_table(view);
     table_add_column(table, &columns[COLUMN_CALLS], TABLE_FIXED);
     table_add_column(table, view->by_cpu ? &attributed_cpu : &attributed_wall, TABLE_ESTIMABLE);
     table_add_column(table, &share, TABLE_FIXED);
@@ -50,13 +51,13 @@ static struct table *start_text(const struct view *view)
     table_add_column(table, view->by_cpu ? &attributed_wall : &attributed_cpu,
                      TABLE_ESTIMABLE | TABLE_SPARE);
     table_add_column(table, &columns[COLUMN_MODULE], TABLE_ELASTIC | TABLE_OPTIONAL);
-    table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC);
+    table_add_column(table, &columns[COLUMN_NAME], TABLE_FUNCTION);
     return table;
 }
 
 static struct table *start_data(const struct view *view)
 {
-    struct table *table = table_new(view->out, view->format);
+    struct table *table = view_table(view);
     for (size_t i = 0; i < G_N_ELEMENTS(subject_columns); i++)
         table_add_column(table, &subject_columns[i], TABLE_FIXED);
     for (int id = COLUMN_TYPE; id <= COLUMN_CALLS; id++)
@@ -99,42 +100,77 @@ static void add_row(struct table *table, const struct graph *graph,
     table_add_row(table, &row, is_subject ? TERMINAL_CYAN : TERMINAL_PLAIN);
 }
 
-static int compare_callers(const void *a, const void *b, void *view)
+static const struct metrics_time *time_of_edge(const struct call_edge *edge, bool of_callers)
 {
-    int64_t first = view_weigh(view, &((const struct call_edge *)a)->of_callee);
-    int64_t second = view_weigh(view, &((const struct call_edge *)b)->of_callee);
+    return of_callers ? &edge->of_callee : &edge->of_caller;
+}
+
+struct order {
+    const struct view *view;
+    bool of_callers;
+};
+
+static int lightest_first(const void *a, const void *b, void *data)
+{
+    const struct order *order = data;
+    int64_t first = view_weigh(order->view, time_of_edge(a, order->of_callers));
+    int64_t second = view_weigh(order->view, time_of_edge(b, order->of_callers));
     return (first > second) - (first < second);
 }
 
-static int compare_callees(const void *a, const void *b, void *view)
+static int heaviest_first(const void *a, const void *b, void *order)
 {
-    int64_t first = view_weigh(view, &((const struct call_edge *)a)->of_caller);
-    int64_t second = view_weigh(view, &((const struct call_edge *)b)->of_caller);
-    return (first < second) - (first > second);
+    return lightest_first(b, a, order);
+}
+
+/* In text the neighbours past the limit share a line, so that the lines still add up. */
+static void add_rest(struct table *table, const struct graph *graph,
+                     const struct metrics_row *subject, struct callers_row rest, guint count)
+{
+    g_autofree char *name = g_strdup_printf("<%s more>", units_count(count).text);
+    rest.metrics.name = name;
+    rest.metrics.inclusive.wall_ns = rest.metrics.inclusive.cpu_ns = PROFILE_UNKNOWN;
+    if (count && graph->view->format == TABLE_TEXT)
+        add_row(table, graph, subject, rest);
 }
 
 /* The heaviest caller and the heaviest callee are next to the function. */
+static void add_neighbours(struct table *table, struct graph *graph,
+                           const struct metrics_row *subject, bool of_callers)
+{
+    GSList **edges = &(of_callers ? graph->callers : graph->callees)[subject->function];
+    *edges = g_slist_sort_with_data(*edges, of_callers ? lightest_first : heaviest_first,
+                                    &(struct order){graph->view, of_callers});
+    guint count = g_slist_length(*edges), place = 0;
+    guint omitted = count - MIN(count, view_limit(graph->view, USUAL_NEIGHBOURS));
+    const char *role = of_callers ? "caller" : "callee";
+    struct callers_row rest =
+        make_row(graph, role, PROFILE_NONE, PROFILE_UNKNOWN, &(struct metrics_time){0});
+    for (const GSList *item = *edges; item; item = item->next, place++) {
+        const struct call_edge *edge = item->data;
+        if (of_callers ? place < omitted : place >= count - omitted) {
+            rest.metrics.calls = metrics_add_known(rest.metrics.calls, edge->calls);
+            metrics_time_add(&rest.attributed, time_of_edge(edge, of_callers));
+            continue;
+        }
+        if (of_callers && place == omitted)
+            add_rest(table, graph, subject, rest, omitted);
+        struct callers_row row = make_row(graph, role, of_callers ? edge->caller : edge->callee,
+                                          edge->calls, time_of_edge(edge, of_callers));
+        row.metrics.estimated |= of_callers && subject->estimated;
+        add_row(table, graph, subject, row);
+    }
+    if (!of_callers)
+        add_rest(table, graph, subject, rest, omitted);
+}
+
 static void add_function(struct table *table, struct graph *graph,
                          const struct metrics_row *subject)
 {
-    GSList **callers = &graph->callers[subject->function],
-           **callees = &graph->callees[subject->function];
-    *callers = g_slist_sort_with_data(*callers, compare_callers, (void *)graph->view);
-    *callees = g_slist_sort_with_data(*callees, compare_callees, (void *)graph->view);
-    for (const GSList *item = *callers; item; item = item->next) {
-        const struct call_edge *edge = item->data;
-        struct callers_row row =
-            make_row(graph, "caller", edge->caller, edge->calls, &edge->of_callee);
-        row.metrics.estimated |= subject->estimated;
-        add_row(table, graph, subject, row);
-    }
+    add_neighbours(table, graph, subject, true);
     add_row(table, graph, subject,
             make_row(graph, "self", subject->function, subject->calls, &subject->exclusive));
-    for (const GSList *item = *callees; item; item = item->next) {
-        const struct call_edge *edge = item->data;
-        add_row(table, graph, subject,
-                make_row(graph, "callee", edge->callee, edge->calls, &edge->of_caller));
-    }
+    add_neighbours(table, graph, subject, false);
 }
 
 static void print_functions(struct graph *graph, const struct metrics *metrics)
@@ -156,6 +192,7 @@ static void print_functions(struct graph *graph, const struct metrics *metrics)
     }
     table_finish(table);
     view_print_omitted(view, rows->len - shown, "function");
+    view_print_idle(view);
 }
 
 void view_callers(const struct view *view)

@@ -39,7 +39,7 @@ static void lay_out_text(struct table *table, const struct comparison *compariso
         if (others[i] != sort)
             add_aspect(table, others[i], COMPARISON_PERCENT, NULL, TABLE_SPARE);
     table_add_column(table, &columns[COLUMN_MODULE], TABLE_ELASTIC | TABLE_OPTIONAL);
-    table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC);
+    table_add_column(table, &columns[COLUMN_NAME], TABLE_FUNCTION);
 }
 
 static void lay_out_data(struct table *table)

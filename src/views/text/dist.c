@@ -1,10 +1,13 @@
 /* Latency histograms by power of two, drawn as DTrace's quantize() draws them. */
+#include "profile/ownership.h"
 #include "views/labels.h"
+#include "views/names.h"
 #include "views/units.h"
 #include "views/view.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     USUAL_FUNCTIONS = 10,
@@ -15,6 +18,9 @@ enum {
     NARROW_VALUE_WIDTH = 12,
     NARROWEST_BAR = 16,
 };
+
+/* An own function is not put first if it took less than this share of the time of the slowest. */
+#define TRIFLING 0.001
 
 struct dist_row {
     struct metrics_row metrics;
@@ -71,7 +77,7 @@ static void print_data(const struct view *view, const GArray *rows)
 {
     static const enum column_id shared[] = {COLUMN_TYPE,  COLUMN_MODULE,      COLUMN_NAME,
                                             COLUMN_CALLS, COLUMN_TIMED_CALLS, COLUMN_ESTIMATED};
-    struct table *table = table_new(view->out, view->format);
+    struct table *table = view_table(view);
     for (size_t i = 0; i < G_N_ELEMENTS(shared); i++)
         table_add_column(table, &columns[shared[i]], TABLE_FIXED);
     for (size_t i = 0; i < G_N_ELEMENTS(bucket_columns); i++)
@@ -130,32 +136,38 @@ static void draw_histogram(const struct terminal *terminal, const char *kind, in
     fputc('\n', terminal->out);
 }
 
+static void print_title(const struct terminal *terminal, const char *start, const char *name,
+                        const char *end)
+{
+    int width = terminal->width ?: INT_MAX;
+    g_autofree char *escaped_start = terminal_escape(start), *escaped_name = terminal_escape(name);
+    int room = width - terminal_width_of(escaped_start) - (int)strlen(end);
+    g_autofree char *shortened = names_shorten(escaped_name, MAX(room, width / 2));
+    g_autofree char *title = g_strconcat(escaped_start, shortened, end, NULL);
+    g_autofree char *fitted = terminal_fit(title, width);
+    terminal_printf(terminal, TERMINAL_BOLD, "%s\n", fitted);
+}
+
 static void print_text(const struct view *view, const GArray *rows)
 {
     struct terminal terminal = terminal_of(view->out);
     g_auto(GStrv) labels = labels_new(view->profile);
+    g_autoptr(GHashTable) modules = labels_of_modules(view->profile);
     if (rows->len == 0)
         fputs("No call was timed.\n", view->out);
     for (guint i = 0; i < rows->len; i++) {
         const struct metrics_row *row = &g_array_index(rows, struct metrics_row, i);
         const struct profile_function *function = profile_function_at(view->profile, row->function);
-        const char *module =
-            profile_module_name(profile_module_at(view->profile, function->module));
-        g_autofree char *label =
-            g_strdup_printf("%s, %s, %s%s", *module ? module : ".", row->type,
-                            labels[row->function], row->estimated ? " (estimated)" : "");
-        g_autofree char *escaped = terminal_escape(label);
-        g_autofree char *fitted = terminal_fit(escaped, terminal.width ?: INT_MAX);
-        terminal_printf(&terminal, TERMINAL_BOLD, "%s\n", fitted);
+        const char *module = g_hash_table_lookup(modules, row->module);
+        g_autofree char *start = g_strdup_printf("%s, %s, ", *module ? module : ".", row->type);
+        print_title(&terminal, start, labels[row->function], row->estimated ? " (estimated)" : "");
         draw_histogram(&terminal, "Exclusive", row->calls, &function->exclusive);
         draw_histogram(&terminal, "Inclusive", row->calls, &function->inclusive);
     }
 }
 
-/* Appends the slowest object creations, or the slowest of the rest. Returns how many it left out.
- */
-static guint take_slowest(const struct view *view, const GArray *rows, bool creations,
-                          GArray *taken)
+/* Appends the first of the object creations, or of the rest. Returns how many it left out. */
+static guint take_first(const struct view *view, const GArray *rows, bool creations, GArray *taken)
 {
     guint room = view_limit(view, USUAL_FUNCTIONS), omitted = 0;
     for (guint i = 0; i < rows->len; i++) {
@@ -174,13 +186,51 @@ static guint take_slowest(const struct view *view, const GArray *rows, bool crea
     return omitted;
 }
 
+/* Moves the program's own functions to the front, and those of idle threads to the back. */
+static void put_what_matters_first(const struct view *view, GArray *rows)
+{
+    enum {
+        OWN,
+        OTHER,
+        IDLE,
+        RANKS
+    };
+    g_autofree bool *own = ownership_of_functions(view->profile);
+    g_autoptr(idle_t) idle = idle_find(view->profile);
+    g_autoptr(metrics_t) busy = metrics_new(view->profile, METRICS_BY_FUNCTION, idle->busy);
+    g_autofree int64_t *busy_ns = g_new0(int64_t, view->profile->functions->len);
+    int64_t slowest_own_ns = 0;
+    for (guint i = 0; i < busy->rows->len; i++) {
+        const struct metrics_row *row = metrics_row_at(busy, i);
+        busy_ns[row->function] = row->inclusive.wall_ns;
+        if (own[row->function])
+            slowest_own_ns = MAX(slowest_own_ns, row->inclusive.wall_ns);
+    }
+
+    g_autoptr(GArray) unordered = g_array_copy(rows);
+    g_array_set_size(rows, 0);
+    for (int rank = 0; rank < RANKS; rank++) {
+        for (guint i = 0; i < unordered->len; i++) {
+            const struct metrics_row *row = &g_array_index(unordered, struct metrics_row, i);
+            int64_t ns = busy_ns[row->function];
+            bool matters = own[row->function] && (double)ns >= TRIFLING * (double)slowest_own_ns;
+            if (rank == (ns < row->inclusive.wall_ns / 2 ? IDLE : matters ? OWN : OTHER))
+                g_array_append_vals(rows, row, 1);
+        }
+    }
+}
+
 void view_dist(const struct view *view)
 {
+    bool text = view->format == TABLE_TEXT;
     g_autoptr(metrics_t) metrics = metrics_new(view->profile, METRICS_BY_FUNCTION, NULL);
     g_autoptr(GArray) rows = view_select_rows(view, metrics, &columns[COLUMN_WALL_INCL]);
+    if (text)
+        put_what_matters_first(view, rows);
     g_autoptr(GArray) shown = g_array_new(FALSE, FALSE, sizeof(struct metrics_row));
-    guint omitted = take_slowest(view, rows, true, shown);
-    omitted += take_slowest(view, rows, false, shown);
-    (view->format == TABLE_TEXT ? print_text : print_data)(view, shown);
+    /* Text has the object creations last, and CSV and JSON have them first. */
+    guint omitted = take_first(view, rows, !text, shown);
+    omitted += take_first(view, rows, text, shown);
+    (text ? print_text : print_data)(view, shown);
     view_print_omitted(view, omitted, "function");
 }

@@ -1,9 +1,9 @@
+/* The table of functions, modules, threads, processes or runs. */
+#include "profile/spread.h"
 #include "views/labels.h"
 #include "views/text/summary.h"
 #include "views/units.h"
 #include "views/view.h"
-
-#include <string.h>
 
 enum {
     USUAL_ROWS = 25
@@ -23,6 +23,7 @@ static bool has_share(enum column_id id)
 struct layout {
     struct table *table;
     enum column_id sort;
+    enum metrics_group group;
     bool present[COLUMNS];
 };
 
@@ -36,8 +37,10 @@ static void add_share(struct layout *layout, enum column_id id, enum table_flags
         table_add_column(layout->table, &share, flags);
 }
 
-static enum table_flags flags_of(enum column_id id)
+static enum table_flags flags_of(const struct layout *layout, enum column_id id)
 {
+    if (id == COLUMN_NAME && layout->group == METRICS_BY_FUNCTION)
+        return TABLE_FUNCTION;
     if (column_is_text(&columns[id]))
         return TABLE_ELASTIC;
     return column_is_summed_time(id) ? TABLE_ESTIMABLE : TABLE_FIXED;
@@ -49,11 +52,12 @@ static void add_column(struct layout *layout, enum column_id id, enum table_flag
     if (layout->present[id])
         return;
     layout->present[id] = true;
-    table_add_column(layout->table, &columns[id], (id == layout->sort ? 0 : flags) | flags_of(id));
+    table_add_column(layout->table, &columns[id],
+                     (id == layout->sort ? 0 : flags) | flags_of(layout, id));
     if (id == layout->sort)
         add_share(layout, id, TABLE_FIXED);
     else if (id == COLUMN_WALL_EXCL || id == COLUMN_WALL_INCL)
-        add_share(layout, id, TABLE_OPTIONAL);
+        add_share(layout, id, flags | TABLE_OPTIONAL);
 }
 
 static bool has_events(const GArray *rows)
@@ -86,8 +90,14 @@ static void lay_out_text(struct layout *layout, const struct view *view, enum me
     bool by_wall = layout->sort == COLUMN_WALL_EXCL || layout->sort == COLUMN_WALL_INCL;
     add_column(layout, COLUMN_CALLS, TABLE_FIXED);
     add_column(layout, COLUMN_WALL_EXCL, TABLE_FIXED);
+    bool has_spread = total->run_max_ns >= 0;
     if (by_code)
-        add_column(layout, COLUMN_WALL_INCL, by_wall ? TABLE_FIXED : TABLE_OPTIONAL);
+        add_column(layout, COLUMN_WALL_INCL,
+                   has_spread ? TABLE_SPARE
+                   : by_wall  ? TABLE_FIXED
+                              : TABLE_OPTIONAL);
+    for (int id = COLUMN_RUN_MIN; has_spread && id <= COLUMN_SLOWEST_RUN; id++)
+        add_column(layout, id, id == COLUMN_SLOWEST_RUN ? TABLE_OPTIONAL : TABLE_FIXED);
     if (total->instructions >= 0)
         add_column(layout, COLUMN_INSTRUCTIONS, TABLE_FIXED);
     add_column(layout, COLUMN_CPU_EXCL, by_function ? TABLE_SPARE : TABLE_OPTIONAL);
@@ -101,7 +111,7 @@ static void lay_out_text(struct layout *layout, const struct view *view, enum me
     if (!by_code)
         add_origin_columns(layout, view, group);
     if (by_function && has_events(rows))
-        add_column(layout, COLUMN_TYPE, TABLE_FIXED);
+        add_column(layout, COLUMN_TYPE, has_spread ? TABLE_SPARE : TABLE_FIXED);
     if (by_function)
         add_column(layout, COLUMN_MODULE, TABLE_OPTIONAL);
     add_column(layout, COLUMN_NAME, TABLE_FIXED);
@@ -127,42 +137,75 @@ static void add_row(struct table *table, const struct metrics_row *metrics, cons
     table_add_row(table, &row, metrics == total ? TERMINAL_CYAN : TERMINAL_PLAIN);
 }
 
-/* Where width counts, a Java method goes without its package, which is its module. */
-static const char *without_module(const char *label, const char *module)
+static void copy_function_facts(struct metrics_row *row, const struct metrics_row *whole)
 {
-    size_t length = module ? strlen(module) : 0;
-    return length && strncmp(label, module, length) == 0 && label[length] == '.'
-               ? label + length + 1
-               : label;
+    struct metrics_row busy = *row;
+    *row = *whole;
+    row->calls = busy.calls;
+    row->exclusive = busy.exclusive;
+    row->inclusive = busy.inclusive;
+}
+
+/*
+ * Latencies and instructions are kept for each function and not for each thread, so they would be
+ * unknown for `malloc` if an idle thread had called it once. They are shown for all threads
+ * wherever the idle ones made too few of the calls to change them.
+ */
+static void restore_function_facts(const struct profile *profile, struct metrics *metrics)
+{
+    g_autoptr(metrics_t) all = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
+    g_autofree const struct metrics_row **wholes =
+        g_new0(const struct metrics_row *, profile->functions->len);
+    for (guint i = 0; i < all->rows->len; i++)
+        wholes[metrics_row_at(all, i)->function] = metrics_row_at(all, i);
+    for (guint i = 0; i < metrics->rows->len; i++) {
+        struct metrics_row *row = metrics_row_at(metrics, i);
+        const struct metrics_row *whole = wholes[row->function];
+        if (row->calls >= whole->calls - whole->calls / 100 &&
+            whole->max_ns <= row->inclusive.wall_ns)
+            copy_function_facts(row, whole);
+    }
+    copy_function_facts(&metrics->total, &all->total);
+}
+
+static struct metrics *measure(const struct view *view, enum metrics_group group)
+{
+    struct metrics *metrics = metrics_new(view->profile, group, view->threads);
+    if (group == METRICS_BY_FUNCTION && view->idle)
+        restore_function_facts(view->profile, metrics);
+    if (group == METRICS_BY_FUNCTION)
+        spreads_fill_rows(view->profile, view->threads, metrics);
+    return metrics;
 }
 
 guint view_report_table(const struct view *view, const struct report_options *options)
 {
     const struct column *sort = options->sort ?: &columns[COLUMN_WALL_EXCL];
-    g_autoptr(metrics_t) metrics = metrics_new(view->profile, options->group, view->threads);
+    g_autoptr(metrics_t) metrics = measure(view, options->group);
     g_autoptr(GArray) rows = view_select_rows(view, metrics, sort);
     guint omitted = rows->len - MIN(rows->len, view_limit(view, USUAL_ROWS));
     g_array_set_size(rows, rows->len - omitted);
 
-    struct layout layout = {.table = table_new(view->out, view->format), .sort = sort - columns};
+    struct layout layout = {
+        .table = view_table(view), .sort = sort - columns, .group = options->group};
     if (options->chosen)
         for (const struct column *const *column = options->chosen; *column; column++)
-            table_add_column(layout.table, *column, flags_of(*column - columns));
+            table_add_column(layout.table, *column, flags_of(&layout, *column - columns));
     else if (view->format == TABLE_TEXT)
         lay_out_text(&layout, view, options->group, &metrics->total, rows);
     else
         lay_out_data(&layout);
 
     g_auto(GStrv) labels = view->format == TABLE_TEXT ? labels_new(view->profile) : NULL;
-    bool is_narrow = !options->chosen && terminal_of(view->out).width;
+    g_autoptr(GHashTable) modules = labels_of_modules(view->profile);
     add_row(layout.table, &metrics->total, metrics->total.name, &metrics->total);
     for (guint i = 0; i < rows->len; i++) {
         const struct metrics_row *row = &g_array_index(rows, struct metrics_row, i);
         bool labelled = labels && row->function != PROFILE_NONE;
         const char *label = labelled ? labels[row->function] : row->name;
-        add_row(layout.table, row,
-                labelled && is_narrow ? without_module(label, row->module) : label,
-                &metrics->total);
+        if (labels && options->group == METRICS_BY_MODULE)
+            label = g_hash_table_lookup(modules, row->module);
+        add_row(layout.table, row, label, &metrics->total);
     }
     table_finish(layout.table);
     return omitted;
@@ -173,6 +216,7 @@ void view_report(const struct view *view, const struct report_options *options)
     if (view->format == TABLE_TEXT)
         view_summary_heading(view->profile, view->out);
     view_print_omitted(view, view_report_table(view, options), "row");
+    view_print_idle(view);
     if (view->format == TABLE_TEXT)
         view_summary_caveats(view->profile, view->path, view->out);
 }

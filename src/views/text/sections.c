@@ -38,14 +38,14 @@ static struct table *start_table(const struct view *view, const struct section *
     struct column key = {.key = "section", .title = "", .kind = COLUMN_TEXT, .offset = AT(section)};
     struct column value = {"value", section ? section->title : "",
                            section ? columns[section->value].kind : COLUMN_COUNT, AT(value), NULL};
-    struct table *table = table_new(view->out, view->format);
+    struct table *table = view_table(view);
     if (!section)
         table_add_column(table, &key, TABLE_FIXED);
     table_add_column(table, &columns[COLUMN_PID], TABLE_FIXED);
     table_add_column(table, &columns[COLUMN_TYPE], TABLE_FIXED);
     if (!section)
         table_add_column(table, &columns[COLUMN_MODULE], TABLE_FIXED);
-    table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC);
+    table_add_column(table, &columns[COLUMN_NAME], TABLE_FUNCTION);
     table_add_column(table, &value, value.kind == COLUMN_TIME ? TABLE_ESTIMABLE : TABLE_FIXED);
     if (!section)
         table_add_column(table, &columns[COLUMN_ESTIMATED], TABLE_FIXED);
@@ -87,6 +87,7 @@ static void print_text(const struct view *view, const struct metrics *metrics)
         add_section(table, view, &sections[i], metrics, labels);
         table_finish(table);
     }
+    view_print_idle(view);
 }
 
 void view_sections(const struct view *view)

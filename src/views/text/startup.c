@@ -30,7 +30,7 @@ static struct table *start_table(const struct view *view)
     static const enum column_id data[] = {COLUMN_TYPE,      COLUMN_MODULE,    COLUMN_NAME,
                                           COLUMN_CALLS,     COLUMN_WALL_INCL, COLUMN_CPU_INCL,
                                           COLUMN_USER_INCL, COLUMN_SYS_INCL};
-    struct table *table = table_new(view->out, view->format);
+    struct table *table = view_table(view);
     if (view->format != TABLE_TEXT) {
         for (size_t i = 0; i < G_N_ELEMENTS(data); i++)
             table_add_column(table, &columns[data[i]], TABLE_FIXED);
@@ -43,7 +43,7 @@ static struct table *start_table(const struct view *view)
     table_add_column(table, &columns[COLUMN_WALL_INCL], TABLE_FIXED);
     table_add_column(table, &share, TABLE_FIXED);
     table_add_column(table, &columns[COLUMN_CPU_INCL], TABLE_SPARE);
-    table_add_column(table, &name, TABLE_ELASTIC);
+    table_add_column(table, &name, TABLE_FUNCTION);
     return table;
 }
 

@@ -1,6 +1,7 @@
 #include "views/text/summary.h"
 
 #include "profile/listings_text.h"
+#include "views/text/first_screen.h"
 #include "views/units.h"
 #include "views/view.h"
 
@@ -8,7 +9,6 @@
 #include <string.h>
 
 enum {
-    SUMMARY_ROWS = 15,
     WIDEST_COMMAND = 200
 };
 
@@ -114,28 +114,25 @@ void view_summary_caveats(const struct profile *profile, const char *path, FILE 
     print_notes(&terminal, profile);
 }
 
-/* A runtime's housekeeping threads and a server's idle workers fill a table of wall time. */
-static bool threads_mostly_wait(const struct profile *profile)
+/* A server's lightly loaded workers are not idle, and yet their waiting fills a table of wall time.
+ */
+static bool busy_threads_mostly_wait(const struct profile *profile)
 {
-    int64_t wall_ns = 0, cpu_ns = 0;
-    for (guint i = 0; i < profile->contexts->len; i++) {
-        struct metrics_time time = metrics_time_of(profile_context_at(profile, i));
-        wall_ns += time.wall_ns;
-        cpu_ns += time.cpu_ns;
-    }
-    return profile->threads->len > 1 && cpu_ns < wall_ns / 2;
+    g_autoptr(idle_t) idle = idle_find(profile);
+    g_autoptr(metrics_t) threads = metrics_new(profile, METRICS_BY_THREAD, idle->busy);
+    const struct metrics_time *total = &threads->total.exclusive;
+    return threads->rows->len > 1 && total->cpu_ns < total->wall_ns / 2;
 }
 
 void view_summary(const struct profile *profile, const char *saved_path, FILE *out)
 {
     struct terminal terminal = terminal_of(out);
-    struct view view = {.profile = profile, .out = out, .top = SUMMARY_ROWS};
     fputc('\n', out);
     view_summary_heading(profile, out);
-    view_report_table(&view, &(struct report_options){.group = METRICS_BY_FUNCTION});
+    first_screen_print(profile, out);
     view_summary_caveats(profile, saved_path, out);
     g_autofree char *operand = operand_for(saved_path);
-    if (saved_path && threads_mostly_wait(profile))
+    if (saved_path && busy_threads_mostly_wait(profile))
         say(&terminal, TERMINAL_PLAIN,
             "Most of this time is threads that wait; calltime report%s --sort cpu_excl shows the "
             "work.",

@@ -30,7 +30,7 @@ static struct table *start_table(const struct view *view)
 {
     struct column share = {view->by_cpu ? "cpu_incl_pct" : "wall_incl_pct", "%", COLUMN_PERCENT,
                            AT(share), NULL};
-    struct table *table = table_new(view->out, view->format);
+    struct table *table = view_table(view);
     if (view->format == TABLE_TEXT) {
         table_add_column(table, &columns[COLUMN_CALLS], TABLE_FIXED);
         table_add_column(table, &columns[view->by_cpu ? COLUMN_CPU_INCL : COLUMN_WALL_INCL],
@@ -38,7 +38,7 @@ static struct table *start_table(const struct view *view)
         table_add_column(table, &share, TABLE_FIXED);
         table_add_column(table, &columns[view->by_cpu ? COLUMN_CPU_EXCL : COLUMN_WALL_EXCL],
                          TABLE_ESTIMABLE | TABLE_OPTIONAL);
-        table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC | TABLE_BRANCHED);
+        table_add_column(table, &columns[COLUMN_NAME], TABLE_FUNCTION | TABLE_BRANCHED);
         return table;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(place_columns); i++)
@@ -150,4 +150,5 @@ void view_tree(const struct view *view, int depth)
     }
     table_finish(table);
     view_print_omitted(view, omitted, "node");
+    view_print_idle(view);
 }

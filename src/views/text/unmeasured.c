@@ -45,10 +45,10 @@ static GArray *find_unmeasured(const struct view *view)
 
 static struct table *start_table(const struct view *view)
 {
-    struct table *table = table_new(view->out, view->format);
+    struct table *table = view_table(view);
     table_add_column(table, &columns[COLUMN_WALL_EXCL], TABLE_FIXED);
     table_add_column(table, &columns[COLUMN_MODULE], TABLE_ELASTIC);
-    table_add_column(table, &columns[COLUMN_NAME], TABLE_ELASTIC);
+    table_add_column(table, &columns[COLUMN_NAME], TABLE_FUNCTION);
     return table;
 }
 

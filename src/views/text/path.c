@@ -1,0 +1,25 @@
+#include "views/text/path.h"
+
+#include "views/names.h"
+#include "views/terminal.h"
+
+enum {
+    FIRST_STEPS = 2,
+    LAST_STEPS = 3,
+    WIDEST_STEP = 40
+};
+
+char *path_describe(const struct profile *profile, const uint32_t *functions, guint count)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < count; i++) {
+        if (i == FIRST_STEPS && count > FIRST_STEPS + LAST_STEPS + 1) {
+            g_string_append_printf(text, " > (%u more)", count - FIRST_STEPS - LAST_STEPS);
+            i = count - LAST_STEPS;
+        }
+        g_autofree char *name = terminal_escape(profile_function_at(profile, functions[i])->name);
+        g_autofree char *shortened = names_shorten(name, WIDEST_STEP);
+        g_string_append_printf(text, "%s%s", i ? " > " : "", shortened);
+    }
+    return g_string_free(text, FALSE);
+}
