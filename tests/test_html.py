@@ -114,7 +114,7 @@ def test_where_the_report_goes(recording, report):
 @pytest.mark.parametrize("arguments, cause", [
     (["missing.db"], "missing.db"),
     (["-o", "no/such/report.html"], "cannot write no/such/report.html"),
-    (["-o", "./calltime.db"], "is the profile itself"),
+    (["-o", "./calltime.db"], "would replace the profile"),
 ])
 def test_a_failure_is_one_line_and_loses_nothing(recording, arguments, cause):
     shutil.copy(recording.path, "calltime.db")

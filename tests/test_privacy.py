@@ -1,8 +1,10 @@
 """What a profile, and all that is made from it, may reveal."""
+import gzip
 import json
 import os
 import shutil
 import sqlite3
+import stat
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, Recording, calltime, run
-from machine import needs_program
+from machine import needs_attach, needs_program
+from native import started
 
 pytestmark = pytest.mark.sanitized
 SOURCES = PROGRAMS / "privacy"
@@ -132,3 +135,94 @@ def test_a_received_profile_cannot_name_a_file_outside_the_map(path, has_excerpt
     shutil.copy("private", "mapped/inside")
     sql("UPDATE listing_files SET path = '/build/inside'")
     assert "PRIVATE" in listed("*", "--source-map=/build=mapped", "--full")
+
+
+def mode_of(path):
+    return stat.S_IMODE(os.stat(path).st_mode)
+
+
+def test_a_profile_is_private_even_where_the_last_one_was_not():
+    Path("calltime.db").touch()
+    os.chmod("calltime.db", 0o666)
+    Recording("true", umask=0)
+    assert mode_of("calltime.db") == 0o600
+    calltime("merge", "-o", "merged.db", "calltime.db", umask=0)
+    assert mode_of("merged.db") == 0o600
+
+
+@pytest.mark.parametrize("command", [["html"], ["export", "--format=folded"], ["diff", "open.db"]])
+def test_nothing_is_more_readable_than_its_profile(command):
+    Recording("true")
+    os.chmod(shutil.copy("calltime.db", "open.db"), 0o644)
+    for mode, expected in (0o644, 0o644), (0o640, 0o600), (0o600, 0o600):
+        os.chmod("calltime.db", mode)
+        calltime(*command, "calltime.db", "-o", "out", umask=0)
+        assert mode_of("out") == expected
+    os.chmod("calltime.db", 0o644)
+    calltime(*command, "calltime.db", "-o", "out", umask=0)
+    assert mode_of("out") == 0o600
+
+
+MASKED = [
+    (["KEY=a b", "CC=gcc", "-v", "--jobs=4"], "KEY=*** CC=*** -v --jobs=4"),
+    (["--token=x y", "--API-Key", "x", "-storepass", "-x", "--author", "me"],
+     "--token=*** --API-Key *** -storepass *** --author me"),
+    (["--no-password", "file", "--password", "--force"], "--no-password file --password --force"),
+    (["-Ddb.password=x", "--env=NAME=x y", "-Dsize=3"],
+     "-Ddb.password=*** --env=NAME=*** -Dsize=3"),
+    (["postgres://me:p@ss@host/db", "--url=https://x@host/", "http://host:80/a@b"],
+     "postgres://***@host/db --url=https://***@host/ http://host:80/a@b"),
+    (["redis://:a/b@host", "me:x@tcp(host)/db"], "redis://***@host 'me:***@tcp(host)/db'"),
+    (["https://host/?page=2&access_token=x&a=b"],
+     "'https://host/?page=***&access_token=***&a=***'"),
+    (["-H", "Authorization: Bearer x", "-u", "me:x y"], "-H 'Authorization: ***' -u me:***"),
+    (['{"name": "me", "password": "x y"}'], """'{"name": "me", "password": ***'"""),
+    (["-c", 'A="x y" run --secret x; B=x next'], "-c 'A=*** run --secret ***; B=*** next'"),
+    (["mysql", "-px", "-p", "shop"], "mysql -p*** -p shop"),
+    (["redis-cli", "-a", "x", "-p", "6379"], "redis-cli -a *** -p 6379"),
+    ([os.fsdecode(b"--token=\xff"), "*", ""], "--token=*** '*' ''"),
+]
+
+
+@pytest.mark.parametrize("arguments, kept", MASKED)
+def test_secrets_in_the_command_are_masked(arguments, kept):
+    calltime("-q", "--", "true", *arguments)
+    assert sql("SELECT command FROM runs") == [(f"true {kept}",)]
+
+
+def test_the_longest_arguments_are_masked_quickly():
+    words = [unit * (130_000 // len(unit)) for unit in ("a", "key", "a:", "://", "-a ", "pass=\\")]
+    calltime("-q", "--", "true", *words, "--token=HIDDEN", timeout=20)
+    assert b"HIDDEN" not in Path("calltime.db").read_bytes()
+
+
+def test_no_secret_reaches_a_profile_or_what_is_made_from_it():
+    script = "/bin/true $(cat word) app.py /usr --key app.rb; true"
+    Path("word").write_text("HIDDEN")
+    result = calltime("--skip", "https://me:HIDDEN@host", "--", "env", "KEY=HIDDEN", "sh", "-c",
+                      script, "--token=HIDDEN", "argument")
+    assert ("/bin/true app.py /usr",) in sql("SELECT command FROM processes")
+    assert "HIDDEN" not in result.stderr
+    assert b"HIDDEN" not in Path("calltime.db").read_bytes()
+    for form in "callgrind", "speedscope", "pprof", "folded":
+        calltime("export", "--format", form, "-o", form)
+        data = Path(form).read_bytes()
+        assert b"argument" not in (gzip.decompress(data) if form == "pprof" else data).replace(
+            b"_argument", b"")
+    assert "\ncmd: sh\n" in Path("callgrind").read_text()
+
+
+@needs_attach
+def test_the_command_of_an_attached_process_is_masked():
+    with started("sh", "-c", "echo ready; read line", "--password", "HIDDEN") as process:
+        process.stdout.readline()
+        calltime("record", "-p", process.pid, "--duration", "0.05")
+    assert sql("SELECT command FROM runs") == [("sh -c 'echo ready; read line' --password ***",)]
+    assert b"HIDDEN" not in Path("calltime.db").read_bytes()
+
+
+def test_recorded_compiler_flags_are_masked():
+    assert run("clang++", "-g", "-grecord-command-line", "-DAPI_KEY=HIDDEN", "app.cpp", "-o",
+               "app").returncode == 0
+    Recording("./app")
+    assert "API_KEY=***" in calltime("source", "--function", "main").stdout

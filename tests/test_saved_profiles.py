@@ -70,9 +70,16 @@ def test_listings(then):
         assert all(old_rows[0].keys() <= row.keys() for row in json.loads(now(command)) if old_rows)
 
 
+def without_arguments(then, text):
+    """Exports named the whole command at first, and now name only its program."""
+    [command] = [row["name"] for row in json.loads(then["report --by run --top 0 --format json"])
+                 if row["type"] != "total"]
+    return text.replace(command, Path(command.split()[0]).name)
+
+
 def test_exports(then):
     def without_version(text):
-        return re.sub(r"calltime[ @]\d[\w.-]*", "calltime", text)
+        return without_arguments(then, re.sub(r"calltime[ @]\d[\w.-]*", "calltime", text))
 
     for form in "folded", "folded --clock cpu", "callgrind", "speedscope":
         command = f"export --format {form}"
@@ -85,7 +92,7 @@ def test_pprof(then):
         return run("go", "tool", "pprof", "-symbolize=none", "-raw", "out.pb.gz", check=True).stdout
 
     old, new = then["export --format pprof"], now("export --format pprof")
-    assert new == old or decoded(new) == decoded(old)
+    assert new == old or decoded(new) == without_arguments(then, decoded(old))
 
 
 def test_sql_views_after_saving_again(then):

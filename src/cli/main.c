@@ -1,9 +1,10 @@
 /*
- * Chooses the command and runs it. Nothing here changes the locale, a signal's disposition or the
- * environment: a recorded program inherits them all.
+ * Chooses the command and runs it. Nothing here changes the locale or the environment, or ignores a
+ * signal: a recorded program inherits them all.
  */
 #include "cli/arguments.h"
 #include "cli/help.h"
+#include "cli/process_setup.h"
 #include "record/record.h"
 #include "views/terminal.h"
 
@@ -31,6 +32,7 @@ static int run(const struct command *command, char **argv)
 {
     g_autoptr(GError) error = NULL;
     struct arguments arguments;
+    process_setup(command->runs_program);
     bool parsed = arguments_parse(command, argv, &arguments, &error);
     g_autoptr(GPtrArray) operands = arguments.operands;
     int status = 0;

@@ -1,11 +1,10 @@
 #include "cli/view_options.h"
 
+#include "cli/profile_files.h"
 #include "profile/scope.h"
 #include "views/selection.h"
 #include "views/suggest.h"
 #include "views/text/summary.h"
-
-#include <sys/stat.h>
 
 struct view_options view_options = {.top = VIEW_TOP_DEFAULT};
 
@@ -104,23 +103,7 @@ struct profile *view_options_load(int argc, char **argv, enum profile_part parts
                     "'calltime -- PROGRAM'");
         return NULL;
     }
-    return profile_load(argc ? argv[0] : SUMMARY_DEFAULT_PATH, parts, error);
-}
-
-bool view_options_check_output(const char *output, int argc, char **argv, GError **error)
-{
-    struct stat written, read;
-    if (!output || stat(output, &written) != 0)
-        return true;
-    for (int i = 0; i < MAX(argc, 1); i++) {
-        if (stat(argc ? argv[i] : SUMMARY_DEFAULT_PATH, &read) == 0 &&
-            read.st_dev == written.st_dev && read.st_ino == written.st_ino) {
-            g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                        "the output, %s, would replace the profile that is being read", output);
-            return false;
-        }
-    }
-    return true;
+    return profile_files_load(argc ? argv[0] : SUMMARY_DEFAULT_PATH, parts, error);
 }
 
 static bool is_any_kept(const struct profile *profile, const bool *functions, const bool *kept,

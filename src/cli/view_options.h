@@ -33,9 +33,6 @@ gboolean view_options_parse_count(const char *option, const char *value, int *co
 /* Loads the one operand, or calltime.db if there is none. */
 struct profile *view_options_load(int argc, char **argv, enum profile_part parts, GError **error);
 
-/* Refuses an output that is one of the profiles in `argv`, or the default one if there is none. */
-bool view_options_check_output(const char *output, int argc, char **argv, GError **error);
-
 /* Whether a view's text leaves out the threads that only idle, unless the options ask for them. */
 enum view_idle_threads {
     VIEW_KEEPS_IDLE,

@@ -1,5 +1,7 @@
 #include "flow/reader.h"
 
+#include <errno.h>
+
 #include "segment/flow.h"
 
 /* A place in the ring stays empty only if its writer was killed, or left by a signal handler. */
@@ -224,12 +226,19 @@ static bool poll_rings(void *self)
     struct flow_reader *reader = self;
     for (guint i = 0; i < reader->rings->len; i++) {
         struct ring *ring = reader->rings->pdata[i];
+        if (reader->write_error) {
+            __atomic_store_n(&ring->shared->abandoned, 1, __ATOMIC_RELAXED);
+            continue;
+        }
         drain(reader, ring, false);
         if (reader->min_ns && ring->read == ring->shared->written)
             g_hash_table_foreach(ring->threads, print_long_entries, reader);
     }
-    /* A reader that has gone, as `head` does, ends the flow. */
-    return fflush(reader->printer.terminal.out) == 0;
+    /* Without an output there is no reason to stay attached. A program of our own runs on. */
+    FILE *out = reader->printer.terminal.out;
+    if (!reader->write_error && (fflush(out) != 0 || ferror(out)))
+        reader->write_error = errno ?: EIO;
+    return !reader->write_error || !reader->attached;
 }
 
 static void add_ring(void *self, pid_t pid, G_GNUC_UNUSED const char *runtime,

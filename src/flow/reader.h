@@ -12,11 +12,13 @@ struct flow_reader {
     struct flow_printer printer;
     unsigned max_depth; /* 0 for any */
     int64_t min_ns;     /* shorter calls are not printed */
+    bool attached;
     struct recording *recording;
 
     GPtrArray *rings;
     uint64_t origin_ns;
     uint64_t dropped;
+    int write_error; /* the errno of the write that ended the printing, or 0 */
 };
 
 struct record_client flow_reader_client(struct flow_reader *reader);

@@ -5,6 +5,11 @@
 #include "agent/observer.h"
 #include "segment/flow.h"
 
+static bool is_abandoned(const struct flow_ring *ring)
+{
+    return __atomic_load_n(&ring->abandoned, __ATOMIC_RELAXED);
+}
+
 /*
  * Room is awaited before a place is taken, since a place that a signal handler leaves unfilled
  * would hold up the reader. A quarter of the ring is the margin for other threads that do the same.
@@ -12,7 +17,8 @@
 static bool has_room(const void *shared)
 {
     const struct flow_ring *ring = shared;
-    return (int64_t)(__atomic_load_n(&ring->written, __ATOMIC_RELAXED) -
+    return is_abandoned(ring) ||
+           (int64_t)(__atomic_load_n(&ring->written, __ATOMIC_RELAXED) -
                      __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE)) < FLOW_EVENTS / 4 * 3;
 }
 
@@ -20,7 +26,8 @@ static void write_event(const struct observation *observation, enum flow_kind ki
                         uint32_t function)
 {
     struct flow_ring *ring = observation->observer_memory;
-    if (observer_finished() || !(has_room(ring) || observer_await(has_room, ring)))
+    if (observer_finished() || !(has_room(ring) || observer_await(has_room, ring)) ||
+        is_abandoned(ring))
         return;
     struct observer_clocks clocks = observer_clocks(observation);
     uint64_t position = __atomic_fetch_add(&ring->written, 1, __ATOMIC_RELAXED);

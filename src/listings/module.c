@@ -8,6 +8,7 @@
 #include "listings/source.h"
 #include "listings/targets.h"
 #include "patch/disassemble.h"
+#include "profile/command_line.h"
 
 G_STATIC_ASSERT(LINES_NOT_INLINED == PROFILE_NONE);
 
@@ -105,10 +106,12 @@ static uint32_t unit_index(struct module *module, const struct lines_unit *unit)
 {
     void *index;
     if (!g_hash_table_lookup_extended(module->indexes, unit, NULL, &index)) {
+        /* The compiler may have recorded a definition such as -DAPI_KEY=value. */
+        g_autofree char *producer = command_line_masked_text(unit->producer);
         struct listings_unit added = {.module = module->index,
                                       .name = unit->name,
                                       .directory = unit->directory,
-                                      .producer = unit->producer,
+                                      .producer = producer,
                                       .built_unix_ns = module->built_unix_ns};
         index = GUINT_TO_POINTER(listings_add_unit(module->listings, added));
         g_hash_table_insert(module->indexes, (void *)unit, index);

@@ -92,19 +92,7 @@ int64_t procfs_status(pid_t pid, const char *field)
     return line ? g_ascii_strtoll(line + strlen(label), NULL, 10) : -1;
 }
 
-char *procfs_quote(char *const *arguments)
-{
-    static const char plain[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "%+,-./:=@_";
-    GString *line = g_string_new(NULL);
-    for (; *arguments; arguments++) {
-        bool bare = **arguments && !(*arguments)[strspn(*arguments, plain)];
-        g_autofree char *word = bare ? g_strdup(*arguments) : g_shell_quote(*arguments);
-        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
-    }
-    return g_string_free(line, FALSE);
-}
-
-char *procfs_command(pid_t pid)
+GStrv procfs_arguments(pid_t pid)
 {
     size_t size = 0;
     g_autofree char *text = procfs_read(pid, "cmdline", &size);
@@ -116,7 +104,7 @@ char *procfs_command(pid_t pid)
            !*(char *)arguments->pdata[arguments->len - 2])
         g_ptr_array_set_size(arguments, (int)arguments->len - 1);
     g_ptr_array_add(arguments, NULL);
-    return procfs_quote((char **)arguments->pdata);
+    return g_strdupv((char **)arguments->pdata);
 }
 
 GArray *procfs_threads(pid_t pid)

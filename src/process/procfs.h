@@ -27,9 +27,8 @@ char *procfs_link(pid_t pid, const char *name);
 int64_t procfs_status(pid_t pid, const char *field);
 /* Whether a thread exists and still has its memory, which a zombie does not. */
 bool procfs_is_alive(pid_t tid);
-/* The command line, quoted as for a shell. */
-char *procfs_command(pid_t pid);
-char *procfs_quote(char *const *arguments);
+/* The words of its command line. The list is empty if the process has gone. */
+GStrv procfs_arguments(pid_t pid);
 /* The ids of its threads, as pid_t. */
 GArray *procfs_threads(pid_t pid);
 /* A thread's CPU time, and whether it wants a processor now. */

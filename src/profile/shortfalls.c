@@ -13,7 +13,7 @@ static const struct {
     enum shortfall kind;
 } phrases[] = {
     {"NOT COUNTED", SHORTFALL_LOST_CALLS},        {"DAMAGED", SHORTFALL_LOST_CALLS},
-    {" not measured", SHORTFALL_UNMEASURED},      {" not counted", SHORTFALL_UNMEASURED},
+    {" not measured", SHORTFALL_UNMEASURED},      {" were not counted: ", SHORTFALL_UNMEASURED},
     {" not profiled", SHORTFALL_UNMEASURED},      {"nothing was measured", SHORTFALL_UNMEASURED},
     {"Only Python's main", SHORTFALL_UNMEASURED}, {"Only Ruby's main", SHORTFALL_UNMEASURED},
 };

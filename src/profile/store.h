@@ -5,8 +5,11 @@
 
 /* Whether profile_save could write there, without touching a file that is there already. */
 bool profile_check_writable(const char *path, GError **error);
-/* Replaces `path` atomically, or leaves it as it was. */
+/* Replaces `path` atomically with a file that only its owner can read, or leaves it as it was. */
 bool profile_save(const struct profile *profile, const char *path, GError **error);
+
+/* Whether the file at `path` starts as a profile of any version does. */
+bool profile_is_at(const char *path);
 
 enum profile_part {
     PROFILE_TIMES = 0,    /* always loaded */

@@ -6,6 +6,7 @@
 
 #include "profile/listings.h"
 #include "profile/schema.h"
+#include "profile/store_image.h"
 #include "segment/histogram.h"
 
 #include <errno.h>
@@ -247,21 +248,9 @@ static bool has_listings(sqlite3 *db)
     return has_column(db, "listing_files", NULL);
 }
 
-static bool load_image(char *image, size_t size, enum profile_part parts, struct profile *profile,
-                       GError **error)
+static bool load_tables(sqlite3 *db, enum profile_part parts, struct profile *profile,
+                        GError **error)
 {
-    g_autoptr(sqlite3) db = NULL;
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(":memory:", &db, flags, NULL) != SQLITE_OK ||
-        sqlite3_deserialize(db, "main", (unsigned char *)image, size, size,
-                            SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
-        return refuse(error, "%s", sqlite3_errmsg(db));
-    /* A view or a virtual table in place of a table could run for ever. */
-    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_drop_modules(db, NULL);
-    sqlite3_exec(db, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
-
     bool with_listings = parts & PROFILE_LISTINGS;
     for (const struct schema_table *const *table = schema_tables; *table; table++)
         if ((with_listings || *table != &schema_instructions) &&
@@ -276,6 +265,19 @@ static bool load_image(char *image, size_t size, enum profile_part parts, struct
     if (with_listings)
         profile->listings = has_listings(db) ? listings_load(db, profile, error) : listings_new();
     return !with_listings || profile->listings;
+}
+
+static bool load_image(char *bytes, size_t size, enum profile_part parts, struct profile *profile,
+                       GError **error)
+{
+    g_autoptr(store_image_t) image = store_image_open(bytes, size, error);
+    if (!image)
+        return false;
+    bool loaded = load_tables(image->db, parts, profile, error);
+    if (!store_image_overflowed(image))
+        return loaded;
+    g_clear_error(error);
+    return refuse(error, "its tables hold more than a file of its size can");
 }
 
 static GMappedFile *map_file(const char *path, GError **error)
@@ -293,6 +295,14 @@ static GMappedFile *map_file(const char *path, GError **error)
     if (reason)
         g_set_error(error, PROFILE_ERROR, 0, "cannot read %s: %s", path, reason);
     return file;
+}
+
+bool profile_is_at(const char *path)
+{
+    g_autoptr(GMappedFile) file = map_file(path, NULL);
+    return file && g_mapped_file_get_length(file) >= HEADER_SIZE &&
+           header_number(g_mapped_file_get_contents(file), HEADER_APPLICATION_ID) ==
+               SCHEMA_APPLICATION_ID;
 }
 
 struct profile *profile_load(const char *path, enum profile_part parts, GError **error)

@@ -10,7 +10,6 @@
 #include "profile/schema.h"
 #include "segment/histogram.h"
 
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -170,16 +169,10 @@ static bool fill_database(sqlite3 *db, const struct profile *profile, GError **e
 
 static bool write_image(const void *image, size_t size, const char *path, GError **error)
 {
-    /* Past `ulimit -f` the write should fail, and not end the process. */
-    struct sigaction usual;
-    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &usual);
-    g_autoptr(output_file_t) file = output_file_open(path, error);
+    g_autoptr(output_file_t) file = output_file_open(path, OUTPUT_FILE_PRIVATE, error);
     if (file)
         fwrite(image, 1, size, file->stream);
-    bool written = file && output_file_commit(file, error);
-    g_clear_pointer(&file, output_file_free);
-    sigaction(SIGXFSZ, &usual, NULL);
-    return written;
+    return file && output_file_commit(file, error);
 }
 
 bool profile_save(const struct profile *profile, const char *path, GError **error)
@@ -209,6 +202,6 @@ bool profile_check_writable(const char *path, GError **error)
     struct stat status;
     if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
         return true;
-    g_autoptr(output_file_t) trial = output_file_open(path, error);
+    g_autoptr(output_file_t) trial = output_file_open(path, OUTPUT_FILE_PRIVATE, error);
     return trial != NULL;
 }

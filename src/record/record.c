@@ -2,15 +2,16 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "profile/command_line.h"
 #include "record/collect/build_profile.h"
 #include "record/collect/harvest.h"
 #include "record/inject/attach.h"
 #include "record/inject/launch.h"
 #include "record/schedule.h"
+#include "record/signals.h"
 #include "segment/filter.h"
 
 enum {
@@ -26,8 +27,9 @@ struct recording {
     struct server *server;
     struct schedule schedule;
     struct attach_status attach;
-    int signal_fd;
+    struct signals signals;
     bool interrupted; /* a signal to calltime ended the recording */
+    bool interrupted_early;
 };
 
 int recording_exit_status(int status)
@@ -46,6 +48,11 @@ bool recording_was_interrupted(const struct recording *recording)
     return recording->interrupted;
 }
 
+bool recording_was_interrupted_early(const struct recording *recording)
+{
+    return recording->interrupted_early;
+}
+
 pid_t recording_pid(const struct recording *recording)
 {
     return recording->run.program.pid;
@@ -54,18 +61,6 @@ pid_t recording_pid(const struct recording *recording)
 const GPtrArray *recording_notes(const struct recording *recording)
 {
     return notes_list(recording->run.notes);
-}
-
-/* Blocks the signals that would end calltime, and returns a descriptor to read them from. */
-static int take_signals(sigset_t *mask_before)
-{
-    static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++)
-        sigaddset(&signals, ending_signals[i]);
-    sigprocmask(SIG_BLOCK, &signals, mask_before);
-    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 /* Each live process and program takes a descriptor. The program itself has kept the old limit. */
@@ -83,33 +78,48 @@ struct recording *recording_start(const struct record_options *options, GError *
         attach_leave_front_process();
     g_autoptr(recording_t) recording = g_new0(struct recording, 1);
     struct run *run = &recording->run;
-    sigset_t signal_mask;
-    recording->signal_fd = take_signals(&signal_mask);
+    signals_take(&recording->signals);
     bool valid = run_init(run, options, error);
     recording->modules = modules_new();
     recording->tasks = tasks_new(&run->settings.clock);
     recording->collection = collection_new(run, recording->tasks, recording->modules);
     recording->server = server_new(recording->collection);
     if (!valid ||
-        !(run->program.attached ? attach_process(recording->server, &recording->attach, error)
-                                : launch_program(recording->server, &signal_mask, error)))
+        !(run->program.attached
+              ? attach_process(recording->server, &recording->attach, error)
+              : launch_program(recording->server, &recording->signals.mask_before, error)))
         return NULL;
+    if (!run->program.attached)
+        signals_pass_to(&recording->signals, run->program.pid);
+    recording->interrupted_early = signals_ending_is_pending();
     allow_more_descriptors();
     run->program.pidfd = (int)syscall(SYS_pidfd_open, run->program.pid, 0);
     return g_steal_pointer(&recording);
 }
 
-/* The terminal sends its signals to the program too, which decides for itself whether to end. */
+static bool is_preparing_a_program(const struct recording *recording)
+{
+    for (struct task_cursor at = tasks_cursor(recording->tasks); tasks_next_exec(&at);) {
+        if (!at.exec->ready && !at.exec->retired)
+            return true;
+        for (guint i = 0; i < at.exec->threads->len; i++)
+            if (((const struct thread_record *)at.exec->threads->pdata[i])->in_exec)
+                return true;
+    }
+    return false;
+}
+
+/* A program that calltime started decides for itself whether to end, except under a D script. */
 static void handle_signals(struct recording *recording)
 {
     struct run *run = &recording->run;
-    for (struct signalfd_siginfo signal;
-         read(recording->signal_fd, &signal, sizeof signal) == sizeof signal;) {
-        if (run->program.attached || run->settings.observer == OBSERVER_SCRIPT)
-            run->ending = recording->interrupted = true;
-        else if (signal.ssi_code != SI_KERNEL)
-            kill(run->program.pid, (int)signal.ssi_signo);
-    }
+    bool ends_recording = run->program.attached || run->settings.observer == OBSERVER_SCRIPT;
+    if (!signals_handle(&recording->signals, ends_recording))
+        return;
+    if (ends_recording)
+        run->ending = recording->interrupted = true;
+    if (!run->program.attached)
+        recording->interrupted_early |= is_preparing_a_program(recording);
 }
 
 static void poll_client(struct run *run)
@@ -144,7 +154,7 @@ int recording_wait(struct recording *recording)
 {
     struct run *run = &recording->run;
     struct program *program = &run->program;
-    struct pollfd events[] = {{recording->signal_fd, POLLIN, 0}, {program->pidfd, POLLIN, 0}};
+    struct pollfd events[] = {{recording->signals.fd, POLLIN, 0}, {program->pidfd, POLLIN, 0}};
     struct profile *interim;
     bool ended = false;
 
@@ -180,10 +190,11 @@ int recording_wait(struct recording *recording)
 /* Returns whether any matched. */
 static bool note_unmatched(struct run *run, char **patterns, const char *option, uint64_t matches)
 {
-    for (size_t i = 0; patterns && patterns[i]; i++)
+    for (size_t i = 0; patterns && patterns[i]; i++) {
+        g_autofree char *masked = command_line_masked_text(patterns[i]);
         if (!(matches >> i & 1))
-            notes_add(run->notes, "%s '%s' matched no function and no module.", option,
-                      patterns[i]);
+            notes_add(run->notes, "%s '%s' matched no function and no module.", option, masked);
+    }
     return (uint32_t)matches;
 }
 
@@ -256,7 +267,6 @@ void recording_free(struct recording *recording)
     modules_free(recording->modules);
     g_clear_pointer(&recording->schedule.final_profile, profile_free);
     run_clear(&recording->run);
-    /* The signals stay blocked: a second Ctrl-C must not cost the profile that is being saved. */
-    close(recording->signal_fd);
+    signals_release(&recording->signals);
     g_free(recording);
 }

@@ -10,8 +10,8 @@
 typedef struct recording recording_t;
 
 /*
- * Starts the program or attaches. From here on SIGINT, SIGTERM, SIGHUP and SIGQUIT are blocked and
- * handled by recording_wait. To attach it forks, and returns in the child: see attach.h.
+ * Starts the program or attaches. From here on signals are blocked, and recording_wait handles them
+ * as signals.h says. To attach it forks, and returns in the child: see attach.h.
  */
 struct recording *recording_start(const struct record_options *options, GError **error);
 /* Returns at the program's end, or once the recording is ended. Gives wait(2)'s status, or -1. */
@@ -24,6 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording_t, recording_free)
 pid_t recording_pid(const struct recording *recording);
 /* Whether a signal to calltime is ending it. A client is polled once more before that is done. */
 bool recording_was_interrupted(const struct recording *recording);
+/* Whether a signal that asks for an end came while calltime was still preparing a program. */
+bool recording_was_interrupted_early(const struct recording *recording);
 /* How long all the threads of an attached process were held; 0 for what has not happened. */
 void recording_pauses(const struct recording *recording, int64_t *attach_ns, int64_t *detach_ns);
 /* After the end: notes each pattern that matched nothing, and fails if --only chose nothing. */

@@ -28,5 +28,6 @@ enum {
 struct flow_ring {
     _Alignas(64) uint64_t written;
     _Alignas(64) uint64_t read;
+    uint32_t abandoned; /* the output has failed, so nothing more will be read */
     _Alignas(64) struct flow_event events[FLOW_EVENTS];
 };

@@ -1,6 +1,6 @@
 #include "views/text/diff.h"
+#include "cli/profile_files.h"
 #include "cli/view_options.h"
-#include "profile/output_file.h"
 #include "views/suggest.h"
 
 #include <math.h>
@@ -94,9 +94,10 @@ static bool parse_request(int argc, struct request *request, GError **error)
     return request->format >= 0 && parse_column(sort_key ?: "wall_excl", &request->sort, error);
 }
 
-static bool print(struct comparison *comparison, const struct request *request, GError **error)
+static bool print(struct comparison *comparison, const struct request *request, char **paths,
+                  GError **error)
 {
-    g_autoptr(output_file_t) file = output_file_open(g_strcmp0(output, "-") ? output : NULL, error);
+    g_autoptr(output_file_t) file = profile_files_open_output(output, 2, paths, error);
     if (!file)
         return false;
     bool html = request->format == FORMAT_HTML;
@@ -127,14 +128,14 @@ static int run(int argc, char **argv, GError **error)
     g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(struct diff_limit));
     struct request request = {.limits = limits};
     if (!parse_request(argc, &request, error) ||
-        !view_options_check_output(output, argc, argv, error))
+        !profile_files_check_output(output, argc, argv, error))
         return TROUBLE;
 
-    g_autoptr(profile_t) before = profile_load(argv[0], PROFILE_TIMES, error);
-    g_autoptr(profile_t) after = before ? profile_load(argv[1], PROFILE_TIMES, error) : NULL;
+    g_autoptr(profile_t) before = profile_files_load(argv[0], PROFILE_TIMES, error);
+    g_autoptr(profile_t) after = before ? profile_files_load(argv[1], PROFILE_TIMES, error) : NULL;
     g_autoptr(comparison_t) comparison =
         after ? comparison_new(before, after, view_options.functions, error) : NULL;
-    if (!comparison || !print(comparison, &request, error))
+    if (!comparison || !print(comparison, &request, argv, error))
         return TROUBLE;
     return judge(comparison, limits, error);
 }

@@ -5,9 +5,11 @@
 
 #include "cli/command.h"
 #include "cli/help.h"
+#include "cli/record_output.h"
 #include "d/compiler/source.h"
 #include "d/consumer/session.h"
 #include "d/providers/notice.h"
+#include "profile/output_file.h"
 
 enum {
     STATUS_ERROR = 1,
@@ -209,7 +211,12 @@ static int compile_and_run(struct invocation *invocation, GError **error)
     g_autoptr(d_program_t) program = compile(invocation, error);
     if (!program || invocation->compiles_only)
         return 0;
-    FILE *output = invocation->request.output = path ? fopen(path, "ae") : stdout;
+    for (size_t i = 0; path && i < invocation->request.source_count; i++)
+        if (!record_output_check_script(path, invocation->request.sources[i].path, error))
+            return STATUS_ERROR;
+    if (path && !record_output_check(path, NULL, error))
+        return STATUS_ERROR;
+    FILE *output = invocation->request.output = path ? output_file_append(path) : stdout;
     if (!output)
         return fail(error, STATUS_ERROR, "failed to open output file '%s': %s", path,
                     g_strerror(errno));

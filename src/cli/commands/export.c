@@ -1,6 +1,6 @@
 #include "views/export/export.h"
+#include "cli/profile_files.h"
 #include "cli/view_options.h"
-#include "profile/output_file.h"
 #include "views/suggest.h"
 
 #include <string.h>
@@ -74,9 +74,9 @@ static void print(const struct view *chosen)
 
 static int run(int argc, char **argv, GError **error)
 {
-    if (!parse_request(error) || !view_options_check_output(output, argc, argv, error))
+    if (!parse_request(error) || !profile_files_check_output(output, argc, argv, error))
         return COMMAND_MISUSED;
-    g_autoptr(output_file_t) file = output_file_open(g_strcmp0(output, "-") ? output : NULL, error);
+    g_autoptr(output_file_t) file = profile_files_open_output(output, argc, argv, error);
     if (!file)
         return COMMAND_FAILED;
     out = file->stream;

@@ -1,13 +1,14 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/arguments.h"
 #include "cli/output_path.h"
 #include "cli/record_options.h"
+#include "cli/record_output.h"
 #include "flow/reader.h"
+#include "profile/output_file.h"
 
 static char *output;
 static struct flow_reader reader;
@@ -52,17 +53,30 @@ static const GOptionEntry entries[] = {
     {0},
 };
 
-static bool cannot_write(GError **error)
+static bool cannot_write(int cause, GError **error)
 {
     g_set_error(error, RECORD_ERROR, RECORD_FAILED, "cannot write %s: %s",
-                output ? output : "the flow", g_strerror(errno));
+                output ? output : "the flow", g_strerror(cause));
     return false;
 }
 
 /* An earlier file is emptied only once the program has started. */
-static FILE *open_output(void)
+static FILE *open_output(GError **error)
 {
-    return output ? fopen(output, "ae") : fdopen(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3), "w");
+    if (output && !record_output_check(output, record_options.command, error))
+        return NULL;
+    FILE *out =
+        output ? output_file_append(output) : fdopen(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3), "w");
+    if (!out)
+        cannot_write(errno, error);
+    return out;
+}
+
+static void empty_output(FILE *out, GError **error)
+{
+    if (output && !output_file_is_descriptor(output) && ftruncate(fileno(out), 0) < 0 &&
+        errno != EINVAL)
+        cannot_write(errno, error);
 }
 
 static void print_caveats(const struct recording *recording)
@@ -83,26 +97,27 @@ static int run(int argc, char **argv, GError **error)
     g_autofree char *pattern = g_steal_pointer(&output);
     if (pattern)
         output = output_path_expand(pattern, record_options.pid ?: getpid(), 1);
-    if (!record_options_finish(argc, argv, error) ||
-        !((out = open_output()) || cannot_write(error)))
+    if (!record_options_finish(argc, argv, error) || !(out = open_output(error)))
         return RECORD_FAILED;
     struct record_client client = flow_reader_client(&reader);
     reader.printer.terminal = terminal_of(out);
+    reader.attached = record_options.pid != 0;
     record_options.client = &client;
 
     g_autoptr(recording_t) recording = record_options_start(error);
     int status = recording ? 0 : record_options_status(*error);
     if (recording) {
-        signal(SIGPIPE, SIG_IGN);
-        if (output && ftruncate(fileno(out), 0) < 0 && errno != EINVAL)
-            cannot_write(error);
+        empty_output(out, error);
         __atomic_store_n(&reader.recording, recording, __ATOMIC_RELEASE);
         status = record_options_wait(recording);
     }
     flow_reader_finish(&reader);
+    /* A reader that has seen enough, as `head` has, is no failure. */
     bool failed = ferror(out);
-    if ((fclose(out) != 0 || failed) && errno != EPIPE && !*error)
-        cannot_write(error);
+    failed |= fclose(out) != 0;
+    int cause = reader.write_error ?: errno;
+    if (failed && cause != EPIPE && !*error)
+        cannot_write(cause, error);
     if (recording && !*error && recording_check_patterns(recording, error))
         print_caveats(recording);
     return recording && *error ? RECORD_FAILED : status;

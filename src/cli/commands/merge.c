@@ -1,7 +1,7 @@
 #include "profile/merge.h"
 #include "cli/command.h"
 #include "cli/output_path.h"
-#include "profile/store.h"
+#include "cli/profile_files.h"
 #include "views/terminal.h"
 #include "views/units.h"
 
@@ -17,7 +17,7 @@ static const GOptionEntry entries[] = {
 
 static bool add_file(struct merge *merge, const char *path, GError **error)
 {
-    g_autoptr(profile_t) profile = profile_load(path, PROFILE_LISTINGS, error);
+    g_autoptr(profile_t) profile = profile_files_load(path, PROFILE_LISTINGS, error);
     return profile && merge_add(merge, profile, error);
 }
 

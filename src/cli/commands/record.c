@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -5,11 +6,16 @@
 #include "cli/arguments.h"
 #include "cli/listing_options.h"
 #include "cli/output_path.h"
+#include "cli/profile_files.h"
 #include "cli/record_options.h"
-#include "process/procfs.h"
-#include "profile/store.h"
+#include "cli/record_output.h"
+#include "profile/command_line.h"
+#include "profile/metrics.h"
 #include "views/terminal.h"
 #include "views/text/summary.h"
+
+/* What the dynamic loader and a wrapper such as `env` may take before the program proper starts. */
+#define MAX_PREAMBLE_CPU_NS 100000000
 
 static char *output;
 static gboolean time_all, instructions, quiet;
@@ -79,18 +85,55 @@ static void save_snapshot(void *self, struct profile *profile)
     g_autofree char *path = next_path(saving);
     g_autoptr(GError) error = NULL;
     listings_capture(profile, &listing_options);
-    if (profile_save(profile, path, &error))
+    if (record_output_save(profile, path, record_options.command, &error))
         saving->saved++;
     else
         terminal_printf(&terminal, TERMINAL_PLAIN, "calltime: %s\n", error->message);
+}
+
+/* Ctrl-C while calltime plans leaves a profile of nothing, which must not replace a good one. */
+static bool never_got_going(const struct recording *recording, const struct profile *profile,
+                            int status)
+{
+    bool stopped = record_options.pid ? recording_was_interrupted(recording) : status > 128;
+    int64_t cpu_ns = 0;
+    for (guint i = 0; i < profile->contexts->len; i++)
+        cpu_ns += metrics_time_of(profile_context_at(profile, i)).cpu_ns;
+    bool by_user = record_options.pid || status == 128 + SIGINT;
+    return stopped &&
+           ((recording_was_interrupted_early(recording) && cpu_ns < MAX_PREAMBLE_CPU_NS) ||
+            (by_user && !profile->contexts->len));
+}
+
+/* Returns the exit status. `folder` is the one that calltime started in. */
+static int save(struct profile *profile, const char *path, const char *folder, int status,
+                GError **error)
+{
+    listings_capture(profile, &listing_options);
+    bool in_place = record_output_save(profile, path, record_options.command, error);
+    g_autofree char *saved =
+        in_place ? g_strdup(path) : record_output_save_elsewhere(profile, folder);
+    if (!quiet || !saved)
+        view_summary(profile, saved, stderr);
+    profile_files_warn(profile, NULL, quiet && saved ? SHORTFALL_ANY : SHORTFALL_CRASH);
+    if (in_place)
+        return status;
+
+    /* While its folder is there, the output may hold something else, which a script must not use.
+     */
+    bool folder_has_gone = g_error_matches(*error, G_FILE_ERROR, G_FILE_ERROR_NOENT);
+    if (saved)
+        g_prefix_error(error, "saved the profile as %s instead: ", saved);
+    return saved && folder_has_gone ? status : RECORD_FAILED;
 }
 
 static int run(int argc, char **argv, GError **error)
 {
     struct saving saving = {record_options.pid ? record_options.pid : getpid(), 0};
     g_autofree char **typed_options = arguments_typed_options();
-    g_autofree char *as_typed = procfs_quote(typed_options);
+    g_autofree char *as_typed = command_line_masked(typed_options);
     g_autofree char *probe = next_path(&saving);
+    g_autofree char *folder = g_get_current_dir();
     record_options.as_typed = as_typed;
     record_options.time_all = time_all;
     record_options.instructions = instructions;
@@ -98,21 +141,26 @@ static int run(int argc, char **argv, GError **error)
     record_options.snapshot_self = &saving;
 
     g_autoptr(recording_t) recording = NULL;
-    if (!record_options_finish(argc, argv, error) || !profile_check_writable(probe, error) ||
-        !(recording = record_options_start(error)))
+    if (!record_options_finish(argc, argv, error) ||
+        !record_output_check(probe, record_options.command, error) ||
+        !profile_check_writable(probe, error) || !(recording = record_options_start(error)))
         return record_options_status(*error);
     saving.pid = recording_pid(recording);
     int status = record_options_wait(recording);
-    if (!recording_check_patterns(recording, error))
-        return RECORD_FAILED;
-
+    g_autoptr(GError) unmatched = NULL;
+    recording_check_patterns(recording, &unmatched);
     g_autoptr(profile_t) profile = recording_profile(recording);
+    if (never_got_going(recording, profile, status)) {
+        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
+                            "interrupted before the measuring began, so nothing was saved");
+        return record_options.pid ? RECORD_FAILED : status;
+    }
+    if (unmatched) {
+        g_propagate_error(error, g_steal_pointer(&unmatched));
+        return RECORD_FAILED;
+    }
     g_autofree char *path = next_path(&saving);
-    listings_capture(profile, &listing_options);
-    bool saved = profile_save(profile, path, error);
-    if (!quiet || !saved)
-        view_summary(profile, saved ? path : NULL, stderr);
-    return saved ? status : RECORD_FAILED;
+    return save(profile, path, folder, status, error);
 }
 
 const struct command command_record = {

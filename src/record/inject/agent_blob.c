@@ -10,6 +10,7 @@
 
 #include "arch/host.h"
 #include "process/procfs.h"
+#include "profile/command_line.h"
 #include "record/inject/runtimes.h"
 #include "segment/adapter.h"
 #include "segment/pages.h"
@@ -133,7 +134,10 @@ static void identify(struct exec_state *exec, pid_t tid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
     exec->executable = procfs_link(tid, "exe");
-    exec->command = procfs_command(tid);
+    g_auto(GStrv) words = procfs_arguments(tid);
+    g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
+    g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", tid);
+    exec->command = command_line_of_files(words, root, directory);
     exec->settings.vdso_clock = exec->settings.clock.multiplier ? 0 : find_vdso_clock(tid);
     g_autoptr(binary_t) executable =
         exec->executable ? binary_open(path, exec->executable, NULL) : NULL;

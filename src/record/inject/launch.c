@@ -130,10 +130,8 @@ bool launch_program(struct server *server, const sigset_t *signal_mask, GError *
     }
     close(go[0]);
     close(failure[1]);
-    /* The program has inherited our dispositions by now. We need its status, and must outlast a
-     * full disk. */
+    /* The program has inherited our dispositions by now. We need its status. */
     signal(SIGCHLD, SIG_DFL);
-    signal(SIGXFSZ, SIG_IGN);
 
     bool launched = hold_and_inject(server, &go[1], failure[0], error);
     if (!launched) {

@@ -4,16 +4,17 @@
 #include <unistd.h>
 
 #include "process/procfs.h"
+#include "profile/command_line.h"
 #include "record/state/settings.h"
 
 bool run_init(struct run *run, const struct record_options *options, GError **error)
 {
+    g_auto(GStrv) words = options->command ? NULL : procfs_arguments(options->pid);
     *run = (struct run){
         .options = *options,
         .program = {.pid = options->pid,
                     .attached = !options->command,
-                    .command = options->command ? procfs_quote(options->command)
-                                                : procfs_command(options->pid),
+                    .command = command_line_masked(options->command ?: words),
                     .pidfd = -1,
                     .status = -1},
         .timeline.warming_up = options->delay_seconds > 0,

@@ -89,7 +89,8 @@ static void print_calls(const struct writer *writer, const struct view *view)
 
 static void print_header(const struct writer *writer, const struct metrics_row *total)
 {
-    g_autofree char *command = terminal_escape(profile_run_at(writer->profile, 0)->command);
+    g_autofree char *program = export_program(writer->profile);
+    g_autofree char *command = terminal_escape(program);
     g_autoptr(GString) events = g_string_new(NULL);
     fprintf(writer->out,
             "# callgrind format\nversion: 1\ncreator: calltime " CALLTIME_VERSION "\ncmd: %s\n"

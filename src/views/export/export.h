@@ -11,3 +11,5 @@ void export_speedscope(const struct view *view);
 
 /* For each function, a name that also says its type if it is not a plain function. */
 GStrv export_names(const struct profile *profile);
+/* The program's name. Exports go to shared services, so they carry none of its arguments. */
+char *export_program(const struct profile *profile);

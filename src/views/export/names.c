@@ -1,3 +1,4 @@
+#include "profile/command_line.h"
 #include "views/export/export.h"
 #include "views/labels.h"
 
@@ -13,4 +14,9 @@ GStrv export_names(const struct profile *profile)
                        : g_strdup_printf("[%s] %s", profile_type_name(type), escaped);
     }
     return names;
+}
+
+char *export_program(const struct profile *profile)
+{
+    return command_line_program(profile_run_at(profile, 0)->command);
 }

@@ -93,7 +93,8 @@ static void write_header(struct writer *writer)
                                 .period_measure = &clock,
                                 .period = 1,
                                 .default_measure = clock.name});
-    write_comment(writer, profile_run_at(profile, 0)->command);
+    g_autofree char *program = export_program(profile);
+    write_comment(writer, program);
     for (guint i = 0; i < profile->notes->len; i++)
         write_comment(writer, profile_note_at(profile, i)->text);
 }

@@ -84,7 +84,8 @@ void export_speedscope(const struct view *view)
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
           "\"exporter\":\"calltime@" CALLTIME_VERSION "\",\"activeProfileIndex\":0,\"name\":",
           view->out);
-    table_write_json_text(view->out, profile_run_at(view->profile, 0)->command);
+    g_autofree char *program = export_program(view->profile);
+    table_write_json_text(view->out, program);
     fputs(",\n\"shared\":{\"frames\":[", view->out);
     print_frames(view);
     fputs("]},\n\"profiles\":[", view->out);
