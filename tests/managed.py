@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 
-from harness import CALLTIME, MS, Recording, calltime, expected_calls, run
+from harness import CALLTIME, MS, Recording, Saved, calltime, expected_calls, run
 
 
 def record_unchanged(*command, options=(), **run_options):
@@ -115,3 +115,19 @@ def check_attach(server, probe, prefix=""):
                                           "--duration", "0.3", "--min-time", "1ns").stderr
     script = probe + " { trace(copyinstr(arg1)); exit(0); }"
     assert calltime("dtrace", "-qn", script, "-p", server.process.pid).stdout == "step\n"
+
+
+def attach_briefly(server):
+    calltime("record", "-p", server.process.pid, "--duration", "0.3")
+    return Saved()
+
+
+def check_stuck(server, waiter, deadlocked, its_callers):
+    """No thread makes a call, and yet each shows where it is, and stays there."""
+    for _ in range(2):
+        saved = attach_briefly(server)
+        assert callers(saved, deadlocked) == its_callers
+        assert (saved[deadlocked]["calls"], saved[deadlocked]["partial_calls"]) == (0, 2)
+        assert saved[deadlocked]["wall_incl_ns"] > 400 * MS
+        assert saved[waiter]["wall_incl_ns"] > 200 * MS
+        assert server.process.poll() is None

@@ -1,5 +1,6 @@
 """Python programs. CALLTIME_TEST_PYTHON names an interpreter other than the system's."""
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -7,11 +8,20 @@ import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
-from managed import (callers, check_attach, check_counts, check_sleeping_chain, check_total,
-                     record_unchanged, serving, trace)
+from managed import (attach_briefly, callers, check_attach, check_counts, check_sleeping_chain,
+                     check_stuck, check_total, record_unchanged, serving, trace)
 
 PYTHON = Path(os.environ.get("CALLTIME_TEST_PYTHON", "/usr/bin/python3"))
 SCRIPTS = PROGRAMS / "python"
+
+
+def holds(condition):
+    return run(PYTHON, "-c", f"import sys, importlib.util; assert {condition}").returncode == 0
+
+
+def need_gevent():
+    if not holds("importlib.util.find_spec('gevent')"):
+        pytest.skip("this Python has no gevent")
 
 
 def test_layout_matches_the_headers():
@@ -54,6 +64,42 @@ def test_generators_and_exceptions():
 
 def test_threads_and_workers():
     check_counts(PYTHON, SCRIPTS / "threads.py")
+
+
+def test_threads_in_parallel():
+    check_counts(PYTHON, SCRIPTS / "parallel.py")
+
+
+def test_greenlets_keep_their_own_stacks():
+    need_gevent()
+    recording = check_counts(PYTHON, HAZARDS / "gevent_attribution.py")
+    assert callers(recording, "burn") == {"cruncher"}
+    assert recording["sleeper"]["wall_incl_ns"] < recording["cruncher"]["wall_incl_ns"] / 4
+
+
+def test_greenlets_after_an_attach():
+    need_gevent()
+    with serving(PYTHON, SCRIPTS / "green_server.py") as server:
+        for _ in range(2):
+            saved = attach_briefly(server)
+            assert callers(saved, "left_step") == {"left"}
+            assert callers(saved, "right_step") == {"right"}
+            # The waiting is the hub's.
+            assert saved["left"]["wall_incl_ns"] + saved["right"]["wall_incl_ns"] < 150 * MS
+
+
+@pytest.mark.parametrize("options", [[], ["--no-c-methods"]])
+def test_allocations(options):
+    recording = record_unchanged(PYTHON, SCRIPTS / "allocations.py",
+                                 options=["--allocations", *options])
+    assert recording.result.stdout == "[]\n"
+    made = {row["name"]: row["calls"] for row in recording.rows
+            if row["type"] == "obj-new" and row["module"] == "__main__"}
+    assert made == {"Point": 300, "Slim": 100, "Failure": 100, "Shape": 100, "Pair": 100,
+                    "Colour": 2, "Plain": 1, "Custom": 1, "Instant": 1, "Brief0": 100,
+                    "Brief1": 100}
+    assert callers(recording, "[obj-new] Slim") == {"build"}
+    check_total(recording)
 
 
 def test_code_may_die():
@@ -118,11 +164,24 @@ def test_native_functions_of_an_extension():
     assert callers(recording, "native_function") == {"crunch"}
 
 
-@pytest.mark.parametrize("flags, message", [
-    ([], "Python 3.8 is not supported"),
-    (["-DFREE_THREADED"], "free-threaded build of Python is not supported")])
-def test_unsupported_version(flags, message):
-    assert message in record_unchanged(build(SCRIPTS / "unsupported.c", *flags)).result.stderr
+def test_an_older_version_runs_unmeasured():
+    recording = record_unchanged(build(SCRIPTS / "unsupported.c"))
+    assert "Python 3.8 is not supported" in recording.result.stderr
+
+
+def test_a_newer_version_is_measured():
+    if not holds("sys.version_info >= (3, 12)"):
+        pytest.skip("a newer Python is made from one with sys.monitoring")
+    version, prefix = run(PYTHON, "-c", "import sys; print(sys.version.split()[0], sys.prefix)"
+                          ).stdout.split()
+    future = Path(shutil.copy(PYTHON, "future")).resolve()
+    old = version.encode() + b"\0"
+    future.write_bytes(future.read_bytes().replace(old, b"3.99" + old[4:]))
+    recording = Recording(future, SCRIPTS / "generators.py", options=["--allocations"], env={
+        **os.environ, "PYTHONHOME": prefix, "LD_LIBRARY_PATH": f"{prefix}/lib"})
+    assert "newer than calltime. Its calls were measured" in recording.result.stderr
+    assert callers(recording, "after") == {"driver"}
+    assert recording["slow"]["max_ns"] > 50 * MS
 
 
 def test_counts_agree_with_cprofile():
@@ -163,3 +222,10 @@ def test_probes():
 def test_attach():
     with serving(PYTHON, SCRIPTS / "server.py") as server:
         check_attach(server, "python$target:::function-entry")
+
+
+def test_attach_shows_where_threads_are_stuck():
+    if holds("sys.version_info < (3, 14) and 't' in sys.abiflags"):
+        pytest.skip("the free-threaded 3.13 cannot stop its threads for calltime")
+    with serving(PYTHON, SCRIPTS / "stuck.py") as server:
+        check_stuck(server, "supervise", "take", {"forwards", "backwards"})

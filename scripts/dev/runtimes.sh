@@ -6,15 +6,16 @@ if ! command -v micromamba >/dev/null; then
 fi
 build_in build >/dev/null
 
-(($#)) || set -- ruby={3.1,3.2,3.3,3.4,4.0} python=3.{9..14} openjdk={17,21,25}
+(($#)) || set -- ruby={3.1,3.2,3.3,3.4,4.0} python=3.{9..15} python-freethreading=3.{13,14} \
+    openjdk={17,21,25}
 failed=()
 for package in "$@"; do
     case $package in
     ruby=*) language=ruby program=ruby ;;
-    python=*) language=python program=python3 ;;
+    python=* | python-freethreading=*) language=python program=python3 ;;
     openjdk=*) language=java program=java ;;
     *)
-        echo "dev: $package is not ruby=VERSION, python=VERSION or openjdk=VERSION" >&2
+        echo "dev: $package is not ruby=VERSION, python=VERSION, python-freethreading=VERSION or openjdk=VERSION" >&2
         exit 2
         ;;
     esac

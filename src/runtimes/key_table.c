@@ -24,13 +24,15 @@ static struct key_slot *free_slot(const struct key_table *table, struct key key)
 static bool grow(struct key_table *table)
 {
     size_t size = table->slots ? 2 * capacity(table) : FIRST_CAPACITY;
-    struct key_table larger = {calloc(size, sizeof *larger.slots), size - 1, table->count};
+    struct key_table larger = {calloc(size, sizeof *larger.slots), size - 1, table->count,
+                               table->keeps_outgrown_slots};
     if (!larger.slots)
         return false;
     for (size_t i = 0; i < capacity(table); i++)
         if (table->slots[i].key.first)
             *free_slot(&larger, table->slots[i].key) = table->slots[i];
-    free(table->slots);
+    if (!table->keeps_outgrown_slots)
+        free(table->slots);
     *table = larger;
     return true;
 }

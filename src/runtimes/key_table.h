@@ -4,12 +4,21 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct key {
     uintptr_t first; /* never 0 */
     uintptr_t second, third;
+};
+
+/* A copy of what a slot holds. */
+union key_value {
+    struct {
+        uint32_t function, flags;
+    };
+    void *pointer;
 };
 
 struct key_slot {
@@ -26,6 +35,7 @@ struct key_slot {
 struct key_table {
     struct key_slot *slots; /* linear probing, at most half full */
     size_t mask, count;
+    bool keeps_outgrown_slots; /* see shared_table.h */
 };
 
 static inline size_t key_hash(struct key key)

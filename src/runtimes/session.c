@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtimes/key_table.h"
+#include "runtimes/lock.h"
 
 enum {
     EVENTS_BETWEEN_CHECKS = 512,
@@ -12,7 +13,7 @@ enum {
 };
 
 struct agent_api agent;
-unsigned session_number, session_countdown;
+unsigned session_number;
 
 static struct agent_api real;
 static void (*remove_hooks)(void);
@@ -66,14 +67,12 @@ static void ignore_probe(enum script_probe probe, const uint64_t *arguments)
     (void)probe, (void)arguments;
 }
 
-void session_record(bool recording)
+/* Other threads may be calling through these pointers, so each changes in one store. */
+static void silence(void)
 {
     static const struct script_api silent_script = {.fire = ignore_probe};
 
-    is_recording = recording && !has_ended;
-    agent = real;
-    if (is_recording)
-        return;
+    is_recording = false;
     agent.enter = agent.leave = agent.unwind_to = ignore_call;
     agent.suspend = ignore_suspend;
     agent.resume = ignore_resume;
@@ -83,17 +82,25 @@ void session_record(bool recording)
     agent.script = &silent_script;
 }
 
+void session_record(bool recording)
+{
+    is_recording = recording && !has_ended;
+    if (is_recording)
+        agent = real;
+    else
+        silence();
+}
+
 void session_begin(const struct agent_api *api, void (*unhook)(void))
 {
     remove_hooks = unhook;
-    real = *api;
+    agent = real = *api;
     has_ended = false;
-    session_record(false);
+    silence();
     key_table_clear(&texts, free);
     key_table_clear(&rows, NULL);
     key_table_clear(&notes, NULL);
     session_number++;
-    session_countdown = EVENTS_BETWEEN_CHECKS;
 }
 
 bool session_wants_calls(void)
@@ -110,18 +117,18 @@ bool session_finished(void)
 {
     if (!has_ended && real.finished()) {
         has_ended = true;
-        session_record(false);
+        silence();
     }
-    session_countdown = has_ended ? 1 : EVENTS_BETWEEN_CHECKS;
     return has_ended;
 }
 
-bool session_end_if_finished(void)
+bool session_poll(int *countdown)
 {
-    if (!session_finished())
-        return false;
-    remove_hooks();
-    return true;
+    bool finished = session_finished();
+    *countdown = finished ? 0 : EVENTS_BETWEEN_CHECKS;
+    if (finished)
+        remove_hooks();
+    return finished;
 }
 
 /* FNV-1a. */
@@ -133,7 +140,7 @@ static uint64_t hash_text(const char *text)
     return hash;
 }
 
-const char *session_intern(const char *text)
+static const char *intern(const char *text)
 {
     /* The second word tells apart the texts whose hashes collide. */
     struct key key = {.first = hash_text(text) | 1};
@@ -151,13 +158,17 @@ const char *session_intern(const char *text)
     return slot->pointer = copy;
 }
 
-uint32_t session_define(struct definition_request request, uint32_t cost_ps)
+const char *session_intern(const char *text)
 {
-    if (!is_recording)
-        return PLACEHOLDER;
+    adapter_lock();
+    text = intern(text);
+    adapter_unlock();
+    return text;
+}
 
-    struct key key = {(uintptr_t)session_intern(request.name),
-                      (uintptr_t)session_intern(request.module),
+static uint32_t define_once(struct definition_request request, uint32_t cost_ps)
+{
+    struct key key = {(uintptr_t)intern(request.name), (uintptr_t)intern(request.module),
                       (uint64_t)request.type << 32 | request.line};
     struct key_slot *slot = key_table_find(&rows, key);
     if (slot)
@@ -173,9 +184,31 @@ uint32_t session_define(struct definition_request request, uint32_t cost_ps)
     return function;
 }
 
+uint32_t session_define(struct definition_request request, uint32_t cost_ps)
+{
+    if (!is_recording)
+        return PLACEHOLDER;
+    adapter_lock();
+    uint32_t function = define_once(request, cost_ps);
+    adapter_unlock();
+    return function;
+}
+
 void session_note(const char *text)
 {
-    struct key key = {.first = (uintptr_t)session_intern(text)};
+    adapter_lock();
+    struct key key = {.first = (uintptr_t)intern(text)};
     if (!has_ended && !key_table_find(&notes, key) && key_table_add(&notes, key))
         real.note(text);
+    adapter_unlock();
+}
+
+void session_report_running(int32_t tid, uint32_t *functions, size_t count)
+{
+    uint32_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (functions[i])
+            functions[kept++] = functions[i];
+    if (kept)
+        real.report_running(tid, functions, kept);
 }

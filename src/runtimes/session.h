@@ -1,10 +1,11 @@
 /*
- * An adapter's link to the agent, from its start to the detach. The runtime's global lock must be
- * held around everything here.
+ * An adapter's link to the agent, from its start to the detach. A session is begun and set
+ * recording by one thread, with no hook in place. Any thread may use the rest.
  */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "segment/adapter.h"
@@ -18,7 +19,6 @@
 extern struct agent_api agent;
 /* Changes whenever the agent's record of open calls starts afresh. Never 0 in a session. */
 extern unsigned session_number;
-extern unsigned session_countdown;
 
 /* Each adapter defines this, for calltime_adapter_start. It may be called without the lock. */
 bool adapter_try_start(const struct agent_api *api);
@@ -34,16 +34,18 @@ void session_record(bool recording);
 bool session_wants_calls(void);
 bool session_probe_enabled(enum script_probe probe);
 
-/* Counts an event. When it returns true, it is time to call session_end_if_finished. */
-static inline bool session_tick(void)
-{
-    return __builtin_expect(--session_countdown == 0, false);
-}
-
-/* Once this is true, so is every session_tick. */
+/* Whether calltime has detached or died. From then on events no longer reach the agent. */
 bool session_finished(void);
-/* The same, but it also removes the hooks if the session is over. */
-bool session_end_if_finished(void);
+bool session_poll(int *countdown);
+
+/*
+ * For a hook to call at each event. Every few hundred times it looks whether the session has
+ * finished, and if so removes the hooks. Threads that run in parallel need a countdown each.
+ */
+static inline bool session_is_over(int *countdown)
+{
+    return __builtin_expect(--*countdown < 0, false) && session_poll(countdown);
+}
 
 /* The one copy of a text, which lasts until the next session begins. */
 const char *session_intern(const char *text);
@@ -51,3 +53,5 @@ const char *session_intern(const char *text);
 uint32_t session_define(struct definition_request request, uint32_t cost_ps);
 /* The agent's note, at most once for each text. */
 void session_note(const char *text);
+/* The agent's report_running. It first removes each function 0 from the array. */
+void session_report_running(int32_t tid, uint32_t *functions, size_t count);

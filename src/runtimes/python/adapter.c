@@ -7,12 +7,17 @@
  */
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <time.h>
 
+#include "runtimes/python/allocations.h"
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/gc.h"
+#include "runtimes/python/greenlets.h"
+#include "runtimes/python/needs.h"
 #include "runtimes/python/qualified_names.h"
+#include "runtimes/python/running_calls.h"
 #include "runtimes/session.h"
 
 #define LOOP(name, body)                                                                           \
@@ -37,16 +42,22 @@ enum {
 
 static struct agent_api next_agent;
 static py_object *calibration_globals;
+static atomic_bool is_hooked;
 
 static const struct python_event_source *event_source(void)
 {
     return py.version.minor >= 12 ? &python_monitoring : &python_profiling;
 }
 
+/* In a free-threaded build, several threads may come here at once. */
 static void unhook(void)
 {
+    python_greenlets_unhook();
+    if (!atomic_exchange(&is_hooked, false))
+        return;
     event_source()->unhook();
     python_gc_unhook();
+    python_allocations_unhook();
 }
 
 static void end(void)
@@ -84,6 +95,7 @@ static void calibrate(void)
 
 static void hook(void)
 {
+    python_needs_prepare();
     python_calls_prepare();
     python_functions_prepare();
     py_object *gc_module = python_gc_module();
@@ -96,11 +108,27 @@ static void hook(void)
     python_functions_prepare();
     if (gc_module && python_needs.calls)
         python_qualify_existing_functions(gc_module);
+    if (gc_module && python_needs.calls && agent.options & ADAPTER_ATTACHED)
+        python_running_calls_report(gc_module);
+    if (python_needs.allocations)
+        python_allocations_hook();
+    is_hooked = true;
     python_gc_hook();
     event_source()->hook();
 }
 
-/* The interpreter's lock is held. */
+static bool suits_newer_version(void)
+{
+    bool suits = python_api_check_layout();
+    session_note(suits
+                     ? "This Python is newer than calltime. Its calls were measured, but a thread "
+                       "that stays blocked after an attach has no rows."
+                     : "Python's functions were not measured: this version is newer than "
+                       "calltime, and its objects have changed.");
+    return suits;
+}
+
+/* The thread is attached to the interpreter, and so holds its lock if there is one. */
 static void begin(void)
 {
     next_agent.begin_own_work();
@@ -108,7 +136,8 @@ static void begin(void)
     py.PyErr_Fetch(&work.type, &work.value, &work.traceback);
     unhook();
     session_begin(&next_agent, end);
-    hook();
+    if (py.version.minor <= PYTHON_NEWEST_VERSION || suits_newer_version())
+        hook();
     py.PyErr_Restore(work.type, work.value, work.traceback);
     next_agent.end_own_work();
 }

@@ -9,18 +9,17 @@
 #define RESOLVE(module, imports)                                                                   \
     imports_resolve(module, imports, sizeof(imports) / sizeof *(imports))
 
+#define MAX_HEADER_WORDS 8
+
 struct python_api py;
 
-static bool find_version(long major, long minor)
+static struct python_version find_version(int minor)
 {
     static const struct python_version versions[] = PYTHON_VERSIONS;
-    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++) {
-        if (major == 3 && versions[i].minor == minor) {
-            py.version = versions[i];
-            return true;
-        }
-    }
-    return false;
+    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++)
+        if (versions[i].minor == minor)
+            return versions[i];
+    return (struct python_version){.minor = minor};
 }
 
 /* Returns the name of a missing symbol, or NULL. */
@@ -34,19 +33,23 @@ static const char *resolve(void *module)
         {"_PyThreadState_UncheckedGet", &py.current_thread_or_null},
         {"_PyInterpreterState_GetEvalFrameFunc", &py.get_frame_evaluator},
         {"_PyInterpreterState_SetEvalFrameFunc", &py.set_frame_evaluator},
-    };
+        PYTHON_OLDER_FUNCTIONS(IMPORT_FUNCTION)};
 
+    py.stop_the_world = imports_optional(module, "_PyEval_StopTheWorld");
+    py.start_the_world = imports_optional(module, "_PyEval_StartTheWorld");
+    py.PyVectorcall_Function = imports_optional(module, "PyVectorcall_Function");
+    py.is_free_threaded = imports_optional(module, "_Py_DecRefShared");
     const char *missing = RESOLVE(module, common);
     return missing || py.version.minor >= 12 ? missing : RESOLVE(module, older);
 }
 
-/* These builds begin every object with other fields. */
-static const char *unsupported_build(void *module)
+/* The type of `type` is itself, which shows where a header ends. Returns 0 if it does not. */
+static size_t find_header_size(void)
 {
-    if (imports_optional(module, "_Py_DecRefShared"))
-        return "free-threaded";
-    const struct py_type *type = imports_optional(module, "PyType_Type");
-    return type && type->object.type != type ? "reference-tracing" : NULL;
+    for (size_t word = 1; word < MAX_HEADER_WORDS; word++)
+        if (((py_object **)py.PyType_Type)[word] == py.PyType_Type)
+            return (word + 1) * sizeof(void *);
+    return 0;
 }
 
 bool python_api_load(char *problem, size_t size)
@@ -61,26 +64,69 @@ bool python_api_load(char *problem, size_t size)
     char *dot;
     long major = strtol(get_version(), &dot, 10);
     long minor = *dot == '.' ? strtol(dot + 1, NULL, 10) : 0;
-    if (!find_version(major, minor)) {
+    if (major != 3 || minor < PYTHON_OLDEST_VERSION) {
         snprintf(problem, size,
                  "Python %ld.%ld is not supported, so its functions were not measured. "
-                 "calltime supports CPython " PYTHON_VERSION_RANGE ".",
-                 major, minor);
+                 "calltime supports CPython 3.%d to 3.%d.",
+                 major, minor, PYTHON_OLDEST_VERSION, PYTHON_NEWEST_VERSION);
         return false;
     }
-    const char *build = unsupported_build(module);
-    if (build) {
-        snprintf(problem, size,
-                 "The %s build of Python is not supported, so its functions were not measured. "
-                 "calltime supports the default build.",
-                 build);
-        return false;
-    }
+    py.version = find_version(minor);
     const char *missing = resolve(module);
+    if (!missing && !(py.header_size = find_header_size()))
+        missing = "the usual header on its objects";
     if (missing)
         snprintf(problem, size, "Python's functions were not measured: this build lacks %s.",
                  missing);
     return !missing;
+}
+
+static bool is_layout_of_type(py_object *object)
+{
+    const struct py_type *type = PYTHON_BODY(py_type, object);
+    return type->destroy == py.PyType_GetSlot(object, SLOT_DESTROY) &&
+           type->methods == py.PyType_GetSlot(object, SLOT_METHODS) &&
+           type->initialize == py.PyType_GetSlot(object, SLOT_INITIALIZE) &&
+           type->allocate == py.PyType_GetSlot(object, SLOT_ALLOCATE);
+}
+
+/* Each field is compared with what a public function says of it before anything is read through it.
+ * The method is type.mro, and `bound` is the same for `object`. */
+static bool is_layout_of_method(py_object *method, py_object *bound)
+{
+    if (!method || !bound || python_type_of(method) != py.PyMethodDescr_Type ||
+        python_type_of(bound) != py.PyCFunction_Type)
+        return false;
+    const struct py_method_descriptor *descriptor = PYTHON_BODY(py_method_descriptor, method);
+    const struct py_c_function *function = PYTHON_BODY(py_c_function, bound);
+    return descriptor->owner == py.PyType_Type && function->self == py.PyCFunction_GetSelf(bound) &&
+           function->definition == descriptor->definition &&
+           function->definition->function == py.PyCFunction_GetFunction(bound) &&
+           function->vectorcall == py.PyVectorcall_Function(bound);
+}
+
+bool python_api_check_layout(void)
+{
+    py_object *method = py.PyObject_GetAttrString(py.PyType_Type, "mro");
+    py_object *bound = py.PyObject_GetAttrString(py.PyBaseObject_Type, "mro");
+    py_object *mro = py.PyObject_GetAttrString(py.PyType_Type, "__mro__");
+    bool agrees = py.PyVectorcall_Function && is_layout_of_type(py.PyType_Type) &&
+                  PYTHON_BODY(py_type, py.PyType_Type)->mro == mro &&
+                  is_layout_of_method(method, bound);
+    py.Py_DecRef(method);
+    py.Py_DecRef(bound);
+    py.Py_DecRef(mro);
+    py.PyErr_Clear();
+    return agrees;
+}
+
+bool python_has_one_reference(const py_object *object)
+{
+    const struct py_free_threaded_header *header = (const void *)object;
+    if (py.is_free_threaded)
+        return header->local_references + (header->shared_references >> 2) == 1;
+    /* From 3.12 the count is the lower half of its word. */
+    return (uint32_t)((const intptr_t *)((const char *)object + py.header_size))[-2] == 1;
 }
 
 struct python_work python_work_begin(void)

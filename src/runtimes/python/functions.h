@@ -7,12 +7,12 @@
 #pragma once
 
 #include "runtimes/calibration.h"
-#include "runtimes/key_table.h"
 #include "runtimes/python/api.h"
+#include "runtimes/shared_table.h"
 
 enum {
-    FUNCTION_SUSPENDS = 1
-}; /* in a slot's flags: a generator or a coroutine */
+    FUNCTION_SUSPENDS = 1 /* in a value's flags: a generator or a coroutine */
+};
 
 /* What is kept about a code object, in the second word of its keys. */
 enum code_fact {
@@ -22,7 +22,7 @@ enum code_fact {
     CODE_FACT_COUNT
 };
 
-extern struct key_table python_functions;
+extern struct shared_table python_functions;
 /* Every type's __new__ shares this one definition. */
 extern const struct py_method_definition *python_new_definition;
 
@@ -35,29 +35,35 @@ static inline struct key python_code_key(py_object *code, enum code_fact fact)
     return (struct key){(uintptr_t)code, fact, 0};
 }
 
+/* A definition may be freed and its address used again, so the key also holds what it points to. */
+static inline struct key python_c_key(py_object *callable,
+                                      const struct py_method_definition *definition)
+{
+    const void *name = definition->name;
+    if (definition == python_new_definition)
+        name = PYTHON_BODY(py_c_function, callable)->self;
+    return (struct key){(uintptr_t)definition, (uintptr_t)definition->function, (uintptr_t)name};
+}
+
 /* CODE_FILE or CODE_NAME. */
 const char *python_code_text(py_object *code, enum code_fact fact);
 
-const struct key_slot *python_functions_add_code(py_object *code);
-uint32_t python_functions_add_c(py_object *callable, struct key key);
+union key_value python_functions_add_code(py_object *code);
+uint32_t python_functions_add_c(py_object *callable, const struct py_method_definition *definition);
 
-static inline const struct key_slot *python_find_code(py_object *code)
+static inline union key_value python_find_code(py_object *code)
 {
-    const struct key_slot *slot =
-        key_table_find(&python_functions, python_code_key(code, CODE_NUMBER));
-    return __builtin_expect(slot != NULL, true) ? slot : python_functions_add_code(code);
+    union key_value value;
+    bool found = shared_table_peek(&python_functions, python_code_key(code, CODE_NUMBER), &value);
+    return __builtin_expect(found, true) ? value : python_functions_add_code(code);
 }
 
-/* `callable` is a built-in function or a method descriptor. A definition may be freed and its
- * address used again, so the key also holds what it points to. */
+/* `callable` is a built-in function or a method descriptor. */
 static inline uint32_t python_find_c(py_object *callable,
                                      const struct py_method_definition *definition)
 {
-    struct key key = {(uintptr_t)definition, (uintptr_t)definition->function,
-                      (uintptr_t)definition->name};
-    if (definition == python_new_definition)
-        key.third = (uintptr_t)((struct py_c_function *)callable)->self;
-    const struct key_slot *slot = key_table_find(&python_functions, key);
-    return __builtin_expect(slot != NULL, true) ? slot->function
-                                                : python_functions_add_c(callable, key);
+    union key_value value;
+    bool found = shared_table_peek(&python_functions, python_c_key(callable, definition), &value);
+    return __builtin_expect(found, true) ? value.function
+                                         : python_functions_add_c(callable, definition);
 }

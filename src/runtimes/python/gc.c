@@ -43,7 +43,7 @@ static py_object *on_collection(py_object *self, py_object *const *arguments, ss
         agent.leave(function);
         /* Removing this entry would make Python skip the next one. */
         if (py.PyList_Size(callbacks) == 1)
-            session_end_if_finished();
+            session_poll(&(int){0});
     }
     py.PyErr_Clear();
     py.Py_IncRef(py.none);

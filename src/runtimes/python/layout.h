@@ -7,28 +7,39 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Offsets, each given for the versions in which the adapter uses it. */
+/* Offsets, each given for the versions in which the adapter uses it. A version that is newer than
+ * the table has none, and the adapter does without. */
 struct python_version {
     int minor;
     /* In PyThreadState. From 3.10 to 3.12, use_tracing and current_frame lie behind cframe. */
     uint16_t c_profilefunc, c_tracefunc, c_profileobj, cframe, use_tracing, current_frame;
+    uint16_t thread_id, context_ver;
     uint8_t tracing_on; /* the value of use_tracing */
     /* In PyFrameObject. In 3.11, f_code and prev_instr lie behind f_frame. */
     uint16_t f_frame, f_code, prev_instr, f_lasti, f_stacktop, f_state;
 };
 
-#define PYTHON_VERSION_RANGE "3.9 to 3.14"
+#define PYTHON_OLDEST_VERSION 9
+#define PYTHON_NEWEST_VERSION 15
 // clang-format off
 #define PYTHON_VERSIONS {                                                                          \
     {9, .c_profilefunc = 56, .c_tracefunc = 64, .c_profileobj = 72, .use_tracing = 48,             \
+        .thread_id = 176, .context_ver = 248,                                                      \
         .tracing_on = 1, .f_code = 32, .f_lasti = 104, .f_stacktop = 72},                          \
     {10, .c_profilefunc = 56, .c_tracefunc = 64, .c_profileobj = 72, .cframe = 48,                 \
+        .thread_id = 176, .context_ver = 248,                                                      \
         .tracing_on = 1, .f_code = 32, .f_lasti = 96, .f_state = 108},                             \
     {11, .c_profilefunc = 64, .c_tracefunc = 72, .c_profileobj = 80, .cframe = 56,                 \
+        .thread_id = 152, .context_ver = 232,                                                      \
         .tracing_on = 255, .f_frame = 24, .f_code = 32, .prev_instr = 56},                         \
-    {12, .c_profilefunc = 64, .c_profileobj = 80, .cframe = 56},                                   \
-    {13, .c_profilefunc = 80, .c_profileobj = 96, .current_frame = 72},                            \
-    {14, .c_profilefunc = 80, .c_profileobj = 96, .current_frame = 72},                            \
+    {12, .c_profilefunc = 64, .c_profileobj = 80, .cframe = 56,                                    \
+        .thread_id = 136, .context_ver = 216},                                                     \
+    {13, .c_profilefunc = 80, .c_profileobj = 96, .current_frame = 72,                             \
+        .thread_id = 152, .context_ver = 216},                                                     \
+    {14, .c_profilefunc = 80, .c_profileobj = 96, .current_frame = 72,                             \
+        .thread_id = 152, .context_ver = 216},                                                     \
+    {15, .c_profilefunc = 104, .c_profileobj = 120, .current_frame = 72,                           \
+        .thread_id = 176, .context_ver = 240},                                                     \
 }
 // clang-format on
 
@@ -60,15 +71,31 @@ enum {
     METHOD_FASTCALL = 0x80
 };
 enum {
+    SLOT_ALLOCATE = 47,
+    SLOT_DESTROY = 52,
+    SLOT_INITIALIZE = 60,
+    SLOT_METHODS = 64,
+};
+enum {
     FILE_INPUT = 257
 };
 
 struct py_thread; /* PyThreadState */
 
-/* How PyObject and others begin. Arrays named `unused` stand for fields that are never read. */
-struct py_object {
-    intptr_t references;
-    struct py_type *type;
+/*
+ * A PyObject's header differs from one kind of build to another, but always ends with the object's
+ * type. The structures of objects below describe what follows the header: see PYTHON_BODY. Arrays
+ * named `unused` stand for fields that are never read.
+ */
+struct py_object;
+
+/* How the header of the free-threaded build begins. The others have one count, just before the
+ * type. */
+struct py_free_threaded_header {
+    uintptr_t owner;
+    uint8_t unused[4];
+    uint32_t local_references;
+    intptr_t shared_references; /* shifted left past two bits of state */
 };
 
 struct py_method_definition {
@@ -79,14 +106,19 @@ struct py_method_definition {
 };
 
 struct py_type {
-    struct py_object object;
     void *unused_1[1];
     const char *name;
     void *unused_2[2];
     void (*destroy)(struct py_object *object);
     void *unused_3[22];
     const struct py_method_definition *methods;
-    void *unused_4[13];
+    void *unused_4[2];
+    struct py_object *base, *dict;
+    void *unused_5[3];
+    int (*initialize)(struct py_object *object, struct py_object *arguments,
+                      struct py_object *keywords);
+    struct py_object *(*allocate)(struct py_object *type, intptr_t items);
+    void *unused_6[4];
     struct py_object *mro;
 };
 
@@ -95,7 +127,6 @@ typedef struct py_object *py_vectorcall(struct py_object *callable,
                                         struct py_object *names);
 
 struct py_c_function {
-    struct py_object object;
     const struct py_method_definition *definition;
     struct py_object *self, *module;
     void *unused[1];
@@ -103,14 +134,12 @@ struct py_c_function {
 };
 
 struct py_method_descriptor {
-    struct py_object object;
-    struct py_type *owner;
+    struct py_object *owner;
     void *unused[2];
     const struct py_method_definition *definition;
 };
 
 struct py_bound_method {
-    struct py_object object;
     struct py_object *function;
 };
 

@@ -4,6 +4,7 @@
  */
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
+#include "runtimes/python/needs.h"
 #include "runtimes/python/set_profile.h"
 #include "runtimes/session.h"
 
@@ -25,9 +26,12 @@ enum event {
 };
 
 static int tool = NO_TOOL;
+static int countdown; /* of the short path, which runs under the interpreter's lock */
 
 static const void *current_frame(void)
 {
+    if (py.version.minor > PYTHON_NEWEST_VERSION)
+        return py.PyEval_GetFrame(); /* slower, since it makes a frame object */
     void *holder = py.PyThreadState_Get();
     if (py.version.cframe)
         holder = PYTHON_FIELD(void *, holder, cframe);
@@ -36,49 +40,36 @@ static const void *current_frame(void)
 
 static inline __attribute__((always_inline)) void record_python(enum event event, py_object *code)
 {
-    const struct key_slot *slot = python_find_code(code);
+    union key_value found = python_find_code(code);
     if (event == EVENT_PY_START)
-        agent.enter(slot->function);
+        agent.enter(found.function);
     else if (event == EVENT_PY_RESUME)
-        python_calls_resume(slot->function, current_frame());
+        python_calls_resume(found.function, current_frame());
     else if (event == EVENT_PY_YIELD)
-        python_calls_suspend(slot->function, current_frame());
-    else if (slot->flags & FUNCTION_SUSPENDS)
-        python_calls_finish(slot->function, current_frame());
+        python_calls_suspend(found.function, current_frame());
+    else if (found.flags & FUNCTION_SUSPENDS)
+        python_calls_finish(found.function, current_frame());
     else
-        agent.leave(slot->function);
+        agent.leave(found.function);
 }
 
 /* Python reports every call here, whatever is called. */
 static inline __attribute__((always_inline)) void record_c(enum event event, py_object *callable)
 {
-    if (callable->type == py.PyFunction_Type)
+    if (python_type_of(callable) == py.PyFunction_Type)
         return;
-    if (callable->type == py.PyMethod_Type)
-        callable = ((struct py_bound_method *)callable)->function;
+    if (python_type_of(callable) == py.PyMethod_Type)
+        callable = PYTHON_BODY(py_bound_method, callable)->function;
 
+    py_object *type = python_type_of(callable);
     const struct py_method_definition *definition;
-    if (callable->type == py.PyMethodDescr_Type)
-        definition = ((struct py_method_descriptor *)callable)->definition;
-    else if (callable->type == py.PyCFunction_Type || callable->type == py.PyCMethod_Type)
-        definition = ((struct py_c_function *)callable)->definition;
+    if (type == py.PyMethodDescr_Type)
+        definition = PYTHON_BODY(py_method_descriptor, callable)->definition;
+    else if (type == py.PyCFunction_Type || type == py.PyCMethod_Type)
+        definition = PYTHON_BODY(py_c_function, callable)->definition;
     else
         return;
     (event == EVENT_C_CALL ? agent.enter : agent.leave)(python_find_c(callable, definition));
-}
-
-/* The arguments are the code, an offset in it (for EVENT_LINE, a line), and for the C events the
- * callable. None is immortal, so it is returned with no new reference. */
-static inline __attribute__((always_inline)) py_object *on_event(enum event event,
-                                                                 py_object *const *arguments)
-{
-    if (session_tick() && session_end_if_finished())
-        return py.none;
-    if (event == EVENT_C_CALL || event == EVENT_C_RETURN)
-        record_c(event, arguments[2]);
-    else
-        record_python(event, arguments[0]);
-    return py.none;
 }
 
 static void fire(enum script_probe probe, py_object *const *arguments)
@@ -88,68 +79,76 @@ static void fire(enum script_probe probe, py_object *const *arguments)
                 probe == PROBE_PYTHON_LINE ? place : py.PyCode_Addr2Line(arguments[0], place));
 }
 
-/* The same after an attach or under a script, where there is more to do. */
-static inline __attribute__((always_inline)) py_object *
-on_event_with_extras(enum event event, py_object *const *arguments)
+static __attribute__((noinline)) void record_with_extras(enum event event,
+                                                         py_object *const *arguments)
 {
-    if (session_tick() && session_end_if_finished())
-        return py.none;
     bool enters = event == EVENT_PY_START || event == EVENT_PY_RESUME;
     bool leaves = event == EVENT_PY_YIELD || event == EVENT_PY_RETURN;
-    if (python_needs.calls && python_calls_thread_is_new())
-        python_calls_open_running(enters);
+    if (!python_calls_catch_up(enters))
+        return;
 
     if (leaves && python_needs.return_probe)
         fire(PROBE_PYTHON_FUNCTION_RETURN, arguments);
     if (event == EVENT_LINE)
         fire(PROBE_PYTHON_LINE, arguments);
-    else if (python_needs.calls)
-        on_event(event, arguments);
+    else if ((enters || leaves) && python_needs.calls)
+        record_python(event, arguments[0]);
+    else if (python_needs.c_calls)
+        record_c(event, arguments[2]);
     if (enters && python_needs.entry_probe)
         fire(PROBE_PYTHON_FUNCTION_ENTRY, arguments);
-    return py.none;
 }
 
-/* One function for each event, so that none tests which it is. */
-#define CALLBACK(name, handler, event)                                                             \
+/* The arguments are the code, an offset in it (for EVENT_LINE, a line), and for the C events the
+ * callable. */
+static inline __attribute__((always_inline)) void on_event(enum event event,
+                                                           py_object *const *arguments)
+{
+    if (python_needs.extras || event == EVENT_LINE)
+        record_with_extras(event, arguments);
+    else if (session_is_over(&countdown))
+        return;
+    else if (event == EVENT_C_CALL || event == EVENT_C_RETURN)
+        record_c(event, arguments[2]);
+    else
+        record_python(event, arguments[0]);
+}
+
+/* Each event has its own function, so that none tests which it is. None is immortal, so it is
+ * returned with no new reference. */
+#define CALLBACK(name, event)                                                                      \
     static py_object *name(py_object *self, py_object *const *arguments, size_t count,             \
                            py_object *names)                                                       \
     {                                                                                              \
         (void)self, (void)count, (void)names;                                                      \
-        return handler(event, arguments);                                                          \
+        on_event(event, arguments);                                                                \
+        return py.none;                                                                            \
     }
-#define CALLBACKS(name, event)                                                                     \
-    CALLBACK(name, on_event, event)                                                                \
-    CALLBACK(name##_with_extras, on_event_with_extras, event)
 
-CALLBACKS(on_start, EVENT_PY_START)
-CALLBACKS(on_resume, EVENT_PY_RESUME)
-CALLBACKS(on_yield, EVENT_PY_YIELD)
-CALLBACKS(on_return, EVENT_PY_RETURN)
-CALLBACKS(on_c_call, EVENT_C_CALL)
-CALLBACKS(on_c_return, EVENT_C_RETURN)
-CALLBACK(on_line, on_event_with_extras, EVENT_LINE)
+CALLBACK(on_start, EVENT_PY_START)
+CALLBACK(on_resume, EVENT_PY_RESUME)
+CALLBACK(on_yield, EVENT_PY_YIELD)
+CALLBACK(on_return, EVENT_PY_RETURN)
+CALLBACK(on_c_call, EVENT_C_CALL)
+CALLBACK(on_c_return, EVENT_C_RETURN)
+CALLBACK(on_line, EVENT_LINE)
 
 static struct subscription {
     const char *name; /* in sys.monitoring.events */
     const bool *need, *other_need;
-    py_vectorcall *callback, *callback_with_extras;
+    py_vectorcall *callback;
     py_object *callable; /* never freed: it may be running when it is unregistered */
 } subscriptions[] = {
-#define SUBSCRIPTION(name, need, other_need, callback)                                             \
-    {                                                                                              \
-        name, &python_needs.need, &python_needs.other_need, callback, callback##_with_extras, NULL \
-    }
-    SUBSCRIPTION("PY_START", calls, entry_probe, on_start),
-    SUBSCRIPTION("PY_RESUME", calls, entry_probe, on_resume),
-    SUBSCRIPTION("PY_THROW", calls, entry_probe, on_resume),
-    SUBSCRIPTION("PY_YIELD", calls, return_probe, on_yield),
-    SUBSCRIPTION("PY_RETURN", calls, return_probe, on_return),
-    SUBSCRIPTION("PY_UNWIND", calls, return_probe, on_return),
-    SUBSCRIPTION("CALL", c_calls, c_calls, on_c_call),
-    SUBSCRIPTION("C_RETURN", c_calls, c_calls, on_c_return),
-    SUBSCRIPTION("C_RAISE", c_calls, c_calls, on_c_return),
-    {"LINE", &python_needs.line_probe, &python_needs.line_probe, on_line, on_line, NULL},
+    {"PY_START", &python_needs.calls, &python_needs.entry_probe, on_start, NULL},
+    {"PY_RESUME", &python_needs.calls, &python_needs.entry_probe, on_resume, NULL},
+    {"PY_THROW", &python_needs.calls, &python_needs.entry_probe, on_resume, NULL},
+    {"PY_YIELD", &python_needs.calls, &python_needs.return_probe, on_yield, NULL},
+    {"PY_RETURN", &python_needs.calls, &python_needs.return_probe, on_return, NULL},
+    {"PY_UNWIND", &python_needs.calls, &python_needs.return_probe, on_return, NULL},
+    {"CALL", &python_needs.c_calls, &python_needs.allocations, on_c_call, NULL},
+    {"C_RETURN", &python_needs.c_calls, &python_needs.allocations, on_c_return, NULL},
+    {"C_RAISE", &python_needs.c_calls, &python_needs.allocations, on_c_return, NULL},
+    {"LINE", &python_needs.line_probe, &python_needs.line_probe, on_line, NULL},
 };
 
 static bool succeeded(py_object *result)
@@ -175,9 +174,7 @@ static long subscribe(py_object *monitoring, py_object *events, struct subscript
         subscription->callable = py.PyCFunction_NewEx(&definition, NULL, NULL);
     if (!subscription->callable)
         return 0;
-    bool extras = agent.options & (ADAPTER_ATTACHED | ADAPTER_SCRIPT);
-    ((struct py_c_function *)subscription->callable)->vectorcall =
-        extras ? subscription->callback_with_extras : subscription->callback;
+    PYTHON_BODY(py_c_function, subscription->callable)->vectorcall = subscription->callback;
 
     long bit = python_integer_attribute(events, subscription->name);
     py_object *result = py.PyObject_CallMethod(monitoring, "register_callback", "ilO", tool, bit,

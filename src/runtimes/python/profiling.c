@@ -9,12 +9,14 @@
 
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
+#include "runtimes/python/needs.h"
 #include "runtimes/python/set_profile.h"
 #include "runtimes/session.h"
 
 #define TRACE_FUNCTION(thread) PYTHON_FIELD(trace_function *, thread, c_tracefunc)
 
 static bool hooked;
+static int countdown;
 static struct key_table programs_functions; /* by thread */
 static py_frame_evaluator *next_evaluator;
 static struct py_arena_allocator next_allocator;
@@ -67,23 +69,20 @@ static __attribute__((noinline)) void record_generator(uint32_t function, py_obj
         python_calls_finish(function, frame);
 }
 
-/* Runs twice for every call: one table look-up, and no call into Python. */
-static int on_event(py_object *data, py_object *frame, int event, py_object *argument)
+static inline __attribute__((always_inline)) void record(py_object *frame, int event,
+                                                         py_object *argument)
 {
-    (void)data;
-    if (session_tick() && session_end_if_finished())
-        return 0;
     if (event <= TRACE_RETURN) {
-        const struct key_slot *slot = python_find_code(code_of(frame));
-        if (slot->flags & FUNCTION_SUSPENDS)
-            record_generator(slot->function, frame, event, argument);
+        union key_value found = python_find_code(code_of(frame));
+        if (found.flags & FUNCTION_SUSPENDS)
+            record_generator(found.function, frame, event, argument);
         else
-            (event == TRACE_CALL ? agent.enter : agent.leave)(slot->function);
+            (event == TRACE_CALL ? agent.enter : agent.leave)(found.function);
     } else if (python_needs.c_calls) {
-        uint32_t function = python_find_c(argument, ((struct py_c_function *)argument)->definition);
+        uint32_t function =
+            python_find_c(argument, PYTHON_BODY(py_c_function, argument)->definition);
         (event == TRACE_C_CALL ? agent.enter : agent.leave)(function);
     }
-    return 0;
 }
 
 static struct key_slot *find_programs_function(struct py_thread *thread)
@@ -96,30 +95,40 @@ static void fire(enum script_probe probe, py_object *frame)
     python_fire(probe, code_of(frame), py.PyFrame_GetLineNumber(frame));
 }
 
-/* The same under a script or beside the program's own function, where there is more to do. */
-static int on_event_with_extras(py_object *data, py_object *frame, int event, py_object *argument)
+static __attribute__((noinline)) int on_event_with_extras(py_object *data, py_object *frame,
+                                                          int event, py_object *argument)
 {
     const struct key_slot *slot =
         programs_functions.count ? find_programs_function(py.PyThreadState_Get()) : NULL;
     trace_function *programs_function = slot ? slot->pointer : NULL;
 
-    if (event == TRACE_RETURN && python_needs.return_probe)
-        fire(PROBE_PYTHON_FUNCTION_RETURN, frame);
-    if (python_needs.calls)
-        on_event(data, frame, event, argument);
-    else if (session_tick())
-        session_end_if_finished();
-    if (event == TRACE_CALL && python_needs.entry_probe)
-        fire(PROBE_PYTHON_FUNCTION_ENTRY, frame);
+    if (python_calls_catch_up(event == TRACE_CALL)) {
+        if (event == TRACE_RETURN && python_needs.return_probe)
+            fire(PROBE_PYTHON_FUNCTION_RETURN, frame);
+        if (python_needs.calls)
+            record(frame, event, argument);
+        if (event == TRACE_CALL && python_needs.entry_probe)
+            fire(PROBE_PYTHON_FUNCTION_ENTRY, frame);
+    }
     return programs_function ? programs_function(data, frame, event, argument) : 0;
 }
 
+/* Runs twice for every call: one table look-up, and no call into Python. */
+static int on_event(py_object *data, py_object *frame, int event, py_object *argument)
+{
+    if (python_needs.extras)
+        return on_event_with_extras(data, frame, event, argument);
+    if (!session_is_over(&countdown))
+        record(frame, event, argument);
+    return 0;
+}
+
 /* Closes the calls that ended while the program had taken the thread's profile function. */
-static void catch_up(py_object *frame, int event)
+static void close_missed_calls(py_object *frame, int event)
 {
     py_object *running = event == TRACE_CALL ? py.PyFrame_GetBack(frame) : frame;
     if (running)
-        agent.unwind_to(python_find_code(code_of(running))->function);
+        agent.unwind_to(python_find_code(code_of(running)).function);
     if (running != frame)
         py.Py_DecRef(running);
 }
@@ -127,12 +136,10 @@ static void catch_up(py_object *frame, int event)
 static int on_first_event(py_object *data, py_object *frame, int event, py_object *argument)
 {
     struct py_thread *thread = py.PyThreadState_Get();
-    bool extras = agent.options & ADAPTER_SCRIPT || find_programs_function(thread);
-    trace_function *next = PROFILE_FUNCTION(thread) = extras ? on_event_with_extras : on_event;
-    if (python_needs.calls && python_calls_thread_is_new())
-        python_calls_open_running(event == TRACE_CALL);
-    else if (python_needs.calls)
-        catch_up(frame, event);
+    trace_function *next = find_programs_function(thread) ? on_event_with_extras : on_event;
+    PROFILE_FUNCTION(thread) = next;
+    if (python_calls_catch_up(event == TRACE_CALL) && python_needs.calls)
+        close_missed_calls(frame, event);
     return next(data, frame, event, argument);
 }
 
@@ -189,8 +196,7 @@ static int on_trace_event(py_object *data, py_object *frame, int event, py_objec
     adopt(thread);
     if (event == TRACE_LINE && python_needs.line_probe)
         fire(PROBE_PYTHON_LINE, frame);
-    if (session_tick())
-        session_end_if_finished();
+    session_is_over(&countdown);
     return 0;
 }
 

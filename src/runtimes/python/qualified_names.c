@@ -57,7 +57,7 @@ static void name_enclosed_code(py_object *code, const char *name)
     py_object *constants = py.PyObject_GetAttrString(code, "co_consts");
     for (ssize_t i = 0; constants && i < py.PyTuple_Size(constants); i++) {
         py_object *inner = py.PyTuple_GetItem(constants, i);
-        if (inner->type != py.PyCode_Type)
+        if (python_type_of(inner) != py.PyCode_Type)
             continue;
         char qualified[NAME_LIMIT];
         snprintf(qualified, sizeof qualified, "%s%s%s", is_module ? "" : name,
@@ -97,7 +97,7 @@ void python_qualify_existing_functions(py_object *gc_module)
         return;
     py_object *objects = py.PyObject_CallMethod(gc_module, "get_objects", NULL);
     for (ssize_t i = 0; objects && i < py.PyList_Size(objects); i++)
-        if (py.PyList_GetItem(objects, i)->type == py.PyFunction_Type)
+        if (python_type_of(py.PyList_GetItem(objects, i)) == py.PyFunction_Type)
             qualify_function(py.PyList_GetItem(objects, i));
     py.Py_DecRef(objects);
     py.PyErr_Clear();

@@ -41,11 +41,12 @@ static py_object *on_set_profile(py_object *module, py_object *function)
 void python_set_profile_intercept(void (*afterwards)(struct py_thread *))
 {
     py_object *function = py.PySys_GetObject("setprofile");
-    if (set_profile || !function || function->type != py.PyCFunction_Type)
+    if (set_profile || !py.version.c_profilefunc || !function ||
+        python_type_of(function) != py.PyCFunction_Type)
         return;
     /* The table of sys's functions is not constant. */
     struct py_method_definition *definition =
-        (void *)((struct py_c_function *)function)->definition;
+        (void *)PYTHON_BODY(py_c_function, function)->definition;
     if (strcmp(definition->name, "setprofile") != 0)
         return;
     after_set_profile = afterwards;

@@ -4,6 +4,8 @@
 #include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
 
+static int countdown;
+
 /* The fiber of the last event, or NULL to send the next event down the slow path. One comparison
  * with it notices every change of thread or fiber. */
 static const struct ruby_context *expected_fiber;
@@ -110,7 +112,7 @@ static void follow_fiber(const struct ruby_trace *trace)
 /* Returns whether the event is a call or a return that should be recorded. */
 static __attribute__((noinline)) bool on_unusual_event(const struct ruby_trace *trace)
 {
-    if (!session_countdown && session_end_if_finished())
+    if (countdown < 0 && session_poll(&countdown))
         return false;
     if (creation.fiber == trace->ec) {
         agent.leave(creation.function);
@@ -124,7 +126,7 @@ static __attribute__((noinline)) bool on_unusual_event(const struct ruby_trace *
 void ruby_calls_on_event(ruby_value data, struct ruby_trace *trace)
 {
     (void)data;
-    bool unusual = session_tick() || trace->ec != expected_fiber || trace->event > ON_C_RETURN;
+    bool unusual = --countdown < 0 || trace->ec != expected_fiber || trace->event > ON_C_RETURN;
     if (__builtin_expect(unusual, false) && !on_unusual_event(trace))
         return;
 

@@ -8,6 +8,8 @@
 #include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
 
+static int countdown;
+
 static uint32_t call_events, heap_events; /* passed on */
 static uint32_t probe_events;
 static ruby_id case_equality_id, new_id;
@@ -137,7 +139,7 @@ static void fire(struct ruby_trace *trace)
 
 void ruby_probes_on_event(ruby_value data, struct ruby_trace *trace)
 {
-    if (session_tick() && session_end_if_finished())
+    if (session_is_over(&countdown))
         return;
     /* A method is on the stack during both its probes. */
     bool returns = trace->event & (ON_RETURN | ON_C_RETURN);
@@ -186,7 +188,7 @@ static void fire_collection(uint32_t event)
 
 void ruby_probes_on_internal_event(ruby_value data, struct ruby_trace *trace)
 {
-    if (ruby_in_main_ractor() && session_tick() && session_end_if_finished())
+    if (ruby_in_main_ractor() && session_is_over(&countdown))
         return;
     if (trace->event & heap_events)
         ruby_heap_on_event(data, trace);

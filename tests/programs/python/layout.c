@@ -13,23 +13,35 @@
 #define SAME(ours, theirs) _Static_assert((int64_t)(ours) == (int64_t)(theirs), #theirs)
 #define SAME_FIELD(ours, our_field, theirs, field)                                                 \
     SAME(offsetof(struct ours, our_field), offsetof(theirs, field))
+#define SAME_IN_BODY(ours, our_field, theirs, field)                                               \
+    SAME(sizeof(PyObject) + offsetof(struct ours, our_field), offsetof(theirs, field))
 #define AT(type, field) (version->field == offsetof(type, field))
 
-SAME_FIELD(py_object, type, PyObject, ob_type);
-SAME_FIELD(py_type, name, PyTypeObject, tp_name);
-SAME_FIELD(py_type, destroy, PyTypeObject, tp_dealloc);
-SAME_FIELD(py_type, methods, PyTypeObject, tp_methods);
-SAME_FIELD(py_type, mro, PyTypeObject, tp_mro);
+SAME(sizeof(PyObject) - sizeof(void *), offsetof(PyObject, ob_type));
+#ifdef Py_GIL_DISABLED
+SAME_FIELD(py_free_threaded_header, local_references, PyObject, ob_ref_local);
+SAME_FIELD(py_free_threaded_header, shared_references, PyObject, ob_ref_shared);
+#else
+SAME(sizeof(PyObject) - 2 * sizeof(void *), offsetof(PyObject, ob_refcnt));
+#endif
+SAME_IN_BODY(py_type, base, PyTypeObject, tp_base);
+SAME_IN_BODY(py_type, dict, PyTypeObject, tp_dict);
+SAME_IN_BODY(py_type, initialize, PyTypeObject, tp_init);
+SAME_IN_BODY(py_type, allocate, PyTypeObject, tp_alloc);
+SAME_IN_BODY(py_type, name, PyTypeObject, tp_name);
+SAME_IN_BODY(py_type, destroy, PyTypeObject, tp_dealloc);
+SAME_IN_BODY(py_type, methods, PyTypeObject, tp_methods);
+SAME_IN_BODY(py_type, mro, PyTypeObject, tp_mro);
 SAME_FIELD(py_method_definition, function, PyMethodDef, ml_meth);
 SAME_FIELD(py_method_definition, flags, PyMethodDef, ml_flags);
 SAME(sizeof(struct py_method_definition), sizeof(PyMethodDef));
-SAME_FIELD(py_c_function, definition, PyCFunctionObject, m_ml);
-SAME_FIELD(py_c_function, self, PyCFunctionObject, m_self);
-SAME_FIELD(py_c_function, module, PyCFunctionObject, m_module);
-SAME_FIELD(py_c_function, vectorcall, PyCFunctionObject, vectorcall);
-SAME_FIELD(py_method_descriptor, owner, PyDescrObject, d_type);
-SAME_FIELD(py_method_descriptor, definition, PyMethodDescrObject, d_method);
-SAME_FIELD(py_bound_method, function, PyMethodObject, im_func);
+SAME_IN_BODY(py_c_function, definition, PyCFunctionObject, m_ml);
+SAME_IN_BODY(py_c_function, self, PyCFunctionObject, m_self);
+SAME_IN_BODY(py_c_function, module, PyCFunctionObject, m_module);
+SAME_IN_BODY(py_c_function, vectorcall, PyCFunctionObject, vectorcall);
+SAME_IN_BODY(py_method_descriptor, owner, PyDescrObject, d_type);
+SAME_IN_BODY(py_method_descriptor, definition, PyMethodDescrObject, d_method);
+SAME_IN_BODY(py_bound_method, function, PyMethodObject, im_func);
 SAME_FIELD(py_arena_allocator, allocate, PyObjectArenaAllocator, alloc);
 SAME(sizeof(struct py_arena_allocator), sizeof(PyObjectArenaAllocator));
 SAME(TRACE_CALL, PyTrace_CALL);
@@ -41,11 +53,16 @@ SAME(TRACE_C_RETURN, PyTrace_C_RETURN);
 SAME(CODE_OPTIMIZED, CO_OPTIMIZED);
 SAME(CODE_SUSPENDS, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
 SAME(METHOD_FASTCALL, METH_FASTCALL);
+SAME(SLOT_ALLOCATE, Py_tp_alloc);
+SAME(SLOT_DESTROY, Py_tp_dealloc);
+SAME(SLOT_INITIALIZE, Py_tp_init);
+SAME(SLOT_METHODS, Py_tp_methods);
 SAME(FILE_INPUT, Py_file_input);
 
 static int agrees(const struct python_version *version)
 {
     if (!AT(PyThreadState, c_profilefunc) || !AT(PyThreadState, c_profileobj) ||
+        !AT(PyThreadState, thread_id) || !AT(PyThreadState, context_ver) ||
         (PY_MINOR_VERSION < 12 && !AT(PyThreadState, c_tracefunc)))
         return 0;
 #if PY_MINOR_VERSION == 9
