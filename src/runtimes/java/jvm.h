@@ -32,8 +32,9 @@ uint64_t jvm_field_offset(const char *type, const char *field);
  * too, which may be the program's. So an event's callback opens a frame before it uses JNI: that
  * declares all that exist already. The frame is closed at the end of the block.
  */
-#define JVM_LOCAL_FRAME(jni)                                                                       \
-    __attribute__((cleanup(jvm_pop_frame), unused)) JNIEnv *framed = jvm_push_frame(jni)
+#define JVM_POPPED __attribute__((cleanup(jvm_pop_frame), unused))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
+#define JVM_LOCAL_FRAME(jni) JVM_POPPED JNIEnv *framed = jvm_push_frame(jni)
 JNIEnv *jvm_push_frame(JNIEnv *jni);
 void jvm_pop_frame(JNIEnv **framed);
 
