@@ -112,16 +112,17 @@ REFUSALS = [
     ('BEGIN { printf("%d"); }', "D_PRINTF_ARG_PROTO", "missing a corresponding value"),
     ('BEGIN { printf("%d", 1, 2); }', "D_PRINTF_ARG_EXTRA", "only 2 arguments"),
     ('BEGIN { printf("%s", 1); }', "D_PRINTF_ARG_TYPE", "conversion #1 (%s)"),
-    ('BEGIN { printf("%n", 1); }', "D_PRINTF_CONV", "is undefined"),
+    ('BEGIN { printf("%n", 1); }', "D_SYNTAX", "is undefined"),
     ('BEGIN { printf("%@d"); }', "D_PRINTF_AGG_CONV", "requires an aggregation"),
     ("BEGIN { printf(execname); }", "D_PRINTF_ARG_FMT", "string constant"),
     ("BEGIN { @a = 1; }", "D_AGG_FUNC", "aggregating function"),
     ("BEGIN { @a = count(); @a = sum(1); }", "D_AGG_REDEF", "aggregation redefined"),
     ("BEGIN { @a = count(); x = @a; }", "D_OP_DYN", "@a can only"),
     ("BEGIN { printa(@a); }", "D_PRINTA_AGGBAD", "undefined aggregation: @a"),
-    ('BEGIN { @a[1] = count(); @b["s"] = count(); printa(@a, @b); }', "D_PRINTA_AGGKEY", "match"),
+    ('BEGIN { @a[1] = count(); @b["s"] = count(); printa(@a, @b); }', "D_PRINTA_AGGPROTO",
+     "matching key signatures"),
     ("BEGIN { @a = lquantize(1, 5, 5); }", "D_LQUANT_MISMATCH", "less than limit"),
-    ("BEGIN { @a = llquantize(1, 10, 0, 6, 15); }", "D_LLQUANT_MISMATCH", "evenly divide"),
+    ("BEGIN { @a = llquantize(1, 10, 0, 6, 15); }", "D_LLQUANT_FACTOREVEN", "evenly divide"),
     ("BEGIN { trace(1); speculate(1); }", "D_SPEC_DREC", "may not follow"),
     ("BEGIN { speculate(1); @a = count(); }", "D_AGG_SPEC", "may not follow"),
     ("BEGIN { trace($1); }", "D_MACRO_UNDEF", "macro argument $1 is not defined"),
@@ -129,7 +130,7 @@ REFUSALS = [
     ("#define A 1\nBEGIN {}", "D_PRAGCTL_INVAL", "invalid control directive: #define"),
     ("a:b:c:d:e {}", "D_PDESC_INVAL", "Overspecified"),
     ("nothing {}", "D_PDESC_ZERO", "probe description :::nothing does not match any probes"),
-    ("tick-6000hz {}", "D_PDESC_ZERO", "does not match any probes"),
+    ("tick-5001 {}", "D_PDESC_ZERO", "at most 5000 Hz"),
     ("syscall::open:entry {}", "D_PDESC_ZERO", "only a kernel can give the syscall provider"),
     ("pid$target:::entry {}", "D_PDESC_ZERO", "-c or -p"),
     ("BEGIN { x = " + "(" * 100000 + "1; }", "D_NESTING", "nested more than"),
@@ -139,6 +140,36 @@ REFUSALS = [
     ("char big[1 << 21]; BEGIN { big[0] = 1; }", "D_DECL_ARRBIG", "larger than"),
     ("inline int i0 = arg0;" + "".join(f"inline int i{n + 1} = i{n} + i{n};" for n in range(60))
      + "BEGIN { trace(i60); }", "D_PROG_SIZE", "too large"),
+    ("int f(void v);", "D_DECL_PROTO_NAME", "may not have a name"),
+    ("int f(int, void);", "D_DECL_PROTO_VOID", "sole parameter"),
+    ("int f(int a[int]);", "D_DECL_PROTO_TYPE", "associative array"),
+    ("int f(static int);", "D_DECL_PARMCLASS", "storage class"),
+    ("int a[...];", "D_DECL_PROTO_VARARGS", "variable-length"),
+    ("extern int;", "D_DECL_USELESS", "useless declaration"),
+    ("#pragma D attributes Stable\n", "D_PRAGMA_MALFORM", "<attributes> <ident>"),
+    ("#pragma D attributes Stable/Wobbly x\n", "D_PRAGMA_INVAL", "invalid attributes"),
+    ("#pragma D binding 1.x x\n", "D_PRAGMA_INVAL", "invalid version"),
+    ('#pragma D binding "1.0" x\nBEGIN {}', "D_PRAGMA_UNUSED", "named x"),
+    ("#pragma D depends_on weather fine\n", "D_PRAGMA_INVAL", "invalid class weather"),
+    ("#pragma D option encoding=ebcdic\n", "D_PRAGMA_OPTSET", "Invalid value"),
+    ("BEGIN { p = alloca(8) + 1; }", "D_OP_INCOMPAT", '"void *" + "int"'),
+    ("void *p; BEGIN { p++; }", "D_OP_VFPTR", "known size"),
+    ("struct { int x; } s; BEGIN { p = &s; }", "D_ADDROF_VAR", "cannot take address"),
+    ("BEGIN { p = &@a; }", "D_ADDROF_VAR", "an aggregation"),
+    ("int a[2], b[2]; BEGIN { a = b; }", "D_OP_ARRFUN", '"int [2]"'),
+    ("BEGIN { print(ustack()); }", "D_PRINT_DYN", "of type stack"),
+    ("BEGIN { commit(1); commit(2); }", "D_COMM_COMM", "may not follow"),
+    ("BEGIN { speculate(1); copyout(0, 0, 0); }", "D_ACT_SPEC", "may not follow"),
+    ("BEGIN { trace(\u201chi\u201d); }", "D_SYNTAX", 'a curly quote (U+201C): type "'),
+    ('BEGIN { trace("hi\u201d); }', "D_SYNTAX", "a curly quote (U+201D)"),
+    ("BEGIN {\u00a0}", "D_SYNTAX", "a no-break space (U+00A0)"),
+    ("BEGIN\u00a0{}", "D_SYNTAX", "a no-break space (U+00A0)"),
+    ("#pragma D\u00a0option quiet\n", "D_SYNTAX", "a no-break space (U+00A0)"),
+    ("BEGIN { \u00e9 = 1; }", "D_SYNTAX", 'near "\u00e9" (U+00E9)'),
+    ("io:::start { @a[errno] = count(); } END { printa(@a); }", "D_PRINTA_AGGBAD",
+     "@a (it is set in the clause for io:::start on line 3, but only a kernel"),
+    ("fbt::: { if (1) self->t = curthread; } END { trace(self->t); }", "D_VAR_UNDEF",
+     "only a kernel can give the fbt provider"),
     ("BEGIN { \0 }", "D_SYNTAX", "NUL byte"),
 ]
 
@@ -225,10 +256,19 @@ def test_macro_arguments():
     assert result.stdout == "-16 -0x10 name 0 [] t.d\n"
 
 
+def test_macro_argument_that_is_no_integer_or_name_is_a_string():
+    result = begin('printf("%s %s %s %s", $0, $1, $2, $3);', "/a b", '"quoted"', "10ms")
+    assert result.stdout == "t.d /a b quoted 10ms\n"
+
+
+def test_noerror_silences_faults():
+    assert begin("x = 1 / arg0;", "-x", "noerror").stderr == ""
+
+
 def test_preprocessor():
     Path("include").mkdir()
     Path("include/limit.h").write_text("#define LIMIT (BASE + 1)\n")
-    text = ('#!/usr/sbin/dtrace -Cs\n#include <limit.h>\n#include <stdint.h>\n#include <time.h>\n'
+    text = ('#!/usr/sbin/dtrace -Cs\n#include <limit.h>\n#include <stdlib.h>\n#include <time.h>\n'
             '#pragma D option quiet\nBEGIN { printf("%d %d", LIMIT, sizeof(struct tm)); exit(0); }')
     assert script(text, "-DBASE=4", "-I", "include", flags="-Cs").stdout == "5 56\n"
     assert "line 6: failed to resolve BASE" in script(text, "-Iinclude", flags="-Cs",
@@ -240,6 +280,23 @@ def test_script_as_windows_saves_it(flags):
     text = ('\ufeff#!/usr/sbin/dtrace -s\n#pragma D option quiet /* a\ncomment */\nBEGIN\n/1/\n'
             '{\n  trace("é");\n  exit(0);\n}\n')
     assert script(text.replace("\n", "\r\n"), flags=flags).stdout == "é\n"
+
+
+def test_script_in_utf16():
+    assert script('BEGIN { trace("é"); exit(0); }\r\n'.encode("utf-16")).stdout == "é\n"
+
+
+def test_terminal_gets_the_scripts_own_control_sequences_and_no_others():
+    text = r"""BEGIN { red = "\033[31m"; this->s = (char *)alloca(8);
+        this->s[0] = 27; this->s[1] = 'c'; this->s[2] = 0xc2; this->s[3] = 0x9b; this->s[4] = 9;
+        printf("%s|%s", strjoin(red, "x"), stringof(this->s)); exit(0); }"""
+    leader, follower = os.openpty()
+    with os.fdopen(leader, "rb", buffering=0) as terminal:
+        subprocess.run([CALLTIME, "dtrace", "-qn", text], stdout=follower, check=True)
+        assert terminal.readline() == b"\033[31mx|\\x1bc\\xc2\\x9b\t\r\n"
+    os.close(follower)
+    piped = subprocess.run([CALLTIME, "dtrace", "-qn", text], capture_output=True, check=True)
+    assert piped.stdout == b"\033[31mx|\033c\xc2\x9b\t\n"
 
 
 def test_kernel_provider_is_skipped_with_a_notice():

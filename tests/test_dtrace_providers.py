@@ -59,6 +59,24 @@ def test_description_that_matches_nothing_stops_the_program_from_running():
     assert "no-such-program" in trace("BEGIN {}", "no-such-program", status=1).stderr
 
 
+def test_script_whose_probes_never_match_says_so(subject):
+    text = "ruby*:::function-entry { @ = count(); } ruby*:::function-entry {} END { printa(@); }"
+    assert trace(text, subject, "-Z").stderr == (
+        "dtrace: ruby*:::function-entry never matched a probe\n")
+    assert trace(text + "pid$target::main:entry {}", subject, "-Z").stderr == ""
+
+
+def test_names_cannot_control_the_terminal(subject):
+    name = "sub\033[2Jject"
+    assert run("objcopy", "--redefine-sym", "tiny=ti\033]0;x\any", subject, name).returncode == 0
+    text = """pid$target:a.out:ti*:entry { printf("%s %s %s %s %A", probemod, probefunc, execname,
+        curpsinfo->pr_psargs, uregs[R_PC]); ustack(); @[ufunc(uregs[R_PC])] = count(); }"""
+    for flags in ("-ln", "-n", "-Fn"):
+        result = trace(text, f"./{name}", flags=flags)
+        assert r"ti\x1b]0;x\x07ny" in result.stdout and r"sub\x1b[2Jject" in result.stdout
+        assert not re.search("[\033\a]", result.stdout + result.stderr)
+
+
 def test_listing(subject):
     result = trace("pid$target:libc:malloc:entry, shop$target:::", subject, flags="-ln")
     rows = {tuple(re.sub(r"\d+$", "", word) for word in line.split()[1:])

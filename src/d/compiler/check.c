@@ -1,4 +1,6 @@
 /* Gives each expression its type, and folds constants. */
+#include <string.h>
+
 #include "d/compiler/compiler.h"
 
 bool d_is_null(const struct d_node *node)
@@ -83,7 +85,7 @@ static struct d_node *dereference(struct d_compiler *compiler, struct d_node *po
 static struct d_node *check_address(struct d_compiler *compiler, struct d_node *node)
 {
     const struct d_node *object = node->left;
-    if (object->kind == NODE_VARIABLE && !d_is_by_reference(object->type))
+    if (object->kind == NODE_VARIABLE)
         return d_fail(compiler, node->location, "D_ADDROF_VAR",
                       "cannot take address of dynamic variable");
     if (object->kind == NODE_MEMBER && object->member->bits)
@@ -197,6 +199,8 @@ static struct d_node *check_sizeof(struct d_compiler *compiler, struct d_node *n
         return NULL;
     const struct d_node *operand = node->left;
     uint64_t size = (operand ? operand->type : node->type)->size;
+    if (operand && operand->kind == NODE_STRING)
+        size = strlen(operand->text) + 1;
     if (operand && operand->kind == NODE_MEMBER && operand->member->bits)
         return d_fail(compiler, node->location, "D_SIZEOF_BITFIELD",
                       "cannot apply sizeof to a bit-field");
@@ -257,6 +261,7 @@ static struct d_node *check_comma(struct d_compiler *compiler, struct d_node *no
 /* The kinds whose operands are plain values. */
 static struct d_node *check_operation(struct d_compiler *compiler, struct d_node *node)
 {
+    node->left->is_address_only = node->kind == NODE_ADDRESS;
     if (!(node->left = d_check_value(compiler, node->left)) ||
         (node->right && !(node->right = d_check_value(compiler, node->right))))
         return NULL;
@@ -290,6 +295,9 @@ struct d_node *d_check(struct d_compiler *compiler, struct d_node *node)
 
     if (node->kind == NODE_ASSIGN && is_statement && names_aggregation(node->left))
         return d_check_aggregation(compiler, node);
+    if (node->kind == NODE_ADDRESS && names_aggregation(node->left))
+        return d_fail(compiler, node->location, "D_ADDROF_VAR",
+                      "cannot take address of an aggregation");
     switch (node->kind) {
     case NODE_INTEGER:
     case NODE_STRING:
@@ -345,14 +353,14 @@ bool d_check_list(struct d_compiler *compiler, struct d_node **list)
     return true;
 }
 
-bool d_check_constant(struct d_compiler *compiler, struct d_node *node, const char *what,
-                      int64_t *value)
+bool d_check_constant(struct d_compiler *compiler, struct d_node *node, const char *tag,
+                      const char *what, int64_t *value)
 {
     if (!(node = d_check_value(compiler, node)))
         return false;
     if (node->kind != NODE_INTEGER)
-        return d_fail(compiler, node->location, "D_DECL_CONST",
-                      "%s must be an integral constant expression", what);
+        return d_fail(compiler, node->location, tag, "%s must be an integral constant expression",
+                      what);
     *value = node->value;
     return true;
 }

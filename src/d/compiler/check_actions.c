@@ -19,24 +19,25 @@ static bool parse_format(struct d_compiler *compiler, const struct d_node *call,
         return d_fail(compiler, call->location, "D_PRINTF_FMT_EMPTY",
                       "%s( ) format string is empty", call->text);
     action->format = d_format_parse(compiler->arena, text->text, &error);
-    return action->format ||
-           d_fail(compiler, call->location, "D_PRINTF_CONV", "%s", error->message);
+    return action->format || d_fail(compiler, call->location, "D_SYNTAX", "%s", error->message);
 }
 
 static bool check_conversion(struct d_compiler *compiler, const struct d_node *call,
                              const struct d_action *action, const struct d_conversion *conversion,
                              char letter, const struct d_type *type)
 {
+    bool is_star = letter == '*';
     unsigned number = conversion - action->format + 1;
     if (!type)
-        return d_fail(compiler, call->location, "D_PRINTF_ARG_PROTO",
+        return d_fail(compiler, call->location,
+                      is_star ? "D_PRINTF_DYN_PROTO" : "D_PRINTF_ARG_PROTO",
                       "%s( ) prototype mismatch: conversion #%u (%%%c) is missing a corresponding "
                       "%s",
                       call->text, number, conversion->letter,
                       action->kind == ACTION_PRINTA ? "aggregation key" : "value argument");
-    const char *wanted = d_format_mismatch(letter, type);
+    const char *wanted = d_format_mismatch(is_star ? 'd' : letter, type);
     if (wanted)
-        return d_fail(compiler, call->location, "D_PRINTF_ARG_TYPE",
+        return d_fail(compiler, call->location, is_star ? "D_PRINTF_DYN_TYPE" : "D_PRINTF_ARG_TYPE",
                       "%s( ) argument is incompatible with conversion #%u (%%%c) prototype: \"%s\" "
                       "given, %s expected",
                       call->text, number, conversion->letter, d_name_of(compiler, type), wanted);
@@ -58,7 +59,7 @@ static int check_conversions(struct d_compiler *compiler, const struct d_node *c
         }
         int stars = (it->width == FORMAT_FROM_ARGUMENT) + (it->precision == FORMAT_FROM_ARGUMENT);
         for (int i = 0; i < stars + !it->aggregation; i++, used++)
-            if (!check_conversion(compiler, call, action, it, i < stars ? 'd' : it->letter,
+            if (!check_conversion(compiler, call, action, it, i < stars ? '*' : it->letter,
                                   used < count ? types[used] : NULL))
                 return -1;
         if (it->aggregation && !strchr("eEfgG", it->letter) &&
@@ -89,12 +90,22 @@ static bool check_printa(struct d_compiler *compiler, const struct d_node *call,
         for (unsigned k = 0; agree && k < first->schema.key_count; k++)
             agree = other->keys[k]->kind == first->keys[k]->kind;
         if (!agree)
-            return d_fail(compiler, call->location, "D_PRINTA_AGGKEY",
+            return d_fail(compiler, call->location,
+                          other->schema.key_count == first->schema.key_count ? "D_PRINTA_AGGPROTO"
+                                                                             : "D_PRINTA_AGGKEY",
                           "printa( ): %s and %s do not have matching key signatures", first->name,
                           other->name);
     }
     return !action->format ||
            check_conversions(compiler, call, action, first->keys, first->schema.key_count) >= 0;
+}
+
+static const char *misuse_tag(enum d_action_kind kind)
+{
+    return kind == ACTION_PRINTA  ? "D_PRINTA_AGGARG"
+           : kind == ACTION_CLEAR ? "D_CLEAR_AGGARG"
+           : kind == ACTION_TRUNC ? "D_TRUNC_AGGARG"
+                                  : "D_NORMALIZE_AGGARG";
 }
 
 /* call->right holds the aggregations, after printa's format. */
@@ -112,12 +123,13 @@ static bool find_aggregations(struct d_compiler *compiler, const struct d_node *
         d_new_array(compiler->arena, const struct d_aggregation *, d_list_length(name));
     do {
         if (!name || name->kind != NODE_AGGREGATION)
-            return d_fail(compiler, call->location, "D_PRINTA_AGGARG",
+            return d_fail(compiler, call->location, misuse_tag(action->kind),
                           "%s( ) requires an aggregation, without keys", call->text);
         const struct d_aggregation *found = g_hash_table_lookup(compiler->aggregations, name->text);
         if (!found)
-            return d_fail(compiler, call->location, "D_PRINTA_AGGBAD", "undefined aggregation: %s",
-                          name->text);
+            return d_fail(compiler, call->location, "D_PRINTA_AGGBAD",
+                          "undefined aggregation: %s%s", name->text,
+                          d_skipped_note(compiler, name->text));
         action->aggregations[action->aggregation_count++] = found;
     } while ((name = name->next));
     return true;
@@ -165,6 +177,10 @@ static bool prepare_values(struct d_compiler *compiler, struct d_node *call,
     case ACTION_FREOPEN:
         call->list = first->next;
         return parse_format(compiler, call, first, action);
+    case ACTION_PRINT:
+        return first->type->size || d_fail(compiler, call->location, "D_PRINT_DYN",
+                                           "print( ) may not be applied to a value of type %s",
+                                           d_name_of(compiler, first->type));
     case ACTION_TRACEMEM:
         return prepare_tracemem(compiler, call);
     default:

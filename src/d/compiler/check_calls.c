@@ -45,6 +45,7 @@ static const struct routine routines[] = {
     {"inet_ntoa", "p", NULL, CALL_INET_NTOA, NONE, 0},
     {"inet_ntoa6", "p", NULL, CALL_INET_NTOA6, NONE, 0},
     {"inet_ntop", "ip", NULL, CALL_INET_NTOP, NONE, 0},
+    {"json", "ss", NULL, CALL_JSON, NONE, 0},
     {"lltostr", "i|i", NULL, CALL_LLTOSTR, NONE, 0},
     {"ntohl", "i", &d_unsigned, CALL_SWAP32, NONE, 0},
     {"ntohll", "i", &d_uint64, CALL_SWAP64, NONE, 0},
@@ -82,6 +83,7 @@ static const struct routine routines[] = {
 
     {"freopen", "s.", &d_void, NONE, ACTION_FREOPEN, DESTRUCTIVE},
     {"ftruncate", "", &d_void, NONE, ACTION_FTRUNCATE, 0},
+    {"print", "v", &d_void, NONE, ACTION_PRINT, 0},
     {"printf", "s.", &d_void, NONE, ACTION_PRINTF, 0},
     {"setopt", "s|s", &d_void, NONE, ACTION_SETOPT, 0},
     {"system", "s.", &d_void, NONE, ACTION_SYSTEM, DESTRUCTIVE},

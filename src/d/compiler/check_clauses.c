@@ -14,6 +14,8 @@ static unsigned effects_of(const struct d_compiler *compiler, const struct d_nod
 {
     if (node->kind == NODE_COMMA)
         return effects_of(compiler, node->left) | effects_of(compiler, node->right);
+    if (node->kind == NODE_SUBROUTINE)
+        return node->value == CALL_COPYOUT || node->value == CALL_COPYOUTSTR ? IRREVOCABLE : 0;
     if (node->kind != NODE_ACTION)
         return node->kind == NODE_AGGREGATE ? AGGREGATES : 0;
     if (node->left)
@@ -42,8 +44,9 @@ static bool may_follow(struct d_compiler *compiler, struct d_location location, 
          "exit( ) and destructive actions may not follow speculate( )"},
         {COMMITS, RECORDS | AGGREGATES | SPECULATES, "D_COMM_DREC",
          "commit( ) may not follow data-recording action(s)"},
-        {RECORDS | AGGREGATES, COMMITS, "D_DREC_COMM",
-         "data-recording actions may not follow commit( )"},
+        {COMMITS, COMMITS, "D_COMM_COMM", "commit( ) may not follow commit( )"},
+        {AGGREGATES, COMMITS, "D_AGG_COMM", "aggregating actions may not follow commit( )"},
+        {RECORDS, COMMITS, "D_DREC_COMM", "data-recording actions may not follow commit( )"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
         if (effects & rules[i].effect && before & rules[i].before)
@@ -103,13 +106,43 @@ static bool is_skipped(const struct d_compiler *compiler, const struct d_clause 
     return true;
 }
 
+const char *d_skipped_note(struct d_compiler *compiler, const char *name)
+{
+    const struct d_description *it = g_hash_table_lookup(compiler->skipped_names, name);
+    if (!it)
+        return "";
+    return d_keep(compiler->arena,
+                  g_strdup_printf(" (it is set in the clause for %s:%s:%s:%s on line %d, but only "
+                                  "a kernel can give the %s provider)",
+                                  it->parts[0], it->parts[1], it->parts[2], it->parts[3],
+                                  it->location.line, it->parts[PART_PROVIDER]));
+}
+
+static void note_assigned_names(struct d_compiler *compiler, const struct d_node *list,
+                                struct d_description *description)
+{
+    for (; list; list = list->next) {
+        const struct d_node *name = list->kind != NODE_ASSIGN ? NULL : list->left;
+        while (name && name->kind == NODE_INDEX)
+            name = name->left;
+        if (name && (name->kind == NODE_NAME || name->kind == NODE_AGGREGATION))
+            g_hash_table_insert(compiler->skipped_names, (char *)d_full_name(compiler, name),
+                                description);
+        note_assigned_names(compiler, list->left, description);
+        note_assigned_names(compiler, list->right, description);
+    }
+}
+
 /*
  * A clause for a kernel's probes never runs, and may use what only a kernel has. It is checked only
- * for the variables and aggregations that it introduces to the other clauses.
+ * for the variables and aggregations that it introduces to the other clauses. A statement that does
+ * not compile introduces nothing, so its names are noted for the errors that may follow.
  */
 static void check_skipped(struct d_compiler *compiler, struct d_clause *clause)
 {
     bool is_destructive = compiler->program->is_destructive, wants_stacks = compiler->wants_stacks;
+    note_assigned_names(compiler, clause->body,
+                        compiler->program->descriptions->pdata[clause->first_description]);
     for (struct d_node *statement = clause->body, *next; statement; statement = next) {
         next = g_steal_pointer(&statement->next);
         check_statements(compiler, &statement);

@@ -123,7 +123,9 @@ static struct d_node *check_pointer_arithmetic(struct d_compiler *compiler, stru
     bool swapped = node->operation == OPERATION_ADD && d_is_integer(node->left->type);
     struct d_node *pointer = swapped ? node->right : node->left;
     struct d_node *other = swapped ? node->left : node->right;
-    if (!d_is_pointer(pointer->type))
+    if (pointer->type->kind == TYPE_STRING && d_is_integer(other->type))
+        return binary(compiler, node->operation, pointer, other, pointer->type, false);
+    if (!d_is_pointer(pointer->type) || d_points_at_unknown_size(pointer->type))
         return refuse_operands(compiler, node);
 
     const struct d_type *type = pointer->type;

@@ -70,7 +70,7 @@ static struct d_variable *find_variable(const struct d_compiler *compiler,
     return g_hash_table_lookup(compiler->variables[name->value], name->text);
 }
 
-static const char *full_name(struct d_compiler *compiler, const struct d_node *name)
+const char *d_full_name(struct d_compiler *compiler, const struct d_node *name)
 {
     static const char *const prefixes[] = {"", "self->", "this->"};
     return d_keep(compiler->arena, g_strconcat(prefixes[name->value], name->text, NULL));
@@ -114,9 +114,9 @@ static struct d_node *use_variable(struct d_compiler *compiler, const struct d_n
     if (variable->key_count && !keys)
         return d_fail(compiler, name->location, "D_IDENT_BADREF",
                       "associative array %s may not be referenced as a scalar",
-                      full_name(compiler, name));
-    if (keys && (!d_check_keys(compiler, name->location, full_name(compiler, name), variable->keys,
-                               variable->key_count, keys) ||
+                      d_full_name(compiler, name));
+    if (keys && (!d_check_keys(compiler, name->location, d_full_name(compiler, name),
+                               variable->keys, variable->key_count, keys) ||
                  (variable->has_declared_keys && !convert_keys(compiler, variable, &keys))))
         return NULL;
 
@@ -148,17 +148,19 @@ struct d_node *d_check_name(struct d_compiler *compiler, struct d_node *node)
         return use_variable(compiler, node, variable, NULL);
     if (node->value != SPACE_GLOBAL)
         return d_fail(compiler, node->location, "D_VAR_UNDEF",
-                      "%s has not yet been declared or assigned", full_name(compiler, node));
+                      "%s has not yet been declared or assigned%s", d_full_name(compiler, node),
+                      d_skipped_note(compiler, d_full_name(compiler, node)));
     if (is_argument(node->text))
         return leaf(compiler, node->location, NODE_ARGUMENT, &d_int64, node->text[3] - '0');
 
     const struct builtin *builtin = find_builtin(node->text);
     if (!builtin)
-        return d_fail(compiler, node->location, "D_IDENT_UNDEF", "failed to resolve %s: %s",
+        return d_fail(compiler, node->location, "D_IDENT_UNDEF", "failed to resolve %s: %s%s",
                       node->text,
                       g_strv_contains(kernel_variables, node->text) ? "only a kernel can give it"
                       : d_is_builtin(node->text)                    ? "it needs a subscript"
-                                                                    : "Unknown variable name");
+                                                                    : "Unknown variable name",
+                      d_skipped_note(compiler, node->text));
     compiler->wants_stacks |= builtin->builtin == BUILTIN_USTACKDEPTH;
     compiler->program->reads_cpu_time |= builtin->builtin == BUILTIN_VTIMESTAMP;
     return leaf(compiler, node->location, NODE_BUILTIN,
@@ -194,7 +196,7 @@ static struct d_node *check_element(struct d_compiler *compiler, struct d_node *
         return d_fail(compiler, node->location, "D_IDENT_BADREF",
                       "operator [ ] cannot be applied to type \"%s\"", d_name_of(compiler, type));
     if (type->count && node->right->kind == NODE_INTEGER && node->right->value >= type->count &&
-        node->left->kind == NODE_VARIABLE)
+        node->left->kind == NODE_VARIABLE && !node->is_address_only)
         return d_fail(compiler, node->location, "D_ARR_BOUNDS",
                       "index outside of array bounds: %" G_GINT64_FORMAT
                       ", max is %" G_GUINT64_FORMAT,
@@ -275,6 +277,10 @@ static bool check_compound(struct d_compiler *compiler, struct d_node *node)
 {
     const struct d_type *type = node->left->type;
     bool steps = node->operation == OPERATION_ADD || node->operation == OPERATION_SUBTRACT;
+    if (steps && d_points_at_unknown_size(type))
+        return d_fail(compiler, node->location, "D_OP_VFPTR",
+                      "operator %s= requires an operand of known size",
+                      d_operation_name(node->operation));
     if (!d_is_integer(node->right->type) || !(steps ? d_is_scalar : d_is_integer)(type))
         return d_fail(compiler, node->location, steps ? "D_OP_SCALAR" : "D_OP_INT",
                       "operator %s= requires operands of integral type",
@@ -293,11 +299,16 @@ struct d_node *d_check_assignment(struct d_compiler *compiler, struct d_node *no
     node->type = node->left->type;
     if (node->operation)
         return check_compound(compiler, node) ? d_node_new(compiler, *node) : NULL;
+    if (node->type->kind == TYPE_ARRAY && !d_is_text(node->type) && !d_is_null(node->right))
+        return d_fail(compiler, node->location, "D_OP_ARRFUN",
+                      "operator = may not be applied to operand of type \"%s\"",
+                      d_name_of(compiler, node->type));
     if (!can_assign(node->left, node->right))
         return d_fail(compiler, node->location, "D_OP_INCOMPAT",
                       "operands have incompatible types: \"%s\" = \"%s\"",
                       d_name_of(compiler, node->type), d_name_of(compiler, node->right->type));
-    if (node->right->kind == NODE_INTEGER)
+    /* An int constant such as 1 << 40 keeps all its bits in an int variable, as in DTrace. */
+    if (node->right->kind == NODE_INTEGER && !d_type_equal(node->type, node->right->type))
         node->right->value = d_type_narrow(node->type, node->right->value);
     return d_node_new(compiler, *node);
 }

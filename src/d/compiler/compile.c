@@ -70,7 +70,7 @@ static bool compile_source(struct d_compiler *compiler, const struct d_source *s
     for (guint i = first; i < compiler->clauses->len; i++)
         if (!d_check_clause(compiler, compiler->clauses->pdata[i]))
             return false;
-    return true;
+    return d_check_pragma_names(compiler);
 }
 
 static bool check_whole(struct d_compiler *compiler)
@@ -107,6 +107,7 @@ struct d_program *d_compile(const struct d_request *request, GError **error)
                                   .descriptions = g_ptr_array_new(),
                                   .aggregations = g_ptr_array_new(),
                                   .actions = g_ptr_array_new(),
+                                  .control_texts = g_ptr_array_new(),
                                   .bytecode = g_byte_array_new()};
     /* In the arena, because the program's types point at its `string`. */
     struct d_compiler *compiler = d_new(program->arena, struct d_compiler);
@@ -125,6 +126,7 @@ struct d_program *d_compile(const struct d_request *request, GError **error)
                              &compiler->tags,
                              &compiler->aggregations,
                              &compiler->predefined_types,
+                             &compiler->skipped_names,
                              &compiler->variables[SPACE_GLOBAL],
                              &compiler->variables[SPACE_THREAD],
                              &compiler->variables[SPACE_CLAUSE]};
@@ -148,6 +150,7 @@ void d_program_free(struct d_program *program)
     g_ptr_array_unref(program->descriptions);
     g_ptr_array_unref(program->aggregations);
     g_ptr_array_unref(program->actions);
+    g_ptr_array_unref(program->control_texts);
     g_byte_array_unref(program->bytecode);
     g_ptr_array_unref(program->arena);
     g_free(program);

@@ -76,7 +76,8 @@ enum d_operation {
 struct d_node {
     enum d_node_kind kind;
     enum d_operation operation;
-    bool is_signed; /* whether the operation is */
+    bool is_signed;       /* whether the operation is */
+    bool is_address_only; /* it is the operand of &, so a subscript may be out of bounds */
     struct d_location location;
     unsigned depth;
     const struct d_type *type;
@@ -142,6 +143,9 @@ struct d_compiler {
     struct d_translator *translators;
     const struct d_variable *expanding; /* the inline whose parameters are in scope, or NULL */
     int64_t next_enumerator;
+    const struct d_enumerator *enumerators; /* of the enum that is being parsed, last first */
+    struct d_list pragma_names;             /* what the source's pragmas refer to */
+    GHashTable *skipped_names; /* what a skipped clause failed to define -> its first description */
     GPtrArray *clauses;
     bool *arguments_used;
     bool wants_stacks, sets_options;
@@ -160,6 +164,12 @@ static inline const char *d_name_of(struct d_compiler *compiler, const struct d_
 
 /* lexer.l */
 bool d_parse(struct d_compiler *compiler, const char *text, size_t length);
+
+/* characters.c */
+/* Reports the character at `text`, which is not ASCII, as a syntax error. */
+void d_refuse_character(struct d_compiler *compiler, struct d_location location, const char *text);
+/* Refuses a text that holds a character which only looks like a plain one. */
+bool d_check_characters(struct d_compiler *compiler, struct d_location location, const char *text);
 
 /* syntax.c */
 struct d_node *d_node_new(struct d_compiler *compiler, struct d_node node);
@@ -185,16 +195,20 @@ struct d_node *d_read_macro(struct d_compiler *compiler, struct d_location locat
 /* Replaces each macro but $target. */
 const char *d_expand_macros(struct d_compiler *compiler, struct d_location location,
                             const char *text);
+
+/* directives.c */
 /* Acts on a line that begins with #, which may move `location`. */
 bool d_read_directive(struct d_compiler *compiler, struct d_location *location, const char *text);
+/* At the end of a source, refuses a pragma about a name that was never declared. */
+bool d_check_pragma_names(struct d_compiler *compiler);
 
 /* check.c */
 struct d_node *d_check(struct d_compiler *compiler, struct d_node *node);
 /* The same, for what must give a value. */
 struct d_node *d_check_value(struct d_compiler *compiler, struct d_node *node);
 bool d_check_list(struct d_compiler *compiler, struct d_node **list);
-bool d_check_constant(struct d_compiler *compiler, struct d_node *node, const char *what,
-                      int64_t *value);
+bool d_check_constant(struct d_compiler *compiler, struct d_node *node, const char *tag,
+                      const char *what, int64_t *value);
 bool d_is_null(const struct d_node *node);
 /* Whether a value can be assigned or passed to something of the type. */
 bool d_is_compatible(const struct d_type *type, const struct d_node *node);
@@ -217,6 +231,8 @@ const char *d_operation_name(enum d_operation operation);
 
 /* check_variables.c */
 bool d_is_builtin(const char *name);
+/* With its self-> or this->. */
+const char *d_full_name(struct d_compiler *compiler, const struct d_node *name);
 struct d_node *d_check_name(struct d_compiler *compiler, struct d_node *node);
 struct d_node *d_check_index(struct d_compiler *compiler, struct d_node *node);
 struct d_node *d_check_assignment(struct d_compiler *compiler, struct d_node *node);
@@ -238,6 +254,9 @@ bool d_is_aggregating_function(const char *name);
 struct d_node *d_check_aggregation(struct d_compiler *compiler, struct d_node *assignment);
 
 /* check_clauses.c */
+/* For the error about an undefined name: says which skipped clause should have defined it, or is
+ * "". */
+const char *d_skipped_note(struct d_compiler *compiler, const char *name);
 bool d_check_clause(struct d_compiler *compiler, struct d_clause *clause);
 
 /* generate_program.c */

@@ -103,13 +103,13 @@ static bool within_limits(struct d_compiler *compiler, struct d_location locatio
 static bool set_width(struct d_compiler *compiler, struct d_member *member, struct d_node *width)
 {
     int64_t bits;
-    if (!d_check_constant(compiler, width, "bit-field size", &bits))
+    if (!d_check_constant(compiler, width, "D_DECL_BFCONST", "bit-field size", &bits))
         return false;
     if (!d_is_integer(member->type))
         return d_fail(compiler, width->location, "D_DECL_BFTYPE", "invalid type for bit-field: %s",
                       member->name ? member->name : "(anon)");
     if (bits < (member->name != NULL) || (uint64_t)bits > 8 * member->type->size)
-        return d_fail(compiler, width->location, "D_DECL_BFSIZE",
+        return d_fail(compiler, width->location, bits > 0 ? "D_DECL_BFSIZE" : "D_DECL_BFCONST",
                       "bit-field size does not fit its type: %s",
                       member->name ? member->name : "(anon)");
     member->bits = bits;
@@ -177,7 +177,7 @@ static const struct d_type *array_of(struct d_compiler *compiler, struct d_locat
                                      const struct d_type *element, struct d_node *size)
 {
     int64_t count = 0;
-    if (size && !d_check_constant(compiler, size, "array dimension", &count))
+    if (size && !d_check_constant(compiler, size, "D_DECL_ARRSUB", "array dimension", &count))
         return NULL;
     if (size && count <= 0)
         return d_fail(compiler, location, "D_DECL_ARRSUB",
@@ -214,6 +214,23 @@ struct d_node *d_apply_declarator(struct d_compiler *compiler, struct d_location
     return d_node_new(compiler, declared);
 }
 
+bool d_check_prototype(struct d_compiler *compiler, const struct d_node *parameters,
+                       bool is_variadic)
+{
+    for (const struct d_node *it = parameters; it; it = it->next) {
+        if (it->list)
+            return d_fail(compiler, it->location, "D_DECL_PROTO_TYPE",
+                          "function prototype may not use an associative array as a parameter");
+        if (it->type == &d_void && it->text)
+            return d_fail(compiler, it->location, "D_DECL_PROTO_NAME",
+                          "void parameter may not have a name: %s", it->text);
+        if (it->type == &d_void && (parameters->next || is_variadic))
+            return d_fail(compiler, it->location, "D_DECL_PROTO_VOID",
+                          "void must be sole parameter");
+    }
+    return true;
+}
+
 static bool define_type(struct d_compiler *compiler, const struct d_node *declared)
 {
     const struct d_type *old = g_hash_table_lookup(compiler->typedefs, declared->text);
@@ -230,6 +247,8 @@ static bool define_type(struct d_compiler *compiler, const struct d_node *declar
         struct d_type *named = d_keep(compiler->arena, g_memdup2(type, sizeof *type));
         named->name = declared->text;
         type = named;
+    } else if (d_is_compound(type) && !type->typedef_name) {
+        ((struct d_type *)type)->typedef_name = declared->text;
     }
     g_hash_table_insert(compiler->typedefs, (char *)declared->text, (void *)type);
     if (!compiler->source)
@@ -290,7 +309,9 @@ bool d_declare(struct d_compiler *compiler, enum d_storage storage, const struct
         return true;
     if (!declared->type->size)
         return d_fail(compiler, declared->location,
-                      declared->type == &d_void ? "D_DECL_VOIDOBJ" : "D_DECL_INCOMPLETE",
+                      declared->type == &d_void            ? "D_DECL_VOIDOBJ"
+                      : declared->type->kind == TYPE_ARRAY ? "D_DECL_ARRNULL"
+                                                           : "D_DECL_INCOMPLETE",
                       "%s has the incomplete type %s", declared->text,
                       d_name_of(compiler, declared->type));
     if (storage == STORAGE_THIS && declared->list)
@@ -349,13 +370,16 @@ bool d_define_inline(struct d_compiler *compiler, const struct d_node *declared,
 bool d_define_enumerator(struct d_compiler *compiler, struct d_location location, const char *name,
                          struct d_node *value)
 {
-    if (value && !d_check_constant(compiler, value, "enumerator", &compiler->next_enumerator))
+    if (value && !d_check_constant(compiler, value, "D_DECL_ENCONST", "enumerator",
+                                   &compiler->next_enumerator))
         return false;
     int64_t number = compiler->next_enumerator;
     if (number < INT32_MIN || number > UINT32_MAX)
         return d_fail(compiler, location, "D_DECL_ENOFLOW", "enumerator '%s' value exceeds INT_MAX",
                       name);
-    compiler->next_enumerator++;
+    struct d_enumerator *enumerator = d_new(compiler->arena, struct d_enumerator);
+    *enumerator = (struct d_enumerator){name, compiler->next_enumerator++, compiler->enumerators};
+    compiler->enumerators = enumerator;
     const struct d_type *type = number > INT32_MAX ? &d_unsigned : &d_int;
     return d_define_inline(compiler,
                            &(struct d_node){.location = location, .text = name, .type = type},

@@ -58,6 +58,8 @@ bool d_define_enumerator(struct d_compiler *compiler, struct d_location location
 /* Gives a NODE_NAME with the name and type. An associative array's keys are its list. */
 struct d_node *d_apply_declarator(struct d_compiler *compiler, struct d_location location,
                                   const struct d_type *base, const struct d_declarator *declarator);
+bool d_check_prototype(struct d_compiler *compiler, const struct d_node *parameters,
+                       bool is_variadic);
 /* These take what d_apply_declarator gave. */
 bool d_declare(struct d_compiler *compiler, enum d_storage storage, const struct d_node *declared);
 bool d_define_inline(struct d_compiler *compiler, const struct d_node *declared,

@@ -127,6 +127,7 @@ static bool element_address(struct generator *generator, const struct d_node *no
     else
         proved = generate_address(generator, node->left, to, to_write);
     d_generate_value(generator, node->right, to + 1);
+    proved &= !node->is_address_only;
     if (proved)
         d_emit(generator, OP_CHECK_INDEX, to + 1, to, 0, count);
     if (node->type->size > 1) {
@@ -247,8 +248,11 @@ static void store_scalar(struct generator *generator, const struct place *place,
 static void copy_to(struct generator *generator, const struct place *place, unsigned address,
                     unsigned from)
 {
-    d_emit(generator, d_is_text(place->type) && place->type->size ? OP_COPY_STRING : OP_COPY, from,
-           address, place->kind != PLACE_MEMORY || place->proved,
+    d_emit(generator,
+           place->type->kind == TYPE_STRING              ? OP_COPY_STRING
+           : d_is_text(place->type) && place->type->size ? OP_COPY_TEXT
+                                                         : OP_COPY,
+           from, address, place->kind != PLACE_MEMORY || place->proved,
            d_size_of(generator, place->type));
 }
 
@@ -319,6 +323,15 @@ void d_generate_assignment(struct generator *generator, const struct d_node *nod
 {
     if (generate_step(generator, node, to))
         return;
+    /* As in DTrace, `x += f` reads x before it evaluates f. */
+    if (node->operation && is_stored_variable(node->left) && !node->left->list) {
+        struct place slot = variable_place(generator, node->left, to);
+        load_scalar(generator, &slot, to);
+        d_generate_value(generator, node->right, to + 1);
+        d_generate_operation(generator, node, node->value ? to + 1 : to, to, to + 1);
+        store_scalar(generator, &slot, node->value ? to + 1 : to);
+        return;
+    }
     d_generate_value(generator, node->right, to);
     struct place place = find_place(generator, node->left, to + 1, true);
     if (!node->operation) {

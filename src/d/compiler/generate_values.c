@@ -168,6 +168,8 @@ static void generate_aggregate(struct generator *generator, const struct d_node 
 
 static void generate_string(struct generator *generator, const char *text, unsigned to)
 {
+    if (strpbrk(text, "\a\b\033\f\r\v"))
+        g_ptr_array_add(generator->compiler->program->control_texts, (char *)text);
     uint32_t offset = d_add_constant(generator, text, strlen(text) + 1);
     d_emit(generator, OP_ADDRESS, to, SPACE_CONSTANT, 0, SCRIPT_PROGRAM_OFFSET + offset);
 }

@@ -42,8 +42,8 @@ static const struct keyword {
     {"signed", TOKEN_BASIC_TYPE, WORD_SIGNED},
     {"unsigned", TOKEN_BASIC_TYPE, WORD_UNSIGNED},
     {"void", TOKEN_BASIC_TYPE, WORD_VOID},
-    {"auto", TOKEN_QUALIFIER, 0}, {"const", TOKEN_QUALIFIER, 0}, {"register", TOKEN_QUALIFIER, 0},
-    {"restrict", TOKEN_QUALIFIER, 0}, {"static", TOKEN_QUALIFIER, 0},
+    {"auto", TOKEN_STORAGE_CLASS, 0}, {"const", TOKEN_QUALIFIER, 0}, {"register", TOKEN_QUALIFIER, 0},
+    {"restrict", TOKEN_QUALIFIER, 0}, {"static", TOKEN_STORAGE_CLASS, 0},
     {"userland", TOKEN_QUALIFIER, 0}, {"volatile", TOKEN_QUALIFIER, 0},
     {"else", TOKEN_ELSE, 0}, {"enum", TOKEN_ENUM, 0}, {"extern", TOKEN_EXTERN, 0},
     {"if", TOKEN_IF, 0}, {"inline", TOKEN_INLINE, 0}, {"offsetof", TOKEN_OFFSETOF, 0},
@@ -113,6 +113,8 @@ DESCRIPTION [-$:a-zA-Z_.?*\\\[\]!\x80-\xff][-$:0-9a-zA-Z_.`?*\\\[\]!+~\x80-\xff]
 }
 
 {DESCRIPTION} {
+    if (!d_check_characters(COMPILER, *yylloc, yytext))
+        return TOKEN_D_YYerror;
     if (!begins_declaration(COMPILER, yytext))
         GIVE(DESCRIPTION, d_node_new(COMPILER, (struct d_node){
             .location = *yylloc, .text = d_keep(COMPILER->arena, g_strdup(yytext))}));
@@ -172,7 +174,10 @@ DESCRIPTION [-$:a-zA-Z_.?*\\\[\]!\x80-\xff][-$:0-9a-zA-Z_.`?*\\\[\]!+~\x80-\xff]
         yyextra->location.line += yytext[i] == '\n';
     GIVE(STRING, d_read_string(COMPILER, *yylloc, yytext));
 }
-\"  FAIL("D_STR_NL", "newline encountered in string literal");
+\"[^"\n]* {
+    d_check_characters(COMPILER, *yylloc, yytext); /* a curly quote may be meant to end it */
+    FAIL("D_STR_NL", "newline encountered in string literal");
+}
 '   FAIL("D_CHR_NL", "newline encountered in character constant");
 
 "++"  OPERATOR(STEP, ADD);
@@ -201,6 +206,10 @@ DESCRIPTION [-$:a-zA-Z_.?*\\\[\]!\x80-\xff][-$:0-9a-zA-Z_.`?*\\\[\]!+~\x80-\xff]
 [-+*%&|^~!<>=?:,.()\[\]] return *yytext;
 }
 
+<CODE>[\x80-\xff] {
+    d_refuse_character(COMPILER, *yylloc, yyextra->next - 1);
+    return TOKEN_D_YYerror;
+}
 <*>.       return TOKEN_RESERVED;
 <*><<EOF>> *yylloc = yyextra->location; return TOKEN_YYEOF;
 

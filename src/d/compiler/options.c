@@ -13,6 +13,7 @@ struct option {
     enum {
         FLAG,
         SIZE,
+        ENCODING,
         IGNORED_PERIOD,
         IGNORED
     } kind;
@@ -24,6 +25,10 @@ struct option {
 #define FIELD(name) offsetof(struct d_options, name)
 
 static const struct option known_options[] = {
+    {"agghist", FLAG, true, FIELD(agghist), 0, 1},
+    {"aggpack", FLAG, true, FIELD(aggpack), 0, 1},
+    {"aggzoom", FLAG, true, FIELD(aggzoom), 0, 1},
+    {"encoding", ENCODING, true, FIELD(encoding), ENCODING_ASCII, ENCODING_UTF8},
     {"aggsortkey", FLAG, true, FIELD(aggsortkey), 0, 1},
     {"aggsortkeypos", SIZE, true, FIELD(aggsortkeypos), 0, INT32_MAX},
     {"aggsortpos", SIZE, true, FIELD(aggsortpos), 0, INT32_MAX},
@@ -37,6 +42,7 @@ static const struct option known_options[] = {
     {"destructive", FLAG, false, FIELD(destructive), 0, 1},
     {"empty", FLAG, false, FIELD(empty), 0, 1},
     {"errtags", FLAG, false, FIELD(errtags), 0, 1},
+    {"noerror", FLAG, false, FIELD(noerror), 0, 1},
     {"zdefs", FLAG, false, FIELD(zdefs), 0, 1},
     {"aggsize", SIZE, false, FIELD(aggsize), 1, 4096 * MIB},
     {"bufsize", SIZE, false, FIELD(bufsize), 1, 4096 * MIB},
@@ -103,7 +109,7 @@ uint64_t d_parse_period(const char *text)
     return 0;
 }
 
-/* These two return -1 for a bad value. */
+/* These three return -1 for a bad value. */
 static int64_t parse_size(const char *text)
 {
     static const char suffixes[] = "kmgt";
@@ -129,6 +135,13 @@ static int64_t parse_flag(const char *text)
     return -1;
 }
 
+static int64_t parse_encoding(const char *text)
+{
+    return !g_strcmp0(text, "ascii")  ? ENCODING_ASCII
+           : !g_strcmp0(text, "utf8") ? ENCODING_UTF8
+                                      : -1;
+}
+
 static bool refuse(GError **error, const char *message)
 {
     g_set_error_literal(error, D_ERROR, 0, message);
@@ -150,9 +163,10 @@ bool d_options_set(struct d_options *options, const char *name, const char *valu
         (option->kind == IGNORED_PERIOD && value && g_ascii_isdigit(*value)))
         return true;
 
-    int64_t number = option->kind == FLAG   ? parse_flag(value)
-                     : option->kind == SIZE ? parse_size(value)
-                                            : -1;
+    int64_t number = option->kind == FLAG       ? parse_flag(value)
+                     : option->kind == SIZE     ? parse_size(value)
+                     : option->kind == ENCODING ? parse_encoding(value)
+                                                : -1;
     if (number < 0)
         return refuse(error, "Invalid value for specified option");
     if (number < option->min || number > option->max) {

@@ -7,8 +7,15 @@
 
 #define D_ERROR g_quark_from_static_string("calltime-d")
 
+enum d_encoding {
+    ENCODING_UNSET,
+    ENCODING_ASCII,
+    ENCODING_UTF8
+};
+
 struct d_options {
-    int64_t quiet, flowindent, rawbytes;
+    int64_t quiet, flowindent, rawbytes, noerror;
+    int64_t agghist, aggpack, aggzoom, encoding;
     int64_t destructive, zdefs, defaultargs, argref, errtags, empty;
     int64_t aggsortkey, aggsortkeypos, aggsortrev, aggsortpos;
     int64_t strsize, bufsize, aggsize, dynvarsize, scratchsize, specsize, nspec;

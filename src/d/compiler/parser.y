@@ -80,7 +80,7 @@ static bool declare(struct d_compiler *compiler, const struct d_declaration *dec
 %token <const char *> IDENTIFIER TYPE_NAME AGGREGATION
 %token <enum d_word> BASIC_TYPE
 %token <enum d_operation> ASSIGN STEP
-%token QUALIFIER TYPEDEF EXTERN SELF THIS STRUCT UNION ENUM INLINE TRANSLATOR
+%token QUALIFIER STORAGE_CLASS TYPEDEF EXTERN SELF THIS STRUCT UNION ENUM INLINE TRANSLATOR
 %token SIZEOF OFFSETOF STRINGOF XLATE IF ELSE
 %token ARROW ELLIPSIS BEGIN_PREDICATE END_PREDICATE RESERVED
 
@@ -126,7 +126,10 @@ item
     : descriptions block { NEED(d_add_clause(compiler, $1.first, NULL, $2)); }
     | descriptions predicate block { NEED(d_add_clause(compiler, $1.first, $2, $3)); }
     | ';'
-    | specifiers ';'
+    | specifiers ';' {
+        if (!d_is_compound($1.type) && !g_str_has_prefix(d_name_of(compiler, $1.type), "enum"))
+            NEED(d_fail(compiler, @1, "D_DECL_USELESS", "useless declaration: it declares no name"));
+    }
     | declarators ';'
     | INLINE type declarator '=' assignment ';' {
         struct d_node *declared = d_apply_declarator(compiler, @3, $2, $3);
@@ -279,6 +282,10 @@ optional_name: %empty { $$ = NULL; } | name ;
 
 declarators
     : specifiers declarator { NEED(declare(compiler, &$1, @2, $2)); $$ = $1; }
+    | storage IDENTIFIER {
+        $$ = (struct d_declaration){.storage = $1, .type = &d_int};
+        NEED(declare(compiler, &$$, @2, d_declarator_name(compiler, $2)));
+    }
     | declarators ',' declarator { NEED(declare(compiler, &$1, @3, $3)); $$ = $1; }
     ;
 
@@ -292,6 +299,7 @@ storage
     | THIS { $$ = STORAGE_THIS; }
     | TYPEDEF { $$ = STORAGE_TYPEDEF; }
     | EXTERN { $$ = STORAGE_EXTERN; }
+    | STORAGE_CLASS { $$ = STORAGE_GLOBAL; }
     ;
 
 qualifiers: %empty | qualifiers QUALIFIER ;
@@ -315,8 +323,13 @@ named_type
         NEED($$ = d_define_compound(compiler, @1, $1, $2, $4.first));
     }
     | ENUM name { $$ = d_tagged_type(compiler, TYPE_INTEGER, $2); }
-    | ENUM optional_name '{' { compiler->next_enumerator = 0; } enumerators optional_comma '}' {
-        $$ = d_tagged_type(compiler, TYPE_INTEGER, $2);
+    | ENUM optional_name '{' {
+        compiler->next_enumerator = 0;
+        compiler->enumerators = NULL;
+    } enumerators optional_comma '}' {
+        struct d_type *type = d_tagged_type(compiler, TYPE_INTEGER, $2);
+        type->enumerators = compiler->enumerators;
+        $$ = type;
     }
     ;
 
@@ -362,6 +375,10 @@ direct
     | direct '[' ']' { $$ = DECLARATOR(ARRAY, $1, NULL); }
     | direct '[' conditional ']' { $$ = DECLARATOR(ARRAY, $1, $3); }
     | direct '[' parameters ']' { $$ = DECLARATOR(KEYS, $1, $3.first); }
+    | direct '[' ELLIPSIS ']' {
+        NEED($$ = d_fail(compiler, @3, "D_DECL_PROTO_VARARGS",
+                         "array prototype may not use a variable-length argument list"));
+    }
     | direct prototype { $$ = DECLARATOR(FUNCTION, $1, NULL); }
     ;
 
@@ -376,7 +393,12 @@ direct_abstract
     | direct_abstract '[' conditional ']' { $$ = DECLARATOR(ARRAY, $1, $3); }
     ;
 
-prototype: '(' ')' | '(' parameters ')' | '(' parameters ',' ELLIPSIS ')' ;
+prototype
+    : '(' ')'
+    | '(' ELLIPSIS ')'
+    | '(' parameters ')' { NEED(d_check_prototype(compiler, $2.first, false)); }
+    | '(' parameters ',' ELLIPSIS ')' { NEED(d_check_prototype(compiler, $2.first, true)); }
+    ;
 
 parameters
     : parameter { $$ = LIST($1); }
@@ -386,6 +408,10 @@ parameters
 parameter
     : type declarator { NEED($$ = d_apply_declarator(compiler, @1, $1, $2)); }
     | type abstract { NEED($$ = d_apply_declarator(compiler, @1, $1, $2)); }
+    | STORAGE_CLASS {
+        NEED($$ = d_fail(compiler, @1, "D_DECL_PARMCLASS",
+                         "inappropriate storage class for function or associative array parameter"));
+    }
     ;
 
 type_name

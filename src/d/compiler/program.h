@@ -51,6 +51,7 @@ enum d_action_kind {
     ACTION_NOTHING, /* it only makes the clause a record */
     ACTION_TRACE,
     ACTION_TRACEMEM,
+    ACTION_PRINT,
     ACTION_PRINTF,
     ACTION_SYSTEM,
     ACTION_FREOPEN,
@@ -78,10 +79,11 @@ struct d_action {
 typedef struct d_program {
     d_arena *arena;
     struct d_options options;
-    GPtrArray *descriptions; /* in program order */
-    GPtrArray *aggregations; /* by number */
-    GPtrArray *actions;      /* by number */
-    GByteArray *bytecode;    /* it begins with a struct script_program */
+    GPtrArray *descriptions;  /* in program order */
+    GPtrArray *aggregations;  /* by number */
+    GPtrArray *actions;       /* by number */
+    GPtrArray *control_texts; /* the string constants that hold a control character */
+    GByteArray *bytecode;     /* it begins with a struct script_program */
     bool is_destructive, reads_cpu_time;
 } d_program_t;
 

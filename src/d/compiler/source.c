@@ -31,9 +31,23 @@ static GString *read_file(const char *path, GError **error)
     return text;
 }
 
+/* Windows saves "Unicode" text as UTF-16. What fails to convert is left for the compiler to refuse.
+ */
+static void convert_utf16(GString *text)
+{
+    size_t length;
+    if (!g_str_has_prefix(text->str, "\xff\xfe") && !g_str_has_prefix(text->str, "\xfe\xff"))
+        return;
+    g_autofree char *converted =
+        g_convert(text->str, text->len, "UTF-8", "UTF-16", NULL, &length, NULL);
+    if (converted)
+        g_string_append_len(g_string_truncate(text, 0), converted, length);
+}
+
 /* Drops a byte order mark and the #! line, and makes every line end in a newline alone. */
 static void normalize(GString *text)
 {
+    convert_utf16(text);
     size_t from = g_str_has_prefix(text->str, "\xef\xbb\xbf") ? 3 : 0, to = 0;
     if (g_str_has_prefix(text->str + from, "#!"))
         from += strcspn(text->str + from, "\r\n");
@@ -46,19 +60,13 @@ static void normalize(GString *text)
 static GPtrArray *cpp_command(const char *path, char **options)
 {
     /* Without __GNUC__, the C library's headers keep to declarations that D can read. */
-    static const char *const fixed[] = {"cpp",
-                                        "-std=c11",
-                                        "-w",
-                                        "-fno-diagnostics-show-caret",
-                                        "-U__GNUC__",
-                                        "-D__SUNW_D=1",
-                                        "-D__SUNW_D_64=1",
-                                        "-D_DEFAULT_SOURCE",
-                                        "-D__attribute__(x)=",
-                                        "-D__extension__=",
-                                        "-D__builtin_va_list=void *",
-                                        "-D_Bool=unsigned char",
-                                        "-iquote"};
+    static const char *const fixed[] = {
+        "cpp", "-std=c11", "-w", "-fno-diagnostics-show-caret", "-U__GNUC__", "-D__SUNW_D=1",
+        "-D__SUNW_D_64=1", "-D_DEFAULT_SOURCE",
+        "-D__attribute__(x)=", "-D__extension__=", "-D__builtin_va_list=void *",
+        "-D_Bool=unsigned char",
+        /* These two headers define functions. */
+        "-D_BITS_BYTESWAP_H", "-D_BITS_UINTN_IDENTITY_H", "-iquote"};
     GPtrArray *command = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         g_ptr_array_add(command, g_strdup(fixed[i]));

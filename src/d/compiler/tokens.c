@@ -1,4 +1,4 @@
-/* The tokens that have a value to work out: constants, macro variables and # lines. */
+/* The tokens that have a value to work out: constants and macro variables. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -148,6 +148,13 @@ static struct d_node *target(struct d_compiler *compiler, struct d_location loca
         (struct d_node){.kind = NODE_CALL, .location = location, .text = "lltostr", .list = pid});
 }
 
+static bool is_integer(const char *text)
+{
+    char *end;
+    g_ascii_strtoull(text, &end, 0);
+    return g_ascii_isdigit(*text) && !end[strspn(end, "uUlL")];
+}
+
 struct d_node *d_read_macro(struct d_compiler *compiler, struct d_location location,
                             const char *text)
 {
@@ -161,16 +168,18 @@ struct d_node *d_read_macro(struct d_compiler *compiler, struct d_location locat
     if (as_string)
         return new_string(compiler, location, value, strlen(value));
     const char *digits = value + (*value == '-' || *value == '+');
-    if (g_ascii_isdigit(*digits)) {
+    if (is_integer(digits)) {
         struct d_node *number = d_read_integer(compiler, location, digits);
         if (number && *value == '-')
             number->value = -number->value;
         return number;
     }
-    if (!*value || value[strspn(value, WORD_CHARACTERS)])
-        return d_fail(compiler, location, "D_SYNTAX",
-                      "macro argument %s is neither an integer nor an identifier; use $%s", text,
-                      text);
+    /* What is neither an integer nor an identifier is a string, with or without its quotes. */
+    size_t length = strlen(value);
+    if (length > 1 && *value == '"' && value[length - 1] == '"')
+        return d_read_string(compiler, location, value);
+    if (!length || g_ascii_isdigit(*value) || value[strspn(value, WORD_CHARACTERS)])
+        return new_string(compiler, location, value, length);
     return d_node_new(compiler,
                       (struct d_node){.kind = NODE_NAME, .location = location, .text = value});
 }
@@ -199,75 +208,4 @@ const char *d_expand_macros(struct d_compiler *compiler, struct d_location locat
         text += dollars + name;
     }
     return d_keep(compiler->arena, g_strdup(result->str));
-}
-
-static bool set_option(struct d_compiler *compiler, struct d_location location, char **words)
-{
-    g_autoptr(GError) error = NULL;
-    if (!words[0] || words[1])
-        return d_fail(compiler, location, "D_PRAGMA_MALFORM",
-                      "malformed #pragma D option: expected <option> or <option>=<value>");
-    const char *assignment = d_expand_macros(compiler, location, words[0]);
-    if (!assignment)
-        return false;
-    if (!d_options_assign(&compiler->program->options, assignment, &error))
-        return d_fail(compiler, location, "D_PRAGMA_OPTSET", "failed to set option '%s': %s",
-                      assignment, error->message);
-    compiler->string.size = compiler->program->options.strsize;
-    return true;
-}
-
-static bool refuse_by_request(struct d_compiler *compiler, struct d_location location, char **words)
-{
-    g_autofree char *message = g_strjoinv(" ", words);
-    return d_fail(compiler, location, "D_PRAGERR", "#error: %s", message);
-}
-
-static bool read_pragma(struct d_compiler *compiler, struct d_location location, char **words)
-{
-    static const char *const without_effect[] = {"attributes", "binding", "depends_on", "ident",
-                                                 NULL};
-    if (!words[0] || !g_str_equal(words[0], "D"))
-        return true;
-    const char *verb = words[1] ? words[1] : "";
-    if (g_str_equal(verb, "option"))
-        return set_option(compiler, location, words + 2);
-    if (g_str_equal(verb, "error"))
-        return refuse_by_request(compiler, location, words + 2);
-    return g_strv_contains(without_effect, verb) ||
-           d_fail(compiler, location, "D_PRAGMA_INVAL", "invalid D pragma: %s", verb);
-}
-
-/* The preprocessor's `# 12 "file"`, which is about the next line. */
-static void move_to_line(struct d_compiler *compiler, struct d_location *location, const char *text)
-{
-    const char *open = strchr(text, '"'), *close = strrchr(text, '"');
-    uint64_t line = g_ascii_strtoull(text + strcspn(text, G_CSET_DIGITS), NULL, 10);
-    location->line = (int)MIN(line, INT32_MAX / 2) - 1;
-    if (open != close)
-        location->file = g_str_has_prefix(open, "\"<stdin>\"")
-                             ? NULL
-                             : d_keep(compiler->arena, g_strndup(open + 1, close - open - 1));
-}
-
-bool d_read_directive(struct d_compiler *compiler, struct d_location *location, const char *text)
-{
-    g_autofree char *line = g_strdup(strchr(text, '#') + 1);
-    g_autoptr(GPtrArray) list = g_ptr_array_new();
-    for (char *rest = line, *word; (word = strtok_r(rest, " \t\r\f\v", &rest));)
-        g_ptr_array_add(list, word);
-    g_ptr_array_add(list, NULL);
-    char **words = (char **)list->pdata;
-
-    if (!words[0] || g_str_equal(words[0], "ident"))
-        return true;
-    if (g_str_equal(words[0], "pragma"))
-        return read_pragma(compiler, *location, words + 1);
-    if (g_str_equal(words[0], "error"))
-        return refuse_by_request(compiler, *location, words + 1);
-    if (!g_ascii_isdigit(*words[0]) && !g_str_equal(words[0], "line"))
-        return d_fail(compiler, *location, "D_PRAGCTL_INVAL", "invalid control directive: #%s",
-                      words[0]);
-    move_to_line(compiler, location, text);
-    return true;
 }

@@ -91,7 +91,9 @@ bool d_type_member(const struct d_type *type, const char *name, struct d_member 
 const char *d_type_name(d_arena *arena, const struct d_type *type)
 {
     if (type->name)
-        return type->name;
+        return type->typedef_name ? type->typedef_name : type->name;
+    if (type->kind == TYPE_POINTER && type->target->kind == TYPE_FUNCTION)
+        return d_keep(arena, g_strconcat(d_type_name(arena, type->target->target), " (*)()", NULL));
     const char *target = d_type_name(arena, type->target);
     if (type->kind == TYPE_ARRAY)
         return d_keep(arena, g_strdup_printf("%s [%" G_GUINT64_FORMAT "]", target, type->count));

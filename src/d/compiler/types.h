@@ -31,6 +31,12 @@ struct d_member {
     struct d_member *next;
 };
 
+struct d_enumerator {
+    const char *name;
+    int64_t value;
+    const struct d_enumerator *next;
+};
+
 struct d_type {
     enum d_type_kind kind;
     const char *name; /* NULL if it is derived from `target` */
@@ -42,6 +48,8 @@ struct d_type {
     uint64_t
         count; /* an array's elements; a struct's members, counting those of anonymous members */
     struct d_member *members;
+    const struct d_enumerator *enumerators; /* of an enum */
+    const char *typedef_name; /* the first that a struct or union was given, or NULL */
 };
 
 extern const struct d_type d_void, d_char, d_unsigned_char, d_short, d_unsigned_short, d_int,
@@ -73,6 +81,13 @@ static inline bool d_is_integer(const struct d_type *type)
 static inline bool d_is_pointer(const struct d_type *type)
 {
     return type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY;
+}
+
+/* A pointer to void or to a function, on which there is no arithmetic. */
+static inline bool d_points_at_unknown_size(const struct d_type *type)
+{
+    return type->kind == TYPE_POINTER &&
+           (type->target->kind == TYPE_VOID || type->target->kind == TYPE_FUNCTION);
 }
 
 static inline bool d_is_scalar(const struct d_type *type)

@@ -273,7 +273,8 @@ static void print_next_value(const struct d_printer *printer, const struct d_con
 
     state->next += state->next + 1 < state->join->count;
     if (table->histogram.size) {
-        d_histogram_print(printer->text, &table->histogram, row ? row->buckets : NULL, divisor);
+        d_histogram_print(printer->text, printer->options, &table->histogram,
+                          row ? row->buckets : NULL, divisor);
         return;
     }
     struct d_value value = {.integer = (__int128)value_of(table, row) / divisor};
@@ -285,11 +286,71 @@ static void print_next_value(const struct d_printer *printer, const struct d_con
         d_print_conversion(printer, conversion, &d_int64, &value);
 }
 
+static const struct row *row_at(const GPtrArray *lines, guint index)
+{
+    return *(const struct row **)lines->pdata[index];
+}
+
+/* With agghist, the rows of an aggregation with plain values are the bars of one chart. */
+static void print_chart(const struct table *table, const GPtrArray *lines,
+                        const struct d_printer *printer)
+{
+    const struct d_aggregation *aggregation = table->aggregation;
+    int width = d_compact_keys_width(aggregation->keys, aggregation->schema.key_count);
+    struct d_bar_scale scale = {0};
+    for (guint i = 0; i < lines->len; i++)
+        d_bar_scale_add(&scale, printer->options, value_of(table, row_at(lines, i)));
+    scale.total = truncl(scale.total); /* DTrace keeps it in an integer */
+    d_bar_print_heading(printer->text, width ? width : 16, width ? "key" : "value");
+    for (guint i = 0; i < lines->len; i++) {
+        const struct row *row = row_at(lines, i);
+        d_print_compact_keys(printer, aggregation->keys, row->keys, row->key_count);
+        g_string_append_printf(printer->text, "%*s", width ? 1 : 17, "");
+        d_bar_print(printer->text, printer->options, &scale, value_of(table, row), row->divisor);
+    }
+}
+
+static void print_packed(const struct table *table, const GPtrArray *lines,
+                         const struct d_printer *printer)
+{
+    const struct d_aggregation *aggregation = table->aggregation;
+    struct d_bucket_range range = D_NO_BUCKETS;
+    for (guint i = 0; i < lines->len; i++)
+        d_packed_range_add(&range, &table->histogram, row_at(lines, i)->buckets);
+    d_packed_print_heading(printer->text, &table->histogram, range,
+                           d_compact_keys_width(aggregation->keys, aggregation->schema.key_count));
+    for (guint i = 0; i < lines->len; i++) {
+        const struct row *row = row_at(lines, i);
+        d_print_compact_keys(printer, aggregation->keys, row->keys, row->key_count);
+        d_packed_print(printer->text, printer->options, &table->histogram, range, row->buckets,
+                       row->divisor);
+    }
+}
+
+/* Returns false if neither agghist nor aggpack applies to the table. */
+static bool print_compactly(const struct table *table, const GPtrArray *lines,
+                            const struct d_printer *printer)
+{
+    enum script_function function = table->aggregation->schema.function;
+    if (printer->options->agghist && !table->histogram.size && function != AGGREGATE_MIN &&
+        function != AGGREGATE_MAX)
+        print_chart(table, lines, printer);
+    else if (printer->options->aggpack &&
+             (function == AGGREGATE_QUANTIZE || function == AGGREGATE_LQUANTIZE))
+        print_packed(table, lines, printer);
+    else
+        return false;
+    return true;
+}
+
 static void print_join(struct join *join, const struct d_conversion *format,
                        const struct d_printer *printer)
 {
     const struct d_type *const *types = join->tables[0]->aggregation->keys;
     g_autoptr(GPtrArray) lines = sort_lines(join);
+    if (!format && join->count == 1 && lines->len &&
+        print_compactly(join->tables[0], lines, printer))
+        return;
 
     for (guint i = 0; i < lines->len; i++) {
         struct line_printer state = {join, lines->pdata[i], 0};
@@ -336,7 +397,7 @@ static void truncate_table(struct d_aggregates *aggregates, struct table *table,
     g_autoptr(GPtrArray) lines =
         sort_lines(&(struct join){&table, 1, {.aggsortrev = count > 0}, NULL});
     for (uint64_t i = kept; i < lines->len; i++) {
-        const struct row *row = *(const struct row **)lines->pdata[i];
+        const struct row *row = row_at(lines, i);
         aggregates->memory -= row->memory;
         g_hash_table_remove(table->rows, row);
     }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "d/consumer/print_typed.h"
 #include "d/providers/notice.h"
 
 enum {
@@ -24,6 +25,7 @@ void d_output_init(struct d_output *output)
 {
     output->aggregates = d_aggregates_new(output->program);
     output->text = g_string_new(NULL);
+    output->is_terminal = isatty(fileno(output->file));
     output->flows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
 
@@ -41,12 +43,18 @@ void d_output_flush(struct d_output *output)
     g_string_truncate(text, 0);
 }
 
+static struct d_printer printer_of(const struct d_output *output, const struct d_origin *origin)
+{
+    return (struct d_printer){output->text, &output->program->options, origin,
+                              output->is_terminal ? output->program->control_texts : NULL};
+}
+
 bool d_output_finish(struct d_output *output, const struct d_exec *exec, GError **error)
 {
     struct d_origin origin = d_output_origin(output, exec);
     g_string_append_c(output->text, '\n');
-    d_aggregates_print_rest(output->aggregates,
-                            &(struct d_printer){output->text, &output->program->options, &origin});
+    struct d_printer printer = printer_of(output, &origin);
+    d_aggregates_print_rest(output->aggregates, &printer);
     d_output_flush(output);
     if (output->write_error)
         g_set_error(error, D_ERROR, 0, "failed to write the output: %s",
@@ -120,6 +128,8 @@ static bool report_fault(struct d_output *output, const struct script_record *re
     struct script_fault_report report;
     if (record->words * sizeof(uint64_t) < sizeof *record + sizeof report)
         return false;
+    if (output->program->options.noerror)
+        return true;
     memcpy(&report, record + 1, sizeof report);
     g_autofree char *fault =
         record->fault == FAULT_BAD_ADDRESS
@@ -145,12 +155,14 @@ static void reopen(struct d_output *output, const char *path)
     }
     g_clear_pointer(&output->reopened, fclose);
     output->reopened = file;
+    output->is_terminal = isatty(fileno(current_file(output)));
 }
 
 static void run_formatted(struct d_output *output, struct d_printer printer,
                           const struct d_action *action, const struct d_value *values)
 {
     g_autoptr(GString) text = printer.text = g_string_new(NULL);
+    printer.control_texts = NULL;
     d_print_format(&printer, action->format, action->values, values, NULL, NULL);
     d_output_flush(output);
     if (action->kind == ACTION_FREOPEN)
@@ -207,7 +219,7 @@ static void act(struct d_output *output, struct d_exec *exec, const struct d_act
                 const struct d_value *values)
 {
     struct d_origin origin = d_output_origin(output, exec);
-    struct d_printer printer = {output->text, &output->program->options, &origin};
+    struct d_printer printer = printer_of(output, &origin);
     bool has_second = action->value_count > 1;
 
     switch (action->kind) {
@@ -219,6 +231,9 @@ static void act(struct d_output *output, struct d_exec *exec, const struct d_act
     case ACTION_TRACEMEM:
         d_print_dump(&printer, values[0].bytes,
                      MIN(values[0].length, has_second ? values[1].integer : SIZE_MAX));
+        break;
+    case ACTION_PRINT:
+        d_print_typed(output->text, action->values[0], values);
         break;
     case ACTION_PRINTF:
         d_print_format(&printer, action->format, action->values, values, NULL, NULL);

@@ -18,7 +18,7 @@ struct d_output {
     FILE *file, *reopened; /* the second, while freopen() is in effect */
     GString *text;         /* not yet written */
     GHashTable *flows;     /* by thread */
-    bool has_heading;
+    bool is_terminal, has_heading;
     int write_error;
 };
 

@@ -4,9 +4,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "views/terminal.h"
+
 enum {
     TRACED_STRING_WIDTH = 33,
     KEY_STRING_WIDTH = 50,
+    COMPACT_KEY_WIDTH = 16,
     DUMP_ROW = 16
 };
 
@@ -39,11 +42,50 @@ static bool is_text(const struct d_value *value)
     return (length || !value->length) && g_utf8_validate(value->bytes, length, NULL);
 }
 
+/* How much of `text` is the rest of one of the script's own constants, from the same character on.
+ */
+static size_t own_sequence_length(const GPtrArray *constants, const char *text)
+{
+    for (guint i = 0; i < constants->len; i++)
+        for (const char *at = strchr(constants->pdata[i], *text); at; at = strchr(at + 1, *text))
+            if (g_str_has_prefix(text, at))
+                return strlen(at);
+    return 0;
+}
+
+/*
+ * A string may come from the program, and must not be able to control a terminal. A script's own
+ * colour codes go through variables and strjoin() too, so these are recognized by their contents.
+ * Returns a copy to free, or NULL if the string can be printed as it is.
+ */
+static char *escape_for_terminal(const struct d_printer *printer, const char *text)
+{
+    if (!printer->control_texts)
+        return NULL;
+    GString *escaped = g_string_new(NULL);
+    for (size_t length; *text; text += length) {
+        length = *text == '\t' || *text == '\n' || g_str_has_prefix(text, "\r\n");
+        if (length || (g_ascii_iscntrl(*text) &&
+                       (length = own_sequence_length(printer->control_texts, text)))) {
+            g_string_append_len(escaped, text, length);
+            continue;
+        }
+        for (length = 1; !g_ascii_iscntrl(text[length]);)
+            length++;
+        g_autofree char *run = g_strndup(text, length), *safe = terminal_escape(run);
+        g_string_append(escaped, safe);
+    }
+    return g_string_free(escaped, false);
+}
+
+/* A negative width aligns on the left. */
 static void print_bytes(const struct d_printer *printer, const struct d_type *type,
-                        const struct d_value *value, int width)
+                        const struct d_value *value, const char *margin, int width)
 {
     if (d_is_symbolic(type) || (is_text(value) && !printer->options->rawbytes)) {
-        g_string_append_printf(printer->text, "%s%-*s", width ? "  " : "", width, value->bytes);
+        g_autofree char *escaped = escape_for_terminal(printer, value->bytes);
+        g_string_append_printf(printer->text, "%s%*s", margin, width,
+                               escaped ? escaped : value->bytes);
         return;
     }
     g_autofree char *whole = g_malloc0(type->size + 1);
@@ -59,6 +101,11 @@ static void print_stack(const struct d_printer *printer, const char *frames)
                                (int)(end - frames), frames);
 }
 
+static int integer_width(uint64_t size)
+{
+    return size == 1 ? 3 : size == 2 ? 5 : 2 * size;
+}
+
 /* Only the size of an integer counts here: the two large sizes are signed, the small ones not. */
 static void print_integer(const struct d_printer *printer, uint64_t size, uint64_t value,
                           bool padded)
@@ -67,9 +114,8 @@ static void print_integer(const struct d_printer *printer, uint64_t size, uint64
                                 : size == 2 ? &d_unsigned_short
                                 : size == 4 ? &d_int
                                             : &d_long;
-    int width = size == 1 ? 3 : size == 2 ? 5 : 2 * size;
-    g_string_append_printf(printer->text, "%s%*" PRId64, padded ? " " : "", padded ? width : 0,
-                           (int64_t)d_type_narrow(type, value));
+    g_string_append_printf(printer->text, "%s%*" PRId64, padded ? " " : "",
+                           padded ? integer_width(size) : 0, (int64_t)d_type_narrow(type, value));
 }
 
 static void print_unformatted(const struct d_printer *printer, const struct d_type *type,
@@ -78,7 +124,7 @@ static void print_unformatted(const struct d_printer *printer, const struct d_ty
     if (type->kind == TYPE_STACK)
         print_stack(printer, value->bytes);
     else if (value->bytes)
-        print_bytes(printer, type, value, string_width);
+        print_bytes(printer, type, value, string_width ? "  " : "", -string_width);
     else
         print_integer(printer, type->size, value->integer, string_width);
 }
@@ -96,6 +142,26 @@ void d_print_key(const struct d_printer *printer, const struct d_type *type,
                  const struct d_value *value)
 {
     print_unformatted(printer, type, value, KEY_STRING_WIDTH);
+}
+
+void d_print_compact_keys(const struct d_printer *printer, const struct d_type *const *types,
+                          const struct d_value *keys, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (keys[i].bytes && types[i]->kind != TYPE_STACK)
+            print_bytes(printer, types[i], &keys[i], " ", COMPACT_KEY_WIDTH);
+        else
+            d_print_key(printer, types[i], &keys[i]);
+    }
+}
+
+int d_compact_keys_width(const struct d_type *const *types, unsigned count)
+{
+    int width = 0;
+    for (unsigned i = 0; i < count; i++)
+        width +=
+            1 + (d_is_by_reference(types[i]) ? COMPACT_KEY_WIDTH : integer_width(types[i]->size));
+    return width;
 }
 
 /* Writes C's format for the conversion's flags. It takes a width and a precision. */
@@ -160,6 +226,14 @@ static void print_padded(const struct d_printer *printer, const struct d_convers
     memcpy(text->str + start + (conversion->left ? 0 : width - length), bytes, length);
 }
 
+static void print_string(const struct d_printer *printer, const struct d_conversion *conversion,
+                         const char *text)
+{
+    g_autofree char *escaped = escape_for_terminal(printer, text);
+    text = escaped ? escaped : text;
+    print_padded(printer, conversion, text, strlen(text));
+}
+
 static void append_escaped(GString *text, const char *bytes, size_t length)
 {
     static const char special[] = "\a\b\f\n\r\t\v\"\\", letters[] = "abfnrtv\"\\";
@@ -211,16 +285,6 @@ static void print_derived(const struct d_printer *printer, const struct d_conver
     print_padded(printer, conversion, text->str, text->len);
 }
 
-static long double float_of(const struct d_type *type, uint64_t bits)
-{
-    union {
-        uint64_t bits;
-        float narrow;
-        double wide;
-    } value = {bits};
-    return type->size == sizeof(float) ? value.narrow : value.wide;
-}
-
 void d_print_conversion(const struct d_printer *printer, const struct d_conversion *conversion,
                         const struct d_type *type, const struct d_value *value)
 {
@@ -230,9 +294,9 @@ void d_print_conversion(const struct d_printer *printer, const struct d_conversi
     else if (type->kind == TYPE_STACK)
         print_stack(printer, value->bytes);
     else if (type->kind == TYPE_FLOAT)
-        d_print_fraction(printer, conversion, float_of(type, value->integer));
+        d_print_fraction(printer, conversion, d_float_of(type, value->integer));
     else if (value->bytes && conversion->letter != 'S')
-        print_padded(printer, conversion, value->bytes, strlen(value->bytes));
+        print_string(printer, conversion, value->bytes);
     else if (strchr("diouxXp", conversion->letter))
         print_number(printer, conversion, type, value->integer);
     else

@@ -292,8 +292,12 @@ static void run_with_target(struct session *session, pid_t pid)
     if (!session->has_ended)
         report_end(session, status);
     end(session);
+    for (guint i = 0; i < session->consumer->execs->len; i++)
+        d_providers_exec_ended(session->probes, exec_at(session, i));
     if (!session->has_announced && !session->error)
         d_probes_all_matched(session->probes, &session->error);
+    if (!session->error)
+        d_probes_report_unmatched(session->probes);
 }
 
 static void run_alone(struct session *session)

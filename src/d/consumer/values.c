@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "record/record.h"
+#include "views/terminal.h"
 
 struct symbol {
     char *module, *name; /* NULL if they are not known */
@@ -37,11 +38,17 @@ static struct symbol symbol_of_function(const struct d_origin *origin, uint32_t 
     return found;
 }
 
+static void append_name(GString *text, const char *name)
+{
+    g_autofree char *escaped = terminal_escape(name);
+    g_string_append(text, escaped);
+}
+
 static void append_symbol(GString *text, const struct symbol *symbol, uint64_t address,
                           enum d_type_kind kind)
 {
     if (symbol->module && *symbol->module) {
-        g_string_append(text, basename(symbol->module));
+        append_name(text, basename(symbol->module));
         if (kind == TYPE_MODULE)
             return;
         g_string_append_c(text, '`');
@@ -55,7 +62,7 @@ static void append_symbol(GString *text, const struct symbol *symbol, uint64_t a
     size_t length = strlen(module);
     bool is_unnamed =
         !strncmp(symbol->name, module, length) && g_str_has_prefix(symbol->name + length, "+0x");
-    g_string_append(text, symbol->name + (is_unnamed ? length + 1 : 0));
+    append_name(text, symbol->name + (is_unnamed ? length + 1 : 0));
     if (symbol->offset && kind != TYPE_SYMBOL)
         g_string_append_printf(text, "+0x%" PRIx64, symbol->offset);
 }
@@ -134,7 +141,7 @@ static bool read_value(struct d_reader *reader, const struct d_type *type, struc
     }
     if (type->kind == TYPE_STRING && script_is_constant(reader->origin->program, word)) {
         const uint8_t *text = reader->origin->observer_memory + (word - SCRIPT_ADDRESS_TAG);
-        value->bytes = g_strndup((const char *)text, strnlen((const char *)text, type->size - 1));
+        value->bytes = g_strndup((const char *)text, strnlen((const char *)text, type->size));
         value->length = strlen(value->bytes);
         return true;
     }
@@ -166,6 +173,16 @@ void d_values_clear(struct d_value *values, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
         g_free(values[i].bytes);
+}
+
+double d_float_of(const struct d_type *type, uint64_t bits)
+{
+    union {
+        uint64_t bits;
+        float narrow;
+        double wide;
+    } value = {bits};
+    return type->size == sizeof(float) ? value.narrow : value.wide;
 }
 
 int d_value_compare(const struct d_value *left, const struct d_value *right)

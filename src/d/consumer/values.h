@@ -29,6 +29,7 @@ struct d_reader {
 bool d_values_read(struct d_reader *reader, const struct d_type *const *types, unsigned count,
                    struct d_value *values);
 void d_values_clear(struct d_value *values, unsigned count);
+double d_float_of(const struct d_type *type, uint64_t bits);
 /* Integers compare as unsigned, and all else as bytes. */
 int d_value_compare(const struct d_value *left, const struct d_value *right);
 

@@ -7,6 +7,7 @@
 
 #include "agent/observer.h"
 #include "d/vm/vm.h"
+#include "views/terminal.h"
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -42,7 +43,8 @@ static void read_words(pid_t pid, const char *name, char *to, size_t size)
         return;
     for (size_t i = 0; i < length; i++)
         text[i] = i + 1 == length ? '\0' : text[i] ? text[i] : ' ';
-    g_strlcpy(to, text, size);
+    g_autofree char *escaped = terminal_escape(text);
+    g_strlcpy(to, escaped, size);
 }
 
 static void identify(struct script_identity *identity, pid_t pid)

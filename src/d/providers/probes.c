@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "d/providers/notice.h"
+#include "views/terminal.h"
 
 static bool glob_matches(const char *glob, const char *name)
 {
@@ -83,7 +84,7 @@ static const struct d_probe *obtain_probe(struct d_probes *probes,
     *probe = (struct d_probe){
         candidate->id ? candidate->id : probes->by_id->len, probes->next_epid, {0}};
     for (int i = 0; i < PART_COUNT; i++)
-        probe->names[i] = g_strdup(names[i]);
+        probe->names[i] = terminal_escape(names[i]);
     if (!candidate->id)
         g_ptr_array_add(probes->by_id, NULL);
     probes->by_id->pdata[probe->id] = probe;
@@ -250,11 +251,37 @@ bool d_probes_all_matched(const struct d_probes *probes, GError **error)
     for (guint i = 0; i < probes->patterns->len && !probes->program->options.zdefs; i++) {
         const struct d_pattern *pattern = d_pattern_at(probes, i);
         if (!pattern->matched)
-            return d_pattern_refuse(
-                probes, pattern,
-                lacks_process(probes, pattern) ? "give a process with -c or -p" : NULL, error);
+            return d_pattern_refuse(probes, pattern,
+                                    lacks_process(probes, pattern) ? "give a process with -c or -p"
+                                                                   : pattern->hint,
+                                    error);
     }
     return true;
+}
+
+static bool is_about_program(const struct d_pattern *pattern)
+{
+    return *pattern->parts[PART_PROVIDER] &&
+           !g_str_equal(pattern->parts[PART_PROVIDER], "dtrace") &&
+           !g_str_equal(pattern->parts[PART_PROVIDER], "profile");
+}
+
+/* A quiet script hears of it only if it explains an empty result: none of the program's matched. */
+void d_probes_report_unmatched(const struct d_probes *probes)
+{
+    g_autoptr(GHashTable) reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; probes->program->options.quiet && i < probes->patterns->len; i++)
+        if (d_pattern_at(probes, i)->matched && is_about_program(d_pattern_at(probes, i)))
+            return;
+    for (guint i = 0; i < probes->patterns->len; i++) {
+        const struct d_pattern *pattern = d_pattern_at(probes, i);
+        char *const *parts = pattern->parts;
+        if (!pattern->matched && !pattern->is_skipped &&
+            g_hash_table_add(reported,
+                             g_strjoin(":", parts[0], parts[1], parts[2], parts[3], NULL)))
+            d_notice("%s:%s:%s:%s never matched a probe%s%s", parts[0], parts[1], parts[2],
+                     parts[3], pattern->hint ? ": " : "", pattern->hint ? pattern->hint : "");
+    }
 }
 
 size_t d_probes_matched(const struct d_probes *probes, const struct d_source *source)

@@ -23,6 +23,7 @@ struct d_pattern {
     const struct d_description *description;
     char *parts[PART_COUNT]; /* with $target replaced */
     size_t matched;
+    const char *hint; /* why it may match nothing, or NULL */
     bool is_skipped;
 };
 
@@ -42,7 +43,7 @@ struct d_candidate {
 struct d_probe {
     uint32_t id;
     uint32_t first_epid;
-    char *names[PART_COUNT];
+    char *names[PART_COUNT]; /* escaped for a terminal, since they come from the program */
 };
 
 /* A site that the command fires itself. */
@@ -96,6 +97,8 @@ const struct d_probe *d_probes_find(const struct d_probes *probes, uint32_t id);
 
 /* Sets an error for the first description that has matched nothing. */
 bool d_probes_all_matched(const struct d_probes *probes, GError **error);
+/* At the end of a trace under -Z, gives notice of the descriptions that never matched. */
+void d_probes_report_unmatched(const struct d_probes *probes);
 /* Whether a description could only match in a process, and there is none. */
 bool d_probes_lack_process(const struct d_probes *probes);
 size_t d_probes_matched(const struct d_probes *probes, const struct d_source *source);

@@ -10,8 +10,7 @@ enum {
 };
 
 /* There is a probe for every rate, so one is created when a description names it. */
-static bool enable_periodic(struct d_probes *probes, const struct d_pattern *pattern,
-                            GError **error)
+static bool enable_periodic(struct d_probes *probes, struct d_pattern *pattern, GError **error)
 {
     const char *name = pattern->parts[PART_NAME];
     bool is_tick = g_str_has_prefix(name, "tick-");
@@ -19,8 +18,13 @@ static bool enable_periodic(struct d_probes *probes, const struct d_pattern *pat
         return true;
     uint64_t period = d_parse_period(strchr(name, '-') + 1);
     struct d_candidate candidate = {.names = {"profile", "", "", name}, .period_ns = period};
-    if (period < SHORTEST_PERIOD_NS || !d_pattern_matches(pattern, &candidate))
+    if (!d_pattern_matches(pattern, &candidate))
         return true;
+    if (period < SHORTEST_PERIOD_NS) {
+        pattern->hint =
+            "the rate must be like 97, 97hz or 10ms, and at most 5000 Hz (an interval of 200us)";
+        return true;
+    }
 
     uint32_t site = d_candidate_enable_everywhere(probes, &candidate);
     if (is_tick) {

@@ -26,6 +26,8 @@ struct d_provider {
     /* Sets the enum plan_use of each function that needs probes on its entry and returns. */
     void (*choose_functions)(struct d_probes *probes, struct d_exec *exec,
                              const struct client_module *module, uint8_t *uses);
+    /* The trace is over. */
+    void (*exec_ended)(struct d_probes *probes, struct d_exec *exec);
 };
 
 extern const struct d_provider d_dtrace_provider, d_profile_provider, d_runtime_provider,

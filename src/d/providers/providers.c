@@ -55,3 +55,10 @@ void d_providers_choose_functions(struct d_probes *probes, struct d_exec *exec,
         if (providers[i]->choose_functions)
             providers[i]->choose_functions(probes, exec, module, uses);
 }
+
+void d_providers_exec_ended(struct d_probes *probes, struct d_exec *exec)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
+        if (providers[i]->exec_ended)
+            providers[i]->exec_ended(probes, exec);
+}

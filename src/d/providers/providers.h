@@ -11,3 +11,4 @@ void d_providers_choose_instructions(struct d_probes *probes, struct d_exec *exe
                                      const struct client_module *module, GArray *placed);
 void d_providers_choose_functions(struct d_probes *probes, struct d_exec *exec,
                                   const struct client_module *module, uint8_t *uses);
+void d_providers_exec_ended(struct d_probes *probes, struct d_exec *exec);

@@ -9,24 +9,42 @@ static const struct {
 #undef RUNTIME_PROBE
 };
 
+static struct d_candidate candidate_of(size_t probe, const char *provider)
+{
+    const char *runtime = runtime_probes[probe].provider;
+    return (struct d_candidate){.names = {provider,
+                                          g_str_equal(runtime, "hotspot") ? "libjvm.so" : runtime,
+                                          "", runtime_probes[probe].name}};
+}
+
 /*
  * A native program may load a runtime later. Under -Z it therefore gets the probes of all runtimes,
- * which do not count as matches.
+ * which do not count as matches yet.
  */
 static void exec_started(struct d_probes *probes, struct d_exec *exec)
 {
     const char *running = !g_strcmp0(exec->runtime, "java") ? "hotspot" : exec->runtime;
     for (size_t i = 0; probes->target && i < SCRIPT_PROBE_COUNT; i++) {
-        const char *name = runtime_probes[i].provider;
-        g_autofree char *provider = d_provider_name(name, exec);
-        struct d_candidate candidate = {
-            .names = {provider, g_str_equal(name, "hotspot") ? "libjvm.so" : name, "",
-                      runtime_probes[i].name},
-            .is_tentative = g_strcmp0(running, name) != 0,
-        };
+        g_autofree char *provider = d_provider_name(runtime_probes[i].provider, exec);
+        struct d_candidate candidate = candidate_of(i, provider);
+        candidate.is_tentative = g_strcmp0(running, runtime_probes[i].provider) != 0;
         if (!candidate.is_tentative || (!running && probes->program->options.zdefs))
             exec->state->runtime_sites[i] = d_candidate_enable(probes, exec, &candidate);
     }
 }
 
-const struct d_provider d_runtime_provider = {.exec_started = exec_started};
+/* They count once an adapter has asked about them. */
+static void exec_ended(struct d_probes *probes, struct d_exec *exec)
+{
+    for (size_t i = 0; i < SCRIPT_PROBE_COUNT; i++) {
+        g_autofree char *provider = d_provider_name(runtime_probes[i].provider, exec);
+        struct d_candidate candidate = candidate_of(i, provider);
+        for (guint k = 0; exec->state->adapter_has[i] && k < probes->patterns->len; k++) {
+            struct d_pattern *pattern = d_pattern_at(probes, k);
+            pattern->matched += !pattern->matched && d_pattern_matches(pattern, &candidate);
+        }
+    }
+}
+
+const struct d_provider d_runtime_provider = {.exec_started = exec_started,
+                                              .exec_ended = exec_ended};

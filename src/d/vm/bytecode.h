@@ -59,7 +59,8 @@ enum script_opcode {
     OP_LOAD,        /* a = k bytes at b */
     OP_STORE,       /* k bytes at b = a */
     OP_COPY,        /* k bytes at b = those at a */
-    OP_COPY_STRING, /* the string at b, of at most k bytes = that at a */
+    OP_COPY_STRING, /* the string at b = that at a. If it fills all k bytes it has no NUL */
+    OP_COPY_TEXT,   /* the same for an array of char, which always gets its NUL */
     OP_CHECK_INDEX, /* faults unless a < k; b is the array */
 
     /* k is the offset of a struct script_schema. b is a spare register, and the keys follow it. */
@@ -195,6 +196,7 @@ enum script_subroutine {
     CALL_INET_NTOA,
     CALL_INET_NTOA6,
     CALL_INET_NTOP,
+    CALL_JSON,
     CALL_LLTOSTR,
     CALL_RINDEX,
     CALL_STRCHR,

@@ -315,7 +315,10 @@ static void fire_runtime_probe(const struct observation *observation, const void
 
 static bool api_enabled(enum script_probe probe)
 {
-    return ((const struct script_state *)observer_memory())->runtime_sites[probe];
+    struct script_state *state = observer_memory();
+    if (!state->adapter_has[probe])
+        state->adapter_has[probe] = true;
+    return state->runtime_sites[probe];
 }
 
 static void api_fire(enum script_probe probe, const uint64_t *arguments)

@@ -39,14 +39,17 @@ static void copy(struct vm *vm, uint64_t to, uint64_t from, size_t size, bool pr
         vm_read(vm, destination, from, size);
 }
 
-static void copy_string(struct vm *vm, uint64_t to, uint64_t from, size_t size, bool proved)
+static void copy_string(struct vm *vm, uint64_t to, uint64_t from, size_t size, size_t max_length,
+                        bool proved)
 {
-    struct text text = from ? vm_text_up_to(vm, from, size - 1) : (struct text){"", 0};
-    char *destination = vm_writable(vm, to, text.length + 1, proved);
-    if (destination && !vm->fault) {
-        vm_copy(destination, text.bytes, text.length);
+    struct text text = from ? vm_text_up_to(vm, from, max_length) : (struct text){"", 0};
+    bool has_nul = text.length < size;
+    char *destination = vm_writable(vm, to, text.length + has_nul, proved);
+    if (!destination || vm->fault)
+        return;
+    vm_copy(destination, text.bytes, text.length);
+    if (has_nul)
         destination[text.length] = '\0';
-    }
 }
 
 static void set_element(struct vm *vm, const struct script_schema *schema, uint64_t *keys,
@@ -123,6 +126,7 @@ void vm_run_clauses(struct vm *vm)
         HANDLER(STORE),
         HANDLER(COPY),
         HANDLER(COPY_STRING),
+        HANDLER(COPY_TEXT),
         HANDLER(CHECK_INDEX),
         HANDLER(DENSE_GET),
         HANDLER(DENSE_SET),
@@ -271,7 +275,10 @@ void vm_run_clauses(struct vm *vm)
         copy(vm, B, A, K, code->c);
         NEXT_UNLESS_FAULT;
     COPY_STRING:
-        copy_string(vm, B, A, K, code->c);
+        copy_string(vm, B, A, K, K, code->c);
+        NEXT_UNLESS_FAULT;
+    COPY_TEXT:
+        copy_string(vm, B, A, K, K - 1, code->c);
         NEXT_UNLESS_FAULT;
     CHECK_INDEX:
         if (A >= (uint64_t)K)

@@ -85,6 +85,8 @@ struct script_state {
     int32_t target;
     int64_t wall_offset_ns;
     uint32_t runtime_sites[SCRIPT_PROBE_COUNT];
+    uint8_t
+        adapter_has[SCRIPT_PROBE_COUNT]; /* set for each probe that an adapter has asked about */
     uint32_t profile_sites[SCRIPT_PROFILE_LIMIT];
     struct script_identity program, command;
 

@@ -163,6 +163,16 @@ struct text vm_text_up_to(struct vm *vm, uint64_t address, size_t limit)
     return (struct text){bytes, length_up_to(bytes, limit)};
 }
 
+uint64_t vm_string(struct vm *vm, struct text text)
+{
+    char *copy = vm_allocate(vm, text.length + 1);
+    if (!copy)
+        return 0;
+    vm_copy(copy, text.bytes, text.length);
+    copy[text.length] = '\0';
+    return vm_address(vm, copy);
+}
+
 uint64_t vm_join(struct vm *vm, struct text first, struct text second)
 {
     size_t limit = vm->program->string_size - 1;
@@ -189,7 +199,7 @@ size_t vm_encode(struct vm *vm, uint64_t *to, size_t room, uint64_t value, unsig
         return 1;
     }
     if (encoding == ENCODE_STRING || encoding == ENCODE_STRING_OR_ADDRESS) {
-        text = vm_text_up_to(vm, value, size - 1);
+        text = vm_text_up_to(vm, value, size);
         length = text.length;
     } else if (encoding == ENCODE_COUNTED) {
         vm_read(vm, &length, value, sizeof length);

@@ -11,11 +11,6 @@ static struct text slice(struct text text, size_t start, size_t end)
     return (struct text){text.bytes + start, end - start};
 }
 
-static uint64_t new_string(struct vm *vm, struct text text)
-{
-    return vm_join(vm, text, LITERAL(""));
-}
-
 static bool equals(struct text left, struct text right)
 {
     return left.length == right.length && !memcmp(left.bytes, right.bytes, left.length);
@@ -55,7 +50,8 @@ static struct text directory_name(struct text path)
     return slice(path, 0, end);
 }
 
-/* Collapses "//", "/./" and "/name/../" without looking at the file system. */
+/* Collapses "//", "/./" and "/name/../" without looking at the file system. As in DTrace, a final
+ * "/." stays. */
 static uint64_t clean_path(struct vm *vm, struct text path)
 {
     char *clean = vm_allocate(vm, path.length + 2);
@@ -67,7 +63,7 @@ static uint64_t clean_path(struct vm *vm, struct text path)
         for (end = start; end < path.length && path.bytes[end] != '/';)
             end++;
         struct text part = slice(path, start, end), so_far = {clean, length};
-        if (!part.length || (start && equals(part, LITERAL("."))))
+        if (!part.length || (start && end < path.length && equals(part, LITERAL("."))))
             continue;
         if (equals(part, LITERAL("..")) && (length || root)) {
             size_t previous = skip_back(so_far, skip_back(so_far, length, true), false);
@@ -84,7 +80,7 @@ static uint64_t clean_path(struct vm *vm, struct text path)
     }
     if (length > 1 && clean[length - 1] == '/' && path.bytes[path.length - 1] != '/')
         length--;
-    return new_string(vm, length || !path.length ? (struct text){clean, length} : LITERAL("."));
+    return vm_string(vm, length || !path.length ? (struct text){clean, length} : LITERAL("."));
 }
 
 /* The first match at or after `from`, or with a step of -1 the last at or before it; else -1. */
@@ -104,13 +100,13 @@ static int64_t search(struct text text, struct text wanted, int64_t from, int st
 static uint64_t rest_from(struct vm *vm, struct text text, struct text wanted, int step)
 {
     int64_t at = search(text, wanted, step > 0 ? 0 : INT64_MAX, step);
-    return at < 0 ? 0 : new_string(vm, slice(text, at, text.length));
+    return at < 0 ? 0 : vm_string(vm, slice(text, at, text.length));
 }
 
 static uint64_t rest_from_character(struct vm *vm, struct text text, char wanted, int step)
 {
     return wanted ? rest_from(vm, text, (struct text){&wanted, 1}, step)
-                  : new_string(vm, LITERAL(""));
+                  : vm_string(vm, LITERAL(""));
 }
 
 /* A negative start counts from the end, and a negative length leaves that many off the end. */
@@ -133,12 +129,12 @@ static uint64_t next_token(struct vm *vm, uint64_t string, struct text separator
     for (end = start; end < text.length && search(separators, slice(text, end, end + 1), 0, 1) < 0;)
         end++;
     vm->next_token = address + end;
-    return start < end ? new_string(vm, slice(text, start, end)) : 0;
+    return start < end ? vm_string(vm, slice(text, start, end)) : 0;
 }
 
 static uint64_t change_case(struct vm *vm, struct text text, char from, char to)
 {
-    uint64_t address = new_string(vm, text);
+    uint64_t address = vm_string(vm, text);
     char *bytes = address ? vm_writable(vm, address, text.length, true) : NULL;
     for (size_t i = 0; bytes && i < text.length; i++)
         if (bytes[i] >= from && bytes[i] < from + 26)
@@ -181,7 +177,7 @@ static uint64_t integer_to_string(struct vm *vm, uint64_t value, uint64_t base)
         return 0;
     append(&builder, negative ? "-" : base == 16 ? "0x" : base == 8 && value ? "0" : "");
     append_number(&builder, negative ? -value : value, base);
-    return new_string(vm, (struct text){builder.bytes, builder.length});
+    return vm_string(vm, (struct text){builder.bytes, builder.length});
 }
 
 static uint64_t string_to_integer(struct vm *vm, struct text text, uint64_t base)
@@ -251,7 +247,7 @@ static uint64_t address_to_string(struct vm *vm, uint64_t family, uint64_t addre
     if (!vm_read(vm, bytes, address, family == AF_INET ? 4 : 16))
         return 0;
     (family == AF_INET ? append_ipv4 : append_ipv6)(&builder, bytes);
-    return new_string(vm, (struct text){builder.bytes, builder.length});
+    return vm_string(vm, (struct text){builder.bytes, builder.length});
 }
 
 uint64_t vm_call_on_strings(struct vm *vm, enum script_subroutine subroutine,
@@ -262,11 +258,11 @@ uint64_t vm_call_on_strings(struct vm *vm, enum script_subroutine subroutine,
 
     switch (subroutine) {
     case CALL_BASENAME:
-        return new_string(vm, base_name(TEXT(0)));
+        return vm_string(vm, base_name(TEXT(0)));
     case CALL_CLEANPATH:
         return clean_path(vm, TEXT(0));
     case CALL_DIRNAME:
-        return new_string(vm, directory_name(TEXT(0)));
+        return vm_string(vm, directory_name(TEXT(0)));
     case CALL_INDEX:
         return search(TEXT(0), TEXT(1), OPTIONAL(2, 0), 1);
     case CALL_INET_NTOA:
@@ -275,6 +271,8 @@ uint64_t vm_call_on_strings(struct vm *vm, enum script_subroutine subroutine,
         return address_to_string(vm, AF_INET6, arguments[0]);
     case CALL_INET_NTOP:
         return address_to_string(vm, arguments[0], arguments[1]);
+    case CALL_JSON:
+        return vm_json(vm, TEXT(0), TEXT(1));
     case CALL_LLTOSTR:
         return integer_to_string(vm, arguments[0], OPTIONAL(1, 10));
     case CALL_RINDEX:
@@ -296,7 +294,7 @@ uint64_t vm_call_on_strings(struct vm *vm, enum script_subroutine subroutine,
     case CALL_STRTOLL:
         return string_to_integer(vm, TEXT(0), OPTIONAL(1, 10));
     case CALL_SUBSTR:
-        return new_string(vm, substring(TEXT(0), arguments[1], OPTIONAL(2, INT32_MAX)));
+        return vm_string(vm, substring(TEXT(0), arguments[1], OPTIONAL(2, INT32_MAX)));
     case CALL_TOLOWER:
         return change_case(vm, TEXT(0), 'A', 'a');
     case CALL_TOUPPER:

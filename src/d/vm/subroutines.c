@@ -37,7 +37,7 @@ static uint64_t copy_in_string(struct vm *vm, uint64_t address, uint64_t limit)
 {
     uint64_t longest = vm->program->string_size - 1;
     struct text text = vm_text_up_to(vm, address, limit < longest ? limit : longest);
-    return vm_join(vm, text, (struct text){"", 0});
+    return vm_string(vm, text);
 }
 
 static void copy_bytes(struct vm *vm, uint64_t from, uint64_t to, uint64_t size)
@@ -57,7 +57,7 @@ static void copy_out(struct vm *vm, uint64_t from, uint64_t to, uint64_t size)
 static void copy_out_string(struct vm *vm, uint64_t from, uint64_t to, uint64_t limit)
 {
     struct text text = vm_text(vm, from);
-    uint64_t terminated = vm_join(vm, text, (struct text){"", 0});
+    uint64_t terminated = vm_string(vm, text);
     if (!vm->fault)
         copy_out(vm, terminated, to, text.length < limit ? text.length + 1 : limit);
 }

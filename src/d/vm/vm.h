@@ -153,10 +153,12 @@ struct text vm_text_up_to(struct vm *vm, uint64_t address, size_t limit);
 
 static inline struct text vm_text(struct vm *vm, uint64_t address)
 {
-    return vm_text_up_to(vm, address, vm->program->string_size - 1);
+    return vm_text_up_to(vm, address, vm->program->string_size);
 }
 
-/* A new string in scratch memory, cut to the size of strings. */
+/* A copy in scratch memory, with a NUL. */
+uint64_t vm_string(struct vm *vm, struct text text);
+/* The same for two texts, cut so that their NUL is within strsize. */
 uint64_t vm_join(struct vm *vm, struct text first, struct text second);
 /* Whether a value that is encoded like this is the one word that its register holds. */
 static inline bool vm_is_own_encoding(const struct vm *vm, uint64_t value, unsigned encoding)
@@ -184,6 +186,9 @@ uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin);
 uint64_t vm_register(struct vm *vm, uint64_t number);
 uint64_t vm_stack(struct vm *vm, uint64_t frames);
 unsigned vm_cpu(void);
+
+/* json.c */
+uint64_t vm_json(struct vm *vm, struct text text, struct text selector);
 
 /* subroutines.c and strings.c */
 uint64_t vm_call(struct vm *vm, enum script_subroutine subroutine, const uint64_t *arguments,
