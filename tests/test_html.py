@@ -6,13 +6,15 @@ import re
 import shutil
 import zlib
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from selenium.webdriver import Keys
 
 from browser import BROWSERS
-from harness import PROGRAMS, Recording, build, calltime
-from profiles import Profile, refusal, sample
+from harness import PROGRAMS, Recording, build, calltime, run
+from html_checks import faint_text, too_wide
+from profiles import Profile, by_name, refusal, sample, table
 
 SUBJECT = PROGRAMS / "html_subject.cpp"
 MARKUP = """</script><img src=x onerror="document.title='run'"><!-- &amp;"""
@@ -20,9 +22,9 @@ NAMES = "tbody a.function"
 PAGES = ["", "functions", "flame", "tree", "startup", "unmeasured"]
 
 
-def write_report(profile):
+def write_report(profile, *options):
     report = Path(profile).resolve().with_suffix(".html")
-    calltime("html", profile, "-o", report)
+    calltime("html", profile, "-o", report, *options)
     return report
 
 
@@ -53,6 +55,13 @@ def report(recording):
     return write_report(recording.path)
 
 
+@pytest.fixture(scope="module")
+def templates(tmp_path_factory):
+    output = tmp_path_factory.mktemp("html") / "templates.db"
+    program = build(PROGRAMS / "html_templates.cpp")
+    return write_report(Recording(program, options=["--instructions"], output=output).path)
+
+
 def in_firefox_too(test):
     test.browsers = list(BROWSERS)
     return test
@@ -76,12 +85,13 @@ def running(request):
 @pytest.fixture
 def browser(running):
     yield running
+    running.resize()
     assert running.complaints() == []
 
 
 @pytest.mark.sanitized
 def test_numbers_are_those_of_the_report_command(recording, report):
-    functions = block(report, "functions")
+    functions = block(report, "totals")
     keys = list(functions["metrics"])
     rows = [[functions["metrics"][key][i] for key in keys]
             for i, ran in enumerate(functions["ran"]) if ran]
@@ -91,13 +101,13 @@ def test_numbers_are_those_of_the_report_command(recording, report):
 
 @pytest.mark.sanitized
 def test_callers_and_callees_add_up(report):
-    metrics = block(report, "functions")["metrics"]
+    metrics = block(report, "totals")["metrics"]
     size = block(report, "summary")["functions_per_block"]
     details = [each for first in range(0, len(metrics["calls"]), size)
                for each in block(report, f"details-{first // size}")]
     assert len(details) == len(metrics["calls"])
     times = zip(metrics["wall_incl_ns"], metrics["wall_excl_ns"])
-    for each, (inclusive, exclusive) in zip(details, times):
+    for each, (inclusive, exclusive) in list(zip(details, times))[:-1]:  # The last is <other code>.
         assert sum(each["callers"].get("wall_ns", [])) == (inclusive or 0)
         assert sum(each["callees"].get("wall_ns", [])) + (exclusive or 0) == (inclusive or 0)
 
@@ -124,6 +134,7 @@ def test_a_failure_is_one_line_and_loses_nothing(recording, arguments, cause):
     assert Path("calltime.db").read_bytes() == recording.path.read_bytes()
 
 
+@in_firefox_too
 def test_overview(browser, recording, report):
     browser.open(report)
     assert browser.text("h1").endswith("html_subject")
@@ -136,8 +147,8 @@ def test_overview(browser, recording, report):
 
 
 def test_every_column_sorts_both_ways(browser, report):
-    browser.open(report, "functions?q=html_subject")
-    functions = block(report, "functions")
+    browser.open(report, "functions?q=html_subject&thread=all")
+    functions = block(report, "totals")
     keys = browser.each(".total [data-key]", "each.dataset.key")
     assert {"calls", "wall_incl_ns", "user_excl_ns", "sys_incl_ns", "p99_ns"} <= set(keys)
     for key in keys:
@@ -152,6 +163,7 @@ def test_every_column_sorts_both_ways(browser, report):
     assert browser.texts(NAMES) == sorted(browser.texts(NAMES), key=str.lower)
 
 
+@in_firefox_too
 def test_search_survives_sorting_back_and_reloading(browser, report):
     browser.open(report)
     browser.press("/", "KEYS comp")
@@ -237,6 +249,7 @@ def main_thread(report):
     return [thread["tid"] for thread in summary["threads"]].index(summary["processes"][0]["pid"])
 
 
+@in_firefox_too
 def test_flame_graph(browser, recording, report):
     browser.open(report, "flame")
     share = recording["nap"]["wall_incl_ns"] / recording["<Total>"]["wall_incl_ns"]
@@ -267,6 +280,7 @@ def test_flame_graph_by_keyboard(browser, report):
     assert browser.text("h1") == "main"
 
 
+@in_firefox_too
 def test_call_tree_by_keyboard(browser):
     report = write_report(sample().save())
     browser.open(report, function_address(report, "eval(int, char const*)"))
@@ -309,6 +323,9 @@ def test_keys_of_every_page(browser, report):
     assert (browser.text("h1"), browser.address.split("/")[2]) == (first, "callers")
     browser.press("?")
     assert browser.in_view("dialog")
+    address = browser.address
+    browser.press("3")
+    assert browser.address == address
     browser.press(Keys.ESCAPE)
 
     def background():
@@ -347,10 +364,16 @@ def test_what_was_not_measured(browser):
     assert "1 function not counted: shorter than a jump" in browser.texts(".notes li")
     browser.click(in_card("What was not measured", "a"))
     assert browser.texts(NAMES) == ["blob", "never_ran"]
+    browser.press("/", "than a JUMP")
+    assert browser.texts(NAMES) == ["never_ran"]
+    browser.click(".reason a", "data in its code")
+    assert browser.texts(NAMES) == ["blob"]
+    browser.go("unmeasured")
     browser.click(NAMES, "never_ran")
     assert "shorter than a jump" in browser.text(".notice")
 
 
+@in_firefox_too
 def test_names_stay_text(browser):
     profile = Profile(host=MARKUP, program=MARKUP)
     marked = profile.call(None, profile.function(MARKUP, refusal=MARKUP, source=MARKUP), None, 5)
@@ -384,8 +407,11 @@ def test_python_shows_source_with_times_per_method(browser):
     browser.click(".tabs a", "Whole file")
     assert browser.text(".target .code") == "def outer():"
     assert browser.text('[data-line$=":2"] .runs') == "7"
+    assert "leaves out the source" in browser.text(".notice")
     browser.click('[data-line$=":2"] .place a')
     assert browser.text("h1") == "inner"
+    browser.go("startup")
+    assert browser.texts(".tiles") == [] and "native programs" in browser.text(".empty")
 
 
 def test_a_profile_with_nothing_in_it(browser):
@@ -404,6 +430,8 @@ def test_a_large_profile_is_shown_a_page_at_a_time(browser):
     browser.open(report, "functions")
     assert browser.text("#matched") == "50,000 functions"
     assert browser.texts(NAMES) == [f"generated_{i}" for i in range(49_999, 49_899, -1)]
+    browser.click(".pager a", "Next")
+    assert browser.texts(NAMES)[0] == "generated_49899" and browser.in_view(NAMES)
     browser.click(".pager a", "Last")
     assert browser.texts(NAMES)[-1] == "generated_0"
 
@@ -417,7 +445,7 @@ def test_a_large_profile_is_shown_a_page_at_a_time(browser):
     for page in ["flame", "tree"]:
         browser.go(page)
         assert 50 < len(browser.texts("main *")) < 10_000
-    browser.click(".more")
+    browser.click(".more .name")
     assert browser.texts(".more")[0] == "100 more…"
 
 
@@ -425,10 +453,16 @@ def test_long_names_keep_what_tells_them_apart(browser):
     name = "store::Table<std::pair<int, Key<long>>, std::less<int>>::operator<(Key<long> const&)"
     profile = Profile()
     profile.call(profile.call(None, profile.function("main"), 1, 90), profile.function(name), 1, 10)
+    browser.resize(1280)
     browser.open(write_report(profile.save()), "functions")
-    assert browser.texts(NAMES) == ["main", "store::Table<…>::operator<(Key<…> const&)"]
+    shown = browser.texts(NAMES)[1]
+    assert shown.startswith("store::Table<...>::operator<(") and len(shown) < len(name)
     browser.go("flame")
-    assert browser.texts(".frame")[-1].startswith("operator<")
+    label = browser.texts(".frame")[-1]
+    assert label.endswith("operator<")
+    for copied in shown, label:
+        browser.go(f"functions?{urlencode({'q': copied + ' '})}")
+        assert browser.each(NAMES, "each.title") == [name]
     browser.go("function/1")
     assert browser.text("h1") == name
 
@@ -447,3 +481,183 @@ def test_a_report_that_was_cut_short_says_so(browser):
     browser.open(report, "function/0")
     assert "incomplete" in browser.text(".subtitle")
     assert len(browser.complaints()) == 1
+
+
+def shop():
+    """A program whose time is mostly in a library, beside a thread that only sleeps."""
+    p = Profile(program="/home/me/shop")
+    libc = p.module("/usr/lib/libc.so.6")
+    start, sort, sleep = (p.function(name, libc) for name in ("start", "qsort", "nanosleep"))
+    main = p.call(p.call(None, start, 1, 2), p.function("main"), 1, 8)
+    sorting = p.call(p.call(main, p.function("rank"), 5, 10), sort, 5, 300, user_ms=100)
+    p.call(sorting, p.function("compare"), 900, 30)
+    p.call(main, p.function("load"), 1, 150)
+    p.call(main, p.function("garbage collection", libc, type="gc"), 2, 0)
+    idler = p.thread(101, "janitor")
+    p.call(p.call(None, start, 1, 0, thread=idler), sleep, 1, 2000, user_ms=0, thread=idler)
+    return p
+
+
+def cells(browser, selector):
+    return browser.each(selector, "[...each.cells].map((cell) => cell.innerText.split(/\\n/)[0])")
+
+
+@in_firefox_too
+def test_the_first_screen_is_of_the_programs_own_code(browser):
+    browser.open(write_report(shop().save()))
+    own = in_card("The program's own functions", "tbody tr")
+    assert [row[:2] for row in cells(browser, own)] == [
+        ["rank", "310 ms"], ["load", "150 ms"], ["compare", "30.0 ms"], ["main", "8.00 ms"]]
+    assert browser.texts(in_card("Hottest path", NAMES)) == ["main", "rank", "qsort"]
+    assert browser.in_view(own) and browser.in_view(".hottest-step")
+    assert "summed over 2 threads" in browser.texts(".tiles dd")
+    browser.click(".switch a", "CPU")
+    assert browser.texts(in_card("Hottest path", NAMES)) == ["main", "load"]
+
+
+def test_idle_threads_are_set_aside_until_asked_for(browser):
+    report = write_report(shop().save())
+    browser.open(report)
+    for page in "", "functions", "flame", "tree":
+        browser.go(page)
+        assert "1 thread that only idled, with 2.00 s" in browser.text("#idle")
+        assert "nanosleep" not in browser.text("main")
+        browser.click("#idle a")
+        assert "nanosleep" in browser.text("main") and browser.texts("#idle") == []
+    browser.go(function_address(report, "nanosleep"))
+    browser.click(".button", "In the call tree")
+    assert browser.text(".target .function") == "nanosleep"
+
+
+def test_the_switch_to_the_programs_own_code_holds_on_every_page(browser):
+    browser.open(write_report(shop().save()), "functions")
+    browser.press("m")
+    assert browser.texts(NAMES) == ["rank", "load", "compare", "main", "<other code>"]
+    assert browser.texts('[data-key="wall_excl_ns"]')[:2] == ["500 ms100.0%", "310 ms62.0%"]
+    browser.click(NAMES, "rank")
+    assert cells(browser, in_card("Callees", "tbody tr")) == [
+        ["In itself", "310 ms", ""], ["compare", "30.0 ms", "900"]]
+    browser.press("4")
+    assert [row[1:] for row in cells(browser, "tbody tr")] == [
+        ["0", "–", "<Total>"], ["8.00 ms", "1", "main"], ["310 ms", "5", "rank"],
+        ["30.0 ms", "900", "compare"], ["150 ms", "1", "load"], ["2.00 ms", "–", "<other code>"]]
+    browser.press("3")
+    assert frame_share(browser, "qsort") == 0 and frame_share(browser, "rank") == 0.68
+    browser.click("#scope a", "All code")
+    assert frame_share(browser, "qsort") == 0.66
+
+
+def test_the_clock_holds_from_page_to_page(browser):
+    report = write_report(shop().save())
+    browser.open(report, f"{function_address(report, 'main')}/callers?clock=cpu")
+    browser.click(in_card("Callees", NAMES), "rank")
+    assert cells(browser, in_card("Callees", "tbody tr"))[1][:2] == ["qsort", "130 ms"]
+    browser.press("3")
+    assert "CPU time" in browser.text(".subtitle")
+
+
+def test_a_search_finds_types_and_frames_too_narrow_to_draw(browser):
+    profile = shop()
+    profile.add("contexts", parent=1, thread=0, function=profile.function("speck"), calls=1,
+                wall_ns=1000, user_ns=1000, sys_ns=0)
+    browser.open(write_report(profile.save()), "functions?q=gc")
+    assert browser.texts(NAMES) == ["garbage collection"]
+    browser.go("flame?q=speck")
+    assert "Too narrow to draw: 1 match" in browser.text("#matched")
+    assert browser.texts(".holds") == ["main"]
+    browser.click("#matched a")
+    assert frame_share(browser, "speck") == 1
+    browser.go("flame?q=absent")
+    assert browser.texts(".unmatched") == [] and "No function" in browser.text("#matched")
+
+
+def test_keys_work_before_anything_has_the_focus(browser):
+    report = write_report(shop().save())
+    browser.open(report, "flame?node=2")
+    browser.press(Keys.ESCAPE)
+    assert browser.address == "flame"
+    browser.press(Keys.ARROW_DOWN, Keys.ARROW_DOWN)
+    assert browser.focused == "start"
+    browser.press("4", Keys.ARROW_DOWN, Keys.ARROW_DOWN)
+    assert browser.text(".target .function") == "start"
+
+
+def test_deep_rows_of_the_tree_are_in_view_and_unknown_calls_are_not_zero(browser):
+    profile, node = Profile(), None
+    for depth in range(1, 100):
+        node = profile.call(node, profile.function(f"level_{depth}"), 1 if depth < 99 else 0, 1)
+    browser.open(write_report(profile.save()), "tree?function=98")
+    assert cells(browser, ".target")[0][2] == "–"
+    for width in 400, 1280:
+        browser.resize(width)
+        browser.go(f"tree?function=98&{width}")
+        assert browser.in_view(".target .function") and too_wide(browser) == []
+        assert browser.each(".target .function", "each.scrollWidth - each.clientWidth") == [0]
+
+
+@in_firefox_too
+def test_a_jump_and_back_land_on_their_instruction(browser, templates):
+    tally = function_address(templates, "tally")
+    browser.open(templates, f"{tally}/full-disasm")
+    addresses = browser.each("[data-address]", "each.dataset.address")
+    assert len(addresses) > 600
+    browser.go(f"{tally}/full-disasm?at={addresses[-100]}")
+    assert browser.in_view(".target")
+
+    calls = browser.each("[data-address]", "each.querySelector('.call')?.textContent")
+    row = f'[data-address="{addresses[calls.index("memcpy@plt")]}"]'
+    browser.click(f"{row} a.call[href]")
+    assert browser.text("h1").startswith("memcpy") and "libc" in browser.text(".subtitle")
+    browser.back()
+    assert browser.in_view(row)
+
+    browser.open(templates, f"{tally}/source")
+    browser.click(".card .hot .place a")
+    assert browser.in_view(".target")
+    code = table("disasm", templates.with_suffix(".db"), "-f", "tally")
+    on_line = [each for each in code if each["call_line"] == 25]
+    hottest = max(on_line, key=lambda each: (each["samples"], each["executed"]))
+    assert browser.text(".target .place") == f"{hottest['address']:x}"
+
+
+def test_inlining_does_not_bury_the_code(browser, templates):
+    tally = function_address(templates, "tally")
+    browser.open(templates, f"{tally}/full-disasm")
+    [height] = browser.each(".listing", "each.offsetHeight")
+    assert height < 1.25 * 20 * len(browser.texts("[data-address]"))
+    assert any("stl_tree.h" in note for note in browser.texts(".inlined"))
+    browser.go(f"{tally}/source")
+    assert browser.texts(".remark") == [] and "1 inlined" in browser.texts(".inlinings summary")
+
+
+def test_missed_optimisations_come_first(browser):
+    source = PROGRAMS / "listings" / "lines.c"
+    assert run("gcc", "-O3", "-g", "-fsave-optimization-record", source).returncode == 0
+    report = write_report(Recording("./a.out").path)
+    browser.open(report, f"{function_address(report, 'scale')}/source")
+    below = browser.each("[data-line]", "[each.textContent, each.nextSibling?.textContent]")
+    assert next(remark for line, remark in below if "@scalar" in line).startswith("missed")
+
+
+@pytest.mark.parametrize("width", [400, 1280])
+def test_every_page_fits_the_window_and_can_be_read(browser, templates, width):
+    tally = function_address(templates, "tally")
+    browser.resize(width)
+    browser.open(templates)
+    for page in [*PAGES, "flame?q=memcmp", tally, f"{tally}/source", f"{tally}/disasm"]:
+        browser.go(page)
+        assert too_wide(browser) == [], page
+        assert width < 1280 or faint_text(browser) == [], page
+    assert browser.each(".listing .row:not(.titles) .code", "each.clientWidth")[0] > 250
+
+
+@pytest.mark.sanitized
+def test_a_large_program_keeps_the_listings_that_took_time():
+    source = "".join(f'void f{i}(void) {{ __asm__(".fill 100000, 1, 0x90"); }}\n' for i in range(12))
+    calls = "".join(f"f{i}();" for i in range(12))
+    Path("large.c").write_text(f"{source} int main(void) {{ {calls}"
+                               "for (int i = 0; i < 20000; i++) f11(); return 0; }")
+    assert run("gcc", "large.c").returncode == 0
+    functions = block(write_report(Recording("./a.out").path), "functions")
+    listed = {name for name, has in zip(functions["name"], functions["has_code"]) if has}
+    assert {"f11", "main"} <= listed and len(listed & {f"f{i}" for i in range(12)}) < 8

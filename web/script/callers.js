@@ -1,8 +1,8 @@
 // A function's callers and callees. Each list adds up to its inclusive time.
 import { h } from "#dom.js";
 import { count, duration, plural } from "#format.js";
-import { functions } from "#profile.js";
 import { link } from "#router.js";
+import { totals } from "#totals.js";
 import { card, empty, functionCell, nameCell, numberCell, table, timeCell } from "#widgets.js";
 
 /** @typedef {import("#details.js").Edge} Edge */
@@ -17,8 +17,8 @@ import { card, empty, functionCell, nameCell, numberCell, table, timeCell } from
  */
 export function callerCards(id, { callers, callees }, { clock, limit, tab }) {
   const key = /** @type {const} */ (`${clock}_ns`);
-  const inclusive = functions.metrics[`${clock}_incl_ns`][id];
-  const exclusive = functions.metrics[`${clock}_excl_ns`][id];
+  const inclusive = totals.metrics[`${clock}_incl_ns`][id];
+  const exclusive = totals.metrics[`${clock}_excl_ns`][id];
 
   /**
    * @param {HTMLElement} name
@@ -35,17 +35,18 @@ export function callerCards(id, { callers, callees }, { clock, limit, tab }) {
     const rest = sorted.length > limit + 1 ? sorted.splice(limit) : [];
     const rows = sorted.map((edge) => {
       const name = functionCell(edge.function, tab);
-      return row(name, edge[key], count(edge.calls));
+      return row(name, edge[key], count(edge.calls || null));
     });
     if (!rest.length) return rows;
-    const href = link(`function/${id}/callers`, { all: tab && "yes", clock });
+    const href = link(`function/${id}/callers`, { all: tab && "yes" });
     const more = nameCell(h("a", { href }, `${count(rest.length)} more…`));
     const ns = rest.reduce((sum, edge) => sum + edge[key], 0);
-    return [...rows, row(more, ns, count(rest.reduce((sum, edge) => sum + (edge.calls ?? 0), 0)))];
+    const calls = rest.reduce((sum, edge) => sum + (edge.calls ?? 0), 0);
+    return [...rows, row(more, ns, count(calls || null))];
   }
 
   const itself = row(nameCell(h("span", { class: "muted" }, "In itself")), exclusive, "");
-  const titles = ["Function", ">Attributed", ">Calls"];
+  const titles = ["Function", ">Attributed", ">Calls?"];
   return h(
     "div",
     { class: "columns" },

@@ -49,17 +49,26 @@ export function find(parent, selector) {
   return parent.querySelector(selector);
 }
 
+/** @typedef {Record<string, (event: KeyboardEvent) => unknown>} KeyActions */
+
 /**
- * Calls the action of the key that is pressed. Keys with a modifier are the browser's.
+ * Calls the action of the key that was pressed. Keys with a modifier are the browser's, and those
+ * typed into a field are the field's.
+ * @param {KeyboardEvent} event
+ * @param {KeyActions} actions
+ */
+export function runKey(event, actions) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
+  const field = closest(event, "input, select");
+  if (!Object.hasOwn(actions, event.key) || (field && field !== event.currentTarget)) return;
+  event.preventDefault();
+  actions[event.key](event);
+}
+
+/**
  * @param {HTMLElement} element
- * @param {Record<string, (event: KeyboardEvent) => unknown>} actions
+ * @param {KeyActions} actions
  */
 export function onKeys(element, actions) {
-  element.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
-    const field = closest(event, "input, select");
-    if (!Object.hasOwn(actions, event.key) || (field && field !== element)) return;
-    event.preventDefault();
-    actions[event.key](event);
-  });
+  element.addEventListener("keydown", (event) => runKey(event, actions));
 }

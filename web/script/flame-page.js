@@ -1,77 +1,62 @@
 import { ROOT } from "#calltree.js";
-import { h, onKeys } from "#dom.js";
-import { duration, percent, share } from "#format.js";
+import { chosenTree, CLOCK_NAMES } from "#controls.js";
+import { h } from "#dom.js";
+import { flameKeys, flameSearch, zoomLink } from "#flame-controls.js";
+import { lookByModule } from "#flame-look.js";
 import { flameGraph } from "#flamegraph.js";
-import { link, linkWith } from "#router.js";
-import { CLOCK_NAMES, scopedTree } from "#scope.js";
-import { matcher, searchField } from "#search.js";
-import { empty, functionLink, heading, moduleLabel } from "#widgets.js";
-
-/** @param {number} node */
-function zoomLink(node) {
-  return linkWith({ node: node === ROOT ? null : node, function: null });
-}
+import { timeAndShare } from "#format.js";
+import { link } from "#router.js";
+import { matcher } from "#search.js";
+import { empty, functionLine, heading, moduleLabel } from "#widgets.js";
 
 /**
  * @param {import("#router.js").Route} route
  * @returns {Promise<import("#router.js").Page>}
  */
 export async function flamePage(route) {
-  const { tree, clock, node: top, controls } = await scopedTree(route);
-  const graph = flameGraph(tree, { top, zoomLink });
-  const time = (/** @type {number} */ ns) => `${duration(ns)} · ${percent(share(ns, tree.total))}`;
-  const matched = h("span", { id: "matched", role: "status" });
-
-  /** @param {string} query */
-  function highlight(query) {
-    const chosen = query.trim() ? matcher(query) : null;
-    graph.highlight(chosen);
-    matched.textContent = chosen && `Matches: ${time(tree.timeUnder(top, chosen))}`;
+  const { tree, clock, thread, node: top, controls, note } = await chosenTree(route);
+  const graph = flameGraph(tree, { look: lookByModule(tree), top, zoomLink });
+  /** @param {number[]} nodes */
+  function sum(nodes) {
+    const ns = nodes.reduce((all, node) => all + tree.inclusive[node], 0);
+    return timeAndShare(ns, tree.total);
   }
-  highlight(route.query.q ?? "");
+  const search = flameSearch(tree, graph, { query: route.query.q ?? "", matcher, sum });
 
-  onKeys(graph.element, {
-    Escape: () => (location.hash = zoomLink(ROOT)),
-    o(event) {
-      const id = tree.functionOf(graph.frameAt(event)?.node ?? ROOT);
-      if (id !== null) location.hash = link(`function/${id}`);
-    },
-  });
+  /** @param {Event} event */
+  function openFunction(event) {
+    const id = tree.functionOf(graph.frameAt(event)?.node ?? top);
+    if (id !== null) location.hash = link(`function/${id}`);
+  }
 
   const id = tree.functionOf(top);
-  const { thread, clock: clockParameter } = route.query;
-  const treeLink = link("tree", { clock: clockParameter, thread, node: top || null });
   const header = h(
     "header",
     {},
-    h(
-      "div",
-      { class: "line" },
-      functionLink(id),
-      moduleLabel(id),
-      h("span", { id: "zoomed", class: "muted" }, time(tree.inclusive[top])),
-    ),
+    functionLine(id, "", moduleLabel(id), h("span", { id: "zoomed", class: "muted" }, sum([top]))),
     h(
       "div",
       { class: "aside" },
-      matched,
-      h("a", { href: treeLink }, "Show in the call tree"),
+      h("a", { href: link("tree", { thread, node: top || null }) }, "Show in the call tree"),
       top !== ROOT && h("a", { href: zoomLink(ROOT) }, "Reset zoom"),
     ),
   );
   return {
     title: "Flame graph",
+    keys: { ...flameKeys(graph), o: openFunction },
     content: [
       heading(
         "Flame graph",
         `Width is inclusive ${CLOCK_NAMES[clock]}, colour is the module. Click a frame to zoom.`,
-        searchField("Highlight functions", route.query.q ?? "", highlight).element,
+        search.field,
         controls,
       ),
+      note,
       h(
         "section",
         { class: "card" },
         header,
+        search.status,
         tree.total ? graph.element : empty(`There is no ${CLOCK_NAMES[clock]} to show.`),
         graph.cut && empty("The stacks go deeper. Zoom in to see the rest."),
       ),

@@ -1,10 +1,8 @@
 // A flame graph, hanging from its root. Each frame is a link that zooms to it.
 import { classes, closest, h, onKeys } from "#dom.js";
-import { count, duration, percent, share } from "#format.js";
-import { fittedName } from "#names.js";
-import { functions, moduleOf } from "#profile.js";
+import { share } from "#format.js";
+import { CHARACTER_PIXELS, fit } from "#names.js";
 import { addTooltips } from "#tooltip.js";
-import { facts, functionName } from "#widgets.js";
 
 /** @typedef {import("#calltree.js").CallTree} CallTree */
 
@@ -17,14 +15,21 @@ import { facts, functionName } from "#widgets.js";
  * @property {Frame | null} caller
  */
 
+/**
+ * How a graph's frames look.
+ * @typedef {object} Look
+ * @property {(node: number) => string[]} forms Its name, and ever shorter forms of that.
+ * @property {(node: number) => string} paint The CSS variables that give its colour.
+ * @property {(node: number) => HTMLElement[]} describe Its tooltip.
+ */
+
 /** Narrower frames, about two pixels, appear on zooming in. */
 const MIN_WIDTH = 0.0015;
-const CHARACTER_PIXELS = 7.5;
 const MIN_LABEL = 4;
+/** The page grows no wider than this. */
+const MAX_PIXELS = 1560;
 /** Bounds the time to draw, whatever the shape of the tree. */
 const MAX_FRAMES = 8000;
-/** The slowest module gets the first hue. */
-const HUES = [58, 245, 155, 300, 92, 15, 200, 125];
 
 /**
  * The rows of frames: the nearest callers of `top`, itself, and what it calls.
@@ -60,43 +65,15 @@ function layOut(tree, top, maxDepth, maxCallers) {
 }
 
 /**
- * A hue for each module, and a steady shade of it for each function.
- * @param {number | null} id
- */
-function colour(id) {
-  if (id === null) return "--tint:0";
-  const shade = (Math.imul(id + 1, 0x9e3779b1) >>> 24) / 255;
-  const hue = HUES[moduleOf(id).rank % HUES.length] + Math.round(shade * 24 - 12);
-  return `--hue:${hue};--shade:${shade.toFixed(2)};--tint:${functions.type[id] === "func" ? 1 : 0.2}`;
-}
-
-/**
- * @param {CallTree} tree
- * @param {number} node
- */
-function describe(tree, node) {
-  const id = tree.functionOf(node);
-  const time = (/** @type {number} */ ns) => `${duration(ns)} · ${percent(share(ns, tree.total))}`;
-  return [
-    h("strong", { class: "function" }, functionName(id)),
-    facts([
-      ["Module", id !== null && moduleOf(id).label],
-      ["Inclusive", time(tree.inclusive[node])],
-      ["Exclusive", id !== null && time(tree.exclusive[node])],
-      ["Calls", id !== null && count(tree.callsOf(node))],
-    ]),
-  ];
-}
-
-/**
  * @param {CallTree} tree
  * @param {object} options
+ * @param {Look} options.look
  * @param {number} options.top The node that fills the width.
  * @param {(node: number) => string} options.zoomLink
  * @param {number} [options.maxDepth]
  * @param {number} [options.maxCallers] How many to show between the root and `top`.
  */
-export function flameGraph(tree, { top, zoomLink, maxDepth = Infinity, maxCallers = 12 }) {
+export function flameGraph(tree, { look, top, zoomLink, maxDepth = Infinity, maxCallers = 12 }) {
   const { rows, callers, cut } = layOut(tree, top, maxDepth, maxCallers);
   const skips = tree.path(top).length - 1 > callers;
   const frames = new Map(rows.flat().map((frame) => [frame.node, frame]));
@@ -107,18 +84,18 @@ export function flameGraph(tree, { top, zoomLink, maxDepth = Infinity, maxCaller
 
   /** @param {Frame} frame */
   function draw({ node, depth, left, width }) {
-    const id = tree.functionOf(node);
-    const room = (width * innerWidth) / CHARACTER_PIXELS;
+    const forms = look.forms(node).map((form) => form.replace(/^\.\.\./, ""));
+    const room = (width * Math.min(innerWidth, MAX_PIXELS)) / CHARACTER_PIXELS;
     const attributes = {
       id: `node-${node}`,
       class: classes("frame", depth < callers && "caller", skips && depth === 1 && "skips"),
       href: zoomLink(node),
       tabindex: node === top ? 0 : -1,
-      "aria-label": functionName(id),
+      "aria-label": forms[0],
       "data-node": node,
-      style: `left:${left * 100}%;width:${width * 100}%;--depth:${depth};${colour(id)}`,
+      style: `left:${left * 100}%;width:${width * 100}%;--depth:${depth};${look.paint(node)}`,
     };
-    return h("a", attributes, room >= MIN_LABEL && fittedName(functionName(id), room));
+    return h("a", attributes, room >= MIN_LABEL && fit(forms, room));
   }
 
   /** @param {Event} event */
@@ -146,19 +123,38 @@ export function flameGraph(tree, { top, zoomLink, maxDepth = Infinity, maxCaller
     ArrowLeft: sideways(-1),
     ArrowRight: sideways(1),
   });
-  addTooltips(graph, ".frame", (part) => describe(tree, Number(part.dataset.node)));
+  addTooltips(graph, ".frame", (part) => look.describe(Number(part.dataset.node)));
 
   return {
     element: graph,
     /** Whether deeper frames were left out. */
     cut,
     frameAt,
-    /** @param {((id: number) => boolean) | null} chosen */
+    focus: () => elements.get(top)?.focus(),
+    /**
+     * Greys the frames of other functions. A match that is too narrow to be drawn marks the nearest
+     * frame above it instead.
+     * @param {((id: number) => boolean) | null} chosen
+     * @returns The outermost matches, and those of them that are not drawn.
+     */
     highlight(chosen) {
+      const matches = chosen ? tree.outermost(top, chosen) : [];
+      const hidden = matches.filter((node) => !elements.has(node));
+      const holders = new Set(
+        hidden.map((node) => {
+          while (!elements.has(node)) node = tree.shape.parent[node];
+          return node;
+        }),
+      );
       for (const [node, element] of elements) {
         const id = tree.functionOf(node);
-        element.classList.toggle("unmatched", chosen !== null && (id === null || !chosen(id)));
+        const matched = !matches.length || (id !== null && !!chosen?.(id));
+        element.classList.toggle("unmatched", !matched);
+        element.classList.toggle("holds", holders.has(node));
       }
+      return { matches, hidden };
     },
   };
 }
+
+/** @typedef {ReturnType<typeof flameGraph>} FlameGraph */

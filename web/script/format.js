@@ -58,6 +58,14 @@ export function percent(fraction) {
   return fraction > 0 && fraction < 0.0005 ? "<0.1%" : `${(fraction * 100).toFixed(1)}%`;
 }
 
+/**
+ * @param {number} ns
+ * @param {number} whole
+ */
+export function timeAndShare(ns, whole) {
+  return `${duration(ns)} · ${percent(share(ns, whole))}`;
+}
+
 /** @param {string} path */
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1) || path;

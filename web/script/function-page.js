@@ -1,29 +1,32 @@
 import { callerCards } from "#callers.js";
-import { loadDetails, loadSource, sourceFile } from "#details.js";
+import { clockOf, clockSwitch } from "#controls.js";
+import { loadDetails, loadListing, sourceFile } from "#details.js";
 import { disassembly, disassemblyExcerpt, hotInstructionLinks } from "#disassembly.js";
 import { h } from "#dom.js";
 import { count, duration, percent, plural, share } from "#format.js";
 import { histogramChart } from "#histogram.js";
+import { fit, formsOf } from "#names.js";
 import { functions, moduleOf, summary } from "#profile.js";
-import { link, parseIndex } from "#router.js";
-import { clockOf, clockSwitch } from "#scope.js";
+import { link, linkWith, parseIndex } from "#router.js";
 import { hotLineLinks, sourceCards, sourceExcerpt } from "#source.js";
+import { narrowed, totals, wholeTotals } from "#totals.js";
 import { card, choiceLinks, empty, functionBadges, heading, meter } from "#widgets.js";
 import { notice, numberCell, table, tiles } from "#widgets.js";
 
 /** @typedef {import("#details.js").Details} Details */
 /** @typedef {import("#details.js").Listing} Listing */
 /** @typedef {import("#router.js").Route} Route */
-/** @typedef {(id: number, details: Details, route: Route) => import("#dom.js").Child[]} Draw */
+/** @typedef {{id: number, details: Details, listing: Listing | null, route: Route}} Subject */
+/** @typedef {(subject: Subject) => import("#dom.js").Child[]} Draw */
 
 const SUMMARY_EDGES = 5;
 const TAB_EDGES = 200;
 
 /** @param {number} id */
 function metricTiles(id) {
-  const value = (/** @type {string} */ key) => functions.metrics[key][id];
+  const value = (/** @type {string} */ key) => totals.metrics[key][id];
   const ofTotal = (/** @type {string} */ key) =>
-    `${percent(share(value(key), summary.total[key]))} of the total`;
+    `${percent(share(value(key), totals.total[key]))} of the total`;
   const split = (/** @type {string} */ part) =>
     `${duration(value(`user_${part}_ns`))} user · ${duration(value(`sys_${part}_ns`))} sys`;
   return tiles(
@@ -46,7 +49,16 @@ function metricTiles(id) {
  * @param {number | null} calls
  */
 function latencyCard(title, histogram, calls) {
-  if (!histogram) return card(title, null, empty("No call was timed."));
+  if (!histogram)
+    return card(
+      title,
+      null,
+      empty(
+        narrowed && title.startsWith("Exclusive")
+          ? "Single calls were not timed together with the other code that they called."
+          : "No call was timed.",
+      ),
+    );
   const timed = histogram.count;
   const basis = calls && timed < calls ? `${count(timed)} of ${count(calls)} calls timed` : null;
   return card(title, basis ?? plural(timed, "call"), histogramChart(histogram));
@@ -80,7 +92,7 @@ function excerptCard(id, listing) {
 
 /**
  * What a reader should know before trusting a listing.
- * @param {Listing} listing
+ * @param {{notes: string[], compiler: string | null}} listing
  */
 function listingNotes({ notes, compiler }) {
   return [
@@ -90,16 +102,16 @@ function listingNotes({ notes, compiler }) {
 }
 
 /** @type {Draw} */
-function drawSummary(id, details) {
-  const calls = functions.metrics.calls[id];
+function drawSummary({ id, details, listing, route }) {
+  const calls = totals.metrics.calls[id];
   const refusal = functions.refusal[id];
-  const [excerpt, mix] = [excerptCard(id, details.listing), mixCard(details.listing)];
+  const [excerpt, mix] = listing ? [excerptCard(id, listing), mixCard(listing)] : [];
   return [
     refusal !== null && notice(`Its calls could not be counted: ${refusal}`),
     !!details.partial_calls &&
       notice(`${plural(details.partial_calls, "call")} began or ended outside the recording.`),
     metricTiles(id),
-    callerCards(id, details, { clock: "wall", limit: SUMMARY_EDGES, tab: "" }),
+    callerCards(id, details, { clock: clockOf(route), limit: SUMMARY_EDGES, tab: "" }),
     h(
       "div",
       { class: "columns" },
@@ -111,28 +123,38 @@ function drawSummary(id, details) {
 }
 
 /** @type {Draw} */
-function drawCallers(id, details, route) {
+function drawCallers({ id, details, route }) {
   const limit = route.query.all ? Infinity : TAB_EDGES;
   return [callerCards(id, details, { clock: clockOf(route), limit, tab: "callers" })];
 }
 
 /** @type {Draw} */
-function drawSource(id, { listing }, { query }) {
+function drawSource({ id, listing, route: { query } }) {
+  if (!listing) {
+    const text =
+      "This function took too little time for a report of this size to hold its listing. ";
+    const commands = [h("code", {}, "calltime source"), " and ", h("code", {}, "calltime disasm")];
+    return [card("Source", null, empty(text, commands, " show it from the profile."))];
+  }
   return [
     listingNotes(listing),
     hotLineLinks(id, listing),
     listing.sections.length
-      ? sourceCards(id, listing, listing.sections, `${query.file}:${query.line}`)
+      ? sourceCards(id, listing, listing.sections, `${query.file}:${query.line}`, !!query.all)
       : card("Source", null, empty("There is no source for this function.")),
   ];
 }
 
 /** @type {Draw} */
-function drawFile(id, { listing }) {
+function drawFile({ id, listing }) {
+  if (!listing) return [];
   const [own] = listing.sections;
-  const whole = { ...own, lines: sourceFile(own.file).lines };
+  const { lines, notes } = sourceFile(own.file);
   const start = own.lines.find((line) => line.function === id) ?? own.lines[0];
-  return [sourceCards(id, listing, [whole], `${own.file}:${start?.number}`)];
+  return [
+    listingNotes({ ...listing, notes: [...new Set([...listing.notes, ...notes])] }),
+    sourceCards(id, listing, [{ ...own, lines }], `${own.file}:${start?.number}`, true),
+  ];
 }
 
 /**
@@ -140,7 +162,8 @@ function drawFile(id, { listing }) {
  * @returns {Draw}
  */
 function drawDisassembly(full) {
-  return (id, { listing }, { query }) => {
+  return ({ id, listing, route: { query } }) => {
+    if (!listing) return [];
     const { instructions, samples } = listing;
     const shown = instructions.filter((each) => full || !each.trimmed).length;
     const size = `${count(shown)} of ${plural(instructions.length, "instruction")}`;
@@ -156,20 +179,39 @@ function drawDisassembly(full) {
   };
 }
 
-/**
- * @param {number} id
- * @param {Listing} listing
- */
-function tabsOf(id, { managed }) {
+/** @param {Subject} subject */
+function tabsOf({ id, listing }) {
   const [hasCode, hasSource] = [functions.has_code[id], functions.has_source[id]];
+  const isCode = summary.has_listings && id !== summary.narrowing?.other_code;
   return [
     { path: "", text: "Summary", draw: drawSummary },
     { path: "callers", text: "Callers and callees", draw: drawCallers },
-    { path: "source", text: "Source", draw: drawSource },
-    managed && hasSource && { path: "file", text: "Whole file", draw: drawFile },
+    isCode && { path: "source", text: "Source", draw: drawSource },
+    !!listing?.managed && hasSource && { path: "file", text: "Whole file", draw: drawFile },
     hasCode && { path: "disasm", text: "Disassembly", draw: drawDisassembly(false) },
     hasCode && { path: "full-disasm", text: "Full disassembly", draw: drawDisassembly(true) },
   ].filter((tab) => tab !== false);
+}
+
+/**
+ * Says why a function has no numbers in this scope.
+ * @param {number} id
+ */
+function scopeNotice(id) {
+  const everything = h("a", { href: linkWith({ scope: "all" }) }, "Show all code");
+  return (
+    narrowed &&
+    wholeTotals.ran[id] &&
+    !totals.ran[id] &&
+    notice(
+      h(
+        "span",
+        {},
+        "This function is outside the code that is shown, so its time counts for its callers. ",
+        everything,
+      ),
+    )
+  );
 }
 
 /**
@@ -193,15 +235,23 @@ function origin(id, { source, line }) {
 export async function functionPage(route) {
   const id = parseIndex(route.path[1], functions.name.length);
   if (id === null) return null;
-  const details = await loadDetails(id);
-  const tabs = tabsOf(id, details.listing);
+  const [details, listing] = await Promise.all([loadDetails(id), loadListing(id)]);
+  const subject = { id, details, listing, route };
+  const tabs = tabsOf(subject);
   const current = tabs.find((tab) => tab.path === (route.path[2] ?? ""));
   if (!current) return null;
-  if (current.draw !== drawCallers) await loadSource(details.listing);
 
-  const name = functions.name[id];
+  const name = fit(formsOf(id), Infinity);
+  const wholeName =
+    name !== functions.name[id] &&
+    h(
+      "details",
+      { class: "whole-name" },
+      h("summary", {}, "Whole name"),
+      h("code", {}, functions.name[id]),
+    );
   const inTree = (/** @type {string} */ path, /** @type {string} */ text) =>
-    functions.ran[id] && h("a", { class: "button", href: link(path, { function: id }) }, text);
+    totals.ran[id] && h("a", { class: "button", href: link(path, { function: id }) }, text);
   const choices = tabs.map((tab) => ({
     text: tab.text,
     href: link(`function/${id}${tab.path && "/"}${tab.path}`),
@@ -213,12 +263,14 @@ export async function functionPage(route) {
       heading(
         name,
         origin(id, details),
-        current.draw === drawCallers && clockSwitch(route),
+        [drawSummary, drawCallers].includes(current.draw) && clockSwitch(route),
         inTree("flame", "In the flame graph"),
         inTree("tree", "In the call tree"),
       ),
+      wholeName,
       choiceLinks("tabs", "Function", choices),
-      ...current.draw(id, details, route),
+      scopeNotice(id),
+      ...current.draw(subject),
     ],
   };
 }

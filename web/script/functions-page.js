@@ -1,15 +1,46 @@
+import { idleNote } from "#controls.js";
 import { classes, h, onKeys } from "#dom.js";
 import { count, duration, percent, plural, share } from "#format.js";
 import { paginate } from "#paging.js";
-import { functions, moduleOf, modules, ranIds, sortByMetric, summary } from "#profile.js";
+import { functions, moduleOf, modules, summary } from "#profile.js";
 import { parseRoute, link, linkWith, parseIndex } from "#router.js";
 import { matcher, searchField } from "#search.js";
-import { empty, functionBadges, functionLink, heading, moduleLabel } from "#widgets.js";
+import { sortByValue, totals, wholeTotals } from "#totals.js";
+import { choiceLinks, empty, functionBadges, functionLine, functionLink } from "#widgets.js";
+import { heading, moduleLabel } from "#widgets.js";
 
 /** @typedef {import("#profile.js").Column} Column */
-/** @typedef {{key: string, rising: boolean}} Order */
+/**
+ * What the table shows: the column that it is sorted by, and the totals of the chosen threads.
+ * @typedef {{key: string, rising: boolean, shown: import("#totals.js").Totals}} View
+ */
 
-const DEFAULT_SORT = "wall_excl_ns";
+/**
+ * How soon a column gives way as the window narrows: tables.css hides the highest tier first. The
+ * columns that are not listed are of the highest, and the one that is sorted by always stays.
+ * @type {Record<string, number>}
+ */
+const TIERS = {
+  calls: 1,
+  wall_excl_ns: 1,
+  wall_incl_ns: 1,
+  cpu_excl_ns: 2,
+  p99_ns: 2,
+  cpu_incl_ns: 3,
+  sys_excl_ns: 3,
+  p50_ns: 3,
+  max_ns: 3,
+  instructions: 3,
+};
+const HIGHEST_TIER = 4;
+
+/**
+ * @param {string} key
+ * @param {View} view
+ */
+function tierOf(key, view) {
+  return key !== view.key && `tier-${TIERS[key] ?? HIGHEST_TIER}`;
+}
 
 /** @type {Record<string, (id: number) => string>} */
 const TEXT_COLUMNS = {
@@ -18,40 +49,44 @@ const TEXT_COLUMNS = {
   type: (id) => functions.type[id],
 };
 
-const columns = summary.columns.filter(({ key }) => functions.metrics[key].some((v) => v !== null));
+const columns = summary.columns.filter(({ key }) =>
+  wholeTotals.metrics[key].some((v) => v !== null),
+);
 
 /**
  * Text rises and numbers fall, unless the address says otherwise.
  * @param {import("#router.js").Route["query"]} query
- * @returns {Order}
+ * @returns {View}
  */
-function orderOf({ sort = "", order }) {
+function viewOf({ sort = "", order, clock, thread }) {
+  const usual = clock === "cpu" ? "cpu_excl_ns" : "wall_excl_ns";
   const isText = Object.hasOwn(TEXT_COLUMNS, sort);
-  const key = isText || Object.hasOwn(functions.metrics, sort) ? sort : DEFAULT_SORT;
-  return { key, rising: order ? order === "asc" : isText };
+  const key = isText || Object.hasOwn(totals.metrics, sort) ? sort : usual;
+  const shown = thread === "all" ? totals : totals.busy;
+  return { key, rising: order ? order === "asc" : isText, shown };
 }
 
-/** @param {Order} order */
-function sorted({ key, rising }) {
-  if (!Object.hasOwn(TEXT_COLUMNS, key)) return sortByMetric(ranIds, key, rising);
+/** @param {View} view */
+function sorted({ key, rising, shown: { ranIds, metrics } }) {
+  if (!Object.hasOwn(TEXT_COLUMNS, key)) return sortByValue(ranIds, metrics[key], rising);
   const texts = functions.name.map((_, id) => TEXT_COLUMNS[key](id).toLowerCase());
   const sign = rising ? 1 : -1;
-  return sortByMetric(ranIds, DEFAULT_SORT).sort((a, b) =>
+  return sortByValue(ranIds, metrics.wall_excl_ns).sort((a, b) =>
     texts[a] === texts[b] ? 0 : texts[a] < texts[b] ? -sign : sign,
   );
 }
 
-/** @param {Order} order */
-function headerRow(order) {
-  const direction = order.rising ? "ascending" : "descending";
+/** @param {View} view */
+function headerRow(view) {
+  const direction = view.rising ? "ascending" : "descending";
 
   /**
    * @param {string} key
    * @param {string} title
    */
   function sortLink(key, title) {
-    const current = key === order.key;
-    const reversed = current && (order.rising ? "desc" : "asc");
+    const current = key === view.key;
+    const reversed = current && (view.rising ? "desc" : "asc");
     const href = linkWith({ sort: key, order: reversed || null, page: null });
     return h("a", { id: `sort-${key}`, href, class: classes("sort", current && direction) }, title);
   }
@@ -61,13 +96,18 @@ function headerRow(order) {
     {},
     h(
       "th",
-      { scope: "col", "aria-sort": Object.hasOwn(TEXT_COLUMNS, order.key) && direction },
+      { scope: "col", "aria-sort": Object.hasOwn(TEXT_COLUMNS, view.key) && direction },
       Object.keys(TEXT_COLUMNS).map((key) => sortLink(key, key)),
     ),
     columns.map(({ key, title, help }) =>
       h(
         "th",
-        { scope: "col", class: "number", title: help, "aria-sort": key === order.key && direction },
+        {
+          scope: "col",
+          class: classes("number", tierOf(key, view)),
+          title: help,
+          "aria-sort": key === view.key && direction,
+        },
         sortLink(key, title.replace(" ", "\n")),
       ),
     ),
@@ -78,15 +118,15 @@ function headerRow(order) {
  * The column that is sorted by also shows shares of the total.
  * @param {Column} column
  * @param {number | null} value
- * @param {Order} order
+ * @param {View} view
  */
-function metricCell({ key, kind }, value, order) {
-  const fraction = share(value, summary.total[key]);
-  const isSorted = key === order.key;
+function metricCell({ key, kind }, value, view) {
+  const fraction = share(value, view.shown.total[key]);
+  const isSorted = key === view.key;
   return h(
     "td",
     {
-      class: classes("number", isSorted && "sorted", !value && "faint"),
+      class: classes("number", tierOf(key, view), isSorted && "sorted", !value && "faint"),
       style: isSorted && `--share:${fraction}`,
       title: kind === "time" && value !== null && `${count(value)} ns`,
       "data-key": key,
@@ -99,42 +139,43 @@ function metricCell({ key, kind }, value, order) {
 /** @param {number} id */
 function viewLinks(id) {
   /** @type {(shown: boolean, tab: string, text: string) => HTMLElement | false} */
-  const view = (shown, tab, text) => shown && h("a", { href: link(`function/${id}/${tab}`) }, text);
+  const tabLink = (shown, tab, text) =>
+    shown && h("a", { href: link(`function/${id}/${tab}`) }, text);
   return h(
     "span",
     { class: "views" },
-    view(functions.has_source[id], "source", "source"),
-    view(functions.has_code[id], "disasm", "asm"),
-    view(functions.has_code[id], "full-disasm", "full asm"),
-    view(true, "callers", "callers"),
+    tabLink(functions.has_source[id], "source", "source"),
+    tabLink(functions.has_code[id], "disasm", "asm"),
+    tabLink(functions.has_code[id], "full-disasm", "full asm"),
+    tabLink(true, "callers", "callers"),
   );
 }
 
 /**
  * @param {number} id
- * @param {Order} order
+ * @param {View} view
  */
-function functionRow(id, order) {
+function functionRow(id, view) {
   return h(
     "tr",
     {},
     h(
       "td",
       { class: "name" },
-      h("div", { class: "line" }, functionLink(id), functionBadges(id)),
+      functionLine(id, "", functionBadges(id)),
       h("div", { class: "line" }, moduleLabel(id), viewLinks(id)),
     ),
-    columns.map((column) => metricCell(column, functions.metrics[column.key][id], order)),
+    columns.map((column) => metricCell(column, view.shown.metrics[column.key][id], view)),
   );
 }
 
-/** @param {Order} order */
-function totalRow(order) {
+/** @param {View} view */
+function totalRow(view) {
   return h(
     "tr",
     { class: "total" },
     h("td", { class: "name" }, functionLink(null)),
-    columns.map((column) => metricCell(column, summary.total[column.key], order)),
+    columns.map((column) => metricCell(column, view.shown.total[column.key], view)),
   );
 }
 
@@ -143,27 +184,32 @@ function totalRow(order) {
  * @returns {import("#router.js").Page}
  */
 export function functionsPage(route) {
-  const order = orderOf(route.query);
+  const view = viewOf(route.query);
   const module = parseIndex(route.query.module, modules.length);
-  const ids = sorted(order).filter((id) => module === null || moduleOf(id) === modules[module]);
-  const results = h("section", { class: "card wide" });
+  const ids = sorted(view).filter((id) => module === null || moduleOf(id) === modules[module]);
+  const results = h("section", { class: "card wide paged" });
+  const allColumns = route.query.columns === "all";
+  const columnSwitch = choiceLinks("switch", "Columns", [
+    { text: "Main columns", href: linkWith({ columns: null }), current: !allColumns },
+    { text: "All", href: linkWith({ columns: "all" }), current: allColumns },
+  ]);
   const status = h("span", { id: "matched", role: "status" });
 
   /** @param {string} query */
   function show(query) {
     const found = ids.filter(matcher(query));
     const { rows, pager } = paginate(found, parseRoute().query.page);
-    const body = rows.map((id) => functionRow(id, order));
+    const body = rows.map((id) => functionRow(id, view));
     const grid = h(
       "table",
-      { class: "rows functions" },
-      h("thead", {}, headerRow(order)),
-      h("tbody", {}, totalRow(order), body),
+      { class: classes("rows functions", !allColumns && "tiered") },
+      h("thead", {}, headerRow(view)),
+      h("tbody", {}, totalRow(view), body),
     );
     results.replaceChildren(found.length ? grid : empty("No function matches."), pager || "");
     status.replaceChildren(
-      found.length < ranIds.length ? `${count(found.length)} of ` : "",
-      plural(ranIds.length, "function"),
+      found.length < view.shown.ranIds.length ? `${count(found.length)} of ` : "",
+      plural(view.shown.ranIds.length, "function"),
     );
     if (module !== null) {
       const everywhere = h("a", { href: linkWith({ module: null, page: null }) }, "All modules");
@@ -175,5 +221,12 @@ export function functionsPage(route) {
   const { field, element } = searchField("Search names and modules", route.query.q ?? "", show);
   const first = () => /** @type {HTMLElement | null} */ (results.querySelector("a.function"));
   onKeys(field, { Enter: () => first()?.click(), ArrowDown: () => first()?.focus() });
-  return { title: "Functions", content: [heading("Functions", status, element), results] };
+  return {
+    title: "Functions",
+    content: [
+      heading("Functions", status, element, columnSwitch),
+      view.shown !== totals && idleNote(linkWith({ thread: "all", page: null })),
+      results,
+    ],
+  };
 }

@@ -7,35 +7,28 @@ import { facts } from "#widgets.js";
 
 /** @typedef {import("#details.js").Histogram} Histogram */
 
-const MAX_BARS = 44;
 const MIN_BARS = 16;
 const TICKS = 6;
 
 /**
- * Joins neighbouring buckets, in twos, fours and so on, until the bars are few enough.
+ * A narrow distribution gets empty bars on both sides, so that its own are not drawn too wide.
  * @param {Histogram} histogram
  */
-function joinBuckets({ buckets, counts }) {
+function barsOf({ shift, first, counts }) {
   const starts = summary.bucket_starts;
-  const [low, high] = [buckets[0], buckets[buckets.length - 1]];
-  let shift = 0;
-  while ((high >> shift) - (low >> shift) >= MAX_BARS) shift++;
-  const margin = Math.max(0, MIN_BARS - ((high >> shift) - (low >> shift))) >> 1;
-  const first = Math.max(0, (low >> shift) - margin);
-  const last = Math.min((high >> shift) + margin, (starts.length - 2) >> shift);
-
-  const bars = Array.from({ length: last - first + 1 }, (_, i) => ({
-    from: starts[(first + i) << shift],
-    to: starts[(first + i + 1) << shift],
-    calls: 0,
+  const margin = Math.max(0, MIN_BARS + 1 - counts.length) >> 1;
+  const from = Math.max(0, first - margin);
+  const to = Math.min(first + counts.length - 1 + margin, (starts.length - 2) >> shift);
+  return Array.from({ length: to - from + 1 }, (_, i) => ({
+    from: starts[(from + i) << shift],
+    to: starts[(from + i + 1) << shift],
+    calls: counts[from + i - first] ?? 0,
   }));
-  buckets.forEach((bucket, i) => (bars[(bucket >> shift) - first].calls += counts[i]));
-  return bars;
 }
 
 /** @param {Histogram} histogram */
 export function histogramChart(histogram) {
-  const bars = joinBuckets(histogram);
+  const bars = barsOf(histogram);
   const tallest = Math.max(...bars.map((bar) => bar.calls));
   const tickEvery = Math.ceil(bars.length / TICKS);
   const range = (/** @type {number} */ i) => `${duration(bars[i].from)} to ${duration(bars[i].to)}`;

@@ -1,11 +1,11 @@
 // The keys that work on every page, and the dialog that lists all keys.
-import { find, h, onKeys } from "#dom.js";
+import { find, h, runKey } from "#dom.js";
 import { go, link } from "#router.js";
 import { toggleTheme } from "#theme.js";
 
 /** @type {[keys: string[], meaning: string][]} */
 const KEYS = [
-  [["1", "…", "6"], "Go to a page"],
+  [["1", "…", "9"], "Go to a page, by its place in the top bar"],
   [["/"], "Search"],
   [["j", "k"], "Next and previous function, or hot line"],
   [["[", "]"], "Previous and next tab of a function"],
@@ -13,6 +13,7 @@ const KEYS = [
   [["Enter"], "Follow a link, or zoom to a frame"],
   [["o"], "Open the function of a frame"],
   [["Esc"], "Reset the zoom"],
+  [["m"], "All code, or only the program's own"],
   [["t"], "Light or dark"],
   [["?"], "This list"],
 ];
@@ -70,17 +71,29 @@ function search() {
   field.select();
 }
 
-/** @param {string[]} pages The links that the digits follow. */
+/** @type {import("#router.js").Page["keys"]} */
+let pageKeys;
+
+/** @param {import("#router.js").Page["keys"]} keys Those of the page that is shown. */
+export function setPageKeys(keys) {
+  pageKeys = keys;
+}
+
+/** @param {string[]} pages The paths that the digits lead to. */
 export function startKeyboard(pages) {
   document.body.append(help);
-  onKeys(document.documentElement, {
-    ...Object.fromEntries(pages.map((page, i) => [i + 1, () => go(page)])),
+  const everywhere = {
+    ...Object.fromEntries(pages.map((page, i) => [i + 1, () => go(link(page))])),
     "/": search,
     j: () => stepRow(1),
     k: () => stepRow(-1),
     "[": () => stepTab(-1),
     "]": () => stepTab(1),
+    m: () => find(document, "#scope a:not([aria-current])")?.click(),
     t: toggleTheme,
     "?": showHelp,
+  };
+  addEventListener("keydown", (event) => {
+    if (!help.open) runKey(event, { ...everywhere, ...pageKeys });
   });
 }

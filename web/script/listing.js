@@ -5,7 +5,11 @@ import { link } from "#router.js";
 
 /** @typedef {import("#dom.js").Child} Child */
 
-/** The browser lays out only the groups of rows that are in view. */
+/**
+ * The browser lays out only the groups of instructions that are in view, and works out the height of
+ * the others from their number of rows. So each of those rows must be exactly one line high, or a
+ * jump would miss its target.
+ */
 const GROUP_ROWS = 200;
 const HOTTEST = 5;
 /** How many rows on each side of a hot one an excerpt shows. */
@@ -45,26 +49,31 @@ export class Margin {
   }
 
   /**
-   * @param {string} placeTitle
+   * @param {"source" | "instructions"} kind
    * @param {number} placeWidth In characters.
    * @param {HTMLElement[]} rows
    */
-  listing(placeTitle, placeWidth, rows) {
+  listing(kind, placeWidth, rows) {
+    const placeTitle = kind === "source" ? "Line" : "Address";
     const titles = h(
       "div",
       { class: "row titles" },
-      ["CPU", "Share", this.countTitle, placeTitle].map((title) =>
-        h("span", {}, h("small", {}, title)),
+      Object.entries({ cost: "CPU", part: "Share", runs: this.countTitle, place: placeTitle }).map(
+        ([column, title]) => h("span", { class: column }, h("small", {}, title)),
       ),
     );
     const groups = [];
-    for (let start = 0; start < rows.length; start += GROUP_ROWS) {
+    for (let start = 0; kind === "instructions" && start < rows.length; start += GROUP_ROWS) {
       const group = rows.slice(start, start + GROUP_ROWS);
       groups.push(h("div", { class: "group", style: `--rows:${group.length}` }, group));
     }
-    const place = Math.max(placeWidth, placeTitle.length) + 3;
+    const place = Math.max(placeWidth, placeTitle.length + 1) + 2;
     const widths = `--runs:${this.countWidth}ch;--place:${place}ch`;
-    return h("div", { class: "listing", style: widths }, titles, groups);
+    return h(
+      "div",
+      { class: `listing ${kind}`, style: widths },
+      h("div", {}, titles, groups.length ? groups : rows),
+    );
   }
 }
 

@@ -1,14 +1,17 @@
 // The frame around every page, and which page an address leads to.
+import { scopeSwitch } from "#controls.js";
 import { h } from "#dom.js";
 import { flamePage } from "#flame-page.js";
 import { functionPage } from "#function-page.js";
 import { functionsPage } from "#functions-page.js";
-import { showHelp, startKeyboard } from "#keyboard.js";
+import { setPageKeys, showHelp, startKeyboard } from "#keyboard.js";
+import { stopFitting } from "#names.js";
 import { overviewPage } from "#overview-page.js";
 import { summary } from "#profile.js";
 import { link, startRouter } from "#router.js";
 import { startupPage } from "#startup-page.js";
 import { toggleTheme } from "#theme.js";
+import { enterScope } from "#totals.js";
 import { treePage } from "#tree-page.js";
 import { unmeasuredPage } from "#unmeasured-page.js";
 import { heading } from "#widgets.js";
@@ -16,6 +19,7 @@ import { heading } from "#widgets.js";
 /** @typedef {import("#router.js").Page} Page */
 /** @typedef {import("#router.js").Route} Route */
 
+/** The pages of the top bar. A new page is a module and a line here. */
 const SECTIONS = [
   { path: "", text: "Overview", build: overviewPage },
   { path: "functions", text: "Functions", build: functionsPage },
@@ -26,7 +30,8 @@ const SECTIONS = [
 ];
 
 const command = summary.runs[0]?.command ?? "";
-const sectionLinks = SECTIONS.map(({ path, text }) => h("a", { href: link(path) }, text));
+const sectionLinks = SECTIONS.map(({ text }) => h("a", {}, text));
+const scope = h("div", { id: "scope" });
 const main = h("main", { tabindex: -1 });
 
 /**
@@ -56,6 +61,8 @@ async function build(route) {
   const builder =
     first === "function" ? functionPage : SECTIONS.find((s) => s.path === first)?.build;
   try {
+    stopFitting();
+    await enterScope(route);
     const page = await builder?.(route);
     return page ?? failurePage("No such page", "This address is not part of this report.");
   } catch (error) {
@@ -64,13 +71,23 @@ async function build(route) {
   }
 }
 
+function showScope() {
+  scope.replaceChildren(scopeSwitch() || "");
+}
+
 /**
  * @param {Page} page
  * @param {Route} route
  */
-function show({ title, content }, { path: [first = ""] }) {
+function show({ title, content, keys }, { path: [first = ""] }) {
   const section = first === "function" ? "functions" : first;
-  sectionLinks.forEach((a, i) => (a.ariaCurrent = SECTIONS[i].path === section ? "page" : null));
+  sectionLinks.forEach((a, i) => {
+    a.href = link(SECTIONS[i].path);
+    a.ariaCurrent = SECTIONS[i].path === section ? "page" : null;
+    if (a.ariaCurrent) a.parentElement?.scrollTo(a.offsetLeft - innerWidth / 3, 0);
+  });
+  showScope();
+  setPageKeys(keys);
   document.title = `${title} · ${command} · calltime`;
   main.replaceChildren(h("div", { class: "stack", "data-page": first || "overview" }, ...content));
 }
@@ -80,13 +97,15 @@ document.body.prepend(
   h(
     "header",
     { class: "top" },
-    h("a", { class: "brand", href: link("") }, "calltime"),
+    h("a", { class: "brand", href: "#/" }, "calltime"),
     h("nav", { "aria-label": "Pages" }, sectionLinks),
     h("code", { title: command }, command),
+    scope,
     iconButton("theme", "Light or dark", toggleTheme),
     iconButton("keys", "Keys", showHelp),
   ),
   main,
 );
-startKeyboard(SECTIONS.map(({ path }) => link(path)));
+addEventListener("amend", showScope);
+startKeyboard(SECTIONS.map(({ path }) => path));
 startRouter(main, build, show);

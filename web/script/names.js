@@ -1,40 +1,70 @@
-// Shorter forms of long names. Cutting off the end would lose the part that tells them apart.
+// Chooses among the forms of a name that src/views/names.c made. The terminal shows the same forms,
+// so a name that is copied from here finds its function there too.
+import { functions, moduleOf } from "#profile.js";
 
-const LONG = 56;
-/** The innermost arguments of a template. Those that are dealt with are in ‹›. */
-const TEMPLATE_ARGUMENTS = /(?<=\w)(?<!\boperator)<[^<>]*>/g;
-
-/** @param {string} name */
-function withoutTemplateArguments(name) {
-  for (let before; before !== name;) {
-    before = name;
-    name = name.replace(TEMPLATE_ARGUMENTS, "‹›");
-  }
-  return name.replaceAll("‹›", "<…>");
-}
+/** The width of a character of a function's name, with a little to spare. */
+export const CHARACTER_PIXELS = 7.6;
+/** However much room there is, a longer name is harder to read than its shorter form. */
+const MAX_CHARACTERS = 90;
 
 /**
- * For a row of a table, which shows the module too: a Java name need not repeat its package.
- * @param {string} name
- * @param {string} module
+ * The whole name, and then ever shorter forms of it.
+ * @param {number} id
  */
-export function compactName(name, module) {
-  if (name.startsWith(`${module}.`) && /\.[^(]+\./.test(name.slice(module.length))) {
-    return name.slice(module.length + 1);
-  }
-  return name.length > LONG ? withoutTemplateArguments(name) : name;
+export function formsOf(id) {
+  return [functions.name[id], ...functions.short_names[id]];
 }
 
 /**
- * Drops template arguments, then parameters, then namespaces from the left, until the name fits.
- * @param {string} name
+ * The longest form that fits, or else the shortest.
+ * @param {string[]} forms
  * @param {number} room In characters.
  */
-export function fittedName(name, room) {
-  if (name.length > room) name = withoutTemplateArguments(name);
-  if (name.length > room) name = name.replace(/(?<=[\w>])(?<!\boperator)\(.*/, "");
-  // These are part of a name: "libz.so.1+0x40", "parse.isra.0", "parse (main.c:9)".
-  const scope = /\+0x|\.\d+$|\.cold$/.test(name) ? null : /^[^ ]+?(::|[.#])(?=[\w~<])/;
-  while (name.length > room && scope?.test(name)) name = name.replace(scope, "");
-  return name;
+export function fit(forms, room) {
+  const limit = Math.min(room, MAX_CHARACTERS);
+  return forms.find((form) => form.length <= limit) ?? forms[forms.length - 1];
+}
+
+/**
+ * For a row that shows the module too, where a Java name need not repeat its package.
+ * @param {number} id
+ */
+export function formsBesideModule(id) {
+  const prefix = `${moduleOf(id).path}.`;
+  return formsOf(id).map((form) => {
+    const rest = form.slice(prefix.length);
+    return form.startsWith(prefix) && /^[^(]+\./.test(rest) ? rest : form;
+  });
+}
+
+/** What each observed line holds. */
+const fitted = /** @type {WeakMap<Element, {name: Element, forms: string[], beside: number}>} */ (
+  new WeakMap()
+);
+
+const observer = new ResizeObserver((entries) => {
+  for (const { target, contentRect } of entries) {
+    const line = fitted.get(target);
+    if (!line || !contentRect.width) continue;
+    const room = contentRect.width / CHARACTER_PIXELS;
+    line.name.textContent = fit(line.forms, room - Math.min(line.beside, room / 4));
+  }
+});
+
+/**
+ * Keeps a name in the longest form that fits its line, whatever the window's width.
+ * @param {HTMLElement} line Its width must not depend on what it holds.
+ * @param {HTMLElement} name
+ * @param {string[]} forms
+ */
+export function keepFitted(line, name, forms) {
+  if (forms.length === 1) return;
+  const beside = (line.textContent ?? "").length - (name.textContent ?? "").length;
+  fitted.set(line, { name, forms, beside: beside + 2 });
+  observer.observe(line);
+}
+
+/** Forgets the lines of the page that is being replaced. */
+export function stopFitting() {
+  observer.disconnect();
 }

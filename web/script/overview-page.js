@@ -1,25 +1,48 @@
-import { loadCallTree, ROOT } from "#calltree.js";
-import { h } from "#dom.js";
+// The first screen: the program's own functions that cost most, and the hottest path to them. Threads
+// that only idled are left out of everything but the tiles.
+import { readBlock } from "#blocks.js";
+import { busyThreads, loadCallTree, ROOT } from "#calltree.js";
+import { clockOf, clockSwitch, idleNote } from "#controls.js";
+import { classes, h } from "#dom.js";
+import { lookByModule } from "#flame-look.js";
 import { flameGraph } from "#flamegraph.js";
 import { bytes, count, date, duration, percent, plural, share } from "#format.js";
-import { functions, modulesByTime, ranIds, refusedIds, sortByMetric } from "#profile.js";
 import { summary, threadLabel } from "#profile.js";
 import { link } from "#router.js";
-import { clockOf, clockSwitch } from "#scope.js";
-import { noteList, refusalsByReason } from "#unmeasured-page.js";
-import { card, empty, facts, functionCell, heading, nameCell, numberCell } from "#widgets.js";
+import { runCard } from "#runs.js";
+import { modulesByTime, narrowed, sortByValue, totals, wholeTotals } from "#totals.js";
+import { noteList, refusalsByReason, refusedInScope } from "#unmeasured-page.js";
+import { card, empty, functionCell, heading, nameCell, numberCell } from "#widgets.js";
 import { table, tiles, timeCell } from "#widgets.js";
 
 /** @typedef {import("#calltree.js").Clock} Clock */
-/** @typedef {import("#profile.js").Run} Run */
+/** @typedef {import("#profile.js").Times} Times */
+/** @typedef {{function: number, calls: number | null, exclusive: Times, inclusive: Times}} Ranked */
 
-const TOP_FUNCTIONS = 12;
+/**
+ * For one clock, as src/views/html/totals.c writes it.
+ * @typedef {object} Overview
+ * @property {Ranked[]} own Each one's exclusive time includes the libraries that it calls.
+ * @property {(Times & {function: number})[]} path With inclusive times.
+ * @property {number} own_steps How many steps at the start of the path are the program's own.
+ */
+
+const TOP_FUNCTIONS = 11;
 const TOP_GROUPS = 5;
+/** Rows below this share of the time are not worth the first screen. */
+const MIN_SHARE = 0.0005;
 const FLAME_ROWS = 12;
 const TRUNK_SHARE = 0.95;
-const OPEN_RUNS = 2;
+/** A longer path loses its middle. */
+const PATH_ROWS = 8;
 
-const { runs, total } = summary;
+const { runs } = summary;
+const { total } = wholeTotals;
+
+/** @param {Clock} clock */
+function busyTime(clock) {
+  return summary.threads.reduce((sum, each) => sum + (each.idle ? 0 : each[`${clock}_ns`]), 0);
+}
 
 /** @param {"elapsed_ns" | "overhead_ns" | "max_rss_bytes"} field */
 function known(field) {
@@ -32,13 +55,17 @@ function headlineTiles() {
   const threads = summary.threads.reduce((all, thread) => all + thread.count, 0);
   const onCpu = percent(share(total.cpu_incl_ns, total.wall_incl_ns));
   return tiles(
-    ["Wall time", duration(total.wall_incl_ns), `${plural(threads, "thread")} · ${onCpu} on CPU`],
+    [
+      "Wall time",
+      duration(total.wall_incl_ns),
+      threads > 1 ? `summed over ${plural(threads, "thread")}` : `1 thread · ${onCpu} on CPU`,
+    ],
     [
       "CPU time",
       duration(total.cpu_incl_ns),
       `${duration(total.user_incl_ns)} user · ${duration(total.sys_incl_ns)} sys`,
     ],
-    ["Calls", count(total.calls), `of ${plural(ranIds.length, "function")}`],
+    ["Calls", count(total.calls), `of ${plural(wholeTotals.ranIds.length, "function")}`],
     total.instructions !== null && ["Instructions", count(total.instructions), "counted exactly"],
     memory.length > 0 && ["Peak memory", bytes(Math.max(...memory)), "resident"],
     [
@@ -49,28 +76,96 @@ function headlineTiles() {
   );
 }
 
-/** @param {Clock} clock */
-function topFunctions(clock) {
-  const [exclusive, inclusive] = [`${clock}_excl_ns`, `${clock}_incl_ns`];
-  const { metrics } = functions;
-  const rows = sortByMetric(ranIds, exclusive)
-    .slice(0, TOP_FUNCTIONS)
-    .map((id) =>
+/**
+ * @param {{id: number, exclusive: number | null, inclusive: number | null, calls: number | null}[]} ranked
+ * @param {Clock} clock
+ * @param {string} exclusiveTitle
+ */
+function rankedTable(ranked, clock, exclusiveTitle) {
+  const rows = ranked
+    .filter(({ exclusive }, rank) => !rank || share(exclusive, busyTime(clock)) >= MIN_SHARE)
+    .map(({ id, exclusive, inclusive, calls }) =>
       h(
         "tr",
         {},
         functionCell(id),
-        timeCell(metrics[exclusive][id], total[exclusive]),
-        numberCell(duration(metrics[inclusive][id])),
-        numberCell(count(metrics.calls[id])),
+        timeCell(exclusive, busyTime(clock)),
+        numberCell(duration(inclusive)),
+        numberCell(count(calls)),
       ),
     );
+  return rows.length
+    ? table(["Function", `>${exclusiveTitle}`, ">Inclusive?", ">Calls?"], rows)
+    : empty("No function was called.");
+}
+
+/** @param {Clock} clock */
+function topFunctions(clock) {
+  const { ranIds, metrics } = totals.busy;
+  const [exclusive, inclusive] = [metrics[`${clock}_excl_ns`], metrics[`${clock}_incl_ns`]];
+  const ranked = sortByValue(ranIds, exclusive)
+    .slice(0, TOP_FUNCTIONS)
+    .map((id) => ({
+      id,
+      exclusive: exclusive[id],
+      inclusive: inclusive[id],
+      calls: metrics.calls[id],
+    }));
   return card(
     "Top functions",
-    h("a", { href: link("functions", { sort: exclusive }) }, `All ${count(ranIds.length)}`),
-    rows.length
-      ? table(["Function", ">Exclusive", ">Inclusive", ">Calls"], rows)
-      : empty("No function was called."),
+    h("a", { href: link("functions") }, `All ${count(ranIds.length)}`),
+    rankedTable(ranked, clock, "Exclusive"),
+  );
+}
+
+/**
+ * @param {Overview} overview
+ * @param {Clock} clock
+ */
+function ownFunctions({ own }, clock) {
+  const key = /** @type {const} */ (`${clock}_ns`);
+  const ranked = own.map(({ function: id, exclusive, inclusive, calls }) => ({
+    id,
+    exclusive: exclusive[key],
+    inclusive: inclusive[key],
+    calls,
+  }));
+  const all = summary.narrowing?.modules === null && link("functions", { scope: "narrow" });
+  return card(
+    "The program's own functions",
+    all && h("a", { href: all }, "All of them"),
+    rankedTable(ranked, clock, "With libraries"),
+  );
+}
+
+/**
+ * @param {Overview} overview
+ * @param {Clock} clock
+ */
+function hottestPath({ path, own_steps }, clock) {
+  const hottest = own_steps ? own_steps - 1 : path.length - 1;
+  const rows = path.map((step, index) =>
+    h(
+      "tr",
+      { class: classes(index === hottest && "hottest-step", index > hottest && "library-step") },
+      functionCell(step.function),
+      timeCell(step[`${clock}_ns`], busyTime(clock)),
+    ),
+  );
+  /** @type {(from: number, cut: number) => void} */
+  const elide = (from, cut) => {
+    const text = h("span", { class: "muted" }, plural(cut, "more call"));
+    if (cut > 1) rows.splice(from, cut, h("tr", {}, nameCell(text), h("td")));
+  };
+  // The first step, the hottest function with its nearest callers, and the last step stay.
+  elide(hottest + 2, rows.length - hottest - 3);
+  elide(1, Math.min(rows.length - PATH_ROWS + 1, hottest - 1));
+  const href = link("tree", { function: path[hottest].function });
+  const grid = table(["Outermost first", ">Inclusive"], rows);
+  return card(
+    "Hottest path",
+    h("a", { href }, "In the call tree"),
+    h("div", { class: "path" }, grid),
   );
 }
 
@@ -89,7 +184,7 @@ function topGroups(noun, groups, clock, limit) {
         "tr",
         {},
         nameCell(h("a", { class: "function", href, title }, text)),
-        timeCell(ns, total[`${clock}_excl_ns`]),
+        timeCell(ns, busyTime(clock)),
       ),
     );
   const more = groups.length > rows.length && `${rows.length} of ${count(groups.length)}`;
@@ -113,66 +208,27 @@ function endOfTrunk(tree) {
  * @param {Clock} clock
  */
 function flamePreview(clock) {
-  const zoomLink = (/** @type {number} */ node) =>
-    link("flame", { clock: clock === "cpu" ? clock : null, node: node || null });
-  const slot = h("div", { class: "preview", style: `--rows:${FLAME_ROWS}` });
+  const zoomLink = (/** @type {number} */ node) => link("flame", { node: node || null });
+  const slot = h("div", { class: "preview", "aria-busy": "true", style: `--rows:${FLAME_ROWS}` });
   requestAnimationFrame(async () => {
-    const tree = await loadCallTree(clock, null);
+    const tree = await loadCallTree(clock, busyThreads);
     const options = { top: endOfTrunk(tree), zoomLink, maxDepth: FLAME_ROWS, maxCallers: 2 };
-    slot.append(flameGraph(tree, options).element);
+    slot.append(flameGraph(tree, { look: lookByModule(tree), ...options }).element);
+    slot.ariaBusy = "false";
   });
   return card("Where the time went", h("a", { href: zoomLink(ROOT) }, "Whole flame graph"), slot);
 }
 
-/** @param {Run} run */
-function runFacts(run) {
-  /** @type {(a: number | null, aName: string, b: number | null, bName: string) => string | false} */
-  const pair = (a, aName, b, bName) => a !== null && `${count(a)} ${aName}, ${count(b)} ${bName}`;
-  const cores = run.cpu_count && plural(run.cpu_count, "core");
-  return facts([
-    ["Command", run.command && h("code", {}, run.command)],
-    ["Directory", run.directory && h("code", {}, run.directory)],
-    ["Started", run.started_unix_ns ? date(run.started_unix_ns) : null],
-    ["Exit status", run.exit_status !== null && String(run.exit_status)],
-    ["Host", run.host],
-    ["Processor", [run.cpu_model, cores].filter(Boolean).join(", ")],
-    ["Kernel", run.kernel],
-    [
-      "With overhead",
-      run.user_ns !== null &&
-        `${duration(run.elapsed_ns)} elapsed, ${duration(run.user_ns)} user, ` +
-          `${duration(run.sys_ns)} system`,
-    ],
-    ["Peak memory", run.max_rss_bytes !== null && bytes(run.max_rss_bytes)],
-    ["Page faults", pair(run.minor_faults, "minor", run.major_faults, "major")],
-    ["Switches", pair(run.voluntary_switches, "voluntary", run.involuntary_switches, "forced")],
-    ["Recorded by", `calltime ${run.calltime_version ?? ""} ${run.options ?? ""}`],
-    ["This report holds", summary.contents],
-  ]);
-}
-
-function runCard() {
-  if (runs.length === 1) return card("The run", null, runFacts(runs[0]));
-  const each = runs.map((run, index) =>
-    h(
-      "details",
-      { open: runs.length <= OPEN_RUNS && "open" },
-      h("summary", {}, `Run ${index} on ${run.host}: ${duration(run.elapsed_ns)}`),
-      runFacts(run),
-    ),
-  );
-  return card("The runs", plural(runs.length, "run"), each);
-}
-
 function unmeasuredCard() {
-  const estimated = ranIds.filter((id) => functions.estimated[id]).length;
+  const refusedIds = refusedInScope();
+  const estimated = totals.ranIds.filter((id) => totals.estimated[id]).length;
   const reasons = refusalsByReason(refusedIds).slice(0, TOP_GROUPS);
   const others = reasons.reduce((left, [, n]) => left - n, refusedIds.length);
   const items = [
     ...reasons.map(([reason, n]) => `${plural(n, "function")} not counted: ${reason}`),
     others > 0 && `${plural(others, "function")} not counted for other reasons`,
     estimated > 0 &&
-      `${plural(estimated, "function")} with exact calls and a time that is estimated from samples`,
+      `${plural(estimated, "function")} with exact calls and a time that is estimated from samples, marked ≈`,
   ].filter((item) => item !== false);
   return card(
     "What was not measured",
@@ -183,9 +239,9 @@ function unmeasuredCard() {
 
 /**
  * @param {import("#router.js").Route} route
- * @returns {import("#router.js").Page}
+ * @returns {Promise<import("#router.js").Page>}
  */
-export function overviewPage(route) {
+export async function overviewPage(route) {
   const clock = clockOf(route);
   const key = /** @type {const} */ (`${clock}_ns`);
   const runtimes = new Set(summary.processes.map((process) => process.runtime));
@@ -195,41 +251,47 @@ export function overviewPage(route) {
     runs.length > 1 ? plural(runs.length, "run") : runs[0]?.cpu_model,
     runs[0]?.started_unix_ns && date(runs[0].started_unix_ns),
   ];
-  const modules = modulesByTime
-    .filter((module) => module.wall_ns > 0)
-    .map((module) => ({
-      text: module.label,
-      title: module.path,
-      href: link("functions", { module: module.index, sort: `${clock}_excl_ns` }),
-      ns: module[key],
-    }));
-  const threads = summary.threads.map((thread, index) => ({
-    text: threadLabel(index),
-    href: link("flame", { thread: index, clock: route.query.clock }),
-    ns: thread[key],
+  const modules = modulesByTime(totals.busy, clock).map(([module, ns]) => ({
+    text: module.label,
+    title: module.path,
+    href: link("functions", { module: module.index }),
+    ns,
   }));
+  const threads = summary.threads
+    .map((thread, index) => ({
+      text: threadLabel(index),
+      href: link("flame", { thread: index }),
+      ns: thread[key],
+    }))
+    .filter((_, index) => busyThreads[index]);
+  const groups = [
+    topGroups("Module", modules, clock, 2 * TOP_GROUPS - Math.min(threads.length, TOP_GROUPS) - 2),
+    topGroups("Thread", threads, clock, TOP_GROUPS),
+  ];
+
+  const overview = /** @type {Overview} */ ((await readBlock("overview"))[clock]);
+  // Where the scope is narrow, or all the code is the program's, the top functions say the same.
+  const showsOwn = !narrowed && summary.narrowing !== null && overview.own.length > 0;
+  const showsPath = overview.path.length > 0 && !(narrowed && summary.narrowing?.modules);
+  const first = showsOwn ? ownFunctions(overview, clock) : topFunctions(clock);
   return {
     title: "Overview",
     content: [
       heading(runs[0]?.command ?? "Profile", about.filter(Boolean).join(" · "), clockSwitch(route)),
       headlineTiles(),
-      h(
-        "div",
-        { class: "columns uneven" },
-        topFunctions(clock),
-        h(
-          "div",
-          { class: "stack fills" },
-          topGroups(
-            "Module",
-            modules,
-            clock,
-            2 * TOP_GROUPS - Math.min(threads.length, TOP_GROUPS),
-          ),
-          topGroups("Thread", threads, clock, TOP_GROUPS),
-        ),
-      ),
-      ranIds.length > 0 && flamePreview(clock),
+      idleNote(link("flame", { thread: "all" })),
+      showsPath
+        ? h("div", { class: "columns uneven" }, first, hottestPath(overview, clock))
+        : first,
+      totals.ranIds.length > 0 && flamePreview(clock),
+      showsOwn
+        ? h(
+            "div",
+            { class: "columns uneven" },
+            topFunctions(clock),
+            h("div", { class: "stack fills" }, groups),
+          )
+        : h("div", { class: "columns" }, groups),
       h("div", { class: "columns" }, runCard(), unmeasuredCard()),
     ],
   };

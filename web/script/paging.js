@@ -23,7 +23,8 @@ export function paginate(all, wanted) {
   function step(text, to) {
     const leads = to >= 1 && to <= pages && to !== page;
     const href = leads && linkWith({ page: to > 1 ? to : null });
-    return h("a", { class: "button", href, "aria-disabled": !leads && "true" }, text);
+    const id = `page-${text.toLowerCase()}`;
+    return h("a", { id, class: "button", href, "aria-disabled": !leads && "true" }, text);
   }
 
   const pager =

@@ -1,6 +1,5 @@
 // What every page needs, as src/views/html/data.c writes it. Null is unknown, or none.
 import { readBlock } from "#blocks.js";
-import { baseName } from "#format.js";
 
 /**
  * @typedef {object} Run
@@ -39,16 +38,31 @@ import { baseName } from "#format.js";
 /** @typedef {{key: string, title: string, kind: "time" | "count", help: string}} Column */
 
 /**
+ * @typedef {Times & {
+ *   process: number, tid: number, name: string | null, count: number, idle: boolean
+ * }} Thread
+ */
+
+/**
+ * The part of the code that the report can be narrowed to.
+ * @typedef {object} Narrowing
+ * @property {string | null} modules The globs of --module, or null for the program's own code.
+ * @property {boolean} first Whether the report opens narrowed.
+ * @property {number} other_code The function that takes the time that has no caller in that part.
+ */
+
+/**
  * @typedef {object} Summary
  * @property {Run[]} runs
  * @property {string} contents What the report holds that may be private.
  * @property {string[]} notes
  * @property {{pid: number, name: string | null, runtime: string | null}[]} processes
- * @property {(Times & {process: number, tid: number, name: string | null, count: number})[]} threads
- * @property {(Times & {path: string})[]} modules
+ * @property {Thread[]} threads
+ * @property {{path: string, label: string}[]} modules
+ * @property {Narrowing | null} narrowing
+ * @property {boolean} has_listings
  * @property {Startup} startup
  * @property {Column[]} columns
- * @property {Record<string, number | null>} total By the key of a column.
  * @property {number[]} bucket_starts
  * @property {number} functions_per_block
  */
@@ -57,14 +71,13 @@ import { baseName } from "#format.js";
  * A function's number is its index in each of these.
  * @typedef {object} Functions
  * @property {string[]} name
+ * @property {string[][]} short_names Ever shorter forms of the name.
  * @property {string[]} type
  * @property {number[]} module
- * @property {boolean[]} ran
- * @property {boolean[]} estimated
+ * @property {boolean[]} kept Whether it is in the part that the report can be narrowed to.
  * @property {(string | null)[]} refusal
  * @property {boolean[]} has_code
  * @property {boolean[]} has_source
- * @property {Record<string, (number | null)[]>} metrics By the key of a column.
  */
 
 /** @type {[Summary, Functions]} */
@@ -74,38 +87,21 @@ export const [summary, functions] = await Promise.all([
 ]);
 
 export const functionIds = functions.name.map((_, id) => id);
-export const ranIds = functionIds.filter((id) => functions.ran[id]);
 export const refusedIds = functionIds.filter((id) => functions.refusal[id] !== null);
 
-/** @typedef {Times & {path: string, label: string, index: number, rank: number}} Module */
+/** @typedef {{path: string, label: string, index: number}} Module */
 
-/**
- * Builds of one file count as one module. Its label is the file's name, with its folder where that
- * name is not unique.
- */
+/** Builds of one file count as one module, so several indexes may give the same object. */
 function joinModules() {
   const byPath = /** @type {Map<string, Module>} */ (new Map());
-  const uses = /** @type {Map<string, number>} */ (new Map());
-  const joined = summary.modules.map(({ path, wall_ns, cpu_ns }, index) => {
-    let module = byPath.get(path);
-    if (!module) {
-      module = { path, label: baseName(path), index, rank: 0, wall_ns: 0, cpu_ns: 0 };
-      byPath.set(path, module);
-      uses.set(module.label, (uses.get(module.label) ?? 0) + 1);
-    }
-    module.wall_ns += wall_ns;
-    module.cpu_ns += cpu_ns;
+  return summary.modules.map(({ path, label }, index) => {
+    const module = byPath.get(path) ?? { path, label, index };
+    byPath.set(path, module);
     return module;
   });
-  for (const module of byPath.values()) {
-    if (uses.get(module.label) !== 1) module.label = module.path.split("/").slice(-2).join("/");
-  }
-  return joined;
 }
 
 export const modules = joinModules();
-export const modulesByTime = [...new Set(modules)].sort((a, b) => b.wall_ns - a.wall_ns);
-modulesByTime.forEach((module, rank) => (module.rank = rank));
 
 /** @param {number} id */
 export function moduleOf(id) {
@@ -118,18 +114,4 @@ export function threadLabel(index) {
   const owner = summary.processes[process];
   const label = `${name || owner.name || "thread"} ${count > 1 ? `× ${count}` : tid}`;
   return summary.processes.length > 1 && tid !== owner.pid ? `${label} in ${owner.pid}` : label;
-}
-
-/**
- * Functions by a column, the largest first and the unknown last.
- * @param {number[]} ids
- * @param {string} key
- * @param {boolean} rising
- */
-export function sortByMetric(ids, key, rising = false) {
-  const values = functions.metrics[key];
-  const ranks = Float64Array.from(values, (value) =>
-    value === null ? Number.MAX_VALUE : rising ? value : -value,
-  );
-  return ids.toSorted((a, b) => ranks[a] - ranks[b]);
 }

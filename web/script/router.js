@@ -13,6 +13,7 @@ import { closest, find } from "#dom.js";
  * @typedef {object} Page
  * @property {string} title
  * @property {import("#dom.js").Child[]} content
+ * @property {Record<string, (event: KeyboardEvent) => unknown>} [keys] They act wherever the focus is.
  */
 
 /** @returns {Route} */
@@ -25,13 +26,16 @@ export function parseRoute(address = location.hash) {
 }
 
 /**
- * Parameters that are empty or missing are left out.
+ * The clock and the scope carry over from the current address unless they are given. Parameters
+ * that are empty or missing are left out.
  * @param {string} path
  * @param {Parameters} parameters
  */
 export function link(path, parameters = {}) {
   const query = new URLSearchParams();
-  for (const [name, value] of Object.entries(parameters)) {
+  const { clock, scope } = parseRoute().query;
+  const all = /** @type {Parameters} */ ({ clock, scope, ...parameters });
+  for (const [name, value] of Object.entries(all)) {
     if (value || value === 0) query.set(name, String(value));
   }
   return `#/${path}${query.toString() && "?"}${query}`;
@@ -59,15 +63,18 @@ export function go(address, focus = "") {
 
 /**
  * Notes a change that the view has drawn already, without a step in the history. The view's links
- * to itself carry the change along.
+ * to itself carry the change along, except those of class `fixed`. An `amend` event tells the rest.
  * @param {Parameters} changes
  */
 export function amend(changes) {
   history.replaceState(history.state, "", linkWith(changes));
-  const own = CSS.escape(link(parseRoute().path.join("/")));
-  for (const a of document.querySelectorAll(`main a:is([href="${own}"], [href^="${own}?"])`)) {
+  const own = CSS.escape(`#/${parseRoute().path.join("/")}`);
+  for (const a of document.querySelectorAll(
+    `main a:not(.fixed):is([href="${own}"], [href^="${own}?"])`,
+  )) {
     a.setAttribute("href", linkWith(changes, a.getAttribute("href") ?? ""));
   }
+  dispatchEvent(new Event("amend"));
 }
 
 /**
@@ -88,13 +95,14 @@ function currentPlace() {
 
 /**
  * Draws the current address now and whenever it changes. An element of class `target` is brought
- * into view; otherwise a change of parameters alone keeps the user's place.
+ * into view, and so is the top of a table of class `paged` whose page was turned. Otherwise a change
+ * of parameters alone keeps the user's place.
  * @param {HTMLElement} main Holds the page.
  * @param {(route: Route) => Promise<Page>} build
  * @param {(page: Page, route: Route) => void} show
  */
 export function startRouter(main, build, show) {
-  let shown = { entry: 0, path: "" };
+  let shown = { entry: 0, path: "", page: "" };
   let latest = 0;
 
   async function draw() {
@@ -113,8 +121,10 @@ export function startRouter(main, build, show) {
     const path = route.path.join("/");
     const target = find(main, ".target");
     const place = places.get(history.state) ?? (path === shown.path && !target ? before : null);
-    shown = { entry: history.state, path };
+    const turned = !places.has(history.state) && (route.query.page ?? "") !== shown.page;
+    shown = { entry: history.state, path, page: route.query.page ?? "" };
     scrollTo(0, place?.scroll ?? 0);
+    if (place && turned) find(main, ".paged")?.scrollIntoView({ block: "start" });
     if (!place) target?.scrollIntoView({ block: "center" });
     const focused = document.getElementById(wantedFocus || (place?.focus ?? ""));
     (focused ?? target ?? main).focus({ preventScroll: true });

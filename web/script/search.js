@@ -1,23 +1,46 @@
-// Finds functions by the words of their name and module.
+// Finds functions by the words of their name, module and type.
 import { h, onKeys } from "#dom.js";
-import { functions, moduleOf } from "#profile.js";
+import { formsOf } from "#names.js";
+import { functionIds, functions, moduleOf } from "#profile.js";
 import { amend } from "#router.js";
 
+/**
+ * A text matches if it has every word, in any case and order. The dots that stand for part of a
+ * shortened name part words too, so a name that is copied from any view finds its function.
+ * @param {string} query
+ * @returns {(lowerCaseText: string) => boolean}
+ */
+export function textMatcher(query) {
+  const words = query
+    .toLowerCase()
+    .split(/\s+|\.\.\.|…/)
+    .filter(Boolean);
+  return (text) => words.every((word) => text.includes(word));
+}
+
 /** @type {string[] | undefined} */
-let lowered;
+let texts;
 
 /**
- * A function matches if it has every word, in any case and order.
+ * All that a function can be found by, in lower case.
+ * @param {number} id
+ */
+export function searchTextOf(id) {
+  texts ??= functionIds.map((each) => {
+    const type = functions.type[each] === "func" ? "" : functions.type[each];
+    return [...formsOf(each), moduleOf(each).label, type].join(" ").toLowerCase();
+  });
+  return texts[id];
+}
+
+/**
  * @param {string} query
  * @returns {(id: number) => boolean}
  */
 export function matcher(query) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  if (!words.length) return () => true;
-  const texts = (lowered ??= functions.name.map((name, id) =>
-    `${name} ${moduleOf(id).label}`.toLowerCase(),
-  ));
-  return (id) => words.every((word) => texts[id].includes(word));
+  if (!query.trim()) return () => true;
+  const matches = textMatcher(query);
+  return (id) => matches(searchTextOf(id));
 }
 
 /**

@@ -5,9 +5,10 @@ import { baseName, duration, percent, plural, share } from "#format.js";
 import { highlight } from "#highlight.js";
 import { asideRow, EXCERPT_CONTEXT, hotLinks, hottest } from "#listing.js";
 import { instructionLink, lineLink, Margin, markTarget } from "#listing.js";
-import { summary } from "#profile.js";
-import { link } from "#router.js";
-import { card, functionName } from "#widgets.js";
+import { fit, formsOf } from "#names.js";
+import { link, linkWith } from "#router.js";
+import { wholeTotals } from "#totals.js";
+import { card } from "#widgets.js";
 
 /** @typedef {import("#details.js").Listing} Listing */
 /** @typedef {import("#details.js").Line} Line */
@@ -15,12 +16,32 @@ import { card, functionName } from "#widgets.js";
 
 const OPEN_REMARKS = 3;
 const EXCERPT_METHOD_LINES = 24;
+const EXCERPT_SECTIONS = 3;
+const METHOD_CHARACTERS = 40;
 
-/** @param {Line["remarks"]} remarks */
-function remarkRows(remarks) {
-  const rows = (remarks ?? []).map(({ kind, pass, text }) =>
-    asideRow(`remark ${kind}`, h("b", {}, pass ? `${kind} · ${pass}` : kind), h("span", {}, text)),
-  );
+/**
+ * That calls were inlined is routine, so it takes no row until it is asked for.
+ * @param {Line} line
+ */
+function inliningNote({ remarks }) {
+  const items = (remarks ?? [])
+    .filter((each) => each.inlined)
+    .map(({ text }) => h("div", {}, text));
+  const label = h("summary", {}, `${items.length} inlined`);
+  return items.length > 0 && h("details", { class: "inlinings" }, label, items);
+}
+
+/** @param {Line} line */
+function remarkRows({ remarks }) {
+  const rows = (remarks ?? [])
+    .filter((each) => !each.inlined)
+    .map(({ kind, pass, text }) =>
+      asideRow(
+        `remark ${kind}`,
+        h("b", {}, pass ? `${kind} · ${pass}` : kind),
+        h("span", {}, text),
+      ),
+    );
   if (rows.length <= OPEN_REMARKS + 1) return rows;
   const rest = rows.splice(OPEN_REMARKS);
   const label = h(
@@ -54,10 +75,11 @@ function sectionRows(id, { file, lines }, margin, leadsTo) {
         line,
         { "data-line": `${file}:${line.number}`, "data-has-code": !!line.address && "yes" },
         place,
-        code[index],
-        other !== null && h("a", { class: "method", href }, functionName(other)),
+        h("span", { class: "text" }, code[index]),
+        other !== null && h("a", { class: "method", href }, fit(formsOf(other), METHOD_CHARACTERS)),
+        inliningNote(line),
       ),
-      ...remarkRows(line.remarks),
+      ...remarkRows(line),
     ];
   });
 }
@@ -69,7 +91,7 @@ function sectionRows(id, { file, lines }, margin, leadsTo) {
 function marginOf(listing, sections) {
   const lines = sections.flatMap((section) => section.lines);
   return listing.managed
-    ? new Margin(summary.total.cpu_excl_ns, lines, "Calls")
+    ? new Margin(wholeTotals.total.cpu_excl_ns, lines, "Calls")
     : new Margin(listing.cpu_ns, lines, "Executed");
 }
 
@@ -79,12 +101,33 @@ function numberWidth(sections) {
 }
 
 /**
+ * Leaves out the inlined code that has no time or counts, unless the target is there.
+ * @param {Section[]} sections
+ * @param {string} target
+ */
+function trimSections(sections, target) {
+  return sections.flatMap((section) => {
+    const isTarget = (/** @type {Line} */ line) => `${section.file}:${line.number}` === target;
+    if (
+      section.inlined === null ||
+      section.lines.some((line) => line.trimmed && line.address && isTarget(line))
+    )
+      return [section];
+    return section.trimmed
+      ? []
+      : [{ ...section, lines: section.lines.filter((line) => !line.trimmed) }];
+  });
+}
+
+/**
  * @param {number} id
  * @param {Listing} listing
  * @param {Section[]} sections The listing's own, or its whole file.
  * @param {string} target The line to show, as "file:line".
+ * @param {boolean} full Whether to show the inlined code that has no time too.
  */
-export function sourceCards(id, listing, sections, target) {
+export function sourceCards(id, listing, sections, target, full) {
+  const shown = full ? sections : trimSections(sections, target);
   const margin = marginOf(listing, sections);
   const trimmed = new Set(listing.instructions.filter((i) => i.trimmed).map((i) => i.address));
 
@@ -94,7 +137,7 @@ export function sourceCards(id, listing, sections, target) {
     return address > 0 && instructionLink(id, address, trimmed.has(address));
   }
 
-  const cards = sections.map((section) => {
+  const cards = shown.map((section) => {
     const { path } = sourceFile(section.file);
     const time =
       !listing.managed &&
@@ -103,10 +146,23 @@ export function sourceCards(id, listing, sections, target) {
     return card(
       section.inlined === null ? baseName(path) : `${section.inlined}, inlined`,
       h("span", {}, path, time),
-      margin.listing("Line", numberWidth(sections), sectionRows(id, section, margin, leadsTo)),
+      margin.listing("source", numberWidth(sections), sectionRows(id, section, margin, leadsTo)),
     );
   });
-  const all = h("div", { class: "stack" }, cards);
+  const left = sections.length - shown.length;
+  const href = linkWith({ all: "yes", file: null, line: null });
+  const more =
+    left > 0 &&
+    h(
+      "p",
+      {},
+      h(
+        "a",
+        { id: "more-inlined", href },
+        `Show ${plural(left, "more inlined function")}, with no time`,
+      ),
+    );
+  const all = h("div", { class: "stack" }, cards, more);
   const row = `[data-line="${CSS.escape(target)}"]`;
   markTarget(find(all, `${row}[data-has-code]`) ?? find(all, row));
   return all;
@@ -147,7 +203,8 @@ export function sourceExcerpt(id, listing) {
       );
       return { ...section, lines: lines.map((line) => ({ ...line, remarks: null })) };
     })
-    .filter((section) => section.lines.length);
+    .filter((section) => section.lines.length)
+    .slice(0, EXCERPT_SECTIONS);
   if (!sections.length) return null;
 
   const margin = marginOf(listing, sections);
@@ -155,5 +212,5 @@ export function sourceExcerpt(id, listing) {
     ...(section.inlined === null ? [] : [asideRow("caption", `${section.inlined}, inlined`)]),
     ...sectionRows(id, section, margin, (line) => lineLink(id, section.file, line.number)),
   ]);
-  return margin.listing("Line", numberWidth(sections), rows);
+  return margin.listing("source", numberWidth(sections), rows);
 }

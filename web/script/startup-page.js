@@ -2,7 +2,7 @@ import { h } from "#dom.js";
 import { count, duration, plural } from "#format.js";
 import { moduleOf, summary } from "#profile.js";
 import { link, linkWith, parseIndex } from "#router.js";
-import { card, empty, functionLink, heading, nameCell, numberCell } from "#widgets.js";
+import { card, empty, functionLine, heading, nameCell, numberCell } from "#widgets.js";
 import { table, tiles, timeCell } from "#widgets.js";
 
 const TOP_CONSTRUCTORS = 3;
@@ -41,9 +41,18 @@ function libraryRows(index, whole) {
   const more = h("a", { href: linkWith({ library: index }) }, `${count(hidden)} more…`);
   return [
     row(library, name, "library"),
-    ...shown.map((each) => row(each, nameCell(functionLink(each.function)), "nested")),
-    ...(hidden ? [h("tr", { class: "nested" }, nameCell(more), h("td", { colspan: 3 }))] : []),
+    ...shown.map((each) =>
+      row(each, h("td", { class: "name" }, functionLine(each.function, "")), "nested"),
+    ),
+    ...(hidden ? [h("tr", { class: "nested" }, nameCell(more), h("td"), h("td"), h("td"))] : []),
   ];
+}
+
+function whyNone() {
+  return summary.processes.some((process) => process.runtime === "native")
+    ? "No library's initializer ran while this was recorded, as is usual after attaching."
+    : "This page is for native programs. In Ruby, Java and Python, the time to load code is in " +
+        "the call tree, under the functions that loaded it.";
 }
 
 /**
@@ -59,16 +68,20 @@ export function startupPage(route) {
     content: [
       heading("Start-up", "What the initializers of libraries cost, before main and in dlopen."),
       tiles(
-        before_main_ns !== null && ["Before main", duration(before_main_ns), `in ${processes}`],
-        ["Initializers", duration(total.wall_ns), `${duration(total.cpu_ns)} on CPU`],
-        ["Libraries", count(libraries.length), "with initializers that ran"],
+        !!before_main_ns && ["Before main", duration(before_main_ns), `in ${processes}`],
+        rows.length > 0 && [
+          "Initializers",
+          duration(total.wall_ns),
+          `${duration(total.cpu_ns)} on CPU`,
+        ],
+        rows.length > 0 && ["Libraries", count(libraries.length), "with initializers that ran"],
       ),
       card(
         "Library initializers",
         null,
         rows.length
-          ? table(["Library and constructors", ">Wall", ">CPU", ">Calls"], rows)
-          : empty("No library initializer was recorded."),
+          ? table(["Library and constructors", ">Wall", ">CPU?", ">Calls?"], rows)
+          : empty(whyNone()),
       ),
     ],
   };

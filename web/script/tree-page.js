@@ -1,8 +1,8 @@
 import { ROOT } from "#calltree.js";
+import { chosenTree, CLOCK_NAMES } from "#controls.js";
 import { classes, closest, find, h, onKeys } from "#dom.js";
 import { count, duration, share } from "#format.js";
 import { amend } from "#router.js";
-import { CLOCK_NAMES, scopedTree } from "#scope.js";
 import { functionCell, heading, nameCell, numberCell, table, timeCell } from "#widgets.js";
 
 /** @typedef {import("#calltree.js").CallTree} CallTree */
@@ -12,6 +12,8 @@ const BATCH = 50;
 /** A node with this share of the total starts open, as long as the first rows are few. */
 const OPEN_SHARE = 0.1;
 const MAX_OPEN = 40;
+/** The indent starts again after this many levels, so that a deep row's name stays in view. */
+const INDENT_LEVELS = 20;
 
 /** How many callees of a node the user chose to see. Kept while the report is open. */
 const chosen = /** @type {Map<number, number>} */ (new Map());
@@ -45,12 +47,16 @@ function initialLimits(tree, selected) {
  */
 function nodeRow(tree, node, depth, open) {
   const name = functionCell(tree.functionOf(node));
-  name.firstElementChild?.prepend(h("span", { class: classes("twist", open === null && "leaf") }));
+  const skipped = depth - (depth % INDENT_LEVELS);
+  name.firstElementChild?.prepend(
+    skipped ? h("span", { class: "badge", title: `At depth ${depth}` }, `+${skipped}`) : "",
+    h("span", { class: classes("twist", open === null && "leaf") }),
+  );
   find(name, "a")?.setAttribute("tabindex", "-1");
   const attributes = {
     id: `node-${node}`,
     tabindex: -1,
-    style: `--depth:${depth}`,
+    style: `--depth:${depth % INDENT_LEVELS}`,
     "data-node": node,
     "aria-level": depth + 1,
     "aria-expanded": open !== null && String(open),
@@ -77,10 +83,10 @@ function moreRow(node, depth, hidden) {
       id: `more-${node}`,
       class: "more",
       tabindex: -1,
-      style: `--depth:${depth}`,
+      style: `--depth:${depth % INDENT_LEVELS}`,
       "data-node": node,
     },
-    h("td", { colspan: 3 }),
+    [h("td"), h("td"), h("td")],
     nameCell(h("span", { class: "twist leaf" }), `${count(hidden)} more…`),
   );
 }
@@ -118,7 +124,10 @@ function visibleRows(tree, limits) {
  */
 function treeGrid(tree, selected) {
   const limits = initialLimits(tree, selected);
-  const grid = table([">Inclusive", ">Exclusive", ">Calls", "Function"], visibleRows(tree, limits));
+  const grid = table(
+    [">Inclusive", ">Exclusive?", ">Calls?", "Function"],
+    visibleRows(tree, limits),
+  );
   const body = /** @type {HTMLElement} */ (find(grid, "tbody"));
   body.parentElement?.setAttribute("role", "treegrid");
   const rowOf = (/** @type {number} */ node) => find(body, `#node-${node}`);
@@ -180,7 +189,8 @@ function treeGrid(tree, selected) {
       else select(rowOf(path.at(row.matches(".more") ? -1 : -2) ?? ROOT));
     }),
   });
-  return grid;
+  const enter = () => select(find(body, '[tabindex="0"]'));
+  return { grid, enter };
 }
 
 /**
@@ -188,12 +198,15 @@ function treeGrid(tree, selected) {
  * @returns {Promise<import("#router.js").Page>}
  */
 export async function treePage(route) {
-  const { tree, clock, node, controls } = await scopedTree(route);
+  const { tree, clock, node, controls, note } = await chosenTree(route);
+  const { grid, enter } = treeGrid(tree, node);
   return {
     title: "Call tree",
+    keys: { ArrowUp: enter, ArrowDown: enter, ArrowLeft: enter, ArrowRight: enter },
     content: [
       heading("Call tree", `Who called whom, by ${CLOCK_NAMES[clock]}.`, controls),
-      h("section", { class: "card tree" }, treeGrid(tree, node)),
+      note,
+      h("section", { class: "card tree" }, grid),
     ],
   };
 }

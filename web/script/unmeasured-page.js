@@ -1,11 +1,16 @@
 import { h } from "#dom.js";
 import { count, duration, plural } from "#format.js";
 import { paginate } from "#paging.js";
-import { functions, refusedIds, sortByMetric, summary } from "#profile.js";
-import { parseRoute } from "#router.js";
-import { matcher, searchField } from "#search.js";
-import { card, empty, functionLink, heading, moduleLabel, nameCell } from "#widgets.js";
-import { numberCell, table } from "#widgets.js";
+import { functions, refusedIds, summary } from "#profile.js";
+import { linkWith, parseRoute } from "#router.js";
+import { searchField, searchTextOf, textMatcher } from "#search.js";
+import { narrowed, sortByValue, totals } from "#totals.js";
+import { card, empty, functionLine, heading, moduleLabel, numberCell, table } from "#widgets.js";
+
+/** The functions in the scope whose calls could not be counted. */
+export function refusedInScope() {
+  return refusedIds.filter((id) => !narrowed || functions.kept[id]);
+}
 
 /**
  * How many functions have each reason, the commonest first.
@@ -35,9 +40,9 @@ function refusalRow(id) {
   return h(
     "tr",
     {},
-    nameCell(functionLink(id), moduleLabel(id)),
-    h("td", {}, functions.refusal[id]),
-    numberCell(duration(functions.metrics.wall_excl_ns[id])),
+    h("td", { class: "name" }, functionLine(id, "", moduleLabel(id))),
+    h("td", { class: "reason" }, functions.refusal[id]),
+    numberCell(duration(totals.metrics.wall_excl_ns[id])),
   );
 }
 
@@ -46,20 +51,33 @@ function refusalRow(id) {
  * @returns {import("#router.js").Page}
  */
 export function unmeasuredPage(route) {
-  const ids = sortByMetric(refusedIds, "wall_excl_ns");
-  const results = h("div");
+  const ids = sortByValue(refusedInScope(), totals.metrics.wall_excl_ns);
+  const results = h("div", { class: "paged" });
 
   /** @param {string} query */
   function show(query) {
-    const { rows, pager } = paginate(ids.filter(matcher(query)), parseRoute().query.page);
-    const grid = table(["Function", "Reason", ">Sampled time"], rows.map(refusalRow));
+    const matches = textMatcher(query);
+    const found = ids.filter((id) =>
+      matches(`${searchTextOf(id)} ${functions.refusal[id]?.toLowerCase()}`),
+    );
+    const { rows, pager } = paginate(found, parseRoute().query.page);
+    const grid = table(["Function", "Reason", ">Sampled time?"], rows.map(refusalRow));
     results.replaceChildren(rows.length ? grid : empty("No function matches."), pager || "");
   }
   show(route.query.q ?? "");
 
   const notes = noteList();
   const reasons = refusalsByReason(ids).map(([reason, functionCount]) =>
-    h("tr", {}, nameCell(reason), numberCell(count(functionCount))),
+    h(
+      "tr",
+      {},
+      h(
+        "td",
+        { class: "reason" },
+        h("a", { class: "fixed", href: linkWith({ q: reason, page: null }) }, reason),
+      ),
+      numberCell(count(functionCount)),
+    ),
   );
   return {
     title: "Not measured",
@@ -70,7 +88,7 @@ export function unmeasuredPage(route) {
           ? `The calls of ${plural(ids.length, "function")} could not be counted. They ran unchanged.`
           : "No function was refused.",
         ids.length > 0 &&
-          searchField("Search names and modules", route.query.q ?? "", show).element,
+          searchField("Search names, modules and reasons", route.query.q ?? "", show).element,
       ),
       notes && card("Notes", null, notes),
       ids.length > 0 && [

@@ -1,9 +1,10 @@
 // The pieces that pages are made of.
 import { classes, h } from "#dom.js";
 import { duration, percent, share } from "#format.js";
-import { compactName } from "#names.js";
+import { fit, formsBesideModule, keepFitted } from "#names.js";
 import { functions, moduleOf } from "#profile.js";
 import { link } from "#router.js";
+import { totals } from "#totals.js";
 
 /** @typedef {import("#dom.js").Child} Child */
 
@@ -36,12 +37,15 @@ export function heading(title, subtitle, ...controls) {
 /** @param {...([label: string, value: string, detail?: string] | false)} figures */
 export function tiles(...figures) {
   const shown = figures.filter((figure) => figure !== false);
-  return h(
-    "dl",
-    { class: "tiles" },
-    shown.map(([label, value, detail]) =>
-      h("div", {}, h("dt", {}, label), h("dd", {}, value), h("dd", { class: "detail" }, detail)),
-    ),
+  return (
+    shown.length > 0 &&
+    h(
+      "dl",
+      { class: "tiles" },
+      shown.map(([label, value, detail]) =>
+        h("div", {}, h("dt", {}, label), h("dd", {}, value), h("dd", { class: "detail" }, detail)),
+      ),
+    )
   );
 }
 
@@ -85,17 +89,28 @@ export function choiceLinks(look, label, choices) {
 }
 
 /**
- * @param {string[]} titles One that starts with ">" is set right, over numbers.
+ * @param {string[]} titles One that starts with ">" is set right, over numbers. A narrow window
+ *     leaves out the columns whose title ends with "?".
  * @param {HTMLElement[]} rows
  */
 export function table(titles, rows) {
   const headers = titles.map((title) =>
-    h("th", { scope: "col", class: title.startsWith(">") && "number" }, title.replace(/^>/, "")),
+    h(
+      "th",
+      { scope: "col", class: title.startsWith(">") && "number" },
+      title.replace(/^>|\?$/g, ""),
+    ),
   );
+  const optional = titles.map((title, index) => title.endsWith("?") && `optional-${index + 1}`);
   return h(
     "div",
     { class: "scrolls" },
-    h("table", { class: "rows" }, h("thead", {}, h("tr", {}, headers)), h("tbody", {}, rows)),
+    h(
+      "table",
+      { class: classes("rows", ...optional) },
+      h("thead", {}, h("tr", {}, headers)),
+      h("tbody", {}, rows),
+    ),
   );
 }
 
@@ -152,7 +167,7 @@ export function functionBadges(id) {
   return [
     functions.type[id] !== "func" && badge(functions.type[id]),
     refusal !== null && badge("not counted", refusal),
-    functions.estimated[id] && h("span", { class: "estimated", title: ESTIMATED }, "estimated"),
+    totals.estimated[id] && h("span", { class: "estimated", title: ESTIMATED }, "≈"),
   ];
 }
 
@@ -169,7 +184,7 @@ export function functionLink(id, tab = "") {
   const name = functionName(id);
   if (id === null) return h("span", { class: "function" }, name);
   const href = link(`function/${id}${tab && "/"}${tab}`);
-  return h("a", { class: "function", href, title: name }, compactName(name, moduleOf(id).path));
+  return h("a", { class: "function", href, title: name }, fit(formsBesideModule(id), Infinity));
 }
 
 /** @param {number | null} id */
@@ -180,9 +195,23 @@ export function moduleLabel(id) {
 }
 
 /**
+ * A line that starts with a function's link, which is shortened to leave room for the rest.
+ * @param {number | null} id
+ * @param {string} tab
+ * @param {...Child} rest
+ */
+export function functionLine(id, tab, ...rest) {
+  const name = functionLink(id, tab);
+  const line = h("div", { class: "line" }, name, ...rest);
+  if (id !== null) keepFitted(line, name, formsBesideModule(id));
+  return line;
+}
+
+/**
  * @param {number | null} id
  * @param {string} [tab]
  */
-export function functionCell(id, tab) {
-  return nameCell(functionLink(id, tab), moduleLabel(id), id !== null && functionBadges(id));
+export function functionCell(id, tab = "") {
+  const line = functionLine(id, tab, moduleLabel(id), id !== null && functionBadges(id));
+  return h("td", { class: "name" }, line);
 }

@@ -24,7 +24,7 @@ static int run(int argc, char **argv, GError **error)
         return COMMAND_FAILED;
 
     listings_complete(profile, &listing_options);
-    html_write(profile, file->stream);
+    html_write(profile, &(struct html_options){0}, file->stream);
     if (!output_file_commit(file, error))
         return COMMAND_FAILED;
     if (file->stream != stdout) {

@@ -1,17 +1,12 @@
 #include "views/html/data.h"
 
 #include "profile/listings_text.h"
+#include "profile/scope.h"
 #include "profile/startup.h"
 #include "segment/histogram.h"
-#include "views/columns.h"
+#include "views/html/json.h"
+#include "views/html/totals.h"
 #include "views/labels.h"
-
-/* The numbers of the function table, in its order. */
-static const enum column_id table_columns[] = {
-    COLUMN_CALLS,     COLUMN_WALL_EXCL, COLUMN_WALL_INCL, COLUMN_CPU_EXCL,     COLUMN_CPU_INCL,
-    COLUMN_USER_EXCL, COLUMN_USER_INCL, COLUMN_SYS_EXCL,  COLUMN_SYS_INCL,     COLUMN_P50,
-    COLUMN_P90,       COLUMN_P99,       COLUMN_MAX,       COLUMN_INSTRUCTIONS,
-};
 
 static json_t *run_json(const struct profile_run *run)
 {
@@ -40,28 +35,20 @@ static json_t *run_json(const struct profile_run *run)
     return object;
 }
 
-/* Makes `key` a new array in `object`, which owns it. */
-static json_t *add_list(json_t *object, const char *key)
-{
-    json_t *list = json_array();
-    json_object_set_new(object, key, list);
-    return list;
-}
-
 static void add_runs(json_t *summary, const struct profile *profile)
 {
-    json_t *runs = add_list(summary, "runs");
+    json_t *runs = html_add_list(summary, "runs");
     for (guint i = 0; i < profile->runs->len; i++)
         json_array_append_new(runs, run_json(profile_run_at(profile, i)));
 
     g_autofree char *contents = listings_text_describe(profile->listings);
     json_object_set_new(summary, "contents", json_string(contents));
 
-    json_t *notes = add_list(summary, "notes");
+    json_t *notes = html_add_list(summary, "notes");
     for (guint i = 0; i < profile->notes->len; i++)
         json_array_append_new(notes, html_text(profile_note_at(profile, i)->text));
 
-    json_t *processes = add_list(summary, "processes");
+    json_t *processes = html_add_list(summary, "processes");
     for (guint i = 0; i < profile->processes->len; i++) {
         const struct profile_process *process = profile_process_at(profile, i);
         json_array_append_new(processes, json_pack("{so so so}", "pid", html_number(process->pid),
@@ -70,33 +57,46 @@ static void add_runs(json_t *summary, const struct profile *profile)
     }
 }
 
-/* The page refers to threads and modules by index, and rows of metrics do not keep those. */
-static void add_threads_and_modules(json_t *summary, const struct profile *profile)
+static void add_threads(json_t *summary, const struct html_report *report)
 {
-    g_autofree struct metrics_time *by_thread = g_new0(struct metrics_time, profile->threads->len);
-    g_autofree struct metrics_time *by_module = g_new0(struct metrics_time, profile->modules->len);
+    const struct profile *profile = report->profile;
+    g_autofree struct metrics_time *times = g_new0(struct metrics_time, profile->threads->len);
     for (guint i = 0; i < profile->contexts->len; i++) {
         const struct profile_context *context = profile_context_at(profile, i);
         struct metrics_time time = metrics_time_of(context);
-        metrics_time_add(&by_thread[context->thread], &time);
-        metrics_time_add(&by_module[profile_function_at(profile, context->function)->module],
-                         &time);
+        metrics_time_add(&times[context->thread], &time);
     }
-
-    json_t *threads = add_list(summary, "threads");
+    json_t *threads = html_add_list(summary, "threads");
     for (guint i = 0; i < profile->threads->len; i++) {
         const struct profile_thread *thread = profile_thread_at(profile, i);
-        json_t *object = json_pack("{so so so so}", "process", html_index(thread->process), "tid",
-                                   html_number(thread->tid), "name", html_text(thread->name),
-                                   "count", html_number(thread->count));
-        json_array_append_new(threads, html_with_time(object, &by_thread[i]));
+        json_t *object =
+            json_pack("{so so so so sb}", "process", html_index(thread->process), "tid",
+                      html_number(thread->tid), "name", html_text(thread->name), "count",
+                      html_number(thread->count), "idle", !report->idle->busy[i]);
+        json_array_append_new(threads, html_with_time(object, &times[i]));
     }
+}
 
-    json_t *modules = add_list(summary, "modules");
+static void add_modules(json_t *summary, const struct profile *profile)
+{
+    g_autoptr(GHashTable) labels = labels_of_modules(profile);
+    json_t *modules = html_add_list(summary, "modules");
     for (guint i = 0; i < profile->modules->len; i++) {
-        json_t *object = json_pack("{so}", "path", html_text(profile_module_at(profile, i)->path));
-        json_array_append_new(modules, html_with_time(object, &by_module[i]));
+        const char *path = profile_module_at(profile, i)->path;
+        json_array_append_new(modules, json_pack("{so so}", "path", html_text(path), "label",
+                                                 html_text(g_hash_table_lookup(labels, path))));
     }
+}
+
+static json_t *narrowing_json(const struct html_report *report)
+{
+    if (!report->narrow)
+        return json_null();
+    uint32_t other_code = 0;
+    while (!g_str_equal(profile_function_at(report->narrow, other_code)->name, SCOPE_OTHER_CODE))
+        other_code++;
+    return json_pack("{so sb so}", "modules", html_text(report->options->modules), "first",
+                     report->options->kept != NULL, "other_code", html_index(other_code));
 }
 
 static json_t *initializer_json(uint32_t function, int64_t calls, const struct metrics_time *time)
@@ -111,12 +111,12 @@ static json_t *startup_json(const struct profile *profile)
     json_t *object = json_pack(
         "{so so so}", "total", html_with_time(json_object(), &startup->total), "before_main_ns",
         html_number(startup->before_main_ns), "process_count", html_number(startup->process_count));
-    json_t *libraries = add_list(object, "libraries");
+    json_t *libraries = html_add_list(object, "libraries");
     for (guint i = 0; i < startup->libraries->len; i++) {
         const struct startup_library *library =
             &g_array_index(startup->libraries, struct startup_library, i);
         json_t *entry = initializer_json(library->function, library->calls, &library->time);
-        json_t *constructors = add_list(entry, "constructors");
+        json_t *constructors = html_add_list(entry, "constructors");
         for (guint j = 0; j < library->constructors->len; j++) {
             const struct startup_constructor *each =
                 &g_array_index(library->constructors, struct startup_constructor, j);
@@ -128,86 +128,74 @@ static json_t *startup_json(const struct profile *profile)
     return object;
 }
 
-static void add_columns(json_t *summary, const struct metrics_row *total_row)
+void html_data_write_summary(const struct html_report *report, FILE *out)
 {
-    json_t *list = add_list(summary, "columns");
-    json_t *total = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(table_columns); i++) {
-        const struct column *column = &columns[table_columns[i]];
-        const char *kind = column->kind == COLUMN_TIME ? "time" : "count";
-        json_array_append_new(list, json_pack("{ss ss ss ss}", "key", column->key, "title",
-                                              column->title, "kind", kind, "help", column->help));
-        json_object_set_new(total, column->key, html_number(column_number(column, total_row)));
-    }
-    json_object_set_new(summary, "total", total);
-}
-
-json_t *html_data_summary(const struct profile *profile, const struct metrics *metrics)
-{
-    json_t *summary = json_pack("{si so}", "functions_per_block", HTML_FUNCTIONS_PER_BLOCK,
-                                "startup", startup_json(profile));
-    add_runs(summary, profile);
-    add_threads_and_modules(summary, profile);
-    add_columns(summary, &metrics->total);
-    json_t *starts = add_list(summary, "bucket_starts");
+    json_t *summary = json_pack("{si so so so}", "functions_per_block", HTML_FUNCTIONS_PER_BLOCK,
+                                "startup", startup_json(report->profile), "narrowing",
+                                narrowing_json(report), "columns", html_totals_columns());
+    json_object_set_new(summary, "has_listings", json_boolean(report->profile->listings));
+    add_runs(summary, report->profile);
+    add_threads(summary, report);
+    add_modules(summary, html_report_catalog(report));
+    json_t *starts = html_add_list(summary, "bucket_starts");
     for (unsigned bucket = 0; bucket <= HISTOGRAM_BUCKETS; bucket++)
         json_array_append_new(starts, json_integer(histogram_bucket_start(bucket)));
-    return summary;
+    html_write_block(out, summary, "summary");
 }
 
-static void append_identity(json_t *list, const struct profile *profile, uint32_t index,
-                            const struct metrics_row *row)
+void html_data_write_functions(const struct html_report *report, FILE *out)
 {
-    const struct profile_function *function = profile_function_at(profile, index);
-    const struct listings_function *kept = listings_find_function(profile->listings, index);
-    html_append(list, "type", html_text(row->type));
-    html_append(list, "module", html_index(function->module));
-    html_append(list, "estimated", json_boolean(row->estimated));
-    html_append(list, "refusal", html_text(function->refusal));
-    html_append(list, "has_code", json_boolean(kept && kept->parts->len > 0));
-    html_append(list, "has_source", json_boolean(kept && kept->file != PROFILE_NONE));
+    const struct profile *profile = report->profile, *catalog = html_report_catalog(report);
+    g_auto(GStrv) labels = labels_new(catalog);
+    json_t *list = json_pack("{s[]}", "name");
+    for (uint32_t i = 0; i < catalog->functions->len; i++) {
+        bool added = i >= profile->functions->len;
+        const struct profile_function *function = profile_function_at(added ? catalog : profile, i);
+        const struct listings_function *listing =
+            !added && report->listed[i] ? listings_find_function(profile->listings, i) : NULL;
+        html_append_name(list, labels[i]);
+        html_append(list, "type", json_string(profile_type_name(function->type)));
+        html_append(list, "module", html_index(function->module));
+        html_append(list, "kept", json_boolean(!added && report->kept[i]));
+        html_append(list, "refusal", html_text(function->refusal));
+        html_append(list, "has_code", json_boolean(listing && listing->parts->len > 0));
+        html_append(list, "has_source", json_boolean(listing && listing->file != PROFILE_NONE));
+    }
+    html_write_block(out, list, "functions");
 }
 
-json_t *html_data_functions(const struct profile *profile, const struct metrics *metrics)
+static void append_number(GString *text, int64_t number)
 {
-    g_autofree const struct metrics_row **measured =
-        g_new0(const struct metrics_row *, profile->functions->len);
-    for (guint i = 0; i < metrics->rows->len; i++)
-        measured[metrics_row_at(metrics, i)->function] = metrics_row_at(metrics, i);
+    char digits[24], *start = digits + sizeof digits;
+    *--start = ',';
+    uint64_t rest = MAX(number, 0);
+    do
+        *--start = (char)('0' + rest % 10);
+    while (rest /= 10);
+    g_string_append_len(text, start, digits + sizeof digits - start);
+}
 
-    g_auto(GStrv) labels = labels_new(profile);
-    json_t *numbers = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(table_columns); i++)
-        add_list(numbers, columns[table_columns[i]].key);
-    json_t *list = json_pack("{s[] so}", "name", "metrics", numbers);
-
-    for (uint32_t index = 0; index < profile->functions->len; index++) {
-        bool ran = measured[index] != NULL;
-        struct metrics_row row = ran ? *measured[index] : metrics_blank_row(profile, index);
-        html_append(list, "name", html_text(labels[index]));
-        append_identity(list, profile, index, &row);
-        html_append(list, "ran", json_boolean(ran));
-        for (size_t i = 0; i < G_N_ELEMENTS(table_columns); i++) {
-            const struct column *column = &columns[table_columns[i]];
-            html_append(numbers, column->key,
-                        ran ? html_number(column_number(column, &row)) : json_null());
+/* This is written as text, since a value apiece for millions of numbers would take seconds. */
+void html_data_write_contexts(const struct html_report *report, FILE *out)
+{
+    static const char *const fields[] = {"up",    "thread",  "function",
+                                         "calls", "wall_ns", "off_cpu_ns"};
+    const struct profile *profile = report->profile;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t field = 0; field < G_N_ELEMENTS(fields); field++) {
+        g_string_append_printf(text, "%s\"%s\":[", field ? "," : "{", fields[field]);
+        for (guint i = 0; i < profile->contexts->len; i++) {
+            const struct profile_context *context = profile_context_at(profile, i);
+            struct metrics_time time = metrics_time_of(context);
+            int64_t values[] = {context->parent == PROFILE_NONE ? 0 : i - context->parent,
+                                context->thread,
+                                context->function,
+                                context->calls,
+                                time.wall_ns,
+                                time.wall_ns - time.cpu_ns};
+            append_number(text, values[field]);
         }
+        g_string_append_c(g_string_truncate(text, text->len - (profile->contexts->len > 0)), ']');
     }
-    return list;
-}
-
-json_t *html_data_contexts(const struct profile *profile)
-{
-    json_t *list = json_pack("{s[] s[]}", "parent", "function");
-    for (guint i = 0; i < profile->contexts->len; i++) {
-        const struct profile_context *context = profile_context_at(profile, i);
-        struct metrics_time time = metrics_time_of(context);
-        html_append(list, "parent", html_index(context->parent));
-        html_append(list, "thread", html_index(context->thread));
-        html_append(list, "function", html_index(context->function));
-        html_append(list, "calls", html_number(context->calls));
-        html_append(list, "wall_ns", json_integer(time.wall_ns));
-        html_append(list, "cpu_ns", json_integer(time.cpu_ns));
-    }
-    return list;
+    html_write_text_block(out, g_string_append_c(text, '}')->str, "contexts");
 }

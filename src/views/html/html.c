@@ -3,14 +3,16 @@
  * modules, and the profile's data as named blocks (json.h). The script draws every page from those
  * blocks, so this side writes no markup that depends on the profile.
  *
- * Blocks are written in the order in which a reader needs them, because the script starts while the
- * browser is still reading the file.
+ * The data comes in parts, which are made side by side on all processors. They go into the file in
+ * the order in which a reader needs them, because the script starts while the browser is still
+ * reading the file. The data of a new page is one more function in `parts`.
  */
 #include "views/html/html.h"
 
 #include "views/html/data.h"
 #include "views/html/details.h"
 #include "views/html/listing.h"
+#include "views/html/totals.h"
 
 #include <string.h>
 
@@ -58,33 +60,55 @@ static void write_modules(FILE *out)
     fputs("<script type=\"module\" async>import \"#main.js\";</script>\n", out);
 }
 
-static void write_details(const struct profile *profile, FILE *out)
+typedef void part_writer(const struct html_report *report, FILE *out);
+
+static part_writer *const parts[] = {
+    html_data_write_summary,    html_data_write_functions, html_totals_write,
+    html_totals_write_overview, html_data_write_contexts,  html_details_write,
+    html_listings_write,
+};
+
+struct job {
+    part_writer *write;
+    char *text;
+    size_t size;
+};
+
+static void run_job(void *data, void *report)
 {
-    g_autoptr(html_details_t) details = html_details_new(profile);
-    g_autoptr(html_listings_t) listings = html_listings_new(profile, out);
-    uint32_t count = profile->functions->len;
-    for (uint32_t first = 0; first < count; first += HTML_FUNCTIONS_PER_BLOCK) {
-        json_t *block = json_array();
-        for (uint32_t i = first; i < MIN(count, first + HTML_FUNCTIONS_PER_BLOCK); i++) {
-            json_t *function = html_details_of(details, i);
-            json_object_set_new(function, "listing", html_listing_of(listings, i));
-            json_array_append_new(block, function);
-        }
-        html_write_block(out, block, "details-%u", first / HTML_FUNCTIONS_PER_BLOCK);
+    struct job *job = data;
+    FILE *out = open_memstream(&job->text, &job->size);
+    if (out)
+        job->write(report, out);
+    if (!out || fclose(out) != 0)
+        g_error("no memory for the report");
+}
+
+static void write_parts(struct html_report *report, FILE *out)
+{
+    struct job jobs[G_N_ELEMENTS(parts)];
+    GThreadPool *pool =
+        g_thread_pool_new(run_job, report, (int)g_get_num_processors(), FALSE, NULL);
+    /* The last parts take longest, so they start first. */
+    for (size_t i = G_N_ELEMENTS(parts); i--;) {
+        jobs[i] = (struct job){.write = parts[i]};
+        g_thread_pool_push(pool, &jobs[i], NULL);
+    }
+    g_thread_pool_free(pool, FALSE, TRUE);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        fwrite(jobs[i].text, 1, jobs[i].size, out);
+        free(jobs[i].text);
     }
 }
 
-void html_write(const struct profile *profile, FILE *out)
+void html_write(const struct profile *profile, const struct html_options *options, FILE *out)
 {
-    g_autoptr(metrics_t) metrics = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
+    g_autoptr(html_report_t) report = html_report_new(profile, options);
     const char *slot = strstr(web_page, page_slot);
 
     fwrite(web_page, 1, slot - web_page, out);
     write_style(out);
     write_modules(out);
-    html_write_block(out, html_data_summary(profile, metrics), "summary");
-    html_write_block(out, html_data_functions(profile, metrics), "functions");
-    html_write_block(out, html_data_contexts(profile), "contexts");
-    write_details(profile, out);
+    write_parts(report, out);
     fputs(slot + strlen(page_slot), out);
 }

@@ -1,11 +1,12 @@
 #include "views/html/json.h"
 
+#include "views/names.h"
 #include "views/terminal.h"
 
 #include <string.h>
 #include <zlib.h>
 
-/* Below zlib's default, since a large report has hundreds of megabytes of JSON. */
+/* Below zlib's default, since a large report has tens of megabytes of JSON. */
 enum {
     DEFLATE_LEVEL = 4
 };
@@ -45,6 +46,35 @@ void html_append(json_t *columns, const char *field, json_t *value)
     json_array_append_new(column, value);
 }
 
+void html_append_name(json_t *columns, const char *name)
+{
+    g_autofree char *escaped = terminal_escape(name);
+    g_auto(GStrv) forms = names_forms(escaped);
+    json_t *shorter = json_array();
+    for (char **form = forms + 1; *form; form++)
+        json_array_append_new(shorter, json_string(*form));
+    html_append(columns, "name", json_string(escaped));
+    html_append(columns, "short_names", shorter);
+}
+
+json_t *html_add_list(json_t *object, const char *key)
+{
+    json_t *list = json_array();
+    json_object_set_new(object, key, list);
+    return list;
+}
+
+void html_write_text_block(FILE *out, const char *text, const char *name)
+{
+    uLong length = text ? strlen(text) : 0, size = compressBound(length);
+    g_autofree Bytef *packed = g_malloc(size);
+    if (!text || compress2(packed, &size, (const Bytef *)text, length, DEFLATE_LEVEL) != Z_OK)
+        g_error("no memory for the report's %s", name);
+
+    g_autofree char *encoded = g_base64_encode(packed, size);
+    fprintf(out, "<script type=\"text/plain\" id=\"block-%s\">%s\n</script>\n", name, encoded);
+}
+
 void html_write_block(FILE *out, json_t *value, const char *name_format, ...)
 {
     va_list arguments;
@@ -54,11 +84,5 @@ void html_write_block(FILE *out, json_t *value, const char *name_format, ...)
 
     g_autofree char *text = json_dumps(value, JSON_COMPACT);
     json_decref(value);
-    uLong length = text ? strlen(text) : 0, size = compressBound(length);
-    g_autofree Bytef *packed = g_malloc(size);
-    if (!text || compress2(packed, &size, (const Bytef *)text, length, DEFLATE_LEVEL) != Z_OK)
-        g_error("no memory for the report's %s", name);
-
-    g_autofree char *encoded = g_base64_encode(packed, size);
-    fprintf(out, "<script type=\"text/plain\" id=\"block-%s\">%s\n</script>\n", name, encoded);
+    html_write_text_block(out, text, name);
 }

@@ -24,5 +24,12 @@ json_t *html_with_time(json_t *object, const struct metrics_time *time);
 
 /* A long list is an object with an array for each field, which is small and quick to parse. */
 void html_append(json_t *columns, const char *field, json_t *value);
+/* Appends to the fields `name` and `short_names`, which has ever shorter forms of the name. */
+void html_append_name(json_t *columns, const char *name);
 
+/* Makes `key` a new array in `object`, which owns it. */
+json_t *html_add_list(json_t *object, const char *key);
+
+/* The same as the next, for JSON that is already text. */
+void html_write_text_block(FILE *out, const char *text, const char *name);
 void html_write_block(FILE *out, json_t *value, const char *name_format, ...) G_GNUC_PRINTF(3, 4);

@@ -1,13 +1,7 @@
 /* Each function's source and disassembly. web/script/details.js gives their types. */
 #pragma once
 
-#include "views/html/json.h"
+#include "views/html/report.h"
 
-typedef struct html_listings html_listings_t;
-
-/* A source file goes to `out`, as a block of its own, when a listing first refers to it. */
-struct html_listings *html_listings_new(const struct profile *profile, FILE *out);
-void html_listings_free(struct html_listings *listings);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(html_listings_t, html_listings_free)
-
-json_t *html_listing_of(struct html_listings *listings, uint32_t function);
+/* A source file is a block of its own, written when a listing first refers to it. */
+void html_listings_write(const struct html_report *report, FILE *out);

@@ -1,5 +1,6 @@
 /* A listing's instructions: their text and targets, their share of the time, and their counts. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "patch/disassemble.h"
 #include "profile/metrics.h"
@@ -9,21 +10,22 @@
 #define SHORTEST_CUT  4 /* fewer are not worth a line that says so */
 #define DEEPEST_CHAIN 4 /* inlined functions that are named beside an instruction */
 
+/* The functions that some code was inlined from, with whole names and with short ones. */
+struct chain {
+    const char *whole, *brief;
+};
+
 struct decoder {
     struct lister *lister;
     struct listing *listing;
     const struct profile_function *function;
     const struct listings_function *kept;
-    const char **chains; /* for each inlining, once it is asked for */
+    struct chain *chains; /* for each inlining, once it is asked for */
     GArray *origins;
 };
 
-static const char *chain_of(struct decoder *decoder, uint32_t inlining)
+static const char *join_chain(struct decoder *decoder, uint32_t inlining, bool brief)
 {
-    if (inlining == PROFILE_NONE)
-        return NULL;
-    if (decoder->chains[inlining])
-        return decoder->chains[inlining];
     g_autoptr(GString) chain = g_string_new(NULL);
     unsigned depth = 0;
     for (uint32_t at = inlining; at != PROFILE_NONE; depth++) {
@@ -32,19 +34,36 @@ static const char *chain_of(struct decoder *decoder, uint32_t inlining)
         at = link->parent;
         /* A long chain loses its middle. Its start says what the code is, and its end says which
          * of the function's own calls brought the code in. */
-        if (depth < DEEPEST_CHAIN - 1 || at == PROFILE_NONE)
-            g_string_append_printf(chain, "%s%s", depth ? " < " : "", name);
-        else if (depth == DEEPEST_CHAIN - 1)
+        unsigned named_first = brief ? 1 : DEEPEST_CHAIN - 1;
+        if (depth < named_first || at == PROFILE_NONE)
+            g_string_append_printf(chain, "%s%s", depth ? " < " : "",
+                                   brief ? lister_short_name(decoder->lister, name) : name);
+        else if (depth == named_first)
             g_string_append(chain, " < ...");
     }
-    return decoder->chains[inlining] = lister_text(decoder->lister, chain->str);
+    return lister_text(decoder->lister, chain->str);
 }
 
-static const char *offset_name(struct lister *lister, const char *name, const char *suffix,
-                               uint64_t offset)
+static struct chain chain_of(struct decoder *decoder, uint32_t inlining)
 {
-    return offset ? lister_printf(lister, "%s%s+0x%" PRIx64, name, suffix, offset)
-                  : lister_printf(lister, "%s%s", name, suffix);
+    if (inlining == PROFILE_NONE)
+        return (struct chain){0};
+    if (!decoder->chains[inlining].whole)
+        decoder->chains[inlining] = (struct chain){join_chain(decoder, inlining, false),
+                                                   join_chain(decoder, inlining, true)};
+    return decoder->chains[inlining];
+}
+
+/* `suffix` is what follows a symbol's name: ".cold" or "@plt". */
+static void set_target_name(struct lister *lister, struct listing_instruction *instruction,
+                            const char *name, const char *suffix, uint64_t offset)
+{
+    char after[24] = "";
+    if (offset)
+        snprintf(after, sizeof after, "+0x%" PRIx64, offset);
+    instruction->target_name = lister_printf(lister, "%s%s%s", name, suffix, after);
+    instruction->target_brief =
+        lister_printf(lister, "%s%s%s", lister_short_name(lister, name), suffix, after);
 }
 
 static bool name_own_target(struct decoder *decoder, struct listing_instruction *instruction)
@@ -55,8 +74,8 @@ static bool name_own_target(struct decoder *decoder, struct listing_instruction 
         if (offset >= g_bytes_get_size(part->bytes))
             continue;
         instruction->target_function = decoder->listing->function;
-        instruction->target_name =
-            offset_name(decoder->lister, decoder->function->name, i ? ".cold" : "", offset);
+        set_target_name(decoder->lister, instruction, decoder->function->name, i ? ".cold" : "",
+                        offset);
         return true;
     }
     return false;
@@ -72,16 +91,19 @@ static void name_target(struct decoder *decoder, struct listing_instruction *ins
     if (instruction->target_function != PROFILE_NONE) {
         const struct profile_function *function =
             profile_function_at(lister->profile, instruction->target_function);
-        instruction->target_name =
-            offset_name(lister, function->name, "", instruction->target - function->address);
+        set_target_name(lister, instruction, function->name, "",
+                        instruction->target - function->address);
         return;
     }
     const char *name = listings_target_name(lister->listings, module, instruction->target);
-    instruction->target_name = lister_text(lister, name);
-    if (name && (g_str_has_suffix(name, "@plt") || g_str_has_suffix(name, "@got"))) {
-        g_autofree char *import = g_strndup(name, strlen(name) - strlen("@plt"));
-        instruction->target_function = lister_import(lister, module, import);
-    }
+    if (!name)
+        return;
+    bool imported = g_str_has_suffix(name, "@plt") || g_str_has_suffix(name, "@got");
+    const char *suffix = imported ? strrchr(name, '@') : g_strrstr(name, "+0x") ?: strchr(name, '\0');
+    g_autofree char *symbol = g_strndup(name, suffix - name);
+    set_target_name(lister, instruction, symbol, suffix, 0);
+    if (imported)
+        instruction->target_function = lister_import(lister, module, symbol);
 }
 
 static bool same_origin(const struct listing_instruction *a, const struct listing_instruction *b)
@@ -96,7 +118,9 @@ static void add_instruction(struct decoder *decoder, struct listing_instruction 
     GArray *all = decoder->listing->instructions;
     instruction.file = origin.file;
     instruction.line = origin.line;
-    instruction.inlined = chain_of(decoder, origin.inlining);
+    struct chain chain = chain_of(decoder, origin.inlining);
+    instruction.inlined = chain.whole;
+    instruction.inlined_brief = chain.brief;
     instruction.call_file = PROFILE_NONE;
     for (uint32_t at = origin.inlining; at != PROFILE_NONE;) {
         const struct listings_inlining *link = listings_inlining_at(decoder->kept, at);
@@ -280,7 +304,7 @@ static void trim(struct listing *listing)
 GArray *listing_add_code(struct lister *lister, struct listing *listing,
                          const struct listings_function *kept)
 {
-    g_autofree const char **chains = g_new0(const char *, kept->inlinings->len);
+    g_autofree struct chain *chains = g_new0(struct chain, kept->inlinings->len);
     struct decoder decoder = {
         .lister = lister,
         .listing = listing,

@@ -2,9 +2,11 @@
 
 #include "profile/listings_text.h"
 #include "profile/metrics.h"
+#include "views/names.h"
 #include "views/terminal.h"
 
-#define TAB_WIDTH 8
+#define TAB_WIDTH        8
+#define SHORT_NAME_WIDTH 48
 
 struct entry {
     uint32_t module, function;
@@ -108,6 +110,7 @@ struct lister *lister_new(const struct profile *profile)
         .imports = g_new0(GHashTable *, profile->modules->len),
         .lines = g_new0(GPtrArray *, listings->files->len),
         .definitions = g_new0(GArray *, listings->files->len),
+        .short_names = g_hash_table_new(g_str_hash, g_str_equal),
         .strings = g_string_chunk_new(1 << 16),
     };
     total_functions(lister);
@@ -133,6 +136,7 @@ void lister_free(struct lister *lister)
     g_hash_table_unref(lister->by_name);
     g_free(lister->lines);
     g_free(lister->definitions);
+    g_hash_table_unref(lister->short_names);
     g_string_chunk_free(lister->strings);
     g_free(lister);
 }
@@ -167,6 +171,18 @@ const char *lister_text(struct lister *lister, const char *text)
         return NULL;
     g_autofree char *escaped = terminal_escape(text);
     return g_string_chunk_insert_const(lister->strings, escaped);
+}
+
+const char *lister_short_name(struct lister *lister, const char *name)
+{
+    char *known = name ? g_hash_table_lookup(lister->short_names, name) : NULL;
+    if (known || !name)
+        return known;
+    g_autofree char *shortened = names_shorten(lister_text(lister, name), SHORT_NAME_WIDTH);
+    known = g_string_chunk_insert(lister->strings, shortened);
+    g_hash_table_insert(lister->short_names, g_string_chunk_insert_const(lister->strings, name),
+                        known);
+    return known;
 }
 
 const char *lister_printf(struct lister *lister, const char *format, ...)

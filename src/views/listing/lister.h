@@ -23,6 +23,7 @@ typedef struct lister {
     GHashTable **imports; /* for each module, by name, what it called in other modules; or NULL */
     GPtrArray **lines;    /* of each file, once they are asked for */
     GArray **definitions; /* for each file, the managed functions in it, or NULL */
+    GHashTable *short_names; /* by the whole name */
     GStringChunk *strings;
 } lister_t;
 
@@ -43,6 +44,9 @@ const char *lister_line(struct lister *lister, uint32_t file, uint32_t line);
 /* A copy that is safe to show, and lasts as long as the lister. NULL stays NULL. */
 const char *lister_text(struct lister *lister, const char *text);
 const char *lister_printf(struct lister *lister, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The same for a function's name, shortened by its structure to suit a listing. */
+const char *lister_short_name(struct lister *lister, const char *name);
 
 /* The native function whose entry part holds an address, or PROFILE_NONE. */
 uint32_t lister_function_at(const struct lister *lister, uint32_t module, uint64_t address);

@@ -19,9 +19,11 @@ struct listing_instruction {
     uint32_t jumps_to;        /* the index of the instruction that it jumps to, or PROFILE_NONE */
     uint64_t target;          /* of a branch, a call or an operand relative to the code, or 0 */
     const char *target_name;  /* "main+0x20", "puts@plt", or NULL */
+    const char *target_brief; /* the same, with the name shortened */
     uint32_t target_function; /* the profile's function that it leads to, this one included */
     uint32_t file, line;      /* innermost; PROFILE_NONE and 0 if it has none */
     const char *inlined;      /* "dot < norm": what it was inlined from, innermost first, or NULL */
+    const char *inlined_brief;     /* the same, with the names shortened */
     uint32_t call_file, call_line; /* the function's own line that it was inlined at, likewise */
     int64_t samples, cpu_ns;
     int64_t executed, taken, not_taken;
@@ -35,7 +37,8 @@ struct listing_remark {
     const char *kind; /* "passed", "missed" or "analysis" */
     const char *pass; /* the compiler's name for the pass; inlining found in DWARF is "inline" */
     const char *text;
-    bool inlined; /* it says no more than that a call was inlined */
+    const char *brief; /* the same, without the template arguments in it */
+    bool inlined;      /* it says no more than that a call was inlined */
 };
 
 struct listing_line {

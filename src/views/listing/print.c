@@ -12,9 +12,6 @@
 #define MAX_REMARKS 8  /* on one line of a trimmed listing */
 #define MAX_COUNTS  3
 
-/* The heading has the function's own name in full, so a branch within it may shorten the name. */
-#define OWN_TARGET_WIDTH 48
-
 /* The columns to the left of the code. */
 struct margin {
     const struct listing_printer *printer;
@@ -76,7 +73,7 @@ static void print_remarks(const struct margin *margin, const GArray *remarks, in
         struct listing_remark remark = g_array_index(remarks, struct listing_remark, i);
         bool passed = remark.kind == listings_remark_kinds[LISTINGS_PASSED];
         say(margin, passed ? TERMINAL_GREEN : TERMINAL_YELLOW, "%*s^ %s: %s [%s]\n",
-            width_of(margin) + indent, "", remark.kind, remark.text, remark.pass);
+            width_of(margin) + indent, "", remark.kind, remark.brief, remark.pass);
     }
     count -= shown;
     print_cut(margin, &count, "more remark");
@@ -87,7 +84,8 @@ static void print_section(const struct margin *margin, const struct listing_sect
     const char *path = lister_path(margin->printer->lister, section->file);
     int64_t whole_ns = margin->listing->managed ? section->cpu_ns : margin->listing->cpu_ns;
     if (section->inlined)
-        say(margin, TERMINAL_CYAN, "\n%s, inlined from %s\n", section->inlined, path);
+        say(margin, TERMINAL_CYAN, "\n%s, inlined from %s\n",
+            lister_short_name(margin->printer->lister, section->inlined), path);
     else
         say(margin, TERMINAL_CYAN, "\n%s\n", path);
     print_titles(margin, "Line");
@@ -168,7 +166,7 @@ static void print_origin(const struct margin *margin, const struct listing_instr
     struct place call = {instruction->call_file, instruction->call_line};
     if (instruction->inlined && call.line && (call.file != own->file || call.line != own->line))
         print_place(margin, call, NULL);
-    print_place(margin, innermost, instruction->inlined);
+    print_place(margin, innermost, instruction->inlined_brief);
     *own = instruction->inlined ? call : innermost;
 }
 
@@ -177,11 +175,9 @@ static void print_instruction(const struct margin *margin,
 {
     char address[24];
     snprintf(address, sizeof address, "0x%" PRIx64, instruction->address);
-    bool own = instruction->target_function == margin->listing->function;
-    g_autofree char *target =
-        terminal_fit(instruction->target_name ?: "", own ? OWN_TARGET_WIDTH : INT_MAX);
+    const char *target = instruction->target_brief;
     g_autofree char *text =
-        *target ? g_strdup_printf("%-*s <%s>", CODE_WIDTH, instruction->text, target) : NULL;
+        target ? g_strdup_printf("%-*s <%s>", CODE_WIDTH, instruction->text, target) : NULL;
     print_row(margin, instruction->hot, instruction->cpu_ns, margin->listing->cpu_ns,
               (int64_t[]){instruction->executed, instruction->taken, instruction->not_taken},
               address, text ?: instruction->text);

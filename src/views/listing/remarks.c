@@ -8,6 +8,8 @@
  */
 #include "views/listing/steps.h"
 
+#define SHORT_ARGUMENTS 12 /* characters of template arguments that a brief remark keeps */
+
 /* How surely a remark is about the function, and not about another made from the same line. */
 enum relevance {
     OF_ANOTHER,
@@ -34,6 +36,29 @@ static enum relevance relevance_of(const struct commentary *commentary, const ch
     bool same = symbol[length] ? strstr(commentary->name, symbol + length) != NULL
                                : !strchr(commentary->name, '.');
     return same ? OF_THIS : OF_A_CLONE;
+}
+
+/*
+ * A remark's sentence names functions with all their template arguments, which can fill a screen.
+ * An angle bracket opens such a list if it touches a name, and closes before the sentence ends.
+ */
+static const char *without_template_arguments(struct lister *lister, const char *text)
+{
+    g_autoptr(GString) brief = g_string_new(NULL);
+    for (const char *at = text; *at; at++) {
+        const char *end = at;
+        if (*at == '<' && at > text && (g_ascii_isalnum(at[-1]) || at[-1] == '_') &&
+            !g_str_has_suffix(brief->str, "operator"))
+            for (int depth = 1; depth && *++end;)
+                depth += (*end == '<') - (*end == '>' && end[-1] != '-');
+        if (*end && end - at > SHORT_ARGUMENTS) {
+            g_string_append(brief, "<...>");
+            at = end;
+        } else {
+            g_string_append_c(brief, *at);
+        }
+    }
+    return g_string_chunk_insert_const(lister->strings, brief->str);
 }
 
 static void add_remark(struct listing_line *line, struct listing_remark remark)
@@ -89,10 +114,12 @@ static void add_recorded(const struct commentary *commentary, const struct listi
             (section->inlined && !remark->symbol) ||
             (relevance == OF_ANOTHER && (section->inlined || named)))
             continue;
+        const char *text = lister_text(commentary->lister, remark->text);
         add_remark(line, (struct listing_remark){
                              .kind = listings_remark_kinds[remark->kind],
                              .pass = lister_text(commentary->lister, remark->pass),
-                             .text = lister_text(commentary->lister, remark->text),
+                             .text = text,
+                             .brief = without_template_arguments(commentary->lister, text),
                              .inlined = remark->kind == LISTINGS_PASSED &&
                                         g_str_has_suffix(remark->pass, "inline"),
                          });
@@ -120,7 +147,7 @@ static void clarify_unrolling(struct lister *lister, struct listing_line *line)
         if (!strstr(remarks[i].text, "it never loops") &&
             !strstr(remarks[i].text, "iterations completely unrolled"))
             continue;
-        remarks[i].text = clearer;
+        remarks[i].text = remarks[i].brief = clearer;
         if (said)
             g_array_remove_index(line->remarks, i);
         said = true;
@@ -181,10 +208,16 @@ static void add_inlinings(struct lister *lister, struct listing *listing,
         struct listing_line *line =
             find_line(listing, inlining->parent == PROFILE_NONE ? NULL : names[inlining->parent],
                       inlining->call_file, inlining->call_line);
-        if (line && !tells_of_inlining(line, names[i]))
-            add_remark(
-                line, (struct listing_remark){listings_remark_kinds[LISTINGS_PASSED], "inline",
-                                              lister_printf(lister, "inlined %s", names[i]), true});
+        if (!line || tells_of_inlining(line, names[i]))
+            continue;
+        add_remark(line, (struct listing_remark){
+                             .kind = listings_remark_kinds[LISTINGS_PASSED],
+                             .pass = "inline",
+                             .text = lister_printf(lister, "inlined %s", names[i]),
+                             .brief = lister_printf(lister, "inlined %s",
+                                                    lister_short_name(lister, names[i])),
+                             .inlined = true,
+                         });
     }
 }
 
