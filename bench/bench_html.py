@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 from framework import CALLTIME, ROOT, Bench, benchmark
 
@@ -17,3 +18,14 @@ def html(bench: Bench) -> None:
     opened = json.loads(bench.run([PYTHON, LARGE_REPORT, "open", "report.html"]).output)
     for page, seconds in opened.items():
         bench.report(f"opening it at #/{page}", seconds, "s", at_most=2)
+
+
+@benchmark("html-compiler")
+def html_of_a_compiler(bench: Bench) -> None:
+    """The report of one run of g++, which goes through ten megabytes of code."""
+    bench.require("g++")
+    bench.run([CALLTIME, "record", "--", "g++", "-O2", "-include", "regex", "-S", "-o", "/dev/null",
+               ROOT / "tests" / "programs" / "html_templates.cpp"])
+    took = bench.race({"write the report": [CALLTIME, "html", "-o", "report.html"]}, rounds=3)
+    bench.report("writing it", took["write the report"].wall, "s", at_most=3)
+    bench.report("its size", Path("report.html").stat().st_size / 1e6, "MB", at_most=10)

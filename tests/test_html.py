@@ -14,7 +14,7 @@ from selenium.webdriver import Keys
 from browser import BROWSERS
 from harness import PROGRAMS, Recording, build, calltime, run
 from html_checks import faint_text, too_wide
-from profiles import Profile, by_name, refusal, sample, table
+from profiles import Profile, refusal, sample, table
 
 SUBJECT = PROGRAMS / "html_subject.cpp"
 MARKUP = """</script><img src=x onerror="document.title='run'"><!-- &amp;"""
@@ -453,7 +453,7 @@ def test_long_names_keep_what_tells_them_apart(browser):
     name = "store::Table<std::pair<int, Key<long>>, std::less<int>>::operator<(Key<long> const&)"
     profile = Profile()
     profile.call(profile.call(None, profile.function("main"), 1, 90), profile.function(name), 1, 10)
-    browser.resize(1280)
+    browser.resize(900)
     browser.open(write_report(profile.save()), "functions")
     shown = browser.texts(NAMES)[1]
     assert shown.startswith("store::Table<...>::operator<(") and len(shown) < len(name)
@@ -545,6 +545,32 @@ def test_the_switch_to_the_programs_own_code_holds_on_every_page(browser):
     assert frame_share(browser, "qsort") == 0 and frame_share(browser, "rank") == 0.68
     browser.click("#scope a", "All code")
     assert frame_share(browser, "qsort") == 0.66
+
+
+def test_module_and_mine_open_the_report_narrowed(browser):
+    profile = shop().save()
+    for options, label in (["--module", "libc*"], "libc*"), (["--mine"], "My code"):
+        browser.open(write_report(profile, *options), "functions?thread=all")
+        assert browser.text("#scope [aria-current]") == label
+        expected = table("report", profile, *options)[1:]
+        assert browser.texts(NAMES) == [row["name"] for row in expected]
+        assert browser.each('tr:not(.total) [data-key="wall_excl_ns"]', "each.title") == [
+            f"{row['wall_excl_ns']:,} ns" for row in expected]
+    assert "nowhere" in refusal("html", profile, "--module", "nowhere")
+
+
+def test_an_unbalanced_run_stands_out_in_a_merged_profile(browser):
+    runs = [sample(parse_ms=ms, host=host).save(f"{host}.db")
+            for host, ms in [("alpha", 100), ("beta", 400), ("gamma", 100)]]
+    calltime("merge", "-o", "all.db", *runs)
+    browser.resize(1280)
+    browser.open(write_report("all.db"))
+    expected = ["parse", "190 ms", "290 ms", "490 ms", "", "1 on beta"]
+    assert expected in cells(browser, in_card("Least even over the runs", "tbody tr"))
+    browser.click(in_card("Least even over the runs", NAMES), "parse")
+    assert cells(browser, in_card("Over the runs", "tbody tr")) == [expected]
+    browser.go("functions?q=parse")
+    assert cells(browser, "tbody tr")[1][-4:] == [*expected[1:4], "1"] and too_wide(browser) == []
 
 
 def test_the_clock_holds_from_page_to_page(browser):
@@ -653,7 +679,8 @@ def test_every_page_fits_the_window_and_can_be_read(browser, templates, width):
 
 @pytest.mark.sanitized
 def test_a_large_program_keeps_the_listings_that_took_time():
-    source = "".join(f'void f{i}(void) {{ __asm__(".fill 100000, 1, 0x90"); }}\n' for i in range(12))
+    body = '{ __asm__(".fill 100000, 1, 0x90"); }'
+    source = "".join(f"void f{i}(void) {body}\n" for i in range(12))
     calls = "".join(f"f{i}();" for i in range(12))
     Path("large.c").write_text(f"{source} int main(void) {{ {calls}"
                                "for (int i = 0; i < 20000; i++) f11(); return 0; }")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, Recording, calltime, run
+from harness import PROGRAMS, Recording, build, calltime, run
 
 SOURCES = PROGRAMS / "listings"
 COMPILERS = ["gcc", "clang"]
@@ -103,6 +103,13 @@ def test_instructions_and_lines_agree_with_binutils(compiler, flags):
     assert len(placed) > 50
     answers = must("addr2line", "-e", program, *(hex(row["address"]) for row in placed))
     assert [row["line"] for row in placed] == [int(n) for n in re.findall(r":(\d+)", answers)]
+
+
+def test_long_names_are_shortened_in_text_and_whole_in_json():
+    Recording(build(PROGRAMS / "html_templates.cpp"))
+    for command in "source", "disasm":
+        assert "std::char_traits<char>, std::allocator" not in text(command, "tally", "--full")
+        assert any("std::char_traits" in (row["inlined"] or "") for row in rows(command, "tally"))
 
 
 def test_time_goes_to_the_instruction_that_was_slow():

@@ -72,3 +72,12 @@ export function runKey(event, actions) {
 export function onKeys(element, actions) {
   element.addEventListener("keydown", (event) => runKey(event, actions));
 }
+
+/**
+ * Scrolls an element to the middle of the window. Firefox's `scrollIntoView` does nothing for a row
+ * in a part of a listing that it has not drawn yet, though it knows where the row is.
+ * @param {Element | null} element
+ */
+export function centre(element) {
+  if (element) scrollBy(0, element.getBoundingClientRect().top - innerHeight / 2);
+}

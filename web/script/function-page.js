@@ -9,6 +9,7 @@ import { fit, formsOf } from "#names.js";
 import { functions, moduleOf, summary } from "#profile.js";
 import { link, linkWith, parseIndex } from "#router.js";
 import { hotLineLinks, sourceCards, sourceExcerpt } from "#source.js";
+import { functionSpread } from "#spread.js";
 import { narrowed, totals, wholeTotals } from "#totals.js";
 import { card, choiceLinks, empty, functionBadges, heading, meter } from "#widgets.js";
 import { notice, numberCell, table, tiles } from "#widgets.js";
@@ -111,6 +112,7 @@ function drawSummary({ id, details, listing, route }) {
     !!details.partial_calls &&
       notice(`${plural(details.partial_calls, "call")} began or ended outside the recording.`),
     metricTiles(id),
+    functionSpread(id),
     callerCards(id, details, { clock: clockOf(route), limit: SUMMARY_EDGES, tab: "" }),
     h(
       "div",

@@ -26,11 +26,11 @@ const TIERS = {
   wall_incl_ns: 1,
   cpu_excl_ns: 2,
   p99_ns: 2,
-  cpu_incl_ns: 3,
-  sys_excl_ns: 3,
-  p50_ns: 3,
-  max_ns: 3,
   instructions: 3,
+  // A merged profile has columns of its own, which take the place of these.
+  ...(summary.runs.length > 1
+    ? { run_min_ns: 3, run_mean_ns: 3, run_max_ns: 3, slowest_run: 3 }
+    : { cpu_incl_ns: 3, sys_excl_ns: 3, p50_ns: 3, max_ns: 3 }),
 };
 const HIGHEST_TIER = 4;
 
@@ -121,7 +121,7 @@ function headerRow(view) {
  * @param {View} view
  */
 function metricCell({ key, kind }, value, view) {
-  const fraction = share(value, view.shown.total[key]);
+  const fraction = kind === "id" ? 0 : share(value, view.shown.total[key]);
   const isSorted = key === view.key;
   return h(
     "td",

@@ -1,5 +1,5 @@
 // The keys that work on every page, and the dialog that lists all keys.
-import { find, h, runKey } from "#dom.js";
+import { centre, find, h, runKey } from "#dom.js";
 import { go, link } from "#router.js";
 import { toggleTheme } from "#theme.js";
 
@@ -55,7 +55,8 @@ function stepRow(direction) {
     .filter((each) => from.compareDocumentPosition(each) & side && !each.contains(from))
     .at(direction > 0 ? 0 : -1);
   stop?.focus({ preventScroll: true });
-  stop?.scrollIntoView({ block: stop.matches(".hot") ? "center" : "nearest" });
+  if (stop?.matches(".hot")) centre(stop);
+  else stop?.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {1 | -1} direction */

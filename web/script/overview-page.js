@@ -10,6 +10,7 @@ import { bytes, count, date, duration, percent, plural, share } from "#format.js
 import { summary, threadLabel } from "#profile.js";
 import { link } from "#router.js";
 import { runCard } from "#runs.js";
+import { unevenFunctions } from "#spread.js";
 import { modulesByTime, narrowed, sortByValue, totals, wholeTotals } from "#totals.js";
 import { noteList, refusalsByReason, refusedInScope } from "#unmeasured-page.js";
 import { card, empty, functionCell, heading, nameCell, numberCell } from "#widgets.js";
@@ -283,6 +284,7 @@ export async function overviewPage(route) {
       showsPath
         ? h("div", { class: "columns uneven" }, first, hottestPath(overview, clock))
         : first,
+      unevenFunctions(),
       totals.ranIds.length > 0 && flamePreview(clock),
       showsOwn
         ? h(

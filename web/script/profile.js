@@ -35,7 +35,7 @@ import { readBlock } from "#blocks.js";
  * @property {number} process_count
  */
 
-/** @typedef {{key: string, title: string, kind: "time" | "count", help: string}} Column */
+/** @typedef {{key: string, title: string, kind: "time" | "count" | "id", help: string}} Column */
 
 /**
  * @typedef {Times & {

@@ -1,5 +1,5 @@
 // The address after "#" holds all of a view's state, so any view can be linked and Back works.
-import { closest, find } from "#dom.js";
+import { centre, closest, find } from "#dom.js";
 
 /** @typedef {Record<string, string | number | null | undefined>} Parameters */
 
@@ -125,7 +125,7 @@ export function startRouter(main, build, show) {
     shown = { entry: history.state, path, page: route.query.page ?? "" };
     scrollTo(0, place?.scroll ?? 0);
     if (place && turned) find(main, ".paged")?.scrollIntoView({ block: "start" });
-    if (!place) target?.scrollIntoView({ block: "center" });
+    if (!place) centre(target);
     const focused = document.getElementById(wantedFocus || (place?.focus ?? ""));
     (focused ?? target ?? main).focus({ preventScroll: true });
     wantedFocus = "";
@@ -136,7 +136,7 @@ export function startRouter(main, build, show) {
   // Following a loop's branch a second time changes no address.
   main.addEventListener("click", (event) => {
     if (closest(event, "a")?.getAttribute("href") !== location.hash) return;
-    find(main, ".target")?.scrollIntoView({ block: "center" });
+    centre(find(main, ".target"));
   });
   draw();
 }

@@ -1,5 +1,6 @@
 #include "views/html/totals.h"
 
+#include "profile/spread.h"
 #include "views/columns.h"
 #include "views/overview.h"
 
@@ -18,6 +19,10 @@ static const enum column_id table_columns[] = {
     COLUMN_P99,
     COLUMN_MAX,
     COLUMN_INSTRUCTIONS,
+    COLUMN_RUN_MIN,
+    COLUMN_RUN_MEAN,
+    COLUMN_RUN_MAX,
+    COLUMN_SLOWEST_RUN,
 };
 
 json_t *html_totals_columns(void)
@@ -25,7 +30,9 @@ json_t *html_totals_columns(void)
     json_t *list = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(table_columns); i++) {
         const struct column *column = &columns[table_columns[i]];
-        const char *kind = column->kind == COLUMN_TIME ? "time" : "count";
+        const char *kind = column->kind == COLUMN_TIME ? "time"
+                           : column->kind == COLUMN_ID ? "id"
+                                                       : "count";
         json_array_append_new(list, json_pack("{ss ss ss ss}", "key", column->key, "title",
                                               column->title, "kind", kind, "help", column->help));
     }
@@ -96,7 +103,9 @@ static bool same_numbers(const struct metrics_row *a, const struct metrics_row *
 
 static struct metrics *measure(const struct profile *profile, const bool *threads)
 {
-    return metrics_new(profile, METRICS_BY_FUNCTION, threads);
+    struct metrics *metrics = metrics_new(profile, METRICS_BY_FUNCTION, threads);
+    spreads_fill_rows(profile, threads, metrics);
+    return metrics;
 }
 
 /* Idle threads run few functions, so only the rows that change without them are stored again. */
