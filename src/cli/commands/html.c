@@ -3,6 +3,7 @@
 #include "cli/profile_files.h"
 #include "cli/view_options.h"
 #include "profile/listings_text.h"
+#include "views/selection.h"
 #include "views/terminal.h"
 
 static const char *output = "calltime.html";
@@ -18,13 +19,20 @@ static const GOptionEntry entries[] = {
 static int run(int argc, char **argv, GError **error)
 {
     g_autoptr(profile_t) profile = view_options_load(argc, argv, PROFILE_LISTINGS, error);
-    g_autoptr(output_file_t) file =
-        profile ? profile_files_open_output(output, argc, argv, error) : NULL;
+    if (!profile)
+        return COMMAND_FAILED;
+    char **globs = view_options.modules;
+    g_autofree char *modules = globs ? g_strjoinv(", ", globs) : NULL;
+    g_autofree bool *kept = NULL;
+    if ((globs || view_options.mine) &&
+        !(kept = selection_of_modules(profile, globs, view_options.mine, error)))
+        return COMMAND_FAILED;
+    g_autoptr(output_file_t) file = profile_files_open_output(output, argc, argv, error);
     if (!file)
         return COMMAND_FAILED;
 
     listings_complete(profile, &listing_options);
-    html_write(profile, &(struct html_options){0}, file->stream);
+    html_write(profile, &(struct html_options){.kept = kept, .modules = modules}, file->stream);
     if (!output_file_commit(file, error))
         return COMMAND_FAILED;
     if (file->stream != stdout) {
@@ -45,10 +53,13 @@ const struct command command_html = {
         "Writes one file that works offline: an overview, a table of functions, a flame graph, a "
         "call tree, and a page for each function with its latencies, callers, callees, source and "
         "disassembly. The file holds the source that the profile holds, and is no more readable "
-        "than the profile.",
+        "than the profile.\n\n"
+        "With --module or --mine the report opens narrowed, and still holds the rest behind a "
+        "switch.",
     .examples =
         (const char *const[]){"calltime html -o report.html",
                               "calltime html server.db --source-map /build=$HOME/src", NULL},
-    .options = (const GOptionEntry *const[]){entries, listing_search_entries, NULL},
+    .options =
+        (const GOptionEntry *const[]){entries, view_module_entries, listing_search_entries, NULL},
     .run = run,
 };
