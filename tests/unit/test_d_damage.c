@@ -56,8 +56,10 @@ static void run_damaged(struct d_consumer *consumer, struct d_exec *exec, GRand 
 static void test_damage_is_counted_and_the_script_still_ends(void **state G_GNUC_UNUSED)
 {
     struct d_source source = {"damage.d", script, sizeof script - 1, PART_NAME};
-    struct d_request request = {&source, 1, (char *[]){"damage.d", NULL}, false,
-                                d_options_default()};
+    struct d_request request = {.sources = &source,
+                                .source_count = 1,
+                                .arguments = (char *[]){"damage.d", NULL},
+                                .options = d_options_default()};
     request.options.dynvarsize = 4096;
     request.options.bufsize = 4096;
     g_autoptr(d_program_t) program = d_compile(&request, NULL);

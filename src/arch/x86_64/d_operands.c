@@ -97,3 +97,68 @@ bool d_operand_parse(char *text, d_symbol_lookup *lookup, const void *self,
         return parse_register(text, &operand->base, &operand->shift);
     return parse_memory(text, lookup, self, operand);
 }
+
+bool d_register_from_dwarf(uint64_t dwarf_number, uint8_t *number)
+{
+    static const uint8_t first[] = {D_RAX, D_RDX, D_RCX, D_RBX, D_RSI, D_RDI, D_RBP, D_RSP};
+    enum {
+        DWARF_RIP = 16,
+        DWARF_XMM15 = 32
+    };
+    if (dwarf_number > DWARF_XMM15)
+        return false;
+    if (dwarf_number < G_N_ELEMENTS(first))
+        *number = first[dwarf_number];
+    else
+        *number = dwarf_number < DWARF_RIP ? D_R8 + (dwarf_number - G_N_ELEMENTS(first))
+                                           : D_RIP + (dwarf_number - DWARF_RIP);
+    return true;
+}
+
+/*
+ * The System V convention. A value of up to two words goes in registers if enough are left: each
+ * word in an integer register if it holds any integer, and otherwise in a vector register. All else
+ * goes on the stack, and a larger result is written through a hidden first argument.
+ */
+
+enum {
+    WORD = 8,
+    FLOAT_REGISTERS = 8
+};
+
+static const uint8_t integer_registers[] = {D_RDI, D_RSI, D_RDX, D_RCX, D_R8, D_R9};
+
+static struct d_operand in_register(const struct d_abi_value *value, uint8_t number)
+{
+    return (struct d_operand){
+        .size = value->size <= WORD ? value->size : 0, .base = number, .index = D_NO_REGISTER};
+}
+
+struct d_abi_call d_abi_call_begin(const struct d_abi_value *result)
+{
+    return (struct d_abi_call){.integers = result->size > 2 * WORD};
+}
+
+struct d_operand d_abi_call_next(struct d_abi_call *call, const struct d_abi_value *parameter)
+{
+    uint64_t words = (parameter->size + WORD - 1) / WORD;
+    unsigned integers = !!(parameter->integer_bytes & 0xff) + !!(parameter->integer_bytes >> WORD);
+    if (words <= 2 && integers <= words &&
+        call->integers + integers <= G_N_ELEMENTS(integer_registers) &&
+        call->floats + (words - integers) <= FLOAT_REGISTERS) {
+        uint8_t number = integers ? integer_registers[call->integers] : D_XMM0 + call->floats;
+        call->integers += integers;
+        call->floats += words - integers;
+        return in_register(parameter, number);
+    }
+    struct d_operand operand = in_register(parameter, D_RSP);
+    operand.in_memory = true;
+    operand.displacement = WORD + call->stack_bytes; /* above the return address */
+    call->stack_bytes += words * WORD;
+    return operand;
+}
+
+struct d_operand d_abi_result(const struct d_abi_value *result)
+{
+    return in_register(result, result->integer_bytes ? D_RAX : D_XMM0);
+}

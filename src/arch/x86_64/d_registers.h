@@ -15,5 +15,6 @@ enum d_register {
     D_FLAGS,
     D_RSP,
     D_RIP,
-    D_REGISTER_COUNT
+    D_XMM0, /* the low words of the vector registers, for floating-point arguments */
+    D_REGISTER_COUNT = D_XMM0 + 16
 };

@@ -8,6 +8,7 @@
 #include "cli/record_output.h"
 #include "d/compiler/source.h"
 #include "d/consumer/session.h"
+#include "d/providers/argument_types.h"
 #include "d/providers/notice.h"
 #include "profile/output_file.h"
 
@@ -196,12 +197,16 @@ static struct d_program *compile(struct invocation *invocation, GError **error)
             return NULL;
     invocation->request.sources = sources;
     invocation->request.source_count = invocation->sources->len;
+    g_autoptr(d_target_files_t) files =
+        d_target_files_new(invocation->request.command, invocation->request.pid);
     return d_compile(
         &(struct d_request){.sources = sources,
                             .source_count = invocation->sources->len,
                             .arguments = (char **)invocation->arguments->pdata,
                             .has_target = invocation->request.command || invocation->request.pid,
-                            .options = invocation->options},
+                            .options = invocation->options,
+                            .argument_type = d_argument_type,
+                            .argument_type_self = files},
         error);
 }
 

@@ -65,12 +65,21 @@ static struct d_node *typed(struct d_compiler *compiler, struct d_node *node,
     return d_node_new(compiler, *node);
 }
 
+/* For the error about a value that is no pointer: says why, if it is an args[N] without a type. */
+static const char *untyped_note(struct d_compiler *compiler, const struct d_node *node)
+{
+    if (node->kind != NODE_ARGUMENT || !node->text)
+        return "";
+    return d_keep(compiler->arena, g_strdup_printf(" (args[%d] is a plain integer here: %s)",
+                                                   (int)node->value, node->text));
+}
+
 static struct d_node *dereference(struct d_compiler *compiler, struct d_node *pointer)
 {
     const struct d_type *type = pointer->type;
     if (!d_is_pointer(type) && type->kind != TYPE_STRING)
         return d_fail(compiler, pointer->location, "D_DEREF_NONPTR",
-                      "cannot dereference non-pointer type");
+                      "cannot dereference non-pointer type%s", untyped_note(compiler, pointer));
     type = type->kind == TYPE_STRING ? &d_char : type->target;
     if (!type->size)
         return d_fail(compiler, pointer->location,
@@ -125,7 +134,8 @@ static struct d_node *check_member(struct d_compiler *compiler, struct d_node *n
     const struct d_type *type = node->left->type;
     if (node->kind == NODE_ARROW && !d_is_pointer(type))
         return d_fail(compiler, node->location, "D_OP_PTR",
-                      "operator -> must be applied to a pointer");
+                      "operator -> must be applied to a pointer%s",
+                      untyped_note(compiler, node->left));
     type = node->kind == NODE_ARROW ? type->target : type;
     if (!d_is_compound(type))
         return d_fail(compiler, node->location, "D_OP_SOU",

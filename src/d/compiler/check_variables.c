@@ -176,6 +176,24 @@ static struct d_node *check_subscript(struct d_compiler *compiler, const struct 
     return subscript;
 }
 
+/* Where the probes give it no type, args[N] is argN. */
+static struct d_node *type_argument(struct d_compiler *compiler, unsigned index)
+{
+    const struct d_clause *clause = compiler->clause;
+    const struct d_request *request = compiler->request;
+    struct d_description **descriptions = (void *)compiler->program->descriptions->pdata;
+    const char *obstacle;
+    const struct d_type *type = request->argument_type(request->argument_type_self, compiler->arena,
+                                                       descriptions + clause->first_description,
+                                                       clause->description_count, index, &obstacle);
+    struct d_node *node =
+        leaf(compiler, clause->location, type ? NODE_TYPED_ARGUMENT : NODE_ARGUMENT,
+             type ? type : &d_int64, index);
+    node->text = type ? NULL : obstacle;
+    compiler->program->has_typed_arguments |= type != NULL;
+    return node;
+}
+
 static struct d_node *check_args(struct d_compiler *compiler, const struct d_node *node)
 {
     struct d_node *index = check_subscript(compiler, node);
@@ -183,7 +201,14 @@ static struct d_node *check_args(struct d_compiler *compiler, const struct d_nod
         return d_fail(compiler, node->location, "D_ARGS_IDX",
                       "args[ ] must be indexed by a constant from 0 to %d",
                       SCRIPT_ARGUMENT_LIMIT - 1);
-    return index ? leaf(compiler, node->location, NODE_ARGUMENT, &d_int64, index->value) : NULL;
+    if (!index || !compiler->clause || !compiler->request->argument_type)
+        return index ? leaf(compiler, node->location, NODE_ARGUMENT, &d_int64, index->value) : NULL;
+
+    struct d_node **known = &compiler->clause->arguments[index->value];
+    if (!*known)
+        *known = type_argument(compiler, index->value);
+    (*known)->location = node->location;
+    return d_node_new(compiler, **known);
 }
 
 static struct d_node *check_element(struct d_compiler *compiler, struct d_node *node)

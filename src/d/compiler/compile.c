@@ -67,9 +67,12 @@ static bool compile_source(struct d_compiler *compiler, const struct d_source *s
     }
     if (!d_parse(compiler, source->text, source->length))
         return false;
-    for (guint i = first; i < compiler->clauses->len; i++)
-        if (!d_check_clause(compiler, compiler->clauses->pdata[i]))
+    for (guint i = first; i < compiler->clauses->len; i++) {
+        compiler->clause = compiler->clauses->pdata[i];
+        if (!d_check_clause(compiler, compiler->clause))
             return false;
+    }
+    compiler->clause = NULL;
     return d_check_pragma_names(compiler);
 }
 

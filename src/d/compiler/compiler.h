@@ -39,13 +39,14 @@ enum d_node_kind {
     NODE_IF,    /* if (condition) left else right, which are lists */
 
     /* Only the checker makes these. */
-    NODE_VARIABLE,   /* variable[list] */
-    NODE_EXPANSION,  /* left, with the parameters of `variable` standing for list */
-    NODE_ARGUMENT,   /* arg`value` */
-    NODE_BUILTIN,    /* enum script_builtin `value` */
-    NODE_SUBROUTINE, /* enum script_subroutine `value`, of list */
-    NODE_ACTION,     /* records the action number `value` with list; left is evaluated first */
-    NODE_AGGREGATE,  /* aggregation[list] gets left, with the weight right */
+    NODE_VARIABLE,       /* variable[list] */
+    NODE_EXPANSION,      /* left, with the parameters of `variable` standing for list */
+    NODE_ARGUMENT,       /* arg`value`; for an args[N] without a type, `text` says why */
+    NODE_TYPED_ARGUMENT, /* args[`value`] */
+    NODE_BUILTIN,        /* enum script_builtin `value` */
+    NODE_SUBROUTINE,     /* enum script_subroutine `value`, of list */
+    NODE_ACTION,         /* records the action number `value` with list; left is evaluated first */
+    NODE_AGGREGATE,      /* aggregation[list] gets left, with the weight right */
 };
 
 enum d_operation {
@@ -128,6 +129,7 @@ struct d_clause {
     struct d_location location;
     guint first_description, description_count;
     struct d_node *predicate, *body;
+    struct d_node *arguments[SCRIPT_ARGUMENT_LIMIT]; /* args[N], once it has been used */
 };
 
 struct d_compiler {
@@ -147,6 +149,7 @@ struct d_compiler {
     struct d_list pragma_names;             /* what the source's pragmas refer to */
     GHashTable *skipped_names; /* what a skipped clause failed to define -> its first description */
     GPtrArray *clauses;
+    struct d_clause *clause; /* the one that is being checked, or NULL */
     bool *arguments_used;
     bool wants_stacks, sets_options;
     bool is_statement; /* the node that is about to be checked may be an action */

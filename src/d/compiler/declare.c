@@ -1,11 +1,5 @@
 #include "d/compiler/declare.h"
 
-enum {
-    TYPE_DEPTH_LIMIT = 64,
-    MEMBER_LIMIT = 1024,
-    TYPE_SIZE_LIMIT = 1 << 30
-};
-
 struct d_declarator *d_declarator_new(struct d_compiler *compiler, enum d_declarator_kind kind,
                                       struct d_declarator *inner, struct d_node *detail)
 {
@@ -92,10 +86,10 @@ static const struct d_type *fixed(struct d_compiler *compiler, const struct d_ty
 static bool within_limits(struct d_compiler *compiler, struct d_location location,
                           const struct d_type *type)
 {
-    if (type->depth > TYPE_DEPTH_LIMIT)
+    if (type->depth > D_TYPE_DEPTH_LIMIT)
         return d_fail(compiler, location, "D_DECL_DEPTH", "type is nested more than %d deep",
-                      TYPE_DEPTH_LIMIT);
-    if (type->size > TYPE_SIZE_LIMIT)
+                      D_TYPE_DEPTH_LIMIT);
+    if (type->size > D_TYPE_SIZE_LIMIT)
         return d_fail(compiler, location, "D_DECL_ARRBIG", "type is larger than 1 GiB");
     return true;
 }
@@ -145,7 +139,7 @@ static void *refuse_members(struct d_compiler *compiler, struct d_location locat
                             const struct d_type *type)
 {
     return d_fail(compiler, location, "D_DECL_MEMBERS", "%s has more than %d members", type->name,
-                  MEMBER_LIMIT);
+                  D_MEMBER_LIMIT);
 }
 
 const struct d_type *d_define_compound(struct d_compiler *compiler, struct d_location location,
@@ -160,7 +154,7 @@ const struct d_type *d_define_compound(struct d_compiler *compiler, struct d_loc
     }
     if (type->size)
         return d_fail(compiler, location, "D_DECL_TYPERED", "type redeclared: %s", type->name);
-    if (d_list_length(members) > MEMBER_LIMIT)
+    if (d_list_length(members) > D_MEMBER_LIMIT)
         return refuse_members(compiler, location, type);
     for (struct d_member **end = &draft.members; members; members = members->next) {
         if (!(*end = new_member(compiler, members, &draft)))
@@ -168,7 +162,7 @@ const struct d_type *d_define_compound(struct d_compiler *compiler, struct d_loc
         end = &(*end)->next;
     }
     d_type_lay_out(type, draft.members);
-    if (type->count > MEMBER_LIMIT)
+    if (type->count > D_MEMBER_LIMIT)
         return refuse_members(compiler, location, type);
     return within_limits(compiler, location, type) ? type : NULL;
 }
@@ -183,7 +177,7 @@ static const struct d_type *array_of(struct d_compiler *compiler, struct d_locat
         return d_fail(compiler, location, "D_DECL_ARRSUB",
                       "positive integral constant expression or tuple signature expected as array "
                       "declaration subscript");
-    if (count > TYPE_SIZE_LIMIT)
+    if (count > D_TYPE_SIZE_LIMIT)
         return d_fail(compiler, location, "D_DECL_ARRBIG", "array dimension too big");
     if (!element->size)
         return d_fail(compiler, location, "D_DECL_INCOMPLETE", "array of the incomplete type %s",

@@ -190,6 +190,10 @@ void d_generate_value(struct generator *generator, const struct d_node *node, un
     case NODE_ARGUMENT:
         d_emit(generator, OP_ARGUMENT, to, 0, 0, node->value);
         break;
+    case NODE_TYPED_ARGUMENT:
+        d_emit(generator, OP_ARGUMENT, to, true, 0, node->value);
+        narrow_to_type(generator, node->type, to);
+        break;
     case NODE_BUILTIN:
         d_emit(generator, node->value == BUILTIN_TIMESTAMP ? OP_TIMESTAMP : OP_BUILTIN, to, 0, 0,
                node->value);

@@ -84,8 +84,16 @@ typedef struct d_program {
     GPtrArray *actions;       /* by number */
     GPtrArray *control_texts; /* the string constants that hold a control character */
     GByteArray *bytecode;     /* it begins with a struct script_program */
-    bool is_destructive, reads_cpu_time;
+    bool is_destructive, reads_cpu_time, has_typed_arguments;
 } d_program_t;
+
+/*
+ * The type that args[index] has in all the probes that a clause's descriptions match. If there is
+ * none it returns NULL, and sets `obstacle` to the reason.
+ */
+typedef const struct d_type *d_argument_typer(void *self, d_arena *arena,
+                                              struct d_description *const *descriptions,
+                                              size_t count, unsigned index, const char **obstacle);
 
 struct d_request {
     const struct d_source *sources; /* they must outlive the program */
@@ -93,6 +101,8 @@ struct d_request {
     char **arguments; /* $0, $1 and so on; it ends with NULL */
     bool has_target;
     struct d_options options;
+    d_argument_typer *argument_type; /* or NULL */
+    void *argument_type_self;
 };
 
 struct d_program *d_compile(const struct d_request *request, GError **error);

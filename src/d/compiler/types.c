@@ -1,5 +1,7 @@
 #include "d/compiler/types.h"
 
+#include <string.h>
+
 #define BASIC(type_kind, spelling, bytes, sign)                                                    \
     {                                                                                              \
         .kind = (type_kind), .name = (spelling), .size = (bytes), .alignment = (bytes),            \
@@ -103,12 +105,21 @@ const char *d_type_name(d_arena *arena, const struct d_type *type)
     return d_keep(arena, g_strconcat(target, suffix, NULL));
 }
 
+/* Each source file of the program has its own copy of a struct. An anonymous one goes by its
+ * typedef. */
+static bool is_same_import(const struct d_type *left, const struct d_type *right)
+{
+    return left->is_imported && right->is_imported && left->size == right->size &&
+           g_str_equal(left->name, right->name) &&
+           (strchr(left->name, ' ') || !g_strcmp0(left->typedef_name, right->typedef_name));
+}
+
 bool d_type_equal(const struct d_type *left, const struct d_type *right)
 {
     if (left->kind != right->kind)
         return false;
     if (d_is_compound(left))
-        return left == right;
+        return left == right || is_same_import(left, right);
     if (left->target)
         return left->count == right->count && d_type_equal(left->target, right->target);
     return left->kind == TYPE_STRING ||

@@ -7,6 +7,12 @@
 #include "d/compiler/arena.h"
 #include "d/vm/bytecode.h"
 
+enum {
+    D_TYPE_DEPTH_LIMIT = 64,
+    D_MEMBER_LIMIT = 1024,
+    D_TYPE_SIZE_LIMIT = 1 << 30
+};
+
 enum d_type_kind {
     TYPE_VOID,
     TYPE_INTEGER, /* enums too */
@@ -43,7 +49,8 @@ struct d_type {
     uint64_t size;    /* 0 while it is incomplete */
     unsigned alignment;
     bool is_signed;
-    unsigned depth;              /* how many types it is built from, one within the other */
+    bool is_imported; /* a struct or union of the program's, of which there may be many copies */
+    unsigned depth;   /* how many types it is built from, one within the other */
     const struct d_type *target; /* of a pointer, array or function */
     uint64_t
         count; /* an array's elements; a struct's members, counting those of anonymous members */

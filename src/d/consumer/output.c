@@ -136,7 +136,9 @@ static bool report_fault(struct d_output *output, const struct script_record *re
             ? g_strdup_printf("invalid address (0x%" PRIx64 ")", report.value)
             : g_strdup(record->fault == FAULT_DIVISION_BY_ZERO ? "divide-by-zero"
                        : record->fault == FAULT_NO_SCRATCH     ? "out of scratch space"
-                                                               : "illegal operation");
+                       : record->fault == FAULT_NO_ARGUMENT
+                           ? "argument optimized out or not locatable"
+                           : "illegal operation");
     g_autofree char *where =
         report.action ? g_strdup_printf("action #%" PRIu64, report.action) : g_strdup("predicate");
     d_output_flush(output);

@@ -25,8 +25,7 @@ struct d_output {
 static inline struct d_origin d_output_origin(const struct d_output *output,
                                               const struct d_exec *exec)
 {
-    return (struct d_origin){output->recording, d_program_head(output->program),
-                             exec->observer_memory, exec->pid};
+    return (struct d_origin){output->recording, exec, exec->pid};
 }
 
 void d_output_init(struct d_output *output);

@@ -9,6 +9,7 @@
 
 #include "agent/observer.h"
 #include "d/consumer/consumer.h"
+#include "d/providers/argument_types.h"
 #include "d/providers/notice.h"
 #include "d/providers/providers.h"
 #include "record/record.h"
@@ -211,11 +212,9 @@ static void choose_functions(void *self, const struct client_module *module, uin
 /* A shell or a wrapper script has yet to execute the program whose probes are meant. */
 static bool is_launcher(const struct session *session)
 {
-    static const char *const launchers[] = {"bash", "busybox", "dash",   "env",     "nice", "nohup",
-                                            "sh",   "setsid",  "stdbuf", "taskset", "zsh",  NULL};
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", session->probes->target);
     g_autofree char *path = g_file_read_link(link, NULL);
-    return session->request->command && path && g_strv_contains(launchers, basename(path));
+    return session->request->command && path && d_is_launcher(path);
 }
 
 static bool exec_ready(void *self, pid_t pid G_GNUC_UNUSED)

@@ -6,34 +6,43 @@
 #include "record/record.h"
 #include "views/terminal.h"
 
-struct symbol {
+struct address_name {
     char *module, *name; /* NULL if they are not known */
     uint64_t offset;
 };
 
-static void symbol_clear(struct symbol *symbol)
+static void address_name_clear(struct address_name *symbol)
 {
     g_free(symbol->module);
     g_free(symbol->name);
 }
 
-typedef struct symbol symbol_t;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(symbol_t, symbol_clear)
+typedef struct address_name address_name_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(address_name_t, address_name_clear)
 
-static struct symbol symbol_at(const struct d_origin *origin, uint64_t address)
+static struct address_name symbol_at(const struct d_origin *origin, uint64_t address)
 {
-    struct symbol found = {0};
-    if (origin->recording && address)
+    struct address_name found = {0};
+    if (origin->recording && address &&
         recording_describe_address(origin->recording, origin->pid, address, &found.module,
-                                   &found.name, &found.offset);
+                                   &found.name, &found.offset))
+        return found;
+
+    /* The recording knows only functions. */
+    struct d_module *module = d_exec_module_at(origin->exec, address);
+    const struct symbol *symbol = module ? d_module_symbol_at(module, address) : NULL;
+    if (symbol)
+        found = (struct address_name){NULL, symbol_demangle(symbol->name),
+                                      address - module->bias - symbol->address};
+    found.module = module ? g_strdup(module->path) : NULL;
     return found;
 }
 
-static struct symbol symbol_of_function(const struct d_origin *origin, uint32_t function)
+static struct address_name symbol_of_function(const struct d_origin *origin, uint32_t function)
 {
-    struct symbol found = {0};
+    struct address_name found = {0};
     if (origin->recording)
-        recording_describe_function(origin->recording, origin->observer_memory, function,
+        recording_describe_function(origin->recording, origin->exec->observer_memory, function,
                                     &found.module, &found.name);
     return found;
 }
@@ -44,7 +53,7 @@ static void append_name(GString *text, const char *name)
     g_string_append(text, escaped);
 }
 
-static void append_symbol(GString *text, const struct symbol *symbol, uint64_t address,
+static void append_symbol(GString *text, const struct address_name *symbol, uint64_t address,
                           enum d_type_kind kind)
 {
     if (symbol->module && *symbol->module) {
@@ -70,11 +79,11 @@ static void append_symbol(GString *text, const struct symbol *symbol, uint64_t a
 void d_append_address(GString *text, const struct d_origin *origin, uint64_t address,
                       enum d_type_kind kind)
 {
-    g_auto(symbol_t) symbol = symbol_at(origin, address);
+    g_auto(address_name_t) symbol = symbol_at(origin, address);
     append_symbol(text, &symbol, address, kind);
 }
 
-static void append_frame(GString *text, const struct symbol *symbol, uint64_t address,
+static void append_frame(GString *text, const struct address_name *symbol, uint64_t address,
                          uint32_t *room)
 {
     if (!*room)
@@ -95,8 +104,8 @@ static void append_stack(GString *text, const struct d_origin *origin,
 {
     uint64_t address = place.address;
     for (size_t i = 0; i < count; i++) {
-        g_auto(symbol_t) function = symbol_of_function(origin, frames[i].function);
-        g_auto(symbol_t) code = symbol_at(origin, address);
+        g_auto(address_name_t) function = symbol_of_function(origin, frames[i].function);
+        g_auto(address_name_t) code = symbol_at(origin, address);
         bool is_within = code.name && !g_strcmp0(code.name, function.name);
         if (!is_within && address && (!i || address != frames[i].return_address))
             append_frame(text, &code, address, &place.frame_limit);
@@ -104,7 +113,7 @@ static void append_stack(GString *text, const struct d_origin *origin,
         address = frames[i].return_address;
     }
     if (address) {
-        g_auto(symbol_t) code = symbol_at(origin, address);
+        g_auto(address_name_t) code = symbol_at(origin, address);
         append_frame(text, &code, address, &place.frame_limit);
     }
 }
@@ -139,8 +148,9 @@ static bool read_value(struct d_reader *reader, const struct d_type *type, struc
         value->integer = word;
         return true;
     }
-    if (type->kind == TYPE_STRING && script_is_constant(reader->origin->program, word)) {
-        const uint8_t *text = reader->origin->observer_memory + (word - SCRIPT_ADDRESS_TAG);
+    if (type->kind == TYPE_STRING &&
+        script_is_constant(d_program_head(reader->origin->exec->program), word)) {
+        const uint8_t *text = reader->origin->exec->observer_memory + (word - SCRIPT_ADDRESS_TAG);
         value->bytes = g_strndup((const char *)text, strnlen((const char *)text, type->size));
         value->length = strlen(value->bytes);
         return true;

@@ -3,8 +3,7 @@
 
 #include <sys/types.h>
 
-#include "d/compiler/types.h"
-#include "d/vm/layout.h"
+#include "d/providers/exec.h"
 
 struct d_value {
     uint64_t integer;
@@ -15,8 +14,7 @@ struct d_value {
 /* Where the values came from. */
 struct d_origin {
     struct recording *recording; /* NULL if there is no target */
-    const struct script_program *program;
-    const uint8_t *observer_memory;
+    const struct d_exec *exec;
     pid_t pid;
 };
 

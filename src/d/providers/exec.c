@@ -63,6 +63,7 @@ struct d_exec *d_exec_new(const struct d_program *program, void *observer_memory
         .observer_memory = observer_memory,
         .state = observer_memory,
         .runtime = g_intern_string(runtime),
+        .modules = g_ptr_array_new_with_free_func((GDestroyNotify)d_module_free),
         .speculations = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
     };
     memcpy(exec->observer_memory + SCRIPT_PROGRAM_OFFSET, program->bytecode->data,
@@ -78,7 +79,18 @@ struct d_exec *d_exec_new(const struct d_program *program, void *observer_memory
 void d_exec_free(struct d_exec *exec)
 {
     g_hash_table_unref(exec->speculations);
+    g_ptr_array_unref(exec->modules);
     g_free(exec);
+}
+
+struct d_module *d_exec_module_at(const struct d_exec *exec, uint64_t address)
+{
+    for (guint i = exec->modules->len; i-- > 0;) {
+        struct d_module *module = exec->modules->pdata[i];
+        if (address >= module->start && address < module->end)
+            return module;
+    }
+    return NULL;
 }
 
 bool d_exec_add_sites(struct d_exec *exec, const GByteArray *sites)

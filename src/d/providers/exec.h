@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "d/compiler/program.h"
+#include "d/providers/symbols.h"
 
 struct d_exec {
     const struct d_program *program;
@@ -15,6 +16,7 @@ struct d_exec {
     struct script_state *state;
     const char *runtime;      /* or NULL */
     size_t site_table_size;   /* in use */
+    GPtrArray *modules;       /* struct d_module, in the order in which they were loaded */
     GHashTable *speculations; /* the consumer's: identifier -> GArray of words */
 };
 
@@ -23,6 +25,8 @@ struct d_exec *d_exec_new(const struct d_program *program, void *observer_memory
                           pid_t target, const char *runtime);
 void d_exec_free(struct d_exec *exec);
 
+/* The module that was loaded at an address most recently, or NULL. */
+struct d_module *d_exec_module_at(const struct d_exec *exec, uint64_t address);
 /* Appends to the site table. Returns false if there is no room. */
 bool d_exec_add_sites(struct d_exec *exec, const GByteArray *sites);
 /* Copies the global variables, and the command's thread-local ones. */

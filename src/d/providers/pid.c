@@ -1,5 +1,7 @@
 /* The pid provider: the entry and the returns of any function of a native program. */
+#include "d/dwarf/locations.h"
 #include "d/providers/notice.h"
+#include "d/providers/pid_names.h"
 #include "d/providers/provider.h"
 #include "symbols/symbol_table.h"
 
@@ -8,18 +10,6 @@
 static bool needs_every_function(const struct d_probes *probes, const struct d_exec *exec)
 {
     return d_program_head(probes->program)->wants_stacks && !exec->runtime;
-}
-
-static bool names_module(const struct d_probes *probes, const struct d_exec *exec,
-                         const struct client_module *module)
-{
-    g_autofree char *provider = d_provider_name("pid", exec);
-    struct d_candidate candidate = d_module_candidate(provider, module);
-    candidate.needs_exact_provider = true;
-    for (guint i = 0; i < probes->patterns->len; i++)
-        if (d_pattern_matches_module(d_pattern_at(probes, i), &candidate))
-            return true;
-    return false;
 }
 
 /* A description may name a function by any of its symbols. Maps each such address to that name. */
@@ -44,7 +34,9 @@ static GHashTable *find_aliases(const struct d_probes *probes, const struct clie
     return aliases;
 }
 
+/* `info` is NULL unless the script has typed arguments. */
 static bool enable_function(struct d_probes *probes, struct d_exec *exec,
+                            const struct client_module *module, struct d_debug_info *info,
                             struct d_candidate *candidate, uint64_t serial, const char *refusal)
 {
     struct script_function_sites *map =
@@ -63,21 +55,38 @@ static bool enable_function(struct d_probes *probes, struct d_exec *exec,
                      candidate->names[PART_FUNCTION], refusal);
         return false;
     }
-    candidate->names[PART_NAME] = "entry";
-    map[serial].entry = d_candidate_enable(probes, exec, candidate);
-    candidate->names[PART_NAME] = "return";
-    map[serial].leave = d_candidate_enable(probes, exec, candidate);
+    const struct d_instance *instance =
+        info ? d_debug_info_function(info, candidate->address - module->bias) : NULL;
+    bool is_clone = strchr(candidate->names[PART_FUNCTION], '.');
+    struct d_operand operands[SCRIPT_ARGUMENT_LIMIT] = {0};
+    struct d_candidate located = *candidate;
+    located.operands = operands;
+
+    located.names[PART_NAME] = "entry";
+    located.operand_count =
+        instance ? d_locate_parameters(info, instance, module->bias, is_clone, operands) : 0;
+    map[serial].entry = d_candidate_enable(probes, exec, &located);
+
+    /* args[0] of a return is the offset, which never has a type. */
+    located.names[PART_NAME] = "return";
+    located.operand_count = instance ? 2 : 0;
+    if (instance)
+        operands[1] = d_locate_result(instance);
+    map[serial].leave = d_candidate_enable(probes, exec, &located);
     return true;
 }
 
 static void choose_functions(struct d_probes *probes, struct d_exec *exec,
                              const struct client_module *module, uint8_t *uses)
 {
-    bool is_named = names_module(probes, exec, module);
     g_autofree char *provider = d_provider_name("pid", exec);
+    struct d_candidate candidate =
+        d_pid_candidate(provider, binary_name(module->binary), module->is_executable,
+                        d_pattern_names_function_probe);
+    bool is_named = d_pid_module_is_wanted(probes, &candidate);
     g_autoptr(GHashTable) aliases = is_named ? find_aliases(probes, module) : NULL;
-    struct d_candidate candidate = d_module_candidate(provider, module);
-    candidate.needs_exact_provider = true;
+    g_autoptr(d_debug_info_t) info =
+        is_named && probes->program->has_typed_arguments ? d_debug_info_open(module->binary) : NULL;
 
     for (size_t i = 0; i < plan_function_count(module->plan); i++) {
         struct plan_function function = plan_function(module->plan, i);
@@ -90,8 +99,8 @@ static void choose_functions(struct d_probes *probes, struct d_exec *exec,
             candidate.names[PART_FUNCTION] = name;
             candidate.symbol = g_hash_table_lookup(aliases, (void *)function.address);
             candidate.address = module->bias + function.address;
-            is_used |=
-                enable_function(probes, exec, &candidate, module->first_function + i, refusal);
+            is_used |= enable_function(probes, exec, module, info, &candidate,
+                                       module->first_function + i, refusal);
         }
         uses[i] = is_used ? PLAN_MEASURED : PLAN_UNUSED;
     }

@@ -8,7 +8,7 @@
 
 static bool glob_matches(const char *glob, const char *name)
 {
-    return !*glob || !fnmatch(glob, name, 0);
+    return !*glob || !name || !fnmatch(glob, name, 0);
 }
 
 /* A name also matches without its suffixes or parameter list, so libc matches libc.so.6. */
@@ -28,7 +28,8 @@ static bool stem_matches(const char *glob, const char *name, char separator)
 bool d_pattern_matches_module(const struct d_pattern *pattern, const struct d_candidate *candidate)
 {
     const char *provider = pattern->parts[PART_PROVIDER], *module = pattern->parts[PART_MODULE];
-    return (candidate->needs_exact_provider
+    return (!candidate->accepts || candidate->accepts(pattern)) &&
+           (candidate->needs_exact_provider
                 ? g_str_equal(provider, candidate->names[PART_PROVIDER])
                 : glob_matches(provider, candidate->names[PART_PROVIDER])) &&
            (stem_matches(module, candidate->names[PART_MODULE], '.') ||
@@ -41,6 +42,14 @@ bool d_pattern_matches(const struct d_pattern *pattern, const struct d_candidate
     return glob_matches(pattern->parts[PART_NAME], candidate->names[PART_NAME]) &&
            d_pattern_matches_module(pattern, candidate) &&
            (!function || stem_matches(glob, function, '(') || !g_strcmp0(glob, candidate->symbol));
+}
+
+bool d_probes_name_symbol(const struct d_probes *probes, const char *symbol)
+{
+    for (guint i = 0; i < probes->patterns->len; i++)
+        if (g_str_equal(d_pattern_at(probes, i)->parts[PART_FUNCTION], symbol))
+            return true;
+    return false;
 }
 
 bool d_candidate_is_wanted(const struct d_probes *probes, const struct d_candidate *candidate)

@@ -27,14 +27,17 @@ struct d_pattern {
     bool is_skipped;
 };
 
+typedef bool d_pattern_test(const struct d_pattern *pattern);
+
 /* A probe that a provider could enable. */
 struct d_candidate {
-    const char *names[PART_COUNT]; /* a function of NULL matches any description */
+    const char *names[PART_COUNT]; /* a function or name of NULL matches any */
     uint32_t id;                   /* if it has a fixed one */
     bool is_executable;            /* its module also goes by a.out */
     bool needs_exact_provider;     /* a glob does not match its provider */
     bool is_tentative;             /* it is enabled, but does not count as a match */
     const char *symbol;            /* another name of the function, or NULL */
+    d_pattern_test *accepts;       /* if not NULL, only the descriptions that pass it can match */
     uint64_t address, period_ns;
     const struct d_operand *operands;
     unsigned operand_count;
@@ -83,6 +86,8 @@ bool d_pattern_matches_module(const struct d_pattern *pattern, const struct d_ca
 bool d_pattern_refuse(const struct d_probes *probes, const struct d_pattern *pattern,
                       const char *reason, GError **error);
 
+/* Whether a description has exactly this as its function. */
+bool d_probes_name_symbol(const struct d_probes *probes, const char *symbol);
 bool d_candidate_is_wanted(const struct d_probes *probes, const struct d_candidate *candidate);
 /* Adds a site to the exec's table and returns it, or returns 0 if no description matches. */
 uint32_t d_candidate_enable(struct d_probes *probes, struct d_exec *exec,

@@ -31,7 +31,7 @@ struct d_provider {
 };
 
 extern const struct d_provider d_dtrace_provider, d_profile_provider, d_runtime_provider,
-    d_usdt_provider, d_pid_provider;
+    d_usdt_provider, d_pid_provider, d_pid_offsets_provider, d_pid_inlined_provider;
 
 /* A provider's name within a process, such as pid123. The caller frees it. */
 static inline char *d_provider_name(const char *provider, const struct d_exec *exec)
@@ -39,10 +39,12 @@ static inline char *d_provider_name(const char *provider, const struct d_exec *e
     return g_strdup_printf("%s%d", provider, exec->pid);
 }
 
-/* A candidate that has a provider and a module so far. */
-static inline struct d_candidate d_module_candidate(const char *provider,
-                                                    const struct client_module *module)
-{
-    return (struct d_candidate){.names = {provider, basename(binary_name(module->binary))},
-                                .is_executable = module->is_executable};
-}
+/*
+ * For choose_instructions: enables the candidate before the instruction that `probe` gives, if any
+ * description matches. If the instruction turns out not to take a probe, the user is told.
+ */
+void d_enable_instruction(struct d_probes *probes, struct d_exec *exec,
+                          const struct client_module *module, struct d_candidate *candidate,
+                          struct client_probe probe, GArray *placed);
+/* Gives that notice, once the module has its plan. */
+void d_report_unplaced(struct d_exec *exec, const struct client_module *module);

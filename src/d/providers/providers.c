@@ -4,7 +4,8 @@
 #include "d/providers/provider.h"
 
 static const struct d_provider *const providers[] = {
-    &d_dtrace_provider, &d_profile_provider, &d_runtime_provider, &d_usdt_provider, &d_pid_provider,
+    &d_dtrace_provider, &d_profile_provider,     &d_runtime_provider,     &d_usdt_provider,
+    &d_pid_provider,    &d_pid_offsets_provider, &d_pid_inlined_provider,
 };
 
 static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)
@@ -43,6 +44,7 @@ void d_providers_exec_started(struct d_probes *probes, struct d_exec *exec)
 void d_providers_choose_instructions(struct d_probes *probes, struct d_exec *exec,
                                      const struct client_module *module, GArray *placed)
 {
+    g_ptr_array_add(exec->modules, d_module_new(module->binary, module->bias));
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
         if (providers[i]->choose_instructions)
             providers[i]->choose_instructions(probes, exec, module, placed);
@@ -51,6 +53,7 @@ void d_providers_choose_instructions(struct d_probes *probes, struct d_exec *exe
 void d_providers_choose_functions(struct d_probes *probes, struct d_exec *exec,
                                   const struct client_module *module, uint8_t *uses)
 {
+    d_report_unplaced(exec, module);
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
         if (providers[i]->choose_functions)
             providers[i]->choose_functions(probes, exec, module, uses);

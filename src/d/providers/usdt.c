@@ -60,7 +60,8 @@ static void choose_instructions(struct d_probes *probes, struct d_exec *exec,
     for (guint i = 0; i < notes->len; i++) {
         const struct usdt_note *note = &g_array_index(notes, struct usdt_note, i);
         g_autofree char *provider = d_provider_name(note->provider, exec);
-        struct d_candidate candidate = d_module_candidate(provider, module);
+        struct d_candidate candidate = {.names = {provider, basename(binary_name(module->binary))},
+                                        .is_executable = module->is_executable};
         candidate.names[PART_NAME] = note->name;
         if (is_fired_by_adapter(note) || !d_candidate_is_wanted(probes, &candidate))
             continue;
@@ -73,13 +74,11 @@ static void choose_instructions(struct d_probes *probes, struct d_exec *exec,
                      note->arguments);
         g_autofree char *function = usdt_function_name(note, symbols);
         candidate.names[PART_FUNCTION] = function;
-        candidate.address = module->bias + note->address;
         candidate.operands = operands;
         candidate.operand_count = MAX(count, 0);
-        struct client_probe probe = {note->address, note->semaphore,
-                                     d_candidate_enable(probes, exec, &candidate)};
-        if (probe.argument)
-            g_array_append_val(placed, probe);
+        d_enable_instruction(
+            probes, exec, module, &candidate,
+            (struct client_probe){.address = note->address, .semaphore = note->semaphore}, placed);
     }
     symbol_table_free(symbols);
 }

@@ -6,6 +6,10 @@
 #include "arch/guest.h"
 #include "d/vm/vm.h"
 
+enum {
+    NEAR_STACK_BYTES = 256
+};
+
 unsigned vm_cpu(void)
 {
     unsigned cpu = 0;
@@ -27,12 +31,15 @@ static uint64_t operand_value(struct vm *vm, const struct d_operand *operand)
     uint64_t value = operand->displacement;
     unsigned size = operand->size < 0 ? -operand->size : operand->size, unused = 64 - 8 * size;
 
+    if (!size)
+        return vm_fault(vm, FAULT_NO_ARGUMENT, 0);
     if (operand->base != D_NO_REGISTER)
         value += vm_register(vm, operand->base) >> operand->shift;
     if (operand->index != D_NO_REGISTER)
         value += vm_register(vm, operand->index) * operand->scale;
-    /* The frame of a running function is always mapped, so it needs no system call. */
-    if (operand->in_memory && d_register_is_stack_pointer(operand->base))
+    /* The top of the stack is always mapped, so it needs no system call. */
+    if (operand->in_memory && d_register_is_stack_pointer(operand->base) &&
+        operand->index == D_NO_REGISTER && (uint64_t)operand->displacement < NEAR_STACK_BYTES)
         memcpy(&value, (const void *)value, size);
     else if (operand->in_memory)
         vm_read(vm, &value, value, size);
@@ -40,19 +47,20 @@ static uint64_t operand_value(struct vm *vm, const struct d_operand *operand)
     return operand->size < 0 ? (uint64_t)((int64_t)value >> unused) : value >> unused;
 }
 
-uint64_t vm_argument(struct vm *vm, unsigned index)
+/* On a function's entry and return, argN is a raw word. Only a typed args[N] uses the operands. */
+uint64_t vm_argument(struct vm *vm, unsigned index, bool is_declared)
 {
     const struct firing *firing = vm->firing;
     const struct script_site *site = firing->site;
     uint64_t value = 0;
 
-    if (index < firing->argument_count)
-        return firing->arguments[index];
-    if (index < site->operand_count) {
+    if (index < site->operand_count && (is_declared || firing->place == FIRED_AT_OTHER)) {
         const struct d_operand *operands = (const void *)&site->enablings[site->enabling_count];
         return operand_value(vm, &operands[index]);
     }
-    if (firing->place != AT_ENTRY)
+    if (index < firing->argument_count)
+        return firing->arguments[index];
+    if (firing->place != FIRED_AT_ENTRY)
         return 0;
     if (index < REGISTERS_ARGUMENT_COUNT)
         return *registers_argument(firing->registers, index);
@@ -102,7 +110,7 @@ static uint64_t stack_depth(struct vm *vm)
 static uint64_t caller(struct vm *vm)
 {
     const struct firing *firing = vm->firing;
-    if (firing->place != AT_OTHER && firing->registers)
+    if (firing->place != FIRED_AT_OTHER && firing->registers)
         return registers_return_address(firing->registers);
     struct frames frames = read_frames(vm, 1);
     return frames.count ? frames.return_addresses[0] : 0;

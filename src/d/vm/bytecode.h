@@ -51,7 +51,7 @@ enum script_opcode {
     OP_SET,
     OP_STEP, /* adds c, a signed byte, to it; a = its new value */
     OP_ADDRESS,
-    OP_ARGUMENT,  /* a = argk */
+    OP_ARGUMENT,  /* a = argk, or if the field b is set the k-th that the source declares */
     OP_TIMESTAMP, /* a = the time, which a clause reads only once */
     OP_BUILTIN,   /* a = enum script_builtin k */
 
@@ -242,5 +242,6 @@ enum script_fault {
     FAULT_ILLEGAL_OPERATION = 3,
     FAULT_DIVISION_BY_ZERO = 4,
     FAULT_NO_SCRATCH = 5,
-    FAULT_ABANDONED = 255, /* not an error: the clause just stops */
+    FAULT_NO_ARGUMENT = 64, /* DTrace has no such fault */
+    FAULT_ABANDONED = 255,  /* not an error: the clause just stops */
 };

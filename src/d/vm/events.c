@@ -177,7 +177,7 @@ static inline struct firing firing_of(const struct observation *observation,
                            .signature = NULL,
                            .registers = observation->registers,
                            .address = site->address,
-                           .place = AT_OTHER,
+                           .place = FIRED_AT_OTHER,
                            .pid = observation->pid,
                            .tid = observation->tid};
 }
@@ -229,7 +229,7 @@ static void script_enter(const struct observation *observation, uint32_t functio
     if (!site || !observation->registers)
         return;
     struct firing firing = firing_of(observation, site, NULL, 0);
-    firing.place = AT_ENTRY;
+    firing.place = FIRED_AT_ENTRY;
     fire(observation, &firing);
 }
 
@@ -244,7 +244,7 @@ static void script_return(const struct observation *observation, uint32_t functi
     struct firing firing =
         firing_of(observation, site, arguments, sizeof arguments / sizeof *arguments);
     firing.address += arguments[0];
-    firing.place = AT_RETURN;
+    firing.place = FIRED_AT_RETURN;
     fire(observation, &firing);
 }
 

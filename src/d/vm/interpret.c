@@ -257,7 +257,7 @@ void vm_run_clauses(struct vm *vm)
         A = vm_address(vm, VARIABLE);
         NEXT;
     ARGUMENT:
-        A = vm_argument(vm, K);
+        A = vm_argument(vm, K, code->b);
         NEXT_UNLESS_FAULT;
     TIMESTAMP:
         A = vm_timestamp(vm);

@@ -33,9 +33,9 @@ struct firing {
     const struct registers *registers; /* or NULL */
     uint64_t address;                  /* of the instruction, or 0 */
     enum {
-        AT_OTHER,
-        AT_ENTRY,
-        AT_RETURN
+        FIRED_AT_OTHER,
+        FIRED_AT_ENTRY,
+        FIRED_AT_RETURN
     } place;
     int32_t pid, tid;
 };
@@ -181,7 +181,7 @@ void vm_aggregate(struct vm *vm, const struct script_schema *schema, uint64_t *k
                   int64_t weight);
 
 /* builtins.c */
-uint64_t vm_argument(struct vm *vm, unsigned index);
+uint64_t vm_argument(struct vm *vm, unsigned index, bool is_declared);
 uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin);
 uint64_t vm_register(struct vm *vm, uint64_t number);
 uint64_t vm_stack(struct vm *vm, uint64_t frames);
