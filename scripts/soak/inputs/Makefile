@@ -1,0 +1,4 @@
+all: a b
+	cat $^
+a b:
+	echo $@ > $@
