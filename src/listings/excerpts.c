@@ -11,8 +11,8 @@
  */
 #include "listings/excerpts.h"
 
-#include "profile/listings_extent.h"
-#include "profile/listings_text.h"
+#include "profile/listings/extent.h"
+#include "profile/listings/text.h"
 
 #define MAX_GAP           60 /* lines without code that are still taken to be inside a function */
 #define MAX_CLOSING_LINES 4  /* after the last with code, in which closing braces are looked for */
@@ -22,7 +22,7 @@
 /* One source file, while its excerpt is chosen. */
 struct source {
     GPtrArray *strings; /* owns the lines */
-    GPtrArray *lines;   /* as profile/listings_extent.h takes them; empty if there is no text */
+    GPtrArray *lines;   /* as profile/listings/extent.h takes them; empty if there is no text */
     GArray *kept;       /* struct listings_range */
 };
 

@@ -1,5 +1,5 @@
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET GLOBAL sqlite3)
 find_package(ZLIB REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_tool_library(profile SOURCES ${sources} LINK PkgConfig::sqlite ZLIB::ZLIB)

@@ -20,7 +20,7 @@ struct listings_range {
 
 struct listings_file {
     const char *path;   /* as the compiler or the runtime knew it */
-    GBytes *text;       /* the bytes of the file or of an excerpt (listings_text.h), or NULL */
+    GBytes *text;       /* the bytes of the file or of an excerpt (listings/text.h), or NULL */
     GArray *excerpt;    /* the struct listings_range that `text` holds, or NULL if it holds all */
     const char *sha256; /* in hexadecimal, of the whole file that `text` is from, or NULL */
     /* Without text, why. With text, why it may not be what was compiled, or NULL. */

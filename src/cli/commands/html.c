@@ -2,7 +2,7 @@
 #include "cli/listing_options.h"
 #include "cli/profile_files.h"
 #include "cli/view_options.h"
-#include "profile/listings_text.h"
+#include "profile/listings/text.h"
 #include "views/selection.h"
 #include "views/terminal.h"
 

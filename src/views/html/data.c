@@ -1,6 +1,6 @@
 #include "views/html/data.h"
 
-#include "profile/listings_text.h"
+#include "profile/listings/text.h"
 #include "profile/scope.h"
 #include "profile/startup.h"
 #include "segment/histogram.h"

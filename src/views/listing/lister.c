@@ -1,6 +1,6 @@
 #include "views/listing/lister.h"
 
-#include "profile/listings_text.h"
+#include "profile/listings/text.h"
 #include "profile/metrics.h"
 #include "views/names.h"
 #include "views/terminal.h"

@@ -1,5 +1,5 @@
 /* A Ruby, Python or Java listing: source, with each method's calls and time at its first line. */
-#include "profile/listings_extent.h"
+#include "profile/listings/extent.h"
 #include "profile/metrics.h"
 #include "views/listing/steps.h"
 

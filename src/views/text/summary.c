@@ -1,6 +1,6 @@
 #include "views/text/summary.h"
 
-#include "profile/listings_text.h"
+#include "profile/listings/text.h"
 #include "views/text/first_screen.h"
 #include "views/units.h"
 #include "views/view.h"

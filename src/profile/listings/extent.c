@@ -1,4 +1,4 @@
-#include "profile/listings_extent.h"
+#include "profile/listings/extent.h"
 
 #include <stdbool.h>
 #include <string.h>

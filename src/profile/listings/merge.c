@@ -1,5 +1,5 @@
 #include "profile/listings.h"
-#include "profile/listings_text.h"
+#include "profile/listings/text.h"
 
 struct merge {
     struct listings *into;

@@ -1,4 +1,4 @@
-#include "profile/listings_text.h"
+#include "profile/listings/text.h"
 
 #include <string.h>
 
