@@ -1,5 +1,6 @@
 """Writes profiles with known numbers, from the description in docs/file-format.md alone."""
 import json
+import re
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -35,11 +36,11 @@ def histogram(prefix, latencies):
 class Profile:
     """Starts with one run, process, thread and module. Each method returns the new row's id."""
 
-    def __init__(self, host="alpha", program="/usr/bin/app", build_id="0123abcd"):
+    def __init__(self, host="alpha", program="/usr/bin/app", build_id="0123abcd", start=0):
         self.rows = {table: [] for table in TABLES}
         self.add("runs", command=f"{program} --fast", host=host, elapsed_ns=1000 * MS,
                  user_ns=400 * MS, sys_ns=100 * MS, overhead_ns=25 * MS, exit_status=0,
-                 started_unix_ns=1_700_000_000_000 * MS, max_rss_bytes=5 << 20)
+                 started_unix_ns=(1_700_000_000_000 + start) * MS, max_rss_bytes=5 << 20)
         self.thread(100, "main", self.process(100, "app"))
         self.module(program, build_id)
 
@@ -129,3 +130,14 @@ def refusal(*arguments, status=1, **options):
     assert result.stdout == "" and result.stderr.startswith("calltime: ")
     assert result.stderr.count("\n") == 1, result.stderr
     return result.stderr
+
+
+def gate(old, new, limit="cpu_incl=20", *options, status=None):
+    return calltime("diff", old, new, "--fail-above", limit, *options, status=status)
+
+
+def blamed(result):
+    """Each function that is blamed, with its path."""
+    culprits = re.findall(r" of (\S+) grew.*(?:\n  path: (.*))?", result.stderr)
+    assert result.returncode == bool(culprits), result.stderr
+    return culprits

@@ -1,4 +1,4 @@
-"""diff, merge and export."""
+"""diff, merge and export. The gate of diff and the choice of runs have suites of their own."""
 import gzip
 import json
 import os
@@ -57,9 +57,9 @@ def test_diff_keeps_namesakes_apart_and_follows_clones():
 @pytest.mark.parametrize("options, culprits", [
     (["--fail-above", "calls=100"], []),
     (["--fail-above", "calls=99.9%"], ["parse"]),
-    (["--fail-above", "wall_excl_ns=10"], ["<Total>", "parse"]),
+    (["--fail-above", "wall_excl_ns=10"], ["parse"]),
     (["--fail-above", "wall_excl=20", "--min-share", "50"], []),
-    (["--fail-above", "sys_excl=0", "--fail-above", "p99=50"], ["parse"]),
+    (["--fail-above", "sys_excl=0", "--fail-above", "p99=50"], []),
     (["--fail-above", "wall_excl=0", "--function", "main"], []),
     (["--fail-above", "calls=0", "--function", "infant"], ["infant"])])
 def test_fail_above(options, culprits):
@@ -118,7 +118,7 @@ def test_merge_adds_exactly_and_keeps_origins():
 
 
 def test_merge_keeps_builds_apart_and_says_so():
-    calltime("merge", "-o", "all.db", "calltime.db", sample(build_id="99").save("new.db"))
+    calltime("merge", "-o", "all.db", "calltime.db", sample(build_id="99", start=1).save("new.db"))
     assert len(table("report", "all.db", "-f", "parse")[1:]) == 2
     assert "different builds of /usr/bin/app" in calltime("report", "all.db").stdout
 
@@ -127,10 +127,12 @@ def test_merge_adds_instructions_only_if_all_runs_have_them():
     p = sample()
     p.rows["functions"][0]["instructions"] = 40
     p.add("instructions", function=0, address=0x1000, samples=2, executed=40)
-    calltime("merge", "-o", "all.db", p.save("counted.db"), "counted.db")
+    p.save("first.db")
+    p.rows["runs"][0]["host"] = "beta"
+    calltime("merge", "-o", "all.db", "first.db", p.save("second.db"))
     assert by_name(table("report", "all.db"))["main"]["instructions"] == 80
     assert run("sqlite3", "all.db", "SELECT samples, executed FROM instructions").stdout == "4|80\n"
-    calltime("merge", "-o", "all.db", "all.db", "calltime.db")
+    calltime("merge", "-o", "all.db", "all.db", sample(start=1).save())
     assert by_name(table("report", "all.db"))["main"]["instructions"] is None
     assert "only some of the merged runs" in calltime("report", "all.db").stdout
 

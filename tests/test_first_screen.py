@@ -55,8 +55,9 @@ def test_mine_gives_a_library_s_time_to_its_caller():
 
 
 @pytest.mark.parametrize("glob, kept", [
-    ("db/base.py", {"Query.fetch"}), ("base.py", {"Query.fetch", "books"}), ("models", {"Book.title"}),
-    ("*/site-packages/*", {"dispatch", "Query.fetch", "render"}), ("tem...te.py", {"dispatch", "render"})])
+    ("db/base.py", {"Query.fetch"}), ("base.py", {"Query.fetch", "books"}),
+    ("models", {"Book.title"}), ("*/site-packages/*", {"dispatch", "Query.fetch", "render"}),
+    ("tem...te.py", {"dispatch", "render"})])
 def test_module(glob, kept):
     web_application()
     rows = exclusive_ms("--module", glob)

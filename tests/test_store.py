@@ -39,6 +39,15 @@ def test_saving_changes_no_number():
         assert table(view) == table(view, "sample.db")
 
 
+def test_a_profile_in_wal_mode():
+    with closing(sqlite3.connect("calltime.db", isolation_level=None)) as db:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("UPDATE functions SET name = 'renamed' WHERE name = 'main'")
+        assert table("report") == table("report", "sample.db")
+        assert "calltime.db-wal are not read" in calltime("report").stderr
+    assert "renamed" in calltime("report").stdout and "-wal" not in calltime("report").stderr
+
+
 def test_files_that_are_not_profiles(saved):
     assert "No such file or directory" in refusal("report", "nowhere.db")
     assert "Is a directory" in refusal("report", ".")
@@ -115,7 +124,7 @@ def test_outputs_that_cannot_be_written():
 def test_a_link_and_permissions_survive_a_save(saved):
     saved.chmod(0o600)
     Path("link.db").symlink_to(saved)
-    calltime("merge", "-o", "link.db", "sample.db", "sample.db")
+    calltime("merge", "-o", "link.db", "sample.db", sample(start=1).save("later.db"))
     assert Path("link.db").is_symlink() and stat.S_IMODE(saved.stat().st_mode) == 0o600
     assert len(query("SELECT * FROM runs")) == 2
 

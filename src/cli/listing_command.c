@@ -13,9 +13,9 @@ static const GOptionEntry entries[] = {
     {0},
 };
 
-const GOptionEntry *const listing_command_options[] = {view_function_entries,  entries,
-                                                       view_top_entries,       view_format_entries,
-                                                       listing_search_entries, NULL};
+const GOptionEntry *const listing_command_options[] = {
+    view_function_entries, view_module_entries,    entries, view_top_entries,
+    view_format_entries,   listing_search_entries, NULL};
 
 int listing_command_run(enum listing_form form, int argc, char **argv, GError **error)
 {
@@ -26,13 +26,18 @@ int listing_command_run(enum listing_form form, int argc, char **argv, GError **
     if (view_options.functions &&
         !(functions = selection_of_functions(profile, view_options.functions, error)))
         return COMMAND_FAILED;
+    g_autofree bool *kept = NULL;
+    if ((view_options.modules || view_options.mine) &&
+        !(kept = selection_of_modules(profile, view_options.modules, view_options.mine, error)))
+        return COMMAND_FAILED;
     listing_options.whole_source = full && form == LISTING_SOURCE;
     listings_complete(profile, &listing_options);
     struct view view = {.profile = profile,
                         .out = stdout,
                         .format = view_options.format,
                         .top = view_options.top,
-                        .functions = functions};
+                        .functions = functions,
+                        .kept = kept};
     listing_view(&view, form, full);
     return 0;
 }

@@ -23,11 +23,26 @@ void profile_files_warn(const struct profile *profile, const char *path, enum sh
                 sentences->len - MAX_WARNINGS);
 }
 
+/* In WAL mode SQLite keeps its changes in a second file until its last connection is closed. */
+static void warn_of_open_log(const char *path)
+{
+    g_autofree char *log = g_strconcat(path, "-wal", NULL);
+    g_autofree char *shown = terminal_escape(log);
+    struct stat status;
+    if (stat(log, &status) == 0 && status.st_size > 0)
+        fprintf(
+            stderr,
+            "calltime: warning: the changes in %s are not read until SQLite closes the profile\n",
+            shown);
+}
+
 struct profile *profile_files_load(const char *path, enum profile_part parts, GError **error)
 {
     struct profile *profile = profile_load(path, parts, error);
-    if (profile)
+    if (profile) {
         profile_files_warn(profile, path, SHORTFALL_ANY);
+        warn_of_open_log(path);
+    }
     return profile;
 }
 

@@ -1,74 +1,78 @@
 #include "profile/spread.h"
 
-#include <math.h>
-
-struct sums {
-    guint count;
-    double values, squares;
+struct run_value {
+    int64_t value, run;
 };
 
-static void add_value(struct spread *spread, struct sums *sums, int64_t value, uint32_t run)
+#define value_at(values, i) (&g_array_index(values, struct run_value, i))
+
+static int least_first(const void *a, const void *b)
 {
-    spread->least = sums->count ? MIN(spread->least, value) : value;
-    if (sums->count++ == 0 || value > spread->greatest) {
-        spread->greatest = value;
-        spread->greatest_run = run;
+    int64_t first = ((const struct run_value *)a)->value,
+            second = ((const struct run_value *)b)->value;
+    return (first > second) - (first < second);
+}
+
+static GArray *values_of(const struct spreads *spreads, uint32_t function)
+{
+    return spreads->values[MIN(function, spreads->function_count)];
+}
+
+static void add_values(struct spreads *spreads, const struct metrics *metrics, size_t offset)
+{
+    for (guint i = 0; i < metrics->rows->len; i++) {
+        const struct metrics_row *row = metrics_row_at(metrics, i);
+        struct run_value value = {MAX(G_STRUCT_MEMBER(int64_t, row, offset), 0), row->run};
+        g_array_append_val(values_of(spreads, row->function), value);
     }
-    sums->values += (double)value;
-    sums->squares += (double)value * (double)value;
-}
-
-static void finish(struct spread *spread, const struct sums *sums, guint run_count)
-{
-    if (sums->count < run_count)
-        spread->least = 0;
-    spread->mean = run_count ? sums->values / run_count : 0;
-    if (run_count > 1)
-        spread->variance = fmax(sums->squares - sums->values * spread->mean, 0) / (run_count - 1);
-}
-
-static int64_t value_of(const struct metrics_row *row, size_t offset)
-{
-    return MAX(G_STRUCT_MEMBER(int64_t, row, offset), 0);
 }
 
 struct spreads *spreads_new(const struct profile *profile, const bool *threads, size_t offset)
 {
-    struct spreads *spreads = g_new0(struct spreads, 1);
     g_autoptr(metrics_t) runs = metrics_new(profile, METRICS_BY_RUN, threads);
-    struct sums total = {0};
-    spreads->run_count = runs->rows->len;
-    for (guint i = 0; i < runs->rows->len; i++) {
-        const struct metrics_row *row = metrics_row_at(runs, i);
-        add_value(&spreads->total, &total, value_of(row, offset), row->run);
-    }
-    finish(&spreads->total, &total, spreads->run_count);
-
     g_autoptr(metrics_t) cells = metrics_new(profile, METRICS_BY_RUN_AND_FUNCTION, threads);
-    g_autofree struct sums *sums = g_new0(struct sums, profile->functions->len);
-    spreads->functions = g_new0(struct spread, profile->functions->len);
-    for (guint i = 0; i < cells->rows->len; i++) {
-        const struct metrics_row *row = metrics_row_at(cells, i);
-        add_value(&spreads->functions[row->function], &sums[row->function], value_of(row, offset),
-                  row->run);
-    }
-    for (guint i = 0; i < profile->functions->len; i++)
-        finish(&spreads->functions[i], &sums[i], spreads->run_count);
+    guint count = profile->functions->len;
+    struct spreads *spreads = g_new(struct spreads, 1);
+    *spreads = (struct spreads){runs->rows->len, g_new(uint32_t, profile->runs->len), count,
+                                g_new(GArray *, count + 1)};
+    for (guint i = 0; i <= count; i++)
+        spreads->values[i] = g_array_new(FALSE, FALSE, sizeof(struct run_value));
+    for (guint i = 0; i < runs->rows->len; i++)
+        spreads->places[metrics_row_at(runs, i)->run] = i;
+    add_values(spreads, runs, offset);
+    add_values(spreads, cells, offset);
+    for (guint i = 0; i <= count; i++)
+        g_array_sort(spreads->values[i], least_first);
     return spreads;
+}
+
+int64_t *spreads_values(const struct spreads *spreads, uint32_t function)
+{
+    const GArray *values = values_of(spreads, function);
+    int64_t *all = g_new0(int64_t, spreads->run_count + 1);
+    for (guint i = 0; i < values->len; i++)
+        all[spreads->places[value_at(values, i)->run]] = value_at(values, i)->value;
+    return all;
 }
 
 void spreads_free(struct spreads *spreads)
 {
-    g_free(spreads->functions);
+    for (guint i = 0; i <= spreads->function_count; i++)
+        g_array_unref(spreads->values[i]);
+    g_free(spreads->values);
+    g_free(spreads->places);
     g_free(spreads);
 }
 
-static void fill_row(struct metrics_row *row, const struct spread *spread)
+static void fill_row(struct metrics_row *row, const struct spreads *spreads)
 {
-    row->run_min_ns = spread->least;
-    row->run_mean_ns = llround(spread->mean);
-    row->run_max_ns = spread->greatest;
-    row->slowest_run = spread->greatest_run;
+    const GArray *values = values_of(spreads, row->function);
+    if (values->len == 0)
+        return;
+    row->run_min_ns = values->len < spreads->run_count ? 0 : value_at(values, 0)->value;
+    row->run_mean_ns = row->inclusive.wall_ns / spreads->run_count;
+    row->run_max_ns = value_at(values, values->len - 1)->value;
+    row->slowest_run = value_at(values, values->len - 1)->run;
 }
 
 void spreads_fill_rows(const struct profile *profile, const bool *threads, struct metrics *metrics)
@@ -77,10 +81,8 @@ void spreads_fill_rows(const struct profile *profile, const bool *threads, struc
         return;
     g_autoptr(spreads_t) spreads =
         spreads_new(profile, threads, offsetof(struct metrics_row, inclusive.wall_ns));
-    fill_row(&metrics->total, &spreads->total);
-    for (guint i = 0; i < metrics->rows->len; i++) {
-        struct metrics_row *row = metrics_row_at(metrics, i);
-        if (row->function != PROFILE_NONE)
-            fill_row(row, &spreads->functions[row->function]);
-    }
+    fill_row(&metrics->total, spreads);
+    for (guint i = 0; i < metrics->rows->len; i++)
+        if (metrics_row_at(metrics, i)->function != PROFILE_NONE)
+            fill_row(metrics_row_at(metrics, i), spreads);
 }

@@ -5,18 +5,11 @@
 
 #include <stddef.h>
 
-/* A run in which the function did not run counts, with a value of 0. */
-struct spread {
-    int64_t least, greatest;
-    uint32_t greatest_run;
-    double mean;
-    double variance; /* of one run's value, or 0 if there is only one run */
-};
-
 typedef struct spreads {
     guint run_count;
-    struct spread total;
-    struct spread *functions; /* one for each function of the profile */
+    uint32_t *places; /* for each run of the profile, its place among those that count */
+    uint32_t function_count;
+    GArray **values; /* for each function and last for <Total>: those of the runs in which it ran */
 } spreads_t;
 
 /*
@@ -25,6 +18,11 @@ typedef struct spreads {
  * no such thread is left out.
  */
 struct spreads *spreads_new(const struct profile *profile, const bool *threads, size_t offset);
+/*
+ * A function's `run_count` values, or those of <Total> for PROFILE_NONE. The runs are in the same
+ * order for every function, and one in which it did not run has 0. The caller frees the values.
+ */
+int64_t *spreads_values(const struct spreads *spreads, uint32_t function);
 void spreads_free(struct spreads *spreads);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(spreads_t, spreads_free)
 

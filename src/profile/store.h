@@ -12,8 +12,9 @@ bool profile_save(const struct profile *profile, const char *path, GError **erro
 bool profile_is_at(const char *path);
 
 enum profile_part {
-    PROFILE_TIMES = 0,    /* always loaded */
-    PROFILE_LISTINGS = 1, /* instructions, code and source */
+    PROFILE_TIMES = 0,        /* always loaded */
+    PROFILE_INSTRUCTIONS = 1, /* the samples and counts of single instructions */
+    PROFILE_LISTINGS = 2,     /* those too, and code and source */
 };
 
 struct profile *profile_load(const char *path, enum profile_part parts, GError **error);

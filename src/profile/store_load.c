@@ -17,10 +17,17 @@
 /* Places in the header of a SQLite file. */
 enum {
     HEADER_PAGE_SIZE = 16,
+    HEADER_WRITE_VERSION = 18,
+    HEADER_READ_VERSION = 19,
     HEADER_PAGE_COUNT = 28,
     HEADER_USER_VERSION = 60,
     HEADER_APPLICATION_ID = 68,
     HEADER_SIZE = 100,
+};
+
+enum {
+    VERSION_WITH_JOURNAL = 1,
+    VERSION_WITH_WAL = 2
 };
 
 static const char header_magic[] = "SQLite format 3";
@@ -253,7 +260,7 @@ static bool load_tables(sqlite3 *db, enum profile_part parts, struct profile *pr
 {
     bool with_listings = parts & PROFILE_LISTINGS;
     for (const struct schema_table *const *table = schema_tables; *table; table++)
-        if ((with_listings || *table != &schema_instructions) &&
+        if ((parts != PROFILE_TIMES || *table != &schema_instructions) &&
             !load_table(db, *table, profile, error))
             return false;
     if (!check_instruction_order(profile, error))
@@ -314,6 +321,13 @@ struct profile *profile_load(const char *path, enum profile_part parts, GError *
     size_t size = g_mapped_file_get_length(file);
     if (!check_header(path, image, size, error))
         return NULL;
+
+    /* SQLite reads no database in WAL mode from memory. Only these two bytes make it one. */
+    g_autofree char *copy = NULL;
+    if (image[HEADER_READ_VERSION] == VERSION_WITH_WAL) {
+        image = copy = g_memdup2(image, size);
+        image[HEADER_WRITE_VERSION] = image[HEADER_READ_VERSION] = VERSION_WITH_JOURNAL;
+    }
 
     g_autoptr(profile_t) profile = profile_new();
     if (load_image(image, size, parts, profile, error))

@@ -2,6 +2,7 @@
 
 #include "views/suggest.h"
 
+#include <math.h>
 #include <string.h>
 
 #define AT(field) offsetof(struct metrics_row, field)
@@ -58,6 +59,24 @@ const struct column columns[COLUMNS] = {
                             "The run that had that greatest time"},
 };
 // clang-format on
+
+double column_percentile(enum column_id id)
+{
+    switch (id) {
+    case COLUMN_MIN:
+        return 0;
+    case COLUMN_P50:
+        return 0.5;
+    case COLUMN_P90:
+        return 0.9;
+    case COLUMN_P99:
+        return 0.99;
+    case COLUMN_MAX:
+        return 1;
+    default:
+        return NAN;
+    }
+}
 
 const char *column_percent_key(const struct column *column)
 {

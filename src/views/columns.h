@@ -68,6 +68,21 @@ static inline bool column_is_summed_time(enum column_id id)
     return id >= COLUMN_WALL_EXCL && id <= column_of_time(TIME_KINDS - 1, true);
 }
 
+/* Whether a column's values are sums, and so have a share of <Total>. */
+static inline bool column_adds_up(enum column_id id)
+{
+    return id == COLUMN_CALLS || id == COLUMN_INSTRUCTIONS || column_is_summed_time(id);
+}
+
+/* The kind of time that a column holds. Latencies are wall time. */
+static inline enum time_kind column_clock(enum column_id id)
+{
+    return column_is_summed_time(id) ? (id - COLUMN_WALL_EXCL) / 2 : TIME_WALL;
+}
+
+/* The fraction of calls that do not exceed a column's latency, or NAN if it is no percentile. */
+double column_percentile(enum column_id id);
+
 /* The key of a column's percentage, such as "wall_excl_pct". It is never freed. */
 const char *column_percent_key(const struct column *column);
 

@@ -5,8 +5,10 @@
 #include <math.h>
 #include <string.h>
 
-/* A rebuild may move a program, rename it, or clone a function. So matching goes from strict to
- * loose. */
+/*
+ * A rebuild may move a program, rename it, or clone a function. So the functions are matched in
+ * rounds, from strict to loose, and each round takes only those that have no partner yet.
+ */
 enum strictness {
     SAME_PATH,
     SAME_SOURCE,
@@ -20,6 +22,7 @@ struct side {
     const struct profile *profile;
     struct metrics *metrics;
     const struct metrics_row **partner; /* for each row, or NULL */
+    bool *chosen;                       /* for each function */
 };
 
 /* The length of a name without what the compiler adds to its copies of a function. */
@@ -75,8 +78,10 @@ static GHashTable *group_unmatched(const struct side *side, enum strictness stri
     return groups;
 }
 
-/* Namesakes in one module are paired in the order of the source. Across modules, none is guessed
- * at. */
+/*
+ * Functions of one module that share a name are paired in the order of the source. Where the
+ * modules differ, only a name that is unique on both sides is trusted.
+ */
 static void match(struct side *before, struct side *after, enum strictness strictness)
 {
     g_autoptr(GHashTable) old_groups = group_unmatched(before, strictness);
@@ -102,16 +107,33 @@ bool comparison_covers(enum column_id id)
            (id < COLUMN_RUN_MIN || id > COLUMN_RUN_MAX);
 }
 
-static struct change find_change(int64_t before, int64_t after)
+/* Returns a column's value, or NAN. Where that is a mean for one run, the row gets it rounded. */
+static double settle_value(const struct comparison *comparison, enum comparison_side side,
+                           struct metrics_row *row, enum column_id id)
 {
-    if (before < 0 || after < 0)
-        return (struct change){TABLE_UNKNOWN_CHANGE, NAN};
-    if (before == 0)
-        return (struct change){after, after ? INFINITY : 0};
-    return (struct change){after - before, 100.0 * (double)(after - before) / (double)before};
+    int64_t *value = &G_STRUCT_MEMBER(int64_t, row, columns[id].offset);
+    double exact = *value < 0 ? NAN : (double)*value;
+    if (comparison->per_run && column_adds_up(id) && *value > 0) {
+        exact /= comparison_profile(comparison, side)->runs->len;
+        *value = llround(exact);
+    }
+    return exact;
 }
 
-static struct comparison_row compare_rows(struct metrics_row before, struct metrics_row after,
+static struct change find_change(const struct comparison *comparison, struct comparison_row *row,
+                                 enum column_id id)
+{
+    double before = settle_value(comparison, COMPARISON_BEFORE, &row->before, id);
+    double after = settle_value(comparison, COMPARISON_AFTER, &row->after, id);
+    if (isnan(before) || isnan(after))
+        return (struct change){TABLE_UNKNOWN_CHANGE, NAN};
+    return (struct change){column_number(&columns[id], &row->after) -
+                               column_number(&columns[id], &row->before),
+                           after == before ? 0 : 100 * (after - before) / before};
+}
+
+static struct comparison_row compare_rows(const struct comparison *comparison,
+                                          struct metrics_row before, struct metrics_row after,
                                           const char *status)
 {
     struct comparison_row row = {.after = after, .before = before, .status = status};
@@ -119,8 +141,7 @@ static struct comparison_row compare_rows(struct metrics_row before, struct metr
     for (int id = 0; id < COLUMNS; id++) {
         if (!comparison_covers(id))
             continue;
-        row.changes[id] =
-            find_change(column_number(&columns[id], &before), column_number(&columns[id], &after));
+        row.changes[id] = find_change(comparison, &row, id);
         if (!row.status && row.changes[id].amount != 0 &&
             row.changes[id].amount != TABLE_UNKNOWN_CHANGE)
             row.status = "changed";
@@ -140,59 +161,77 @@ static struct metrics_row absent(const struct side *from, const struct metrics_r
     return row;
 }
 
-static void add_rows(GArray *rows, const struct side *before, const struct side *after)
+/* Either row may be NULL, for a function that ran on one side only. */
+static void add_row(struct comparison *comparison, const struct side *before,
+                    const struct metrics_row *old, const struct side *after,
+                    const struct metrics_row *new)
 {
-    for (guint i = 0; i < after->metrics->rows->len; i++) {
-        const struct metrics_row *new = metrics_row_at(after->metrics, i), *old = after->partner[i];
-        struct comparison_row row =
-            compare_rows(old ? *old : absent(after, new, before), *new, old ? NULL : "added");
-        g_array_append_val(rows, row);
+    struct comparison_row row = compare_rows(comparison, old ? *old : absent(after, new, before),
+                                             new ? *new : absent(before, old, after),
+                                             !old   ? "added"
+                                             : !new ? "removed"
+                                                    : NULL);
+    if (old) {
+        comparison->row_of_function[COMPARISON_BEFORE][old->function] = comparison->all_rows->len;
+        row.chosen |= before->chosen[old->function];
     }
-    for (guint i = 0; i < before->metrics->rows->len; i++) {
-        const struct metrics_row *old = metrics_row_at(before->metrics, i);
-        if (!before->partner[i]) {
-            struct comparison_row row = compare_rows(*old, absent(before, old, after), "removed");
-            g_array_append_val(rows, row);
-        }
+    if (new) {
+        comparison->row_of_function[COMPARISON_AFTER][new->function] = comparison->all_rows->len;
+        row.chosen |= after->chosen[new->function];
     }
+    g_array_append_val(comparison->all_rows, row);
+    if (row.chosen)
+        g_array_append_val(comparison->rows, row);
 }
 
-static bool keep_matching(struct comparison *comparison, char *const *globs, GError **error)
+static void add_rows(struct comparison *comparison, const struct side *before,
+                     const struct side *after)
 {
-    g_autofree bool *wanted = g_new0(bool, comparison->rows->len);
-    g_autofree bool *old = g_new0(bool, comparison->before->functions->len + 1);
-    g_autofree bool *new = g_new0(bool, comparison->after->functions->len + 1);
-    for (; *globs; globs++) {
-        if (!(selection_mark_functions(comparison->before, *globs, old) |
-              selection_mark_functions(comparison->after, *globs, new))) {
-            selection_fail(comparison->after, *globs, error);
-            return false;
-        }
+    for (guint i = 0; i < after->metrics->rows->len; i++)
+        add_row(comparison, before, after->partner[i], after, metrics_row_at(after->metrics, i));
+    for (guint i = 0; i < before->metrics->rows->len; i++)
+        if (!before->partner[i])
+            add_row(comparison, before, metrics_row_at(before->metrics, i), after, NULL);
+}
+
+static bool choose_functions(struct side *before, struct side *after, char *const *globs,
+                             GError **error)
+{
+    g_autoptr(GPtrArray) failures = g_ptr_array_new();
+    bool found = !globs;
+    memset(before->chosen, !globs, before->profile->functions->len);
+    memset(after->chosen, !globs, after->profile->functions->len);
+    for (; globs && *globs; globs++) {
+        bool in_old = selection_mark_functions(before->profile, *globs, before->chosen);
+        if (selection_mark_functions(after->profile, *globs, after->chosen) || in_old)
+            found = true;
+        else
+            g_ptr_array_add(failures, selection_failure(after->profile, *globs));
     }
-    for (guint i = 0; i < comparison->rows->len; i++) {
-        const struct comparison_row *row = comparison_row_at(comparison, i);
-        wanted[i] = g_str_equal(row->status, "removed") ? old[row->before.function]
-                                                        : new[row->after.function];
-    }
-    guint kept = 0;
-    for (guint i = 0; i < comparison->rows->len; i++)
-        if (wanted[i])
-            *comparison_row_at(comparison, kept++) = *comparison_row_at(comparison, i);
-    g_array_set_size(comparison->rows, kept);
-    return true;
+    return selection_settle(failures, found, error);
+}
+
+static uint32_t *no_rows_yet(const struct profile *profile)
+{
+    uint32_t *places = g_new(uint32_t, profile->functions->len + 1);
+    for (guint i = 0; i < profile->functions->len; i++)
+        places[i] = PROFILE_NONE;
+    return places;
 }
 
 static struct side side_of(const struct profile *profile)
 {
     struct metrics *metrics = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
     g_array_sort_with_data(metrics->rows, compare_places, (void *)profile);
-    return (struct side){profile, metrics, g_new0(const struct metrics_row *, metrics->rows->len)};
+    return (struct side){profile, metrics, g_new0(const struct metrics_row *, metrics->rows->len),
+                         g_new(bool, profile->functions->len + 1)};
 }
 
 static void clear_side(struct side *side)
 {
     metrics_free(side->metrics);
     g_free(side->partner);
+    g_free(side->chosen);
 }
 
 struct comparison *comparison_new(const struct profile *before, const struct profile *after,
@@ -203,18 +242,28 @@ struct comparison *comparison_new(const struct profile *before, const struct pro
         match(&old, &new, strictness);
 
     g_autoptr(comparison_t) comparison = g_new(struct comparison, 1);
-    *comparison = (struct comparison){before, after,
-                                      compare_rows(old.metrics->total, new.metrics->total, NULL),
-                                      g_array_new(FALSE, FALSE, sizeof(struct comparison_row))};
-    add_rows(comparison->rows, &old, &new);
+    *comparison = (struct comparison){
+        .before = before,
+        .after = after,
+        .rows = g_array_new(FALSE, FALSE, sizeof(struct comparison_row)),
+        .all_rows = g_array_new(FALSE, FALSE, sizeof(struct comparison_row)),
+        .row_of_function = {no_rows_yet(before), no_rows_yet(after)},
+        .per_run = before->runs->len != after->runs->len,
+    };
+    comparison->total = compare_rows(comparison, old.metrics->total, new.metrics->total, NULL);
+    bool found = choose_functions(&old, &new, globs, error);
+    add_rows(comparison, &old, &new);
     clear_side(&old);
     clear_side(&new);
-    return !globs || keep_matching(comparison, globs, error) ? g_steal_pointer(&comparison) : NULL;
+    return found ? g_steal_pointer(&comparison) : NULL;
 }
 
 void comparison_free(struct comparison *comparison)
 {
     g_array_unref(comparison->rows);
+    g_array_unref(comparison->all_rows);
+    for (int side = 0; side < COMPARISON_SIDES; side++)
+        g_free(comparison->row_of_function[side]);
     g_free(comparison);
 }
 

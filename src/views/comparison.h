@@ -1,7 +1,16 @@
-/* The functions of two profiles, matched by name. */
+/*
+ * The functions of two profiles, matched by name. This is plain data, from which the text, the HTML
+ * page and the gate are all drawn.
+ */
 #pragma once
 
 #include "views/table.h"
+
+enum comparison_side {
+    COMPARISON_BEFORE,
+    COMPARISON_AFTER,
+    COMPARISON_SIDES
+};
 
 struct change {
     int64_t amount; /* or TABLE_UNKNOWN_CHANGE */
@@ -14,17 +23,41 @@ struct comparison_row {
     struct metrics_row after, before;
     const char *status;             /* "added", "removed", "changed" or "same" */
     struct change changes[COLUMNS]; /* for the columns that comparison_covers */
+    bool chosen; /* a pattern names the function, or no patterns were given. Never for <Total> */
 };
 
 typedef struct comparison {
     const struct profile *before, *after;
     struct comparison_row total;
-    GArray *rows; /* struct comparison_row */
+    GArray *rows;     /* struct comparison_row: those that are chosen, in comparison_sort's order */
+    GArray *all_rows; /* every function's, in an order that never changes */
+    /* For each function of each profile, its place in `all_rows`, or PROFILE_NONE if it has none.
+     */
+    uint32_t *row_of_function[COMPARISON_SIDES];
+    /* The profiles have unequal numbers of runs, so counts and summed times are means for one run.
+     */
+    bool per_run;
 } comparison_t;
 
 #define comparison_row_at(c, i) (&g_array_index((c)->rows, struct comparison_row, i))
 
-/* With `globs`, keeps only the functions that match; each must match in one of the profiles. */
+static inline const struct profile *comparison_profile(const struct comparison *comparison,
+                                                       enum comparison_side side)
+{
+    return side == COMPARISON_BEFORE ? comparison->before : comparison->after;
+}
+
+/* The row at a place in `all_rows`, or <Total> for any place past its end, such as PROFILE_NONE. */
+static inline const struct comparison_row *comparison_any_row(const struct comparison *comparison,
+                                                              uint32_t place)
+{
+    return place < comparison->all_rows->len
+               ? &g_array_index(comparison->all_rows, struct comparison_row, place)
+               : &comparison->total;
+}
+
+/* `globs` choose the rows, and may be NULL. It is an error if none of them matches on either side.
+ */
 struct comparison *comparison_new(const struct profile *before, const struct profile *after,
                                   char *const *globs, GError **error);
 void comparison_free(struct comparison *comparison);

@@ -54,7 +54,7 @@ bool selection_mark_functions(const struct profile *profile, const char *pattern
     return found;
 }
 
-void selection_fail(const struct profile *profile, const char *glob, GError **error)
+GError *selection_failure(const struct profile *profile, const char *glob)
 {
     g_autofree const char **names = g_new0(const char *, profile->functions->len + 1);
     const char *containing = NULL;
@@ -65,27 +65,19 @@ void selection_fail(const struct profile *profile, const char *glob, GError **er
     }
     const char *meant = containing ?: suggest_nearest(glob, names);
     if (meant)
-        g_set_error(error, SUGGEST_ERROR, 0, "no function matches '%s'; did you mean '%s'?", glob,
-                    meant);
-    else
-        g_set_error(error, SUGGEST_ERROR, 0, "no function matches '%s'", glob);
+        return g_error_new(SUGGEST_ERROR, 0, "no function matches '%s'; did you mean '%s'?", glob,
+                           meant);
+    return g_error_new(SUGGEST_ERROR, 0, "no function matches '%s'", glob);
 }
 
-void selection_warn(const GError *error)
-{
-    g_autofree char *message = terminal_escape(error->message);
-    fprintf(stderr, "calltime: %s\n", message);
-}
-
-/* Frees the errors of the patterns that matched nothing. The last one is passed on if all failed.
- */
-static bool settle_failures(GPtrArray *failures, bool found, GError **error)
+bool selection_settle(GPtrArray *failures, bool found, GError **error)
 {
     if (!found)
         g_propagate_error(error, g_ptr_array_steal_index(failures, failures->len - 1));
     for (guint i = 0; i < failures->len; i++) {
-        selection_warn(failures->pdata[i]);
-        g_error_free(failures->pdata[i]);
+        g_autoptr(GError) failure = failures->pdata[i];
+        g_autofree char *message = terminal_escape(failure->message);
+        fprintf(stderr, "calltime: %s\n", message);
     }
     return found;
 }
@@ -96,15 +88,12 @@ bool *selection_of_functions(const struct profile *profile, char *const *pattern
     g_autoptr(GPtrArray) failures = g_ptr_array_new();
     bool found = false;
     for (; *patterns; patterns++) {
-        GError *failure = NULL;
-        if (selection_mark_functions(profile, *patterns, selected)) {
+        if (selection_mark_functions(profile, *patterns, selected))
             found = true;
-        } else {
-            selection_fail(profile, *patterns, &failure);
-            g_ptr_array_add(failures, failure);
-        }
+        else
+            g_ptr_array_add(failures, selection_failure(profile, *patterns));
     }
-    return settle_failures(failures, found, error) ? g_steal_pointer(&selected) : NULL;
+    return selection_settle(failures, found, error) ? g_steal_pointer(&selected) : NULL;
 }
 
 /* Beyond what `record --only` accepts, any end of the path will do, and so will a folder. */
@@ -153,7 +142,7 @@ bool *selection_of_modules(const struct profile *profile, char *const *globs, bo
     }
     for (guint i = 0; i < count; i++)
         selected[i] |= modules[profile_function_at(profile, i)->module];
-    return settle_failures(failures, found, error) ? g_steal_pointer(&selected) : NULL;
+    return selection_settle(failures, found, error) ? g_steal_pointer(&selected) : NULL;
 }
 
 static bool matches_task(const char *pattern, int64_t id, const char *name)

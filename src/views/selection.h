@@ -9,10 +9,13 @@
  * nothing, it may also be the name without its outer scopes.
  */
 bool selection_mark_functions(const struct profile *profile, const char *pattern, bool *marks);
-/* Says that a pattern matches no function, and suggests a name. */
-void selection_fail(const struct profile *profile, const char *pattern, GError **error);
-/* Prints such an error as a warning, for a pattern that others make up for. */
-void selection_warn(const GError *error);
+/* An error that says that a pattern matches no function, and suggests a name. */
+GError *selection_failure(const struct profile *profile, const char *pattern);
+/*
+ * Takes over the errors of the patterns that matched nothing. They are printed as warnings, but
+ * unless another pattern `found` something, the last becomes `error`. Returns `found`.
+ */
+bool selection_settle(GPtrArray *failures, bool found, GError **error);
 
 /* For each function, whether a pattern names it. It is an error if none names any. */
 bool *selection_of_functions(const struct profile *profile, char *const *patterns, GError **error);

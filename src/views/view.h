@@ -19,7 +19,8 @@ struct view {
     const bool *functions;   /* for each function, whether it was asked for; NULL if none was */
     const char *path;        /* of the profile, for hints; may be NULL */
     const struct idle *idle; /* the threads that `threads` leaves out for idling, or NULL */
-    int widest_name;         /* where there is no terminal to fit; 0 for no limit */
+    const bool *kept; /* in a listing, for each function whether --module keeps it; NULL for all */
+    int widest_name;  /* where there is no terminal to fit; 0 for no limit */
 };
 
 struct report_options {

@@ -1,6 +1,9 @@
 #include "views/text/diff.h"
 #include "cli/profile_files.h"
 #include "cli/view_options.h"
+#include "profile/scope.h"
+#include "views/gate/gate.h"
+#include "views/selection.h"
 #include "views/suggest.h"
 
 #include <math.h>
@@ -23,7 +26,8 @@ static const GOptionEntry entries[] = {
     {"sort", 's', 0, G_OPTION_ARG_STRING, &sort_key,
      "Sort by the change in this column (default: wall_excl)", "COLUMN"},
     {"fail-above", 0, 0, G_OPTION_ARG_STRING_ARRAY, &limit_texts,
-     "Exit with 1 if the column grew by more than this, in <Total> or in a function; repeatable",
+     "Exit with 1 if the column certainly grew by more than this, in <Total> or in a function; "
+     "repeatable",
      "COLUMN=PERCENT"},
     {"min-share", 0, 0, G_OPTION_ARG_DOUBLE, &least_share,
      "--fail-above passes over functions with less than this share of the total (default: 1)",
@@ -38,7 +42,7 @@ static const GOptionEntry entries[] = {
 struct request {
     int format;
     enum column_id sort;
-    GArray *limits; /* struct diff_limit */
+    GArray *limits; /* struct gate_limit */
 };
 
 static bool parse_column(const char *key, enum column_id *id, GError **error)
@@ -57,7 +61,7 @@ static bool parse_limit(const char *text, GArray *limits, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(text, "=", 2);
     char *number = parts[0] && parts[1] ? g_strstrip(parts[1]) : "", *end;
-    struct diff_limit limit = {.percent = g_ascii_strtod(number, &end)};
+    struct gate_limit limit = {.percent = g_ascii_strtod(number, &end)};
     if (end == number || (*end && !g_str_equal(end, "%")) || !isfinite(limit.percent) ||
         limit.percent < 0) {
         g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
@@ -109,35 +113,70 @@ static bool print(struct comparison *comparison, const struct request *request, 
     return output_file_commit(file, error);
 }
 
-static int judge(const struct comparison *comparison, const GArray *limits, GError **error)
+/* A misspelt name would leave its function unguarded, so a gate needs every pattern to match. */
+static bool check_patterns(const struct comparison *comparison, GError **error)
 {
-    struct diff_judgement judgement = {view_options.functions != NULL, least_share, stderr};
+    g_autofree bool *marks =
+        g_new(bool, comparison->before->functions->len + comparison->after->functions->len + 1);
+    for (char **pattern = view_options.functions; pattern && *pattern; pattern++) {
+        if (!selection_mark_functions(comparison->before, *pattern, marks) &&
+            !selection_mark_functions(comparison->after, *pattern, marks)) {
+            g_set_error(error, SUGGEST_ERROR, 0, "cannot judge '%s', which is in neither profile",
+                        *pattern);
+            return false;
+        }
+    }
+    return true;
+}
+
+static int judge(const struct gate *gate, const GArray *limits, GError **error)
+{
+    if (!gate_check_runs(gate, error) || !check_patterns(gate->comparison, error))
+        return TROUBLE;
     int status = WITHIN_LIMITS;
     for (guint i = 0; i < limits->len; i++) {
-        int excesses =
-            diff_judge(comparison, g_array_index(limits, struct diff_limit, i), &judgement, error);
-        if (excesses < 0)
+        int culprits = gate_judge(gate, g_array_index(limits, struct gate_limit, i), error);
+        if (culprits < 0)
             return TROUBLE;
-        status = excesses ? ABOVE_A_LIMIT : status;
+        status = culprits ? ABOVE_A_LIMIT : status;
     }
     return status;
 }
 
+/* Leaves `narrow` as NULL if neither --module nor --mine was given. */
+static bool narrow_down(const struct profile *whole, struct profile **narrow, GError **error)
+{
+    if (!view_options.modules && !view_options.mine)
+        return true;
+    g_autofree bool *kept =
+        selection_of_modules(whole, view_options.modules, view_options.mine, error);
+    *narrow = kept ? scope_narrow(whole, kept) : NULL;
+    return kept;
+}
+
 static int run(int argc, char **argv, GError **error)
 {
-    g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(struct diff_limit));
+    g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(struct gate_limit));
     struct request request = {.limits = limits};
     if (!parse_request(argc, &request, error) ||
         !profile_files_check_output(output, argc, argv, error))
         return TROUBLE;
 
-    g_autoptr(profile_t) before = profile_files_load(argv[0], PROFILE_TIMES, error);
-    g_autoptr(profile_t) after = before ? profile_files_load(argv[1], PROFILE_TIMES, error) : NULL;
-    g_autoptr(comparison_t) comparison =
-        after ? comparison_new(before, after, view_options.functions, error) : NULL;
+    enum profile_part parts = limits->len ? PROFILE_INSTRUCTIONS : PROFILE_TIMES;
+    g_autoptr(profile_t) before = profile_files_load(argv[0], parts, error);
+    g_autoptr(profile_t) after = before ? profile_files_load(argv[1], parts, error) : NULL;
+    g_autoptr(profile_t) narrow_before = NULL, narrow_after = NULL;
+    if (!after || !narrow_down(before, &narrow_before, error) ||
+        !narrow_down(after, &narrow_after, error))
+        return TROUBLE;
+    g_autoptr(comparison_t) comparison = comparison_new(
+        narrow_before ?: before, narrow_after ?: after, view_options.functions, error);
     if (!comparison || !print(comparison, &request, argv, error))
         return TROUBLE;
-    return judge(comparison, limits, error);
+    struct gate gate = {comparison,         {before, after},
+                        {argv[0], argv[1]}, view_options.functions != NULL,
+                        least_share,        stderr};
+    return limits->len ? judge(&gate, limits, error) : WITHIN_LIMITS;
 }
 
 const struct command command_diff = {
@@ -147,17 +186,18 @@ const struct command command_diff = {
     .usage = "OLD NEW [OPTIONS]",
     .description =
         "Lists the changes in calls, times, percentiles and instructions, largest first. Functions "
-        "are "
-        "matched by name, so the program may have been rebuilt or moved.\n\n"
-        "The exit status is 0, or 1 if a limit of --fail-above was passed, or 2 after an error. "
-        "With "
-        "--function, exactly the functions that match are judged. Calls and instructions make the "
-        "steadiest limits, since they do not depend on the machine's load.",
+        "are matched by name, so the program may have been rebuilt or moved.\n\n"
+        "The exit status is 0, or 1 if a limit of --fail-above was passed, or 2 after an error. A "
+        "run that crashed, lost calls or measured nothing is such an error. With --function, "
+        "exactly "
+        "the functions that match are judged.\n\n"
+        "Calls and instructions are exact. A time fails only once noise cannot explain its growth, "
+        "so for a limit on time let each side be a merged profile of several runs.",
     .examples =
         (const char *const[]){
             "calltime diff before.db after.db", "calltime diff before.db after.db -o changes.html",
             "calltime diff main.db branch.db --fail-above calls=5 --fail-above cpu_incl=20", NULL},
-    .options =
-        (const GOptionEntry *const[]){entries, view_top_entries, view_function_entries, NULL},
+    .options = (const GOptionEntry *const[]){entries, view_top_entries, view_function_entries,
+                                             view_module_entries, NULL},
     .run = run,
 };

@@ -35,6 +35,8 @@ static GArray *choose(const struct view *view, const struct listing_printer *pri
     for (uint32_t i = 0; i < view->profile->functions->len; i++) {
         const struct profile_function *function = profile_function_at(view->profile, i);
         struct choice choice = {i, lister_cpu_ns(printer->lister, i), function->instructions};
+        if (view->kept && !view->kept[i])
+            continue;
         if (view->functions ? view->functions[i] : has_listing(view->profile, i, printer->form))
             g_array_append_val(choices, choice);
     }

@@ -1,5 +1,6 @@
 #include "views/text/diff.h"
 
+#include "views/labels.h"
 #include "views/units.h"
 
 enum {
@@ -60,16 +61,28 @@ static void print_heading(const struct view *view, const struct comparison *comp
     struct terminal terminal = terminal_of(view->out);
     const struct profile *profiles[] = {comparison->before, comparison->after};
     for (int i = 0; i < 2; i++) {
-        g_autofree char *line =
-            g_strconcat(i ? "New: " : "Old: ", profile_run_at(profiles[i], 0)->command, NULL);
+        guint runs = profiles[i]->runs->len;
+        g_autofree char *count = runs > 1 ? g_strdup_printf("%u runs of ", runs) : g_strdup("");
+        g_autofree char *line = g_strconcat(i ? "New: " : "Old: ", count,
+                                            profile_run_at(profiles[i], 0)->command, NULL);
         g_autofree char *escaped = terminal_escape(line);
         g_autofree char *fitted = terminal_fit(escaped, terminal.width ?: INT_MAX);
         terminal_printf(&terminal, TERMINAL_BOLD, "%s\n", fitted);
     }
     g_autofree char *key = g_strdup_printf(
-        "By the change in %s; the columns after %% are changes too.", columns[sort].title);
+        "By the change in %s; the columns after %% are changes too.%s", columns[sort].title,
+        comparison->per_run ? " Counts and times are means for one run." : "");
     terminal_wrap(&terminal, TERMINAL_PLAIN, 0, key);
     fputc('\n', view->out);
+}
+
+/* The modules of the old profile have labels only where their functions are gone. */
+static GHashTable *label_modules(const struct comparison *comparison)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (guint i = 0; i < comparison->all_rows->len; i++)
+        g_ptr_array_add(paths, (char *)comparison_any_row(comparison, i)->after.module);
+    return labels_of_paths(paths);
 }
 
 void diff_print(const struct view *view, const struct comparison *comparison, enum column_id sort)
@@ -78,6 +91,7 @@ void diff_print(const struct view *view, const struct comparison *comparison, en
     struct table *table = table_new(view->out, view->format);
     if (text) {
         print_heading(view, comparison, sort);
+        table_label_paths(table, label_modules(comparison));
         lay_out_text(table, comparison, sort);
     } else {
         lay_out_data(table);
@@ -95,59 +109,4 @@ void diff_print(const struct view *view, const struct comparison *comparison, en
     }
     table_finish(table);
     view_print_omitted(view, comparison->rows->len - shown, "row");
-}
-
-/* A new function has nothing to be measured against, and is judged through <Total>. */
-static bool matters(const struct comparison *comparison, const struct comparison_row *row,
-                    enum column_id id, double least_share)
-{
-    const struct metrics_row *total = &comparison->total.after;
-    int64_t whole = column_number(&columns[id], total);
-    if (g_str_equal(row->status, "added"))
-        return false;
-    if (units_share(column_number(&columns[id], &row->after), whole) >= least_share)
-        return true;
-    bool is_summed_time = columns[id].kind == COLUMN_TIME && whole >= 0;
-    return !is_summed_time &&
-           units_share(row->after.inclusive.wall_ns, total->inclusive.wall_ns) >= least_share;
-}
-
-static bool judge_row(const struct comparison_row *row, struct diff_limit limit, FILE *out)
-{
-    double percent = row->changes[limit.column].percent;
-    if (!(percent > limit.percent))
-        return false;
-    char *cells[COMPARISON_PERCENT + 1];
-    for (int aspect = 0; aspect <= COMPARISON_PERCENT; aspect++) {
-        struct comparison_column made = comparison_column(limit.column, aspect);
-        cells[aspect] = table_format_cell(&made.column, made.flags, row);
-    }
-    g_autofree char *name = terminal_escape(row->after.name);
-    fprintf(out, "calltime: %s of %s grew from %s to %s (%s), above the limit of %g%%\n",
-            columns[limit.column].key, name, cells[COMPARISON_OLD], cells[COMPARISON_NEW],
-            cells[COMPARISON_PERCENT], limit.percent);
-    for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
-        g_free(cells[i]);
-    return true;
-}
-
-int diff_judge(const struct comparison *comparison, struct diff_limit limit,
-               const struct diff_judgement *judgement, GError **error)
-{
-    const struct comparison_row *total = &comparison->total;
-    bool measured =
-        !judgement->only_rows && total->changes[limit.column].amount != TABLE_UNKNOWN_CHANGE;
-    int excesses = measured && judge_row(total, limit, judgement->out);
-    for (guint i = 0; i < comparison->rows->len; i++) {
-        const struct comparison_row *row = comparison_row_at(comparison, i);
-        measured |= row->changes[limit.column].amount != TABLE_UNKNOWN_CHANGE;
-        if (judgement->only_rows || matters(comparison, row, limit.column, judgement->least_share))
-            excesses += judge_row(row, limit, judgement->out);
-    }
-    if (measured)
-        return excesses;
-    g_set_error(error, PROFILE_ERROR, 0, "cannot judge %s: no function has it in both profiles%s",
-                columns[limit.column].key,
-                limit.column == COLUMN_INSTRUCTIONS ? "; record both with --instructions" : "");
-    return -1;
 }

@@ -69,11 +69,11 @@ static void print_path(const struct view *view, const struct overview *overview)
     guint count = overview->path->len, own = overview->own_steps;
     if (count == 0)
         return;
-    g_autofree uint32_t *functions = g_new(uint32_t, count);
+    g_autofree const char **names = g_new(const char *, count);
     for (guint i = 0; i < count; i++)
-        functions[i] = steps[i].function;
-    g_autofree char *path = path_describe(view->profile, functions, own ?: count);
-    g_autofree char *below = path_describe(view->profile, functions + own, own ? count - own : 0);
+        names[i] = profile_function_at(view->profile, steps[i].function)->name;
+    g_autofree char *path = path_describe(names, own ?: count);
+    g_autofree char *below = path_describe(names + own, own ? count - own : 0);
     g_autofree char *line = g_strdup_printf(
         "%s%s%s (%s)", path, *below ? " > " : "", below,
         units_percent(units_share(steps[count - 1].inclusive.wall_ns, overview->total.wall_ns))

@@ -9,7 +9,7 @@ enum {
     WIDEST_STEP = 40
 };
 
-char *path_describe(const struct profile *profile, const uint32_t *functions, guint count)
+char *path_describe(const char *const *names, guint count)
 {
     GString *text = g_string_new(NULL);
     for (guint i = 0; i < count; i++) {
@@ -17,7 +17,7 @@ char *path_describe(const struct profile *profile, const uint32_t *functions, gu
             g_string_append_printf(text, " > (%u more)", count - FIRST_STEPS - LAST_STEPS);
             i = count - LAST_STEPS;
         }
-        g_autofree char *name = terminal_escape(profile_function_at(profile, functions[i])->name);
+        g_autofree char *name = terminal_escape(names[i]);
         g_autofree char *shortened = names_shorten(name, WIDEST_STEP);
         g_string_append_printf(text, "%s%s", i ? " > " : "", shortened);
     }

@@ -1,10 +1,10 @@
 /* A path through the call tree, as part of a sentence. */
 #pragma once
 
-#include "profile/profile.h"
+#include <glib.h>
 
 /*
- * Returns "main > parse > eval" for functions that are listed from the outside in, or "" for none.
+ * Returns "main > parse > eval" for names that are listed from the outside in, or "" for none.
  * Names are escaped and shortened, and a long path loses its middle. The caller frees the text.
  */
-char *path_describe(const struct profile *profile, const uint32_t *functions, guint count);
+char *path_describe(const char *const *names, guint count);

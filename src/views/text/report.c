@@ -14,12 +14,6 @@ struct report_row {
     double shares[COLUMNS]; /* of <Total>, for the columns that have one */
 };
 
-/* Whether the rows add up to <Total>, or each is a part of it. */
-static bool has_share(enum column_id id)
-{
-    return id == COLUMN_CALLS || id == COLUMN_INSTRUCTIONS || column_is_summed_time(id);
-}
-
 struct layout {
     struct table *table;
     enum column_id sort;
@@ -33,7 +27,7 @@ static void add_share(struct layout *layout, enum column_id id, enum table_flags
                            .title = "%",
                            .kind = COLUMN_PERCENT,
                            .offset = offsetof(struct report_row, shares) + id * sizeof(double)};
-    if (has_share(id))
+    if (column_adds_up(id))
         table_add_column(layout->table, &share, flags);
 }
 
@@ -131,7 +125,7 @@ static void add_row(struct table *table, const struct metrics_row *metrics, cons
     struct report_row row = {.metrics = *metrics};
     row.metrics.name = name;
     for (int id = 0; id < COLUMNS; id++)
-        if (has_share(id))
+        if (column_adds_up(id))
             row.shares[id] = units_share(column_number(&columns[id], metrics),
                                          column_number(&columns[id], total));
     table_add_row(table, &row, metrics == total ? TERMINAL_CYAN : TERMINAL_PLAIN);

@@ -1,4 +1,4 @@
-#include "profile/merge.h"
+#include "profile/merge/merge.h"
 
 #include "profile/listings.h"
 #include "profile/metrics.h"
