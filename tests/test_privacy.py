@@ -103,6 +103,13 @@ def test_full_reads_the_rest_only_from_the_same_file():
     assert "HIDDEN" in listed("connect", "--full", f"--source-map={os.getcwd()}=copy")
 
 
+def test_a_report_holds_whole_files_only_when_asked():
+    Recording(sys.executable, "-S", "app.py")
+    assert "functions that ran in 2 files" in calltime("html", "-o", "cut.html").stderr
+    assert "2 whole source files" in calltime("html", "--whole-source", "-o", "whole.html").stderr
+    assert os.path.getsize("whole.html") > os.path.getsize("cut.html")
+
+
 def test_source_that_a_view_reads_is_cut_too():
     Recording(sys.executable, "-S", "app.py", options=["--no-source"])
     text = listed("*", "--source-map=/=/")

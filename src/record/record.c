@@ -72,6 +72,16 @@ static void allow_more_descriptors(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* Ctrl-C can kill the program while the agent is being put in. That is no failure of calltime's. */
+static void blame_interruption(GError **error)
+{
+    int number = signals_pending_ending();
+    if (!number)
+        return;
+    g_clear_error(error);
+    g_set_error_literal(error, RECORD_ERROR, 128 + number, RECORD_INTERRUPTED_EARLY);
+}
+
 struct recording *recording_start(const struct record_options *options, GError **error)
 {
     if (!options->command)
@@ -87,11 +97,13 @@ struct recording *recording_start(const struct record_options *options, GError *
     if (!valid ||
         !(run->program.attached
               ? attach_process(recording->server, &recording->attach, error)
-              : launch_program(recording->server, &recording->signals.mask_before, error)))
+              : launch_program(recording->server, &recording->signals.mask_before, error))) {
+        blame_interruption(error);
         return NULL;
+    }
     if (!run->program.attached)
         signals_pass_to(&recording->signals, run->program.pid);
-    recording->interrupted_early = signals_ending_is_pending();
+    recording->interrupted_early = signals_pending_ending() != 0;
     allow_more_descriptors();
     run->program.pidfd = (int)syscall(SYS_pidfd_open, run->program.pid, 0);
     return g_steal_pointer(&recording);

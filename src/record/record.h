@@ -7,6 +7,8 @@
 
 #include "record/state/options.h"
 
+#define RECORD_INTERRUPTED_EARLY "interrupted before the measuring began, so nothing was saved"
+
 typedef struct recording recording_t;
 
 /*

@@ -39,14 +39,14 @@ static bool is_ending(int number)
     return false;
 }
 
-bool signals_ending_is_pending(void)
+int signals_pending_ending(void)
 {
     sigset_t pending;
     sigpending(&pending);
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
         if (sigismember(&pending, endings[i]))
-            return true;
-    return false;
+            return endings[i];
+    return 0;
 }
 
 void signals_take(struct signals *signals)

@@ -29,5 +29,5 @@ void signals_release(struct signals *signals);
  * SIGQUIT. With `keep_endings` those are not passed on, and the caller acts on them.
  */
 bool signals_handle(struct signals *signals, bool keep_endings);
-/* Whether one that asks for an end is waiting to be handled. */
-bool signals_ending_is_pending(void);
+/* The number of one that asks for an end and is waiting to be handled, or 0. */
+int signals_pending_ending(void);

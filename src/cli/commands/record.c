@@ -151,8 +151,7 @@ static int run(int argc, char **argv, GError **error)
     recording_check_patterns(recording, &unmatched);
     g_autoptr(profile_t) profile = recording_profile(recording);
     if (never_got_going(recording, profile, status)) {
-        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
-                            "interrupted before the measuring began, so nothing was saved");
+        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED, RECORD_INTERRUPTED_EARLY);
         return record_options.pid ? RECORD_FAILED : status;
     }
     if (unmatched) {

@@ -6,7 +6,7 @@
 
 #define RECORD_ERROR g_quark_from_static_string("calltime-record")
 
-/* The codes are calltime's exit statuses, as env(1) has them. */
+/* The codes are calltime's exit statuses, as env(1) has them, or 128 plus a signal. */
 enum record_error {
     RECORD_FAILED = 125,
     RECORD_CANNOT_EXECUTE = 126,
