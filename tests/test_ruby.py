@@ -8,8 +8,8 @@ import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, Recording, build, calltime, run
 from machine import needs_attach
-from managed import (callers, check_attach, check_counts, check_sleeping_chain, check_total,
-                     record_unchanged, serving, stacks, trace)
+from managed import (attach_briefly, callers, check_attach, check_counts, check_sleeping_chain,
+                     check_stuck, check_total, record_unchanged, serving, stacks, trace)
 
 RUBY = Path(os.environ.get("CALLTIME_TEST_RUBY", "/usr/bin/ruby"))
 SCRIPTS = PROGRAMS / "ruby"
@@ -18,6 +18,10 @@ BARE = RUBY, "--disable-gems"
 
 def evaluate(expression):
     return run(RUBY, "-e", f"puts({expression})").stdout.split()
+
+
+def version():
+    return tuple(map(int, evaluate("RUBY_VERSION.split('.').first(2)")))
 
 
 def test_layout_matches_the_headers():
@@ -60,6 +64,14 @@ def test_every_exit_closes_its_call():
 
 
 @pytest.mark.timed
+def test_a_rescued_stack_overflow_leaves_nothing_open():
+    recording = check_counts(RUBY, HAZARDS / "rescued_stack_overflow.rb")
+    assert callers(recording, "Object#later") == {"Object#run"}
+    assert not any("Object#endless" in stack and "Kernel#puts" in stack
+                   for stack in stacks(recording))
+    assert recording["Object#endless"]["wall_incl_ns"] < recording["Kernel#sleep"]["max_ns"] / 2
+
+
 def test_fibers():
     recording = Recording(*BARE, SCRIPTS / "fibers.rb")
     assert recording["Object#waiter"]["wall_incl_ns"] < 100 * MS
@@ -125,12 +137,30 @@ def test_endings(ending):
     assert recording.calls("Object#stop") == 1
 
 
-def test_other_ractors_are_reported():
-    recording = Recording(*BARE, "-W0", "-e", """
-        ractors = Array.new(2) { Ractor.new { 100_000.times { Object.new } } }
-        100_000.times { Object.new }
-        ractors.each { |r| r.respond_to?(:take) ? r.take : r.join }""", options=["--allocations"])
-    assert "main Ractor" in recording.result.stderr
+def test_every_ractor_is_measured():
+    recording = Recording(RUBY, SCRIPTS / "ractors.rb", options=["--allocations"])
+    assert [recording.calls(f"Object#{name}") for name in ("outer", "inner", "leaf")] == [
+        7, 350, 70000]
+    assert recording.result.stdout == "2\n"
+    assert all("Object#outer" in stack and "Object#inner" in stack
+               for stack in stacks(recording) if "Object#leaf" in stack)
+    if version() >= (3, 3):
+        assert recording.calls("Token") == 70000
+    else:
+        assert "up to the first Ractor.new" in recording.result.stderr
+
+
+def test_probes_of_collections_survive_ractors():
+    result = calltime("dtrace", "-Zqn", "ruby$target:::gc-begin { @ = count(); }",
+                      "-c", f"{RUBY} {HAZARDS / 'ractor_gc.rb'}")
+    assert "done" in result.stdout and "[BUG]" not in result.stderr
+
+
+def test_threads_that_share_system_threads():
+    recording = record_unchanged(RUBY, SCRIPTS / "exits.rb",
+                                 env={**os.environ, "RUBY_MN_THREADS": "1"})
+    assert recording.calls("Object#work") == 4000
+    assert all("Object#worker" in stack for stack in stacks(recording) if "Object#work" in stack)
 
 
 def test_native_functions_of_an_extension():
@@ -142,9 +172,19 @@ def test_native_functions_of_an_extension():
     assert callers(recording, "native_method") == {"Object#crunch"}
 
 
-def test_unsupported_version():
+def test_an_older_version_runs_unmeasured():
     recording = record_unchanged(build(SCRIPTS / "unsupported.c"))
-    assert "Ruby 9.7 is not supported" in recording.result.stderr
+    assert "Ruby 2.7 is not supported" in recording.result.stderr
+
+
+def test_a_newer_version_is_measured():
+    environment = {**os.environ, "LD_PRELOAD": str(build(SCRIPTS / "newer.c"))}
+    recording = record_unchanged(RUBY, SCRIPTS / "fibers.rb", env=environment)
+    assert "newer than calltime" in recording.result.stderr
+    assert recording.calls("Object#fresh") == 100 and recording.calls("garbage collection") >= 5
+    assert recording["Object#idle"]["module"] == str(SCRIPTS / "fibers.rb")
+    assert recording["Object#waiter"]["wall_incl_ns"] < 100 * MS
+    assert recording["Object#idle"]["wall_incl_ns"] > 195 * MS
 
 
 def test_rdoc():
@@ -196,3 +236,16 @@ def test_other_probes():
 def test_attach():
     with serving(*BARE, SCRIPTS / "server.rb") as server:
         check_attach(server, "ruby$target:::method-entry", "Object#")
+
+
+@pytest.mark.parametrize("wait", ["sleep", "join", "read", "pop"])
+def test_attach_shows_where_threads_are_stuck(wait):
+    with serving(*BARE, SCRIPTS / "stuck.rb", wait) as server:
+        check_stuck(server, "Object#supervise", "Object#take",
+                    {"Object#forwards", "Object#backwards"})
+
+
+def test_attach_does_not_end_a_wait_for_a_condition():
+    with serving(*BARE, SCRIPTS / "stuck.rb", "condition") as server:
+        attach_briefly(server)
+        assert server.process.poll() is None

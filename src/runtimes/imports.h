@@ -18,3 +18,6 @@ void *imports_find_module(const char *symbol);
 const char *imports_resolve(void *module, const struct import *imports, size_t count);
 /* The address of a symbol that only some versions have, or NULL. */
 void *imports_optional(void *module, const char *symbol);
+/* Makes the module that contains `inside` call `replacement` where it calls the imported function
+ * `symbol`. Other modules are not affected. Returns whether it imports that function. */
+bool imports_replace(const void *inside, const char *symbol, void *replacement);

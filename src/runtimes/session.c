@@ -25,9 +25,9 @@ __attribute__((visibility("default"))) adapter_start calltime_adapter_start;
 bool calltime_adapter_start(const struct agent_api *api, unsigned trigger,
                             struct registers *registers)
 {
-    (void)trigger, (void)registers;
+    (void)trigger;
     int error = errno; /* a waking thread has yet to read that of its system call */
-    bool started = adapter_try_start(api);
+    bool started = adapter_try_start(api, registers == NULL);
     errno = error;
     return started;
 }

@@ -20,8 +20,9 @@ extern struct agent_api agent;
 /* Changes whenever the agent's record of open calls starts afresh. Never 0 in a session. */
 extern unsigned session_number;
 
-/* Each adapter defines this, for calltime_adapter_start. It may be called without the lock. */
-bool adapter_try_start(const struct agent_api *api);
+/* Each adapter defines this, for calltime_adapter_start. The thread may not hold the runtime's
+ * lock. `is_forced` says that it is not at a trigger, but wherever an attach has found it. */
+bool adapter_try_start(const struct agent_api *api, bool is_forced);
 
 /* Begins a session whose events do not reach the agent yet: see session_record. `unhook` removes
  * the adapter's hooks, and is called once the session is over. */

@@ -177,8 +177,9 @@ static bool begin_on_new_thread(void)
     return started;
 }
 
-bool adapter_try_start(const struct agent_api *api)
+bool adapter_try_start(const struct agent_api *api, bool is_forced)
 {
+    (void)is_forced;
     char problem[256];
     if (!python_api_load(problem, sizeof problem)) {
         api->note(problem);

@@ -8,13 +8,13 @@
  * After an attach the adapter is started at an arbitrary point of some thread, where it may not run
  * Ruby code. It registers a postponed job, which Ruby runs at that thread's next safe point.
  */
-#include <stdlib.h>
-
 #include "runtimes/ruby/calls.h"
 #include "runtimes/ruby/heap.h"
 #include "runtimes/ruby/methods.h"
+#include "runtimes/ruby/newer_versions.h"
 #include "runtimes/ruby/probes.h"
 #include "runtimes/ruby/ractors.h"
+#include "runtimes/ruby/waiting_threads.h"
 #include "runtimes/session.h"
 
 #define LOOP(name, body)                                                                           \
@@ -34,58 +34,28 @@ static const char calibration_source[] =
 
 static struct agent_api next_agent;
 static ruby_value calibration_subject;
-static struct ruby_context *own_context;
 static bool begin_is_due, is_beginning; /* after an attach */
-
-static void unhook_internal_events(void)
-{
-    rb.remove_event_hook(ruby_heap_on_event);
-    rb.remove_event_hook(ruby_probes_on_internal_event);
-}
-
-static void unhook(void)
-{
-    rb.remove_event_hook(ruby_calls_on_event);
-    rb.remove_event_hook(ruby_probes_on_event);
-    unhook_internal_events();
-}
 
 static void hook(void)
 {
-    uint32_t events = session_wants_calls() ? ruby_calls_prepare() : 0;
-    uint32_t internal_events = session_wants_calls() ? ruby_heap_prepare() : 0;
-    bool scripted = agent.options & ADAPTER_SCRIPT;
-    if (scripted)
-        ruby_probes_prepare(&events, &internal_events);
-    ruby_methods_prepare();
-    ruby_hook_add(scripted ? ruby_probes_on_internal_event : ruby_heap_on_event, internal_events);
-    ruby_hook_add(scripted ? ruby_probes_on_event : ruby_calls_on_event, events);
-}
-
-static void note_context(ruby_value data, struct ruby_trace *trace)
-{
-    (void)data;
-    if (ruby_in_main_ractor())
-        own_context = trace->ec;
-}
-
-/* Ruby shows the running fiber's context only to a hook, so this allocates an object under one. */
-static struct ruby_context *current_context(void)
-{
-    own_context = NULL;
-    ruby_hook_add(note_context, ON_NEW_OBJECT);
-    rb.str_new_cstr("");
-    rb.remove_event_hook(note_context);
-    return own_context;
+    struct ruby_hooks hooks = {ruby_calls_on_event, ruby_heap_on_event, 0, 0};
+    if (session_wants_calls()) {
+        hooks.events = ruby_calls_events();
+        hooks.heap_events = ruby_heap_prepare();
+    }
+    if (agent.options & ADAPTER_SCRIPT) {
+        hooks.on_event = ruby_probes_on_event;
+        hooks.on_heap_event = ruby_probes_on_internal_event;
+        ruby_probes_prepare(&hooks.events, &hooks.heap_events);
+    }
+    ruby_ractors_hook(hooks);
 }
 
 /* Runs Ruby code on one of the program's threads. Its exceptions are discarded, so signals,
  * timeouts and other threads have to wait until it is done. */
 static ruby_value protect(ruby_value (*function)(ruby_value))
 {
-    struct ruby_context *context = current_context();
-    if (!context)
-        return rb.version.nil;
+    struct ruby_context *context = ruby_context_of(rb.thread_current());
     uint32_t mask = context->interrupt_mask;
     context->interrupt_mask = UINT32_MAX;
 
@@ -115,7 +85,7 @@ static void run_loop(enum calibration_loop loop)
 
 static ruby_value calibrate(ruby_value unused)
 {
-    /* The collector finds the object here, on the stack, and so leaves it in place. */
+    /* The garbage collector finds the object here, on the stack, and so leaves it in place. */
     volatile ruby_value subject = calibration_subject = evaluate(calibration_source);
     struct calibration plain = calibration_time(run_loop, LOOP_COUNT);
     hook();
@@ -139,40 +109,45 @@ static void note_jit(void)
                      "interpreter's times. Full speed comes back only with a restart.");
 }
 
-/* The JIT is enabled after the adapter's start, by an option or by the program. */
+/* The JIT is enabled after the adapter's start, by an option or by the program. Other Ractors may
+ * still be running, so the session stays as it is, and only this thread's events are hidden. */
 static void note_jit_at_exit(ruby_value unused)
 {
     (void)unused;
     if (session_finished())
         return;
     agent.begin_own_work();
-    session_record(false);
     note_jit();
-    session_record(true);
-    ruby_methods_forget();
     agent.end_own_work();
+}
+
+static ruby_value report_running(ruby_value unused)
+{
+    ruby_waiting_threads_report();
+    if (evaluate("::Ractor.count > 1") == VALUE_TRUE)
+        session_note(
+            "Ractors that were running at the attach were not measured, but for the main one.");
+    return unused;
 }
 
 static void begin(void)
 {
     next_agent.begin_own_work();
-    unhook();
-    ruby_ractors_prepare(unhook_internal_events);
-    session_begin(&next_agent, unhook);
+    ruby_ractors_unhook();
+    session_begin(&next_agent, ruby_ractors_unhook);
+    ruby_methods_prepare();
     if (!(agent.options & ADAPTER_SCRIPT)) {
         protect(calibrate);
-        unhook();
+        ruby_ractors_unhook();
         if (agent.options & ADAPTER_ATTACHED)
             note_jit();
         else
             rb.set_end_proc(note_jit_at_exit, rb.version.nil);
     }
-    const char *shared_threads = getenv("RUBY_MN_THREADS");
-    if (shared_threads && *shared_threads == '1')
-        session_note("With RUBY_MN_THREADS the counts are exact, but time may be given to the "
-                     "wrong methods.");
     session_record(true);
     session_number++; /* the agent has not seen what the calibration did */
+    if (agent.options & ADAPTER_ATTACHED && session_wants_calls())
+        protect(report_running);
     hook();
     next_agent.end_own_work();
 }
@@ -180,7 +155,7 @@ static void begin(void)
 static void begin_at_safe_point(void *unused)
 {
     (void)unused;
-    if (!__atomic_load_n(&begin_is_due, __ATOMIC_SEQ_CST))
+    if (!__atomic_load_n(&begin_is_due, __ATOMIC_SEQ_CST) || !ruby_in_main_ractor())
         return;
     __atomic_store_n(&is_beginning, true, __ATOMIC_SEQ_CST);
     rb.fiber_scheduler_current(); /* an attach trigger, so that the agent hears of the start */
@@ -191,17 +166,19 @@ static void begin_at_safe_point(void *unused)
 
 /* The job runs on this thread, which may be about to block for good. So each thread that reaches a
  * trigger asks for it, until one has run it. */
-static bool ask_to_begin(const struct agent_api *api)
+static bool ask_to_begin(const struct agent_api *api, bool is_forced)
 {
     if (__atomic_load_n(&is_beginning, __ATOMIC_SEQ_CST))
         return true;
     next_agent = *api;
     __atomic_store_n(&begin_is_due, true, __ATOMIC_SEQ_CST);
     rb.postponed_job_register_one(0, begin_at_safe_point, NULL);
+    if (is_forced)
+        ruby_waiting_threads_wake_main();
     return false;
 }
 
-bool adapter_try_start(const struct agent_api *api)
+bool adapter_try_start(const struct agent_api *api, bool is_forced)
 {
     char problem[256];
     if (!ruby_api_load(problem, sizeof problem)) {
@@ -211,8 +188,12 @@ bool adapter_try_start(const struct agent_api *api)
     if (!rb.native_thread_p())
         return false;
 
+    if (rb.is_newer) {
+        ruby_newer_version_begin(api);
+        return true;
+    }
     if (api->options & ADAPTER_ATTACHED)
-        return ask_to_begin(api);
+        return ask_to_begin(api, is_forced);
     next_agent = *api;
     begin();
     return true;

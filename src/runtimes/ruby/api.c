@@ -6,12 +6,14 @@
 
 struct ruby_api rb;
 
+/* Takes the newest version that is not newer than this one. Returns false if there is none. */
 static bool find_version(const int *number)
 {
     static const struct ruby_version versions[] = RUBY_VERSIONS;
-    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++) {
-        if (versions[i].major == number[0] && versions[i].minor == number[1]) {
-            rb.version = versions[i];
+    for (size_t i = sizeof versions / sizeof *versions; i-- > 0;) {
+        rb.version = versions[i];
+        if (!ruby_is_at_least(number[0], number[1] + 1)) {
+            rb.is_newer = !ruby_is_at_least(number[0], number[1]);
             return true;
         }
     }
@@ -23,6 +25,7 @@ bool ruby_api_load(char *problem, size_t size)
 #define RUBY_IMPORT(result, name, parameters) {"rb_" #name, &rb.name},
     static const struct import imports[] = {{"ruby_native_thread_p", &rb.native_thread_p},
                                             {"rb_cClass", &rb.class_class},
+                                            {"rb_cRactor", &rb.ractor_class},
                                             RUBY_FUNCTIONS(RUBY_IMPORT)};
 
     static bool loaded;
@@ -47,5 +50,7 @@ bool ruby_api_load(char *problem, size_t size)
         return false;
     }
     rb.class_attached_object = imports_optional(module, "rb_class_attached_object");
+    rb.single_main_ractor = imports_optional(module, "ruby_single_main_ractor");
+    rb.postponed_job_register_one = imports_optional(module, "rb_postponed_job_register_one");
     return loaded = true;
 }

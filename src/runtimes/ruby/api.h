@@ -9,6 +9,13 @@ typedef void ruby_hook(ruby_value data, struct ruby_trace *trace);
 
 /* X(result, name without rb_, parameters) */
 #define RUBY_FUNCTIONS(X)                                                                          \
+    X(ruby_value, ary_entry, (ruby_value, long))                                                   \
+    X(ruby_value, fiber_current, (void))                                                           \
+    X(ruby_value, obj_id, (ruby_value))                                                            \
+    X(ruby_id, sym2id, (ruby_value))                                                               \
+    X(ruby_value, thread_current, (void))                                                          \
+    X(ruby_value, tracearg_defined_class, (struct ruby_trace *))                                   \
+    X(uint32_t, tracearg_event_flag, (struct ruby_trace *))                                        \
     X(void, add_event_hook2, (ruby_hook *, uint32_t, ruby_value, int))                             \
     X(ruby_value, attr_get, (ruby_value, ruby_id))                                                 \
     X(ruby_value, class_real, (ruby_value))                                                        \
@@ -23,7 +30,6 @@ typedef void ruby_hook(ruby_value data, struct ruby_trace *trace);
     X(const char *, id2name, (ruby_id))                                                            \
     X(ruby_id, intern, (const char *))                                                             \
     X(ruby_value, mod_name, (ruby_value))                                                          \
-    X(int, postponed_job_register_one, (unsigned, void (*)(void *), void *))                       \
     X(ruby_value, profile_frame_absolute_path, (ruby_value))                                       \
     X(ruby_value, profile_frame_first_lineno, (ruby_value))                                        \
     X(ruby_value, profile_frame_path, (ruby_value))                                                \
@@ -44,9 +50,12 @@ struct ruby_api {
     RUBY_FUNCTIONS(RUBY_FUNCTION_POINTER)
 #undef RUBY_FUNCTION_POINTER
     int (*native_thread_p)(void);
-    ruby_value (*class_attached_object)(ruby_value); /* NULL in 3.1 */
-    const ruby_value *class_class;
+    int (*postponed_job_register_one)(unsigned, void (*)(void *), void *); /* due to be removed */
+    ruby_value (*class_attached_object)(ruby_value);                       /* NULL in 3.1 */
+    const ruby_value *class_class, *ractor_class;
+    void *const *single_main_ractor; /* up to 3.2; it points to NULL once there has been another */
     struct ruby_version version;
+    bool is_newer; /* than layout.h, whose structures must then not be used */
 };
 
 extern struct ruby_api rb;
@@ -54,10 +63,15 @@ extern struct ruby_api rb;
 /* Fills in `rb`. On failure it says why in `problem`. */
 bool ruby_api_load(char *problem, size_t size);
 
-static inline void ruby_hook_add(ruby_hook *hook, uint32_t events)
+static inline bool ruby_is_at_least(int major, int minor)
+{
+    return rb.version.major > major || (rb.version.major == major && rb.version.minor >= minor);
+}
+
+static inline void ruby_hook_add(ruby_hook *hook, uint32_t events, ruby_value data)
 {
     if (events)
-        rb.add_event_hook2(hook, events, rb.version.nil, HOOK_FLAG_SAFE | HOOK_FLAG_RAW_ARGUMENT);
+        rb.add_event_hook2(hook, events, data, HOOK_FLAG_SAFE | HOOK_FLAG_RAW_ARGUMENT);
 }
 
 /* 0 for nil, a small integer and the like. */
@@ -77,4 +91,25 @@ static inline ruby_value ruby_class_of(ruby_value object)
 static inline intptr_t ruby_small_integer(ruby_value value)
 {
     return value & 1 ? (intptr_t)value >> 1 : 0;
+}
+
+static inline const struct ruby_thread *ruby_thread_of(ruby_value thread)
+{
+    return ((const struct ruby_data *)thread)->data;
+}
+
+/* That of the fiber which the thread is running. */
+static inline struct ruby_context *ruby_context_of(ruby_value thread)
+{
+    return ruby_thread_of(thread)->pointers[rb.version.context_pointer];
+}
+
+static inline uintptr_t ruby_outermost_frame(const struct ruby_context *context)
+{
+    return (uintptr_t)(context->vm_stack + context->vm_stack_size) - rb.version.frame_size;
+}
+
+static inline uint32_t ruby_frame_kind(const struct ruby_frame *frame)
+{
+    return *frame->ep & FRAME_KIND_MASK;
 }

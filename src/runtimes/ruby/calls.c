@@ -1,142 +1,127 @@
 #include "runtimes/ruby/calls.h"
 
-#include "runtimes/ruby/methods.h"
-#include "runtimes/ruby/ractors.h"
-#include "runtimes/session.h"
+#define unlikely(condition) __builtin_expect(!!(condition), false)
 
-static int countdown;
-
-/* The fiber of the last event, or NULL to send the next event down the slow path. One comparison
- * with it notices every change of thread or fiber. */
-static const struct ruby_context *expected_fiber;
-
-/* The fiber whose calls the agent holds open for this thread. */
-static __thread struct {
-    const struct ruby_context *fiber;
-    unsigned session;
-} this_thread;
-
-/* After an attach: the fibers whose running calls have been opened. */
-static struct key_table known_fibers;
+uint32_t ruby_calls_events(void)
+{
+    uint32_t events = ON_CALL | ON_RETURN | ON_THREAD_BEGIN | ON_THREAD_END | ON_FIBER_SWITCH;
+    return agent.options & ADAPTER_NO_C_METHODS ? events : events | ON_C_CALL | ON_C_RETURN;
+}
 
 /*
  * Ruby reports an object only once it exists. Class#new and Class#allocate do little else before
  * their next event, so for these the stretch up to that event is the creation.
  */
-static struct {
-    const struct ruby_context *fiber; /* NULL if none is open */
-    ruby_value unreported_class;
-    uint32_t function;
-} creation;
-
-uint32_t ruby_calls_prepare(void)
+static void begin_creation(struct ruby_ractor *ractor, const struct ruby_trace *trace)
 {
-    expected_fiber = creation.fiber = NULL;
-    key_table_clear(&known_fibers, NULL);
-    uint32_t events = ON_CALL | ON_RETURN | ON_THREAD_BEGIN | ON_THREAD_END | ON_FIBER_SWITCH;
-    return agent.options & ADAPTER_NO_C_METHODS ? events : events | ON_C_CALL | ON_C_RETURN;
+    ractor->creation.function = ruby_creation_function(&ractor->cache, trace->self);
+    ractor->creation.unreported_class = trace->self;
+    ractor->creation.fiber = trace->ec;
+    ractor->expected_fiber = NULL;
+    agent.enter(ractor->creation.function);
 }
 
-static void begin_creation(const struct ruby_trace *trace)
+void ruby_calls_on_creation(struct ruby_ractor *ractor, const struct ruby_trace *trace,
+                            ruby_value klass)
 {
-    creation.function = ruby_creation_function(trace->self);
-    creation.unreported_class = trace->self;
-    creation.fiber = trace->ec;
-    expected_fiber = NULL;
-    agent.enter(creation.function);
-}
-
-void ruby_calls_on_creation(const struct ruby_trace *trace, ruby_value klass)
-{
-    if (creation.fiber == trace->ec && creation.unreported_class == klass) {
-        creation.unreported_class = 0;
+    if (ractor->creation.fiber == trace->ec && ractor->creation.unreported_class == klass) {
+        ractor->creation.unreported_class = 0;
         return;
     }
-    uint32_t function = ruby_creation_function(klass);
+    uint32_t function = ruby_creation_function(&ractor->cache, klass);
     agent.enter(function);
     agent.leave(function);
 }
 
-static void open_frame(const struct ruby_trace *trace, const struct ruby_frame *frame)
+static __attribute__((noinline)) void
+enter_special(struct ruby_ractor *ractor, const struct ruby_trace *trace, union key_value method)
 {
-    uint32_t kind = *frame->ep & FRAME_KIND_MASK;
-    bool in_ruby = kind == FRAME_METHOD || *frame->ep & FRAME_DEFINED_METHOD;
-    if (!in_ruby && (kind != FRAME_C_METHOD || agent.options & ADAPTER_NO_C_METHODS))
-        return;
-    struct ruby_trace about = {.event = ON_CALL, .ec = trace->ec, .cfp = frame};
-    rb.tracearg_method_id(&about); /* fills in the class and the id */
-    struct ruby_method method = {about.klass, about.id, in_ruby ? frame->iseq : 0};
-    if (about.id)
-        agent.resume(ruby_methods_find(method)->function, NULL);
+    agent.enter(method.function);
+    if (method.flags & METHOD_CONSTRUCTS)
+        begin_creation(ractor, trace);
+    if (method.flags & METHOD_STARTS_RACTOR)
+        ruby_ractors_expect_another();
 }
 
-/* A Ruby method has its frame during both its events, and a C method during neither. */
-static void open_running_calls(const struct ruby_trace *trace)
+static __attribute__((noinline)) void enter(struct ruby_ractor *ractor,
+                                            const struct ruby_trace *trace)
 {
-    const char *innermost = (const char *)trace->cfp;
-    if (trace->event == ON_CALL)
-        innermost += rb.version.frame_size;
-    const char *frame = (const char *)(trace->ec->vm_stack + trace->ec->vm_stack_size);
-    while ((frame -= rb.version.frame_size) >= innermost)
-        open_frame(trace, (const struct ruby_frame *)frame);
-    if (trace->event == ON_C_RETURN)
-        agent.resume(ruby_methods_find(ruby_method_of(trace))->function, NULL);
-}
-
-static bool is_new_fiber(const struct ruby_trace *trace)
-{
-    ruby_value frame;
-    int line;
-    return trace->event == ON_THREAD_BEGIN ||
-           (trace->event == ON_FIBER_SWITCH && rb.profile_frames(0, 1, &frame, &line) == 0);
-}
-
-static void follow_fiber(const struct ruby_trace *trace)
-{
-    uintptr_t fiber = (uintptr_t)trace->ec;
-    /* An abandoned fiber ends with no event, and a new one may be given its address. */
-    if (is_new_fiber(trace))
-        agent.drop_stack(fiber);
-    if (this_thread.session == session_number && this_thread.fiber != trace->ec)
-        agent.switch_stack((uintptr_t)this_thread.fiber, fiber);
-    this_thread.session = trace->event == ON_THREAD_END ? 0 : session_number;
-    this_thread.fiber = trace->ec;
-    expected_fiber = trace->ec;
-
-    struct key key = {.first = fiber};
-    if (agent.options & ADAPTER_ATTACHED && !key_table_find(&known_fibers, key) &&
-        key_table_add(&known_fibers, key))
-        open_running_calls(trace);
-}
-
-/* Returns whether the event is a call or a return that should be recorded. */
-static __attribute__((noinline)) bool on_unusual_event(const struct ruby_trace *trace)
-{
-    if (countdown < 0 && session_poll(&countdown))
-        return false;
-    if (creation.fiber == trace->ec) {
-        agent.leave(creation.function);
-        creation.fiber = NULL;
+    /* A C method's event comes just before its frame is pushed. */
+    uintptr_t frame = (uintptr_t)trace->cfp - rb.version.frame_size;
+    ruby_value owner = trace->klass, iseq = 0;
+    ruby_id id = trace->id;
+    if (trace->event == ON_CALL) {
+        frame = (uintptr_t)trace->cfp;
+        iseq = trace->cfp->iseq;
     }
-    follow_fiber(trace);
-    return trace->event & (ON_CALL | ON_RETURN | ON_C_CALL | ON_C_RETURN);
+    if (!owner)
+        rb.frame_method_id_and_class(&id, &owner);
+    union key_value method = ruby_methods_find(&ractor->cache, owner, id, iseq);
+
+    struct ruby_fiber *fiber = ractor->fibers.current;
+    if (unlikely(fiber->top->frame <= frame))
+        ruby_fiber_close_dead(fiber, &ractor->cache, frame);
+    if (unlikely(fiber->top == fiber->last) && !ruby_fiber_grow(fiber))
+        return;
+    *++fiber->top = (struct ruby_call){frame, method.function};
+    if (unlikely(method.flags))
+        enter_special(ractor, trace, method);
+    else
+        agent.enter(method.function);
 }
 
-/* Runs twice for every call: one table look-up, and for a Ruby method one call into Ruby. */
+/* Calls were unwound with no event, or this one's start was not seen, or an exception is ending a C
+ * method, whose frame is then still in place. */
+static __attribute__((noinline)) void leave_slowly(struct ruby_ractor *ractor,
+                                                   const struct ruby_trace *trace, uintptr_t frame)
+{
+    struct ruby_fiber *fiber = ractor->fibers.current;
+    if (fiber->top->frame < frame)
+        ruby_fiber_close_dead(fiber, &ractor->cache, frame);
+    else if (trace->event == ON_C_RETURN && fiber->top->frame == (uintptr_t)trace->cfp &&
+             ruby_frame_kind(trace->cfp) == FRAME_C_METHOD)
+        agent.leave((fiber->top--)->function);
+}
+
+static inline __attribute__((always_inline)) void record(struct ruby_ractor *ractor,
+                                                         const struct ruby_trace *trace)
+{
+    if (trace->event & (ON_CALL | ON_C_CALL)) {
+        enter(ractor, trace);
+        return;
+    }
+    struct ruby_fiber *fiber = ractor->fibers.current;
+    uintptr_t frame =
+        (uintptr_t)trace->cfp - (trace->event == ON_RETURN ? 0 : rb.version.frame_size);
+    if (unlikely(fiber->top->frame != frame))
+        leave_slowly(ractor, trace, frame);
+    else
+        agent.leave((fiber->top--)->function);
+}
+
+static __attribute__((noinline)) void on_unusual_event(struct ruby_ractor *ractor,
+                                                       const struct ruby_trace *trace)
+{
+    if (!ruby_ractor_is_measured(ractor))
+        return;
+    bool is_followed = ruby_fibers_follow(&ractor->fibers, &ractor->cache, trace);
+    if (ractor->creation.fiber == trace->ec) {
+        agent.leave(ractor->creation.function);
+        ractor->creation.fiber = NULL;
+    }
+    ractor->expected_fiber = is_followed && !ractor->has_moving_threads ? trace->ec : NULL;
+    if (is_followed && trace->event <= ON_C_RETURN)
+        record(ractor, trace);
+}
+
+/* Runs twice for every call. An entry costs one table look-up, and for a Ruby method one call into
+ * Ruby. A return costs neither. */
 void ruby_calls_on_event(ruby_value data, struct ruby_trace *trace)
 {
-    (void)data;
-    bool unusual = --countdown < 0 || trace->ec != expected_fiber || trace->event > ON_C_RETURN;
-    if (__builtin_expect(unusual, false) && !on_unusual_event(trace))
-        return;
-
-    const struct key_slot *method = ruby_methods_find(ruby_method_of(trace));
-    if (trace->event & (ON_RETURN | ON_C_RETURN)) {
-        agent.leave(method->function);
-    } else if (__builtin_expect(method->flags & METHOD_CONSTRUCTS, false)) {
-        agent.enter(method->function);
-        begin_creation(trace);
-    } else {
-        agent.enter(method->function);
-    }
+    struct ruby_ractor *ractor = ruby_ractor_of_hook(data);
+    if (unlikely(--ractor->countdown < 0 || ractor->session != session_number ||
+                 trace->ec != ractor->expected_fiber || trace->event > ON_C_RETURN))
+        on_unusual_event(ractor, trace);
+    else
+        record(ractor, trace);
 }

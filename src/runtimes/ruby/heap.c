@@ -1,12 +1,10 @@
 #include "runtimes/ruby/heap.h"
 
 #include "runtimes/ruby/calls.h"
-#include "runtimes/ruby/methods.h"
-#include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
 
 /* A collection is one call. Incremental marking and lazy sweeping spread it over many pauses, each
- * between ON_GC_ENTER and ON_GC_EXIT. */
+ * between ON_GC_ENTER and ON_GC_EXIT. Any Ractor may run one, under Ruby's global lock. */
 static struct {
     uint32_t function;
     bool unfinished, running;
@@ -24,7 +22,7 @@ uint32_t ruby_heap_prepare(void)
     collection.function = session_define(request, 0);
     collection.unfinished = collection.running = false;
 
-    uint32_t events = ON_GC_ENTER | ON_GC_START | ON_GC_END_MARK | ON_GC_END_SWEEP | ON_GC_EXIT;
+    uint32_t events = ON_GC_ENTER | ON_GC_START | ON_GC_END_SWEEP | ON_GC_EXIT;
     return agent.options & ADAPTER_ALLOCATIONS ? events | ON_NEW_OBJECT : events;
 }
 
@@ -37,14 +35,9 @@ static void end_pause(void)
     collection.running = false;
 }
 
-void ruby_heap_on_event(ruby_value data, struct ruby_trace *trace)
+void ruby_heap_on_collection(uint32_t event)
 {
-    (void)data;
-    switch (trace->event) {
-    case ON_NEW_OBJECT:
-        if (ruby_class_of(trace->data) && ruby_in_main_ractor())
-            ruby_calls_on_creation(trace, ruby_class_of(trace->data));
-        break;
+    switch (event) {
     case ON_GC_ENTER:
         collection.running = collection.unfinished;
         if (collection.running)
@@ -56,9 +49,6 @@ void ruby_heap_on_event(ruby_value data, struct ruby_trace *trace)
         collection.unfinished = collection.running = true;
         agent.enter(collection.function);
         break;
-    case ON_GC_END_MARK:
-        ruby_methods_forget();
-        break;
     case ON_GC_END_SWEEP:
         collection.unfinished = false;
         break;
@@ -66,4 +56,16 @@ void ruby_heap_on_event(ruby_value data, struct ruby_trace *trace)
         end_pause();
         break;
     }
+}
+
+void ruby_heap_on_event(ruby_value data, struct ruby_trace *trace)
+{
+    (void)data;
+    if (trace->event != ON_NEW_OBJECT) {
+        ruby_heap_on_collection(trace->event);
+        return;
+    }
+    struct ruby_ractor *ractor = ruby_ractor_current();
+    if (ractor && ruby_class_of(trace->data))
+        ruby_calls_on_creation(ractor, trace, ruby_class_of(trace->data));
 }

@@ -14,15 +14,20 @@ struct ruby_version {
     int major, minor;
     ruby_value nil;
     size_t frame_size;
-    uint32_t rescue_event; /* 0 if there is none */
+    uint32_t rescue_event;    /* 0 if there is none */
+    unsigned context_pointer; /* its index in ruby_thread.pointers */
 };
 
 #define RUBY_VERSION_RANGE "3.1 to 4.0"
-#define RUBY_VERSIONS                                                                              \
-    {                                                                                              \
-        {3, 1, 8, 64, 0}, {3, 2, 4, 64, 0}, {3, 3, 4, 56, 0x4000}, {3, 4, 4, 56, 0x4000},          \
-            {4, 0, 4, 56, 0x4000},                                                                 \
-    }
+// clang-format off
+#define RUBY_VERSIONS {                                                                            \
+    {3, 1, 8, 64, 0, 1},                                                                           \
+    {3, 2, 4, 64, 0, 2},                                                                           \
+    {3, 3, 4, 56, 0x4000, 2},                                                                      \
+    {3, 4, 4, 56, 0x4000, 2},                                                                      \
+    {4, 0, 4, 56, 0x4000, 2},                                                                      \
+}
+// clang-format on
 
 /* The rest is the same in all those versions. */
 
@@ -70,6 +75,10 @@ enum {
     FRAME_DEFINED_METHOD = 0x40, /* a block that define_method made a method */
 };
 
+enum {
+    MAIN_RACTOR_ID = 1
+};
+
 /* How struct RBasic, rb_control_frame_t and rb_execution_context_t begin. */
 struct ruby_object {
     ruby_value flags;
@@ -102,4 +111,46 @@ struct ruby_trace {
     ruby_value data;
     int klass_solved, lineno;
     ruby_value path;
+};
+
+/* The three words of a frame's environment that end at its `ep`. */
+struct ruby_environment {
+    const struct ruby_method_entry *method_entry; /* in the frame of a C method */
+    ruby_value unused, flags;
+};
+
+/* How the following begin: rb_callable_method_entry_t, the rb_method_definition_t of a C method,
+ * struct RTypedData, rb_thread_t and rb_ractor_t. */
+struct ruby_method_entry {
+    ruby_value unused[2];
+    const struct ruby_c_definition *definition;
+};
+
+struct ruby_c_definition {
+    uint64_t unused_1;
+    const void *function, *unused_2;
+    int arity;
+};
+
+struct ruby_data {
+    ruby_value unused[4];
+    void *data;
+};
+
+struct ruby_thread {
+    const void *unused[3];
+    struct ruby_ractor_header *ractor;
+    void *pointers[3];
+};
+
+struct ruby_ractor_header {
+    ruby_value self;
+    uint32_t id;
+    const void *hooks;
+    uint32_t hooked_events; /* used up to 3.4 */
+};
+
+/* struct rb_ractor_local_storage_type */
+struct ruby_storage_type {
+    void (*mark)(void *value), (*free)(void *value);
 };

@@ -2,24 +2,22 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "runtimes/ruby/ractors.h"
 #include "runtimes/session.h"
 
 enum {
     NAME_LIMIT = 1024
 };
 
-struct key_table ruby_methods;
-static struct key_table creations, class_names;
 static uint32_t costs_ps[LOOP_COUNT];
-static ruby_id attached_id;
+static ruby_id attached_id, new_id;
 
 void ruby_methods_prepare(void)
 {
     attached_id = rb.intern("__attached__");
-    ruby_methods_forget();
+    new_id = rb.intern("new");
 }
 
 void ruby_methods_set_costs(const struct calibration *plain, const struct calibration *hooked)
@@ -28,11 +26,19 @@ void ruby_methods_set_costs(const struct calibration *plain, const struct calibr
         costs_ps[loop] = calibration_cost_ps(plain, hooked, loop);
 }
 
-void ruby_methods_forget(void)
+void ruby_cache_clear(struct ruby_cache *cache)
 {
-    key_table_clear(&ruby_methods, NULL);
-    key_table_clear(&creations, NULL);
-    key_table_clear(&class_names, NULL);
+    key_table_clear(&cache->methods, NULL);
+    key_table_clear(&cache->creations, NULL);
+    key_table_clear(&cache->class_names, NULL);
+}
+
+void ruby_cache_release(struct ruby_cache *cache)
+{
+    free(cache->methods.slots);
+    free(cache->creations.slots);
+    free(cache->class_names.slots);
+    *cache = (struct ruby_cache){0};
 }
 
 static const char *text_of(ruby_value string)
@@ -92,52 +98,70 @@ static void locate(ruby_value iseq, struct definition_request *request)
     request->line = ruby_small_integer(rb.profile_frame_first_lineno(iseq));
 }
 
-static enum calibration_loop cost_kind(struct ruby_method method, const char *name)
+static enum calibration_loop cost_kind(ruby_value iseq, const char *name)
 {
-    if (method.iseq)
+    if (iseq)
         return LOOP_MANAGED;
     return ispunct((unsigned char)name[0]) && name[0] != '_' ? LOOP_OPERATOR : LOOP_BUILT_IN;
 }
 
-static struct key_slot describe(struct ruby_method method)
+bool ruby_starts_ractor(ruby_value owner, ruby_id id)
+{
+    return id == new_id && owner == ruby_class_of(*rb.ractor_class);
+}
+
+static union key_value describe(ruby_value owner, ruby_id id, ruby_value iseq)
 {
     char name[NAME_LIMIT];
-    const char *short_name = ruby_method_name(method.id);
-    format_method(name, method.owner, short_name);
-    if (!strcmp(name, "Ractor.new"))
-        ruby_before_new_ractor();
-
+    const char *short_name = ruby_method_name(id);
+    format_method(name, owner, short_name);
     struct definition_request request = {.name = name, .module = BUILT_IN_MODULE};
-    if (method.iseq)
-        locate(method.iseq, &request);
-    bool constructs = method.owner == *rb.class_class &&
-                      (!strcmp(short_name, "new") || !strcmp(short_name, "allocate"));
-    return (struct key_slot){
-        .key = ruby_method_key(method),
-        .function = session_define(request, costs_ps[cost_kind(method, short_name)]),
-        .flags = constructs && agent.options & ADAPTER_ALLOCATIONS ? METHOD_CONSTRUCTS : 0,
+    if (iseq)
+        locate(iseq, &request);
+
+    bool constructs = agent.options & ADAPTER_ALLOCATIONS && owner == *rb.class_class &&
+                      (id == new_id || !strcmp(short_name, "allocate"));
+    return (union key_value){
+        .function = session_define(request, costs_ps[cost_kind(iseq, short_name)]),
+        .flags = (constructs ? METHOD_CONSTRUCTS : 0) |
+                 (ruby_starts_ractor(owner, id) ? METHOD_STARTS_RACTOR : 0),
     };
 }
 
-const struct key_slot *ruby_methods_add(struct ruby_method method)
+union key_value ruby_methods_add(struct ruby_cache *cache, ruby_value owner, ruby_id id,
+                                 ruby_value iseq)
 {
-    static const struct key_slot unmeasured;
-    if (!method.owner)
-        return &unmeasured;
-
+    if (!owner)
+        return (union key_value){0};
     agent.begin_own_work();
-    struct key_slot description = describe(method);
-    struct key_slot *slot = key_table_add(&ruby_methods, description.key);
+    union key_value value = describe(owner, id, iseq);
+    struct key_slot *slot = key_table_add(&cache->methods, (struct key){owner, id, iseq});
     if (slot)
-        *slot = description;
+        slot->pointer = value.pointer;
     agent.end_own_work();
-    return slot ? slot : &unmeasured;
+    return value;
 }
 
-uint32_t ruby_creation_function(ruby_value klass)
+bool ruby_methods_find_frame(struct ruby_cache *cache, const struct ruby_frame *frame,
+                             uint32_t *function)
+{
+    uint32_t kind = ruby_frame_kind(frame);
+    bool is_in_ruby = kind == FRAME_METHOD || *frame->ep & FRAME_DEFINED_METHOD;
+    if (!is_in_ruby && (kind != FRAME_C_METHOD || agent.options & ADAPTER_NO_C_METHODS))
+        return false;
+    struct ruby_trace about = {.event = ON_CALL, .cfp = frame};
+    rb.tracearg_method_id(&about); /* fills in the class and the id */
+    if (!about.id)
+        return false;
+    *function =
+        ruby_methods_find(cache, about.klass, about.id, is_in_ruby ? frame->iseq : 0).function;
+    return true;
+}
+
+uint32_t ruby_creation_function(struct ruby_cache *cache, ruby_value klass)
 {
     struct key key = {.first = klass};
-    struct key_slot *slot = key_table_find(&creations, key);
+    struct key_slot *slot = key_table_find(&cache->creations, key);
     if (slot)
         return slot->function;
 
@@ -149,17 +173,17 @@ uint32_t ruby_creation_function(ruby_value klass)
         .always_timed = true,
     };
     uint32_t function = session_define(request, 0);
-    slot = key_table_add(&creations, key);
+    slot = key_table_add(&cache->creations, key);
     if (slot)
         slot->function = function;
     agent.end_own_work();
     return function;
 }
 
-const char *ruby_class_name(ruby_value klass)
+const char *ruby_class_name(struct ruby_cache *cache, ruby_value klass)
 {
     struct key key = {.first = klass};
-    struct key_slot *slot = key_table_find(&class_names, key);
+    struct key_slot *slot = key_table_find(&cache->class_names, key);
     if (slot)
         return slot->pointer;
 
@@ -167,7 +191,7 @@ const char *ruby_class_name(ruby_value klass)
     if (is_singleton(klass))
         named = is_module(attached_object(klass)) ? attached_object(klass) : rb.class_real(klass);
     const char *name = session_intern(module_name(named));
-    slot = klass ? key_table_add(&class_names, key) : NULL;
+    slot = klass ? key_table_add(&cache->class_names, key) : NULL;
     if (slot)
         slot->pointer = (void *)name;
     return name;

@@ -32,7 +32,18 @@ static int agrees(const struct ruby_version *version)
     SAME(FRAME_C_METHOD, VM_FRAME_MAGIC_CFUNC);
     SAME(FRAME_RESCUE, VM_FRAME_MAGIC_RESCUE);
     SAME(FRAME_DEFINED_METHOD, VM_FRAME_FLAG_BMETHOD);
-    return version->frame_size == sizeof(rb_control_frame_t);
+    SAME(offsetof(struct ruby_method_entry, definition), offsetof(rb_callable_method_entry_t, def));
+    SAME(offsetof(struct ruby_c_definition, function),
+         offsetof(rb_method_definition_t, body.cfunc.func));
+    SAME(offsetof(struct ruby_c_definition, arity),
+         offsetof(rb_method_definition_t, body.cfunc.argc));
+    SAME(offsetof(struct ruby_ractor_header, hooked_events),
+         offsetof(struct rb_ractor_pub, hooks.events));
+    SAME_FIELD(struct ruby_ractor_header, struct rb_ractor_pub, id);
+    SAME_FIELD(struct ruby_thread, rb_thread_t, ractor);
+    return version->frame_size == sizeof(rb_control_frame_t) &&
+           offsetof(struct ruby_thread, pointers) + version->context_pointer * sizeof(void *) ==
+               offsetof(rb_thread_t, ec);
 #elif defined PUBLIC_HEADERS
     SAME(ON_LINE, RUBY_EVENT_LINE);
     SAME(ON_CALL, RUBY_EVENT_CALL);
@@ -58,6 +69,7 @@ static int agrees(const struct ruby_version *version)
     SAME(TYPE_MODULE, RUBY_T_MODULE);
     SAME(TYPE_FIRST_INTERNAL, RUBY_T_IMEMO);
     SAME(TYPE_MASK, RUBY_T_MASK);
+    SAME_FIELD(struct ruby_data, struct RTypedData, data);
     SAME_FIELD(struct ruby_object, struct RBasic, klass);
 #ifndef RUBY_EVENT_RESCUE
 #define RUBY_EVENT_RESCUE 0

@@ -1,8 +1,8 @@
 // build: -O1 -rdynamic
-/* Looks like a Ruby of the future. */
+/* Looks like a Ruby of the past. */
 #include <stdio.h>
 
-const int ruby_api_version[] = {9, 7, 0};
+const int ruby_api_version[] = {2, 7, 0};
 
 __attribute__((noinline)) void ruby_options(void)
 {
