@@ -12,6 +12,9 @@ else()
   add_test(NAME unit_tests COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED [1] tests/unit: needs cmocka")
 endif()
 
+add_executable(take_samples tools/take_samples.c)
+target_link_libraries(take_samples PRIVATE tool)
+
 find_program(PYTEST NAMES pytest-3 pytest)
 # Runs the tests under a path that have, or lack, the given marks.
 function(add_pytest name marks path)

@@ -148,7 +148,7 @@ static struct profile *poll_parts(struct recording *recording)
     struct sample_source *perf = recording->collection->perf;
     harvest_poll(recording->collection);
     if (perf)
-        perf->pace(perf, run_now(run) - run->timeline.measured_from_ns);
+        perf->set_rate(perf, sample_rate_after(run_now(run) - run->timeline.measured_from_ns));
     poll_client(run);
     return schedule_poll(&recording->schedule, recording->collection);
 }

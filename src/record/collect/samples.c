@@ -1,6 +1,10 @@
 #include "record/collect/samples.h"
 
-#include "sample/perf.h"
+#include "sample/source.h"
+
+enum {
+    PERF_PERIOD_US = G_USEC_PER_SEC / SAMPLE_FIRST_RATE
+};
 
 static void add_instruction_sample(struct collection *collection,
                                    const struct process_record *process,
@@ -88,10 +92,10 @@ static void place_perf_sample(void *self, const struct sample *sample)
 {
     struct collection *collection = self;
     const struct process_record *process = tasks_find_process(collection->tasks, sample->pid);
-    if (!process)
+    if (!process || sample->in_kernel)
         return;
     struct location location = mappings_locate(process->mappings, sample->address);
-    add_instruction_sample(collection, process, &location, sample->user_us / PERF_PERIOD_US);
+    add_instruction_sample(collection, process, &location, sample->cpu_ns / 1000 / PERF_PERIOD_US);
 }
 
 void samples_collect(struct collection *collection)

@@ -92,7 +92,10 @@ static bool hold_and_inject(struct server *server, int *go, int failure, GError 
         return false;
     }
     if (!run_client(run)->observer)
-        server->collection->perf = perf_open(run->program.pid, run->options.time_all);
+        server->collection->perf = perf_open_at_exec(
+            run->program.pid,
+            &(struct sample_options){.rate = SAMPLE_FIRST_RATE / (run->options.time_all ? 4 : 1),
+                                     .min_rate = SAMPLE_LAST_RATE});
     close(*go);
     *go = -1;
 

@@ -1,0 +1,116 @@
+#include "process/scheduling.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    STATUS_BYTES = 16384,
+    STAT_BYTES = 1024,
+    /* In a stat file, counted from the state, which follows the name. */
+    PROCESSOR_FIELD = 36
+};
+
+static int open_file(const struct scheduling *scheduling, const char *name)
+{
+    char path[64];
+    g_snprintf(path, sizeof path, "/proc/%d/task/%d/%s", scheduling->pid, scheduling->tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool read_text(int fd, char *text, size_t size)
+{
+    ssize_t count = pread(fd, text, size - 1, 0);
+    text[MAX(count, 0)] = '\0';
+    return count > 0;
+}
+
+static bool read_schedstat(struct scheduling *scheduling)
+{
+    char text[80], *rest = text;
+    if (!read_text(scheduling->schedstat, text, sizeof text))
+        return false;
+    scheduling->cpu_ns = strtoull(rest, &rest, 10);
+    strtoull(rest, &rest, 10); /* the time that it has waited for a processor */
+    scheduling->arrivals = strtoull(rest, &rest, 10);
+    return true;
+}
+
+static const char *field(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line ? line + strlen(label) : "";
+}
+
+static enum scheduling_state read_state(const struct scheduling *scheduling)
+{
+    char status[STATUS_BYTES];
+    char state =
+        read_text(scheduling->status, status, sizeof status) ? *field(status, "\nState:\t") : 'X';
+    if (state != 'R')
+        return state == 'Z' || state == 'X' ? THREAD_GONE : THREAD_BLOCKED;
+    uint64_t departures = strtoull(field(status, "\nvoluntary_ctxt_switches:"), NULL, 10) +
+                          strtoull(field(status, "\nnonvoluntary_ctxt_switches:"), NULL, 10);
+    return scheduling->arrivals > departures ? THREAD_ON_CPU : THREAD_READY;
+}
+
+bool scheduling_open(struct scheduling *scheduling, pid_t pid, pid_t tid)
+{
+    *scheduling = (struct scheduling){.pid = pid, .tid = tid, .sched = -1, .state = THREAD_ON_CPU};
+    scheduling->schedstat = open_file(scheduling, "schedstat");
+    scheduling->status = open_file(scheduling, "status");
+    if (scheduling->status >= 0 && read_schedstat(scheduling))
+        return true;
+    scheduling_close(scheduling);
+    return false;
+}
+
+void scheduling_close(struct scheduling *scheduling)
+{
+    if (scheduling->schedstat >= 0)
+        close(scheduling->schedstat);
+    if (scheduling->status >= 0)
+        close(scheduling->status);
+    if (scheduling->sched >= 0)
+        close(scheduling->sched);
+    scheduling->schedstat = scheduling->status = scheduling->sched = -1;
+}
+
+enum scheduling_state scheduling_poll(struct scheduling *scheduling)
+{
+    uint64_t arrivals = scheduling->arrivals;
+    if (!read_schedstat(scheduling))
+        return scheduling->state = THREAD_GONE;
+    scheduling->has_run = scheduling->arrivals != arrivals || scheduling->state == THREAD_ON_CPU;
+    if (scheduling->has_run)
+        scheduling->state = read_state(scheduling);
+    return scheduling->state;
+}
+
+uint64_t scheduling_switch_time(struct scheduling *scheduling)
+{
+    char text[STAT_BYTES], *rest;
+    if (scheduling->sched < 0)
+        scheduling->sched = open_file(scheduling, "sched");
+    read_text(scheduling->sched, text, sizeof text);
+    /* It is in milliseconds, with six decimals. */
+    const char *colon = strchr(field(text, "\nse.exec_start"), ':');
+    if (!colon)
+        return 0;
+    uint64_t ms = strtoull(colon + 1, &rest, 10);
+    return ms * 1000000 + (*rest ? strtoull(rest + 1, NULL, 10) : 0);
+}
+
+int scheduling_processor(const struct scheduling *scheduling)
+{
+    char text[STAT_BYTES];
+    int fd = open_file(scheduling, "stat");
+    const char *at = read_text(fd, text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (fd >= 0)
+        close(fd);
+    for (int i = 0; at && i <= PROCESSOR_FIELD; i++)
+        at = strchr(at + 1, ' ');
+    return at ? (int)strtol(at, NULL, 10) : -1;
+}

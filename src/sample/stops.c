@@ -1,0 +1,423 @@
+/*
+ * A worker wakes at random intervals, and in each round stops the threads that are on a processor.
+ *
+ * A thread that waits for a processor is left alone. It is mostly at a place where it woke another
+ * thread, so sampling it would favour those places. The exception is the thread that the worker
+ * itself has just displaced: a timer chose that place, provided that the worker woke on time.
+ *
+ * Each sample stands for one interval, corrected slowly so that a thread's samples add up to the
+ * CPU time that the kernel charged it. That makes up for rounds that came late or were cut short.
+ *
+ * A stop can be long in coming, as when the thread has just entered vfork or a read from a disk,
+ * and only the thread of calltime that asked for it can end it. So a worker that is stuck is
+ * replaced, and ends when its stop does.
+ */
+#include "sample/stops.h"
+
+#include <glib.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "process/peek.h"
+#include "process/scheduling.h"
+#include "process/stop.h"
+#include "sample/punctual.h"
+
+enum {
+    NS_PER_SECOND = 1000000000,
+    /* A thread on another processor stops within this time, and sleeping would prolong the stop. */
+    SPIN_NS = 50000,
+    STUCK_NS = 10000000,
+    HOLD_PATIENCE_US = G_USEC_PER_SEC,
+    /* A worker that wakes later than this had to wait for the scheduler to give it a processor. */
+    PUNCTUAL_NS = 50000,
+    SAME_SWITCH_NS = 2000,
+    /* The difference from the kernel's CPU time is made up over about this many samples. */
+    SMOOTHING = 16,
+    /* A thread that is in a system call and has not run for this many rounds is polled as rarely.
+     */
+    IDLE_ROUNDS = 32,
+    /* The worker sleeps at least this many times as long as it has worked. */
+    REST_RATIO = 2,
+    MAX_BUFFERED_BYTES = 64 << 20
+};
+
+struct target {
+    struct scheduling scheduling;
+    void *thread;
+    uint64_t credited_ns; /* the thread's CPU time that samples have accounted for */
+    unsigned idle_rounds;
+    bool removed;
+};
+
+struct buffered {
+    struct sample sample;
+    struct frame_registers registers;
+    uint8_t stack[];
+};
+
+/* Reference-counted, because a worker that is stuck may outlive the source. */
+struct stops {
+    struct sample_source source;
+    struct stops_callbacks callbacks;
+    size_t stack_bytes;
+    _Atomic unsigned rate;
+
+    GMutex lock; /* A worker gives it up to sleep, and for the length of a stop. */
+    GCond stop_ended;
+    GHashTable *targets;  /* tid -> struct target, which is reference-counted */
+    GHashTable *holds;    /* tid -> count */
+    GHashTable *stopping; /* the tids that have a worker as their tracer */
+    GPtrArray *buffer;
+    size_t buffered_bytes;
+    unsigned generation;    /* that of the worker in charge */
+    uint64_t stop_began_ns; /* of its stop, or 0 */
+};
+
+struct worker {
+    struct stops *stops;
+    unsigned generation;
+    struct scheduling scheduling; /* its own */
+    uint64_t interval_ns, switch_time;
+    bool late;
+    uint64_t waited_ns; /* in this round, asleep until a stop came */
+    struct buffered *scratch;
+};
+
+static void clear_target(void *target)
+{
+    scheduling_close(&((struct target *)target)->scheduling);
+}
+
+static void release_target(void *target)
+{
+    g_atomic_rc_box_release_full(target, clear_target);
+}
+
+static void clear_stops(void *self)
+{
+    struct stops *stops = self;
+    g_hash_table_unref(stops->targets);
+    g_hash_table_unref(stops->holds);
+    g_hash_table_unref(stops->stopping);
+    g_ptr_array_unref(stops->buffer);
+    g_cond_clear(&stops->stop_ended);
+    g_mutex_clear(&stops->lock);
+}
+
+static bool is_in_charge(const struct worker *worker)
+{
+    return worker->generation == worker->stops->generation;
+}
+
+static uint64_t take_weight(const struct worker *worker, struct target *target)
+{
+    int64_t interval = (int64_t)worker->interval_ns;
+    int64_t owed = (int64_t)(target->scheduling.cpu_ns - target->credited_ns);
+    uint64_t weight = (uint64_t)MAX(interval + owed / SMOOTHING, interval / SMOOTHING);
+    target->credited_ns += weight;
+    return weight;
+}
+
+static void keep_sample(struct worker *worker, struct target *target)
+{
+    struct stops *stops = worker->stops;
+    struct sample *sample = &worker->scratch->sample;
+    size_t bytes = sizeof(struct buffered) + sample->stack_bytes;
+    if (stops->buffered_bytes > MAX_BUFFERED_BYTES)
+        return;
+    sample->cpu_ns = take_weight(worker, target);
+    g_ptr_array_add(stops->buffer, g_memdup2(worker->scratch, bytes));
+    stops->buffered_bytes += bytes;
+}
+
+static void annotate(const struct worker *worker, const struct target *target)
+{
+    if (worker->stops->callbacks.annotate && !target->removed)
+        worker->stops->callbacks.annotate(target->thread, &worker->scratch->sample);
+}
+
+static bool await_stop(struct worker *worker, struct stop *stop, bool displaced)
+{
+    enum stop_state state = STOP_PENDING;
+    uint64_t now = punctual_now();
+    for (uint64_t until = now + SPIN_NS; !displaced && state == STOP_PENDING && now < until;
+         now = punctual_now())
+        state = stop_wait(stop, STOP_ONLY_TRACEE | STOP_POLL);
+    if (state == STOP_PENDING) {
+        state = stop_wait(stop, STOP_ONLY_TRACEE);
+        worker->waited_ns += punctual_now() - now;
+    }
+    return state == STOP_HELD;
+}
+
+static bool was_displaced(const struct worker *worker, struct scheduling *thread)
+{
+    if (thread->state != THREAD_READY || !thread->has_run)
+        return false;
+    if (!worker->switch_time)
+        return scheduling_processor(thread) == sched_getcpu();
+    return llabs((int64_t)(scheduling_switch_time(thread) - worker->switch_time)) < SAME_SWITCH_NS;
+}
+
+static void read_stopped_thread(struct worker *worker, const struct stop *stop)
+{
+    struct buffered *to = worker->scratch;
+    size_t stack_bytes = worker->stops->stack_bytes;
+    to->sample.address = cpu_pc(&stop->registers);
+    to->sample.in_kernel = stop->in_syscall;
+    if (!stack_bytes)
+        return;
+    frame_registers_from_ptrace(&to->registers, &stop->registers);
+    to->sample.registers = &to->registers;
+    to->sample.stack = to->stack;
+    to->sample.stack_bytes = peek_some(stop->tid, cpu_sp(&stop->registers), to->stack, stack_bytes);
+}
+
+/* The lock is held before and after. Returns whether there is a sample. */
+static bool stop_and_read(struct worker *worker, struct target *target, bool displaced)
+{
+    struct stops *stops = worker->stops;
+    pid_t tid = target->scheduling.tid;
+    struct stop stop;
+    g_hash_table_add(stops->stopping, GINT_TO_POINTER(tid));
+    stops->stop_began_ns = punctual_now();
+    g_mutex_unlock(&stops->lock);
+
+    bool held = stop_request(&stop, tid) && await_stop(worker, &stop, displaced);
+    bool chosen_by_scheduler = displaced && (worker->late || !worker->switch_time);
+    bool taken = held && !stop.executed && !(chosen_by_scheduler && stop.in_syscall);
+    if (taken) {
+        read_stopped_thread(worker, &stop);
+        g_mutex_lock(&stops->lock);
+        annotate(worker, target);
+        g_mutex_unlock(&stops->lock);
+    }
+    if (held)
+        stop_release(&stop);
+
+    g_mutex_lock(&stops->lock);
+    g_hash_table_remove(stops->stopping, GINT_TO_POINTER(tid));
+    g_cond_broadcast(&stops->stop_ended);
+    if (is_in_charge(worker))
+        stops->stop_began_ns = 0;
+    return taken;
+}
+
+static bool is_worth_sampling(const struct stops *stops, const struct target *target)
+{
+    return !stops->callbacks.worth_sampling || stops->callbacks.worth_sampling(target->thread);
+}
+
+static bool is_held(const struct stops *stops, pid_t tid)
+{
+    return g_hash_table_contains(stops->holds, NULL) ||
+           g_hash_table_contains(stops->holds, GINT_TO_POINTER(tid));
+}
+
+static void visit(struct worker *worker, struct target *target)
+{
+    struct stops *stops = worker->stops;
+    struct scheduling *scheduling = &target->scheduling;
+    if (target->removed || scheduling->state == THREAD_GONE ||
+        g_hash_table_contains(stops->stopping, GINT_TO_POINTER(scheduling->tid)) ||
+        (++target->idle_rounds > IDLE_ROUNDS && target->idle_rounds % IDLE_ROUNDS &&
+         !is_worth_sampling(stops, target)))
+        return;
+    enum scheduling_state state = scheduling_poll(scheduling);
+    if (scheduling->has_run)
+        target->idle_rounds = 0;
+    if (is_held(stops, scheduling->tid)) {
+        target->credited_ns = scheduling->cpu_ns;
+        return;
+    }
+    bool displaced = was_displaced(worker, scheduling);
+    if (state != THREAD_ON_CPU && !displaced)
+        return;
+
+    worker->scratch->sample = (struct sample){.pid = scheduling->pid,
+                                              .tid = scheduling->tid,
+                                              .time_ns = punctual_now(),
+                                              .in_kernel = true};
+    if (!is_worth_sampling(stops, target))
+        annotate(worker, target);
+    else if (!stop_and_read(worker, target, displaced))
+        return;
+    keep_sample(worker, target);
+}
+
+/* A round starts at a random thread, because the first is the likeliest to be found where it was.
+ */
+static void run_round(struct worker *worker)
+{
+    GHashTable *all = worker->stops->targets;
+    g_autoptr(GPtrArray) targets = g_ptr_array_new_full(g_hash_table_size(all), release_target);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, all);
+    for (void *target; g_hash_table_iter_next(&iterator, NULL, &target);)
+        g_ptr_array_add(targets, g_atomic_rc_box_acquire(target));
+    guint first = g_random_int() >> 1;
+    for (guint i = 0; i < targets->len && is_in_charge(worker); i++)
+        visit(worker, targets->pdata[(first + i) % targets->len]);
+}
+
+static void *work(void *self)
+{
+    g_autofree struct worker *worker = self;
+    struct stops *stops = worker->stops;
+    uint64_t worked_ns = 0;
+    worker->scratch = g_malloc(sizeof(struct buffered) + stops->stack_bytes);
+    punctual_begin();
+    scheduling_open(&worker->scheduling, getpid(), gettid());
+
+    g_mutex_lock(&stops->lock);
+    while (is_in_charge(worker)) {
+        g_mutex_unlock(&stops->lock);
+        /* The randomness keeps the rounds out of step with any period in the program. */
+        worker->interval_ns = MAX(NS_PER_SECOND / stops->rate, (1 + REST_RATIO) * worked_ns);
+        uint64_t due_ns = punctual_now() + (uint64_t)((double)(worker->interval_ns - worked_ns) *
+                                                      g_random_double_range(0.5, 1.5));
+        punctual_sleep_until(due_ns);
+        uint64_t began_ns = punctual_now();
+        worker->late = began_ns - due_ns > PUNCTUAL_NS;
+        worker->switch_time = scheduling_switch_time(&worker->scheduling);
+        worker->waited_ns = 0;
+        g_mutex_lock(&stops->lock);
+        run_round(worker);
+        /* The mean is slow to rise, since a round may have been preempted. */
+        uint64_t round_ns = punctual_now() - began_ns - worker->waited_ns;
+        worked_ns = (7 * worked_ns + MIN(round_ns, worker->interval_ns)) / 8;
+    }
+    g_mutex_unlock(&stops->lock);
+    scheduling_close(&worker->scheduling);
+    g_free(worker->scratch);
+    g_atomic_rc_box_release_full(stops, clear_stops);
+    return NULL;
+}
+
+static void start_worker(struct stops *stops)
+{
+    struct worker *worker = g_new(struct worker, 1);
+    *worker =
+        (struct worker){.stops = g_atomic_rc_box_acquire(stops), .generation = ++stops->generation};
+    stops->stop_began_ns = 0;
+    g_thread_unref(g_thread_new("stops", work, worker));
+}
+
+static void stops_drain(struct sample_source *source, sample_sink *sink, void *self)
+{
+    struct stops *stops = (struct stops *)source;
+    g_mutex_lock(&stops->lock);
+    g_autoptr(GPtrArray) taken = stops->buffer;
+    stops->buffer = g_ptr_array_new_with_free_func(g_free);
+    stops->buffered_bytes = 0;
+    if (stops->stop_began_ns && punctual_now() - stops->stop_began_ns > STUCK_NS)
+        start_worker(stops);
+    g_mutex_unlock(&stops->lock);
+
+    for (guint i = 0; i < taken->len; i++) {
+        struct buffered *buffered = taken->pdata[i];
+        if (buffered->sample.registers) {
+            buffered->sample.registers = &buffered->registers;
+            buffered->sample.stack = buffered->stack;
+        }
+        sink(self, &buffered->sample);
+    }
+}
+
+static void stops_set_rate(struct sample_source *source, unsigned rate)
+{
+    ((struct stops *)source)->rate = rate;
+}
+
+static void mark_removed(G_GNUC_UNUSED void *tid, void *target, G_GNUC_UNUSED void *self)
+{
+    ((struct target *)target)->removed = true;
+}
+
+static void stops_close(struct sample_source *source)
+{
+    struct stops *stops = (struct stops *)source;
+    stops_hold(source, 0);
+    g_mutex_lock(&stops->lock);
+    stops->generation++;
+    g_hash_table_foreach(stops->targets, mark_removed, NULL);
+    g_mutex_unlock(&stops->lock);
+    g_atomic_rc_box_release_full(stops, clear_stops);
+}
+
+struct sample_source *stops_open(const struct sample_options *options,
+                                 const struct stops_callbacks *callbacks)
+{
+    struct stops *stops = g_atomic_rc_box_new0(struct stops);
+    stops->source =
+        (struct sample_source){stops_drain, stops_set_rate, stops_close, SAMPLES_SYSTEM_CALLS};
+    stops->callbacks = *callbacks;
+    stops->stack_bytes = options->stack_bytes;
+    stops->rate = options->rate;
+    g_mutex_init(&stops->lock);
+    g_cond_init(&stops->stop_ended);
+    stops->targets = g_hash_table_new_full(NULL, NULL, NULL, release_target);
+    stops->holds = g_hash_table_new(NULL, NULL);
+    stops->stopping = g_hash_table_new(NULL, NULL);
+    stops->buffer = g_ptr_array_new_with_free_func(g_free);
+    start_worker(stops);
+    return &stops->source;
+}
+
+static void forget(struct stops *stops, pid_t tid)
+{
+    struct target *target = g_hash_table_lookup(stops->targets, GINT_TO_POINTER(tid));
+    if (target)
+        target->removed = true;
+    g_hash_table_remove(stops->targets, GINT_TO_POINTER(tid));
+}
+
+void stops_add_thread(struct sample_source *source, pid_t pid, pid_t tid, void *thread)
+{
+    struct stops *stops = (struct stops *)source;
+    struct target target = {.thread = thread};
+    if (!scheduling_open(&target.scheduling, pid, tid))
+        return;
+    target.credited_ns = target.scheduling.cpu_ns;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stops->lock);
+    forget(stops, tid);
+    g_hash_table_insert(stops->targets, GINT_TO_POINTER(tid),
+                        g_atomic_rc_box_dup(sizeof target, &target));
+}
+
+void stops_remove_thread(struct sample_source *source, pid_t tid)
+{
+    struct stops *stops = (struct stops *)source;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stops->lock);
+    forget(stops, tid);
+}
+
+static void count_holds(struct stops *stops, pid_t tid, int change)
+{
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(stops->holds, GINT_TO_POINTER(tid))) + change;
+    if (count > 0)
+        g_hash_table_insert(stops->holds, GINT_TO_POINTER(tid), GINT_TO_POINTER(count));
+    else
+        g_hash_table_remove(stops->holds, GINT_TO_POINTER(tid));
+}
+
+void stops_hold(struct sample_source *source, pid_t tid)
+{
+    struct stops *stops = (struct stops *)source;
+    int64_t deadline = g_get_monotonic_time() + HOLD_PATIENCE_US;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stops->lock);
+    count_holds(stops, tid, 1);
+    while ((tid ? g_hash_table_contains(stops->stopping, GINT_TO_POINTER(tid))
+                : g_hash_table_size(stops->stopping) > 0) &&
+           g_cond_wait_until(&stops->stop_ended, &stops->lock, deadline))
+        ;
+}
+
+void stops_release(struct sample_source *source, pid_t tid)
+{
+    struct stops *stops = (struct stops *)source;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stops->lock);
+    count_holds(stops, tid, -1);
+}
