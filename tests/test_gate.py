@@ -20,7 +20,8 @@ def save(path, changes=(), slowdown=1, start=0, tree=USUAL):
     for stack, (calls, ms) in {**tree, **dict(changes)}.items():
         parent, _, name = stack.rpartition(" ")
         if name not in functions:
-            functions[name] = p.function(name, libc if name.startswith("mem") else 0)
+            functions[name] = p.function(name, libc if name.startswith("mem") else 0,
+                                         type="gc" if name == "GC" else "func")
         contexts[stack] = p.call(contexts[parent], functions[name], calls, round(ms * slowdown))
     return p.save(path)
 
@@ -63,6 +64,13 @@ def test_a_slow_machine_is_not_a_regression():
 def test_a_function_that_is_no_longer_inlined_is_not_a_regression():
     split = {"main sort": (50, 10), "main sort swap": (9000, 140)}
     assert not gate(save("old.db"), save("new.db", split), status=0).stderr
+
+
+def test_a_collection_that_falls_elsewhere_is_not_a_regression():
+    old = save("old.db", {"main sort GC": (2, 100)})
+    gate(old, save("new.db", {"main write GC": (2, 100)}), status=0)
+    assert blamed(gate(old, save("new.db", {"main sort GC": (6, 300)}))) == [
+        ("sort", "main > sort")]
 
 
 def test_an_improvement_elsewhere_is_not_a_regression():

@@ -132,10 +132,13 @@ static struct blame_finding explain(const struct blame *blame, uint32_t row)
 {
     guint total = blame->comparison->all_rows->len;
     g_autofree struct part *parts = find_parts(blame, row);
+    g_autofree struct part *overall = find_parts(blame, PROFILE_NONE);
     double growth = parts[MIN(row, total)].growth;
     uint32_t deepest = parts[MIN(row, total)].node;
+    /* A function whose time has only moved here from its other callers explains nothing. */
     for (guint i = 0; growth > 0 && i < total; i++)
         if (parts[i].growth >= EXPLAINING_SHARE * growth &&
+            overall[i].growth > parts[i].growth / 2 &&
             paired_node_at(blame->nodes, parts[i].node)->depth >
                 paired_node_at(blame->nodes, deepest)->depth)
             deepest = parts[i].node;

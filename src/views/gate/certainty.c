@@ -41,6 +41,8 @@ enum {
 struct evidence {
     double inclusive[COMPARISON_SIDES], exclusive[COMPARISON_SIDES];
     double added_inclusive, added_exclusive; /* the time of its added calls, less the removed */
+    double collecting[COMPARISON_SIDES];     /* the part of its inclusive time that is the garbage
+                                                collector's */
     double estimated; /* the part of its new inclusive time that rests on samples */
     /* The sum, over its nodes, of their new time multiplied by their phase's share of the run. */
     double phase;
@@ -126,6 +128,27 @@ static double time_of_added_calls(const struct paired_node *node)
     return before > after ? -node->exclusive[COMPARISON_BEFORE] * (1 - after / before) : 0;
 }
 
+static bool is_collector(const struct certainty *certainty, uint32_t row)
+{
+    return g_str_equal(comparison_any_row(certainty->comparison, row)->after.type,
+                       profile_type_name(PROFILE_GC));
+}
+
+/* Adds the collector's time to every function that it interrupted, once. */
+static void gather_collections(struct certainty *certainty, const GArray *nodes)
+{
+    for (guint i = 1; i < nodes->len; i++) {
+        const struct paired_node *pause = paired_node_at(nodes, i);
+        if (!is_collector(certainty, pause->row))
+            continue;
+        for (uint32_t up = pause->parent; up; up = paired_node_at(nodes, up)->parent) {
+            const struct paired_node *node = paired_node_at(nodes, up);
+            for (int side = 0; !node->recursive && side < COMPARISON_SIDES; side++)
+                certainty->evidence[node->row].collecting[side] += pause->exclusive[side];
+        }
+    }
+}
+
 static void gather_evidence(struct certainty *certainty, const GArray *nodes)
 {
     guint total = certainty->comparison->all_rows->len;
@@ -133,7 +156,7 @@ static void gather_evidence(struct certainty *certainty, const GArray *nodes)
     g_autofree double *phases = g_new(double, nodes->len);
     for (guint i = nodes->len; i-- > 1;) {
         const struct paired_node *node = paired_node_at(nodes, i);
-        added[i] += time_of_added_calls(node);
+        added[i] += is_collector(certainty, node->row) ? 0 : time_of_added_calls(node);
         added[node->parent] += added[i];
         if (comparison_any_row(certainty->comparison, node->row)->after.estimated)
             estimated[i] += node->exclusive[COMPARISON_AFTER];
@@ -146,7 +169,8 @@ static void gather_evidence(struct certainty *certainty, const GArray *nodes)
         /* A function that is called again and again takes turns with the rest of its caller. */
         bool takes_turns = i > 0 && node->calls[COMPARISON_AFTER] >= MIN_TURNS;
         phases[i] = takes_turns ? phases[node->parent] : node->inclusive[COMPARISON_AFTER] / whole;
-        evidence->added_exclusive += time_of_added_calls(node);
+        evidence->added_exclusive +=
+            is_collector(certainty, node->row) ? 0 : time_of_added_calls(node);
         for (int side = 0; side < COMPARISON_SIDES; side++) {
             evidence->exclusive[side] += node->exclusive[side];
             evidence->inclusive[side] += node->recursive ? 0 : node->inclusive[side];
@@ -168,6 +192,7 @@ struct certainty *certainty_new(const struct comparison *comparison, const GArra
         (struct certainty){comparison, column, column_clock(column), sources,
                            .evidence = g_new0(struct evidence, comparison->all_rows->len + 1)};
     gather_evidence(certainty, nodes);
+    gather_collections(certainty, nodes);
     g_autoptr(GArray) references = find_references(certainty);
     certainty->repeats = repeats_new(comparison, column, sources, references);
     measure_machine(certainty, references);
@@ -275,7 +300,7 @@ static double growth_beyond_the_rest(const struct certainty *certainty, uint32_t
         noise = hypot(noise, latency_noise(certainty, row));
     if (isinf(
             growth)) /* From nothing, it is enough that the new time is well clear of its noise. */
-        return margin * noise < 1 ? growth : NAN;
+        return margin * hypot(noise, machine_noise(certainty, index)) < 1 ? growth : NAN;
     if (certainty->clock != TIME_WALL || !is_mostly_blocked(&row->before) ||
         !is_mostly_blocked(&row->after)) {
         noise = hypot(noise, machine_noise(certainty, index));
@@ -285,8 +310,26 @@ static double growth_beyond_the_rest(const struct certainty *certainty, uint32_t
     return growth > log1p(limit / 100) && growth > margin * noise ? 100 * expm1(growth) : NAN;
 }
 
+/*
+ * A collection falls on whichever function happens to be running, so a function is excused if
+ * collections are most of its growth. The collector's own row shows whether there is more garbage.
+ */
+static bool was_interrupted(const struct certainty *certainty, uint32_t row)
+{
+    const struct evidence *evidence = evidence_of(certainty, row);
+    double slowdown = certainty_slowdown(certainty);
+    double pauses =
+        evidence->collecting[COMPARISON_AFTER] - slowdown * evidence->collecting[COMPARISON_BEFORE];
+    double growth =
+        evidence->inclusive[COMPARISON_AFTER] - slowdown * evidence->inclusive[COMPARISON_BEFORE];
+    return !is_exclusive(certainty, row) && evidence->collecting[COMPARISON_AFTER] > 0 &&
+           pauses > growth / 2 && pauses > 0;
+}
+
 double certainty_growth(const struct certainty *certainty, uint32_t row, double limit)
 {
+    if (was_interrupted(certainty, row))
+        return NAN;
     double percent =
         comparison_any_row(certainty->comparison, row)->changes[certainty->column].percent;
     double growth = certainty->repeats ? repeats_certain_growth(certainty->repeats, row,
