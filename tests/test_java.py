@@ -102,10 +102,64 @@ def test_the_jvm_itself_has_no_rows(sleepers):
                 and row["type"] == "func"]
 
 
-def test_intrinsics_are_listed_and_not_counted(sleepers):
-    assert "intrinsic" in unmeasured(sleepers)["java.lang.Math.max(int, int)"]
+def test_what_cannot_be_counted_is_listed(sleepers):
+    assert "intrinsic" in unmeasured(sleepers)["java.lang.Object.hashCode"]
     assert "finalize" in unmeasured(sleepers)["java.lang.Object.finalize"]
-    assert sleepers.calls("java.lang.Math.max(int, int)") == 0
+    assert "java.lang.Math.max(int, int)" not in unmeasured(sleepers)
+
+
+def calls_from(recording, caller, name):
+    return sum(row["calls"] for row in recording.view("callers", "--function", name)
+               if row["role"] == "caller" and row["name"] == caller)
+
+
+def test_intrinsics_are_counted_by_their_callers(java):
+    recording = Recording(*java, "Intrinsics")
+    for name in ("java.lang.Math.min(int, int)", "java.lang.System.arraycopy",
+                 "java.lang.Object.<init>", "java.lang.StringBuilder.append(String)",
+                 "java.lang.Thread.currentThread", "java.lang.Object.getClass"):
+        assert calls_from(recording, "Intrinsics.work", name) == 500000, name
+    assert recording.calls("java.lang.Long.reverseBytes") == 500000
+    assert callers(recording, "Intrinsics.cleanUp") == {"Intrinsics.fail"}
+
+
+def test_intrinsics_are_counted_when_their_callers_are_left_out(java):
+    recording = Recording(*java, "Intrinsics", options=["--only", "*.reverseBytes"])
+    assert recording.calls("java.lang.Long.reverseBytes") == 500000
+
+
+def test_intrinsics_have_method_probes(java):
+    output = dtrace("""
+        hotspot$target:::method-entry, hotspot$target:::method-return
+        /copyinstr(arg1, arg2) == "java/lang/Long" && copyinstr(arg3, arg4) == "reverseBytes"/
+        { @ = count(); } END { printa("%@d", @); }""", *java, "Intrinsics", 1000)
+    assert output.split()[-1] == "2000"
+
+
+@pytest.mark.parametrize("options", [[], ["--only", "*Plugin*"]])
+def test_a_loader_that_refuses_unknown_classes(java, options):
+    recording = Recording(*java, "AllowListLoader", options=options)
+    assert recording.result.stdout == "ran\n"
+    assert_counts(recording, HAZARDS / "AllowListLoader.java")
+
+
+def test_a_synchronized_method_has_its_wait(java):
+    recording = Recording(*java, "Contention")
+    assert_counts(recording, SOURCES / "Contention.java")
+    waited = int(recording.result.stdout)
+    assert recording["Contention.guarded"]["wall_excl_ns"] == pytest.approx(waited, rel=0.2)
+    assert recording["Contention.guarded"]["max_ns"] > waited / 4
+    assert recording["Contention.waiter"]["wall_excl_ns"] < waited / 5
+
+
+def test_allocations_are_counted_by_class(java):
+    recording = Recording(*java, "Allocations", options=["--allocations", "--no-c-methods"])
+    made = {row["name"]: (row["calls"], row["module"]) for row in recording.rows
+            if row["type"] == "obj-new" and row["name"].startswith("Allocations$Point")}
+    assert made == {"Allocations$Point": (60000, "(default)"),
+                    "Allocations$Point[]": (20000, "(default)")}
+    assert recording["byte[]"]["module"] == "java.lang"
+    assert not recording.named("java.io.FileOutputStream.writeBytes")
 
 
 def test_counts_are_exact_for_every_kind_of_method(language):

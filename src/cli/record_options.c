@@ -59,9 +59,9 @@ const GOptionEntry record_target_entries[] = {
     {"native", 0, 0, G_OPTION_ARG_NONE, &native,
      "Also measure Ruby and Python extensions and JNI libraries", NULL},
     {"allocations", 0, 0, G_OPTION_ARG_NONE, &allocations,
-     "Ruby and Python: measure object creation, by class", NULL},
+     "Ruby, Java and Python: measure object creation, by class", NULL},
     {"no-c-methods", 0, 0, G_OPTION_ARG_NONE, &no_c_methods,
-     "Ruby and Python: leave out methods written in C, which is faster", NULL},
+     "Ruby, Java and Python: leave out methods written in C, which is faster", NULL},
     {0},
 };
 

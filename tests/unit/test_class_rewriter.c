@@ -22,10 +22,9 @@
 
 enum {
     ID = 0xabcdef,
-    NOP = 0x00,
+    CALLEE_ID = 0x80,
     ILOAD_0 = 0x1a,
     ALOAD_0 = 0x2a,
-    POP = 0x57,
     GOTO = 0xa7,
 };
 
@@ -41,6 +40,7 @@ struct sample {
     struct span code, handlers;
     const char *attribute_name;
     struct span attribute;
+    bool is_unmeasured, counts_callee, delegates;
 };
 
 /* What is rewritten, and what comes of it. */
@@ -111,7 +111,10 @@ static const char *rewrite(struct sample sample)
     write_class(&outcome.input, sample);
     assert_true(class_file_parse(&outcome.original, written(&outcome.input)));
     rewriter_begin(&outcome.rewriter, &outcome.original);
-    const char *refusal = rewriter_draft(&outcome.rewriter, outcome.original.methods, ID);
+    static const uint32_t callee_ids[32] = {[OBJECT_CONSTRUCTOR] = CALLEE_ID};
+    struct probe_plan plan = {sample.is_unmeasured ? 0 : ID,
+                              sample.counts_callee ? callee_ids : NULL, sample.delegates};
+    const char *refusal = rewriter_draft(&outcome.rewriter, outcome.original.methods, plan);
     if (refusal) {
         assert_int_equal(rewriter_finish(&outcome.rewriter).size, 0);
         return refusal;
@@ -161,15 +164,15 @@ static struct span attribute(const char *name)
 static void probes_surround_the_code(void **state)
 {
     (void)state;
-    assert_null(rewrite((struct sample){.code = BYTES(NOP, OP_RETURN)}));
+    assert_null(rewrite((struct sample){.code = BYTES(OP_NOP, OP_RETURN)}));
     assert_probe(0, "enter", ID);
     assert_probe(9, "leave", ID);
     assert_int_equal(instruction_at(17).opcode, OP_RETURN);
     assert_probe(18, "leave", ID);
     assert_int_equal(instruction_at(26).opcode, OP_ATHROW);
     assert_bytes(outcome.code.handlers, BYTES(0, 8, 0, 18, 0, 18, 0, 0));
-    assert_true(probe_call_begins(&outcome.copy, outcome.code.instructions));
-    assert_false(probe_call_begins(&outcome.original, outcome.original.methods->code.instructions));
+    assert_true(probe_call_is_in(&outcome.copy, outcome.code.instructions));
+    assert_false(probe_call_is_in(&outcome.original, outcome.original.methods->code.instructions));
 }
 
 static void a_loop_to_the_start_is_no_call_and_a_jump_to_a_return_leaves(void **state)
@@ -197,19 +200,52 @@ static void switches_keep_their_padding_and_targets(void **state)
     assert_int_equal(target_of(9, 1), 37);
 }
 
-static void a_catch_has_a_probe_and_a_finally_has_none(void **state)
+static void handlers_have_a_probe_unless_they_may_release_a_monitor(void **state)
 {
     (void)state;
-    struct sample sample = {.code = BYTES(NOP, OP_RETURN, OP_ATHROW),
+    struct sample sample = {.code = BYTES(OP_NOP, OP_RETURN, OP_ATHROW),
                             .handlers = BYTES(0, 0, 0, 1, 0, 2, 0, OBJECT_CLASS)};
     assert_null(rewrite(sample));
     assert_probe(18, "caught", ID);
     assert_bytes(outcome.code.handlers,
                  BYTES(0, 8, 0, 9, 0, 18, 0, OBJECT_CLASS, 0, 8, 0, 27, 0, 27, 0, 0));
 
-    sample.handlers = BYTES(0, 0, 0, 1, 0, 2, 0, 0);
+    sample.code = BYTES(OP_NOP, OP_RETURN, OP_NOP, OP_ATHROW);
+    sample.handlers = BYTES(0, 0, 0, 1, 0, 2, 0, 0, 0, 2, 0, 3, 0, 2, 0, 0);
     assert_null(rewrite(sample));
-    assert_int_equal(instruction_at(18).opcode, OP_ATHROW);
+    assert_probe(19, "caught", ID);
+
+    sample.code = BYTES(OP_MONITORENTER, OP_RETURN, OP_NOP, OP_ATHROW);
+    assert_null(rewrite(sample));
+    assert_int_equal(instruction_at(19).opcode, OP_ATHROW);
+}
+
+static void an_intrinsic_has_its_probes_in_the_caller(void **state)
+{
+    (void)state;
+    struct sample sample = {.code =
+                                BYTES(OP_INVOKESPECIAL, 0, OBJECT_CONSTRUCTOR, GOTO, 0xff, 0xfd),
+                            .counts_callee = true};
+    assert_null(rewrite(sample));
+    assert_probe(8, "enter", CALLEE_ID);
+    assert_probe(19, "leave", CALLEE_ID);
+    assert_int_equal(target_of(27, 0), 8);
+
+    sample.is_unmeasured = true;
+    assert_null(rewrite(sample));
+    assert_probe(0, "enter", CALLEE_ID);
+    assert_probe(8, "leave", CALLEE_ID);
+    assert_int_equal(target_of(19, 0), 0);
+    assert_int_equal(outcome.code.handlers.size, 0);
+}
+
+static void the_delegation_comes_before_the_entry(void **state)
+{
+    (void)state;
+    assert_null(rewrite((struct sample){.code = BYTES(OP_ARETURN), .delegates = true}));
+    assert_int_equal(target_of(5, 0), DELEGATION_BRANCH_TARGET);
+    assert_probe(DELEGATION_SIZE, "enter", ID);
+    assert_int_equal(probe_call_first_id(outcome.code.instructions), ID);
 }
 
 static void a_constructor_is_guarded_only_after_its_super_call(void **state)
@@ -225,7 +261,7 @@ static void a_constructor_is_guarded_only_after_its_super_call(void **state)
 static void lines_move_and_the_first_covers_the_entry(void **state)
 {
     (void)state;
-    assert_null(rewrite((struct sample){.code = BYTES(NOP, OP_RETURN),
+    assert_null(rewrite((struct sample){.code = BYTES(OP_NOP, OP_RETURN),
                                         .attribute_name = "LineNumberTable",
                                         .attribute = BYTES(0, 2, 0, 0, 0, 40, 0, 1, 0, 41)}));
     assert_bytes(attribute("LineNumberTable"), BYTES(0, 2, 0, 0, 0, 40, 0, 9, 0, 41));
@@ -236,7 +272,7 @@ static void frames_move_with_their_uninitialized_objects(void **state)
 {
     (void)state;
     assert_null(rewrite(
-        (struct sample){.code = BYTES(OP_NEW, 0, OBJECT_CLASS, GOTO, 0, 3, POP, OP_RETURN),
+        (struct sample){.code = BYTES(OP_NEW, 0, OBJECT_CLASS, GOTO, 0, 3, OP_POP, OP_RETURN),
                         .attribute_name = "StackMapTable",
                         .attribute = BYTES(0, 1, FRAME_ONE_ITEM + 6, ITEM_UNINITIALIZED, 0, 0)}));
     assert_bytes(attribute("StackMapTable"),
@@ -248,7 +284,7 @@ static void frames_move_with_their_uninitialized_objects(void **state)
 static const char *rewrite_long_code(uint16_t size, bool jumps)
 {
     static uint8_t code[UINT16_MAX];
-    memset(code, NOP, sizeof code);
+    memset(code, OP_NOP, sizeof code);
     if (jumps)
         memcpy(code, (uint8_t[]){GOTO, (size - 1) >> 8, size - 1, OP_RETURN}, 4);
     code[size - 1] = OP_RETURN;
@@ -321,7 +357,9 @@ int main(void)
         TEST(probes_surround_the_code),
         TEST(a_loop_to_the_start_is_no_call_and_a_jump_to_a_return_leaves),
         TEST(switches_keep_their_padding_and_targets),
-        TEST(a_catch_has_a_probe_and_a_finally_has_none),
+        TEST(handlers_have_a_probe_unless_they_may_release_a_monitor),
+        TEST(an_intrinsic_has_its_probes_in_the_caller),
+        TEST(the_delegation_comes_before_the_entry),
         TEST(a_constructor_is_guarded_only_after_its_super_call),
         TEST(lines_move_and_the_first_covers_the_entry),
         TEST(frames_move_with_their_uninitialized_objects),

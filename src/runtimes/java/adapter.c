@@ -8,7 +8,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
-#include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/allocations.h"
 #include "runtimes/java/measurement.h"
 #include "runtimes/java/options.h"
 #include "runtimes/java/triggers.h"
@@ -51,7 +51,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
     (void)options, (void)reserved;
     if (agent && jvm_connect(vm)) {
-        hotspot_provider_prepare();
+        allocations_prepare();
         jvm_listen(JVMTI_EVENT_VM_INIT, on_initialized);
     }
     return JNI_OK;

@@ -2,7 +2,8 @@
  * The JVM passes each class file through on_class_file as it loads the class. Classes that are
  * loaded already are retransformed, which sends their original bytes through the same hook. At the
  * end of a measurement the changed classes are retransformed once more, with instrumenting off, and
- * that restores them.
+ * that restores them. Only a class loader keeps something, its delegation, because a call that is
+ * still running rewritten code may yet have to find the probes.
  */
 #include "runtimes/java/classes.h"
 
@@ -55,7 +56,9 @@ static void set_instrumenting(bool value)
 static void instrument_if_active(struct rewriter *rewriter)
 {
     pthread_rwlock_rdlock(&instrumenting_lock);
-    if (instrumenting && instrument_class(rewriter))
+    if (!instrumenting)
+        instrument_delegation_only(rewriter);
+    else if (instrument_class(rewriter))
         mark_touched(rewriter->file->name);
     pthread_rwlock_unlock(&instrumenting_lock);
 }
@@ -146,9 +149,19 @@ static bool needs_probes(jclass class, const char *name)
     if (!modifiable || is_our_own(span_of(name)))
         return false;
     struct class_file file = {.name = span_of(name)};
-    bool needed = !loaded_class_read_methods(&file, class) || instrument_wants_class(&file);
-    loaded_class_release_methods(&file);
+    loaded_class_read_constants(&file, class);
+    bool needed = !loaded_class_read_methods(&file, class) || instrument_is_loader(&file) ||
+                  instrument_wants_class(&file);
+    loaded_class_release(&file);
     return needed;
+}
+
+static bool is_loader(jclass class, const char *name)
+{
+    struct class_file file = {.name = span_of(name)};
+    bool found = loaded_class_read_methods(&file, class) && instrument_is_loader(&file);
+    loaded_class_release(&file);
+    return found;
 }
 
 /* Instrumenting has stopped by now, so the tree needs no lock. */
@@ -181,6 +194,10 @@ static void retransform_loaded(JNIEnv *jni, bool (*is_chosen)(jclass class, cons
 
 void classes_instrument(JNIEnv *jni)
 {
+    /* The program's loaders must be able to find the probes before any class of theirs has some. */
+    if (agent->options & ADAPTER_ATTACHED)
+        retransform_loaded(jni, is_loader);
+    instrument_begin();
     set_instrumenting(true);
     retransform_loaded(jni, needs_probes);
 }
@@ -188,6 +205,7 @@ void classes_instrument(JNIEnv *jni)
 void classes_stop_instrumenting(void)
 {
     set_instrumenting(false);
+    instrument_end();
 }
 
 void classes_restore(JNIEnv *jni)

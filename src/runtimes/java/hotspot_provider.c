@@ -8,44 +8,6 @@
 
 #define TEXT(string) (uintptr_t)(string), strlen(string)
 
-static void JNICALL on_allocation(jvmtiEnv *environment, JNIEnv *jni, jthread thread,
-                                  jobject object, jclass class, jlong size)
-{
-    (void)environment, (void)object;
-    JVM_LOCAL_FRAME(jni);
-    JVM_OWNED char *signature = NULL;
-    if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL))
-        return;
-    const char *name = jvm_class_name(signature);
-    agent->script->fire(PROBE_HOTSPOT_OBJECT_ALLOC,
-                        (uint64_t[]){threads_id(jni, thread), TEXT(name), size});
-}
-
-static bool sample_every_allocation(void)
-{
-    jvmtiCapabilities capabilities = {.can_generate_sampled_object_alloc_events = 1};
-    return !(*jvmti)->AddCapabilities(jvmti, &capabilities) &&
-           !(*jvmti)->SetHeapSamplingInterval(jvmti, 0);
-}
-
-/* A thread keeps the distance to its first sample that it drew when it was made. */
-void hotspot_provider_prepare(void)
-{
-    if (agent_wants_probe(PROBE_HOTSPOT_OBJECT_ALLOC))
-        sample_every_allocation();
-}
-
-static void listen_for_allocations(void)
-{
-    if (!sample_every_allocation()) {
-        agent_note("object-alloc will not fire: another agent is sampling the JVM's heap.");
-        return;
-    }
-    jvm_listen(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, on_allocation);
-    /* A thread is not sampled until it takes a new allocation buffer. This retires them all. */
-    (*jvmti)->ForceGarbageCollection(jvmti);
-}
-
 /* Objects move, so loaders get numbers. The bootstrap loader is 0. */
 static uint64_t loader_number(JNIEnv *jni, jclass class)
 {
@@ -108,8 +70,6 @@ static void JNICALL on_thread_end(jvmtiEnv *environment, JNIEnv *jni, jthread th
 
 void hotspot_provider_begin(JNIEnv *jni)
 {
-    if (agent_wants_probe(PROBE_HOTSPOT_OBJECT_ALLOC))
-        listen_for_allocations();
     if (agent_wants_probe(PROBE_HOTSPOT_CLASS_LOADED))
         listen_for_classes(jni);
     if (agent_wants_probe(PROBE_HOTSPOT_THREAD_START))

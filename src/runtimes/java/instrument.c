@@ -1,12 +1,16 @@
 #include "runtimes/java/instrument.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "runtimes/java/classfile/method_label.h"
+#include "runtimes/java/intrinsics.h"
 #include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/probes.h"
+
+static atomic_bool has_missed_intrinsics;
 
 static bool is_method(const struct class_file *file, const struct class_method *method,
                       const char *class_name, const char *name)
@@ -30,16 +34,29 @@ static bool is_part_of_caller(const struct class_file *file, const struct class_
 /* A bridge is the compiler's forwarder to the real method of the same name. */
 static bool is_a_row(const struct class_file *file, const struct class_method *method)
 {
-    return !(method->access & (ACCESS_ABSTRACT | ACCESS_BRIDGE)) &&
-           !is_part_of_caller(file, method) && !probe_call_begins(file, method->code.instructions);
+    bool is_left_out = method->access & ACCESS_NATIVE && agent->options & ADAPTER_NO_C_METHODS;
+    return !(method->access & (ACCESS_ABSTRACT | ACCESS_BRIDGE)) && !is_left_out &&
+           !is_part_of_caller(file, method);
+}
+
+/* park has the annotation, but no compiler replaces it, and it is where locks wait. */
+static bool is_intrinsic(const struct class_file *file, const struct class_method *method)
+{
+    return method->intrinsic && !is_method(file, method, "jdk/internal/misc/Unsafe", "park");
+}
+
+static bool needs_delegation(const struct class_method *method)
+{
+    return span_is(method->name, "loadClass") &&
+           span_is(method->descriptor, DELEGATION_DESCRIPTOR) &&
+           !(method->access & (ACCESS_STATIC | ACCESS_ABSTRACT | ACCESS_NATIVE));
 }
 
 static const char *reason_to_leave_alone(const struct class_file *file,
                                          const struct class_method *method)
 {
-    /* park has the annotation, but no compiler replaces it, and it is where locks wait. */
-    if (method->intrinsic && !is_method(file, method, "jdk/internal/misc/Unsafe", "park"))
-        return "the JIT may replace it with an intrinsic, probes and all";
+    if (is_intrinsic(file, method))
+        return "the JIT may replace it with an intrinsic, and its callers cannot count it";
     if (span_is(method->name, "finalize") && method->code.instructions.size == 1)
         return "with probes in an empty finalize, the JVM would finalize every instance";
     return NULL;
@@ -54,7 +71,8 @@ static uint32_t define(struct writer *storage, const struct class_file *file,
     /* Each probe costs as much to reach as to return from. The caller pays for reaching the first
      * and returning from the second, and the callee for the rest. A thunk's probes are plain calls.
      */
-    uint32_t cost_ps = method && !(method->access & ACCESS_NATIVE) ? probes_cost_ps() : 0;
+    bool has_thunk = method && method->access & ACCESS_NATIVE && !is_intrinsic(file, method);
+    uint32_t cost_ps = has_thunk ? 0 : probes_cost_ps();
     return agent->define(&(struct definition_request){
         .type = DEFINITION_FUNC,
         .module = label.package,
@@ -67,27 +85,76 @@ static uint32_t define(struct writer *storage, const struct class_file *file,
     });
 }
 
-static bool instrument_method(struct rewriter *rewriter, struct writer *storage,
-                              const struct class_method *method)
+/* Defines the method. Returns whether anyone listens to its probes. */
+static bool enrol(struct writer *storage, const struct class_file *file,
+                  const struct class_method *method, uint32_t id)
+{
+    uint32_t function = method_table_functions[id] = define(storage, file, method, NULL);
+    bool scripted = method_probes_wanted() && method_table_add_names(id, file, method);
+    if (is_intrinsic(file, method))
+        method_table_kinds[id] = METHOD_INTRINSIC;
+    else if (method->access & ACCESS_SYNCHRONIZED)
+        method_table_kinds[id] = METHOD_SYNCHRONIZED;
+    return function || scripted;
+}
+
+static uint32_t name_intrinsic(const struct class_file *file, const struct class_method *method)
+{
+    uint32_t id = is_intrinsic(file, method) && is_a_row(file, method) ? method_table_new_id() : 0;
+    struct writer storage = {0};
+    bool is_wanted = id && enrol(&storage, file, method, id);
+    free(storage.data);
+    return is_wanted ? id : 0;
+}
+
+void instrument_begin(void)
+{
+    has_missed_intrinsics = false;
+    intrinsics_begin(name_intrinsic);
+}
+
+void instrument_end(void)
+{
+    intrinsics_end();
+}
+
+/* If the probes of the intrinsics that the method calls do not fit, it goes without them. */
+static const char *draft(struct rewriter *rewriter, const struct class_method *method,
+                         struct probe_plan plan)
+{
+    const char *refusal = rewriter_draft(rewriter, method, plan);
+    if (!refusal || !plan.callee_ids)
+        return refusal;
+    if (!atomic_exchange(&has_missed_intrinsics, true))
+        agent_note(
+            "The counts of Java's intrinsics leave out the calls from methods that are too long "
+            "for more probes, such as %.*s.%.*s.",
+            SPAN_FORMAT(rewriter->file->name), SPAN_FORMAT(method->name));
+    plan.callee_ids = NULL;
+    return rewriter_draft(rewriter, method, plan);
+}
+
+/* Returns whether the method got probes of its own, or will get a thunk. */
+static bool measure_method(struct rewriter *rewriter, struct writer *storage,
+                           const struct class_method *method, struct probe_plan plan)
 {
     const struct class_file *file = rewriter->file;
+    if (!is_a_row(file, method) ||
+        (is_intrinsic(file, method) && intrinsics_counted_by_callers(file, method)))
+        return false;
     bool is_native = method->access & ACCESS_NATIVE;
-    uint32_t id = 0;
     const char *refusal = reason_to_leave_alone(file, method);
-    if (!refusal && !(id = method_table_new_id()))
+    if (!refusal && !(plan.id = method_table_new_id()))
         refusal = "the program has loaded more than 16 million methods";
     if (!refusal && !is_native)
-        refusal = rewriter_draft(rewriter, method, id);
-
-    uint32_t function = define(storage, file, method, refusal);
+        refusal = draft(rewriter, method, plan);
     if (refusal)
+        define(storage, file, method, refusal);
+    if (refusal || !enrol(storage, file, method, plan.id))
         return false;
-    bool scripted = method_probes_wanted() && method_table_add_names(id, file, method);
-    if (!function && !scripted)
-        return false;
-    method_table_functions[id] = function;
+
     if (is_native || agent->options & ADAPTER_ATTACHED)
-        method_index_add(file, method, id);
+        method_index_add(file, method, plan.id);
     if (!is_native)
         rewriter_accept(rewriter, method);
     return true;
@@ -96,13 +163,36 @@ static bool instrument_method(struct rewriter *rewriter, struct writer *storage,
 bool instrument_class(struct rewriter *rewriter)
 {
     const struct class_file *file = rewriter->file;
+    uint32_t *callee_ids = intrinsics_find_references(file);
     struct writer storage = {0};
     bool touched = false;
-    for (unsigned i = 0; i < file->method_count; i++)
-        if (is_a_row(file, &file->methods[i]))
-            touched |= instrument_method(rewriter, &storage, &file->methods[i]);
+    for (unsigned i = 0; i < file->method_count; i++) {
+        const struct class_method *method = &file->methods[i];
+        if (probe_call_is_in(file, method->code.instructions))
+            continue;
+        struct probe_plan plan = {.delegates = needs_delegation(method)};
+        if (layout_calls_any(file, method->code.instructions, callee_ids))
+            plan.callee_ids = callee_ids;
+        if (measure_method(rewriter, &storage, method, plan)) {
+            touched = true;
+        } else if ((plan.callee_ids || plan.delegates) && !draft(rewriter, method, plan)) {
+            rewriter_accept(rewriter, method);
+            touched |= plan.callee_ids != NULL;
+        }
+    }
     free(storage.data);
+    free(callee_ids);
     return touched;
+}
+
+void instrument_delegation_only(struct rewriter *rewriter)
+{
+    const struct class_file *file = rewriter->file;
+    for (const struct class_method *method = file->methods;
+         method < file->methods + file->method_count; method++)
+        if (needs_delegation(method) && !probe_call_is_in(file, method->code.instructions) &&
+            !rewriter_draft(rewriter, method, (struct probe_plan){.delegates = true}))
+            rewriter_accept(rewriter, method);
 }
 
 /* Only a definition tells whether the filters choose a method. One with no calls makes no row. */
@@ -114,7 +204,18 @@ bool instrument_wants_class(const struct class_file *file)
         wanted = is_a_row(file, &file->methods[i]) &&
                  (method_probes_wanted() || define(&storage, file, &file->methods[i], NULL));
     free(storage.data);
+    uint32_t *callee_ids = wanted ? NULL : intrinsics_find_references(file);
+    wanted |= callee_ids != NULL;
+    free(callee_ids);
     return wanted;
+}
+
+bool instrument_is_loader(const struct class_file *file)
+{
+    for (unsigned i = 0; i < file->method_count; i++)
+        if (needs_delegation(&file->methods[i]))
+            return true;
+    return false;
 }
 
 void instrument_refuse_class(const struct class_file *file, const char *reason)

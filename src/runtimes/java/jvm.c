@@ -40,14 +40,13 @@ static bool is_supported(jvmtiEnv *environment)
     char *name = NULL;
     (*environment)->GetSystemProperty(environment, "java.vm.name", &name);
     bool is_hotspot = name && (strstr(name, "OpenJDK") || strstr(name, "HotSpot"));
-    bool supported = is_hotspot && feature_version >= JAVA_OLDEST_VERSION &&
-                     feature_version <= JAVA_NEWEST_VERSION;
+    bool supported = is_hotspot && feature_version >= JAVA_OLDEST_VERSION;
     if (!supported)
-        agent_note("Java methods are not measured: calltime supports HotSpot %d to %d, and this is "
-                   "%s %s%d.",
-                   JAVA_OLDEST_VERSION, JAVA_NEWEST_VERSION, name ? name : "version",
-                   feature_version == 1 ? "before " : "",
-                   feature_version == 1 ? 9 : feature_version);
+        agent_note(
+            "Java methods are not measured: calltime supports HotSpot from %d on, and this is "
+            "%s %s%d.",
+            JAVA_OLDEST_VERSION, name ? name : "version", feature_version == 1 ? "before " : "",
+            feature_version == 1 ? 9 : feature_version);
     (*environment)->Deallocate(environment, (unsigned char *)name);
     return supported;
 }
@@ -56,6 +55,7 @@ static bool add_capabilities(jvmtiEnv *environment)
 {
     jvmtiCapabilities capabilities = {
         .can_retransform_classes = 1,
+        .can_get_constant_pool = 1,
         .can_generate_all_class_hook_events = 1,
         .can_generate_native_method_bind_events = 1,
         .can_generate_compiled_method_load_events = 1,
@@ -88,6 +88,11 @@ bool jvm_connect(JavaVM *vm)
     jvm = vm;
     jvmti = environment;
     return true;
+}
+
+bool jvm_is_known_version(void)
+{
+    return feature_version <= JAVA_NEWEST_VERSION;
 }
 
 bool jvm_has_virtual_threads(void)

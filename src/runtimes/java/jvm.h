@@ -14,6 +14,8 @@ extern const struct agent_api *agent;
 
 /* Gets the environment, once. If this JVM is not supported, it tells the user and returns false. */
 bool jvm_connect(JavaVM *vm);
+/* False for a version newer than calltime, where nothing may rely on HotSpot's internals. */
+bool jvm_is_known_version(void);
 bool jvm_has_virtual_threads(void);
 
 /* Events that happen during this call may be lost, so the class hook is set last. */

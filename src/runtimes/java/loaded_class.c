@@ -27,11 +27,24 @@ bool loaded_class_read_methods(struct class_file *file, jclass class)
     return file->method_count == count;
 }
 
-void loaded_class_release_methods(struct class_file *file)
+void loaded_class_read_constants(struct class_file *file, jclass class)
+{
+    jint count, size;
+    JVM_OWNED unsigned char *constants = NULL;
+    if ((*jvmti)->GetConstantPool(jvmti, class, &count, &size, &constants))
+        return;
+    struct writer pool = {0};
+    write_u2(&pool, count);
+    write_span(&pool, (struct span){constants, size});
+    class_file_parse_constants(file, written(&pool));
+}
+
+void loaded_class_release(struct class_file *file)
 {
     for (unsigned i = 0; i < file->method_count; i++) {
         jvm_free_pointee(&file->methods[i].name.data);
         jvm_free_pointee(&file->methods[i].descriptor.data);
     }
-    free(file->methods);
+    free((void *)file->whole.data);
+    class_file_release(file);
 }

@@ -9,4 +9,6 @@
  * not linked yet. Either way they must be released.
  */
 bool loaded_class_read_methods(struct class_file *file, jclass class);
-void loaded_class_release_methods(struct class_file *file);
+/* Fills in the constants too, if the JVM gives them. */
+void loaded_class_read_constants(struct class_file *file, jclass class);
+void loaded_class_release(struct class_file *file);

@@ -4,12 +4,14 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "runtimes/java/allocations.h"
 #include "runtimes/java/classes.h"
 #include "runtimes/java/gc.h"
 #include "runtimes/java/hotspot_provider.h"
 #include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
+#include "runtimes/java/monitors.h"
 #include "runtimes/java/natives.h"
 #include "runtimes/java/probes.h"
 #include "runtimes/java/running_calls.h"
@@ -74,6 +76,7 @@ static void rewrite_classes(JNIEnv *jni)
     classes_instrument(jni);
     if (is_attach)
         running_calls_release(jni);
+    monitors_begin();
 }
 
 static bool begin(JNIEnv *jni)
@@ -83,9 +86,12 @@ static bool begin(JNIEnv *jni)
         agent_note("Java methods are not measured: calltime's helper class could not be set up.");
         return has_rewritten = false;
     }
-    if ((agent->options & (ADAPTER_ALLOCATIONS | ADAPTER_SCRIPT)) == ADAPTER_ALLOCATIONS)
-        agent_note("--allocations does not apply to Java, whose constructors are rows already.");
+    if (has_rewritten && !jvm_is_known_version())
+        agent_note(
+            "This JVM is newer than calltime. Its methods were measured at a higher cost, and "
+            "its intrinsics were not.");
     threads_begin(jni);
+    allocations_begin(jni);
     hotspot_provider_begin(jni);
     gc_begin();
     if (has_rewritten)

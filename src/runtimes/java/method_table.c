@@ -8,10 +8,12 @@
 
 /* Address space only: a page is first backed by memory when an id in it is used. */
 struct tables {
+    uint8_t kinds[PROBE_ID_LIMIT];
     uint32_t functions[PROBE_ID_LIMIT];
     const struct method_names *names[PROBE_ID_LIMIT];
 };
 
+uint8_t *method_table_kinds;
 uint32_t *method_table_functions;
 const struct method_names **method_table_names;
 
@@ -28,6 +30,7 @@ bool method_table_begin(void)
         if (memory == MAP_FAILED)
             return false;
         tables = memory;
+        method_table_kinds = tables->kinds;
         method_table_functions = tables->functions;
         method_table_names = tables->names;
     }

@@ -20,7 +20,14 @@ struct method_names {
     char text[];
 };
 
-/* Both are indexed by id. Id 0 is never used. */
+enum method_kind {
+    METHOD_PLAIN,
+    METHOD_SYNCHRONIZED,
+    METHOD_INTRINSIC, /* its probes are in its callers */
+};
+
+/* These are indexed by id. Id 0 is never used. */
+extern uint8_t *method_table_kinds;
 extern uint32_t *method_table_functions;
 extern const struct method_names **method_table_names;
 

@@ -139,7 +139,7 @@ void natives_rebind(JNIEnv *jni, jclass class)
 void natives_begin(JNIEnv *jni, jclass binder_class)
 {
     ran_out = false;
-    if (!function_word)
+    if (!function_word && jvm_is_known_version())
         find_function_word(jni, binder_class);
     if (!function_word)
         agent_note("Native methods that the JVM had linked before calltime began have no rows.");

@@ -11,6 +11,7 @@
  */
 #include "runtimes/java/probes.h"
 
+#include <stdatomic.h>
 #include <time.h>
 
 #include "runtimes/java/classfile/probe_call.h"
@@ -22,6 +23,7 @@
 /* Enough for the JVM to compile the probes' wrappers, and then the loop that calls them. */
 #define WARM_UP_ROUNDS     10
 #define CALIBRATION_ROUNDS 3000
+#define ALLOCATION_ROUNDS  150 /* they pass the first 512 KB, which an attach does not sample */
 #define CALLS_IN_A_ROUND   400
 
 extern const char probes_class_file[], probes_class_file_end[];
@@ -31,13 +33,39 @@ static jclass probes_class, binder_class;
 static jmethodID probe_methods[PROBE_COUNT];
 static uint32_t cost_ps;
 
-/* A recording's hot path: one load and a jump. The JNI bypass passes no `jni` and no `class`. */
+/* Thread-local storage is slow in a library, so a probe looks there only while some thread has a
+ * skip. */
+static atomic_uint pending_skips;
+static _Thread_local bool skips_next_enter;
+
+void probes_skip_next_enter(void)
+{
+    pending_skips += !skips_next_enter;
+    skips_next_enter = true;
+}
+
+static __attribute__((noinline)) bool take_skip(void)
+{
+    if (!skips_next_enter)
+        return false;
+    skips_next_enter = false;
+    pending_skips--;
+    return true;
+}
+
+static inline bool is_skipped(void)
+{
+    return __builtin_expect(atomic_load_explicit(&pending_skips, memory_order_relaxed), 0) &&
+           take_skip();
+}
+
+/* A recording's hot path: two loads and a jump. The JNI bypass passes no `jni` and no `class`. */
 
 static void JNICALL record_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
 {
     (void)jni, (void)class;
     uint32_t function = method_table_functions[probe_call_id(high, low)];
-    if (function)
+    if (!is_skipped() && function)
         agent->enter(function);
 }
 
@@ -60,7 +88,7 @@ static void JNICALL record_caught(JNIEnv *jni, jclass class, jshort high, jbyte 
 /* Returns false if the JVM must first be asked which calls are still running. */
 static bool enter_if_known(uint32_t function)
 {
-    if (!function || agent->enter_nested(function) || running_calls_held())
+    if (is_skipped() || !function || agent->enter_nested(function) || running_calls_held())
         return true;
     bool is_known = running_calls_known(function);
     if (is_known)
@@ -68,7 +96,7 @@ static bool enter_if_known(uint32_t function)
     return is_known;
 }
 
-/* `new_frames` is 1 from a native method's thunk, and 2 from a probe, which has a frame too. */
+/* `new_frames` counts the frames of the method and of its probe, where each has one. */
 static void enter_checked(JNIEnv *jni, uint32_t id, int new_frames)
 {
     uint32_t function = method_table_functions[id];
@@ -81,7 +109,13 @@ static void enter_checked(JNIEnv *jni, uint32_t id, int new_frames)
 static void JNICALL checked_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
 {
     (void)class;
-    enter_checked(jni, probe_call_id(high, low), 2);
+    uint32_t id = probe_call_id(high, low);
+    enter_checked(jni, id, method_table_kinds[id] == METHOD_INTRINSIC ? 1 : 2);
+}
+
+void probes_enter_early(JNIEnv *jni, uint32_t id)
+{
+    enter_checked(jni, id, 1);
 }
 
 /* `used`, because link-time optimization does not see the calls from assembly. */
@@ -142,17 +176,27 @@ static const struct probe_functions *chosen_functions(void)
     return agent->options & ADAPTER_ATTACHED ? &attached : &launched;
 }
 
+static jclass JNICALL find_probes(JNIEnv *jni, jclass class, jstring name)
+{
+    static const char own_name[] = "java.lang.CalltimeProbes";
+    char text[3 * sizeof own_name] = "";
+    if (name && (*jni)->GetStringLength(jni, name) == sizeof own_name - 1)
+        (*jni)->GetStringUTFRegion(jni, name, 0, sizeof own_name - 1, text);
+    return strcmp(text, own_name) == 0 ? class : NULL;
+}
+
 static void JNICALL bind_probes(JNIEnv *jni, jclass binder)
 {
     (void)binder;
     void *const *functions = chosen_functions()->bound;
-    JNINativeMethod methods[PROBE_COUNT];
+    JNINativeMethod methods[PROBE_COUNT + 1] = {
+        [PROBE_COUNT] = {DELEGATION_NAME, DELEGATION_DESCRIPTOR, find_probes}};
     for (int i = 0; i < PROBE_COUNT; i++) {
         methods[i] = (JNINativeMethod){(char *)probe_names[i], PROBE_DESCRIPTOR, functions[i]};
         probe_methods[i] =
             (*jni)->GetStaticMethodID(jni, probes_class, probe_names[i], PROBE_DESCRIPTOR);
     }
-    (*jni)->RegisterNatives(jni, probes_class, methods, PROBE_COUNT);
+    (*jni)->RegisterNatives(jni, probes_class, methods, PROBE_COUNT + 1);
 }
 
 static bool define_class(JNIEnv *jni, jclass *class, const char *start, const char *end)
@@ -197,9 +241,9 @@ static uint64_t now_ns(void)
 }
 
 /* Returns the picoseconds for each call in the fastest round. */
-static uint32_t exercise(JNIEnv *jni, int rounds)
+static uint32_t exercise(JNIEnv *jni, const char *name, int rounds)
 {
-    jmethodID loop = (*jni)->GetStaticMethodID(jni, probes_class, "exercise", "(I)V");
+    jmethodID loop = (*jni)->GetStaticMethodID(jni, probes_class, name, "(I)V");
     uint64_t best_ns = UINT64_MAX;
     for (int round = 0; round < rounds && !(*jni)->ExceptionCheck(jni); round++) {
         uint64_t start = now_ns();
@@ -212,12 +256,14 @@ static uint32_t exercise(JNIEnv *jni, int rounds)
 
 static void calibrate(JNIEnv *jni)
 {
-    exercise(jni, WARM_UP_ROUNDS);
+    exercise(jni, "exercise", WARM_UP_ROUNDS);
     /* The JVM reports compilations from a thread of its own, which may be late for this. */
-    jvm_listen(JVMTI_EVENT_COMPILED_METHOD_LOAD, on_compiled);
-    (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    if (jvm_is_known_version()) {
+        jvm_listen(JVMTI_EVENT_COMPILED_METHOD_LOAD, on_compiled);
+        (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    }
     if (!(*jni)->ExceptionCheck(jni))
-        cost_ps = exercise(jni, CALIBRATION_ROUNDS);
+        cost_ps = exercise(jni, "exercise", CALIBRATION_ROUNDS);
 }
 
 bool probes_begin(JNIEnv *jni)
@@ -237,4 +283,11 @@ jclass probes_binder_class(void)
 uint32_t probes_cost_ps(void)
 {
     return cost_ps;
+}
+
+uint32_t probes_time_allocation(JNIEnv *jni)
+{
+    uint32_t allocation_ps = exercise(jni, "allocate", ALLOCATION_ROUNDS);
+    (*jni)->ExceptionClear(jni);
+    return allocation_ps;
 }

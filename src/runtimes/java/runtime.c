@@ -148,8 +148,8 @@ static bool check_reply(pid_t pid, char *reply, GError **error)
     case ATTACH_MEASURING:
         return true;
     case ATTACH_UNSUPPORTED:
-        return fail(error, pid, "cannot be measured: calltime supports HotSpot %d to %d",
-                    JAVA_OLDEST_VERSION, JAVA_NEWEST_VERSION);
+        return fail(error, pid, "cannot be measured: calltime supports HotSpot from %d on",
+                    JAVA_OLDEST_VERSION);
     default:
         return fail(error, pid, "loaded the Java adapter, which could not reach calltime");
     }

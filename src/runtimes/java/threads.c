@@ -20,7 +20,7 @@ static _Thread_local uint64_t mounted_id;
 
 uint64_t threads_id(JNIEnv *jni, jthread thread)
 {
-    return thread ? (*jni)->GetLongField(jni, thread, id_field) : 0;
+    return thread && id_field ? (*jni)->GetLongField(jni, thread, id_field) : 0;
 }
 
 uint64_t threads_current_id(JNIEnv *jni)
@@ -35,8 +35,11 @@ jthread threads_current_if_plain(JNIEnv *jni)
 {
     jthread thread = NULL;
     (*jvmti)->GetCurrentThread(jvmti, &thread);
-    if (!virtual_class || (!(*jni)->IsInstanceOf(jni, thread, virtual_class) &&
-                           !(*jni)->IsInstanceOf(jni, thread, carrier_class)))
+    bool is_plain = virtual_class && carrier_class
+                        ? !(*jni)->IsInstanceOf(jni, thread, virtual_class) &&
+                              !(*jni)->IsInstanceOf(jni, thread, carrier_class)
+                        : !jvm_has_virtual_threads();
+    if (is_plain)
         return thread;
     (*jni)->DeleteLocalRef(jni, thread);
     return NULL;
@@ -53,7 +56,7 @@ static uint64_t peek(uint64_t address, size_t size)
 
 int32_t threads_system_id(JNIEnv *jni, jthread thread)
 {
-    uint64_t java_thread = (*jni)->GetLongField(jni, thread, address_field);
+    uint64_t java_thread = address_field ? (*jni)->GetLongField(jni, thread, address_field) : 0;
     uint64_t system_thread = peek(java_thread + system_thread_offset, sizeof(void *));
     return (int32_t)peek(system_thread + system_id_offset, sizeof(int32_t));
 }
@@ -92,16 +95,25 @@ static void JNICALL on_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 static jclass keep_class(JNIEnv *jni, const char *name)
 {
     jclass local = (*jni)->FindClass(jni, name);
+    (*jni)->ExceptionClear(jni);
     jclass global = (*jni)->NewGlobalRef(jni, local);
     (*jni)->DeleteLocalRef(jni, local);
     return global;
 }
 
+/* A newer JDK may not have it. */
+static jfieldID find_field(JNIEnv *jni, jclass class, const char *name)
+{
+    jfieldID field = (*jni)->GetFieldID(jni, class, name, "J");
+    (*jni)->ExceptionClear(jni);
+    return field;
+}
+
 void threads_begin(JNIEnv *jni)
 {
     jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
-    id_field = (*jni)->GetFieldID(jni, class, "tid", "J");
-    address_field = (*jni)->GetFieldID(jni, class, "eetop", "J");
+    id_field = find_field(jni, class, "tid");
+    address_field = find_field(jni, class, "eetop");
     (*jni)->DeleteLocalRef(jni, class);
     /* JDK 25 lists the field under the base class. */
     system_thread_offset =

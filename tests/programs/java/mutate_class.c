@@ -13,13 +13,17 @@ static void rewrite(const struct class_file *file)
 {
     struct rewriter rewriter;
     struct writer storage = {0};
+    uint32_t *callee_ids = calloc(file->constant_count + 1, sizeof *callee_ids);
+    for (unsigned i = 0; i < file->constant_count; i += 2)
+        callee_ids[i] = i;
     rewriter_begin(&rewriter, file);
     for (unsigned i = 0; i < file->method_count; i++) {
         const struct class_method *method = &file->methods[i];
         struct method_label label;
         method_label_make(&label, &storage, file, method);
-        if (probe_call_begins(file, method->code.instructions) ||
-            rewriter_draft(&rewriter, method, i)) {
+        if (probe_call_is_in(file, method->code.instructions) ||
+            rewriter_draft(&rewriter, method,
+                           (struct probe_plan){i % 4 ? i : 0, callee_ids, i % 3 == 0})) {
             refused++;
         } else {
             rewriter_accept(&rewriter, method);
@@ -33,6 +37,7 @@ static void rewrite(const struct class_file *file)
     class_file_release(&copy);
     rewriter_release(&rewriter);
     free(storage.data);
+    free(callee_ids);
 }
 
 int main(int argc, char **argv)

@@ -29,9 +29,12 @@ static struct span read_class_name(const struct class_file *file, struct reader 
 struct method_reference class_file_method_reference(const struct class_file *file, uint16_t index)
 {
     struct reader method = constant(file, index, CONSTANT_METHOD);
+    if (method.rest.size == 0)
+        method = constant(file, index, CONSTANT_INTERFACE_METHOD);
     struct span class_name = read_class_name(file, &method);
     struct reader name_and_type = constant(file, read_u2(&method), CONSTANT_NAME_AND_TYPE);
-    return (struct method_reference){class_name, read_text(file, &name_and_type)};
+    struct span name = read_text(file, &name_and_type);
+    return (struct method_reference){class_name, name, read_text(file, &name_and_type)};
 }
 
 struct class_attribute class_file_read_attribute(const struct class_file *file,
@@ -175,9 +178,9 @@ bool class_file_parse(struct class_file *file, struct span bytes)
     file->major_version = read_u2(&reader);
     if (!parse_constants(file, &reader))
         return false;
-    read_u2(&reader); /* access */
+    file->access = read_u2(&reader);
     file->name = read_class_name(file, &reader);
-    read_u2(&reader);                         /* superclass */
+    file->super_name = read_class_name(file, &reader);
     read_span(&reader, 2 * read_u2(&reader)); /* interfaces */
     for (unsigned fields = read_u2(&reader); fields > 0 && !reader.failed; fields--) {
         read_span(&reader, 6); /* access, name, descriptor */
@@ -195,6 +198,15 @@ bool class_file_parse(struct class_file *file, struct span bytes)
     struct reader source_file = {.rest = find_attribute(file, &reader, "SourceFile")};
     file->source_file = read_text(file, &source_file);
     return !reader.failed && file->name.size > 0;
+}
+
+bool class_file_parse_constants(struct class_file *file, struct span pool)
+{
+    file->whole = pool;
+    if (parse_constants(file, &(struct reader){.rest = pool}))
+        return true;
+    file->constant_count = 0;
+    return false;
 }
 
 void class_file_release(struct class_file *file)

@@ -26,7 +26,11 @@ enum constant_tag {
     CONSTANT_PACKAGE = 20,
 };
 
-enum method_access {
+enum access {
+    ACCESS_PRIVATE = 0x2,
+    ACCESS_STATIC = 0x8,
+    ACCESS_FINAL = 0x10,
+    ACCESS_SYNCHRONIZED = 0x20,
     ACCESS_BRIDGE = 0x40,
     ACCESS_NATIVE = 0x100,
     ACCESS_ABSTRACT = 0x400,
@@ -63,7 +67,9 @@ struct class_file {
     uint16_t constant_count;
     uint32_t *constant_offsets; /* 0 for an index that is not in use */
     struct span constants;
-    struct span name;        /* java/lang/String */
+    uint16_t access;
+    struct span name; /* java/lang/String */
+    struct span super_name;
     struct span source_file; /* String.java, or empty */
     uint16_t method_count;
     struct class_method *methods;
@@ -72,13 +78,16 @@ struct class_file {
 struct method_reference {
     struct span class_name;
     struct span name;
+    struct span descriptor;
 };
 
 /* Whether or not it succeeds, the file must be released. */
 bool class_file_parse(struct class_file *file, struct span bytes);
+/* Fills in only the constants, from a constant pool that begins with its count. */
+bool class_file_parse_constants(struct class_file *file, struct span pool);
 void class_file_release(struct class_file *file);
 
 struct class_attribute class_file_read_attribute(const struct class_file *file,
                                                  struct reader *reader);
-/* Its spans are empty if the constant is not a reference to a method of a class. */
+/* Its spans are empty if the constant is not a reference to a method. */
 struct method_reference class_file_method_reference(const struct class_file *file, uint16_t index);

@@ -4,19 +4,27 @@
 #include "runtimes/java/classfile/bytes.h"
 
 enum opcode {
+    OP_NOP = 0x00,
     OP_BIPUSH = 0x10,
     OP_SIPUSH = 0x11,
+    OP_ALOAD_1 = 0x2b,
+    OP_POP = 0x57,
+    OP_DUP = 0x59,
     OP_IINC = 0x84,
     OP_IFEQ = 0x99,
     OP_JSR = 0xa8,
     OP_TABLESWITCH = 0xaa,
     OP_LOOKUPSWITCH = 0xab,
     OP_IRETURN = 0xac,
+    OP_ARETURN = 0xb0,
     OP_RETURN = 0xb1,
+    OP_INVOKEVIRTUAL = 0xb6,
     OP_INVOKESPECIAL = 0xb7,
     OP_INVOKESTATIC = 0xb8,
+    OP_INVOKEINTERFACE = 0xb9,
     OP_NEW = 0xbb,
     OP_ATHROW = 0xbf,
+    OP_MONITORENTER = 0xc2,
     OP_WIDE = 0xc4,
     OP_IFNULL = 0xc6,
     OP_IFNONNULL = 0xc7,
@@ -52,4 +60,10 @@ uint16_t instruction_constant(const struct instruction *instruction);
 static inline bool instruction_returns(const struct instruction *instruction)
 {
     return instruction->opcode >= OP_IRETURN && instruction->opcode <= OP_RETURN;
+}
+
+/* Whether its constant is a reference to the method that it calls. */
+static inline bool instruction_invokes(const struct instruction *instruction)
+{
+    return instruction->opcode >= OP_INVOKEVIRTUAL && instruction->opcode <= OP_INVOKEINTERFACE;
 }

@@ -14,40 +14,83 @@ struct handler layout_read_handler(struct reader *table)
     return handler;
 }
 
-/*
- * `caught` closes the calls that an exception left open: those of constructors, which cannot be
- * guarded while they call super. It stays out of `finally` blocks and of handlers that cover
- * themselves, because javac releases monitors there, and a call in one stops the JIT compilers from
- * compiling the method.
- */
-static void mark_catches(struct layout *layout, struct span handlers)
+static bool takes_monitors(struct span code)
 {
+    for (struct instruction instruction = {0}; instruction_next(code, &instruction);)
+        if (instruction.opcode == OP_MONITORENTER)
+            return true;
+    return false;
+}
+
+/* A `finally` block usually covers its own first instruction. This is the first that it does not.
+ */
+static uint32_t first_uncovered(struct span handlers, uint16_t target)
+{
+    uint32_t offset = target;
     for (struct reader table = {.rest = handlers}; table.rest.size > 0;) {
         struct handler handler = layout_read_handler(&table);
-        if (handler.target < layout->old_size)
-            layout->placements[handler.target] =
-                (struct placement){.has_probe = true, .probe = PROBE_CAUGHT};
+        if (handler.target == target && handler.start <= offset && offset < handler.end)
+            offset = handler.end;
     }
-    for (struct reader table = {.rest = handlers}; table.rest.size > 0;) {
+    return offset;
+}
+
+/*
+ * `caught` closes the calls that an exception left open: those of intrinsics, and those of
+ * constructors, which cannot be guarded while they call super. It stays out of the blocks in which
+ * javac may release a monitor, because a call there stops the JIT compilers from compiling the
+ * method.
+ */
+static void mark_catches(struct layout *layout, const struct method_code *code)
+{
+    bool has_monitors = code->handlers.size > 0 && takes_monitors(code->instructions);
+    for (struct reader table = {.rest = code->handlers}; table.rest.size > 0;) {
         struct handler handler = layout_read_handler(&table);
-        bool covers_itself = handler.start <= handler.target && handler.target < handler.end;
-        if (handler.target < layout->old_size && (handler.type == 0 || covers_itself))
-            layout->placements[handler.target].has_probe = false;
+        uint32_t offset = first_uncovered(code->handlers, handler.target);
+        bool may_release = has_monitors && (handler.type == 0 || offset != handler.target);
+        if (offset < layout->old_size && !may_release)
+            layout->placements[offset].catches = true;
     }
 }
 
-static bool place_instructions(struct layout *layout, struct span code)
+static uint32_t callee_id(const struct class_file *file, const struct instruction *instruction,
+                          const uint32_t *callee_ids)
 {
-    uint32_t next = PROBE_CALL_SIZE;
+    uint16_t index =
+        callee_ids && instruction_invokes(instruction) ? instruction_constant(instruction) : 0;
+    return index && index < file->constant_count ? callee_ids[index] : 0;
+}
+
+bool layout_calls_any(const struct class_file *file, struct span code, const uint32_t *callee_ids)
+{
+    for (struct instruction instruction = {0}; callee_ids && instruction_next(code, &instruction);)
+        if (callee_id(file, &instruction, callee_ids))
+            return true;
+    return false;
+}
+
+static bool place_instructions(struct layout *layout, const struct class_file *file,
+                               struct span code)
+{
+    bool is_measured = layout->plan.id;
+    uint32_t next =
+        (layout->plan.delegates ? DELEGATION_SIZE : 0) + (is_measured ? PROBE_CALL_SIZE : 0);
     struct instruction instruction = {0};
     while (instruction_next(code, &instruction)) {
         struct placement *placement = &layout->placements[instruction.offset];
-        if (instruction_returns(&instruction))
-            *placement = (struct placement){.has_probe = true, .probe = PROBE_LEAVE};
+        placement->leaves = is_measured && instruction_returns(&instruction);
+        placement->catches &= !placement->leaves;
+        placement->callee_id = callee_id(file, &instruction, layout->plan.callee_ids);
+        unsigned after = placement->callee_id && is_measured;
+        unsigned before =
+            placement->leaves + placement->catches + (placement->callee_id ? 2 - after : 0);
+        placement->size_before = before * PROBE_CALL_SIZE;
+        placement->is_start = true;
         placement->label = next;
-        next += instruction.bytes.size + (placement->has_probe ? PROBE_CALL_SIZE : 0);
+        next += instruction.bytes.size + (before + after) * PROBE_CALL_SIZE;
     }
-    layout->placements[code.size].label = layout->new_size = next;
+    layout->placements[code.size] = (struct placement){.label = next, .is_start = true};
+    layout->new_size = next;
     return instruction.offset == code.size;
 }
 
@@ -107,19 +150,21 @@ static void plan_guard(struct layout *layout, const struct class_file *file,
 }
 
 bool layout_plan(struct layout *layout, const struct class_file *file,
-                 const struct class_method *method)
+                 const struct class_method *method, struct probe_plan plan)
 {
     struct span code = method->code.instructions;
-    *layout = (struct layout){.old_size = code.size};
+    *layout = (struct layout){.plan = plan, .old_size = code.size};
     if (code.size == 0 || code.size > UINT16_MAX)
         return false;
     layout->placements = calloc(code.size + 1, sizeof *layout->placements);
     if (!layout->placements)
         return false;
-    mark_catches(layout, method->code.handlers);
-    if (!place_instructions(layout, code))
+    if (plan.id)
+        mark_catches(layout, &method->code);
+    if (!place_instructions(layout, file, code))
         return false;
-    plan_guard(layout, file, method);
+    if (plan.id)
+        plan_guard(layout, file, method);
     return true;
 }
 
@@ -128,16 +173,21 @@ void layout_release(struct layout *layout)
     free(layout->placements);
 }
 
+static struct placement placement_of(struct layout *layout, uint32_t old_offset)
+{
+    if (old_offset <= layout->old_size && layout->placements[old_offset].is_start)
+        return layout->placements[old_offset];
+    layout->invalid = true;
+    return (struct placement){0};
+}
+
 uint32_t layout_label(struct layout *layout, uint32_t old_offset)
 {
-    uint32_t label = old_offset <= layout->old_size ? layout->placements[old_offset].label : 0;
-    if (label == 0)
-        layout->invalid = true;
-    return label;
+    return placement_of(layout, old_offset).label;
 }
 
 uint32_t layout_instruction(struct layout *layout, uint32_t old_offset)
 {
-    uint32_t label = layout_label(layout, old_offset);
-    return label && layout->placements[old_offset].has_probe ? label + PROBE_CALL_SIZE : label;
+    struct placement placement = placement_of(layout, old_offset);
+    return placement.label + placement.size_before;
 }

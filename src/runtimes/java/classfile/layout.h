@@ -1,24 +1,39 @@
 /*
  * Where a method's instructions go once probes are inserted:
  *
+ *   delegation             only in a class loader's loadClass: see probe_call.h
  *   enter
- *   ...original code, with `leave` before each return and `caught` at the start of each catch...
+ *   ...original code, with `leave` before each return and `caught` at the start of each handler,
+ *      and with the `enter` and `leave` of an intrinsic around each instruction that calls one...
  *   leave; athrow          a handler for everything, last in the table
  *
- * Whatever pointed at an instruction (a branch, a range, a frame) now points at the probe before
- * it. Only `enter` is passed over, so that a loop back to the start is not a call.
+ * Whatever pointed at an instruction (a branch, a range, a frame) now points at the probes before
+ * it. Only the method's `enter` is passed over, so that a loop back to the start is not a call.
+ *
+ * A method that is not measured itself still counts the intrinsics that it calls. It has nothing to
+ * close their calls after an exception, so it has both their probes before the instruction.
  */
 #pragma once
 
 #include "runtimes/java/classfile/probe_call.h"
 
+/* What is to be inserted in a method. */
+struct probe_plan {
+    uint32_t id;                /* 0 if the method is not measured itself */
+    const uint32_t *callee_ids; /* of the intrinsics among the class's constants, or NULL */
+    bool delegates;
+};
+
 struct placement {
-    uint32_t label; /* the new offset; 0 if no instruction starts here */
-    bool has_probe;
-    uint8_t probe;
+    bool is_start;  /* of an instruction, or else the end of the code */
+    uint32_t label; /* the new offset */
+    uint32_t callee_id;
+    bool catches, leaves;
+    uint8_t size_before; /* of the probes between the label and the instruction */
 };
 
 struct layout {
+    struct probe_plan plan;
     uint32_t old_size;
     uint32_t new_size;
     struct placement *placements; /* by old offset, up to and including old_size */
@@ -34,9 +49,12 @@ struct handler {
 
 struct handler layout_read_handler(struct reader *table);
 
+/* Whether the code has an instruction that calls one of these. */
+bool layout_calls_any(const struct class_file *file, struct span code, const uint32_t *callee_ids);
+
 /* Whether or not it succeeds, the layout must be released. */
 bool layout_plan(struct layout *layout, const struct class_file *file,
-                 const struct class_method *method);
+                 const struct class_method *method, struct probe_plan plan);
 void layout_release(struct layout *layout);
 
 uint32_t layout_label(struct layout *layout, uint32_t old_offset);

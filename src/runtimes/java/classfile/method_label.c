@@ -111,16 +111,42 @@ static enum detail needed_detail(struct writer *scratch, const struct class_file
     return detail;
 }
 
+static void write_package(struct writer *out, struct span class_name)
+{
+    size_t length = package_length(class_name);
+    if (length > 0)
+        write_name(out, (struct span){class_name.data, length - 1}, '.');
+    else
+        write_text(out, UNNAMED_PACKAGE);
+    write_u1(out, '\0');
+}
+
+bool method_label_of_type(struct method_label *label, struct writer *storage,
+                          struct span descriptor)
+{
+    /* A hidden class's name ends in a dot and an address, which differs from run to run. */
+    const uint8_t *dot = memchr(descriptor.data, '.', descriptor.size);
+    descriptor.size = dot ? (size_t)(dot - descriptor.data) : descriptor.size;
+    const uint8_t *class = memchr(descriptor.data, 'L', descriptor.size);
+    storage->size = 0;
+    write_package(storage,
+                  class ? (struct span){class + 1, descriptor.data + descriptor.size - class - 1}
+                        : span_of("java/lang/Object"));
+    size_t name = storage->size;
+    write_type(storage, &(struct reader){.rest = descriptor}, true);
+    write_u1(storage, '\0');
+    if (storage->failed)
+        return false;
+    *label = (struct method_label){(char *)storage->data, (char *)storage->data + name, NULL};
+    return true;
+}
+
 bool method_label_make(struct method_label *label, struct writer *storage,
                        const struct class_file *file, const struct class_method *method)
 {
     struct span folder = {file->name.data, package_length(file->name)};
     storage->size = 0;
-    if (folder.size > 0)
-        write_name(storage, (struct span){folder.data, folder.size - 1}, '.');
-    else
-        write_text(storage, UNNAMED_PACKAGE);
-    write_u1(storage, '\0');
+    write_package(storage, file->name);
 
     size_t name = storage->size;
     write_name(storage, file->name, '.');

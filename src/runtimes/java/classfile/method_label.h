@@ -15,3 +15,7 @@ struct method_label {
  */
 bool method_label_make(struct method_label *label, struct writer *storage,
                        const struct class_file *file, const struct class_method *method);
+/* The same for the class of a descriptor such as [Ljava/lang/String;, whose name is
+ * java.lang.String[]. */
+bool method_label_of_type(struct method_label *label, struct writer *storage,
+                          struct span descriptor);

@@ -44,6 +44,10 @@ struct probe_constants probe_call_write_constants(struct writer *out, uint16_t f
         uint16_t name_and_type = add_pair(&pool, CONSTANT_NAME_AND_TYPE, name, descriptor);
         constants.methods[probe] = add_pair(&pool, CONSTANT_METHOD, class, name_and_type);
     }
+    uint16_t find = add_text(&pool, DELEGATION_NAME);
+    find = add_pair(&pool, CONSTANT_NAME_AND_TYPE, find, add_text(&pool, DELEGATION_DESCRIPTOR));
+    constants.find = add_pair(&pool, CONSTANT_METHOD, class, find);
+    constants.class = add_class(&pool, "java/lang/Class");
     constants.throwable = add_class(&pool, "java/lang/Throwable");
     constants.stack_map_table = add_text(&pool, "StackMapTable");
     return constants;
@@ -60,13 +64,36 @@ void probe_call_write(struct writer *out, const struct probe_constants *constant
     write_u2(out, constants->methods[probe]);
 }
 
-bool probe_call_begins(const struct class_file *file, struct span code)
+void probe_call_write_delegation(struct writer *out, const struct probe_constants *constants)
 {
-    static const uint8_t opcodes[] = {OP_SIPUSH, OP_BIPUSH, OP_INVOKESTATIC};
-    struct instruction instruction = {0};
-    for (size_t i = 0; i < sizeof opcodes; i++)
-        if (!instruction_next(code, &instruction) || instruction.opcode != opcodes[i])
-            return false;
-    uint16_t method = instruction_constant(&instruction);
-    return span_is(class_file_method_reference(file, method).class_name, PROBE_CLASS);
+    static const uint8_t rest[] = {OP_DUP, OP_IFNULL, 0, 4, OP_ARETURN, OP_POP, OP_NOP, OP_NOP};
+    write_u1(out, OP_ALOAD_1);
+    write_u1(out, OP_INVOKESTATIC);
+    write_u2(out, constants->find);
+    write_span(out, (struct span){rest, sizeof rest});
+}
+
+bool probe_call_is_in(const struct class_file *file, struct span code)
+{
+    for (struct instruction instruction = {0}; instruction_next(code, &instruction);)
+        if (instruction.opcode == OP_INVOKESTATIC &&
+            span_is(
+                class_file_method_reference(file, instruction_constant(&instruction)).class_name,
+                PROBE_CLASS))
+            return true;
+    return false;
+}
+
+uint32_t probe_call_first_id(struct span code)
+{
+    struct reader reader = {.rest = code};
+    if (code.size > 0 && code.data[0] == OP_ALOAD_1)
+        read_span(&reader, DELEGATION_SIZE);
+    if (read_u1(&reader) != OP_SIPUSH)
+        return 0;
+    uint16_t high = read_u2(&reader);
+    if (read_u1(&reader) != OP_BIPUSH)
+        return 0;
+    uint8_t low = read_u1(&reader);
+    return read_u1(&reader) == OP_INVOKESTATIC ? probe_call_id(high, low) : 0;
 }

@@ -5,6 +5,12 @@
  *
  * That is eight bytes, so the padding of later switches stays right, and it needs no constant for
  * each method, so a class's constant pool does not grow from one attach to the next.
+ *
+ * The JVM finds that class by asking the loader of the class that calls it, and a loader may refuse
+ * names that it does not know. So every loadClass(String) begins with the delegation, which answers
+ * for it:
+ *
+ *   aload_1;  invokestatic CalltimeProbes.find;  dup;  ifnull NO;  areturn;  NO: pop;  nop;  nop
  */
 #pragma once
 
@@ -15,7 +21,12 @@
 #define PROBE_CALL_SIZE      8
 #define PROBE_CALL_STACK     2
 #define PROBE_ID_LIMIT       (1u << 24)
-#define PROBE_CONSTANT_COUNT 15
+#define PROBE_CONSTANT_COUNT 21
+
+#define DELEGATION_NAME          "find"
+#define DELEGATION_DESCRIPTOR    "(Ljava/lang/String;)Ljava/lang/Class;"
+#define DELEGATION_SIZE          12
+#define DELEGATION_BRANCH_TARGET 9
 
 enum probe {
     PROBE_ENTER,
@@ -29,6 +40,8 @@ extern const char *const probe_names[PROBE_COUNT];
 /* The indexes of the constants that probe_call_write_constants appends to a class's own. */
 struct probe_constants {
     uint16_t methods[PROBE_COUNT];
+    uint16_t find;
+    uint16_t class;
     uint16_t throwable;
     uint16_t stack_map_table;
 };
@@ -36,8 +49,11 @@ struct probe_constants {
 struct probe_constants probe_call_write_constants(struct writer *out, uint16_t first_index);
 void probe_call_write(struct writer *out, const struct probe_constants *constants, enum probe probe,
                       uint32_t id);
-/* Whether the code starts with one, as it does when another agent hands back what it saw. */
-bool probe_call_begins(const struct class_file *file, struct span code);
+void probe_call_write_delegation(struct writer *out, const struct probe_constants *constants);
+/* Whether the code is rewritten already, as it is when another agent hands back what it saw. */
+bool probe_call_is_in(const struct class_file *file, struct span code);
+/* The id in what looks like the probe that begins the code, or 0. */
+uint32_t probe_call_first_id(struct span code);
 
 static inline uint32_t probe_call_id(int16_t high, int8_t low)
 {

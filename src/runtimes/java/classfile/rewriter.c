@@ -15,7 +15,6 @@ struct draft {
     const struct class_file *file;
     const struct method_code *code;
     const struct probe_constants *constants;
-    uint32_t id;
     struct layout layout;
     struct writer *out;
     bool branch_overflows;
@@ -36,19 +35,41 @@ static void move_instruction(struct draft *draft, const struct instruction *inst
     }
 }
 
+static void write_probe(struct draft *draft, enum probe probe, uint32_t id)
+{
+    probe_call_write(draft->out, draft->constants, probe, id);
+}
+
+static void write_with_probes(struct draft *draft, const struct instruction *instruction)
+{
+    const struct placement *placement = &draft->layout.placements[instruction->offset];
+    uint32_t id = draft->layout.plan.id, callee = placement->callee_id;
+    if (placement->catches)
+        write_probe(draft, PROBE_CAUGHT, id);
+    if (placement->leaves)
+        write_probe(draft, PROBE_LEAVE, id);
+    if (callee)
+        write_probe(draft, PROBE_ENTER, callee);
+    if (callee && !id)
+        write_probe(draft, PROBE_LEAVE, callee);
+    move_instruction(draft, instruction);
+    if (callee && id)
+        write_probe(draft, PROBE_LEAVE, callee);
+}
+
 static void write_instructions(struct draft *draft)
 {
+    const struct probe_plan *plan = &draft->layout.plan;
     write_u4(draft->out, draft->layout.new_size);
-    probe_call_write(draft->out, draft->constants, PROBE_ENTER, draft->id);
+    if (plan->delegates)
+        probe_call_write_delegation(draft->out, draft->constants);
+    if (plan->id)
+        write_probe(draft, PROBE_ENTER, plan->id);
     struct instruction instruction = {0};
-    while (instruction_next(draft->code->instructions, &instruction)) {
-        const struct placement *placement = &draft->layout.placements[instruction.offset];
-        if (placement->has_probe)
-            probe_call_write(draft->out, draft->constants, placement->probe, draft->id);
-        move_instruction(draft, &instruction);
-    }
+    while (instruction_next(draft->code->instructions, &instruction))
+        write_with_probes(draft, &instruction);
     if (draft->layout.guarded) {
-        probe_call_write(draft->out, draft->constants, PROBE_LEAVE, draft->id);
+        write_probe(draft, PROBE_LEAVE, plan->id);
         write_u1(draft->out, OP_ATHROW);
     }
 }
@@ -173,7 +194,7 @@ static const char *write_code(struct draft *draft)
 }
 
 const char *rewriter_draft(struct rewriter *rewriter, const struct class_method *method,
-                           uint32_t id)
+                           struct probe_plan plan)
 {
     if (rewriter->file->constant_count > UINT16_MAX - PROBE_CONSTANT_COUNT)
         return "its class has no room for more constants";
@@ -181,12 +202,11 @@ const char *rewriter_draft(struct rewriter *rewriter, const struct class_method 
         .file = rewriter->file,
         .code = &method->code,
         .constants = &rewriter->constants,
-        .id = id,
         .out = &rewriter->draft,
     };
     rewriter->draft.size = 0;
     const char *refusal =
-        layout_plan(&draft.layout, draft.file, method) ? write_code(&draft) : MALFORMED;
+        layout_plan(&draft.layout, draft.file, method, plan) ? write_code(&draft) : MALFORMED;
     layout_release(&draft.layout);
     return refusal;
 }

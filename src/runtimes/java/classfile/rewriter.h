@@ -1,7 +1,7 @@
 /* Makes a copy of a class in which chosen methods call probes. See layout.h for where. */
 #pragma once
 
-#include "runtimes/java/classfile/probe_call.h"
+#include "runtimes/java/classfile/layout.h"
 
 struct rewriter {
     const struct class_file *file;
@@ -15,9 +15,9 @@ struct rewriter {
 void rewriter_begin(struct rewriter *rewriter, const struct class_file *file);
 void rewriter_release(struct rewriter *rewriter);
 
-/* Drafts a version of the method whose probes pass `id`. Returns NULL, or why there can be none. */
+/* Drafts a version of the method with these probes. Returns NULL, or why there can be none. */
 const char *rewriter_draft(struct rewriter *rewriter, const struct class_method *method,
-                           uint32_t id);
+                           struct probe_plan plan);
 /* Puts the draft in the copy. Methods must be taken in the file's order. */
 void rewriter_accept(struct rewriter *rewriter, const struct class_method *method);
 /* The new class, valid until the release; or an empty span if the original is to be used. */

@@ -80,7 +80,13 @@ void stack_map_write(struct writer *out, struct span old_table, struct layout *l
 {
     struct mover mover = {.in = {.rest = old_table}, .out = out, .layout = layout};
     unsigned count = old_table.size > 0 ? read_u2(&mover.in) : 0;
-    write_u2(out, count + layout->guarded);
+    write_u2(out, count + layout->guarded + layout->plan.delegates);
+    if (layout->plan.delegates) {
+        write_u1(out, FRAME_ONE_ITEM + DELEGATION_BRANCH_TARGET);
+        write_u1(out, ITEM_OBJECT);
+        write_u2(out, constants->class);
+        mover.new_base = DELEGATION_BRANCH_TARGET + 1;
+    }
     for (; count > 0 && !mover.in.failed; count--)
         move_frame(&mover);
     if (mover.in.failed || mover.old_base > layout->old_size)

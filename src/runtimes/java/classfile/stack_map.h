@@ -6,6 +6,6 @@
 
 #include "runtimes/java/classfile/layout.h"
 
-/* Writes the attribute's body, with a frame for the added handler. `old_table` may be empty. */
+/* Writes the attribute's body, with frames for the added code. `old_table` may be empty. */
 void stack_map_write(struct writer *out, struct span old_table, struct layout *layout,
                      const struct probe_constants *constants);

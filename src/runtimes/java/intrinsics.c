@@ -1,0 +1,237 @@
+#include "runtimes/java/intrinsics.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtimes/java/jvm.h"
+
+#define MAX_ANCESTORS 16
+
+struct intrinsic {
+    const struct class_method *method;
+    uint32_t id;
+    bool is_named;
+};
+
+/* A class of java.base. Of one that has no intrinsics, only the names are kept. */
+struct known_class {
+    struct span name, super_name;
+    uint8_t *bytes;
+    struct class_file file;
+    struct intrinsic *intrinsics;
+    unsigned count;
+};
+
+static struct {
+    void *handle;
+    jlong (*find)(void *image, const char *module, const char *version, const char *name,
+                  jlong *size);
+    jlong (*read)(void *image, jlong location, void *buffer, jlong size);
+} image;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *known_classes; /* a tree */
+static intrinsic_namer *name_intrinsic;
+
+static void open_image(void)
+{
+    JVM_OWNED char *home = NULL;
+    char path[4096];
+    if ((*jvmti)->GetSystemProperty(jvmti, "java.home", &home))
+        return;
+    snprintf(path, sizeof path, "%s/lib/libjimage.so", home);
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    void *(*open)(const char *path, jint *error) = library ? dlsym(library, "JIMAGE_Open") : NULL;
+    if (!open || !(image.find = dlsym(library, "JIMAGE_FindResource")) ||
+        !(image.read = dlsym(library, "JIMAGE_GetResource")))
+        return;
+    snprintf(path, sizeof path, "%s/lib/modules", home);
+    image.handle = open(path, &(jint){0});
+}
+
+void intrinsics_begin(intrinsic_namer *namer)
+{
+    name_intrinsic = namer;
+    if (!image.handle && jvm_is_known_version())
+        open_image();
+}
+
+static void free_class(void *node)
+{
+    struct known_class *class = node;
+    class_file_release(&class->file);
+    free(class->bytes);
+    free(class->intrinsics);
+    free((void *)class->name.data);
+    free((void *)class->super_name.data);
+    free(class);
+}
+
+void intrinsics_end(void)
+{
+    pthread_mutex_lock(&lock);
+    tdestroy(known_classes, free_class);
+    known_classes = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+static bool starts_with(struct span span, const char *text)
+{
+    return span.size >= strlen(text) && memcmp(span.data, text, strlen(text)) == 0;
+}
+
+bool intrinsics_counted_by_callers(const struct class_file *file, const struct class_method *method)
+{
+    if (!image.handle || !method->intrinsic)
+        return false;
+    bool is_the_only_target = file->access & ACCESS_FINAL || span_is(method->name, "<init>") ||
+                              method->access & (ACCESS_STATIC | ACCESS_PRIVATE | ACCESS_FINAL);
+    /* A method handle's methods take any arguments, so their callers do not match their descriptor.
+     */
+    bool is_polymorphic =
+        starts_with(file->name, "java/lang/invoke/") && method->access & ACCESS_NATIVE;
+    /* These return on another stack than the one that they were called on. */
+    bool switches_stacks = starts_with(file->name, "jdk/internal/vm/Continuation") ||
+                           starts_with(method->name, "notifyJvmti");
+    return is_the_only_target && !is_polymorphic && !switches_stacks;
+}
+
+static struct span copy_of(struct span span)
+{
+    uint8_t *data = malloc(span.size + 1);
+    if (data && span.size)
+        memcpy(data, span.data, span.size);
+    return (struct span){data, data ? span.size : 0};
+}
+
+static bool read_from_image(struct known_class *class)
+{
+    char resource[512];
+    snprintf(resource, sizeof resource, "%.*s.class", SPAN_FORMAT(class->name));
+    jlong size, location = image.find(image.handle, "java.base", "", resource, &size);
+    return location && (class->bytes = malloc(size)) &&
+           image.read(image.handle, location, class->bytes, size) == size &&
+           class_file_parse(&class->file, (struct span){class->bytes, size});
+}
+
+static void list_intrinsics(struct known_class *class)
+{
+    const struct class_file *file = &class->file;
+    for (unsigned i = 0; i < file->method_count; i++) {
+        if (!intrinsics_counted_by_callers(file, &file->methods[i]))
+            continue;
+        if (!class->intrinsics)
+            class->intrinsics = calloc(file->method_count, sizeof *class->intrinsics);
+        if (class->intrinsics)
+            class->intrinsics[class->count++].method = &file->methods[i];
+    }
+}
+
+static int compare_classes(const void *a, const void *b)
+{
+    struct span first = ((const struct known_class *)a)->name;
+    struct span second = ((const struct known_class *)b)->name;
+    return first.size != second.size ? (int)first.size - (int)second.size
+                                     : memcmp(first.data, second.data, first.size);
+}
+
+static struct known_class *find_class(struct span name)
+{
+    if (!starts_with(name, "java/") && !starts_with(name, "jdk/internal/") &&
+        !starts_with(name, "sun/") && !starts_with(name, "com/sun/crypto/"))
+        return NULL;
+    struct known_class **node =
+        tfind(&(struct known_class){.name = name}, &known_classes, compare_classes);
+    struct known_class *class = node ? *node : calloc(1, sizeof *class);
+    if (node || !class)
+        return class;
+
+    class->name = copy_of(name);
+    if (!class->name.size || !tsearch(class, &known_classes, compare_classes)) {
+        free_class(class);
+        return NULL;
+    }
+    if (read_from_image(class)) {
+        class->super_name = copy_of(class->file.super_name);
+        list_intrinsics(class);
+    }
+    if (class->count == 0) {
+        class_file_release(&class->file);
+        free(class->bytes);
+        class->file = (struct class_file){0};
+        class->bytes = NULL;
+    }
+    return class;
+}
+
+static bool matches(const struct class_method *method, struct method_reference reference)
+{
+    return span_equal(method->name, reference.name) &&
+           span_equal(method->descriptor, reference.descriptor);
+}
+
+static bool declares(const struct class_file *file, struct method_reference reference)
+{
+    for (unsigned i = 0; i < file->method_count; i++)
+        if (matches(&file->methods[i], reference))
+            return true;
+    return false;
+}
+
+static uint32_t id_in(struct known_class *class, struct method_reference reference,
+                      bool is_inherited)
+{
+    for (unsigned i = 0; i < class->count; i++) {
+        struct intrinsic *intrinsic = &class->intrinsics[i];
+        if (!matches(intrinsic->method, reference) ||
+            (is_inherited && intrinsic->method->access & ACCESS_PRIVATE))
+            continue;
+        if (!intrinsic->is_named)
+            intrinsic->id = name_intrinsic(&class->file, intrinsic->method);
+        intrinsic->is_named = true;
+        return intrinsic->id;
+    }
+    return 0;
+}
+
+/* A reference may name a subclass of the class that declares the method. */
+static uint32_t resolve(const struct class_file *caller, struct method_reference reference)
+{
+    bool can_be_inherited = !span_is(reference.name, "<init>");
+    struct span name = reference.class_name;
+    unsigned generation = 0;
+    if (can_be_inherited && span_equal(name, caller->name) && caller->super_name.size &&
+        !declares(caller, reference)) {
+        name = caller->super_name;
+        generation++;
+    }
+    for (struct known_class *class; generation < MAX_ANCESTORS && (class = find_class(name));
+         generation++) {
+        uint32_t id = id_in(class, reference, generation > 0);
+        if (id || !can_be_inherited || declares(&class->file, reference))
+            return id;
+        name = class->super_name;
+    }
+    /* Every class, interface and array has the final methods of Object. */
+    struct known_class *object = can_be_inherited ? find_class(span_of("java/lang/Object")) : NULL;
+    return object ? id_in(object, reference, true) : 0;
+}
+
+uint32_t *intrinsics_find_references(const struct class_file *file)
+{
+    uint32_t *ids = NULL;
+    pthread_mutex_lock(&lock);
+    for (unsigned index = 1; image.handle && index < file->constant_count; index++) {
+        struct method_reference reference = class_file_method_reference(file, index);
+        uint32_t id = reference.name.size ? resolve(file, reference) : 0;
+        if (id && !ids)
+            ids = calloc(file->constant_count, sizeof *ids);
+        if (id && ids)
+            ids[index] = id;
+    }
+    pthread_mutex_unlock(&lock);
+    return ids;
+}

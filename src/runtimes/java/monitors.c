@@ -1,0 +1,59 @@
+/*
+ * The JVM takes a synchronized method's monitor before it runs the method's first instruction,
+ * which is the probe. So when JVMTI reports that a thread must wait at the very start of such a
+ * method, the call is entered there and then, and the probe that follows the wait is told to do
+ * nothing.
+ *
+ * The method's id waits in JVMTI's storage for the thread, since a virtual thread may go on to
+ * another carrier before it gets the monitor.
+ */
+#include "runtimes/java/monitors.h"
+
+#include "runtimes/java/classfile/probe_call.h"
+#include "runtimes/java/method_table.h"
+#include "runtimes/java/probes.h"
+
+/* The id is read from the code, because a method that is running may be an older version. */
+static uint32_t method_at_its_start(void)
+{
+    jmethodID method;
+    jlocation location;
+    jint access, size;
+    JVM_OWNED unsigned char *code = NULL;
+    if ((*jvmti)->GetFrameLocation(jvmti, NULL, 0, &method, &location) || location > 0 ||
+        (*jvmti)->GetMethodModifiers(jvmti, method, &access) || !(access & ACCESS_SYNCHRONIZED) ||
+        (*jvmti)->GetBytecodes(jvmti, method, &size, &code))
+        return 0;
+    uint32_t id = probe_call_first_id((struct span){code, size});
+    return method_table_kinds[id] == METHOD_SYNCHRONIZED && method_table_functions[id] ? id : 0;
+}
+
+static void JNICALL on_wait(jvmtiEnv *environment, JNIEnv *jni, jthread thread, jobject monitor)
+{
+    (void)environment, (void)thread, (void)monitor;
+    uint32_t id = method_at_its_start();
+    if (id && !(*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)(uintptr_t)id))
+        probes_enter_early(jni, id);
+}
+
+static void JNICALL on_acquired(jvmtiEnv *environment, JNIEnv *jni, jthread thread, jobject monitor)
+{
+    (void)environment, (void)jni, (void)thread, (void)monitor;
+    void *id = NULL;
+    if ((*jvmti)->GetThreadLocalStorage(jvmti, NULL, &id) || !id)
+        return;
+    (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL);
+    /* An id may be left from a measurement that ended during a wait. It then stands for nothing. */
+    if (method_table_functions[(uintptr_t)id])
+        probes_skip_next_enter();
+}
+
+void monitors_begin(void)
+{
+    jvmtiCapabilities capabilities = {.can_generate_monitor_events = 1, .can_get_bytecodes = 1};
+    if (!agent_wants_calls() || (*jvmti)->AddCapabilities(jvmti, &capabilities))
+        return;
+    /* In this order no wait is seen without its end. */
+    jvm_listen(JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, on_acquired);
+    jvm_listen(JVMTI_EVENT_MONITOR_CONTENDED_ENTER, on_wait);
+}
