@@ -50,6 +50,13 @@ def dtrace_histogram(bench: Bench) -> None:
                              dtrace(D_SCRIPT, fib, 1))
     bench.report("added to each call", ours, "ns")
 
+    def time_all(n: int) -> Command:
+        return [CALLTIME, "record", "-q", "--time-all", "-o", "fib.db", "--", fib, n]
+
+    bench.report("to the cost of --time-all",
+                 ours / added_ns_per_call(bench, "--time-all", fib, 32, time_all(32), time_all(1)),
+                 aim=1)
+
     unnamed = "pid$target:a.out:main:entry { @ = count(); }"
     bench.report("added to a call that no clause names",
                  added_ns_per_call(bench, "main only", fib, 38, dtrace(unnamed, fib, 38),

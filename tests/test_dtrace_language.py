@@ -1,4 +1,5 @@
 """The D language and dtrace's command line, with no target: BEGIN, END and tick."""
+import json
 import os
 import random
 import re
@@ -71,6 +72,32 @@ def test_random_arithmetic_agrees_with_python():
     cases = [expression(4) for _ in range(300)]
     result = begin("".join(f'printf("%d\\n", {text});' for text, _ in cases))
     assert [int(line) for line in result.stdout.split()] == [value for _, value in cases]
+
+
+def test_json_agrees_with_python_and_never_takes_a_cut_text_for_a_value():
+    generator = random.Random(7)
+
+    def value(depth):
+        if not depth:
+            return generator.choice([1024, -2.5e30, True, None, "", 'a"]}\\', "é,"])
+        items = [value(generator.randrange(depth)) for _ in range(generator.randint(1, 3))]
+        return generator.choice([items, {"k" * (n + 1): item for n, item in enumerate(items)}])
+
+    statements, expected = [], []
+    for _ in range(200):
+        part = value(3)
+        text, path = json.dumps(part, separators=generator.choice([(",", ":"), (" , ", " : ")])), []
+        while isinstance(part, (list, dict)):
+            path.append(generator.choice(list(part if type(part) is dict else range(len(part)))))
+            part = part[path[-1]]
+        selector, wanted = ".".join(map(str, path)), json.dumps(part)
+        for source in (text, text[:generator.randrange(len(text))]):
+            statements.append(f'this->v = (char *)json({json.dumps(source)}, "{selector}");'
+                              'printf("%s\\n", this->v ? stringof(this->v) : "cut");')
+        expected.append(wanted[1:-1] if isinstance(part, str) else wanted)
+    lines = begin("".join(statements), "-x", "strsize=1k").stdout.splitlines()[:-1]
+    assert lines[::2] == expected
+    assert all(line in (whole, "cut") for line, whole in zip(lines[1::2], expected))
 
 
 REFUSALS = [
@@ -259,6 +286,11 @@ def test_macro_arguments():
 def test_macro_argument_that_is_no_integer_or_name_is_a_string():
     result = begin('printf("%s %s %s %s", $0, $1, $2, $3);', "/a b", '"quoted"', "10ms")
     assert result.stdout == "t.d /a b quoted 10ms\n"
+
+
+def test_rate_past_the_limit_is_named_under_zdefs():
+    result = script("tick-5001 {} BEGIN { exit(0); }", flags="-qZs")
+    assert result.stderr.startswith("dtrace: skipping tick-5001: ") and "5000 Hz" in result.stderr
 
 
 def test_noerror_silences_faults():

@@ -2,6 +2,7 @@
  * The profile provider. The command fires tick-N itself, from a timer. The VM fires profile-N in
  * each thread of the program, by that thread's CPU time.
  */
+#include "d/providers/notice.h"
 #include "d/providers/provider.h"
 
 enum {
@@ -23,6 +24,10 @@ static bool enable_periodic(struct d_probes *probes, struct d_pattern *pattern, 
     if (period < SHORTEST_PERIOD_NS) {
         pattern->hint =
             "the rate must be like 97, 97hz or 10ms, and at most 5000 Hz (an interval of 200us)";
+        if (probes->program->options.zdefs) {
+            d_notice("skipping %s: %s", name, pattern->hint);
+            pattern->is_skipped = true;
+        }
         return true;
     }
 
