@@ -4,7 +4,6 @@ import json
 import os
 import re
 import socket
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -83,20 +82,6 @@ def test_trouble_in_diff_is_not_a_regression(options, cause):
 def test_a_limit_on_what_was_not_measured_does_not_pass():
     result = calltime("diff", "calltime.db", "new.db", "--fail-above", "instructions=1", status=2)
     assert "record both with --instructions" in result.stderr
-
-
-def test_diff_as_a_page():
-    name = "</script><img src=x onerror=alert(1)> operator<&"
-    p = sample()
-    p.call(None, p.function(name), 1, 900)
-    p.rows["runs"][0].update(command=name, host=name)
-    calltime("diff", "calltime.db", p.save("new.db"), "-o", "page.html")
-    tags, texts, parser = [], [], HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
-    parser.handle_data = texts.append
-    parser.feed(Path("page.html").read_text())
-    assert texts.count(name) == 2 and "+900 ms" in texts
-    assert not any({"src", "href"} & set(attributes) for _, attributes in tags)
 
 
 def test_merge_adds_exactly_and_keeps_origins():

@@ -12,7 +12,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from browser import BROWSERS
-from harness import PROGRAMS, Recording, build, calltime, run
+from harness import MS, PROGRAMS, Recording, build, calltime, run
 from html_checks import faint_text, too_wide
 from profiles import Profile, refusal, sample, table
 
@@ -688,3 +688,72 @@ def test_a_large_program_keeps_the_listings_that_took_time():
     functions = block(write_report(Recording("./a.out").path), "functions")
     listed = {name for name, has in zip(functions["name"], functions["has_code"]) if has}
     assert {"f11", "main"} <= listed and len(listed & {f"f{i}" for i in range(12)}) < 8
+
+
+def write_changes(*options):
+    """Since the old profile, `rank` has slowed, `load` has gone and `fetch` has come."""
+    new = shop()
+    new.rows["functions"][6]["name"] = "fetch"
+    new.rows["contexts"][5].update(wall_ns=50 * MS, user_ns=50 * MS)
+    new.rows["contexts"][3].update(wall_ns=640 * MS, calls=9)
+    calltime("diff", shop().save("old.db"), new.save("new.db"), "-o", "changes.html", *options)
+    return Path("changes.html").resolve()
+
+
+@in_firefox_too
+def test_changes_by_function(browser):
+    browser.open(write_changes(), None)
+    assert browser.address == "changes" and browser.texts(".file") == ["old.db", "new.db"]
+    assert browser.texts(NAMES)[:3] == ["qsort", "load", "fetch"]
+    assert browser.texts('[data-key="wall_excl_ns"]')[:4] == [
+        "+240 ms +48.0%500 ms → 740 ms", "+340 ms +113%300 ms → 640 ms",
+        "−150 ms −100%150 ms → 0", "+50.0 ms new0 → 50.0 ms"]
+    browser.click("#idle a")
+    assert browser.text('.total [data-key="wall_excl_ns"]') == "+240 ms +9.6%2.50 s → 2.74 s"
+    browser.click(".switch a", "Shrank")
+    assert browser.texts(NAMES) == ["load"]
+    browser.click(".switch a", "Any change")
+    browser.click("#sort-calls")
+    assert browser.texts(NAMES)[0] == "qsort"
+    browser.press("/", "RANK ")
+    assert browser.texts(NAMES) == ["rank"]
+    browser.click("#scope a", "My code")
+    assert browser.texts('[data-key="wall_excl_ns"]')[1] == "+340 ms +110%310 ms → 650 ms"
+    browser.click(NAMES)
+    assert browser.text("h1") == "rank" and "650 ms" in browser.texts(".tiles dd")
+
+
+def test_the_differential_flame_graph(browser):
+    browser.open(write_changes(), "changes/flame")
+    hues = dict(browser.each(".frame", "[each.ariaLabel, each.style.getPropertyValue('--hue')]"))
+    assert hues["qsort"] == hues["fetch"] == "28" and hues["load"] == "245"
+    assert hues["compare"] == "" and "nanosleep" not in hues
+    assert frame_share(browser, "load") == pytest.approx(150 / 890, abs=1e-4)
+    browser.click(".frame", "rank")
+    assert browser.text("#zoomed") == "+340 ms · +100% · 340 ms → 680 ms"
+    browser.click(".switch a", "CPU")
+    assert browser.text("#zoomed") == "140 ms in both"
+    for width in 400, 1280:
+        browser.resize(width)
+        for page in "changes", "changes/flame":
+            browser.go(page)
+            assert too_wide(browser) == [] and faint_text(browser) == [], page
+
+
+def test_the_options_of_diff_choose_the_rows(browser):
+    for options, names in [(["-f", "load", "-f", "rank"], ["load", "rank"]),
+                           (["--mine", "--top", "2"], ["rank", "load"]),
+                           (["--sort", "user_excl", "--top", "2"], ["load", "fetch"])]:
+        browser.open(write_changes(*options), None)
+        assert browser.texts(NAMES) == names
+
+
+@pytest.mark.sanitized
+def test_a_comparison_holds_no_source_and_no_markup(recording):
+    profile = Profile(host=MARKUP, program=MARKUP)
+    profile.call(None, profile.function(MARKUP), 1, 5)
+    calltime("diff", profile.save(), recording.path, "-o", "changes.html")
+    report = Path("changes.html")
+    assert MARKUP in block(report, "changes")["rows"]["name"] and MARKUP not in report.read_text()
+    assert "block-file" not in report.read_text()
+    assert not any(block(report, "functions")["has_code"])

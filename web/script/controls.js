@@ -29,6 +29,15 @@ export function clockSwitch(route) {
   ]);
 }
 
+/** @param {Route["query"]} query */
+export function columnSwitch(query) {
+  const all = query.columns === "all";
+  return choiceLinks("switch", "Columns", [
+    { text: "Main columns", href: linkWith({ columns: null }), current: !all },
+    { text: "All", href: linkWith({ columns: "all" }), current: all },
+  ]);
+}
+
 /** False if the report has only one scope. */
 export function scopeSwitch() {
   const { narrowing } = summary;

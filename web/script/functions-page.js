@@ -1,4 +1,4 @@
-import { idleNote } from "#controls.js";
+import { columnSwitch, idleNote } from "#controls.js";
 import { classes, h, onKeys } from "#dom.js";
 import { count, duration, percent, plural, share } from "#format.js";
 import { paginate } from "#paging.js";
@@ -6,8 +6,8 @@ import { functions, moduleOf, modules, summary } from "#profile.js";
 import { parseRoute, link, linkWith, parseIndex } from "#router.js";
 import { matcher, searchField } from "#search.js";
 import { sortByValue, totals, wholeTotals } from "#totals.js";
-import { choiceLinks, empty, functionBadges, functionLine, functionLink } from "#widgets.js";
-import { heading, moduleLabel } from "#widgets.js";
+import { empty, functionBadges, functionLine, functionLink } from "#widgets.js";
+import { heading, moduleLabel, sortLink } from "#widgets.js";
 
 /** @typedef {import("#profile.js").Column} Column */
 /**
@@ -79,25 +79,13 @@ function sorted({ key, rising, shown: { ranIds, metrics } }) {
 /** @param {View} view */
 function headerRow(view) {
   const direction = view.rising ? "ascending" : "descending";
-
-  /**
-   * @param {string} key
-   * @param {string} title
-   */
-  function sortLink(key, title) {
-    const current = key === view.key;
-    const reversed = current && (view.rising ? "desc" : "asc");
-    const href = linkWith({ sort: key, order: reversed || null, page: null });
-    return h("a", { id: `sort-${key}`, href, class: classes("sort", current && direction) }, title);
-  }
-
   return h(
     "tr",
     {},
     h(
       "th",
       { scope: "col", "aria-sort": Object.hasOwn(TEXT_COLUMNS, view.key) && direction },
-      Object.keys(TEXT_COLUMNS).map((key) => sortLink(key, key)),
+      Object.keys(TEXT_COLUMNS).map((key) => sortLink(key, key, view)),
     ),
     columns.map(({ key, title, help }) =>
       h(
@@ -108,7 +96,7 @@ function headerRow(view) {
           title: help,
           "aria-sort": key === view.key && direction,
         },
-        sortLink(key, title.replace(" ", "\n")),
+        sortLink(key, title.replace(" ", "\n"), view),
       ),
     ),
   );
@@ -188,11 +176,6 @@ export function functionsPage(route) {
   const module = parseIndex(route.query.module, modules.length);
   const ids = sorted(view).filter((id) => module === null || moduleOf(id) === modules[module]);
   const results = h("section", { class: "card wide paged" });
-  const allColumns = route.query.columns === "all";
-  const columnSwitch = choiceLinks("switch", "Columns", [
-    { text: "Main columns", href: linkWith({ columns: null }), current: !allColumns },
-    { text: "All", href: linkWith({ columns: "all" }), current: allColumns },
-  ]);
   const status = h("span", { id: "matched", role: "status" });
 
   /** @param {string} query */
@@ -202,7 +185,7 @@ export function functionsPage(route) {
     const body = rows.map((id) => functionRow(id, view));
     const grid = h(
       "table",
-      { class: classes("rows functions", !allColumns && "tiered") },
+      { class: classes("rows functions", route.query.columns !== "all" && "tiered") },
       h("thead", {}, headerRow(view)),
       h("tbody", {}, totalRow(view), body),
     );
@@ -224,7 +207,7 @@ export function functionsPage(route) {
   return {
     title: "Functions",
     content: [
-      heading("Functions", status, element, columnSwitch),
+      heading("Functions", status, element, columnSwitch(route.query)),
       view.shown !== totals && idleNote(linkWith({ thread: "all", page: null })),
       results,
     ],

@@ -1,4 +1,5 @@
 // The frame around every page, and which page an address leads to.
+import { changesPage } from "#changes-page.js";
 import { scopeSwitch } from "#controls.js";
 import { h } from "#dom.js";
 import { flamePage } from "#flame-page.js";
@@ -21,6 +22,7 @@ import { heading } from "#widgets.js";
 
 /** The pages of the top bar. A new page is a module and a line here. */
 const SECTIONS = [
+  ...(summary.has_changes ? [{ path: "changes", text: "Changes", build: changesPage }] : []),
   { path: "", text: "Overview", build: overviewPage },
   { path: "functions", text: "Functions", build: functionsPage },
   { path: "flame", text: "Flame graph", build: flamePage },
@@ -97,7 +99,7 @@ document.body.prepend(
   h(
     "header",
     { class: "top" },
-    h("a", { class: "brand", href: "#/" }, "calltime"),
+    h("a", { class: "brand", href: `#/${SECTIONS[0].path}` }, "calltime"),
     h("nav", { "aria-label": "Pages" }, sectionLinks),
     h("code", { title: command }, command),
     scope,
@@ -108,4 +110,5 @@ document.body.prepend(
 );
 addEventListener("amend", showScope);
 startKeyboard(SECTIONS.map(({ path }) => path));
+if (!location.hash) history.replaceState(null, "", link(SECTIONS[0].path));
 startRouter(main, build, show);

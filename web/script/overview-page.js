@@ -148,7 +148,12 @@ function hottestPath({ path, own_steps }, clock) {
   const rows = path.map((step, index) =>
     h(
       "tr",
-      { class: classes(index === hottest && "hottest-step", index > hottest && "library-step") },
+      {
+        class: classes(
+          index === own_steps - 1 && "hottest-step",
+          index > hottest && "library-step",
+        ),
+      },
       functionCell(step.function),
       timeCell(step[`${clock}_ns`], busyTime(clock)),
     ),
@@ -158,8 +163,8 @@ function hottestPath({ path, own_steps }, clock) {
     const text = h("span", { class: "muted" }, plural(cut, "more call"));
     if (cut > 1) rows.splice(from, cut, h("tr", {}, nameCell(text), h("td")));
   };
-  // The first step, the hottest function with its nearest callers, and the last step stay.
-  elide(hottest + 2, rows.length - hottest - 3);
+  // The libraries below the hottest function give way first, and then its outer callers.
+  elide(hottest + 2, Math.min(rows.length - PATH_ROWS + 1, rows.length - hottest - 3));
   elide(1, Math.min(rows.length - PATH_ROWS + 1, hottest - 1));
   const href = link("tree", { function: path[hottest].function });
   const grid = table(["Outermost first", ">Inclusive"], rows);

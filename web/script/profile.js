@@ -61,6 +61,7 @@ import { readBlock } from "#blocks.js";
  * @property {{path: string, label: string}[]} modules
  * @property {Narrowing | null} narrowing
  * @property {boolean} has_listings
+ * @property {boolean} has_changes
  * @property {Startup} startup
  * @property {Column[]} columns
  * @property {number[]} bucket_starts

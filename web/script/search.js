@@ -18,18 +18,24 @@ export function textMatcher(query) {
   return (text) => words.every((word) => text.includes(word));
 }
 
+/**
+ * All that a function can be found by, in lower case.
+ * @param {string[]} forms
+ * @param {string} module
+ * @param {string} type
+ */
+export function searchText(forms, module, type) {
+  return [...forms, module, type === "func" ? "" : type].join(" ").toLowerCase();
+}
+
 /** @type {string[] | undefined} */
 let texts;
 
-/**
- * All that a function can be found by, in lower case.
- * @param {number} id
- */
+/** @param {number} id */
 export function searchTextOf(id) {
-  texts ??= functionIds.map((each) => {
-    const type = functions.type[each] === "func" ? "" : functions.type[each];
-    return [...formsOf(each), moduleOf(each).label, type].join(" ").toLowerCase();
-  });
+  texts ??= functionIds.map((each) =>
+    searchText(formsOf(each), moduleOf(each).label, functions.type[each]),
+  );
   return texts[id];
 }
 

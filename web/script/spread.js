@@ -10,6 +10,8 @@ import { card, functionCell, numberCell, table } from "#widgets.js";
 /** @typedef {import("#totals.js").Totals} Totals */
 
 const ROWS = 6;
+/** A smaller difference, as a share of a whole run, is not worth a row of the overview. */
+const MIN_SHARE = 0.005;
 const TITLES = ["Function", ">Least?", ">Mean", ">Greatest", "Range?", "Slowest run?"];
 
 /**
@@ -62,10 +64,12 @@ export function functionSpread(id) {
 /** The functions whose slowest run is furthest above their mean. False unless it is merged. */
 export function unevenFunctions() {
   if (summary.runs.length < 2) return false;
-  const { ranIds, metrics } = totals.busy;
+  const { ranIds, metrics, total } = totals.busy;
   const excess = metrics.run_max_ns.map((ns, id) => (ns ?? 0) - (metrics.run_mean_ns[id] ?? 0));
   const own = ranIds.filter((id) => functions.kept[id]);
-  const uneven = sortByValue(own.length ? own : ranIds, excess).filter((id) => excess[id] > 0);
+  const uneven = sortByValue(own.length ? own : ranIds, excess).filter(
+    (id) => share(excess[id], total.run_mean_ns) >= MIN_SHARE,
+  );
   const all = h("a", { href: link("functions", { sort: "run_max_ns" }) }, "All functions");
   return spreadCard(
     "Least even over the runs",

@@ -3,7 +3,7 @@ import { classes, h } from "#dom.js";
 import { duration, percent, share } from "#format.js";
 import { fit, formsBesideModule, keepFitted } from "#names.js";
 import { functions, moduleOf } from "#profile.js";
-import { link } from "#router.js";
+import { link, linkWith } from "#router.js";
 import { totals } from "#totals.js";
 
 /** @typedef {import("#dom.js").Child} Child */
@@ -114,6 +114,23 @@ export function table(titles, rows) {
   );
 }
 
+/**
+ * A column's title, which sorts by the column, or reverses the order if it is sorted by already.
+ * @param {string} key
+ * @param {string} title
+ * @param {{key: string, rising: boolean}} order
+ */
+export function sortLink(key, title, order) {
+  const current = key === order.key;
+  const href = linkWith({
+    sort: key,
+    order: current ? (order.rising ? "desc" : "asc") : null,
+    page: null,
+  });
+  const look = classes("sort", current && (order.rising ? "ascending" : "descending"));
+  return h("a", { id: `sort-${key}`, href, class: look }, title);
+}
+
 /** @param {string} text */
 export function numberCell(text) {
   return h("td", { class: classes("number", /^[0–]$/.test(text) && "faint") }, text);
@@ -154,8 +171,12 @@ export function timeCell(ns, whole) {
  * @param {string} text
  * @param {string} [explanation]
  */
-function badge(text, explanation) {
+export function badge(text, explanation) {
   return h("span", { class: "badge", title: explanation }, text);
+}
+
+export function estimatedMark() {
+  return h("span", { class: "estimated", title: ESTIMATED }, "≈");
 }
 
 /**
@@ -167,7 +188,7 @@ export function functionBadges(id) {
   return [
     functions.type[id] !== "func" && badge(functions.type[id]),
     refusal !== null && badge("not counted", refusal),
-    totals.estimated[id] && h("span", { class: "estimated", title: ESTIMATED }, "≈"),
+    totals.estimated[id] && estimatedMark(),
   ];
 }
 

@@ -3,6 +3,7 @@
 #include "cli/view_options.h"
 #include "profile/scope.h"
 #include "views/gate/gate.h"
+#include "views/html/html.h"
 #include "views/selection.h"
 #include "views/suggest.h"
 
@@ -98,18 +99,37 @@ static bool parse_request(int argc, struct request *request, GError **error)
     return request->format >= 0 && parse_column(sort_key ?: "wall_excl", &request->sort, error);
 }
 
-static bool print(struct comparison *comparison, const struct request *request, char **paths,
+/* The report holds both scopes, so it takes the whole profiles and narrows them itself. */
+static void write_report(const struct profile *before, const struct profile *after,
+                         enum column_id sort, char **paths, FILE *out)
+{
+    char **globs = view_options.modules;
+    bool narrows = globs || view_options.mine;
+    g_autofree char *modules = globs ? g_strjoinv(", ", globs) : NULL;
+    g_autofree bool *kept_before =
+        narrows ? selection_of_modules(before, globs, view_options.mine, NULL) : NULL;
+    g_autofree bool *kept_after =
+        narrows ? selection_of_modules(after, globs, view_options.mine, NULL) : NULL;
+    struct html_comparison comparison = {
+        before, kept_before, {paths[0], paths[1]}, view_options.functions, sort, view_options.top};
+    html_write(after, &(struct html_options){kept_after, modules, &comparison}, out);
+}
+
+static bool print(struct comparison *comparison, const struct profile *before,
+                  const struct profile *after, const struct request *request, char **paths,
                   GError **error)
 {
     g_autoptr(output_file_t) file = profile_files_open_output(output, 2, paths, error);
     if (!file)
         return false;
-    bool html = request->format == FORMAT_HTML;
-    struct view view = {.out = file->stream,
-                        .format = html ? TABLE_TEXT : request->format,
-                        .top = view_options.top};
     comparison_sort(comparison, request->sort);
-    (html ? diff_print_html : diff_print)(&view, comparison, request->sort);
+    if (request->format == FORMAT_HTML) {
+        write_report(before, after, request->sort, paths, file->stream);
+    } else {
+        struct view view = {
+            .out = file->stream, .format = request->format, .top = view_options.top};
+        diff_print(&view, comparison, request->sort);
+    }
     return output_file_commit(file, error);
 }
 
@@ -171,7 +191,7 @@ static int run(int argc, char **argv, GError **error)
         return TROUBLE;
     g_autoptr(comparison_t) comparison = comparison_new(
         narrow_before ?: before, narrow_after ?: after, view_options.functions, error);
-    if (!comparison || !print(comparison, &request, argv, error))
+    if (!comparison || !print(comparison, before, after, &request, argv, error))
         return TROUBLE;
     struct gate gate = {comparison,         {before, after},
                         {argv[0], argv[1]}, view_options.functions != NULL,

@@ -134,6 +134,7 @@ void html_data_write_summary(const struct html_report *report, FILE *out)
                                 "startup", startup_json(report->profile), "narrowing",
                                 narrowing_json(report), "columns", html_totals_columns());
     json_object_set_new(summary, "has_listings", json_boolean(report->profile->listings));
+    json_object_set_new(summary, "has_changes", json_boolean(report->options->comparison));
     add_runs(summary, report->profile);
     add_threads(summary, report);
     add_modules(summary, html_report_catalog(report));

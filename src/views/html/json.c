@@ -36,6 +36,15 @@ json_t *html_with_time(json_t *object, const struct metrics_time *time)
     return object;
 }
 
+json_t *html_column(const struct column *column)
+{
+    const char *kind = column->kind == COLUMN_TIME ? "time"
+                       : column->kind == COLUMN_ID ? "id"
+                                                   : "count";
+    return json_pack("{ss ss ss ss}", "key", column->key, "title", column->title, "kind", kind,
+                     "help", column->help);
+}
+
 void html_append(json_t *columns, const char *field, json_t *value)
 {
     json_t *column = json_object_get(columns, field);

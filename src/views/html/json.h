@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "profile/metrics.h"
+#include "views/columns.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -21,6 +21,8 @@ json_t *html_number(int64_t value);
 json_t *html_index(uint32_t index);
 /* Sets wall_ns and cpu_ns, and returns `object`. */
 json_t *html_with_time(json_t *object, const struct metrics_time *time);
+/* Describes a column of numbers. */
+json_t *html_column(const struct column *column);
 
 /* A long list is an object with an array for each field, which is small and quick to parse. */
 void html_append(json_t *columns, const char *field, json_t *value);

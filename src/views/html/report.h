@@ -2,12 +2,23 @@
 #pragma once
 
 #include "profile/idle.h"
+#include "views/columns.h"
 
 #include <stdio.h>
 
 /* Few enough to decode at once for one function's page, and enough to compress well. */
 enum {
     HTML_FUNCTIONS_PER_BLOCK = 64
+};
+
+/* An older profile to compare with, which gives the report a page of changes. */
+struct html_comparison {
+    const struct profile *before;
+    const bool *kept;      /* as in struct html_options, for the old profile's functions */
+    const char *paths[2];  /* of the old profile and the new */
+    char *const *patterns; /* those of --function, or NULL */
+    enum column_id sort;
+    int top; /* how many rows to show, or all if it is not positive */
 };
 
 struct html_options {
@@ -17,6 +28,7 @@ struct html_options {
      */
     const bool *kept;
     const char *modules; /* the globs of --module, for the switch's label, or NULL */
+    const struct html_comparison *comparison; /* or NULL */
 };
 
 typedef struct html_report {

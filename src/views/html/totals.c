@@ -28,14 +28,8 @@ static const enum column_id table_columns[] = {
 json_t *html_totals_columns(void)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < G_N_ELEMENTS(table_columns); i++) {
-        const struct column *column = &columns[table_columns[i]];
-        const char *kind = column->kind == COLUMN_TIME ? "time"
-                           : column->kind == COLUMN_ID ? "id"
-                                                       : "count";
-        json_array_append_new(list, json_pack("{ss ss ss ss}", "key", column->key, "title",
-                                              column->title, "kind", kind, "help", column->help));
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(table_columns); i++)
+        json_array_append_new(list, html_column(&columns[table_columns[i]]));
     return list;
 }
 

@@ -6,5 +6,3 @@
 
 /* The comparison must be sorted by `sort`. The view's profile is not used. */
 void diff_print(const struct view *view, const struct comparison *comparison, enum column_id sort);
-void diff_print_html(const struct view *view, const struct comparison *comparison,
-                     enum column_id sort);

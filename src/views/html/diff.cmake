@@ -1,1 +1,0 @@
-embed_file(views diff_page ${CMAKE_CURRENT_LIST_DIR}/diff_page.html)
