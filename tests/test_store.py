@@ -96,6 +96,8 @@ def test_flipped_bytes_never_crash_a_view(saved):
     used = [i for i, byte in enumerate(whole) if byte and i > 3 * 4096]
     commands = [["report"], ["callers"], ["tree"], ["dist"], ["startup"],
                 ["export", "--format", "pprof"], ["diff", "sample.db", "calltime.db"],
+                ["report", "--mine"],
+                ["diff", "sample.db", "calltime.db", "--fail-above", "wall_incl=0"],
                 ["merge", "-o", "out.db", "calltime.db", "sample.db"]]
     for attempt in range(64):
         damaged = bytearray(whole)

@@ -17,56 +17,27 @@
 /* "Almost none", in both of the tests above. */
 #define MAX_ACTIVE_SHARE 0.05
 
+/* The calls in which a thread waits for work, for another thread or for a child process. */
+// clang-format off
 static const char *const waits_for_work[] = {
-    /* C and C++ */
-    "*pthread_cond_*wait",
-    "*pthread_*join*",
-    "*pthread_barrier_wait",
-    "*sem_*wait*",
-    "*sigwait*",
-    "*sigsuspend",
-    "*sigtimedwait",
-    "pause",
-    "wait",
-    "wait[34]",
-    "waitpid",
-    "waitid",
-    "epoll_*wait*",
-    "poll",
-    "ppoll",
-    "select",
-    "pselect",
-    "accept",
-    "accept4",
-    "std::thread::join",
-    "std::condition_variable::wait*",
-    "std::thread::park*",
-    "std::sys::*::futex_wait",
+    /* C, C++ and Rust */
+    "*pthread_cond_*wait", "*pthread_*join*", "*pthread_barrier_wait", "*sem_*wait*",
+    "*sigwait*", "*sigsuspend", "*sigtimedwait", "pause",
+    "wait", "wait[34]", "waitpid", "waitid", "vfork", "posix_spawn*", "system",
+    "epoll_*wait*", "poll", "ppoll", "select", "pselect", "accept", "accept4",
+    "std::thread::join", "std::condition_variable::wait*",
+    "std::thread::park*", "std::sys::*::futex_wait",
     /* Java */
-    "java.lang.Object.wait*",
-    "java.lang.Thread.join",
-    "*.LockSupport.park*",
-    "*.Unsafe.park",
-    "sun.nio.ch.EPoll.wait",
-    "java.net.ServerSocket.accept",
+    "java.lang.Object.wait*", "java.lang.Thread.join", "*.LockSupport.park*", "*.Unsafe.park",
+    "sun.nio.ch.EPoll.wait", "java.net.ServerSocket.accept",
     /* Python */
-    "Condition.wait",
-    "Event.wait",
-    "Thread.join",
-    "Queue.get",
-    "SimpleQueue.get",
-    "*Selector.select",
-    "socket.accept",
-    "posix.waitpid",
+    "Condition.wait", "Event.wait", "Thread.join", "Queue.get", "SimpleQueue.get",
+    "*Selector.select", "select.select", "socket.accept", "posix.waitpid",
     /* Ruby */
-    "Thread#join",
-    "Thread#value",
-    "*Queue#pop",
-    "*ConditionVariable#wait",
-    "IO.select",
-    "*Server#accept",
-    "Process.wait*",
+    "Thread#join", "Thread#value", "*Queue#pop", "*ConditionVariable#wait", "IO.select",
+    "*Server#accept", "Process.wait*", "Kernel#system",
 };
+// clang-format on
 
 struct activity {
     uint32_t thread;

@@ -11,7 +11,7 @@
 enum {
     GAP = 2,
     AMPLE_WIDTH = 48,   /* spare columns go before an elastic one is cut below this */
-    ROOMY_WIDTH = 30,   /* and optional ones before it is cut below this */
+    ROOMY_WIDTH = 24,   /* and optional ones before it is cut below this */
     CRAMPED_WIDTH = 12, /* and none is cut below this */
     WIDEST_PADDING = 60 /* with no limit on width, one long name does not push out every row */
 };
@@ -219,6 +219,15 @@ void table_add_row(struct table *table, const void *row, enum terminal_style sty
     table->row_count++;
 }
 
+/* A column's width where an elastic one may have `limit`. A module gives way to a function's name.
+ */
+static int width_within(const struct table *table, const struct table_column *column, int limit)
+{
+    if (column->column.kind == COLUMN_PATH && table->terminal.width)
+        limit = MAX(limit / 2, CRAMPED_WIDTH);
+    return column->flags & TABLE_ELASTIC ? MIN(column->width, limit) : column->width;
+}
+
 /* The table's width if no elastic column were wider than `elastic_limit`. */
 static int measure(const struct table *table, int elastic_limit)
 {
@@ -226,8 +235,7 @@ static int measure(const struct table *table, int elastic_limit)
     for (guint i = 0; i < table->columns->len; i++) {
         const struct table_column *column = column_at(table, i);
         if (!column->hidden)
-            width +=
-                GAP + MIN(column->width, column->flags & TABLE_ELASTIC ? elastic_limit : INT_MAX);
+            width += GAP + width_within(table, column, elastic_limit);
     }
     return width;
 }
@@ -247,8 +255,7 @@ static void fit_columns(struct table *table)
     while (room && limit > CRAMPED_WIDTH && measure(table, limit) > room)
         limit--;
     for (guint i = 0; i < table->columns->len; i++)
-        if (column_at(table, i)->flags & TABLE_ELASTIC)
-            column_at(table, i)->width = MIN(column_at(table, i)->width, limit);
+        column_at(table, i)->width = width_within(table, column_at(table, i), limit);
 }
 
 static char *fit_cell(const struct table *table, const struct table_column *column,

@@ -18,6 +18,7 @@
 #include <string.h>
 
 enum {
+    MAX_CULPRITS = 10, /* that are named */
     WIDEST_NAME = 100
 };
 
@@ -231,8 +232,11 @@ static int print_culprits(const struct trial *trial, GArray *rows)
         else if (says_more(trial, row, cause))
             cause->row = row;
     }
-    for (guint i = 0; i < excesses->len; i++)
+    for (guint i = 0; i < MIN(excesses->len, MAX_CULPRITS); i++)
         print_excess(trial, &g_array_index(excesses, struct excess, i));
+    if (excesses->len > MAX_CULPRITS)
+        fprintf(trial->gate->out, "calltime: and %u more that grew by less\n",
+                excesses->len - MAX_CULPRITS);
     return (int)excesses->len;
 }
 

@@ -51,7 +51,7 @@ static void add_column(struct layout *layout, enum column_id id, enum table_flag
     if (id == layout->sort)
         add_share(layout, id, TABLE_FIXED);
     else if (id == COLUMN_WALL_EXCL || id == COLUMN_WALL_INCL)
-        add_share(layout, id, flags | TABLE_OPTIONAL);
+        add_share(layout, id, id == COLUMN_WALL_INCL ? TABLE_SPARE : TABLE_OPTIONAL);
 }
 
 static bool has_events(const GArray *rows)
@@ -202,6 +202,10 @@ guint view_report_table(const struct view *view, const struct report_options *op
         add_row(layout.table, row, label, &metrics->total);
     }
     table_finish(layout.table);
+    struct terminal terminal = terminal_of(view->out);
+    if (layout.present[COLUMN_RUN_MAX])
+        terminal_wrap(&terminal, TERMINAL_DIM, 0,
+                      "RUN MIN, MEAN and MAX are inclusive wall time in one run");
     return omitted;
 }
 
