@@ -16,7 +16,8 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 # A folder that is not listed belongs to the layer of the nearest listed folder that contains it.
 # A module may be listed too: it is a header that states what a lower layer needs of its folder.
 LAYERS = [
-    "arch", "segment", "agent", "d/vm", "symbols", "patch", "profile", "process", "estimate",
+    "arch", "segment", "agent/agent", "agent/observer", "agent/calls", "agent/tasks", "agent",
+    "d/vm", "symbols", "patch", "profile", "process", "estimate",
     "sample", "listings", "runtimes/runtime", "record/client", "record/state", "record/collect",
     "record/inject", "record", "runtimes", "views", "flow", "d", "cli",
 ]

@@ -50,12 +50,14 @@ def test_user_system_and_blocked_time_without_perf():
 
 
 @needs_perf
-def test_perf_gives_lines_more_samples():
+def test_both_sources_give_instructions_as_many_samples():
     def samples(recording):
         return sum(row["samples"] or 0 for row in recording.view("disasm", "--function", "spins"))
 
     command = build(NATIVE / "times.c"), "kinds"
-    assert samples(Recording(*command)) > 1.5 * samples(without_perf("--", *command)) > 0
+    with_perf = samples(Recording(*command))
+    assert with_perf > 300
+    assert samples(without_perf("--", *command)) == approx(with_perf, rel=0.4)
 
 
 def test_waiting_for_a_processor_is_wall_time():

@@ -1,5 +1,6 @@
 # The agent is a flat, freestanding image that the recorder copies into the program.
-file(GLOB sources CONFIGURE_DEPENDS *.c *.S ../arch/${CMAKE_SYSTEM_PROCESSOR}/guest_*.[cS]
+file(GLOB sources CONFIGURE_DEPENDS *.c calls/*.c tasks/*.c ${CMAKE_SYSTEM_PROCESSOR}/*.[cS]
+     ../segment/${CMAKE_SYSTEM_PROCESSOR}/*.S ../arch/${CMAKE_SYSTEM_PROCESSOR}/guest_*.[cS]
      ../d/vm/*.c ../flow/writer.c)
 add_executable(agent ${sources})
 target_compile_options(agent PRIVATE
@@ -8,6 +9,7 @@ target_compile_options(agent PRIVATE
   -fno-strict-aliasing -fno-sanitize=all -U_FORTIFY_SOURCE)
 target_link_options(agent PRIVATE -nostdlib -static-pie -T ${CMAKE_CURRENT_SOURCE_DIR}/agent.ld
                     -Wl,--build-id=none,-z,notext,-z,norelro,-z,noexecstack)
+target_compile_definitions(agent PRIVATE $<$<BOOL:${CALLTIME_SANITIZE}>:AGENT_CHECKED>)
 set_target_properties(agent PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/agent.ld)
 
 set(image ${CMAKE_CURRENT_BINARY_DIR}/agent.bin)

@@ -1,6 +1,11 @@
 /*
  * The agent is a guest in the program. It calls no libc, touches no vector register, holds no
- * descriptor, never exits, and may be re-entered by a signal handler at any instruction.
+ * descriptor and never exits.
+ *
+ * It works on one thread's record at a time, and marks the record as busy meanwhile. A signal that
+ * comes then is put off until the work is done (tasks/signals.c), so nothing here has to be safe
+ * against being entered again. The recorder reads records while they change, so what it follows is
+ * published only once it is whole.
  */
 #pragma once
 
@@ -14,43 +19,44 @@
 #define ALWAYS_INLINE       static inline __attribute__((always_inline))
 #define COLD                __attribute__((cold, noinline))
 
+/* States an invariant. The sanitized build, which CI runs, stops the program where one is broken.
+ */
+#ifdef AGENT_CHECKED
+#define agent_assert(condition) ((condition) ? (void)0 : __builtin_trap())
+#else
+#define agent_assert(condition) ((void)sizeof !(condition))
+#endif
+
 /* Private to one address space. */
 struct agent {
     struct segment *segment;
     struct process *process;
-    struct thread *idle;     /* the %gs base of threads that are not measured */
-    bool confined;           /* under a seccomp filter, any system call of ours might be fatal */
-    struct call_costs costs; /* the native or the managed ones */
+    struct thread *idle;             /* the record of threads that are not measured */
+    bool confined;                   /* under a seccomp filter, any system call might be fatal */
     const struct observer *observer; /* or NULL */
     struct settings settings;
 };
 
 extern struct agent agent;
-/* The collector has died or let go. The segment may then read as zeros. */
+/* The recorder has died or let go. The segment may then read as zeros. */
 extern volatile bool agent_detached;
 
-/* A node that no function matches. */
-extern struct node no_node;
-
-/* Stores are seen in program order by the collector, and by a signal handler. */
+/* The recorder sees stores in program order. */
 #define publish(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
 
 ALWAYS_INLINE struct thread *agent_thread(void)
 {
-    struct thread *thread;
-    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(thread) : "i"(offsetof(struct lane, thread)));
-    return thread;
+    return (struct thread *)guest_thread_word(offsetof(struct thread, self));
 }
 
-ALWAYS_INLINE struct node *lane_node(const struct lane *lane)
+static inline uint32_t agent_offset(const void *address)
 {
-    return (struct node *)(lane->current & ~(HOOK_DEPTH_MASK | IN_LEAF));
+    return (uint32_t)((const char *)address - (const char *)agent.segment);
 }
 
-/* Inside a hook, which stays marked as running. */
-ALWAYS_INLINE void lane_move_to(struct lane *lane, struct node *node)
+static inline void *agent_at(uint32_t offset)
 {
-    publish(lane->current, (uintptr_t)node + 1);
+    return (char *)agent.segment + offset;
 }
 
 static inline void agent_report_loss(enum loss loss)
@@ -65,8 +71,7 @@ static inline bool agent_finished(void)
 
 static inline const struct definition *agent_definition(uint32_t function)
 {
-    return (const void *)((char *)agent.segment +
-                          (uint64_t)(function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT);
+    return agent_at((function & FUNCTION_SERIAL_MASK) * DEFINITION_ALIGNMENT);
 }
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size);

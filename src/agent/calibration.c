@@ -1,9 +1,9 @@
 #include "agent/calibration.h"
 
-#include "agent/calls.h"
+#include "agent/calls/calls.h"
 #include "agent/definitions.h"
 #include "agent/managed.h"
-#include "agent/threads.h"
+#include "agent/tasks/threads.h"
 
 enum {
     ROUNDS = 9,
@@ -12,11 +12,6 @@ enum {
 
 void calibration_patched(void);
 void calibration_plain(void);
-
-/* What calibration_patched calls, and what it is to call for --time-all. */
-extern struct {
-    uint64_t enter, leave, timed_enter;
-} calibration_hooks __attribute__((visibility("hidden")));
 
 static uint32_t managed_function;
 
@@ -43,16 +38,16 @@ struct measurement {
     uint32_t whole, inner;
 };
 
-static struct measurement measure(const struct lane *lane, void (*volatile call)(void))
+static struct measurement measure(const struct thread *thread, void (*volatile call)(void))
 {
     uint64_t whole[ROUNDS], inner[ROUNDS];
     call();
     for (int round = 0; round < ROUNDS; round++) {
-        uint64_t owned = lane->newest_node->wall_ns, start = clock_now();
+        uint64_t owned = thread->newest_node->wall_ns, start = clock_now();
         for (int i = 0; i < CALLS; i++)
             call();
         whole[round] = clock_now() - start;
-        inner[round] = lane->newest_node->wall_ns - owned;
+        inner[round] = thread->newest_node->wall_ns - owned;
     }
     return (struct measurement){(uint32_t)((median(whole) << COST_SHIFT) / CALLS),
                                 (uint32_t)((median(inner) << COST_SHIFT) / CALLS)};
@@ -63,14 +58,14 @@ static uint32_t less(uint32_t a, uint32_t b)
     return a > b ? a - b : 0;
 }
 
-static struct call_costs costs_of(const struct lane *lane, void (*call)(void))
+static struct call_costs costs_of(const struct thread *thread, void (*call)(void))
 {
-    uint32_t plain = measure(lane, calibration_plain).whole;
+    uint32_t plain = measure(thread, calibration_plain).whole;
     agent.settings.time_all = true;
-    struct measurement timed = measure(lane, call);
+    struct measurement timed = measure(thread, call);
     agent.settings.time_all = false;
-    lane->newest_node->latencies->tiny = true;
-    struct measurement untimed = measure(lane, call);
+    thread->newest_node->latencies->period = UINT16_MAX;
+    struct measurement untimed = measure(thread, call);
     return (struct call_costs){less(untimed.whole, plain), timed.inner,
                                less(timed.whole, timed.inner + plain)};
 }
@@ -81,22 +76,19 @@ void calibration_run(void)
     struct block *blocks = NULL;
     struct thread *thread = memory_take_block(&blocks, sizeof *thread);
     struct definition *definition = memory_take_for_good(sizeof *definition);
-    if (!thread || !definition || !lane_init(&thread->lane, thread))
+    if (!thread || !definition || !threads_init(thread, agent.process))
         return;
-    thread->process = agent.process;
     thread->state = THREAD_RUNNING;
-    managed_function = FUNCTION_DEFINED | memory_offset(definition) / DEFINITION_ALIGNMENT;
+    managed_function = FUNCTION_DEFINED | agent_offset(definition) / DEFINITION_ALIGNMENT;
 
     const struct observer *observer = agent.observer;
     agent.observer = NULL;
     settings->untimed = false;
-    if (settings->time_all)
-        calibration_hooks.enter = calibration_hooks.timed_enter;
-    threads_set_gs(thread);
+    threads_switch_to(thread);
     clock_start(thread);
-    shared->native_costs = costs_of(&thread->lane, calibration_patched);
-    shared->managed_costs = costs_of(&thread->lane, managed_call);
-    threads_set_gs(agent.idle);
+    shared->native_costs = costs_of(thread, calibration_patched);
+    shared->managed_costs = costs_of(thread, managed_call);
+    threads_switch_to(agent.idle);
     *settings = *shared;
     agent.observer = observer;
 }

@@ -1,6 +1,6 @@
 #include "agent/definitions.h"
 
-#include "agent/memory.h"
+#include "agent/calls/memory.h"
 #include "segment/filter.h"
 
 enum {
@@ -25,7 +25,7 @@ static void chain(struct definition *definition)
 {
     uint32_t *newest = &agent.segment->newest_note;
     definition->older = __atomic_load_n(newest, __ATOMIC_RELAXED);
-    while (!__atomic_compare_exchange_n(newest, &definition->older, memory_offset(definition), true,
+    while (!__atomic_compare_exchange_n(newest, &definition->older, agent_offset(definition), true,
                                         __ATOMIC_RELEASE, __ATOMIC_RELAXED))
         ;
 }
@@ -59,8 +59,8 @@ uint32_t definitions_add(const struct definition_request *request)
         chain(definition);
         return 0;
     }
-    return FUNCTION_DEFINED | (request->always_timed ? FUNCTION_ALWAYS_TIMED : 0) |
-           memory_offset(definition) / DEFINITION_ALIGNMENT;
+    return FUNCTION_DEFINED | (request->always_timed ? FUNCTION_MAY_BLOCK : 0) |
+           agent_offset(definition) / DEFINITION_ALIGNMENT;
 }
 
 void definitions_note_joined(const char *first, const char *second)

@@ -1,4 +1,4 @@
-/* Names that runtime adapters give to functions, and their notes, kept for the collector. */
+/* Names that runtime adapters give to functions, and their notes, kept for the recorder. */
 #pragma once
 
 #include "segment/adapter.h"

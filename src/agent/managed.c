@@ -1,170 +1,136 @@
-/* Frames are matched to events by function. The short paths mirror those of hooks.S. */
+/* Frames are matched to events by function. An untimed call takes the same steps as in a stub. */
 #include "agent/managed.h"
 
-#include "agent/calls.h"
-#include "agent/parking.h"
-#include "agent/stacks.h"
+#include "agent/calls/calls.h"
+#include "agent/calls/parking.h"
+#include "agent/calls/stacks.h"
+#include "agent/tasks/signals.h"
 
-/* After a detach the thread's record may be a later agent's, which this one must leave alone. */
-static struct lane *claim(struct thread *thread)
-{
-    if (likely(!agent_detached) || thread->state == THREAD_OFF)
-        return lane_claim(thread);
-    lane_mark(thread, -1);
-    return NULL;
-}
-
-static struct lane *mark_and_claim(void)
+/* The calling thread's record, marked as busy; or NULL if the event is to be ignored. After a
+ * detach the record may be a later agent's, which this one must leave alone. */
+ALWAYS_INLINE struct thread *claim(void)
 {
     struct thread *thread = agent_thread();
-    lane_mark(thread, 1);
-    return claim(thread);
+    return likely(!agent_detached && !thread->muted) && signals_hold(thread) ? thread : NULL;
 }
 
-static struct call_site site_on(const struct lane *lane)
+static struct call_site site_on(const struct thread *thread)
 {
-    return (struct call_site){.sp = frame_sp(lane->top)};
+    return (struct call_site){.sp = frame_sp(thread->top)};
 }
 
 static __attribute__((noinline)) void enter_slowly(struct thread *thread, uint32_t function)
 {
-    struct lane *lane = claim(thread);
-    if (!lane)
-        return;
-    struct node *node = function ? tree_callee(lane, lane_node(lane), function) : NULL;
-    if (node)
-        calls_open(lane, node, site_on(lane), FRAME_MANAGED, false);
-    lane_release(lane);
+    struct counted_call call = calls_count(thread, function);
+    thread->managed_calls += !call.weight;
+    if (call.node)
+        calls_open(thread, call, site_on(thread), FRAME_MANAGED);
 }
 
 void managed_enter(uint32_t function)
 {
-    struct thread *thread = agent_thread();
-    struct lane *lane = &thread->lane;
-    struct node *caller = (struct node *)lane->current;
-
-    publish(lane->current, (uintptr_t)caller + 1);
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    struct shortcut *shortcut = edge_cache_find(lane, caller, function);
-    struct frame *top = lane->top;
-    if (likely(shortcut && shortcut->credit > 0 && top < lane->limit)) {
-        shortcut->credit--;
-        top[1].sp = (top->sp - 1) | 1;
-        top[1].caller = caller;
-        top[1].return_address = 0;
-        top[1].flags = FRAME_MANAGED;
-        lane->untimed_calls++;
-        publish(lane->top, top + 1);
-        publish(lane->current, (uintptr_t)shortcut->callee);
+    struct thread *thread = function ? claim() : NULL;
+    if (unlikely(!thread))
         return;
+    struct frame *top = thread->top;
+    struct edge *edge = edge_cache_find(top->row, function);
+    if (likely(edge && edge->credit > 0 && top < thread->limit)) {
+        edge->credit--;
+        top[1].sp = (top->sp - 1) | 1;
+        top[1].row = edge->row;
+        top[1].node = edge->row->node;
+        top[1].flags = FRAME_MANAGED;
+        top[1].return_address = 0;
+        thread->managed_calls++;
+        publish(thread->top, top + 1);
+    } else {
+        enter_slowly(thread, function);
     }
-    enter_slowly(thread, function);
+    signals_release(thread);
 }
 
-static struct frame *innermost_call_of(const struct lane *lane, uint32_t function)
+/* Closes the calls above the innermost one of the function. Returns false if it has none. */
+static __attribute__((noinline)) bool unwind_to(struct thread *thread, uint32_t function)
 {
-    const struct node *node = lane_node(lane);
-    for (struct frame *frame = lane->top; function && frame > lane->frames; frame--) {
-        if (node->function == function)
-            return frame;
-        node = frame->caller;
+    for (const struct frame *frame = thread->top; function && frame > thread->frames; frame--) {
+        if (frame_node(frame)->function == function) {
+            calls_close_above(thread, frame);
+            return true;
+        }
     }
-    return NULL;
-}
-
-/* Claims a lane with the function's innermost call on top. */
-static struct lane *claim_at(struct thread *thread, uint32_t function)
-{
-    struct lane *lane = claim(thread);
-    if (!lane || likely(lane_node(lane)->function == function && lane->top > lane->frames))
-        return lane;
-    struct frame *frame = innermost_call_of(lane, function);
-    if (!frame) {
-        lane_release(lane);
-        return NULL;
-    }
-    calls_close_above(lane, frame);
-    return lane;
+    return false;
 }
 
 static __attribute__((noinline)) void leave_slowly(struct thread *thread, uint32_t function)
 {
-    struct lane *lane = claim_at(thread, function);
-    if (lane) {
-        calls_close(lane, NULL);
-        lane_release(lane);
-    }
+    if (unwind_to(thread, function))
+        calls_close(thread, NULL);
 }
 
 void managed_leave(uint32_t function)
 {
-    struct thread *thread = agent_thread();
-    struct lane *lane = &thread->lane;
-    const struct node *node = (const struct node *)lane->current;
-
-    publish(lane->current, (uintptr_t)node + 1);
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    struct frame *top = lane->top;
-    if (likely(!((uintptr_t)node & (HOOK_DEPTH_MASK | IN_LEAF)) && node->function == function &&
-               top->flags == FRAME_MANAGED)) {
-        struct node *caller = top->caller;
-        publish(lane->top, top - 1);
-        publish(lane->current, (uintptr_t)caller);
+    struct thread *thread = claim();
+    if (unlikely(!thread))
         return;
-    }
-    leave_slowly(thread, function);
-}
-
-static struct lane *mark_and_claim_at(uint32_t function)
-{
-    struct thread *thread = agent_thread();
-    lane_mark(thread, 1);
-    return claim_at(thread, function);
+    const struct frame *top = thread->top;
+    if (likely(frame_flags(top) == FRAME_MANAGED && frame_node(top)->function == function &&
+               !agent.observer))
+        frames_pop(thread);
+    else
+        leave_slowly(thread, function);
+    signals_release(thread);
 }
 
 void managed_unwind_to(uint32_t function)
 {
-    struct lane *lane = mark_and_claim_at(function);
-    if (lane)
-        lane_release(lane);
+    struct thread *thread = claim();
+    if (thread) {
+        unwind_to(thread, function);
+        signals_release(thread);
+    }
 }
 
 void managed_suspend(uint32_t function, struct call_progress *progress)
 {
     struct lifted_call call = {0};
-    struct lane *lane = mark_and_claim_at(function);
-    if (lane) {
-        calls_suspend(lane, &call);
-        lane_release(lane);
+    struct thread *thread = claim();
+    if (thread) {
+        if (unwind_to(thread, function))
+            calls_suspend(thread, &call);
+        signals_release(thread);
     }
     *progress = (struct call_progress){(uint64_t)call.inclusive_ns, (uint64_t)call.exclusive_ns,
-                                       (call.flags & (FRAME_TIMED | FRAME_PARTIAL)) != FRAME_TIMED};
+                                       (call.flags & (FRAME_TIMED | FRAME_PARTIAL)) != FRAME_TIMED,
+                                       (uint32_t)call.weight};
 }
 
 void managed_resume(uint32_t function, const struct call_progress *progress)
 {
-    struct lane *lane = function ? mark_and_claim() : NULL;
-    if (!lane)
+    struct thread *thread = function ? claim() : NULL;
+    if (!thread)
         return;
-    struct lifted_call call = {function, FRAME_MANAGED | FRAME_TIMED, site_on(lane).sp, 0, 0, 0};
-    struct node *node = tree_callee(lane, lane_node(lane), function);
+    struct lifted_call call = {function, FRAME_MANAGED | FRAME_TIMED, .sp = site_on(thread).sp};
+    struct node *caller = frame_node(thread->top), *node = tree_callee(thread, caller, function);
     if (progress && !progress->partial) {
         call.inclusive_ns = (int64_t)progress->inclusive_ns;
         call.exclusive_ns = (int64_t)progress->exclusive_ns;
+        call.weight = progress->weight;
     } else {
         call.flags |= FRAME_PARTIAL;
     }
     if (node && !progress)
         node->latencies->partial_calls++;
-    if (node && call.flags & FRAME_PARTIAL && node->latencies->tiny)
+    if (node && call.flags & FRAME_PARTIAL && node->latencies->period > 1) {
         call.flags = FRAME_MANAGED;
-    calls_resume(lane, &call);
-    lane_release(lane);
+        thread->managed_calls++;
+    }
+    calls_resume(thread, caller, &call);
+    signals_release(thread);
 }
 
 bool managed_enter_nested(uint32_t function)
 {
-    if ((agent_thread()->lane.top->flags & (FRAME_MANAGED | FRAME_PARTIAL)) != FRAME_MANAGED)
+    if ((frame_flags(agent_thread()->top) & (FRAME_MANAGED | FRAME_PARTIAL)) != FRAME_MANAGED)
         return false;
     managed_enter(function);
     return true;
@@ -173,7 +139,7 @@ bool managed_enter_nested(uint32_t function)
 uint32_t managed_open_calls(void)
 {
     const struct thread *thread = agent_thread();
-    return thread->state == THREAD_RUNNING ? (uint32_t)(thread->lane.top - thread->lane.frames) : 0;
+    return thread->state == THREAD_RUNNING ? (uint32_t)(thread->top - thread->frames) : 0;
 }
 
 void managed_report_running(int32_t tid, const uint32_t *functions, uint32_t count)
@@ -190,12 +156,11 @@ void managed_report_running(int32_t tid, const uint32_t *functions, uint32_t cou
 
 void managed_switch_stack(uint64_t from, uint64_t to)
 {
-    struct lane *lane = mark_and_claim();
-    if (!lane)
-        return;
-    if (!lane->level)
-        stacks_switch(lane, from, to);
-    lane_release(lane);
+    struct thread *thread = claim();
+    if (thread) {
+        stacks_switch(thread, from, to);
+        signals_release(thread);
+    }
 }
 
 void managed_drop_stack(uint64_t key)
@@ -205,22 +170,27 @@ void managed_drop_stack(uint64_t key)
         parking_free(stack);
 }
 
+/* With no row on top, each stub calls the agent, which ignores a thread that is muted. */
 void managed_begin_own_work(void)
 {
     struct thread *thread = agent_thread();
     if (thread->state != THREAD_RUNNING || thread->muted++)
         return;
-    lane_mark(thread, 1);
-    clock_end_span(&thread->lane);
+    frame_make_full(thread->top);
+    thread->top->row = edge_cache_no_row;
+    clock_end_span(thread);
 }
 
 void managed_end_own_work(void)
 {
     struct thread *thread = agent_thread();
-    if (thread->state != THREAD_RUNNING || !thread->muted || --thread->muted)
+    if (thread->state != THREAD_RUNNING || !thread->muted)
         return;
-    clock_skip_span(&thread->lane);
-    lane_mark(thread, -1);
+    if (thread->muted == 1) {
+        clock_skip_span(thread);
+        frame_set_node(thread->top, frame_node(thread->top));
+    }
+    publish(thread->muted, thread->muted - 1);
 }
 
 void managed_begin_world_stop(uint32_t function)

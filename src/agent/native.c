@@ -1,120 +1,157 @@
-/* The long path of the hooks in native code. Frames are matched to events by stack pointer. */
+/*
+ * What hooks in native code call, with the record marked as busy. Frames are matched to events by
+ * the stack pointer.
+ */
 #include "agent/adapter.h"
-#include "agent/calls.h"
-#include "agent/requests.h"
-#include "agent/stacks.h"
-#include "agent/syscalls.h"
+#include "agent/calls/calls.h"
+#include "agent/calls/stacks.h"
+#include "agent/observe.h"
+#include "agent/tasks/requests.h"
+#include "agent/tasks/signals.h"
+#include "agent/tasks/syscalls.h"
 
 enum {
     MAX_TAIL_FRAMES = 8
 };
 
-/* Called by hooks.S. */
-void native_enter(uint32_t function, const uint64_t *sp);
+void native_enter(const uint64_t *sp, uint32_t function);
 void native_return(uint64_t sp);
 void native_event(struct registers *registers);
+void native_service(struct registers *registers);
+void native_event_while_busy(struct registers *registers);
+
+/* The innermost call has ended by a jump into code with no hooks, such as the vDSO. */
+static void close_unseen(struct thread *thread)
+{
+    const struct node *node = frame_node(thread->top);
+    node->latencies->leaves_unseen = true;
+    edge_cache_clear(node);
+    calls_close_slowly(thread, NULL);
+}
+
+/* A stub notes no return address, and no adapter's call or running call has one that tells. */
+static bool is_another_call(const struct frame *frame, uint32_t function, struct call_site site)
+{
+    if (!frame_is_full(frame) || !frame->return_address)
+        return false;
+    const struct node *node = frame_node(frame);
+    return frame->return_address != site.return_address ||
+           (node->function == function && node->latencies->leaves_unseen);
+}
+
+/* Closes the calls that an entry at this depth shows to be over. Returns true if the entry is a
+ * tail call from the frame that is left on top. */
+static bool settle_before_entry(struct thread *thread, uint32_t function, struct call_site site)
+{
+    stacks_unwind(thread, site.sp);
+    if (frame_sp(thread->top) == site.sp && is_another_call(thread->top, function, site)) {
+        close_unseen(thread);
+        while (frame_sp(thread->top) == site.sp)
+            calls_close_slowly(thread, NULL);
+    }
+    return frame_sp(thread->top) == site.sp;
+}
 
 /*
- * Closes the calls that an entry at this depth shows to be over: they left by a tail jump into code
- * with no hooks. Returns true if the entry is a tail call from the frame that is left on top.
+ * A tail call gets a frame of its own only above a timed one, which must stay to be closed. In a
+ * long chain of timed tail calls each new one ends the last, so that frames do not pile up.
  */
-static bool settle_before_entry(struct lane *lane, uint32_t function, struct call_site site)
+static void make_way_for_tail_call(struct thread *thread, uint64_t sp)
 {
-    stacks_unwind(lane, site.sp);
-    while (frame_sp(lane->top) == site.sp && lane->top->return_address != site.return_address)
-        calls_close_slowly(lane, NULL);
-    if (frame_sp(lane->top) == site.sp && lane_node(lane)->function == function)
-        calls_close_slowly(lane, NULL);
-    if (frame_sp(lane->top) != site.sp)
-        return false;
-
-    /* In a long chain of tail calls each new one ends the last, so that frames do not pile up. */
-    if (lane->top - lane->frames > MAX_TAIL_FRAMES &&
-        frame_sp(lane->top - MAX_TAIL_FRAMES) == site.sp) {
-        struct node *last = lane_node(lane);
-        calls_close_slowly(lane, NULL);
-        lane_move_to(lane, last);
-    }
-    return true;
+    if ((!(frame_flags(thread->top) & FRAME_TIMED) && !agent.observer) ||
+        (thread->top - thread->frames > MAX_TAIL_FRAMES &&
+         frame_sp(thread->top - MAX_TAIL_FRAMES) == sp))
+        calls_close_slowly(thread, NULL);
 }
 
-ALWAYS_INLINE void enter(struct lane *lane, uint32_t function, struct call_site site)
+ALWAYS_INLINE void enter(struct thread *thread, uint32_t function, struct call_site site)
 {
-    if (unlikely(!function))
+    if (unlikely(!function || thread->muted))
         return;
-    bool tail_call =
-        unlikely(site.sp >= lane->top->sp) && settle_before_entry(lane, function, site);
-    struct node *node = tree_callee(lane, lane_node(lane), function);
-    if (likely(node))
-        calls_open(lane, node, site, 0, tail_call);
+    bool is_tail_call =
+        unlikely(site.sp >= thread->top->sp) && settle_before_entry(thread, function, site);
+    struct counted_call call = calls_count(thread, function);
+    if (unlikely(!call.node))
+        return;
+    if (unlikely(is_tail_call))
+        make_way_for_tail_call(thread, site.sp);
+    calls_open(thread, call, site, 0);
 }
 
-ALWAYS_INLINE void leave(struct lane *lane, uint64_t sp, const struct registers *registers)
+ALWAYS_INLINE void leave(struct thread *thread, uint64_t sp, const struct registers *registers)
 {
-    if (unlikely(frame_sp(lane->top) < sp))
-        stacks_unwind(lane, sp);
-    while (frame_sp(lane->top) == sp)
-        calls_close(lane, registers);
+    if (unlikely(thread->muted))
+        return;
+    if (unlikely(frame_sp(thread->top) < sp))
+        stacks_unwind(thread, sp);
+    while (frame_sp(thread->top) == sp)
+        calls_close(thread, registers);
 }
 
-void native_enter(uint32_t function, const uint64_t *sp)
+void native_enter(const uint64_t *sp, uint32_t function)
 {
-    struct lane *lane = lane_claim(agent_thread());
-    if (likely(lane)) {
-        enter(lane, function, (struct call_site){(uint64_t)sp, *sp, NULL});
-        lane_release(lane);
-    }
+    enter(agent_thread(), function, (struct call_site){(uint64_t)sp, *sp, NULL});
 }
 
 void native_return(uint64_t sp)
 {
-    struct lane *lane = lane_claim(agent_thread());
-    if (likely(lane)) {
-        leave(lane, sp, NULL);
-        lane_release(lane);
-    }
-}
-
-static void probe(struct registers *registers)
-{
-    uint32_t argument = (uint32_t)registers->argument;
-    if (argument == PROBE_LOADER)
-        requests_ask(agent_thread(), REQUEST_MODULES, 0, 0);
-    else if (argument >= PROBE_TRIGGER)
-        adapter_trigger(argument - PROBE_TRIGGER, registers);
-    else
-        observe_probe(argument, registers);
-}
-
-static void control_flow(const struct registers *registers)
-{
-    uint64_t sp = registers_sp(registers);
-    struct lane *lane = lane_mark_and_claim();
-    if (!lane)
-        return;
-    if (registers->event == EVENT_ENTER)
-        enter(lane, (uint32_t)registers->argument,
-              (struct call_site){sp, *(const uint64_t *)sp, registers});
-    else if (registers->event == EVENT_RETURN)
-        leave(lane, sp, registers);
-    else
-        lane = stacks_jump(lane, sp, (unsigned)registers->argument);
-    lane_release(lane);
+    leave(agent_thread(), sp, NULL);
 }
 
 void native_event(struct registers *registers)
 {
-    switch (registers->event) {
-    case EVENT_BEFORE_SYSCALL:
-        syscalls_before(registers);
-        break;
-    case EVENT_AFTER_SYSCALL:
-        syscalls_after(registers);
-        break;
-    case EVENT_PROBE:
-        probe(registers);
-        break;
-    default:
-        control_flow(registers);
+    struct thread *thread = agent_thread();
+    uint64_t sp = registers_sp(registers);
+    if (registers->event == EVENT_ENTER)
+        enter(thread, (uint32_t)registers->argument,
+              (struct call_site){sp, registers_return_address(registers), registers});
+    else if (registers->event == EVENT_RETURN)
+        leave(thread, sp, registers);
+    else if (!thread->muted)
+        stacks_jump(thread, sp, (unsigned)registers->argument);
+}
+
+static void probe(struct thread *thread, struct registers *registers)
+{
+    uint32_t argument = (uint32_t)registers->argument;
+    if (argument == PROBE_LOADER) {
+        requests_ask(thread, REQUEST_MODULES, 0, 0);
+    } else if (argument >= PROBE_TRIGGER) {
+        /* Loading the adapter runs the program's own code, with its hooks. */
+        signals_release(thread);
+        adapter_trigger(argument - PROBE_TRIGGER, registers);
+        signals_hold(thread);
+    } else {
+        observe_probe(thread, argument, registers);
+    }
+}
+
+void native_service(struct registers *registers)
+{
+    struct thread *thread = agent_thread();
+    if (registers->event == EVENT_BEFORE_SYSCALL)
+        syscalls_before(thread, registers);
+    else if (registers->event == EVENT_AFTER_SYSCALL)
+        syscalls_after(thread, registers);
+    else
+        probe(thread, registers);
+}
+
+/*
+ * The thread is not measured, or is in a handler that interrupted the agent. If the handler jumps
+ * out, the interrupted work will never go on. If it forks, the child must not keep this record.
+ */
+void native_event_while_busy(struct registers *registers)
+{
+    struct thread *thread = agent_thread();
+    if (thread->state != THREAD_RUNNING)
+        return;
+    if (registers->event == EVENT_BEFORE_SYSCALL) {
+        syscalls_before_in_handler(thread, registers);
+    } else if (registers->event == EVENT_JUMP &&
+               stacks_leaves_handler(thread, registers_sp(registers))) {
+        thread->in_own_work = 0;
+        native_event(registers);
+        signals_release(thread);
     }
 }

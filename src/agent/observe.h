@@ -1,14 +1,10 @@
-/* The agent's side of observer.h: hands events to the recording's observer. */
+/* The agent's side of observer.h, for the events that are not calls. */
 #pragma once
 
 #include "agent/agent.h"
 #include "agent/observer.h"
 
-/* NULL if there is none with this id. */
-const struct observer *observe_find(uint32_t id);
-
-void observe_call(struct lane *lane, observer_call *operation, uint32_t function,
-                  const struct registers *registers);
-void observe_probe(uint32_t argument, const struct registers *registers);
-void observe_tick(uint64_t address, bool in_kernel);
-void observe_thread_end(struct lane *lane);
+/* NULL if there is none with this name. */
+const struct observer *observe_find(const char *name);
+/* The record must be busy. */
+void observe_probe(struct thread *thread, uint32_t argument, const struct registers *registers);

@@ -1,7 +1,7 @@
 /*
  * An observer sees each event as it happens, inside the program. It is linked into the agent and
  * lives by the agent's rules. The agent knows it only by its table of operations, and never enters
- * it again with the same `scratch`.
+ * it twice at once on one thread.
  */
 #pragma once
 
@@ -13,14 +13,12 @@
 /* What an observer knows of the calling thread. */
 struct observation {
     void *observer_memory; /* see record/client.h */
-    /* Zero when the thread starts. A signal handler that interrupts an observer gets other scratch
-     * words, but the same thread words. */
+    /* Zero when the thread starts. */
     uint64_t *thread_words; /* OBSERVER_WORDS of them */
     uint64_t *scratch;      /* likewise */
     int32_t pid, tid;
     /* NULL for a call that ends without returning, and in a runtime adapter. */
     const struct registers *registers;
-    const void *hook_level; /* the agent's own */
 };
 
 enum {
@@ -45,16 +43,15 @@ void *observer_memory(void);
 struct observer_clocks {
     uint64_t timestamp_ns;
     int64_t wall_ns, cpu_ns;
-    unsigned level; /* each level of signal handlers that interrupted a hook has its own clocks */
 };
 
-struct observer_clocks observer_clocks(const struct observation *observation);
+struct observer_clocks observer_clocks(void);
 
 typedef void observer_call(const struct observation *observation, uint32_t function);
 
 /* Any operation but thread_end may be NULL. */
 struct observer {
-    uint32_t id; /* by which a recording asks for it */
+    const char *name; /* by which a recording asks for it */
     observer_call *enter, *leave;
     observer_call *suspend, *resume; /* of a fiber's or a generator's call */
     /* At an instruction that the recording's client chose, with the client's argument. */

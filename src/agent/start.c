@@ -5,11 +5,13 @@
 
 #include "agent/adapter.h"
 #include "agent/calibration.h"
-#include "agent/calls.h"
-#include "agent/requests.h"
-#include "agent/threads.h"
-#include "agent/ticks.h"
-#include "arch/guest.h"
+#include "agent/calls/calls.h"
+#include "agent/observe.h"
+#include "agent/tasks/requests.h"
+#include "agent/tasks/signals.h"
+#include "agent/tasks/threads.h"
+#include "agent/tasks/ticks.h"
+#include "segment/adapter.h"
 
 void agent_start(const struct start *start);
 
@@ -26,9 +28,9 @@ static void set_up(struct segment *segment)
     system_call(SYS_madvise, segment, agent.settings.size, MADV_DONTDUMP);
     if (!agent.settings.native_costs.inner)
         calibration_run();
-    agent.costs =
-        agent.settings.managed ? agent.settings.managed_costs : agent.settings.native_costs;
-    ticks_install();
+    ticks_install(signal_entry);
+    if (agent.settings.adapter_options & ADAPTER_ATTACHED)
+        signals_wrap_all();
 }
 
 static void set_up_once(struct segment *segment)
@@ -54,13 +56,11 @@ static void adopt_running_calls(struct thread *thread, const struct start *start
     thread->signal_stack_size = stack.ss_size;
     thread->process->has_threads = true;
 
-    struct lane *lane = &thread->lane;
     for (uint64_t i = 0; i < start->open_call_count; i++) {
-        calls_resume(lane, &start->open_calls[i]);
-        if (lane_node(lane)->latencies)
-            lane_node(lane)->latencies->partial_calls++;
+        struct node *node = calls_resume(thread, frame_node(thread->top), &start->open_calls[i]);
+        if (node)
+            node->latencies->partial_calls++;
     }
-    lane->current = (uintptr_t)lane_node(lane);
 }
 
 void agent_start(const struct start *start)
@@ -70,8 +70,7 @@ void agent_start(const struct start *start)
         return;
     }
 
-    uint64_t all = UINT64_MAX, mask;
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
+    uint64_t mask = signals_block(&thread_idle);
     set_up_once(start->segment);
 
     struct thread *thread = threads_prepare(agent.process);
@@ -80,5 +79,5 @@ void agent_start(const struct start *start)
     threads_begin(thread);
     if (thread && !start->attached)
         requests_ask(thread, REQUEST_MODULES, 0, 0);
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+    signals_set_mask(mask);
 }

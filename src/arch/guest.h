@@ -6,7 +6,6 @@
  *   guest_ticks()                  the processor's cycle counter
  *   guest_thread_word(offset)      a word of the calling thread's record
  *   guest_set_thread(record, ...)  makes a record the calling thread's
- *   guest_add(word, amount)        an addition that a signal handler cannot split
  *
  * and `struct registers`, which a hook saves, with these accessors:
  *

@@ -1,355 +1,480 @@
 /*
- * A node whose spans held no untimed call is *measured*: its time is its spans less the calibrated
- * cost of its hooks. The others form *groups*, each a timed node with the untimed nodes below it.
- * A group's time is measured as a whole and shared out by samples; those that found the thread in a
- * hook go to nobody. A group that got few samples is shared out mostly by a prior: calls times the
- * latency of those that were timed.
+ * Three things are known of a thread's CPU time, each from a source of its own:
+ *
+ * - spans give the total of each group of nodes (groups.h), exactly, with calltime's cost in it;
+ * - samples of the instruction pointer give the share of each function, and that of the stubs and
+ *   the agent, with no bias but with no context;
+ * - polls of the top frame tell the contexts of one function apart. They are biased, since they
+ *   take a stub for its neighbour and never see a closed clone.
+ *
+ * So think of a table with a row for each group and a column for each function, and one more column
+ * for calltime. Polls and call counts give a first guess at each node's cell. Columns and rows are
+ * then scaled in turn until both sums hold, which is iterative proportional fitting. Rows come
+ * last, so what was measured stays as it was measured.
+ *
+ * Nothing here is fitted to a program. The constants say how much evidence outweighs a guess.
  */
 #include "estimate/estimate.h"
 
 #include <math.h>
 
+#include "estimate/groups.h"
 #include "estimate/histograms.h"
+#include "estimate/latencies.h"
 
 enum {
-    PRIOR_SAMPLES = 8
-};
-/* How much tick time it takes to outweigh what is known of the function, or guessed from its code.
- */
-enum {
-    NODE_PRIOR_US = 8000,
-    FUNCTION_PRIOR_US = 2000
-};
-
-#define SYSCALL_SYS_SHARE 0.9
-#define MIN_OWN_SHARE     0.05
-#define NOTABLE_CHANGE    0.05
-/* These two were fitted for overlap with perf on SQLite, CMake, Perl, Tcl and jq. */
-#define MAX_STUB_SHARE 0.3
-#define ARRIVAL_SHARE  0.25
-
-struct work {
-    uint32_t group;   /* a union-find link, then the group's first node */
-    double hook_cost; /* inside hooks, where samples see it */
-    double side_cost; /* around hooks, where they do not */
-    double stub_cost; /* at most, of the jumps from its callers to its hook */
-    double prior, priors_below;
-    double cpu_weight, blocked_weight;
-    double inclusive;
-    bool has_estimates_below;
-
-    /* Of the group that this node is first in. */
-    double wall, off_cpu, sampled, samples;
-    double priors, cpu_weights, blocked_weights;
+    /* The guess from call counts weighs as much as this many polls, and the guess from both as much
+     * as this many samples. A count of n is uncertain by its square root, so each says that a guess
+     * is good to within about a half. */
+    GUESS_POLLS = 4,
+    GUESS_SAMPLES = 4,
+    /* Each round removes most of what is left of the disagreement. */
+    ROUNDS = 12,
+    /* No system call takes less than this, of which a few instructions are the wrapper's. */
+    WRAPPER_NS = 20
 };
 
-struct function_work {
-    double net, positive; /* CPU time, with and without the nodes that came out below zero */
-    double stub_cost, spans, exclusive, inclusive;
-    double user_us, sys_us;
-    uint64_t calls, timed_calls;
-    bool mixed, has_estimates_below, interrupted;
+/* Where a calibrated cost is as large as the time that it is taken from, the difference means
+ * nothing. The guess is then this part of the time, and samples correct it. */
+#define MIN_OWN_SHARE 0.1
+/* A time counts as measured while the cost that was taken out of it is less than this part. The
+ * calibration is good to about a half, so the time is then within 10%. */
+#define MAX_MEASURED_COST 0.2
+
+struct cell {
+    double hook_cost; /* calibrated, of the agent's work, which polls see as such */
+    double side_cost; /* calibrated, of stubs and of a runtime's events, which they do not */
+    double guess;     /* from call counts alone */
+    double polled_ns, no_progress_ns, hook_ns;
+    double blocked_weight;
+    bool is_fixed; /* its time is measured, and takes no part in the fitting */
 };
 
-static double ns(uint32_t cost)
+struct column {
+    double median_ns; /* of the timed calls, exclusive */
+    double polled_ns;
+    double expected, fitted, target;
+};
+
+/* Sums over one group. */
+struct row {
+    double guesses, running_polled_ns, blocked_weights, costs;
+    double overhead, fitted;
+};
+
+struct estimator {
+    struct thread_snapshot *snapshot;
+    struct groups groups;
+    struct cell *cells;
+    struct row *rows;
+    struct column *columns; /* by entry; then the root's, and then calltime's */
+};
+
+static double ns_of(uint32_t cost)
 {
     return ldexp(cost, -COST_SHIFT);
 }
 
-static bool is_estimated(const struct snapshot_node *node)
+static struct snapshot_node *node_at(const struct estimator *e, uint32_t i)
 {
-    return node->flags & (NODE_UNTIMED | NODE_MIXED);
+    return snapshot_node_at(e->snapshot, i);
 }
 
-static uint32_t group_of(struct work *work, uint32_t i)
+static struct row *row_of(const struct estimator *e, uint32_t i)
 {
-    while (work[i].group != i)
-        i = work[i].group = work[work[i].group].group;
-    return i;
+    return &e->rows[e->groups.of_node[i]];
 }
 
-static void join(struct work *work, uint32_t a, uint32_t b)
+static struct column *column_of(const struct estimator *e, uint32_t i)
 {
-    a = group_of(work, a);
-    b = group_of(work, b);
-    work[MAX(a, b)].group = MIN(a, b);
+    const struct snapshot_function *function = snapshot_function_of(e->snapshot, node_at(e, i));
+    return &e->columns[function ? function->code : e->snapshot->functions->len];
 }
 
-/* A folded node has callers besides its parent: any node of its anchor, or past the limit any at
- * all. */
-static void form_groups(const struct thread_snapshot *snapshot, struct work *work)
+static struct code_samples samples_of(const struct estimator *e, uint32_t i)
 {
-    uint32_t count = snapshot->nodes->len, untimed_pair = PROFILE_NONE;
-    g_autofree uint32_t *of_anchor = g_new0(uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) {
-        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        work[i].group = i;
-        if (node->flags & NODE_UNTIMED && node->flags & NODE_PAIR)
-            untimed_pair = i;
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        uint32_t anchors[] = {node->anchor, node->flags & NODE_UNTIMED && i
-                                                ? snapshot_node_at(snapshot, node->parent)->anchor
-                                                : node->anchor};
-        if (!is_estimated(node))
-            continue;
-        if (untimed_pair != PROFILE_NONE)
-            join(work, i, untimed_pair);
-        for (size_t j = 0; j < G_N_ELEMENTS(anchors); j++) {
-            if (of_anchor[anchors[j]])
-                join(work, i, of_anchor[anchors[j]] - 1);
-            of_anchor[anchors[j]] = i + 1;
-        }
-    }
-    for (uint32_t i = 0; i < count; i++)
-        work[i].group = group_of(work, i);
+    const struct snapshot_function *function = snapshot_function_of(e->snapshot, node_at(e, i));
+    return function ? snapshot_function_at(e->snapshot, function->code)->samples
+                    : (struct code_samples){0};
 }
 
-static void add_costs(const struct thread_snapshot *snapshot, struct work *work, uint32_t i)
+static double share(double part, double whole)
 {
-    const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-    const struct snapshot_function *function = snapshot_function_at(snapshot, node->entry);
-    double events = (double)(node->calls + node->resumes);
-    double timed = node->flags & NODE_UNTIMED ? (double)node->timed_calls : events;
+    return whole > 0 ? part / whole : 0;
+}
+
+static double untimed_events(const struct snapshot_node *node)
+{
+    return node->flags & NODE_UNTIMED ? (double)(node->calls + node->resumes - node->timed_calls)
+                                      : 0;
+}
+
+static void add_costs(struct estimator *e, uint32_t i)
+{
+    const struct snapshot_node *node = node_at(e, i);
+    const struct snapshot_function *function = snapshot_function_of(e->snapshot, node);
+    double events = (double)(node->calls + node->resumes), untimed = untimed_events(node);
     /* Nearly all the calls of a function by itself are made from this same node. */
-    struct work *caller = snapshot_node_at(snapshot, node->parent)->entry == node->entry
-                              ? &work[i]
-                              : &work[node->parent];
+    struct cell *cell = &e->cells[i], *caller = node_at(e, node->parent)->entry == node->entry
+                                                    ? cell
+                                                    : &e->cells[node->parent];
 
-    work[i].hook_cost += timed * ns(function->agent_costs.inner) +
-                         (events - timed) * ns(function->agent_costs.untimed);
-    caller->hook_cost += timed * ns(function->agent_costs.outer);
-    work[i].side_cost += events * ns(function->runtime_costs.inner);
-    caller->side_cost += events * ns(function->runtime_costs.outer);
-    if (!(function->id & FUNCTION_DEFINED))
-        work[i].stub_cost = (events - timed) * ns(function->agent_costs.untimed);
-    if (node->flags & NODE_UNTIMED)
-        work[i].prior = events * (double)MAX(function->median_ns, 1);
+    cell->hook_cost += (events - untimed) * ns_of(function->agent_costs.inner);
+    caller->hook_cost += (events - untimed) * ns_of(function->agent_costs.outer);
+    *(function->id & FUNCTION_DEFINED ? &cell->hook_cost : &cell->side_cost) +=
+        untimed * ns_of(function->agent_costs.untimed);
+    cell->side_cost += events * ns_of(function->runtime_costs.inner);
+    caller->side_cost += events * ns_of(function->runtime_costs.outer);
+    if (node->flags & NODE_UNCOUNTED)
+        cell->guess = (double)node->polls.ns + 1;
+    else if (node->flags & NODE_UNTIMED)
+        cell->guess = events * e->columns[node->entry].median_ns;
 }
 
-static void weigh_priors(const struct thread_snapshot *snapshot, struct work *work)
+/* What a node's own spans hold beyond its untimed callees is a guess at its own time too. */
+static void guess_from_spans(struct estimator *e)
 {
-    for (uint32_t i = snapshot->nodes->len; i--;) {
-        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        double cpu = (double)node->wall_ns - (double)MIN(node->off_cpu_ns, node->wall_ns);
-        double own = cpu - work[i].hook_cost - work[i].priors_below;
-        if (node->flags & NODE_UNTIMED) {
-            work[i].prior = MAX(work[i].prior + work[i].side_cost, own);
-            if (i)
-                work[node->parent].priors_below += MAX(work[i].prior - own, 0);
-        } else {
-            work[i].prior = MAX(own, MIN_OWN_SHARE * cpu);
-        }
+    uint32_t count = e->snapshot->nodes->len;
+    g_autofree double *below = g_new0(double, count);
+    for (uint32_t i = count; i--;) {
+        const struct snapshot_node *node = node_at(e, i);
+        struct cell *cell = &e->cells[i];
+        double cpu = (double)(node->wall_ns - MIN(node->off_cpu_ns, node->wall_ns));
+        double own = MAX(cpu - cell->hook_cost - below[i], MIN_OWN_SHARE * cpu);
+        cell->guess = MAX(cell->guess + cell->side_cost, own);
+        if (i && e->groups.of_node[i] == e->groups.of_node[node->parent])
+            below[node->parent] += cell->guess - own;
+        row_of(e, i)->guesses += cell->guess + cell->hook_cost;
     }
 }
 
-static void sum_groups(const struct thread_snapshot *snapshot, struct work *work)
+/* Polls cannot tell apart the nodes that share a row of edges, so calls divide their time. */
+static void spread_polls(struct estimator *e)
 {
-    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
-        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        const struct node_samples *samples = &node->samples;
-        struct work *group = &work[work[i].group];
-        double no_progress = (double)(samples->no_progress_ns + samples->no_progress_hook_ns);
-        /* A thread that makes no calls may be blocked or computing. Ticks tell which.
-         */
+    uint32_t count = e->snapshot->nodes->len;
+    g_autofree struct cell *shared = g_new0(struct cell, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct snapshot_node *node = node_at(e, i);
+        struct cell *all = &shared[node->callees_of];
+        all->guess += (double)node->calls + 1;
+        all->polled_ns += (double)node->polls.ns;
+        all->no_progress_ns += (double)node->polls.no_progress_ns;
+        all->hook_ns += (double)node->polls.hook_ns;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const struct cell *all = &shared[node_at(e, i)->callees_of];
+        double part = ((double)node_at(e, i)->calls + 1) / all->guess;
+        e->cells[i].polled_ns = all->polled_ns * part;
+        e->cells[i].no_progress_ns = all->no_progress_ns * part;
+        e->cells[i].hook_ns = all->hook_ns * part;
+        column_of(e, i)->polled_ns += e->cells[i].polled_ns;
+    }
+}
+
+/* A thread that makes no calls is waiting, unless samples say that it was computing. */
+static void share_blocked_time(struct estimator *e)
+{
+    uint32_t count = e->snapshot->nodes->len;
+    for (uint32_t i = 0; i < count; i++) {
+        struct cell *cell = &e->cells[i];
         double computing =
-            (double)(samples->user_us + samples->sys_us) * 1000 - (double)samples->progress_ns;
-
-        group->wall += (double)node->wall_ns;
-        group->off_cpu += (double)MIN(node->off_cpu_ns, node->wall_ns);
-        group->sampled += no_progress + (double)(samples->progress_ns + samples->hook_ns);
-        group->samples += samples->count;
-        group->priors += work[i].prior + work[i].hook_cost;
-        work[i].blocked_weight = MAX(no_progress - MAX(computing, 0), no_progress / 100) +
-                                 (double)node->off_cpu_ns * 1e-6;
-        group->blocked_weights += work[i].blocked_weight;
+            (double)samples_of(e, i).ns * share(cell->polled_ns, column_of(e, i)->polled_ns);
+        double unexplained = MIN(cell->no_progress_ns, cell->polled_ns - computing);
+        /* The small terms only decide where nothing else is known. */
+        cell->blocked_weight =
+            MAX(unexplained, cell->polled_ns / 100) + (double)node_at(e, i)->off_cpu_ns * 1e-6;
+        row_of(e, i)->blocked_weights += cell->blocked_weight;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const struct group *group = groups_of(&e->groups, i);
+        struct cell *cell = &e->cells[i];
+        struct snapshot_node *node = node_at(e, i);
+        node->blocked_ns =
+            group->off_cpu_ns * share(cell->blocked_weight, row_of(e, i)->blocked_weights);
+        double blocked =
+            node->blocked_ns * share(group->polled_ns, group->cpu_ns + group->off_cpu_ns);
+        double running = MAX(1 - share(blocked, cell->polled_ns), 0);
+        cell->polled_ns *= running;
+        cell->hook_ns *= running;
+        row_of(e, i)->running_polled_ns += cell->polled_ns;
     }
 }
 
-/* Calibration finds hooks in the caches. A program that calls seldom does not, as samples show. */
-static double surely_in_hooks(const struct node_samples *samples)
+/* Calibration finds hooks in the caches. A program that calls seldom does not, as polls show. */
+static double surely_in_hooks(const struct node_polls *polls)
 {
-    double seen = (double)samples->hook_ns;
-    double all = seen + (double)(samples->progress_ns + samples->no_progress_ns +
-                                 samples->no_progress_hook_ns);
-    return seen ? seen - 2 * sqrt(seen * all / samples->count) : 0;
+    double seen = (double)polls->hook_ns;
+    return polls->count ? seen - 2 * sqrt(seen * (double)polls->ns / polls->count) : 0;
 }
 
-static void share_groups(struct thread_snapshot *snapshot, struct work *work)
+/* A node's time before the side costs are taken out. */
+static double gross_time(const struct estimator *e, uint32_t i)
 {
-    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
-        struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        const struct node_samples *samples = &node->samples;
-        struct work *group = &work[work[i].group];
-        double no_progress = (double)(samples->no_progress_ns + samples->no_progress_hook_ns);
+    const struct group *group = groups_of(&e->groups, i);
+    const struct row *row = row_of(e, i);
+    const struct cell *cell = &e->cells[i];
+    if (group->size == 1)
+        return MAX(group->cpu_ns - MAX(cell->hook_cost, surely_in_hooks(&node_at(e, i)->polls)),
+                   MIN_OWN_SHARE * group->cpu_ns);
+    double polls = group->polls * share(row->running_polled_ns, group->polled_ns);
+    return group->cpu_ns *
+           (polls * share(cell->polled_ns - cell->hook_ns, row->running_polled_ns) +
+            GUESS_POLLS * share(cell->guess, row->guesses)) /
+           (polls + GUESS_POLLS);
+}
 
-        node->blocked_ns = group->off_cpu > 0
-                               ? group->off_cpu * work[i].blocked_weight / group->blocked_weights
-                               : 0;
-        double blocked = group->wall > 0 ? node->blocked_ns * group->sampled / group->wall : 0;
-        double running = no_progress > blocked ? 1 - blocked / no_progress : 0;
-        work[i].cpu_weight =
-            (double)samples->progress_ns + running * (double)samples->no_progress_ns;
-        group->cpu_weights += work[i].cpu_weight + (double)samples->hook_ns +
-                              running * (double)samples->no_progress_hook_ns;
+/* Instruction counters have no calibrated cost. Samples say what part of each function they took.
+ */
+static double counting_share(const struct estimator *e, uint32_t i, double usual, double sample_ns)
+{
+    struct code_samples samples = samples_of(e, i);
+    double guess_ns = GUESS_SAMPLES * sample_ns;
+    return e->snapshot->counts_instructions
+               ? share((double)samples.stub_ns + guess_ns * usual,
+                       (double)(samples.ns + samples.stub_ns) + guess_ns)
+               : 0;
+}
+
+static struct code_samples all_samples(const struct thread_snapshot *snapshot)
+{
+    struct code_samples all = {.stub_ns = snapshot->agent_ns};
+    for (guint i = 0; i < snapshot->functions->len; i++) {
+        all.ns += snapshot_function_at(snapshot, i)->samples.ns;
+        all.stub_ns += snapshot_function_at(snapshot, i)->samples.stub_ns;
     }
-    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
-        struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        const struct work *group = &work[work[i].group];
-        double cpu = group->wall - group->off_cpu;
-        if (!is_estimated(node)) {
-            node->cpu_ns =
-                cpu - MAX(work[i].hook_cost, surely_in_hooks(&node->samples)) - work[i].side_cost;
-            continue;
-        }
-        double samples =
-            group->cpu_weights > 0 ? group->samples * group->cpu_weights / group->sampled : 0;
-        double by_samples = samples > 0 ? samples * work[i].cpu_weight / group->cpu_weights : 0;
-        double by_prior = group->priors > 0 ? PRIOR_SAMPLES * work[i].prior / group->priors : 0;
+    return all;
+}
+
+static double sample_weight_ns(const struct thread_snapshot *snapshot)
+{
+    struct code_samples all = all_samples(snapshot);
+    return share((double)(all.ns + all.stub_ns), (double)snapshot->sample_count);
+}
+
+static void scale_rows(struct estimator *e)
+{
+    uint32_t count = e->snapshot->nodes->len;
+    for (uint32_t i = 0; i < count; i++)
+        e->rows[i].fitted = e->rows[i].overhead;
+    for (uint32_t i = 0; i < count; i++)
+        row_of(e, i)->fitted += node_at(e, i)->cpu_ns;
+    for (uint32_t i = 0; i < count; i++) {
+        node_at(e, i)->cpu_ns *= share(groups_of(&e->groups, i)->cpu_ns, row_of(e, i)->fitted);
+        e->rows[i].overhead *= share(e->groups.all[i].cpu_ns, e->rows[i].fitted);
+    }
+}
+
+static void make_first_guess(struct estimator *e)
+{
+    struct code_samples all = all_samples(e->snapshot);
+    double usual_counting = share((double)all.stub_ns, (double)(all.ns + all.stub_ns));
+    double sample_ns = sample_weight_ns(e->snapshot);
+    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
+        struct snapshot_node *node = node_at(e, i);
+        const struct group *group = groups_of(&e->groups, i);
+        struct cell *cell = &e->cells[i];
+        double gross = gross_time(e, i);
+        double side_cost =
+            MAX(cell->side_cost, gross * counting_share(e, i, usual_counting, sample_ns));
+        /* Polls never see a closed clone. It is taken to last about as long as its stub. */
+        bool is_native = i && !(snapshot_function_of(e->snapshot, node)->id & FUNCTION_DEFINED);
         node->cpu_ns =
-            cpu * (by_samples + by_prior) / (samples + PRIOR_SAMPLES) - work[i].side_cost;
+            MAX(MAX(gross - side_cost, MIN_OWN_SHARE * gross), is_native ? cell->side_cost / 2 : 0);
+        node->cost_ns = side_cost + cell->hook_cost;
+        cell->is_fixed =
+            group->size == 1 && node->cpu_ns >= (1 - MAX_MEASURED_COST) * group->cpu_ns;
+        row_of(e, i)->fitted += node->cpu_ns;
+        row_of(e, i)->costs += node->cost_ns;
+    }
+    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
+        struct row *row = &e->rows[i];
+        double cpu_ns = e->groups.all[i].cpu_ns;
+        row->overhead = MAX(cpu_ns - row->fitted, MIN(row->costs, cpu_ns) * MIN_OWN_SHARE);
+    }
+    scale_rows(e);
+}
+
+/* Sums the cells that take part in the fitting. */
+static void sum_columns(struct estimator *e)
+{
+    guint count = e->snapshot->functions->len;
+    for (guint i = 0; i <= count + 1; i++)
+        e->columns[i].fitted = 0;
+    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
+        if (!e->cells[i].is_fixed) {
+            column_of(e, i)->fitted += node_at(e, i)->cpu_ns;
+            e->columns[count + 1].fitted += e->rows[i].overhead;
+        }
     }
 }
 
-static struct function_work *function_of(const struct thread_snapshot *snapshot,
-                                         struct function_work *functions,
-                                         const struct snapshot_node *node)
+/* The samples of a column, or -1 where samples say nothing: of a runtime's functions, and of time
+ * in system calls, which they may not see. */
+static double sampled_ns(const struct estimator *e, guint column)
 {
-    return &functions[node->entry == PROFILE_NONE ? snapshot->functions->len : node->entry];
+    const struct thread_snapshot *snapshot = e->snapshot;
+    if (column >= snapshot->functions->len)
+        return column == snapshot->functions->len ? -1 : (double)all_samples(snapshot).stub_ns;
+    const struct snapshot_function *function = snapshot_function_at(snapshot, column);
+    return function->id & (FUNCTION_DEFINED | FUNCTION_WRAPS_SYSCALL)
+               ? -1
+               : (double)function->samples.ns;
 }
 
-static struct function_work *caller_of(const struct thread_snapshot *snapshot,
-                                       struct function_work *functions,
-                                       const struct snapshot_node *node)
+/* Returns false if there are no samples to fit to. */
+static bool set_targets(struct estimator *e)
 {
-    bool is_root = node->entry == PROFILE_NONE;
-    return function_of(snapshot, functions,
-                       is_root ? node : snapshot_node_at(snapshot, node->parent));
+    guint count = e->snapshot->functions->len + 2;
+    double sample_ns = sample_weight_ns(e->snapshot), all_expected = 0, all_seen = 0;
+    sum_columns(e);
+    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
+        column_of(e, i)->expected += node_at(e, i)->cpu_ns;
+        e->columns[count - 1].expected += e->rows[i].overhead;
+    }
+    for (guint i = 0; i < count; i++) {
+        all_expected += sampled_ns(e, i) >= 0 ? e->columns[i].expected : 0;
+        all_seen += MAX(sampled_ns(e, i), 0);
+    }
+    if (!sample_ns || !all_expected || e->snapshot->functions->len == 0)
+        return false;
+
+    for (guint i = 0; i < count; i++) {
+        struct column *column = &e->columns[i];
+        double expected = column->expected / all_expected * all_seen / sample_ns;
+        double seen = sampled_ns(e, i) < 0 ? expected : sampled_ns(e, i) / sample_ns;
+        double believed =
+            seen + (expected - seen) * GUESS_SAMPLES / (GUESS_SAMPLES + MAX(expected, seen));
+        column->target = column->fitted * share(believed, expected);
+    }
+    return true;
+}
+
+static void scale_columns(struct estimator *e)
+{
+    const struct column *own = &e->columns[e->snapshot->functions->len + 1];
+    sum_columns(e);
+    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
+        if (!e->cells[i].is_fixed) {
+            node_at(e, i)->cpu_ns *= share(column_of(e, i)->target, column_of(e, i)->fitted);
+            e->rows[i].overhead *= share(own->target, own->fitted);
+        }
+    }
+}
+
+static bool is_in_wrapper(const struct estimator *e, uint32_t i)
+{
+    const struct snapshot_node *node = node_at(e, i);
+    return i && snapshot_function_of(e->snapshot, node)->id & FUNCTION_WRAPS_SYSCALL &&
+           !untimed_events(node);
+}
+
+/* How likely a node is to have system time that no wrapper accounts for. */
+static double hidden_sys_weight(const struct estimator *e, uint32_t i, double fault_ns)
+{
+    const struct snapshot_node *node = node_at(e, i);
+    const struct group *group = groups_of(&e->groups, i);
+    if (is_in_wrapper(e, i))
+        return 0;
+    if (i &&
+        (snapshot_function_of(e->snapshot, node)->id & (FUNCTION_MAY_BLOCK | FUNCTION_DEFINED)) ==
+            FUNCTION_MAY_BLOCK &&
+        !untimed_events(node))
+        return node->cpu_ns;
+    return MIN(group->faults * fault_ns, group->cpu_ns) * share(node->cpu_ns, group->cpu_ns);
 }
 
 /*
- * A call reaches its hook by jumps that samples take for the caller's own code. The processor hides
- * much of them behind that code, so no more than a part of the caller's time is taken for them.
+ * A wrapper's time is the kernel's. The rest of what the kernel counts as system time comes from
+ * page faults, and from system calls within longer functions. Samples that see the kernel overrule
+ * this.
  */
-static double in_stubs(const struct function_work *function)
+static void split_system_time(struct estimator *e)
 {
-    return MIN(function->stub_cost, MAX_STUB_SHARE * MAX(function->net, 0));
+    uint32_t count = e->snapshot->nodes->len;
+    double left = (double)e->snapshot->sys_ns, faults = 0, weights = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        struct snapshot_node *node = node_at(e, i);
+        node->sys_share = is_in_wrapper(e, i)
+                              ? MAX(1 - share((double)node->calls * WRAPPER_NS, node->cpu_ns), 0)
+                              : 0;
+        left -= node->sys_share * node->cpu_ns;
+        faults += (double)node->faults;
+    }
+    double fault_ns = share(MAX(left, 0), faults);
+    for (uint32_t i = 0; i < count; i++)
+        weights += hidden_sys_weight(e, i, fault_ns);
+
+    double guess_ns = GUESS_SAMPLES * sample_weight_ns(e->snapshot);
+    for (uint32_t i = 0; i < count; i++) {
+        struct snapshot_node *node = node_at(e, i);
+        struct code_samples samples = samples_of(e, i);
+        if (is_in_wrapper(e, i))
+            continue;
+        node->sys_share = MIN(
+            share(MAX(left, 0) * share(hidden_sys_weight(e, i, fault_ns), weights), node->cpu_ns),
+            1);
+        if (e->snapshot->samples_kernel && samples.ns)
+            node->sys_share = ((double)samples.kernel_ns + guess_ns * node->sys_share) /
+                              ((double)samples.ns + guess_ns);
+    }
 }
 
-/* Some of that time is the wait for the callee's first instruction, which is the callee's. */
-static double arrival_of(const struct work *work, const struct function_work *caller)
+/* Gives each node its part of its group's overhead, marks what rests on samples, and returns the
+ * whole cost. */
+static double settle_costs(struct estimator *e)
 {
-    return work->stub_cost ? ARRIVAL_SHARE * in_stubs(caller) * work->stub_cost / caller->stub_cost
-                           : 0;
-}
-
-/* Costs are averages, so a node may come out below zero. The function's other nodes make up for it.
- */
-static void settle_functions(struct thread_snapshot *snapshot, const struct work *work,
-                             struct function_work *functions)
-{
+    struct thread_snapshot *snapshot = e->snapshot;
+    g_autofree double *unsure = g_new0(double, snapshot->functions->len + 1);
+    g_autofree double *all = g_new0(double, snapshot->functions->len + 1);
+    double cost = 0;
     for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
-        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        struct function_work *function = function_of(snapshot, functions, node);
-        function->net += node->cpu_ns;
-        function->positive += MAX(node->cpu_ns, 0);
-        caller_of(snapshot, functions, node)->stub_cost += work[i].stub_cost;
-        function->spans += (double)node->wall_ns;
-        function->user_us += (double)node->samples.user_us;
-        function->sys_us += (double)node->samples.sys_us;
-        function->calls += node->calls;
-        function->timed_calls += node->timed_calls;
-        function->mixed |= node->flags & NODE_MIXED;
-        function->interrupted |= node->resumes > 0;
+        struct snapshot_node *node = node_at(e, i);
+        const struct group *group = groups_of(&e->groups, i);
+        node->cost_ns = row_of(e, i)->overhead * share(node->cost_ns, row_of(e, i)->costs);
+        cost += e->rows[i].overhead;
+        if (!i)
+            continue;
+        /* A node that has nearly all of its group's time is as good as alone in it. */
+        double wall_ns = node->cpu_ns + node->blocked_ns;
+        bool is_measured = wall_ns >= (1 - MAX_MEASURED_COST) * (group->cpu_ns + group->off_cpu_ns);
+        all[node->entry] += wall_ns;
+        unsure[node->entry] += is_measured ? 0 : wall_ns;
+        snapshot_function_of(snapshot, node)->estimated |= node->calls > node->timed_calls;
     }
-    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
-        struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        struct function_work *function = function_of(snapshot, functions, node);
-        double guess = i && snapshot_function_at(snapshot, node->entry)->wraps_syscall &&
-                               function->calls == function->timed_calls
-                           ? SYSCALL_SYS_SHARE
-                           : 0;
-        double usual = (function->sys_us + guess * FUNCTION_PRIOR_US) /
-                       (function->user_us + function->sys_us + FUNCTION_PRIOR_US);
-
-        node->cpu_ns =
-            node->cpu_ns > 0 && function->net > 0
-                ? node->cpu_ns * (function->net - in_stubs(function)) / function->positive
-                : 0;
-        node->cpu_ns += arrival_of(&work[i], caller_of(snapshot, functions, node));
-        node->sys_share = ((double)node->samples.sys_us + usual * NODE_PRIOR_US) /
-                          (double)(node->samples.user_us + node->samples.sys_us + NODE_PRIOR_US);
-        function->exclusive += node->cpu_ns + node->blocked_ns;
+    for (guint i = 0; i < snapshot->functions->len; i++) {
+        struct snapshot_function *function = snapshot_function_at(snapshot, i);
+        function->estimated |= !function->id || unsure[i] > MAX_MEASURED_COST * all[i];
     }
+    return cost;
 }
 
-static void sum_inclusive(const struct thread_snapshot *snapshot, struct work *work,
-                          struct function_work *functions)
-{
-    for (uint32_t i = snapshot->nodes->len; --i;) {
-        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        struct function_work *function = &functions[node->entry];
-        work[i].inclusive += node->cpu_ns + node->blocked_ns;
-        work[i].has_estimates_below |= is_estimated(node);
-        work[node->parent].inclusive += work[i].inclusive;
-        work[node->parent].has_estimates_below |= work[i].has_estimates_below;
-        function->inclusive += node->flags & NODE_RECURSIVE ? 0 : work[i].inclusive;
-        function->has_estimates_below |= work[i].has_estimates_below;
-        function->interrupted |= node->flags & NODE_PAIR;
-    }
-}
-
-static void rescale(struct profile_histogram *histogram, double now, double before)
-{
-    if (before > 0 && fabs(now - before) > before / 100)
-        histograms_scale(histogram, MIN(now / before, 4));
-}
-
-/* A single call's latency holds its untimed callees at an average cost. The totals know better. */
-static void reconcile(struct snapshot_function *function, const struct function_work *work,
-                      bool whole_run)
-{
-    double timed_exclusive = (double)function->exclusive.sum_ns;
-    bool all_timed = work->timed_calls == work->calls;
-    function->estimated = !all_timed || (work->mixed && fabs(work->exclusive - work->spans) >
-                                                            NOTABLE_CHANGE * work->spans);
-    if (work->interrupted || !whole_run)
-        return;
-    if (all_timed && work->has_estimates_below)
-        rescale(&function->inclusive, work->inclusive, (double)function->outermost_ns);
-    if (work->mixed && work->calls)
-        rescale(&function->exclusive,
-                MIN(timed_exclusive,
-                    work->exclusive * (double)function->exclusive.count / (double)work->calls),
-                timed_exclusive);
-}
-
-double estimate_times(struct thread_snapshot *snapshot, bool whole_run)
+double estimate_times(struct thread_snapshot *snapshot)
 {
     uint32_t count = snapshot->nodes->len;
-    g_autofree struct work *work = g_new0(struct work, count + 1);
-    g_autofree struct function_work *functions =
-        g_new0(struct function_work, snapshot->functions->len + 1);
-    double cost = (double)snapshot->own_work_ns;
     if (!count)
-        return cost;
+        return (double)snapshot->own_work_ns;
+    g_autofree struct cell *cells = g_new0(struct cell, count);
+    g_autofree struct row *rows = g_new0(struct row, count);
+    g_autofree struct column *columns = g_new0(struct column, snapshot->functions->len + 2);
+    struct estimator e = {snapshot, .cells = cells, .rows = rows, .columns = columns};
 
-    form_groups(snapshot, work);
+    groups_find(&e.groups, snapshot);
     for (guint i = 0; i < snapshot->functions->len; i++)
-        snapshot_function_at(snapshot, i)->median_ns =
-            histograms_median(&snapshot_function_at(snapshot, i)->exclusive);
+        columns[i].median_ns =
+            (double)MAX(histograms_median(&snapshot_function_at(snapshot, i)->exclusive), 1);
     for (uint32_t i = 1; i < count; i++)
-        add_costs(snapshot, work, i);
-    weigh_priors(snapshot, work);
-    sum_groups(snapshot, work);
-    share_groups(snapshot, work);
-    settle_functions(snapshot, work, functions);
-    sum_inclusive(snapshot, work, functions);
-    for (guint i = 0; i <= snapshot->functions->len; i++) {
-        cost += functions[i].spans - functions[i].exclusive;
-        if (i < snapshot->functions->len)
-            reconcile(snapshot_function_at(snapshot, i), &functions[i], whole_run);
+        add_costs(&e, i);
+    guess_from_spans(&e);
+    spread_polls(&e);
+    share_blocked_time(&e);
+    make_first_guess(&e);
+    for (int round = set_targets(&e) ? ROUNDS : 0; round > 0; round--) {
+        scale_columns(&e);
+        scale_rows(&e);
     }
-    return MAX(cost, 0);
+    split_system_time(&e);
+    double cost = settle_costs(&e);
+    latencies_reconcile(snapshot, &e.groups);
+    groups_clear(&e.groups);
+    return cost + (double)snapshot->own_work_ns;
 }

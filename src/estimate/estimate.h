@@ -1,8 +1,10 @@
-/* Turns a thread's spans and samples into exclusive times without calltime's cost. */
+/*
+ * Turns a thread's counts, spans and samples into exclusive times without calltime's cost. It is
+ * pure: it knows no process and no clock, and the same input always gives the same times.
+ */
 #pragma once
 
 #include "estimate/thread_data.h"
 
-/* Returns the cost that was taken out. `whole_run` is whether its calls were seen from their start.
- */
-double estimate_times(struct thread_snapshot *snapshot, bool whole_run);
+/* Returns the cost that was taken out. */
+double estimate_times(struct thread_snapshot *snapshot);

@@ -78,12 +78,12 @@ bool histograms_read(struct profile_histogram *into, const struct histogram *fro
     return sound;
 }
 
-void histograms_add_value(struct profile_histogram *into, int64_t ns)
+void histograms_add_value(struct profile_histogram *into, int64_t ns, uint64_t weight)
 {
     struct profile_histogram one = {0};
     uint64_t value = (uint64_t)CLAMP(ns, 0, MAX_NS);
-    append(&one, histogram_bucket(value), 1);
-    set_summary(&one, value, value, value);
+    append(&one, histogram_bucket(value), (int64_t)weight);
+    set_summary(&one, value * weight, value, value);
     add_and_clear(into, &one);
 }
 

@@ -8,7 +8,7 @@
  * count was too large to be true. */
 bool histograms_read(struct profile_histogram *into, const struct histogram *from,
                      const uint64_t *const octaves[HISTOGRAM_OCTAVES]);
-void histograms_add_value(struct profile_histogram *into, int64_t ns);
+void histograms_add_value(struct profile_histogram *into, int64_t ns, uint64_t weight);
 /* Takes off an earlier state of the same histogram. */
 void histograms_subtract(struct profile_histogram *from, const struct profile_histogram *earlier);
 void histograms_scale(struct profile_histogram *histogram, double factor);

@@ -15,7 +15,10 @@ struct thread_snapshot *thread_snapshot_new(void)
     *snapshot =
         (struct thread_snapshot){g_array_new(FALSE, FALSE, sizeof(struct snapshot_node)),
                                  g_array_new(FALSE, FALSE, sizeof(struct snapshot_function)),
-                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), 0};
+                                 g_array_new(FALSE, FALSE, sizeof(struct snapshot_edge)),
+                                 g_hash_table_new(NULL, NULL),
+                                 g_hash_table_new(NULL, NULL),
+                                 .whole_run = true};
     g_array_set_clear_func(snapshot->functions, clear_function);
     return snapshot;
 }
@@ -24,6 +27,7 @@ void thread_snapshot_free(struct thread_snapshot *snapshot)
 {
     g_array_unref(snapshot->nodes);
     g_array_unref(snapshot->functions);
+    g_array_unref(snapshot->edges);
     g_hash_table_unref(snapshot->nodes_by_address);
     g_hash_table_unref(snapshot->functions_by_id);
     g_free(snapshot);
@@ -34,4 +38,10 @@ struct snapshot_node *snapshot_find(const struct thread_snapshot *snapshot, uint
     guint position =
         GPOINTER_TO_UINT(g_hash_table_lookup(snapshot->nodes_by_address, (void *)address));
     return position ? snapshot_node_at(snapshot, position - 1) : NULL;
+}
+
+struct snapshot_function *snapshot_function_of(const struct thread_snapshot *snapshot,
+                                               const struct snapshot_node *node)
+{
+    return node->entry == PROFILE_NONE ? NULL : snapshot_function_at(snapshot, node->entry);
 }

@@ -7,13 +7,19 @@
 #include "profile/profile.h"
 #include "segment/segment.h"
 
-/* The time for which the sampler found a node to be current. */
-struct node_samples {
-    uint64_t progress_ns;                  /* the thread had made calls since the sample before */
-    uint64_t no_progress_ns;               /* it had not, so it may have been off the processor */
-    uint64_t hook_ns, no_progress_hook_ns; /* the same, inside a hook */
+/* The time for which polls found a node's frame on top. */
+struct node_polls {
+    uint64_t ns;
+    uint64_t no_progress_ns; /* the part with no call since the poll before: it may have waited */
+    uint64_t hook_ns;        /* the part with the agent at work */
     uint32_t count;
-    uint64_t user_us, sys_us; /* from ticks */
+};
+
+/* The CPU time for which samples found the instruction pointer in some code. */
+struct code_samples {
+    uint64_t ns;
+    uint64_t kernel_ns; /* the part in the kernel, on behalf of that code */
+    uint64_t stub_ns;   /* in the stubs that calltime added to it; no part of `ns` */
 };
 
 /* A thread's CPU clock, as read from outside its process. */
@@ -22,37 +28,55 @@ struct cpu_reading {
     bool running;
 };
 
+/* Beside enum node_flag: the node is of code without hooks, and only samples have found it. */
+enum {
+    NODE_UNCOUNTED = 256
+};
+
 /* A parent precedes its children. The first node is the thread's root. */
 struct snapshot_node {
     uint64_t address;
-    uint32_t parent, anchor; /* indexes; PROFILE_NONE for the root's parent */
-    uint32_t entry;          /* index in the snapshot's functions; PROFILE_NONE for the root */
-    uint32_t flags;          /* enum node_flag */
-    uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns;
-    struct node_samples samples;
+    uint32_t parent;     /* an index; PROFILE_NONE for the root */
+    uint32_t callees_of; /* the index of the node that polls take it for */
+    uint32_t entry;      /* index in the snapshot's functions; PROFILE_NONE for the root */
+    uint32_t flags;      /* enum node_flag */
+    uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns, faults;
+    struct node_polls polls;
 
     /* Filled by estimate_times: exclusive, without calltime's cost. */
     double cpu_ns, blocked_ns, sys_share;
+    double cost_ns;   /* calltime's, for this node's own calls */
     uint32_t context; /* in the results */
 };
 
 struct snapshot_function {
     uint32_t function; /* catalog index */
-    uint32_t id;       /* the agent's number */
+    uint32_t id;       /* the agent's number; 0 for code that is not counted */
+    uint32_t code;     /* the entry that its samples go to: its own, unless it is an alias */
     struct call_costs agent_costs, runtime_costs;
     struct profile_histogram inclusive, exclusive;
     uint64_t outermost_ns, partial_calls, first_call_ns;
-    bool
-        wraps_syscall; /* it is short and holds a system call, so its time is mostly the kernel's */
-    int64_t median_ns; /* exclusive; set by estimate_times */
-    bool estimated;    /* set by estimate_times */
+    struct code_samples samples;
+
+    bool estimated; /* set by estimate_times */
+};
+
+/* Untimed calls were made from the one node to the other. */
+struct snapshot_edge {
+    uint32_t caller, callee;
 };
 
 typedef struct thread_snapshot {
-    GArray *nodes, *functions;
+    GArray *nodes, *functions, *edges;
     GHashTable *nodes_by_address; /* -> index + 1 */
     GHashTable *functions_by_id;  /* likewise */
     uint64_t own_work_ns;
+    uint64_t sys_ns;       /* as the kernel counts it */
+    uint64_t sample_count; /* of the instruction pointer, wherever that was */
+    uint64_t agent_ns;     /* the CPU time of those that found it in the agent */
+    bool samples_kernel;   /* those samples see page faults for what they are */
+    bool counts_instructions;
+    bool whole_run; /* its calls were seen from their start */
 } thread_snapshot_t;
 
 #define snapshot_node_at(t, i)     (&g_array_index((t)->nodes, struct snapshot_node, i))
@@ -64,3 +88,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(thread_snapshot_t, thread_snapshot_free)
 
 /* The node at an address in the program, or NULL. */
 struct snapshot_node *snapshot_find(const struct thread_snapshot *snapshot, uint64_t address);
+/* The entry of a node's function, or NULL for the root. */
+struct snapshot_function *snapshot_function_of(const struct thread_snapshot *snapshot,
+                                               const struct snapshot_node *node);

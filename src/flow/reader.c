@@ -6,8 +6,7 @@
 
 /* A place in the ring stays empty only if its writer was killed, or left by a signal handler. */
 enum {
-    MAX_STALL_US = 1000000,
-    LEVELS = 8
+    MAX_STALL_US = 1000000
 };
 /* A thread may also be silent because it waits for calltime, which is not its calls' time. */
 enum {
@@ -22,7 +21,6 @@ struct call {
     struct flow_function *function;
     struct clocks start, callees;
     uint64_t at_ns;
-    uint8_t level;
     bool resumed;
 };
 
@@ -30,7 +28,7 @@ struct flow_thread {
     int32_t pid, tid;
     GArray *calls;
     unsigned printed; /* how many of the calls, from the outermost, have had their entry printed */
-    struct clocks lanes[LEVELS];
+    struct clocks now;
     uint64_t at_ns, timestamp_ns; /* of its last event */
 };
 
@@ -94,7 +92,7 @@ static void close_call(struct flow_reader *reader, struct flow_thread *thread, c
 {
     unsigned depth = thread->calls->len - 1;
     const struct call *call = call_at(thread, depth);
-    struct clocks now = thread->lanes[call->level];
+    struct clocks now = thread->now;
     int64_t wall = MAX(now.wall_ns - call->start.wall_ns, call->callees.wall_ns);
     int64_t cpu = CLAMP(now.cpu_ns - call->start.cpu_ns, call->callees.cpu_ns,
                         call->callees.cpu_ns + wall - call->callees.wall_ns);
@@ -113,12 +111,6 @@ static void close_call(struct flow_reader *reader, struct flow_thread *thread, c
         struct call *caller = call_at(thread, depth - 1);
         caller->callees.wall_ns += wall;
         caller->callees.cpu_ns += cpu;
-    }
-    /* A signal handler on a lane of its own is in none of the interrupted calls' clocks. */
-    for (unsigned i = 0; depth && call_at(thread, depth - 1)->level != call->level && i < depth;
-         i++) {
-        call_at(thread, i)->start.wall_ns -= wall;
-        call_at(thread, i)->start.cpu_ns -= cpu;
     }
     g_array_set_size(thread->calls, depth);
 }
@@ -142,7 +134,7 @@ static struct flow_thread *thread_of(struct flow_reader *reader, struct ring *ri
                                        .calls = g_array_new(FALSE, FALSE, sizeof(struct call)),
                                        .at_ns = event->timestamp_ns -
                                                 MIN(reader->origin_ns, event->timestamp_ns)};
-        thread->lanes[0].wall_ns = event->wall_ns;
+        thread->now.wall_ns = event->wall_ns;
         g_hash_table_insert(ring->threads, GINT_TO_POINTER(event->tid), thread);
     }
     return thread;
@@ -152,26 +144,25 @@ static void take_event(struct flow_reader *reader, struct ring *ring, struct flo
 {
     /* The program can write anything into the ring. */
     const int64_t limit = INT64_MAX >> 10;
-    if (event.level >= LEVELS || event.wall_ns > limit || event.wall_ns < -limit ||
-        event.cpu_ns > limit || event.cpu_ns < -limit) {
+    if (event.wall_ns > limit || event.wall_ns < -limit || event.cpu_ns > limit ||
+        event.cpu_ns < -limit) {
         reader->dropped++;
         return;
     }
     struct flow_thread *thread = thread_of(reader, ring, &event);
-    struct clocks *lane = &thread->lanes[event.level];
-    if (event.wall_ns > lane->wall_ns) {
-        thread->at_ns += (uint64_t)(event.wall_ns - lane->wall_ns);
-        lane->wall_ns = event.wall_ns;
+    struct clocks *now = &thread->now;
+    if (event.wall_ns > now->wall_ns) {
+        thread->at_ns += (uint64_t)(event.wall_ns - now->wall_ns);
+        now->wall_ns = event.wall_ns;
     }
-    lane->cpu_ns = event.cpu_ns + (lane->wall_ns - event.wall_ns);
+    now->cpu_ns = event.cpu_ns + (now->wall_ns - event.wall_ns);
     thread->timestamp_ns = event.timestamp_ns;
 
     if (event.kind == FLOW_ENTER || event.kind == FLOW_RESUME) {
         struct call call = {function_of(reader, ring, event.function),
-                            *lane,
+                            *now,
                             {0, 0},
                             thread->at_ns,
-                            event.level,
                             event.kind == FLOW_RESUME};
         g_array_append_val(thread->calls, call);
         if (!reader->min_ns)
@@ -265,7 +256,7 @@ struct record_client flow_reader_client(struct flow_reader *reader)
 {
     reader->rings = g_ptr_array_new_with_free_func(g_free);
     return (struct record_client){.self = reader,
-                                  .observer = OBSERVER_FLOW,
+                                  .observer = "flow",
                                   .observer_memory_size = sizeof(struct flow_ring),
                                   .exec_started = add_ring,
                                   .poll = poll_rings};

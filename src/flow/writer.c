@@ -29,7 +29,7 @@ static void write_event(const struct observation *observation, enum flow_kind ki
     if (observer_finished() || !(has_room(ring) || observer_await(has_room, ring)) ||
         is_abandoned(ring))
         return;
-    struct observer_clocks clocks = observer_clocks(observation);
+    struct observer_clocks clocks = observer_clocks();
     uint64_t position = __atomic_fetch_add(&ring->written, 1, __ATOMIC_RELAXED);
     struct flow_event *event = &ring->events[position % FLOW_EVENTS];
     event->timestamp_ns = clocks.timestamp_ns;
@@ -39,7 +39,6 @@ static void write_event(const struct observation *observation, enum flow_kind ki
     event->pid = observation->pid;
     event->tid = observation->tid;
     event->kind = (uint8_t)kind;
-    event->level = (uint8_t)clocks.level;
     __atomic_store_n(&event->sequence, position + 1, __ATOMIC_RELEASE);
 }
 
@@ -69,7 +68,7 @@ static void thread_end(const struct observation *observation)
 }
 
 DEFINE_OBSERVER(flow) = {
-    .id = OBSERVER_FLOW,
+    .name = "flow",
     .enter = enter,
     .leave = leave,
     .suspend = suspend,

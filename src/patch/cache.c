@@ -93,10 +93,10 @@ static void evict_beyond(const char *folder, off_t limit)
     }
 }
 
-void cache_write(const char *path, GBytes *image)
+void cache_write(const char *path, GBytes *contents)
 {
     size_t size;
-    const char *bytes = g_bytes_get_data(image, &size);
+    const char *bytes = g_bytes_get_data(contents, &size);
     if (size > CACHE_LIMIT)
         return;
     g_autofree char *folder = g_path_get_dirname(path);

@@ -8,4 +8,4 @@
 char *cache_path(struct binary *binary, const struct plan_options *options);
 /* NULL if it is missing or somebody else could have written it. */
 GBytes *cache_read(const char *path);
-void cache_write(const char *path, GBytes *image);
+void cache_write(const char *path, GBytes *contents);

@@ -34,6 +34,7 @@ enum plan_function_flag {
     PLAN_INITIALIZER = 2, /* DT_INIT, or an entry of DT_INIT_ARRAY or DT_PREINIT_ARRAY */
     PLAN_MAIN = 4,
     PLAN_NOT_CALLED = 8,   /* refused because no call leads there: _start, a signal trampoline */
+    PLAN_ALIAS = 32,       /* a second name for the code of the function at its address */
     PLAN_NOT_COUNTED = 16, /* with `instructions`: its instructions could not be counted */
 };
 

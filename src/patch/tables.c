@@ -6,7 +6,7 @@
 #define ALIGNMENT 8
 
 /* The tables follow in order, each aligned. */
-struct image_header {
+struct file_header {
     uint64_t checksum; /* of all that follows it */
     uint32_t counts[TABLE_COUNT];
 };
@@ -21,9 +21,9 @@ static const size_t row_sizes[TABLE_COUNT] = {
     [TABLE_EXPORTS] = sizeof(struct edge_row),
     [TABLE_NEEDS] = sizeof(struct edge_row),
     [TABLE_STUBS] = 1,
-    [TABLE_FIXUPS] = sizeof(struct fixup_row),
+    [TABLE_FIXUPS] = sizeof(uint32_t),
     [TABLE_PATCHES] = sizeof(struct patch_row),
-    [TABLE_ORIGINS] = sizeof(struct origin_row),
+    [TABLE_ORIGINS] = sizeof(struct origin),
     [TABLE_BLOCKS] = sizeof(struct block_row),
     [TABLE_PROBES] = 1,
 };
@@ -60,8 +60,8 @@ int tables_compare(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-/* Fills in where each table starts, and returns the size of the image. */
-static size_t lay_out(const struct image_header *header, size_t offsets[TABLE_COUNT])
+/* Fills in where each table starts, and returns the size of the contents. */
+static size_t lay_out(const struct file_header *header, size_t offsets[TABLE_COUNT])
 {
     size_t size = sizeof *header;
     for (int table = 0; table < TABLE_COUNT; table++) {
@@ -71,10 +71,10 @@ static size_t lay_out(const struct image_header *header, size_t offsets[TABLE_CO
     return size;
 }
 
-static uint64_t checksum(const uint8_t *image, size_t size)
+static uint64_t checksum(const uint8_t *contents, size_t size)
 {
-    size_t skipped = offsetof(struct image_header, counts);
-    return crc32_z(0, image + skipped, size - skipped);
+    size_t skipped = offsetof(struct file_header, counts);
+    return crc32_z(0, contents + skipped, size - skipped);
 }
 
 GBytes *draft_finish(struct draft *draft)
@@ -83,30 +83,30 @@ GBytes *draft_finish(struct draft *draft)
     g_array_sort(draft->tables[TABLE_NEEDS], tables_compare);
     g_array_sort(draft->tables[TABLE_PATCHES], tables_compare);
 
-    struct image_header header = {0};
+    struct file_header header = {0};
     for (int table = 0; table < TABLE_COUNT; table++)
         header.counts[table] = draft->tables[table]->len;
     size_t offsets[TABLE_COUNT], size = lay_out(&header, offsets);
-    uint8_t *image = g_malloc0(size);
-    memcpy(image, &header, sizeof header);
+    uint8_t *contents = g_malloc0(size);
+    memcpy(contents, &header, sizeof header);
     for (int table = 0; table < TABLE_COUNT; table++) {
         GArray *rows = draft->tables[table];
         if (rows->len)
-            memcpy(image + offsets[table], rows->data, rows->len * row_sizes[table]);
+            memcpy(contents + offsets[table], rows->data, rows->len * row_sizes[table]);
         g_array_unref(rows);
     }
-    ((struct image_header *)image)->checksum = checksum(image, size);
-    return g_bytes_new_take(image, size);
+    ((struct file_header *)contents)->checksum = checksum(contents, size);
+    return g_bytes_new_take(contents, size);
 }
 
-bool tables_load(struct plan *plan, GBytes *image)
+bool tables_load(struct plan *plan, GBytes *contents)
 {
     size_t size, offsets[TABLE_COUNT];
-    const uint8_t *bytes = g_bytes_get_data(image, &size);
-    const struct image_header *header = (const struct image_header *)bytes;
+    const uint8_t *bytes = g_bytes_get_data(contents, &size);
+    const struct file_header *header = (const struct file_header *)bytes;
     if (size < sizeof *header || lay_out(header, offsets) != size ||
         header->checksum != checksum(bytes, size)) {
-        g_bytes_unref(image);
+        g_bytes_unref(contents);
         return false;
     }
     for (int table = 0; table < TABLE_COUNT; table++) {
@@ -114,7 +114,7 @@ bool tables_load(struct plan *plan, GBytes *image)
         plan->counts[table] = header->counts[table];
     }
     plan->summary = plan->rows[TABLE_SUMMARY];
-    plan->image = image;
+    plan->contents = contents;
     return true;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "patch/plan.h"
+#include "segment/stubs.h"
 
 #define NONE UINT32_MAX
 
@@ -12,6 +13,8 @@ struct summary_row {
     uint64_t base;
     uint32_t refusal; /* 0, the empty string, for none */
     uint32_t counter_count;
+    uint32_t ordered_origins; /* see struct stub_table */
+    uint32_t unused;
 };
 
 /* Beside enum plan_function_flag. */
@@ -38,32 +41,13 @@ struct edge_row {
     uint32_t from, to;
 };
 
-enum fixup_kind {
-    FIXUP_DISTANCE, /* 32 bits, from the stubs to the module, as if both were at 0 */
-    FIXUP_ADDRESS,  /* 64 bits, in the module */
-    FIXUP_ENTER,    /* all of HOOK_ENTER; it holds a function's index */
-    FIXUP_LEAF,     /* the inline entry of a leaf */
-    FIXUP_HOOK,     /* a call or jump through the table of hooks */
-    FIXUP_FUNCTION, /* a function's index, to become its id */
-    FIXUP_PROBE,    /* a probe's index, to become its argument */
-    FIXUP_COUNTER,  /* an offset from the first counter */
-};
-
-struct fixup_row {
-    uint32_t offset : 29;
-    uint32_t kind : 3;
-};
-
 /* Up to two bytes, then the distance to `target` in the stubs unless that is NONE. Sorted. */
 struct patch_row {
-    uint32_t start, function, target;
+    uint32_t start;
+    uint32_t function; /* or NONE, for a patch that is always applied */
+    uint32_t target;
     uint8_t head_size, head[2];
-    bool is_door; /* it stands for the instruction that it overwrites */
-};
-
-/* The stubs from `offset` on copy `size` bytes at `start`, or are calltime's own if that is 0. */
-struct origin_row {
-    uint32_t offset, start, size;
+    bool is_patch_jump; /* it stands for the instruction that it overwrites */
 };
 
 enum block_end {
@@ -88,7 +72,7 @@ enum table {
     TABLE_EXPORTS,      /* edges to the names that a function is exported by */
     TABLE_NEEDS,        /* edges to the functions without whose patches its own do not work */
     TABLE_STUBS,
-    TABLE_FIXUPS,
+    TABLE_FIXUPS, /* offsets of distances to the module, which count as if both were at 0 */
     TABLE_PATCHES,
     TABLE_ORIGINS,
     TABLE_BLOCKS,
@@ -116,15 +100,15 @@ void draft_edge(struct draft *draft, enum table table, uint32_t from, uint32_t t
 GBytes *draft_finish(struct draft *draft);
 
 struct plan {
-    GBytes *image;
+    GBytes *contents;
     char *module; /* for naming functions that have no symbol */
     const struct summary_row *summary;
     const void *rows[TABLE_COUNT];
     size_t counts[TABLE_COUNT];
 };
 
-/* Points a plan at the tables in an image, which it then owns. False if that is damaged. */
-bool tables_load(struct plan *plan, GBytes *image);
+/* Points a plan at the tables in a file, which it then owns. False if that is damaged. */
+bool tables_load(struct plan *plan, GBytes *contents);
 /* How many of the sorted rows have a 32-bit field, `field` bytes in, of at most `key`. */
 size_t tables_rank(const struct plan *plan, enum table table, size_t field, uint64_t key);
 /* Extends a set of functions, a byte for each, along a table of edges. New members become 1. */

@@ -218,9 +218,10 @@ static void add_inclusive(struct builder *builder)
     }
 }
 
-static void set_latencies(struct metrics_row *row, const struct profile_histogram *histogram)
+static void set_latencies(struct metrics_row *row, const struct profile_function *function)
 {
-    row->timed_calls = histogram->count;
+    const struct profile_histogram *histogram = &function->inclusive;
+    row->timed_calls = profile_timed_calls(function);
     if (histogram->count == 0)
         return;
     row->mean_ns = histogram->sum_ns / histogram->count;
@@ -257,7 +258,7 @@ static void add_function_totals(struct builder *builder)
         struct metrics_row *row = metrics_row_at(builder->metrics, index);
         add_function(row, function);
         if (row->function == i)
-            set_latencies(row, &function->inclusive);
+            set_latencies(row, function);
     }
     for (guint i = 0; i < profile->contexts->len; i++) {
         uint32_t index = builder->row_of_context[i];

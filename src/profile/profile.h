@@ -84,7 +84,8 @@ struct profile_function {
     const char *refusal;    /* why its calls could not be counted, or NULL */
     bool estimated;         /* its exclusive time rests on samples */
     int64_t partial_calls;  /* calls that began before an attach or were open at the end */
-    int64_t instructions;   /* exclusive, or unknown */
+    int64_t timed_calls;  /* that its histograms rest on where one may stand for many; or unknown */
+    int64_t instructions; /* exclusive, or unknown */
     struct profile_histogram inclusive, exclusive;
 };
 
@@ -157,6 +158,13 @@ void profile_forget_times(struct profile *profile, unsigned kinds);
 
 /* A copy that lasts as long as the profile. NULL stays NULL. */
 const char *profile_intern(struct profile *profile, const char *text);
+
+/* How many calls a function's histograms rest on. */
+static inline int64_t profile_timed_calls(const struct profile_function *function)
+{
+    return function->timed_calls >= 0 ? MIN(function->timed_calls, function->inclusive.count)
+                                      : function->inclusive.count;
+}
 
 /* Adds `from` to `into`, exactly. */
 void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from);

@@ -31,7 +31,11 @@ struct client_probe {
 /* Any callback may be NULL. They run on several threads, but one at a time. */
 struct record_client {
     void *self;
-    enum observer_id observer;
+    const char *observer; /* its name: see agent/observer.h */
+    bool wants_registers; /* at each entry and return */
+    bool wants_ticks;
+    bool owns_program; /* a signal that would end calltime ends the recording, and so the program */
+    unsigned adapter_options; /* a set of enum adapter_option */
     bool untimed; /* the observer needs no CPU time, so the agent reads no clock for calls */
     size_t observer_memory_size; /* zeroed shared memory for the observer; only what is touched
                                     costs */

@@ -8,6 +8,7 @@
 #include "profile/command_line.h"
 #include "record/collect/build_profile.h"
 #include "record/collect/harvest.h"
+#include "record/collect/samples.h"
 #include "record/inject/attach.h"
 #include "record/inject/launch.h"
 #include "record/schedule.h"
@@ -125,7 +126,7 @@ static bool is_preparing_a_program(const struct recording *recording)
 static void handle_signals(struct recording *recording)
 {
     struct run *run = &recording->run;
-    bool ends_recording = run->program.attached || run->settings.observer == OBSERVER_SCRIPT;
+    bool ends_recording = run->program.attached || run_client(run)->owns_program;
     if (!signals_handle(&recording->signals, ends_recording))
         return;
     if (ends_recording)
@@ -145,10 +146,7 @@ static void poll_client(struct run *run)
 static struct profile *poll_parts(struct recording *recording)
 {
     struct run *run = &recording->run;
-    struct sample_source *perf = recording->collection->perf;
     harvest_poll(recording->collection);
-    if (perf)
-        perf->set_rate(perf, sample_rate_after(run_now(run) - run->timeline.measured_from_ns));
     poll_client(run);
     return schedule_poll(&recording->schedule, recording->collection);
 }
@@ -158,6 +156,7 @@ static void finish(struct recording *recording)
 {
     server_stop(recording->server);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->run.lock);
+    samples_close(recording->collection);
     attach_leave(recording->server, &recording->attach);
     harvest_all(recording->collection);
 }

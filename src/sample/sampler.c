@@ -8,13 +8,11 @@
 /* Short runs need every sample they can get; long ones have plenty. */
 enum {
     FAST_PERIOD_NS = 80000,
+    NATIVE_PERIOD_NS =
+        200000, /* where samples of the instruction pointer bear most of the weight */
     SLOW_PERIOD_NS = 500000,
+    MAX_PERIOD_NS = 10000000,
     SLOWING_FACTOR = 20000
-};
-/* While no untimed call is made, samples matter less. */
-enum {
-    IDLE_PERIOD_NS = 1000000,
-    IDLE_AFTER_PASSES = 100
 };
 /* A pass that comes late says no more about the time missed than one that is punctual. */
 enum {
@@ -65,25 +63,56 @@ static const void *peek(const struct segment_reader *reader, uint64_t address, s
                : NULL;
 }
 
+static uint64_t node_of(const struct segment_reader *reader, const struct frame *frame)
+{
+    const struct edge *row =
+        frame_is_full(frame) ? NULL : peek(reader, (uint64_t)frame->row, sizeof *row);
+    return reader->address + (row ? row->node : frame->node);
+}
+
+static const struct frame *top_frame(const struct samples *samples)
+{
+    return peek(samples->reader, (uint64_t)segment_load(samples->thread->top),
+                sizeof(struct frame));
+}
+
+uint64_t sampler_top_node(const struct samples *samples)
+{
+    const struct frame *top = top_frame(samples);
+    return top ? node_of(samples->reader, top) : 0;
+}
+
+bool sampler_is_in_syscall(const struct samples *samples)
+{
+    const struct frame *top = top_frame(samples);
+    const struct node *node =
+        top && frame_flags(top) & FRAME_TIMED
+            ? peek(samples->reader, node_of(samples->reader, top), sizeof *node)
+            : NULL;
+    return samples->thread->request.state != REQUEST_IDLE ||
+           (node && (node->function & (FUNCTION_WRAPS_SYSCALL | FUNCTION_DEFINED)) ==
+                        FUNCTION_WRAPS_SYSCALL);
+}
+
 static bool is_pair(const struct segment_reader *reader, uint64_t address)
 {
     const struct node *node = peek(reader, address, sizeof *node);
     return node && node->flags & NODE_PAIR;
 }
 
-static struct stack_sample *sample_stack(struct samples *samples, uint64_t node, uint64_t top)
+static struct stack_sample *sample_stack(struct samples *samples)
 {
     const struct segment_reader *reader = samples->reader;
     struct stack_sample *stack = g_alloca(sizeof *stack + MAX_STACK_DEPTH * sizeof *stack->nodes);
-    uint64_t bottom = (uint64_t)samples->thread->lane.frames;
+    uint64_t top = (uint64_t)segment_load(samples->thread->top),
+             bottom = (uint64_t)samples->thread->frames;
 
-    /* The innermost frames change first, so all are copied before any node is looked at. */
-    *stack = (struct stack_sample){.count = 1};
-    stack->nodes[0] = node;
-    for (const struct frame *frame; top > bottom && stack->count < MAX_STACK_DEPTH &&
+    /* The innermost frames change first, so all are read before any node is looked at. */
+    *stack = (struct stack_sample){0};
+    for (const struct frame *frame; top >= bottom && stack->count < MAX_STACK_DEPTH &&
                                     (frame = peek(reader, top, sizeof *frame));
          top -= sizeof *frame)
-        stack->nodes[stack->count++] = (uint64_t)frame->caller;
+        stack->nodes[stack->count++] = node_of(reader, frame);
     uint32_t pairs = 0;
     while (pairs < stack->count && is_pair(reader, stack->nodes[pairs]))
         pairs++;
@@ -99,77 +128,104 @@ static struct stack_sample *sample_stack(struct samples *samples, uint64_t node,
     return known;
 }
 
-struct node_samples *sampler_node(struct samples *samples, uint64_t node)
+static struct node_polls *polls_of(struct samples *samples, uint64_t node)
 {
-    struct node_samples *found = g_hash_table_lookup(samples->nodes, (void *)node);
+    struct node_polls *found = g_hash_table_lookup(samples->nodes, (void *)node);
     if (!found)
-        g_hash_table_insert(samples->nodes, (void *)node, found = g_new0(struct node_samples, 1));
+        g_hash_table_insert(samples->nodes, (void *)node, found = g_new0(struct node_polls, 1));
     return found;
 }
 
-/* Time that is in none of the thread's spans must not be in its samples. */
+static void remember(struct samples *samples, uint64_t node, uint64_t now_ns)
+{
+    struct stretch *last = &samples->history[samples->stretches % SAMPLER_HISTORY];
+    if (last->node == node) {
+        last->last_ns = now_ns;
+        return;
+    }
+    /* A stretch of one poll tells nothing, and is written over. */
+    samples->stretches += last->last_ns > last->first_ns;
+    samples->history[samples->stretches % SAMPLER_HISTORY] = (struct stretch){node, now_ns, now_ns};
+}
+
+uint64_t sampler_node_at(const struct samples *samples, uint64_t time_ns)
+{
+    for (const struct stretch *at = samples->history; at < samples->history + SAMPLER_HISTORY; at++)
+        if (at->first_ns <= time_ns && time_ns <= at->last_ns)
+            return at->node;
+    return 0;
+}
+
+/* Time that is in none of the thread's spans must not be in its polls. */
 static bool is_left_out(const struct samples *samples)
 {
     const struct thread *thread = samples->thread;
-    const struct lane *inner = peek(samples->reader, (uint64_t)thread->lane.inner, sizeof *inner);
-    return thread->muted || thread->request.state != REQUEST_IDLE ||
-           (inner && inner->top != inner->frames);
+    return thread->state != THREAD_RUNNING || thread->in_own_work || thread->muted ||
+           thread->request.state != REQUEST_IDLE ||
+           (samples->process && samples->process->world_stopped);
 }
 
-/* Returns whether the thread has made untimed calls. */
-static bool sample(struct samples *samples, uint64_t weight_ns, bool is_running)
+/* A number that changes when the innermost call does. A stub counts only on the call's edge. */
+static uint64_t progress_of(const struct samples *samples, const struct frame *top,
+                            uint64_t address)
 {
-    const volatile struct lane *lane = &samples->thread->lane;
-    uint64_t current = lane_innermost(lane), top = (uint64_t)lane->top,
-             untimed = lane->untimed_calls;
-    uint64_t progress = untimed + lane->span_start_ns;
-    bool in_hook = current & HOOK_DEPTH_MASK, in_own_work = lane->in_own_work;
-    bool no_progress =
-        !is_running && current == samples->last_current && progress == samples->last_progress;
-    bool made_untimed_calls = untimed != samples->last_untimed_calls;
+    const struct segment_reader *reader = samples->reader;
+    const struct node *node = frame_is_full(top) ? NULL : peek(reader, address, sizeof *node);
+    const struct edge *edge =
+        node ? peek(reader, (uint64_t)(top[-1].row + edge_column(node->function)), sizeof *edge)
+             : NULL;
+    return address + samples->thread->span_start_ns + samples->thread->managed_calls +
+           (edge ? (uint64_t)edge->credit << 32 : 0);
+}
 
-    if (samples->thread->state != THREAD_RUNNING || in_own_work ||
-        (in_hook && is_left_out(samples)) || (samples->process && samples->process->world_stopped))
-        return false;
-    if (!no_progress) {
-        uint64_t node = current & ~(uint64_t)HOOK_DEPTH_MASK;
-        bool overflowed =
-            samples->reader->segment->contexts >= samples->reader->settings->context_limit;
+static void poll_thread(struct samples *samples, uint64_t weight_ns, uint64_t now_ns)
+{
+    const struct frame *top = top_frame(samples);
+    bool in_hook = segment_load(samples->thread->busy);
+    if (!top || is_left_out(samples))
+        return;
+    uint64_t node = node_of(samples->reader, top), progress = progress_of(samples, top, node);
+    bool has_moved = progress != samples->last_progress;
+    if (has_moved) {
+        const struct segment_reader *reader = samples->reader;
+        bool overflowed = reader->segment->contexts >= reader->settings->context_limit;
         /* The more stacks there are, the rarer and heavier their samples. */
         samples->stack_stride = 1 + g_hash_table_size(samples->stacks) / STACKS_PER_STRIDE;
         bool due = overflowed && !in_hook && ++samples->stack_turn % samples->stack_stride == 0;
-        samples->last_stack = due ? sample_stack(samples, node, top) : NULL;
-        samples->last_node = sampler_node(samples, node);
-        samples->last_current = current;
+        samples->last_stack = due ? sample_stack(samples) : NULL;
+        samples->last_polls = polls_of(samples, node);
         samples->last_progress = progress;
-        samples->last_untimed_calls = untimed;
     }
-    struct node_samples *node = samples->last_node;
-    if (in_hook)
-        *(no_progress ? &node->no_progress_hook_ns : &node->hook_ns) += weight_ns;
-    else
-        *(no_progress ? &node->no_progress_ns : &node->progress_ns) += weight_ns;
-    node->count++;
+    samples->last_managed_calls = samples->thread->managed_calls;
+    remember(samples, node, now_ns);
+
+    struct node_polls *polls = samples->last_polls;
+    polls->ns += weight_ns;
+    polls->no_progress_ns += has_moved ? 0 : weight_ns;
+    polls->hook_ns += in_hook ? weight_ns : 0;
+    polls->count++;
     if (samples->last_stack)
-        samples->last_stack->ns += weight_ns * (no_progress ? 1 : samples->stack_stride);
-    return made_untimed_calls || samples->last_stack;
+        samples->last_stack->ns += weight_ns * (has_moved ? samples->stack_stride : 1);
 }
 
-/* Waking up costs far more than a sample, so a thread that makes many calls gets several each time.
+/*
+ * A runtime's methods have nothing but polls to go by. Waking up costs far more than a look, so a
+ * thread that is thick with their calls gets several. Returns whether there was one.
  */
-static bool sample_threads(struct sampler *sampler, uint64_t weight_ns)
+static bool poll_threads(struct sampler *sampler, uint64_t weight_ns)
 {
     struct samples *busy[MAX_BUSY_THREADS];
     size_t busy_count = 0;
-    bool matters = false;
+    bool any_managed = false;
+    uint64_t now_ns = (uint64_t)g_get_monotonic_time() * 1000;
     for (guint i = 0; i < sampler->threads->len; i++) {
         struct samples *samples = sampler->threads->pdata[i];
-        uint64_t calls =
-            segment_load(samples->thread->lane.untimed_calls) - samples->last_untimed_calls;
+        uint64_t calls = segment_load(samples->thread->managed_calls) - samples->last_managed_calls;
+        any_managed |= calls > 0;
         if (calls > weight_ns / BUSY_CALL_NS && busy_count < MAX_BUSY_THREADS)
             busy[busy_count++] = samples;
         else
-            matters |= sample(samples, weight_ns, false);
+            poll_thread(samples, weight_ns, now_ns);
     }
     uint64_t due = 0;
     for (int look = 0; busy_count && look < LOOKS; look++) {
@@ -177,9 +233,9 @@ static bool sample_threads(struct sampler *sampler, uint64_t weight_ns)
             ;
         due = clock_now(sampler->clock) + LOOK_GAP_NS;
         for (size_t i = 0; i < busy_count; i++)
-            sample(busy[i], weight_ns / LOOKS, true);
+            poll_thread(busy[i], weight_ns / LOOKS, now_ns);
     }
-    return matters || busy_count;
+    return any_managed;
 }
 
 static void *run(void *argument)
@@ -187,7 +243,6 @@ static void *run(void *argument)
     struct sampler *sampler = argument;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     uint64_t started = clock_now(sampler->clock), last = started, period = FAST_PERIOD_NS;
-    unsigned quiet_passes = 0;
 
     prctl(PR_SET_TIMERSLACK, 1000L);
     while (!segment_load(sampler->stopping)) {
@@ -198,17 +253,20 @@ static void *run(void *argument)
         g_mutex_lock(&sampler->lock);
         uint64_t now = clock_now(sampler->clock);
         uint64_t weight = MIN(now - last, MAX_PERIODS_WEIGHED * period);
-        quiet_passes = sample_threads(sampler, weight) ? 0 : quiet_passes + 1;
-        for (guint i = 0; i < sampler->segments->len; i++)
-            ((struct segment_reader *)sampler->segments->pdata[i])->segment->heartbeat++;
+        bool any_managed = poll_threads(sampler, weight);
+        for (guint i = 0; i < sampler->segments->len; i++) {
+            struct segment *segment =
+                ((struct segment_reader *)sampler->segments->pdata[i])->segment;
+            segment->heartbeat++;
+            segment->recorder_now_ns = now;
+        }
         g_mutex_unlock(&sampler->lock);
 
         last = now;
-        period = quiet_passes > IDLE_AFTER_PASSES
-                     ? IDLE_PERIOD_NS
-                     : CLAMP((now - started) / SLOWING_FACTOR, FAST_PERIOD_NS, SLOW_PERIOD_NS);
+        period = CLAMP((now - started) / SLOWING_FACTOR,
+                       any_managed ? FAST_PERIOD_NS : NATIVE_PERIOD_NS, SLOW_PERIOD_NS);
         /* With many threads, sampling takes at most a tenth of a processor. */
-        period = MIN(MAX(period, 10 * (clock_now(sampler->clock) - now)), 10 * IDLE_PERIOD_NS);
+        period = MIN(MAX(period, 10 * (clock_now(sampler->clock) - now)), MAX_PERIOD_NS);
     }
     return NULL;
 }
@@ -286,8 +344,8 @@ void sampler_reset(struct samples *samples)
 {
     g_hash_table_remove_all(samples->nodes);
     g_hash_table_remove_all(samples->stacks);
-    samples->last_current = 0;
-    samples->last_node = sampler_node(samples, 0);
+    samples->last_progress = 0;
+    samples->last_polls = polls_of(samples, 0);
     samples->last_stack = NULL;
 }
 

@@ -17,12 +17,11 @@
 
 struct sample {
     uint64_t address; /* in user mode, even if the thread was in the kernel; 0 if not known */
-    pid_t pid, tid;   /* 0 from a source that belongs to one thread */
+    pid_t pid, tid;
     uint64_t time_ns; /* on CLOCK_MONOTONIC */
     uint64_t cpu_ns;  /* the CPU time that the sample stands for */
     bool in_kernel;
-    uint64_t current;         /* the thread's current node and hook depth; 0 if not known */
-    uint64_t user_us, sys_us; /* a tick's CPU time */
+    uint64_t node; /* the address of the thread's innermost node; 0 if not known */
 
     /* Only if stacks were asked for. They are valid while the sink runs. */
     const struct frame_registers *registers;

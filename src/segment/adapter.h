@@ -38,7 +38,8 @@ struct definition_request {
 struct call_progress {
     uint64_t inclusive_ns;
     uint64_t exclusive_ns;
-    bool partial; /* some stretch was not timed, or its start was not seen */
+    bool partial;    /* some stretch was not timed, or its start was not seen */
+    uint32_t weight; /* the calls that it stands for */
 };
 
 enum adapter_option {

@@ -1,4 +1,4 @@
-/* The free lists of blocks. The agent takes from them and the collector gives back, with no lock.
+/* The free lists of blocks. The agent takes from them and the recorder gives back, with no lock.
  */
 #pragma once
 
@@ -6,7 +6,8 @@
 
 static inline uint64_t block_bytes(unsigned size_class)
 {
-    return BLOCK_HEADER + ((uint64_t)1 << size_class);
+    return size_class == BLOCK_STACKS ? FRAMES_BOUNDARY
+                                      : BLOCK_HEADER + ((uint64_t)1 << size_class);
 }
 
 static inline uint64_t block_list_head(uint64_t previous, uint32_t offset)

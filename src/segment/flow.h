@@ -14,11 +14,10 @@ enum flow_kind {
 struct flow_event {
     uint64_t sequence; /* its position + 1, stored last */
     uint64_t timestamp_ns;
-    int64_t wall_ns, cpu_ns; /* the lane's clocks, without calltime's cost */
+    int64_t wall_ns, cpu_ns; /* the thread's clocks, without calltime's cost */
     uint32_t function;
     int32_t pid, tid;
     uint8_t kind;
-    uint8_t level; /* of the lane */
 };
 
 enum {

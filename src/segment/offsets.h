@@ -1,32 +1,33 @@
-/* The offsets that hooks.S and inline hooks need. calls.h checks them against its structures. */
+/* The offsets that assembly needs. thread.h checks them against its structures. */
 #pragma once
 
-#define LANE_CURRENT       0
-#define LANE_TOP           8
-#define LANE_LEAF          16
-#define LANE_LEAF_SP       24
-#define LANE_UNTIMED_CALLS 32
-#define LANE_SHORTCUT_MASK 52
-#define LANE_SHORTCUTS     56
-#define LANE_LIMIT         64
+#define THREAD_TOP           0
+#define THREAD_BUSY          8
+#define THREAD_ALIAS_SP      16
+#define THREAD_PROGRAM_SP    24
+#define THREAD_AGENT_STACK   32
+#define THREAD_WAY_OUT       40
+#define THREAD_SELF          48
+#define THREAD_DEFERRED_MASK 56
 
-#define SHORTCUT_CALLER       0
-#define SHORTCUT_CALLEE       8
-#define SHORTCUT_FUNCTION     16
-#define SHORTCUT_CREDIT       20
-#define SHORTCUT_CALLS_ITSELF 28
-#define SHORTCUT_SIZE         32
-#define SHORTCUT_SPREAD       0x3779b1a0
+#define FRAME_SP   0
+#define FRAME_ROW  8
+#define FRAME_SIZE 64
 
-#define FRAME_SP             0
-#define FRAME_CALLER         8
-#define FRAME_RETURN_ADDRESS 16
-#define FRAME_SIZE           64
+#define EDGE_FUNCTION 0
+#define EDGE_CREDIT   4
+#define EDGE_ROW      8
+#define EDGE_SIZE     16
 
-/* The low bits of a lane's `current` count the hooks that are running on the thread. */
-#define HOOK_DEPTH_MASK 15
-/* This one says that the node is only the caller of the lane's `leaf`. */
-#define IN_LEAF_BIT 63
+/* The function that the agent calibrates its hooks on, and its edge_column. */
+#define CALIBRATION_FUNCTION 1
+#define CALIBRATION_COLUMN   2
 
-/* From HOOK_ENTER on, this much of the agent works at any address. */
-#define SHORT_PATHS_BYTES 512
+/* A stub area begins with the addresses of the agent's hooks, in this order. See hooks.h. */
+#define HOOK_ENTER         0
+#define HOOK_RETURN        1
+#define HOOK_EVENT         2
+#define HOOK_SERVICE       3
+#define HOOK_AFTER_SYSCALL 4
+#define HOOK_SIGNAL_RETURN 5
+#define HOOK_COUNT         6

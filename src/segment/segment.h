@@ -1,16 +1,17 @@
 /*
- * The memory that a program shares with the collector. Each exec gets one; forks share it. It is a
+ * The memory that a program shares with the recorder. Each exec gets one; forks share it. It is a
  * sparse memfd that outlives the program, so a crash loses nothing.
  *
- *   +--------+--------------------------+-------------------+--------------------------------+
- *   | header | blocks, taken in order   | observer's region | with --instructions: one slot  |
- *   |        | and recycled by size     |                   | per thread, for its counters   |
- *   +--------+--------------------------+-------------------+--------------------------------+
+ *   +--------+------------------+-----+------------+------------+--------------------------+
+ *   | header | blocks, taken in | ... | threads'   | observer's | with --instructions: one |
+ *   |        | order, recycled  |     | stacks,    | memory     | slot for each thread's   |
+ *   |        | by size          |     | downwards  |            | record and counters      |
+ *   +--------+------------------+-----+------------+------------+--------------------------+
  */
 #pragma once
 
-#include "segment/calls.h"
 #include "segment/hooks.h"
+#include "segment/thread.h"
 
 /* Converts the time-stamp counter to CLOCK_MONOTONIC. With no multiplier, ask the kernel. */
 struct clock_scale {
@@ -23,34 +24,29 @@ static inline uint64_t clock_scale_ns(const struct clock_scale *scale, uint64_t 
     return (uint64_t)((unsigned __int128)(ticks * 2) * scale->multiplier >> 64) + scale->offset_ns;
 }
 
-enum observer_id {
-    OBSERVER_NONE,
-    OBSERVER_FLOW,
-    OBSERVER_SCRIPT,
-};
-
 enum {
     PATTERN_BYTES = 2048,
     PATH_BYTES = 1024
 };
 
-/* Written by the collector before the agent starts, which takes a private copy. */
+/* Written by the recorder before the agent starts, which takes a private copy. */
 struct settings {
     uint64_t size;
-    uint64_t blocks_end; /* also where the observer's region starts */
-    uint64_t slots_start;
+    uint64_t blocks_end; /* also where the observer's memory starts */
+    uint64_t slots_start, slot_bytes;
     uint64_t context_limit;
     struct clock_scale clock;
     uint64_t vdso_clock; /* without a scale: the address of clock_gettime in the vDSO, or 0 */
     struct call_costs native_costs, managed_costs; /* zero until calibrated */
     int32_t recorder_pid;
-    uint32_t observer;
+    char observer[16]; /* its name, or empty */
     uint32_t adapter_options;
     bool time_all;
     bool untimed; /* no call is timed: see record/client.h */
     bool has_wrgsbase;
-    bool managed; /* a runtime adapter reports the calls */
-    bool ticks;   /* CPU-time signals cannot interrupt a system call on this kernel */
+    bool managed;       /* a runtime adapter reports the calls */
+    bool ticks;         /* the observer wants ticks of each thread's CPU clock */
+    bool wraps_signals; /* the program's signal handlers may run stubs */
     char only[PATTERN_BYTES], skip[PATTERN_BYTES]; /* globs, each ended by NUL, then another NUL */
     char adapter_path[PATH_BYTES];
 };
@@ -65,6 +61,7 @@ struct libc_functions {
 #define PROBE_TRIGGER 0x40000001u /* plus the trigger's index */
 
 enum {
+    BLOCK_STACKS = 0, /* the class of a thread's first frames and its agent's stack */
     BLOCK_FIRST_CLASS = 12,
     BLOCK_CLASSES = 32,
     BLOCK_HEADER = 64
@@ -72,15 +69,14 @@ enum {
 
 /* 2^size_class bytes follow, BLOCK_HEADER from its start. */
 struct block {
-    struct block *older; /* of the same lane */
+    struct block *older; /* of the same thread */
     uint32_t size_class;
     uint32_t next_free; /* a segment offset */
 };
 
 enum {
-    SLOT_BYTES = 64 << 20,
     SLOT_COUNTERS_OFFSET = 16 << 10,
-    SLOT_COUNT = 2048
+    MAX_SLOTS = 2048
 };
 
 /* A function named by a runtime adapter, or a note. Its serial number is its offset, in alignments.
@@ -104,16 +100,16 @@ enum loss {
     LOSS_MEMORY = 1,
     LOSS_NESTED_SIGNALS = 2,
     LOSS_SECCOMP = 4,
-    LOSS_TICKS = 8,
 };
 
 struct segment {
     struct settings settings;
     struct libc_functions libc;
 
-    /* The collector's. */
+    /* The recorder's. */
     uint32_t heartbeat;
-    uint32_t finished; /* nobody answers requests any more */
+    uint32_t finished;        /* nobody answers requests any more */
+    uint64_t recorder_now_ns; /* for a program that may read no clock */
 
     _Alignas(64) uint32_t doorbell; /* a futex, raised with each request */
     uint32_t losses;
@@ -123,13 +119,14 @@ struct segment {
     struct thread *new_threads;
 
     _Alignas(64) uint64_t used;
+    uint64_t stacks_used; /* from the end of the blocks */
+    uint64_t edge_bytes;  /* in chunks of edges, but for each thread's first */
     uint64_t contexts;
     int64_t unharvested_threads;         /* that have ended */
     uint64_t free_blocks[BLOCK_CLASSES]; /* an offset, and above it a tag against ABA */
-    uint8_t slot_taken[SLOT_COUNT];
+    uint8_t slot_taken[MAX_SLOTS];
 };
 
-/* Lives until the segment goes. */
 /* See report_running in adapter.h. */
 struct running_report {
     struct running_report *older;
@@ -138,46 +135,23 @@ struct running_report {
     uint32_t functions[];
 };
 
+/* It lives until the segment goes. */
 struct process {
     struct process *parent;
     struct running_report *newest_running;
     int32_t pid;
     bool borrows_memory; /* a vfork child */
     bool has_threads;
-    uint8_t world_stopped; /* not a bool, since the collector may find any value here */
+    uint8_t world_stopped; /* not a bool, since the recorder may find any value here */
     uint64_t world_stopped_at_ns;
     uint64_t world_stopped_ns; /* in all */
     uint64_t end_ns;           /* set by exit_group */
 };
 
-enum request_kind {
-    REQUEST_MODULES, /* modules were mapped or unmapped */
-    REQUEST_EXEC,    /* arguments: directory descriptor, address of the path */
-    REQUEST_EXEC_FAILED,
-    REQUEST_EXIT,
-};
-
-enum request_state {
-    REQUEST_IDLE,
-    REQUEST_ASKED,
-    REQUEST_RUN_SYSCALL,   /* the number, then its arguments */
-    REQUEST_APPLY_PATCHES, /* the address of a struct patch_list */
-    REQUEST_ORDER_DONE,    /* the result is in words[0] */
-    REQUEST_ANSWERED,
-};
-
-/* While a thread waits for its answer, the collector may give it orders. */
-struct request {
-    uint32_t state; /* a futex */
-    uint32_t kind;
-    uint64_t words[7];
-};
-
-/* The agent applies patches itself, so that they are whole even if the collector dies. */
+/* The agent applies patches itself, so that they are whole even if the recorder dies. */
 struct patch_list {
     uint64_t code_start, code_end; /* whole pages */
     uint64_t stays_writable;
-    uint64_t stubs_start, stubs_end;
     uint64_t count;
     struct patch {
         uint64_t address;
@@ -186,94 +160,48 @@ struct patch_list {
     } patches[];
 };
 
-/* What a CPU-time signal found. */
-struct tick {
-    uintptr_t current;
-    uint64_t address;
-    uint32_t user_us, sys_us; /* since the last one */
-};
-
 /* The C libraries keep this signal for themselves, so programs neither block it nor wait for it. */
 enum {
     TICK_SIGNAL = 32,
-    TICK_RING = 64
+    SIGNAL_COUNT = 64
 };
 
 struct kernel_sigaction {
     uint64_t handler, flags, restorer, mask;
 };
 
-enum thread_state {
-    THREAD_UNBORN, /* prepared by the thread that is cloning */
-    THREAD_RUNNING,
-    THREAD_ENDED, /* the collector may recycle its memory */
-    THREAD_OFF,   /* a stand-in for threads that are not measured */
-};
-
-/* The %gs base of each thread points at one. */
-struct thread {
-    struct lane lane;
-    uint32_t state;
-    int32_t tid;
-    struct process *process;
-    struct thread *next_new;
-    char name[16];
-
-    /* The last reading of the CPU clock, and the time then. */
-    uint64_t cpu_ns, cpu_read_at_ns;
-    uint64_t world_stopped_ns; /* the process's, when last seen */
-    uint32_t muted;            /* depth of an adapter's own work */
-
-    uint64_t signal_stack, signal_stack_size;
-    /* What the hook after a system call has to undo. */
-    struct birth {
-        uint64_t r9, clone_flags, signal_mask;
-        struct thread *child;
-        bool parking_locked;
-    } birth;
-    bool in_exec, in_sigaction;
-    uint64_t sigaction_arguments[2];
-    struct request request;
-    uint64_t observer_words[4];
-
-    int32_t tick_timer, retry_timer; /* or -1 */
-    uint64_t user_ticks_ns;
-    uint32_t ticks_written, ticks_read;
-    struct tick ticks[TICK_RING];
-};
-
-/* An open call, lifted off a stack to be put on another: see agent/stacks.c. */
+/* An open call, lifted off a stack to be put on another: see agent/calls/stacks.c. */
 struct lifted_call {
     uint32_t function;
     uint32_t flags; /* enum frame_flag, and LIFTED_FRAMELESS */
     uint64_t sp, return_address;
     int64_t inclusive_ns, exclusive_ns;
+    uint64_t weight;
 };
 
 enum {
-    LIFTED_FRAMELESS = 256
-}; /* an untimed tail call */
+    LIFTED_FRAMELESS = 256 /* an untimed call whose frame a tail call has taken over */
+};
 
-/* What the collector pushes on a thread's stack to make it run the agent's start. */
+/* What the recorder pushes on a thread's stack to make it run the agent's start. */
 struct start {
     struct segment *segment; /* NULL: the thread is measured already, and only starts the adapter */
     const struct lifted_call *open_calls; /* outermost first; after an attach */
     uint64_t open_call_count;
     uint64_t attached;
-    uint64_t flags; /* from here on, the interrupted state */
-    uint64_t rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15;
-    uint64_t rip;
-    uint8_t red_zone[128];
+    uint64_t resume_frame[RESUME_FRAME_WORDS]; /* the interrupted state */
 };
 
-/* The first bytes of the agent's image. All are offsets from its start. */
+/* The first bytes of the agent's blob. All are offsets from its start. */
 struct agent_header {
     uint32_t start;
     uint32_t hooks[HOOK_COUNT];
-    uint32_t timed_enter;    /* a quicker HOOK_ENTER for --time-all, among the short paths */
-    uint32_t idle_thread;    /* what %gs may point at until start has run */
-    uint32_t detached;       /* a byte that the collector sets before it takes the segment away */
-    uint32_t program_action; /* the struct kernel_sigaction that the tick handler replaced */
+    uint32_t idle_thread;      /* the record that a thread has until start has run */
+    uint32_t detached;         /* a byte that the recorder sets before it takes the segment away */
+    uint32_t signal_entry;     /* the handler that stands in for the program's */
+    uint32_t program_handlers; /* which are kept here, one for each signal from 0 */
+    uint32_t tick_action;      /* the struct kernel_sigaction that ticks displaced */
+    uint32_t stub_areas;
     uint32_t relocations, relocations_end;
     uint32_t data; /* page-aligned; what comes before is read-only */
     uint32_t end;

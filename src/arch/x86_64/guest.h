@@ -27,10 +27,10 @@ static inline uint64_t guest_ticks(void)
     return __builtin_ia32_rdtsc();
 }
 
-static inline uint64_t guest_thread_word(uint64_t offset)
+static inline __attribute__((always_inline)) uint64_t guest_thread_word(uint64_t offset)
 {
     uint64_t word;
-    __asm__ volatile("mov %%gs:%1, %0" : "=r"(word) : "m"(*(const uint64_t *)offset));
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(word) : "i"(offset));
     return word;
 }
 
@@ -43,19 +43,18 @@ static inline void guest_set_thread(const void *record, bool directly)
         system_call(SYS_arch_prctl, ARCH_SET_GS, record);
 }
 
-static inline void guest_add(uint64_t *word, uint64_t amount)
-{
-    __asm__ volatile("addq %1, %0" : "+m"(*word) : "er"(amount) : "memory", "cc");
-}
-
 /* What HOOK_EVENT saves, lowest address first. The program goes on with any change made here. */
 struct registers {
     uint64_t rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15;
     uint64_t flags;
-    uint64_t stub_address;
+    uint64_t sp;
     uint64_t event;
     uint64_t argument;
-    uint8_t red_zone[128];
+};
+
+/* The flags, 15 registers, the program counter and the red zone: see cpu_fill_resume_frame. */
+enum {
+    RESUME_FRAME_WORDS = 17 + 16
 };
 
 /* How many of a function's arguments are in registers. */
@@ -66,7 +65,7 @@ enum {
 /* The program's stack pointer at the hook. */
 static inline uint64_t registers_sp(const struct registers *registers)
 {
-    return (uint64_t)(registers + 1);
+    return registers->sp;
 }
 
 /* At a function's first instruction, or at its return. */

@@ -13,6 +13,7 @@
 #include "d/providers/notice.h"
 #include "d/providers/providers.h"
 #include "record/record.h"
+#include "segment/adapter.h"
 
 #define SECOND_NS UINT64_C(1000000000)
 
@@ -258,7 +259,11 @@ static void run_with_target(struct session *session, pid_t pid)
 {
     struct record_client client = {
         .self = session,
-        .observer = OBSERVER_SCRIPT,
+        .observer = "script",
+        .wants_registers = true,
+        .wants_ticks = session->probes->profiles[0],
+        .owns_program = true,
+        .adapter_options = ADAPTER_SCRIPT,
         .untimed = !session->program->reads_cpu_time && !session->probes->profiles[0],
         .observer_memory_size = d_program_head(session->program)->observer_memory_size,
         .exec_started = add_exec,

@@ -335,7 +335,7 @@ static bool api_wants_stacks(void)
 static const struct script_api api = {api_enabled, api_fire, api_wants_stacks};
 
 DEFINE_OBSERVER(script) = {
-    .id = OBSERVER_SCRIPT,
+    .name = "script",
     .enter = script_enter,
     .leave = script_return,
     .probe = script_probe,

@@ -1,10 +1,12 @@
 /* Turns a plan into bytes for one process. This runs at every start, so it only adds and copies. */
 #include <string.h>
 
-#include "patch/x86_64/assembler.h"
-#include "patch/x86_64/leaves.h"
+#include "patch/x86_64/layout/layout.h"
+#include "segment/thread.h"
+#include "segment/x86_64/templates.h"
 
-#define CALL_THROUGH 0x15
+/* No edge has this function, so a clone that is not measured always goes to its ordinary entry. */
+#define NO_EDGE (ROW_HEADER - 1)
 
 static uint32_t load32(const uint8_t *bytes)
 {
@@ -18,61 +20,44 @@ static void store32(uint8_t *bytes, uint32_t value)
     memcpy(bytes, &value, sizeof value);
 }
 
-/* Makes a call or jump through the table of hooks, at `address`, direct if the hook is in reach. */
-static void shorten_hook(const struct plan_placement *placement, uint8_t *bytes, uint64_t address)
+static void fill_holes(const struct plan_placement *placement, uint64_t base,
+                       const struct template *template, uint8_t *start, uint32_t function)
 {
-    uint64_t end = address + HOOK_JUMP_SIZE;
-    uint64_t slot = end + (int32_t)load32(bytes + 2) - placement->stub_address;
-    int64_t distance = placement->hooks[slot / sizeof(uint64_t)] - end;
-    if (distance != (int32_t)distance)
-        return;
-    /* A prefix that changes nothing fills the spare byte. */
-    bytes[0] = 0x67;
-    bytes[1] = bytes[1] == CALL_THROUGH ? 0xe8 : 0xe9;
-    store32(bytes + 2, distance);
-}
-
-static void link_enter(const struct plan_placement *placement, uint8_t *bytes)
-{
-    uint32_t id = placement->function_ids[load32(bytes + 1)];
-    store32(bytes + 1, id);
-    if (!id) {
-        bytes[0] = 0xeb;
-        bytes[1] = ENTER_SIZE - 2;
+    for (const struct template_mark *mark = template->marks; mark->kind; mark++) {
+        uint8_t *hole = start + mark->offset;
+        switch (mark->kind) {
+        case HOLE_FUNCTION:
+            store32(hole, function);
+            break;
+        case HOLE_COLUMN:
+            store32(hole, load32(hole) + edge_column(function) * EDGE_SIZE);
+            break;
+        case HOLE_PROBE:
+            store32(hole, placement->probe_arguments[load32(hole)]);
+            break;
+        case HOLE_COUNTER:
+            store32(hole, load32(hole) + placement->counter_offset);
+            break;
+        case HOLE_ADDRESS:
+            memcpy(hole, &(uint64_t){base + load32(hole)}, sizeof base);
+            break;
+        }
     }
 }
 
-static void apply_fixup(const struct plan_placement *placement, uint64_t base,
-                        struct fixup_row fixup, uint8_t *stubs)
+static void link_template(const struct plan_placement *placement, uint64_t base,
+                          const struct origin *origin, uint8_t *stubs)
 {
-    uint8_t *bytes = stubs + fixup.offset;
-    uint32_t value = load32(bytes);
-    uint64_t address = base + value;
-    switch (fixup.kind) {
-    case FIXUP_DISTANCE:
-        store32(bytes, address - placement->stub_address);
-        break;
-    case FIXUP_ADDRESS:
-        memcpy(bytes, &address, sizeof address);
-        break;
-    case FIXUP_ENTER:
-        link_enter(placement, bytes);
-        break;
-    case FIXUP_LEAF:
-        leaves_link(bytes, placement->function_ids);
-        break;
-    case FIXUP_HOOK:
-        shorten_hook(placement, bytes, placement->stub_address + fixup.offset);
-        break;
-    case FIXUP_FUNCTION:
-        store32(bytes, placement->function_ids[value]);
-        break;
-    case FIXUP_PROBE:
-        store32(bytes, placement->probe_arguments[value]);
-        break;
-    case FIXUP_COUNTER:
-        store32(bytes, placement->counter_offset + value);
-        break;
+    const struct template *template = &templates[origin->template];
+    uint8_t *start = stubs + origin->offset;
+    unsigned index_at = template_find(template, HOLE_FUNCTION, 0);
+    uint32_t function = index_at ? placement->function_ids[load32(start + index_at)] : 0;
+    bool is_clone = origin->template >= TEMPLATE_COUNT_CALL && origin->template <TEMPLATE_RETURN;
+    fill_holes(placement, base, template, start, function || !is_clone ? function : NO_EDGE);
+    if (index_at && !function && !is_clone) {
+        unsigned from = template_find(template, LABEL_SKIP, 0);
+        start[from] = SHORT_JUMP;
+        start[from + 1] = template->size - (from + SHORT_JUMP_SIZE);
     }
 }
 
@@ -86,8 +71,6 @@ static void link_patch(const struct plan_placement *placement, uint64_t base,
     patch->size += 4;
     store32(patch->bytes + row->head_size,
             placement->stub_address + row->target - (patch->address + patch->size));
-    if (row->target < sizeof placement->hooks)
-        shorten_hook(placement, patch->bytes, patch->address);
 }
 
 static uint8_t *functions_to_patch(const struct plan *plan, const uint8_t *uses)
@@ -100,14 +83,31 @@ static uint8_t *functions_to_patch(const struct plan *plan, const uint8_t *uses)
     return patched;
 }
 
+static void link_stubs(const struct plan *plan, const struct plan_placement *placement,
+                       uint64_t base, uint8_t *stubs)
+{
+    const struct origin *origins = plan->rows[TABLE_ORIGINS];
+    const uint32_t *fixups = plan->rows[TABLE_FIXUPS];
+    struct stub_table table = {.base = base,
+                               .origins = plan_stub_size(plan) -
+                                          plan->counts[TABLE_ORIGINS] * sizeof *origins,
+                               .origin_count = plan->counts[TABLE_ORIGINS],
+                               .ordered_count = plan->summary->ordered_origins};
+    memcpy(table.hooks, placement->hooks, sizeof table.hooks);
+    memcpy(stubs, plan->rows[TABLE_STUBS], plan->counts[TABLE_STUBS]);
+    memcpy(stubs, &table, sizeof table);
+    memcpy(stubs + table.origins, origins, table.origin_count * sizeof *origins);
+    for (size_t i = 0; i < plan->counts[TABLE_FIXUPS]; i++)
+        store32(stubs + fixups[i], base + load32(stubs + fixups[i]) - placement->stub_address);
+    for (size_t i = 0; i < table.origin_count; i++)
+        if (origins[i].template)
+            link_template(placement, base, &origins[i], stubs);
+}
+
 GArray *plan_link(const struct plan *plan, const struct plan_placement *placement, uint8_t *stubs)
 {
     uint64_t base = plan->summary->base + placement->bias;
-    memcpy(stubs, plan->rows[TABLE_STUBS], plan->counts[TABLE_STUBS]);
-    memcpy(stubs, placement->hooks, sizeof placement->hooks);
-    const struct fixup_row *fixups = plan->rows[TABLE_FIXUPS];
-    for (size_t i = 0; i < plan->counts[TABLE_FIXUPS]; i++)
-        apply_fixup(placement, base, fixups[i], stubs);
+    link_stubs(plan, placement, base, stubs);
 
     g_autofree uint8_t *patched = functions_to_patch(plan, placement->uses);
     const struct patch_row *rows = plan->rows[TABLE_PATCHES];
@@ -115,7 +115,7 @@ GArray *plan_link(const struct plan *plan, const struct plan_placement *placemen
     g_array_set_size(patches, plan->counts[TABLE_PATCHES]);
     size_t count = 0;
     for (size_t i = 0; i < plan->counts[TABLE_PATCHES]; i++)
-        if (patched[rows[i].function])
+        if (rows[i].function == NONE || patched[rows[i].function])
             link_patch(placement, base, &rows[i],
                        &g_array_index(patches, struct plan_patch, count++));
     return g_array_set_size(patches, count);

@@ -82,6 +82,7 @@ static uint32_t add_function(struct merge *merge, const struct profile_function 
     into->refusal = into->refusal ?: profile_intern(sum, from->refusal);
     into->estimated |= from->estimated;
     into->partial_calls += from->partial_calls;
+    into->timed_calls = profile_timed_calls(into) + profile_timed_calls(from);
     into->instructions = metrics_add_known(into->instructions, from->instructions);
     profile_histogram_add(&into->inclusive, &from->inclusive);
     profile_histogram_add(&into->exclusive, &from->exclusive);

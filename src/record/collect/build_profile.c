@@ -47,6 +47,7 @@ static uint32_t add_function(struct builder *builder, uint32_t index)
         function.source = profile_intern(profile, function.source);
         function.refusal = profile_intern(profile, function.refusal);
         function.estimated = measured->estimated;
+        function.timed_calls = measured->timed_calls;
         function.partial_calls = measured->partial_calls;
         profile_histogram_add(&function.inclusive, &measured->inclusive);
         profile_histogram_add(&function.exclusive, &measured->exclusive);
@@ -238,7 +239,6 @@ struct profile *build_profile(struct results *results, const struct module_table
     g_autoptr(GArray) module_indexes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     struct builder builder = {modules, results, profile_new(), functions, module_indexes};
 
-    results_correct(results);
     add_run(&builder, end_ns);
     add_tree(&builder);
     for (guint i = 0; i < results->catalog->entries->len; i++)

@@ -205,6 +205,17 @@ uint32_t catalog_function(struct catalog *catalog, struct exec_state *exec, uint
     return index;
 }
 
+uint32_t catalog_code_of(struct catalog *catalog, uint32_t id, uint32_t function)
+{
+    const struct catalog_entry *entry = catalog_entry_at(catalog, function);
+    size_t index;
+    if (!(entry->plan_flags & PLAN_ALIAS))
+        return function;
+    struct module *module = modules_find_function(catalog->module_table, id, &index);
+    return catalog_native(catalog, module,
+                          (size_t)plan_function_at(module->plan, entry->function.address));
+}
+
 struct call_costs catalog_runtime_costs(struct exec_state *exec, uint32_t function)
 {
     const struct definition *definition =
@@ -256,12 +267,10 @@ static void add_losses(struct catalog *catalog, struct exec_state *exec)
     } losses[] = {
         {LOSS_MEMORY, "ran out of shared memory, so calls in new contexts were NOT COUNTED from "
                       "then on. Raise --memory-limit"},
-        {LOSS_NESTED_SIGNALS, "nested signal handlers too deeply inside calltime's hooks; the "
-                              "innermost were NOT COUNTED"},
-        {LOSS_SECCOMP, "confined itself with seccomp. From then on its CPU time is inferred, and "
-                       "not split into user and system time"},
-        {LOSS_TICKS, "could not create a timer for each thread (see ulimit -i), so system time is "
-                     "only inferred"},
+        {LOSS_NESTED_SIGNALS,
+         "took a signal inside calltime's hooks that could not be put off; some calls of its "
+         "handler may have been NOT COUNTED"},
+        {LOSS_SECCOMP, "confined itself with seccomp. From then on its CPU time is inferred"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
         if (exec->reader.segment->losses & losses[i].loss)

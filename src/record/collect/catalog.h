@@ -26,6 +26,8 @@ void catalog_free(struct catalog *catalog);
 uint32_t catalog_native(struct catalog *catalog, struct module *module, size_t index);
 /* For a number from the segment. PROFILE_NONE, and the segment damaged, if it names no function. */
 uint32_t catalog_function(struct catalog *catalog, struct exec_state *exec, uint32_t function);
+/* The function whose code another runs: itself, unless it is an alias. `id` is the agent's. */
+uint32_t catalog_code_of(struct catalog *catalog, uint32_t id, uint32_t function);
 /* The `init` row of the module that a function is in. */
 uint32_t catalog_initialization(struct catalog *catalog, uint32_t function);
 /* Time with no measured function open. */

@@ -1,10 +1,5 @@
 #include "record/collect/collection.h"
 
-/* A function that holds a system call and is no longer than this does little else. */
-enum {
-    MAX_WRAPPER_BYTES = 400
-};
-
 struct collection *collection_new(struct run *run, struct task_table *tasks,
                                   struct module_table *modules)
 {
@@ -14,6 +9,7 @@ struct collection *collection_new(struct run *run, struct task_table *tasks,
         .run = run,
         .tasks = tasks,
         .modules = modules,
+        .sampled_threads = g_hash_table_new(NULL, NULL),
         .catalog = catalog,
         .results = results_new(run, catalog),
     };
@@ -22,8 +18,7 @@ struct collection *collection_new(struct run *run, struct task_table *tasks,
 
 void collection_free(struct collection *collection)
 {
-    if (collection->perf)
-        collection->perf->close(collection->perf);
+    g_hash_table_unref(collection->sampled_threads);
     results_free(collection->results);
     catalog_free(collection->catalog);
     g_free(collection);
@@ -39,12 +34,99 @@ static bool describe_function(void *self, struct snapshot_function *function)
     const struct naming *naming = self;
     function->function = catalog_function(naming->catalog, naming->exec, function->id);
     function->runtime_costs = catalog_runtime_costs(naming->exec, function->id);
-    if (function->function == PROFILE_NONE)
-        return false;
-    const struct catalog_entry *entry = catalog_entry_at(naming->catalog, function->function);
-    function->wraps_syscall =
-        entry->plan_flags & PLAN_HAS_SYSCALL && entry->function.size <= MAX_WRAPPER_BYTES;
-    return true;
+    return function->function != PROFILE_NONE;
+}
+
+/* The entry of a catalog's function, which is added if the thread never counted a call of it. */
+static uint32_t entry_of(struct thread_snapshot *snapshot, GHashTable *entries, uint32_t function)
+{
+    uint32_t entry = GPOINTER_TO_UINT(g_hash_table_lookup(entries, GUINT_TO_POINTER(function)));
+    if (!entry) {
+        struct snapshot_function added = {.function = function, .code = snapshot->functions->len};
+        g_array_append_val(snapshot->functions, added);
+        entry = snapshot->functions->len;
+        g_hash_table_insert(entries, GUINT_TO_POINTER(function), GUINT_TO_POINTER(entry));
+    }
+    return entry - 1;
+}
+
+/* Where polls have found the most time that samples do not find in the node's own code. */
+static uint32_t likeliest_caller(const struct thread_snapshot *snapshot)
+{
+    g_autofree double *unexplained = g_new0(double, snapshot->functions->len + 1);
+    for (guint i = 1; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        unexplained[node->entry] += (double)node->polls.ns - (double)node->off_cpu_ns;
+    }
+    uint32_t best = 0;
+    double most = 0;
+    for (guint i = 1; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        struct code_samples samples = snapshot_function_of(snapshot, node)->samples;
+        double own = (double)(samples.ns + samples.stub_ns), all = unexplained[node->entry];
+        double ns = all > own ? (double)node->polls.ns * (1 - own / all) : 0;
+        if (ns > most && !(snapshot_function_of(snapshot, node)->id & FUNCTION_WRAPS_SYSCALL &&
+                           node->off_cpu_ns)) {
+            best = i;
+            most = ns;
+        }
+    }
+    return best;
+}
+
+/* Code without hooks gets nodes below its callers, with some of their polls for its first guess. */
+static void add_uncounted_nodes(struct thread_snapshot *snapshot, GHashTable *entries,
+                                const GArray *all)
+{
+    uint32_t likeliest = all->len ? likeliest_caller(snapshot) : 0;
+    for (guint i = 0; i < all->len; i++) {
+        const struct uncounted_samples *samples = &g_array_index(all, struct uncounted_samples, i);
+        struct snapshot_node *caller = snapshot_find(snapshot, samples->node);
+        /* Samples whose context is not known go where the function's others are. */
+        for (guint j = 0; !caller && j < all->len; j++)
+            if (g_array_index(all, struct uncounted_samples, j).function == samples->function)
+                caller =
+                    snapshot_find(snapshot, g_array_index(all, struct uncounted_samples, j).node);
+        caller = caller ?: snapshot_node_at(snapshot, likeliest);
+        struct snapshot_node node = {.parent = (uint32_t)(caller - snapshot_node_at(snapshot, 0)),
+                                     .callees_of = snapshot->nodes->len,
+                                     .entry = entry_of(snapshot, entries, samples->function),
+                                     .flags = NODE_UNTIMED | NODE_UNCOUNTED,
+                                     .polls.ns = MIN(samples->ns, caller->polls.ns)};
+        caller->polls.ns -= node.polls.ns;
+        caller->polls.no_progress_ns = MIN(caller->polls.no_progress_ns, caller->polls.ns);
+        caller->polls.hook_ns = MIN(caller->polls.hook_ns, caller->polls.ns);
+        g_array_append_val(snapshot->nodes, node);
+    }
+}
+
+static void add_samples(struct collection *collection, struct thread_snapshot *snapshot,
+                        const struct thread_pcs *pcs)
+{
+    g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
+    guint counted = snapshot->functions->len;
+    for (guint i = 0; i < counted; i++)
+        g_hash_table_insert(entries, GUINT_TO_POINTER(snapshot_function_at(snapshot, i)->function),
+                            GUINT_TO_POINTER(i + 1));
+    for (guint i = 0; i < counted; i++) {
+        uint32_t code =
+            entry_of(snapshot, entries,
+                     catalog_code_of(collection->catalog, snapshot_function_at(snapshot, i)->id,
+                                     snapshot_function_at(snapshot, i)->function));
+        snapshot_function_at(snapshot, i)->code = code;
+    }
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, pcs->functions);
+    for (void *function, *samples; g_hash_table_iter_next(&all, &function, &samples);) {
+        uint32_t entry = entry_of(snapshot, entries, GPOINTER_TO_UINT(function));
+        snapshot_function_at(snapshot, entry)->samples = *(const struct code_samples *)samples;
+    }
+    snapshot->sample_count = pcs->count;
+    snapshot->agent_ns = pcs->agent_ns;
+    snapshot->samples_kernel = collection->coverage == SAMPLES_KERNEL;
+    snapshot->counts_instructions = collection->run->options.instructions;
+    if (snapshot->nodes->len)
+        add_uncounted_nodes(snapshot, entries, pcs->uncounted);
 }
 
 struct thread_snapshot *collection_read_thread(struct collection *collection,
@@ -59,7 +141,7 @@ struct thread_snapshot *collection_read_thread(struct collection *collection,
         .shared = thread->shared,
         .describe = describe_function,
         .self = &naming,
-        .node_samples = thread->samples->nodes,
+        .node_polls = thread->samples->nodes,
         .outside = thread->outside,
         .baseline = thread->baseline,
         .native_costs = run->settings.native_costs,
@@ -67,5 +149,8 @@ struct thread_snapshot *collection_read_thread(struct collection *collection,
         .measured_from_ns = run->timeline.measured_from_ns,
         .max_ns = 2 * (run_now(run) - run->timeline.started_ns),
     };
-    return thread_snapshot_read(&source, end_ns, purpose);
+    struct thread_snapshot *snapshot = thread_snapshot_read(&source, end_ns, purpose);
+    if (purpose == SNAPSHOT_FINAL)
+        add_samples(collection, snapshot, &thread->pcs);
+    return snapshot;
 }

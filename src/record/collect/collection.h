@@ -8,6 +8,7 @@
 #include "record/collect/results.h"
 #include "record/collect/thread_snapshot.h"
 #include "record/state/tasks.h"
+#include "sample/source.h"
 
 struct collection {
     struct run *run;
@@ -17,8 +18,11 @@ struct collection {
     /* It owns the rest. */
     struct catalog *catalog;
     struct results *results;
-    struct sample_source *perf; /* or NULL */
-    bool may_be_launcher;       /* the command is a script, and no runtime has started yet */
+    struct sample_source *source; /* of instruction pointers, or NULL */
+    bool source_stops;            /* it is the one of sample/stops.h */
+    enum sample_coverage coverage;
+    GHashTable *sampled_threads; /* thread id -> struct thread_record */
+    bool may_be_launcher;        /* the command is a script, and no runtime has started yet */
 };
 
 struct collection *collection_new(struct run *run, struct task_table *tasks,

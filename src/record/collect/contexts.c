@@ -141,32 +141,11 @@ static bool place_nodes(struct builder *builder)
         node->context = (folded ? place_pair
                                 : place)(builder, snapshot_node_at(snapshot, node->parent)->context,
                                          function_of(builder, node), node->calls);
-        add_calls(builder, node->context, node->calls);
+        if (!(node->flags & NODE_UNCOUNTED))
+            add_calls(builder, node->context, node->calls);
         pairs |= folded || node->flags & NODE_PAIR;
     }
     return pairs;
-}
-
-/* Moves to each function without hooks the share of its caller's time that ticks found in it. */
-static void move_foreign_time(struct builder *builder, const GArray *ticks)
-{
-    for (guint i = 0; i < ticks->len; i++) {
-        const struct foreign_tick *tick = &g_array_index(ticks, struct foreign_tick, i);
-        struct snapshot_node *node = snapshot_find(builder->snapshot, tick->node);
-        double us = (double)(tick->user_us + tick->sys_us);
-        if (!node || !us || node->samples.user_us < tick->user_us ||
-            node->samples.sys_us < tick->sys_us)
-            continue;
-        double moved = node->cpu_ns * us / (double)(node->samples.user_us + node->samples.sys_us);
-        add_time(builder, child(builder, node->context, tick->function), moved,
-                 (double)tick->sys_us / us, 0);
-        results_function(builder->results, tick->function)->estimated = true;
-        if (node->entry != PROFILE_NONE)
-            snapshot_function_at(builder->snapshot, node->entry)->estimated = true;
-        node->cpu_ns -= moved;
-        node->samples.user_us -= tick->user_us;
-        node->samples.sys_us -= tick->sys_us;
-    }
 }
 
 /*
@@ -184,26 +163,48 @@ static bool spell_stack(const struct builder *builder, const struct stack_sample
         const struct snapshot_node *node = snapshot_find(builder->snapshot, stack->nodes[i]);
         if (!node || node->entry == PROFILE_NONE)
             return false;
-        /* An untimed tail call has no frame of its own. */
-        uint32_t caller = function_of(builder, snapshot_node_at(builder->snapshot, node->parent));
-        if (caller != last && !g_hash_table_contains(edges, pair_key(last, caller)))
-            return false;
-        if (caller != last)
+        uint32_t function = function_of(builder, node);
+        /* An untimed tail call takes over its caller's frame, so that one is missing. */
+        if (!g_hash_table_contains(edges, pair_key(last, function))) {
+            uint32_t caller =
+                function_of(builder, snapshot_node_at(builder->snapshot, node->parent));
+            if (!g_hash_table_contains(edges, pair_key(last, caller)))
+                return false;
             g_array_append_val(functions, caller);
-        last = function_of(builder, node);
-        if (last != caller)
-            g_array_append_val(functions, last);
+        }
+        if (function != last)
+            g_array_append_val(functions, function);
+        last = function;
     }
     return base;
 }
 
-/* A pair's node hangs where the pair was first seen. Its time goes to where it was sampled. */
+/* The time of all the pairs that lead to one function. */
+struct pooled {
+    double cpu_ns, sys_ns, blocked_ns, polled_ns;
+};
+
+static void pool_pair_time(struct thread_snapshot *snapshot, struct pooled *pools)
+{
+    for (guint i = 1; i < snapshot->nodes->len; i++) {
+        struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        struct pooled *pool = &pools[node->entry];
+        if (!(node->flags & NODE_PAIR) || !pool->polled_ns)
+            continue;
+        pool->cpu_ns += node->cpu_ns;
+        pool->sys_ns += node->cpu_ns * node->sys_share;
+        pool->blocked_ns += node->blocked_ns;
+        node->cpu_ns = node->blocked_ns = 0;
+    }
+}
+
+/* A pair's node hangs where the pair was first seen. Its time goes to where polls found it. */
 static void move_pair_time(struct builder *builder, GHashTable *stacks)
 {
     struct thread_snapshot *snapshot = builder->snapshot;
     g_autoptr(GHashTable) edges = pair_index_new();
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    g_autofree double *sampled = g_new0(double, snapshot->nodes->len);
+    g_autofree struct pooled *pools = g_new0(struct pooled, snapshot->functions->len + 1);
     for (guint i = 1; i < snapshot->nodes->len; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         g_hash_table_add(edges,
@@ -215,12 +216,11 @@ static void move_pair_time(struct builder *builder, GHashTable *stacks)
         GHashTableIter all;
         g_hash_table_iter_init(&all, stacks);
         for (struct stack_sample *stack; g_hash_table_iter_next(&all, (void **)&stack, NULL);) {
-            if (!stack->ns || !spell_stack(builder, stack, edges, functions))
+            if (!stack->ns || !spell_stack(builder, stack, edges, functions) || !functions->len)
                 continue;
-            struct snapshot_node *node = snapshot_find(snapshot, stack->nodes[0]);
-            double *left = &sampled[node - snapshot_node_at(snapshot, 0)];
+            struct pooled *pool = &pools[snapshot_find(snapshot, stack->nodes[0])->entry];
             if (!moving) {
-                *left += (double)stack->ns;
+                pool->polled_ns += (double)stack->ns;
                 continue;
             }
             uint32_t context = snapshot_find(snapshot, stack->nodes[stack->count - 1])->context;
@@ -228,15 +228,12 @@ static void move_pair_time(struct builder *builder, GHashTable *stacks)
                 context = child(builder, context, g_array_index(functions, uint32_t, i));
                 add_calls(builder, context, 0);
             }
-            double share = MIN((double)stack->ns / *left, 1);
-            if (context == PROFILE_NONE)
-                continue;
-            add_time(builder, context, node->cpu_ns * share, node->sys_share,
-                     node->blocked_ns * share);
-            node->cpu_ns *= 1 - share;
-            node->blocked_ns *= 1 - share;
-            *left -= (double)stack->ns;
+            double share = (double)stack->ns / pool->polled_ns;
+            add_time(builder, context, pool->cpu_ns * share,
+                     pool->cpu_ns > 0 ? pool->sys_ns / pool->cpu_ns : 0, pool->blocked_ns * share);
         }
+        if (!moving)
+            pool_pair_time(snapshot, pools);
     }
 }
 
@@ -258,7 +255,6 @@ static void add_tree(struct results *results, const struct thread_record *thread
             " calling contexts (--context-limit). Calls in the "
             "rest are exact for each caller and callee; their place in the tree is from samples.",
             exec->run->settings.context_limit);
-    move_foreign_time(&builder, thread->foreign_ticks);
     if (g_hash_table_size(thread->samples->stacks))
         move_pair_time(&builder, thread->samples->stacks);
     for (guint i = 1; i < snapshot->nodes->len; i++) {
@@ -280,7 +276,7 @@ void contexts_add_thread(struct results *results, const struct thread_record *th
 {
     bool shared;
     uint32_t row = results_thread_row(results, thread, &shared);
-    results->overhead_ns += estimate_times(snapshot, !thread->baseline);
+    results->overhead_ns += estimate_times(snapshot);
     add_tree(results, thread, snapshot, row, shared);
     results_add_functions(results, row, snapshot);
 }

@@ -1,7 +1,7 @@
 /*
- * Adds a thread's tree to the contexts of the results. Each node becomes a context, and time that
- * samples found in code without hooks moves to a context of that code. Past --context-limit, a node
- * stands for a pair of caller and callee, and its time goes to the stacks in which it was sampled.
+ * Adds a thread's tree to the contexts of the results. Each node becomes a context. Past
+ * --context-limit, a node stands for a pair of caller and callee, and its time goes to the stacks
+ * in which it was sampled.
  */
 #pragma once
 

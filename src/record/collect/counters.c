@@ -8,7 +8,8 @@ static uint64_t slot_of(const struct exec_state *exec, const struct thread *thre
 {
     uint64_t offset = (uint64_t)((const char *)thread - (const char *)exec->reader.segment);
     uint64_t first = exec->settings.slots_start;
-    return first && offset >= first && (offset - first) % SLOT_BYTES == 0 ? offset : 0;
+    return first && offset >= first && (offset - first) % exec->settings.slot_bytes == 0 ? offset
+                                                                                         : 0;
 }
 
 /* A slot is a sparse part of the file. Reading a hole would allocate its page, so holes are
@@ -56,8 +57,8 @@ void counters_free_slot(struct exec_state *exec, const struct thread *thread)
 {
     uint64_t slot = slot_of(exec, thread);
     if (slot && fallocate(exec->segment_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)slot,
-                          SLOT_BYTES) == 0)
-        __atomic_store_n(
-            &exec->reader.segment->slot_taken[(slot - exec->settings.slots_start) / SLOT_BYTES],
-            false, __ATOMIC_RELEASE);
+                          (off_t)exec->settings.slot_bytes) == 0)
+        __atomic_store_n(&exec->reader.segment->slot_taken[(slot - exec->settings.slots_start) /
+                                                           exec->settings.slot_bytes],
+                         false, __ATOMIC_RELEASE);
 }

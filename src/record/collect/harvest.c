@@ -13,7 +13,8 @@ static void recycle_blocks(struct exec_state *exec, struct block *next)
         if (!block)
             return;
         unsigned size_class = block->size_class;
-        if (size_class < BLOCK_FIRST_CLASS || size_class >= BLOCK_CLASSES ||
+        if ((size_class != BLOCK_STACKS && size_class < BLOCK_FIRST_CLASS) ||
+            size_class >= BLOCK_CLASSES ||
             !segment_at(&exec->reader, next, block_bytes(size_class))) {
             exec->reader.damaged = true;
             return;
@@ -26,14 +27,11 @@ static void recycle_blocks(struct exec_state *exec, struct block *next)
 static void recycle(struct exec_state *exec, struct thread *shared,
                     const struct thread_snapshot *snapshot)
 {
-    struct block *chains[SNAPSHOT_MAX_LANES];
-    size_t count = 0;
-    for (const struct lane *lane = &shared->lane; lane && count < SNAPSHOT_MAX_LANES;
-         lane = segment_follow(&exec->reader, lane->inner))
-        chains[count++] = lane->blocks;
-    __atomic_sub_fetch(&exec->reader.segment->contexts, snapshot->nodes->len, __ATOMIC_RELAXED);
-    while (count--)
-        recycle_blocks(exec, chains[count]);
+    struct segment *segment = exec->reader.segment;
+    __atomic_sub_fetch(&segment->contexts, g_hash_table_size(snapshot->nodes_by_address),
+                       __ATOMIC_RELAXED);
+    __atomic_sub_fetch(&segment->edge_bytes, shared->edge_bytes, __ATOMIC_RELAXED);
+    recycle_blocks(exec, shared->blocks);
     counters_free_slot(exec, shared);
 }
 
@@ -42,7 +40,7 @@ static void harvest(struct collection *collection, struct thread_record *thread,
 {
     struct exec_state *exec = thread->process->exec;
     struct run *run = exec->run;
-    samples_collect_thread(collection, thread);
+    samples_forget_thread(collection, thread);
     sampler_remove(collection->tasks->sampler, thread->samples);
 
     g_autoptr(thread_snapshot_t) snapshot =
@@ -57,9 +55,9 @@ static void harvest(struct collection *collection, struct thread_record *thread,
     if (reusable)
         recycle(exec, thread->shared, snapshot);
     thread->process->threads--;
-    thread->ticks->close(thread->ticks);
     sampler_free_samples(thread->samples);
-    g_array_unref(thread->foreign_ticks);
+    g_hash_table_unref(thread->pcs.functions);
+    g_array_unref(thread->pcs.uncounted);
     g_clear_pointer(&thread->baseline, thread_snapshot_free);
     g_free(thread);
 }

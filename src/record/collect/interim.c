@@ -77,7 +77,6 @@ void interim_set_baseline(struct collection *collection)
             collection, thread, run->timeline.measured_from_ns, SNAPSHOT_BASELINE);
         sampler_reset(thread->samples);
         sampler_unlock(collection->tasks->sampler);
-        g_array_set_size(thread->foreign_ticks, 0);
         counters_subtract(thread->process->exec, thread->shared);
     }
     run->timeline.warming_up = false;

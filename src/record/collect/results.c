@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "estimate/corrections.h"
 #include "estimate/histograms.h"
 #include "profile/pair_index.h"
 
@@ -93,15 +92,11 @@ struct function_results *results_function(struct results *results, uint32_t func
 }
 
 void results_add_instruction_sample(struct results *results, uint32_t function, uint64_t address,
-                                    uint32_t weight, bool is_ours)
+                                    uint32_t weight)
 {
-    struct function_results *totals = results_function(results, function);
     void *key = pair_key(function, (uint32_t)address);
-    *(is_ours ? &totals->own_samples : &totals->samples) += weight;
-    if (!is_ours)
-        g_hash_table_insert(results->instruction_samples, key,
-                            (char *)g_hash_table_lookup(results->instruction_samples, key) +
-                                weight);
+    g_hash_table_insert(results->instruction_samples, key,
+                        (char *)g_hash_table_lookup(results->instruction_samples, key) + weight);
 }
 
 /* Takes over `key`. Returns the row that it has, or gives it `next`. */
@@ -176,6 +171,11 @@ void results_add_functions(struct results *results, uint32_t row,
         &g_array_index(results->processes, struct profile_process,
                        g_array_index(results->threads, struct profile_thread, row).process);
 
+    for (guint i = 1; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        results_function(results, snapshot_function_of(snapshot, node)->function)->timed_calls +=
+            (int64_t)node->timed_calls;
+    }
     for (guint i = 0; i < snapshot->functions->len; i++) {
         const struct snapshot_function *from = snapshot_function_at(snapshot, i);
         struct function_results *function = results_function(results, from->function);
@@ -188,20 +188,4 @@ void results_add_functions(struct results *results, uint32_t row,
             process->before_main_ns == PROFILE_UNKNOWN)
             process->before_main_ns = (int64_t)from->first_call_ns;
     }
-}
-
-void results_correct(struct results *results)
-{
-    guint count = results->catalog->entries->len;
-    g_autofree struct function_samples *functions = g_new(struct function_samples, count + 1);
-    for (guint i = 0; i < count; i++) {
-        const struct function_results *from = results_function(results, i);
-        functions[i] = (struct function_samples){
-            from->samples, from->own_samples,
-            catalog_entry_at(results->catalog, i)->function.size > 0, from->estimated};
-    }
-    results->overhead_ns +=
-        corrections_apply(results->contexts, functions, count, results->run->options.instructions);
-    for (guint i = 0; i < count; i++)
-        results_function(results, i)->estimated = functions[i].estimated;
 }

@@ -6,7 +6,7 @@
 struct function_results {
     struct profile_histogram inclusive, exclusive;
     int64_t partial_calls;
-    int64_t samples, own_samples; /* in its instructions, and in what calltime added to it */
+    int64_t timed_calls;
     bool estimated;
 };
 
@@ -35,7 +35,5 @@ uint32_t results_thread_row(struct results *results, const struct thread_record 
 void results_add_functions(struct results *results, uint32_t row,
                            const struct thread_snapshot *snapshot);
 void results_add_instruction_sample(struct results *results, uint32_t function, uint64_t address,
-                                    uint32_t weight, bool is_ours);
-/* Applies estimate/corrections.h, once all threads have been added. */
-void results_correct(struct results *results);
+                                    uint32_t weight);
 struct function_results *results_function(struct results *results, uint32_t function);

@@ -1,107 +1,193 @@
 #include "record/collect/samples.h"
 
-#include "sample/source.h"
+#include "sample/perf.h"
+#include "sample/stops.h"
 
+/* A profile counts the samples of an instruction in units of this much CPU time. */
 enum {
-    PERF_PERIOD_US = G_USEC_PER_SEC / SAMPLE_FIRST_RATE
+    UNIT_NS = 1000000000 / SAMPLE_FIRST_RATE
 };
 
-static void add_instruction_sample(struct collection *collection,
-                                   const struct process_record *process,
-                                   const struct location *location, uint32_t weight)
+static bool is_worth_stopping(void *thread)
 {
-    struct run *run = process->exec->run;
-    if (location->function < 0 || !weight || run->timeline.warming_up || process->left_out ||
-        (process->exec->runtime && !location_is_measured(location)))
-        return;
-    uint32_t function =
-        catalog_native(collection->catalog, location->mapping->module, (size_t)location->function);
-    results_add_instruction_sample(collection->results, function, location->address, weight,
-                                   location->is_ours);
+    return !sampler_is_in_syscall(((const struct thread_record *)thread)->samples);
 }
 
-/* The function that a tick's time belongs to, if that is not the current node's. */
-static uint32_t foreign_function(struct catalog *catalog, const struct exec_state *exec,
-                                 const struct location *location)
+static void add_context(void *thread, struct sample *sample)
 {
-    if (exec->runtime)
+    sample->node = sampler_top_node(((const struct thread_record *)thread)->samples);
+}
+
+void samples_open(struct collection *collection, bool is_running)
+{
+    static const struct stops_callbacks callbacks = {is_worth_stopping, add_context};
+    const struct run *run = collection->run;
+    struct sample_options options = {.rate = SAMPLE_FIRST_RATE, .min_rate = SAMPLE_LAST_RATE};
+    if (run->options.client)
+        return;
+    collection->source =
+        (is_running ? perf_open_running : perf_open_at_exec)(run->program.pid, &options);
+    collection->source_stops = !collection->source;
+    if (collection->source_stops)
+        collection->source = stops_open(&options, &callbacks);
+    collection->coverage = collection->source->coverage;
+}
+
+void samples_close(struct collection *collection)
+{
+    samples_collect(collection);
+    if (collection->source)
+        collection->source->close(collection->source);
+    collection->source = NULL;
+    collection->source_stops = false;
+}
+
+void samples_hold_thread(struct collection *collection, pid_t tid)
+{
+    if (collection->source_stops)
+        stops_hold(collection->source, tid);
+}
+
+void samples_release_thread(struct collection *collection, pid_t tid)
+{
+    if (collection->source_stops)
+        stops_release(collection->source, tid);
+}
+
+/* A runtime's methods have no addresses, so there only its extensions are sampled. */
+static bool has_native_rows(const struct exec_state *exec)
+{
+    return !exec->runtime || exec->run->options.native;
+}
+
+static void add_uncounted(struct collection *collection, struct thread_record *thread,
+                          const struct sample *sample, uint32_t function)
+{
+    sampler_lock(collection->tasks->sampler);
+    struct uncounted_samples added = {sample->node
+                                          ?: sampler_node_at(thread->samples, sample->time_ns),
+                                      function, sample->cpu_ns};
+    sampler_unlock(collection->tasks->sampler);
+    /* Equal ones are summed, so that a long run takes no more memory than a short one. */
+    GArray *all = thread->pcs.uncounted;
+    for (guint i = all->len; i--;) {
+        struct uncounted_samples *known = &g_array_index(all, struct uncounted_samples, i);
+        if (known->node == added.node && known->function == function) {
+            known->ns += added.ns;
+            return;
+        }
+    }
+    g_array_append_val(all, added);
+}
+
+static struct code_samples *samples_of(struct thread_record *thread, uint32_t function)
+{
+    struct code_samples *samples =
+        g_hash_table_lookup(thread->pcs.functions, GUINT_TO_POINTER(function));
+    if (!samples)
+        g_hash_table_insert(thread->pcs.functions, GUINT_TO_POINTER(function),
+                            samples = g_new0(struct code_samples, 1));
+    return samples;
+}
+
+/* The catalog's function for a sample, or PROFILE_NONE. */
+static uint32_t function_at(struct catalog *catalog, const struct exec_state *exec,
+                            const struct location *location)
+{
+    if (exec->runtime && !location_is_measured(location))
         return PROFILE_NONE;
     /* The first libraries run their ifunc resolvers before the loader announces them. */
     if (!location->mapping)
         return exec->ready ? catalog_generated_code(catalog) : PROFILE_NONE;
-    if (location->function < 0 || location_is_measured(location))
-        return PROFILE_NONE;
-    return catalog_native(catalog, location->mapping->module, (size_t)location->function);
+    return location->function < 0
+               ? PROFILE_NONE
+               : catalog_native(catalog, location->mapping->module, (size_t)location->function);
 }
 
-static void add_foreign_tick(GArray *all, struct foreign_tick tick)
-{
-    /* Equal ticks are summed, so that a long run takes no more memory than a short one. */
-    for (guint i = all->len; i--;) {
-        struct foreign_tick *known = &g_array_index(all, struct foreign_tick, i);
-        if (known->node == tick.node && known->function == tick.function) {
-            known->user_us += tick.user_us;
-            known->sys_us += tick.sys_us;
-            return;
-        }
-    }
-    g_array_append_val(all, tick);
-}
-
-struct tick_owner {
-    struct collection *collection;
-    struct thread_record *thread;
-};
-
-static void place_tick(void *self, const struct sample *tick)
-{
-    const struct tick_owner *owner = self;
-    struct collection *collection = owner->collection;
-    struct thread_record *thread = owner->thread;
-    const struct process_record *process = thread->process;
-    struct run *run = process->exec->run;
-    struct location location = mappings_locate(process->mappings, tick->address);
-
-    if (run->settings.observer || exec_is_in_agent(process->exec, tick->address))
-        return;
-
-    /* perf sees user time more finely, and system time not at all. */
-    add_instruction_sample(collection, process, &location,
-                           collection->perf ? tick->sys_us / PERF_PERIOD_US
-                                            : (tick->user_us + tick->sys_us) / 1000);
-    if (tick->current & HOOK_DEPTH_MASK || location.is_ours)
-        return;
-    sampler_lock(collection->tasks->sampler);
-    struct node_samples *samples = sampler_node(thread->samples, tick->current);
-    samples->user_us += tick->user_us;
-    samples->sys_us += tick->sys_us;
-    sampler_unlock(collection->tasks->sampler);
-
-    uint32_t function = foreign_function(collection->catalog, process->exec, &location);
-    if (function != PROFILE_NONE)
-        add_foreign_tick(thread->foreign_ticks, (struct foreign_tick){tick->current, function,
-                                                                      tick->user_us, tick->sys_us});
-}
-
-void samples_collect_thread(struct collection *collection, struct thread_record *thread)
-{
-    thread->ticks->drain(thread->ticks, place_tick, &(struct tick_owner){collection, thread});
-}
-
-static void place_perf_sample(void *self, const struct sample *sample)
+static void place_sample(void *self, const struct sample *sample)
 {
     struct collection *collection = self;
-    const struct process_record *process = tasks_find_process(collection->tasks, sample->pid);
-    if (!process || sample->in_kernel)
+    struct thread_record *thread =
+        g_hash_table_lookup(collection->sampled_threads, GINT_TO_POINTER(sample->tid));
+    if (!thread || !sample->address || collection->run->timeline.warming_up ||
+        thread->process->left_out)
         return;
-    struct location location = mappings_locate(process->mappings, sample->address);
-    add_instruction_sample(collection, process, &location, sample->cpu_ns / 1000 / PERF_PERIOD_US);
+    const struct exec_state *exec = thread->process->exec;
+    if (exec_is_in_agent(exec, sample->address)) {
+        /* The agent's system calls and page faults are in no span. */
+        thread->pcs.agent_ns += sample->in_kernel || exec->runtime ? 0 : sample->cpu_ns;
+        thread->pcs.count += !sample->in_kernel && !exec->runtime;
+        return;
+    }
+    struct location location = mappings_locate(thread->process->mappings, sample->address);
+    uint32_t function = function_at(collection->catalog, exec, &location);
+    if (function == PROFILE_NONE)
+        return;
+
+    struct code_samples *samples = samples_of(thread, function);
+    thread->pcs.count++;
+    if (location.is_ours) {
+        samples->stub_ns += sample->cpu_ns;
+        return;
+    }
+    samples->ns += sample->cpu_ns;
+    samples->kernel_ns += sample->in_kernel ? sample->cpu_ns : 0;
+    if (!location_is_measured(&location))
+        add_uncounted(collection, thread, sample, function);
+    if (location.mapping)
+        results_add_instruction_sample(collection->results, function, location.address,
+                                       (uint32_t)MAX((sample->cpu_ns + UNIT_NS / 2) / UNIT_NS, 1));
+}
+
+/* After an exec the newer record has the same id, and may then `take_over` the samples. */
+static bool follow_new_threads(struct collection *collection, bool take_over)
+{
+    bool any_native = false;
+    for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);) {
+        struct thread_record *thread = at.thread;
+        any_native |= has_native_rows(at.exec);
+        if (thread->pcs.tid || !has_native_rows(at.exec) ||
+            segment_load(thread->shared->state) == THREAD_UNBORN)
+            continue;
+        pid_t tid = thread->shared->tid;
+        struct thread_record *earlier =
+            g_hash_table_lookup(collection->sampled_threads, GINT_TO_POINTER(tid));
+        if (earlier && !take_over)
+            continue;
+        if (earlier)
+            samples_forget_thread(collection, earlier);
+        thread->pcs.tid = tid;
+        g_hash_table_insert(collection->sampled_threads, GINT_TO_POINTER(tid), thread);
+        if (collection->source_stops && tid > 0)
+            stops_add_thread(collection->source, thread->process->pid, tid, thread);
+    }
+    return any_native;
 }
 
 void samples_collect(struct collection *collection)
 {
-    if (collection->perf)
-        collection->perf->drain(collection->perf, place_perf_sample, collection);
-    for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);)
-        samples_collect_thread(collection, at.thread);
+    struct sample_source *source = collection->source;
+    if (!source)
+        return;
+    for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_exec(&at);)
+        if (!at.exec->retired)
+            tasks_discover(collection->tasks, at.exec);
+    follow_new_threads(collection, false);
+    /* Samples from before an exec must not go to the program after it. */
+    source->drain(source, place_sample, collection);
+    bool any_native = follow_new_threads(collection, true);
+    const struct run *run = collection->run;
+    source->set_rate(source, any_native
+                                 ? sample_rate_after(run_now(run) - run->timeline.measured_from_ns)
+                                 : SAMPLE_LAST_RATE);
+}
+
+void samples_forget_thread(struct collection *collection, struct thread_record *thread)
+{
+    void *tid = GINT_TO_POINTER(thread->pcs.tid);
+    if (g_hash_table_lookup(collection->sampled_threads, tid) != thread)
+        return;
+    g_hash_table_remove(collection->sampled_threads, tid);
+    if (collection->source_stops)
+        stops_remove_thread(collection->source, thread->pcs.tid);
 }

@@ -2,7 +2,8 @@
 
 #include "estimate/histograms.h"
 
-#define MAX_CALLS (1ULL << 44)
+#define MAX_CALLS  (1ULL << 44)
+#define MAX_WEIGHT UINT16_MAX
 
 /* A span in a function that holds a system call is taken as blocked from this length on. */
 enum {
@@ -30,6 +31,7 @@ static uint32_t function_entry(struct reader *reader, uint32_t id)
         return entry;
     struct snapshot_function function = {
         .id = id,
+        .code = snapshot->functions->len,
         .agent_costs = id & FUNCTION_DEFINED ? thread->managed_costs : thread->native_costs,
     };
     if (!thread->describe(thread->self, &function))
@@ -46,38 +48,40 @@ static uint64_t at_most(struct reader *reader, uint64_t value, uint64_t limit)
     return value > limit ? 0 : value;
 }
 
-static void add_node(struct reader *reader, uint64_t address, const struct node *shared)
+static uint32_t node_index(const struct reader *reader, uint32_t offset)
+{
+    return index_in(reader->snapshot->nodes_by_address, reader->segment->address + offset);
+}
+
+static void add_node(struct reader *reader, uint32_t offset, struct node from)
 {
     struct thread_snapshot *snapshot = reader->snapshot;
-    struct node from = *shared;
     struct snapshot_node node = {
-        .address = address,
-        .parent = index_in(snapshot->nodes_by_address, (uint64_t)from.parent),
-        .anchor = index_in(snapshot->nodes_by_address, (uint64_t)from.anchor),
+        .address = reader->segment->address + offset,
+        .parent = node_index(reader, from.parent),
+        .callees_of = MIN(node_index(reader, from.callees_of), snapshot->nodes->len),
         .entry = from.parent ? function_entry(reader, from.function) : PROFILE_NONE,
-        .flags = from.flags,
+        .flags = from.flags & (NODE_RECURSIVE | NODE_PAIR | NODE_UNTIMED),
         .calls = at_most(reader, from.untimed_calls, MAX_CALLS),
         .timed_calls = at_most(reader, from.timed_calls, MAX_CALLS),
         .resumes = at_most(reader, from.resumes, MAX_CALLS),
         .wall_ns = at_most(reader, from.wall_ns, reader->max_ns),
         .off_cpu_ns = at_most(reader, from.off_cpu_ns, reader->max_ns),
+        .faults = at_most(reader, from.faults, MAX_CALLS),
     };
-    /* An inner lane's root holds only the start of its first hook. */
-    if (!from.parent && snapshot->nodes->len)
-        snapshot->own_work_ns += node.wall_ns;
     if (snapshot->nodes->len ? node.parent == PROFILE_NONE || node.entry == PROFILE_NONE
-                             : !!from.parent)
+                             : !!from.parent) {
+        reader->segment->damaged = true;
         return;
-
-    const struct node_samples *samples =
-        reader->thread->node_samples
-            ? g_hash_table_lookup(reader->thread->node_samples, (void *)address)
+    }
+    const struct node_polls *polls =
+        reader->thread->node_polls
+            ? g_hash_table_lookup(reader->thread->node_polls, (void *)node.address)
             : NULL;
-    node.samples = samples ? *samples : node.samples;
-    node.anchor = node.anchor == PROFILE_NONE ? snapshot->nodes->len : node.anchor;
+    node.polls = polls ? *polls : node.polls;
     node.calls += node.timed_calls;
     g_array_append_val(snapshot->nodes, node);
-    g_hash_table_insert(snapshot->nodes_by_address, (void *)address,
+    g_hash_table_insert(snapshot->nodes_by_address, (void *)node.address,
                         GUINT_TO_POINTER(snapshot->nodes->len));
 }
 
@@ -97,31 +101,57 @@ static bool is_cycle(struct reader *reader, struct cycle_guard *guard, const voi
     return false;
 }
 
-static void read_nodes(struct reader *reader, const struct lane *lane)
+static void read_nodes(struct reader *reader, const struct thread *record)
 {
     struct segment_reader *segment = reader->segment;
     g_autoptr(GPtrArray) newest_first = g_ptr_array_new();
     struct cycle_guard guard = {0};
-    for (struct node *node = segment_follow(segment, segment_load(lane->newest_node));
-         node && !is_cycle(reader, &guard, node); node = segment_follow(segment, node->older))
+    for (struct node *node = segment_follow(segment, record->newest_node);
+         node && !is_cycle(reader, &guard, node);
+         node = node->older ? segment_at_offset(segment, node->older, sizeof *node) : NULL)
         g_ptr_array_add(newest_first, node);
     for (guint i = newest_first->len; i--;) {
-        uint64_t offset = (uint64_t)((char *)newest_first->pdata[i] - (char *)segment->segment);
-        add_node(reader, segment->address + offset, newest_first->pdata[i]);
+        const struct node *node = newest_first->pdata[i];
+        add_node(reader, (uint32_t)((const char *)node - (const char *)segment->segment), *node);
     }
 }
 
-static void read_shortcuts(struct reader *reader, const struct lane *lane)
+static void read_edge(struct reader *reader, const struct edge *edges, uint32_t at,
+                      struct edge_details details)
 {
-    uint64_t count = lane->shortcut_mask / SHORTCUT_SIZE + 1;
-    const struct shortcut *shortcut =
-        count > 1 ? segment_at(reader->segment, lane->shortcuts, count * SHORTCUT_SIZE) : NULL;
-    for (; shortcut && count--; shortcut++) {
-        struct snapshot_node *callee =
-            shortcut->caller ? snapshot_find(reader->snapshot, (uint64_t)shortcut->callee) : NULL;
-        int64_t held = (int64_t)shortcut->granted - MAX(shortcut->credit, 0);
-        if (callee && held > 0)
-            callee->calls += (uint64_t)held;
+    struct edge edge = edges[at];
+    uint32_t column = edge_column(edge.function);
+    if (!edge.function || edge.function == ROW_HEADER || column > at)
+        return;
+    /* The thread may have made either node since the nodes were read. */
+    struct snapshot_edge found = {node_index(reader, edges[at - column].node),
+                                  node_index(reader, details.callee)};
+    if (found.caller == PROFILE_NONE || found.callee == PROFILE_NONE || !found.callee)
+        return;
+    g_array_append_val(reader->snapshot->edges, found);
+    /* A stub that has found no credit leaves it at -1 for a moment. */
+    int64_t held = (int64_t)details.granted - MAX(edge.credit, 0);
+    snapshot_node_at(reader->snapshot, found.callee)->calls += (uint64_t)MAX(held, 0);
+}
+
+static void read_edges(struct reader *reader, const struct thread *record)
+{
+    struct segment_reader *segment = reader->segment;
+    struct cycle_guard guard = {0};
+    const struct edge_chunk *address = record->newest_edges;
+    for (const struct edge_chunk *chunk;
+         (chunk = segment_follow(segment, address)) && !is_cycle(reader, &guard, chunk);
+         address = chunk->older) {
+        uint32_t count = segment_load(chunk->count);
+        if (!segment_at(segment, address,
+                        sizeof *chunk +
+                            count * (sizeof(struct edge) + sizeof(struct edge_details))))
+            return;
+        const struct edge_details *details = (const void *)&chunk->edges[count];
+        /* Reading a page that was never used would allocate it. */
+        for (uint32_t at = 0, end = MIN(count, segment_load(chunk->used)); at < end; at++)
+            if (chunk->edges[at].function)
+                read_edge(reader, chunk->edges, at, details[at]);
     }
 }
 
@@ -137,12 +167,11 @@ static void read_histogram(struct segment_reader *segment, struct profile_histog
     segment->damaged |= !histograms_read(into, from, octaves);
 }
 
-static void read_latencies(struct reader *reader, const struct lane *lane)
+static void read_latencies(struct reader *reader, const struct thread *record)
 {
     struct segment_reader *segment = reader->segment;
     struct cycle_guard guard = {0};
-    for (const struct latencies *from =
-             segment_follow(segment, segment_load(lane->newest_latencies));
+    for (const struct latencies *from = segment_follow(segment, record->newest_latencies);
          from && !is_cycle(reader, &guard, from); from = segment_follow(segment, from->older)) {
         uint32_t entry = index_in(reader->snapshot->functions_by_id, from->function);
         if (entry == PROFILE_NONE)
@@ -159,13 +188,14 @@ static void read_latencies(struct reader *reader, const struct lane *lane)
 
 static struct snapshot_function *add_latency(struct reader *reader,
                                              const struct snapshot_node *node, int64_t inclusive,
-                                             int64_t exclusive)
+                                             int64_t exclusive, uint64_t weight)
 {
     struct snapshot_function *function = snapshot_function_at(reader->snapshot, node->entry);
     inclusive = CLAMP(inclusive, 0, (int64_t)reader->max_ns);
-    histograms_add_value(&function->inclusive, inclusive);
-    histograms_add_value(&function->exclusive, MIN(exclusive, inclusive));
-    function->outermost_ns += node->flags & NODE_RECURSIVE ? 0 : (uint64_t)inclusive;
+    weight = CLAMP(weight, 1, MAX_WEIGHT);
+    histograms_add_value(&function->inclusive, inclusive, weight);
+    histograms_add_value(&function->exclusive, MIN(exclusive, inclusive), weight);
+    function->outermost_ns += node->flags & NODE_RECURSIVE ? 0 : (uint64_t)inclusive * weight;
     return function;
 }
 
@@ -173,7 +203,8 @@ static void read_last_latency(struct reader *reader, struct last_latency last)
 {
     const struct snapshot_node *node = snapshot_find(reader->snapshot, (uint64_t)last.node);
     if (node && node->entry != PROFILE_NONE)
-        add_latency(reader, node, (int64_t)last.inclusive_ns, (int64_t)last.exclusive_ns);
+        add_latency(reader, node, (int64_t)last.inclusive_ns, (int64_t)last.exclusive_ns,
+                    last.weight);
 }
 
 /* The agent reads the CPU clock only when a span ends, so for the last span we rely on a reading
@@ -192,36 +223,32 @@ static uint64_t off_cpu_in_last_span(const struct reader *reader, uint64_t start
     return MIN(known, span);
 }
 
-static uint64_t end_last_span(struct reader *reader, const struct lane *lane, uint64_t end_ns)
+static uint64_t end_last_span(struct reader *reader, const struct thread *record, uint64_t end_ns)
 {
-    struct snapshot_node *owner = snapshot_find(reader->snapshot, (uint64_t)lane->owner);
-    uint64_t start = lane->span_start_ns + lane->stolen_ns;
+    struct snapshot_node *owner = snapshot_find(reader->snapshot, (uint64_t)record->owner);
+    uint64_t start = record->span_start_ns + record->stolen_ns;
     if (!owner || end_ns <= start || end_ns - start > reader->max_ns)
         return 0;
-    bool may_block =
-        owner->entry != PROFILE_NONE &&
-        snapshot_function_at(reader->snapshot, owner->entry)->id & FUNCTION_ALWAYS_TIMED;
+    bool may_block = owner->entry != PROFILE_NONE &&
+                     snapshot_function_at(reader->snapshot, owner->entry)->id & FUNCTION_MAY_BLOCK;
     owner->wall_ns += end_ns - start;
     owner->off_cpu_ns += off_cpu_in_last_span(reader, start, end_ns - start, may_block);
-    owner->flags |= lane->untimed_calls != lane->untimed_before_span ? NODE_MIXED : 0;
     return end_ns - start;
 }
 
 /* Does for the calls that are still open what their returns would have. */
-static void close_open_calls(struct reader *reader, const struct lane *lane, uint64_t last_span)
+static void close_open_calls(struct reader *reader, const struct thread *record, uint64_t last_span)
 {
-    const struct thread_source *thread = reader->thread;
-    const struct call_costs *costs =
-        reader->segment->settings->managed ? &thread->managed_costs : &thread->native_costs;
-    uint64_t bytes = (uint64_t)lane->top - (uint64_t)lane->frames;
+    uint64_t bytes = (uint64_t)record->top - (uint64_t)record->frames;
     const struct frame *frames =
-        bytes < UINT32_MAX ? segment_at(reader->segment, lane->frames, bytes + sizeof *frames)
+        bytes < UINT32_MAX ? segment_at(reader->segment, record->frames, bytes + sizeof *frames)
                            : NULL;
-    const struct snapshot_node *owner = snapshot_find(reader->snapshot, (uint64_t)lane->owner);
-    uint64_t now =
-                 (uint64_t)lane_net_ns(lane) + last_span -
-                 ((lane->untimed_calls - lane->untimed_before_span) * costs->untimed >> COST_SHIFT),
-             callees = (uint64_t)lane->callees_ns;
+    const struct snapshot_node *owner = snapshot_find(reader->snapshot, (uint64_t)record->owner);
+    uint64_t now = (uint64_t)thread_net_ns(record) + last_span -
+                   ((record->managed_calls - record->managed_before_span) *
+                        reader->thread->managed_costs.untimed >>
+                    COST_SHIFT),
+             callees = (uint64_t)record->callees_ns;
 
     for (size_t i = frames ? bytes / sizeof *frames : 0;
          i > 0 && owner && owner->entry != PROFILE_NONE; i--) {
@@ -230,10 +257,10 @@ static void close_open_calls(struct reader *reader, const struct lane *lane, uin
             continue;
         uint64_t elapsed = now - (uint64_t)frame.start_ns;
         if (!(frame.flags & FRAME_PARTIAL))
-            add_latency(reader, owner, (int64_t)elapsed, (int64_t)(elapsed - callees))
+            add_latency(reader, owner, (int64_t)elapsed, (int64_t)(elapsed - callees), 1)
                 ->partial_calls++;
         callees = (uint64_t)frame.outer_callees_ns + elapsed - (uint64_t)frame.carried_ns;
-        owner = snapshot_find(reader->snapshot, (uint64_t)frame.outer_owner);
+        owner = snapshot_find(reader->snapshot, reader->segment->address + frame.outer_owner);
     }
 }
 
@@ -254,6 +281,7 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
         node->resumes = less(node->resumes, before->resumes);
         node->wall_ns = less(node->wall_ns, before->wall_ns);
         node->off_cpu_ns = less(node->off_cpu_ns, before->off_cpu_ns);
+        node->faults = less(node->faults, before->faults);
     }
     for (guint i = 0; i < baseline->functions->len; i++) {
         const struct snapshot_function *before = snapshot_function_at(baseline, i);
@@ -268,6 +296,8 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
         function->first_call_ns = 0;
     }
     snapshot->own_work_ns = less(snapshot->own_work_ns, baseline->own_work_ns);
+    snapshot->sys_ns = less(snapshot->sys_ns, baseline->sys_ns);
+    snapshot->whole_run = false;
 }
 
 static const struct running_report *find_running_report(struct reader *reader)
@@ -297,7 +327,7 @@ static void add_running_calls(struct reader *reader, uint64_t end_ns)
     for (uint32_t i = 0, entry;
          i < count && (entry = function_entry(reader, report->functions[i])) != PROFILE_NONE; i++) {
         struct snapshot_node node = {
-            .parent = innermost, .anchor = snapshot->nodes->len, .entry = entry, .resumes = 1};
+            .parent = innermost, .callees_of = snapshot->nodes->len, .entry = entry, .resumes = 1};
         snapshot_function_at(snapshot, entry)->partial_calls++;
         innermost = snapshot->nodes->len;
         g_array_append_val(snapshot->nodes, node);
@@ -305,7 +335,7 @@ static void add_running_calls(struct reader *reader, uint64_t end_ns)
 
     struct snapshot_node *root = snapshot_node_at(snapshot, 0),
                          *node = snapshot_node_at(snapshot, innermost);
-    uint64_t until_ns = reader->thread->shared->lane.first_call_at_ns ?: end_ns;
+    uint64_t until_ns = reader->thread->shared->first_call_at_ns ?: end_ns;
     uint64_t ns = MIN(less(until_ns, reader->thread->measured_from_ns), root->wall_ns);
     uint64_t off_cpu_ns =
         ns ? (uint64_t)((double)root->off_cpu_ns * (double)ns / (double)root->wall_ns) : 0;
@@ -313,39 +343,26 @@ static void add_running_calls(struct reader *reader, uint64_t end_ns)
     root->off_cpu_ns = less(root->off_cpu_ns, off_cpu_ns);
     node->wall_ns += ns;
     node->off_cpu_ns += off_cpu_ns;
-    node->samples.user_us = root->samples.user_us;
-    node->samples.sys_us = root->samples.sys_us;
 }
 
 struct thread_snapshot *thread_snapshot_read(const struct thread_source *thread, uint64_t end_ns,
                                              enum snapshot_purpose purpose)
 {
-    struct segment_reader *segment = thread->segment;
-    const struct thread *shared = thread->shared;
-
     struct thread_snapshot *snapshot = thread_snapshot_new();
-    struct reader reader = {snapshot, segment, thread, thread->max_ns};
+    struct reader reader = {snapshot, thread->segment, thread, thread->max_ns};
+    struct thread record = *thread->shared;
 
-    bool running = shared->state == THREAD_RUNNING,
-         waiting = shared->muted || shared->request.state != REQUEST_IDLE;
-    const struct lane *next = &shared->lane;
-    for (int level = 0; next && level < SNAPSHOT_MAX_LANES; level++) {
-        struct lane lane = *next;
-        next = segment_follow(segment, lane.inner);
-        read_nodes(&reader, &lane);
-        read_shortcuts(&reader, &lane);
-        read_latencies(&reader, &lane);
-        read_last_latency(&reader, lane.last_latency);
-        snapshot->own_work_ns += MIN(lane.own_work_ns, reader.max_ns);
-        if (!running || (level && lane.top == lane.frames))
-            continue;
-        bool interrupted = next && next->top != next->frames;
-        uint64_t last_span = end_last_span(&reader, &lane,
-                                           interrupted ? next->taken_over_ns
-                                           : waiting   ? 0
-                                                       : end_ns);
+    read_nodes(&reader, &record);
+    read_edges(&reader, &record);
+    read_latencies(&reader, &record);
+    read_last_latency(&reader, record.last_latency);
+    snapshot->own_work_ns = MIN(record.own_work_ns, reader.max_ns);
+    snapshot->sys_ns = MIN(less(record.sys_ns, record.own_sys_ns), reader.max_ns);
+    if (record.state == THREAD_RUNNING) {
+        bool is_waiting = record.muted || record.request.state != REQUEST_IDLE;
+        uint64_t last_span = end_last_span(&reader, &record, is_waiting ? 0 : end_ns);
         if (purpose == SNAPSHOT_FINAL)
-            close_open_calls(&reader, &lane, last_span);
+            close_open_calls(&reader, &record, last_span);
     }
     if (purpose == SNAPSHOT_FINAL && thread->baseline)
         subtract(snapshot, thread->baseline);

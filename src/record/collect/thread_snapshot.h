@@ -9,20 +9,16 @@
 #include "estimate/thread_data.h"
 #include "process/segment_reader.h"
 
-enum {
-    SNAPSHOT_MAX_LANES = 8
-};
-
 struct thread_source {
     struct segment_reader *segment;
     const struct thread *shared; /* as it is mapped here */
 
-    /* Given a function's `id`, fills in `function`, `runtime_costs` and `wraps_syscall`. Returns
+    /* Given a function's `id`, fills in `function` and `runtime_costs`. Returns
      * false if there is no such function. */
     bool (*describe)(void *self, struct snapshot_function *function);
     void *self;
 
-    GHashTable *node_samples; /* address of a node -> struct node_samples; or NULL */
+    GHashTable *node_polls; /* address of a node -> struct node_polls; or NULL */
     struct cpu_reading outside;
     const struct thread_snapshot *baseline; /* or NULL */
     struct call_costs native_costs, managed_costs;

@@ -18,7 +18,9 @@
 extern const char agent_image[], agent_image_end[];
 
 enum {
-    MIN_BLOCK_BYTES = 1 << 20
+    MIN_BLOCK_BYTES = 1 << 20,
+    SLOT_BYTES = 64 << 20,
+    MIN_SLOTS = 2 /* one is for the threads that are not measured */
 };
 
 const struct agent_header *agent_blob_header(void)
@@ -37,7 +39,8 @@ static bool succeeded(int64_t result)
     return result >= 0;
 }
 
-/* Sizes the segment. Under a limit on address space, its blocks take at most a sixteenth of that.
+/* Sizes the segment. Under a limit on address space, its blocks take at most a sixteenth of that,
+ * and the slots of instruction counters a quarter.
  */
 static void lay_out(struct settings *settings, const struct run *run, pid_t pid)
 {
@@ -51,7 +54,10 @@ static void lay_out(struct settings *settings, const struct run *run, pid_t pid)
     settings->size = settings->blocks_end + observer_memory;
     if (run->options.instructions) {
         settings->slots_start = settings->size;
-        settings->size += (uint64_t)SLOT_COUNT * SLOT_BYTES;
+        settings->slot_bytes =
+            space.rlim_cur / 4 >= (uint64_t)MAX_SLOTS * SLOT_BYTES ? SLOT_BYTES : SLOT_BYTES / 4;
+        settings->size += CLAMP(space.rlim_cur / 4 / settings->slot_bytes, MIN_SLOTS, MAX_SLOTS) *
+                          settings->slot_bytes;
     }
 }
 
@@ -113,7 +119,6 @@ static bool load_agent(struct exec_state *exec, struct remote *remote, GError **
     }
     exec->agent_address = (uint64_t)base;
     exec->agent_size = agent_blob_size();
-    memcpy(exec->short_paths, bytes + header->hooks[HOOK_ENTER], sizeof exec->short_paths);
     return procfs_poke(remote->memory, exec->agent_address, bytes, stored) ||
            run_fail(error, "cannot write the agent");
 }
@@ -142,6 +147,8 @@ static void identify(struct exec_state *exec, pid_t tid)
     g_autoptr(binary_t) executable =
         exec->executable ? binary_open(path, exec->executable, NULL) : NULL;
     exec->runtime = executable ? runtimes_recognise(executable) : NULL;
+    exec->settings.wraps_signals =
+        !exec->runtime || exec->run->options.native || exec->run->options.client;
     if (exec->runtime) {
         g_autofree char *adapter = runtimes_adapter_path(exec->runtime);
         g_strlcpy(exec->settings.adapter_path, adapter, sizeof exec->settings.adapter_path);

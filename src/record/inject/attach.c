@@ -18,6 +18,7 @@
 #include "process/procfs.h"
 #include "process/remote_syscall.h"
 #include "process/unwinder.h"
+#include "record/collect/samples.h"
 #include "record/inject/agent_blob.h"
 #include "record/inject/detach.h"
 #include "record/inject/force_start.h"
@@ -185,11 +186,7 @@ static struct start running_calls(const struct attachment *attachment, pid_t tid
                 plan_function(location.mapping->plan, (size_t)location.function).address)
             calls[start.open_call_count++] = (struct lifted_call){
                 modules_function_id(location.mapping->module, (size_t)location.function),
-                FRAME_TIMED | FRAME_PARTIAL,
-                frame->return_slot,
-                frame[1].pc,
-                0,
-                0};
+                FRAME_TIMED | FRAME_PARTIAL, frame->return_slot, frame[1].pc, .weight = 1};
     }
     segment->used += (start.open_call_count * sizeof *calls + DEFINITION_ALIGNMENT - 1) &
                      -(uint64_t)DEFINITION_ALIGNMENT;
@@ -295,6 +292,10 @@ bool attach_process(struct server *server, struct attach_status *status, GError 
     if (prepared && !attached)
         back_out(&attachment);
     attached = attached && start_serving(&attachment, error);
+    if (attached) {
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->run->lock);
+        samples_open(server->collection, true);
+    }
     g_prefix_error(error, "cannot attach to process %d: ", run->program.pid);
     g_clear_pointer(&attachment.runs, g_array_unref);
     unwinder_free(attachment.unwinder);

@@ -1,7 +1,8 @@
 /*
  * All threads are stopped twice, each at a moment when it is outside calltime's code. The first
- * time the original code goes back. Then the ticks are ended, and after the second stop nothing can
- * reach calltime's memory, which is unmapped.
+ * time the original code goes back; the program's own signal handlers are back before that. Then
+ * the ticks are ended, and after the second stop nothing can reach calltime's memory, which is
+ * unmapped.
  */
 #include "record/inject/detach.h"
 
@@ -36,21 +37,48 @@ static void stop_ticks(const struct departure *departure)
 
     struct remote *remote = &tracee.remote;
     if (tracee_begin_syscalls(&tracee, NULL) &&
-        procfs_peek(remote->memory, exec->agent_address + agent_blob_header()->program_action,
-                    &action, sizeof action)) {
+        procfs_peek(remote->memory, exec->agent_address + agent_blob_header()->tick_action, &action,
+                    sizeof action)) {
         for (guint i = 0; i < exec->threads->len; i++) {
             const struct thread_record *thread = exec->threads->pdata[i];
-            int32_t timers[] = {thread->shared->tick_timer, thread->shared->retry_timer};
-            for (size_t j = 0; thread->process == departure->process && j < G_N_ELEMENTS(timers);
-                 j++)
-                if (timers[j] >= 0)
-                    remote_syscall(remote, SYS_timer_delete, (uint64_t)timers[j]);
+            if (thread->process == departure->process && thread->shared->tick_timer >= 0)
+                remote_syscall(remote, SYS_timer_delete, (uint64_t)thread->shared->tick_timer);
         }
         /* Ignoring a signal discards it where it is pending; by default it would kill. */
         if (action.handler == (uint64_t)SIG_DFL)
             remote_syscall(remote, SYS_rt_sigaction, TICK_SIGNAL,
                            tracee_scratch(&tracee, &ignore, sizeof ignore), 0, sizeof action.mask);
         remote_syscall(remote, SYS_rt_sigaction, TICK_SIGNAL,
+                       tracee_scratch(&tracee, &action, sizeof action), 0, sizeof action.mask);
+    }
+    tracee_release(&tracee);
+}
+
+/* The agent has been told that the recording is finished, so it wraps no more of them. */
+static void unwrap_handlers(const struct departure *departure)
+{
+    const struct exec_state *exec = departure->process->exec;
+    const struct agent_header *header = agent_blob_header();
+    uint64_t handlers[SIGNAL_COUNT + 1];
+    struct tracee tracee;
+    if (!exec->settings.wraps_signals ||
+        !remote_syscall_stop_thread(departure->process->pid, &tracee))
+        return;
+
+    struct remote *remote = &tracee.remote;
+    bool ready = tracee_begin_syscalls(&tracee, NULL) &&
+                 procfs_peek(remote->memory, exec->agent_address + header->program_handlers,
+                             handlers, sizeof handlers);
+    for (uint64_t number = 1; ready && number <= SIGNAL_COUNT; number++) {
+        struct kernel_sigaction action = {0};
+        uint64_t scratch = handlers[number] ? tracee_scratch(&tracee, &action, sizeof action) : 0;
+        if (!scratch ||
+            remote_syscall(remote, SYS_rt_sigaction, number, 0, scratch, sizeof action.mask) < 0 ||
+            !procfs_peek(remote->memory, scratch, &action, sizeof action) ||
+            action.handler != exec->agent_address + header->signal_entry)
+            continue;
+        action.handler = handlers[number];
+        remote_syscall(remote, SYS_rt_sigaction, number,
                        tracee_scratch(&tracee, &action, sizeof action), 0, sizeof action.mask);
     }
     tracee_release(&tracee);
@@ -63,8 +91,11 @@ static bool is_ours(const struct departure *departure, struct stack_frame frame)
     const struct mapping *mapping = mappings_locate(process->mappings, frame.pc).mapping;
     if (mapping && frame.pc >= mapping->stubs_start && frame.pc < mapping->stubs_end)
         return departure->restored || !process->exec->run->options.instructions;
+    /* A handler may also be about to return to the detour behind the signal trampoline. */
     return exec_is_in_agent(process->exec, frame.pc) ||
-           (!departure->restored && frame.interrupted && rewrite_patch_at(mapping, frame.pc));
+           (!departure->restored && rewrite_patch_at(mapping, frame.pc) &&
+            (frame.interrupted ||
+             freeze_is_syscall(departure->memory, frame.pc - cpu_syscall_bytes)));
 }
 
 static bool is_outside(struct tracee *tracee, void *self)
@@ -121,7 +152,7 @@ static void unmap(const struct departure *departure, const GArray *runs)
             if (tracee.gadget - run->address >= run->size)
                 remote_syscall(remote, SYS_madvise, run->address, run->size, MADV_DONTNEED);
         }
-        if (exec->runtime && exec->settings.observer == OBSERVER_SCRIPT)
+        if (exec->runtime && exec->settings.observer[0])
             remote_syscall(remote, SYS_mmap, exec->reader.address, exec->settings.size,
                            PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, UINT64_MAX);
@@ -180,6 +211,7 @@ uint64_t detach_process(struct task_table *tasks, struct process_record *process
         loader_drop_unmapped(process, vmas, &remote);
         g_autoptr(GArray) runs =
             rewrite_prepare(process->mappings, departure.memory, REWRITE_RESTORE);
+        unwrap_handlers(&departure);
         if (restore_code(&departure, runs) && disconnect_threads(&departure))
             unmap(&departure, runs);
         else if (procfs_is_alive(process->pid))

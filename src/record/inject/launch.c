@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "process/permissions.h"
-#include "sample/perf.h"
+#include "record/collect/samples.h"
 
 enum {
     EXEC_POLL_US = 50
@@ -91,11 +91,7 @@ static bool hold_and_inject(struct server *server, int *go, int failure, GError 
         g_set_error(error, RECORD_ERROR, RECORD_FAILED, "cannot trace %s: %s", name, advice);
         return false;
     }
-    if (!run_client(run)->observer)
-        server->collection->perf = perf_open_at_exec(
-            run->program.pid,
-            &(struct sample_options){.rate = SAMPLE_FIRST_RATE / (run->options.time_all ? 4 : 1),
-                                     .min_rate = SAMPLE_LAST_RATE});
+    samples_open(server->collection, false);
     close(*go);
     *go = -1;
 

@@ -9,6 +9,7 @@
 #include "record/inject/agent_blob.h"
 #include "segment/adapter.h"
 #include "segment/pages.h"
+#include "segment/stubs.h"
 
 enum {
     PLACEMENT_TRIES = 8
@@ -49,16 +50,35 @@ bool loader_all_mapped(const struct process_record *process, const GArray *vmas)
     return true;
 }
 
+/* Tells the agent where the stubs are. An area that is about to be unmapped must not be among them.
+ */
+static void publish_stub_areas(const struct process_record *process, int memory)
+{
+    g_autofree struct stub_areas *all = g_new(struct stub_areas, 1);
+    all->count = 0;
+    for (guint i = 0; i < process->mappings->len && all->count < MAX_STUB_AREAS; i++) {
+        const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
+        if (mapping->stubs_start && mapping->uses)
+            all->areas[all->count++] = (struct stub_area){mapping->stubs_start, mapping->stubs_end};
+    }
+    uint64_t address = process->exec->agent_address + agent_blob_header()->stub_areas;
+    procfs_poke(memory, address + offsetof(struct stub_areas, areas), all->areas,
+                all->count * sizeof *all->areas);
+    procfs_poke(memory, address, &all->count, sizeof all->count);
+}
+
 void loader_drop_unmapped(struct process_record *process, const GArray *vmas, struct remote *remote)
 {
     for (guint i = process->mappings->len; i--;) {
         const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
         if (is_mapped(mapping, vmas))
             continue;
-        if (mapping->stubs_start)
-            remote_syscall(remote, SYS_munmap, mapping->stubs_start,
-                           mapping->stubs_end - mapping->stubs_start);
+        struct stub_area stubs = {mapping->stubs_start, mapping->stubs_end};
         g_array_remove_index(process->mappings, i);
+        if (stubs.start) {
+            publish_stub_areas(process, remote->memory);
+            remote_syscall(remote, SYS_munmap, stubs.start, stubs.end - stubs.start);
+        }
     }
 }
 
@@ -192,7 +212,7 @@ static int compare_vmas(const void *a, const void *b)
  */
 static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **vmas)
 {
-    uint64_t size = whole_pages(plan_stub_size(mapping->plan) + SHORT_PATHS_BYTES), start, end;
+    uint64_t size = whole_pages(plan_stub_size(mapping->plan)), start, end;
     binary_extent(mapping->module->binary, &start, &end);
     for (int try = 0; try < PLACEMENT_TRIES; try++) {
         uint64_t address = procfs_gap_near(*vmas, mapping->bias + start, mapping->bias + end, size);
@@ -216,7 +236,7 @@ static uint32_t counter_offset(struct exec_state *exec, const struct mapping *ma
 {
     uint32_t offset = GPOINTER_TO_UINT(g_hash_table_lookup(exec->counter_offsets, mapping->module));
     size_t bytes = plan_counter_count(mapping->plan) * sizeof(uint64_t);
-    if (!offset && bytes <= SLOT_BYTES - exec->next_counter_offset) {
+    if (!offset && bytes <= exec->settings.slot_bytes - exec->next_counter_offset) {
         offset = exec->next_counter_offset;
         exec->next_counter_offset += (uint32_t)bytes;
         if (bytes)
@@ -240,12 +260,8 @@ static GArray *link_stubs(struct exec_state *exec, const struct mapping *mapping
     struct plan_placement placement = {mapping->bias, mapping->stubs_start,         {0}, uses, ids,
                                        arguments,     counter_offset(exec, mapping)};
     const struct agent_header *agent = agent_blob_header();
-    uint64_t copy = mapping->stubs_end - SHORT_PATHS_BYTES - agent->hooks[HOOK_ENTER];
-    placement.hooks[HOOK_ENTER] =
-        copy + (exec->settings.time_all ? agent->timed_enter : agent->hooks[HOOK_ENTER]);
-    placement.hooks[HOOK_ENTER_BEGUN] = copy + agent->hooks[HOOK_ENTER_BEGUN];
-    placement.hooks[HOOK_RETURN] = copy + agent->hooks[HOOK_RETURN];
-    placement.hooks[HOOK_EVENT] = exec->agent_address + agent->hooks[HOOK_EVENT];
+    for (size_t i = 0; i < HOOK_COUNT; i++)
+        placement.hooks[i] = exec->agent_address + agent->hooks[i];
     return plan_link(mapping->plan, &placement, stubs);
 }
 
@@ -288,9 +304,7 @@ static const char *stage(struct process_record *process, struct mapping *mapping
     size_t size = plan_stub_size(mapping->plan);
     g_autofree uint8_t *stubs = g_malloc(size);
     *patches = link_stubs(exec, mapping, uses, stubs);
-    if (procfs_poke(remote->memory, mapping->stubs_start, stubs, size) &&
-        procfs_poke(remote->memory, mapping->stubs_end - SHORT_PATHS_BYTES, exec->short_paths,
-                    SHORT_PATHS_BYTES))
+    if (procfs_poke(remote->memory, mapping->stubs_start, stubs, size))
         return NULL;
     g_clear_pointer(patches, g_array_unref);
     return g_strerror(errno);
@@ -318,6 +332,8 @@ GArray *loader_stage(struct process_record *process, GArray *planned, struct rem
         else
             g_array_append_val(all, staged);
     }
+    if (all->len)
+        publish_stub_areas(process, remote->memory);
     g_array_unref(planned);
     return all;
 }

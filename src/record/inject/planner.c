@@ -83,7 +83,7 @@ static struct plan *make_plan(struct run *run, const struct module *module, bool
     struct plan_options options = {
         .essentials_only = essentials_only,
         .never_chosen = essentials_only && !run_client(run)->choose_functions,
-        .events_only = run->settings.observer == OBSERVER_SCRIPT,
+        .events_only = run_client(run)->wants_registers,
         .instructions = run->options.instructions && !essentials_only,
         .probes = addresses,
         .probe_count = module->probes->len,

@@ -91,8 +91,7 @@ static int64_t apply(struct asker *asker, const struct mapping *mapping, const G
     int64_t result = 0;
     for (const Elf64_Phdr *segment = binary_segments(mapping->module->binary, &count);
          count-- && result >= 0; segment++) {
-        struct patch_list list = {
-            0, 0, segment->p_flags & PF_W, mapping->stubs_start, mapping->stubs_end, 0};
+        struct patch_list list = {0, 0, segment->p_flags & PF_W, 0};
         if (!loader_code_pages(segment, mapping->bias, &list.code_start, &list.code_end))
             continue;
         while (first + list.count < end && first[list.count].address < list.code_end)
@@ -255,6 +254,8 @@ static struct exec_state *follow_exec(struct server *server, struct thread_recor
     enum tracee_exec outcome = TRACEE_NOT_YET;
 
     g_mutex_lock(&run->lock);
+    pid_t tid = thread->shared->tid;
+    samples_hold_thread(server->collection, tid);
     bool held = hold_for_exec(thread, &tracee);
     uint64_t asked_at = run_now(run);
     process->unfollowed_exec_ns = held ? 0 : asked_at;
@@ -272,6 +273,7 @@ static struct exec_state *follow_exec(struct server *server, struct thread_recor
     if (held &&
         (outcome != TRACEE_NOT_YET || (tracee_interrupt(&tracee) && tracee_await_stop(&tracee))))
         tracee_release(&tracee);
+    samples_release_thread(server->collection, tid);
 
     g_mutex_lock(&run->lock);
     if (program)

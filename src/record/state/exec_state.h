@@ -10,7 +10,6 @@
 #include "record/state/mappings.h"
 #include "record/state/run.h"
 #include "runtimes/runtime.h"
-#include "sample/source.h"
 
 struct exec_state {
     struct run *run;
@@ -21,7 +20,6 @@ struct exec_state {
     uint64_t agent_address, agent_size; /* in the program */
     const struct runtime *runtime;      /* or NULL */
     char *executable, *command;
-    uint8_t short_paths[SHORT_PATHS_BYTES]; /* the agent's, to copy behind each module's stubs */
 
     GPtrArray *processes, *threads; /* those not yet harvested */
     GHashTable *shared_threads;     /* the set of their struct thread */
@@ -50,22 +48,29 @@ struct process_record {
     uint32_t serial;
 };
 
+/* The CPU time that samples found in code without hooks, below a node. */
+struct uncounted_samples {
+    uint64_t node;     /* 0 if that is not known */
+    uint32_t function; /* catalog index */
+    uint64_t ns;
+};
+
+/* Where samples have found a thread's instruction pointer. */
+struct thread_pcs {
+    pid_t tid;             /* once it is being sampled */
+    GHashTable *functions; /* catalog index -> struct code_samples */
+    GArray *uncounted;     /* struct uncounted_samples */
+    uint64_t count, agent_ns;
+};
+
 struct thread_record {
     struct process_record *process;
     struct thread *shared;
-    struct sample_source *ticks;
-    struct samples *samples;          /* the sampler's */
-    GArray *foreign_ticks;            /* struct foreign_tick */
+    struct samples *samples; /* the sampler's */
+    struct thread_pcs pcs;
     struct thread_snapshot *baseline; /* what it had measured when --delay ran out, or NULL */
     bool in_exec;
     struct cpu_reading outside; /* the last one, for a span that never ends */
-};
-
-/* Time that ticks found in code without hooks, called from a node. */
-struct foreign_tick {
-    uint64_t node;
-    uint32_t function; /* catalog index */
-    uint64_t user_us, sys_us;
 };
 
 /* It has a copy of the run's settings, and no segment yet. */

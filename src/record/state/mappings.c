@@ -27,8 +27,6 @@ struct location mappings_locate(const GArray *mappings, uint64_t address)
         struct location location = {mapping, address - mapping->bias, -1, false};
         if (!mapping->module)
             continue;
-        if (mapping->stubs_end - address - 1 < SHORT_PATHS_BYTES)
-            return (struct location){mapping, 0, -1, true};
         if (address >= mapping->stubs_start && address < mapping->stubs_end)
             location.is_ours =
                 !plan_stub_origin(mapping->plan, address - mapping->stubs_start, &location.address);

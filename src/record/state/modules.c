@@ -4,6 +4,11 @@
 
 #include "segment/filter.h"
 
+/* A function that holds a system call and is no longer than this does little else. */
+enum {
+    MAX_WRAPPER_BYTES = 400
+};
+
 struct module_table {
     GPtrArray *modules; /* in the order of their function numbers */
     GHashTable *by_key;
@@ -83,8 +88,12 @@ const uint8_t *modules_choose(struct module_table *table, struct module *module,
 
 uint32_t modules_function_id(const struct module *module, size_t index)
 {
-    bool may_block = plan_function(module->plan, index).flags & PLAN_HAS_SYSCALL;
-    return (module->first_function + (uint32_t)index) | (may_block ? FUNCTION_ALWAYS_TIMED : 0);
+    struct plan_function function = plan_function(module->plan, index);
+    uint32_t id = module->first_function + (uint32_t)index;
+    if (function.flags & PLAN_HAS_SYSCALL)
+        id |=
+            FUNCTION_MAY_BLOCK | (function.size <= MAX_WRAPPER_BYTES ? FUNCTION_WRAPS_SYSCALL : 0);
+    return id;
 }
 
 struct module *modules_find_function(const struct module_table *table, uint32_t function,

@@ -18,7 +18,7 @@ enum {
 #define DEFAULT_MEMORY_LIMIT (1ULL << 30)
 #define MAX_MEMORY_LIMIT     (4095ULL << 20)
 
-/* See agent/ticks.c. CONFIG_POSIX_CPU_TIMERS_TASK_WORK is on for x86 from 5.10. */
+/* See agent/tasks/ticks.c. No processor has CONFIG_POSIX_CPU_TIMERS_TASK_WORK before 5.10. */
 static bool ticks_are_harmless(void)
 {
     struct utsname system;
@@ -50,22 +50,21 @@ static bool pack_patterns(char *list, char **patterns, const char *option, GErro
 
 bool settings_init(struct settings *settings, const struct record_options *options, GError **error)
 {
-    enum observer_id observer = options->client ? options->client->observer : OBSERVER_NONE;
+    const struct record_client *client = options->client ?: &(struct record_client){0};
     *settings = (struct settings){
         .blocks_end = MIN(options->memory_limit ? options->memory_limit : DEFAULT_MEMORY_LIMIT,
                           MAX_MEMORY_LIMIT),
         .context_limit = options->context_limit ? options->context_limit : DEFAULT_CONTEXT_LIMIT,
         .clock = clock_measure(),
         .recorder_pid = getpid(),
-        .observer = observer,
         .adapter_options = options->adapter_options | (options->command ? 0 : ADAPTER_ATTACHED) |
-                           (options->native ? ADAPTER_NATIVE : 0) |
-                           (observer == OBSERVER_SCRIPT ? ADAPTER_SCRIPT : 0),
-        .time_all = options->time_all || observer,
-        .untimed = options->client && options->client->untimed,
+                           (options->native ? ADAPTER_NATIVE : 0) | client->adapter_options,
+        .time_all = options->time_all || client->observer,
+        .untimed = client->untimed,
         .has_wrgsbase = host_can_set_thread_record(),
-        .ticks = ticks_are_harmless(),
+        .ticks = client->wants_ticks && ticks_are_harmless(),
     };
+    g_strlcpy(settings->observer, client->observer ?: "", sizeof settings->observer);
     return pack_patterns(settings->only, options->only, "--only", error) &&
            pack_patterns(settings->skip, options->skip, "--skip", error);
 }

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "process/procfs.h"
-#include "sample/ticks.h"
 
 /* A span that has lasted this long gets its CPU time read from outside, in case it never ends. */
 enum {
@@ -98,8 +97,8 @@ void tasks_discover(struct task_table *tasks, struct exec_state *exec)
                                        .shared = found->pdata[i]};
         if (!thread.process)
             continue;
-        thread.foreign_ticks = g_array_new(FALSE, FALSE, sizeof(struct foreign_tick));
-        thread.ticks = ticks_open(thread.shared);
+        thread.pcs.functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        thread.pcs.uncounted = g_array_new(FALSE, FALSE, sizeof(struct uncounted_samples));
         thread.samples =
             sampler_add(tasks->sampler, &exec->reader, thread.shared, thread.process->shared);
         thread.process->threads++;
@@ -141,7 +140,7 @@ void tasks_read_cpu_clocks(struct process_record *process)
 /* Readings thin out as the span grows, so a thousand idle threads cost little. */
 void tasks_watch_long_span(struct thread_record *thread, uint64_t now)
 {
-    uint64_t start = thread->shared->lane.span_start_ns, last = MAX(start, thread->outside.at_ns);
+    uint64_t start = thread->shared->span_start_ns, last = MAX(start, thread->outside.at_ns);
     uint64_t interval =
         MAX(WATCHED_SPAN_NS * (1 + thread->process->threads / 16), (last - start) / 4);
     if (now > last + interval)

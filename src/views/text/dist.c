@@ -68,7 +68,6 @@ static void add_buckets(struct table *table, const struct metrics_row *function,
     for (int i = octaves.first; i <= octaves.last; i++) {
         struct dist_row row = {*function, kind, octave_start(i), octave_start(i + 1),
                                octaves.counts[i]};
-        row.metrics.timed_calls = octaves.sum;
         table_add_row(table, &row, TERMINAL_PLAIN);
     }
 }

@@ -1,0 +1,193 @@
+#include "agent/calls/clock.h"
+
+#include <sys/resource.h>
+#include <time.h>
+
+/* Code that makes no system call leaves the processor only when preempted, which is for longer. */
+enum {
+    PREEMPTED_SPAN_NS = 50000,
+    /* Asking the kernel for its counts costs about a thousandth of this. */
+    USAGE_SPAN_NS = 250000
+};
+
+static bool is_frozen;
+
+static uint64_t min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t ns_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+uint64_t clock_read(int clock)
+{
+    struct timespec time = {0};
+    system_call(SYS_clock_gettime, clock, &time);
+    return ns_of(time);
+}
+
+/* The vDSO is kernel code, so it too keeps off the vector registers and errno. */
+uint64_t clock_read_monotonic(void)
+{
+    struct timespec time = {0};
+    if (is_frozen)
+        return __atomic_load_n(&agent.segment->recorder_now_ns, __ATOMIC_RELAXED);
+    if (!agent.settings.vdso_clock)
+        return clock_read(CLOCK_MONOTONIC);
+    ((typeof(clock_gettime) *)agent.settings.vdso_clock)(CLOCK_MONOTONIC, &time);
+    return ns_of(time);
+}
+
+/* Returns how long the thread was off the processor since the last reading. */
+static uint64_t read_cpu_clock(struct thread *thread)
+{
+    uint64_t before = clock_now();
+    uint64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    int64_t off = (int64_t)(before - thread->cpu_read_at_ns) - (int64_t)(cpu - thread->cpu_ns);
+    thread->cpu_ns = cpu;
+    thread->cpu_read_at_ns = before;
+    return off > 0 ? (uint64_t)off : 0;
+}
+
+/* How much of the last `ns` the thread was off the processor. What came before stays to be read. */
+static uint64_t recent_wait(struct thread *thread, uint64_t ns)
+{
+    if (ns < PREEMPTED_SPAN_NS || agent.confined)
+        return 0;
+    uint64_t off = read_cpu_clock(thread), recent = min(off, ns);
+    thread->cpu_read_at_ns -= off - recent;
+    return recent;
+}
+
+void clock_freeze(void)
+{
+    is_frozen = true;
+    agent.settings.clock.multiplier = 0;
+}
+
+/* Gives the owner the page faults since the last reading, and notes the thread's system time. */
+static void read_usage(struct thread *thread)
+{
+    struct rusage usage = {0};
+    if (agent.confined || system_call(SYS_getrusage, RUSAGE_THREAD, &usage) < 0)
+        return;
+    uint64_t faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+    thread->owner->faults += faults - min(faults, thread->faults);
+    thread->faults = faults;
+    thread->sys_ns =
+        (uint64_t)usage.ru_stime.tv_sec * 1000000000 + (uint64_t)usage.ru_stime.tv_usec * 1000;
+}
+
+static bool may_block(const struct thread *thread)
+{
+    return thread->owner->function & FUNCTION_MAY_BLOCK;
+}
+
+/* The part of a span for which a garbage collector on another thread had stopped this one. */
+static uint64_t world_stop_in(struct thread *thread, uint64_t off_cpu)
+{
+    uint64_t total = thread->process->world_stopped_ns;
+    uint64_t stopped = total - thread->world_stopped_ns;
+    thread->world_stopped_ns = total;
+    return may_block(thread) ? 0 : min(stopped, off_cpu);
+}
+
+static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
+{
+    uint64_t span = now > thread->span_start_ns ? now - thread->span_start_ns : 0;
+    uint64_t stolen = min(thread->stolen_ns, span);
+    uint64_t off_cpu = 0;
+
+    thread->stolen_ns -= stolen;
+    span -= stolen;
+    thread->span_start_ns = now;
+    if (read_cpu || span >= (may_block(thread) ? CLOCK_LONG_SPAN_NS : PREEMPTED_SPAN_NS)) {
+        if (agent.confined) {
+            off_cpu = may_block(thread) && span >= PREEMPTED_SPAN_NS ? span : 0;
+        } else {
+            uint64_t since = clock_begin_own_work(thread);
+            off_cpu = min(read_cpu_clock(thread), span);
+            if (span - off_cpu >= USAGE_SPAN_NS)
+                read_usage(thread);
+            /* Reading it makes the scheduler notice that the span has used up the thread's turn. */
+            uint64_t waited = recent_wait(thread, clock_now() - now);
+            span += waited;
+            off_cpu += waited;
+            thread->span_start_ns += waited;
+            clock_end_own_work(thread, since ? thread->span_start_ns : 0);
+        }
+        uint64_t stopped = world_stop_in(thread, off_cpu);
+        span -= stopped;
+        off_cpu -= stopped;
+    }
+    thread->owner->wall_ns += span;
+    thread->owner->off_cpu_ns += off_cpu;
+    thread->elapsed_ns += span;
+    thread->off_cpu_ns += off_cpu;
+}
+
+void clock_end_long_span(struct thread *thread, uint64_t now)
+{
+    end_span(thread, now, false);
+}
+
+uint64_t clock_begin_own_work(struct thread *thread)
+{
+    return thread->in_own_work++ ? 0 : clock_now();
+}
+
+void clock_end_own_work(struct thread *thread, uint64_t since)
+{
+    if (since) {
+        uint64_t spent = clock_now() - since;
+        recent_wait(thread, spent); /* which is then not taken for the program's */
+        thread->stolen_ns += spent;
+        thread->own_work_ns += spent;
+    }
+    thread->in_own_work--;
+}
+
+static void start_span(struct thread *thread, uint64_t now)
+{
+    uint64_t skipped = now - thread->span_start_ns;
+    thread->own_work_ns += skipped - min(skipped, thread->stolen_ns);
+    thread->span_start_ns = now;
+    thread->stolen_ns = 0;
+}
+
+void clock_skip_span(struct thread *thread)
+{
+    uint64_t now = clock_now();
+    if (now - thread->span_start_ns >= PREEMPTED_SPAN_NS)
+        clock_restart(thread);
+    else
+        start_span(thread, now);
+}
+
+void clock_pause(struct thread *thread)
+{
+    clock_end_span(thread);
+    end_span(thread, clock_now(), true);
+    read_usage(thread);
+}
+
+void clock_restart(struct thread *thread)
+{
+    uint64_t faults = thread->owner->faults, sys_ns = thread->sys_ns;
+    read_usage(thread);
+    thread->owner->faults = faults;
+    thread->own_sys_ns += thread->sys_ns - sys_ns;
+    if (!agent.confined)
+        read_cpu_clock(thread);
+    start_span(thread, clock_now());
+}
+
+void clock_start(struct thread *thread)
+{
+    thread->span_start_ns = clock_now();
+    thread->world_stopped_ns = thread->process->world_stopped_ns;
+    clock_restart(thread);
+}

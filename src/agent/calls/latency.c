@@ -1,0 +1,94 @@
+#include "agent/calls/latency.h"
+
+#include "agent/calls/clock.h"
+#include "agent/calls/table.h"
+
+/*
+ * Timing a call costs about 100 ns, where counting it costs 2. A function's calls are all timed if
+ * they are long, or for as long as the thread can afford it. After that about one in `period` is,
+ * and stands for that many. The period grows with the number of calls, so that a short run has its
+ * samples too, until there is one timed call in each SAMPLE_SPACING_NS of the function's time.
+ */
+enum {
+    LONG_CALL_NS = 10000, /* timing costs 1% of it */
+    SAMPLE_SPACING_NS = 100000,
+    SHORTEST_CALL_NS = 20, /* what the clock resolves */
+    CALLS_PER_PERIOD = 8,
+    /* Up to this many calls of each function are timed while hooks have cost the thread less than
+     * the allowance and a hundredth of its time. */
+    AFFORDABLE_CALLS = 1024,
+    ALLOWANCE_NS = 2000000,
+    /* A function that holds a system call and is quicker than this seldom makes it, as a lock does.
+     */
+    SHORTEST_SYSCALL_NS = 60
+};
+
+struct latencies *latency_for(struct thread *thread, uint32_t function)
+{
+    struct table_key key = {.function = function};
+    struct latencies *latencies = table_find(&thread->table, key);
+    if (latencies)
+        return latencies;
+    latencies = memory_take(thread, sizeof *latencies);
+    if (!latencies || !table_add(thread, key, latencies))
+        return NULL;
+
+    uint64_t now = clock_now();
+    if (!thread->newest_latencies)
+        thread->first_call_at_ns = now;
+    latencies->function = function;
+    latencies->period = 1;
+    latencies->first_call_ns = (uint64_t)thread_net_ns(thread) + now - thread->span_start_ns;
+    latencies->inclusive.min_ns = latencies->exclusive.min_ns = UINT64_MAX;
+    if (function & FUNCTION_DEFINED) {
+        const struct definition *definition = agent_definition(function);
+        latencies->inner_cost = agent.settings.managed_costs.inner + definition->callee_cost;
+        latencies->outer_cost = agent.settings.managed_costs.outer + definition->caller_cost;
+    } else {
+        latencies->inner_cost = agent.settings.native_costs.inner;
+        latencies->outer_cost = agent.settings.native_costs.outer;
+    }
+    latencies->older = thread->newest_latencies;
+    publish(thread->newest_latencies, latencies);
+    return latencies;
+}
+
+static bool times_every_call(const struct thread *thread, const struct latencies *latencies,
+                             uint64_t mean_ns)
+{
+    if (latencies->function & FUNCTION_MAY_BLOCK &&
+        (latencies->function & FUNCTION_DEFINED || mean_ns >= SHORTEST_SYSCALL_NS))
+        return true;
+    return agent.settings.time_all || mean_ns >= LONG_CALL_NS ||
+           (latencies->calls < AFFORDABLE_CALLS &&
+            thread->cost >> COST_SHIFT < ALLOWANCE_NS + thread->elapsed_ns / 100);
+}
+
+void latency_choose_period(const struct thread *thread, struct latencies *latencies)
+{
+    uint64_t mean_ns = latencies->window_ns / LATENCY_WINDOW;
+    latencies->window_ns = latencies->window_calls = 0;
+    if (times_every_call(thread, latencies, mean_ns)) {
+        latencies->period = 1;
+        return;
+    }
+    uint64_t by_calls = latencies->calls / CALLS_PER_PERIOD;
+    uint64_t by_time =
+        SAMPLE_SPACING_NS / (mean_ns > SHORTEST_CALL_NS ? mean_ns : SHORTEST_CALL_NS);
+    latencies->period = (uint32_t)(by_calls < by_time ? by_calls : by_time);
+    agent_assert(latencies->period > 1);
+}
+
+COLD bool latency_add_octave(struct thread *thread, uint32_t *octave)
+{
+    uint64_t since = clock_begin_own_work(thread);
+    uint64_t *counts = memory_take(thread, HISTOGRAM_STEPS * sizeof *counts);
+    if (counts) {
+        /* The first touch of a page is ours too. */
+        publish(counts[0], 0);
+        publish(counts[HISTOGRAM_STEPS - 1], 0);
+        publish(*octave, agent_offset(counts));
+    }
+    clock_end_own_work(thread, since);
+    return counts;
+}

@@ -1,0 +1,14 @@
+/* What signals.c needs done to a signal's context. The processor's folder has the code. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "agent/agent.h"
+
+uint64_t interrupted_pc(const ucontext_t *context);
+/* Whether the interrupted instruction itself raised the signal, and so would raise it again. */
+bool interrupted_by_fault(int number);
+/* Puts a thread that is only entering or leaving a hook back in its stub. False if it did that. */
+bool interrupted_leave_hook(ucontext_t *context);
+/* If the thread is in a stub, makes the context the program's own. */
+void interrupted_leave_stub(struct thread *thread, ucontext_t *context, uint64_t *return_slot);

@@ -1,0 +1,99 @@
+#include "agent/tasks/requests.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "agent/calls/clock.h"
+#include "agent/tasks/signals.h"
+
+enum {
+    WAIT_MS = 50,
+    MAX_SILENT_MS = 5000
+};
+
+bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms)
+{
+    uint32_t heartbeat = __atomic_load_n(&agent.segment->heartbeat, __ATOMIC_RELAXED);
+    patience->silent_ms = heartbeat == patience->heartbeat ? patience->silent_ms + slept_ms : 0;
+    patience->heartbeat = heartbeat;
+    if (patience->silent_ms >= MAX_SILENT_MS ||
+        (patience->silent_ms >= WAIT_MS && !agent.confined &&
+         system_call(SYS_kill, agent.settings.recorder_pid, 0) == -ESRCH))
+        agent_detached = true;
+    return !agent_finished();
+}
+
+static long apply_patches(const struct patch_list *list)
+{
+    uint64_t size = list->code_end - list->code_start;
+    long result =
+        system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
+    if (result < 0)
+        return result;
+    if (list->count > size / PAGE_BYTES * 4)
+        system_call(SYS_madvise, list->code_start, size, MADV_POPULATE_WRITE);
+    for (const struct patch *patch = list->patches; patch < list->patches + list->count; patch++)
+        for (unsigned i = 0; i < patch->size; i++)
+            ((volatile uint8_t *)patch->address)[i] = patch->bytes[i];
+    if (!list->stays_writable)
+        system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_EXEC);
+    return 0;
+}
+
+static void ring(struct request *request, enum request_state state)
+{
+    publish(request->state, state);
+    if (state == REQUEST_ASKED)
+        __atomic_add_fetch(&agent.segment->doorbell, 1, __ATOMIC_RELEASE);
+    system_call(SYS_futex, state == REQUEST_ASKED ? &agent.segment->doorbell : &request->state,
+                FUTEX_WAKE, 1);
+}
+
+static void wait_for_answer(struct request *request)
+{
+    static const struct timespec wait = {.tv_nsec = WAIT_MS * 1000000L};
+    struct patience patience = {agent.segment->heartbeat, 0};
+    const uint64_t *words = request->words;
+
+    for (uint32_t state;
+         (state = __atomic_load_n(&request->state, __ATOMIC_ACQUIRE)) != REQUEST_ANSWERED;) {
+        if (state == REQUEST_RUN_SYSCALL) {
+            request->words[0] = (uint64_t)system_call((long)words[0], words[1], words[2], words[3],
+                                                      words[4], words[5], words[6]);
+            ring(request, REQUEST_ORDER_DONE);
+        } else if (state == REQUEST_APPLY_PATCHES) {
+            const struct patch_list *list = (const void *)words[0];
+            request->words[0] = (uint64_t)apply_patches(list);
+            system_call(SYS_munmap, list, sizeof *list + list->count * sizeof *list->patches);
+            ring(request, REQUEST_ORDER_DONE);
+        } else if (system_call(SYS_futex, &request->state, FUTEX_WAIT, state, &wait) ==
+                       -ETIMEDOUT &&
+                   !requests_recorder_lives(&patience, WAIT_MS)) {
+            return;
+        }
+    }
+}
+
+void requests_ask(struct thread *thread, enum request_kind kind, uint64_t first, uint64_t second)
+{
+    if (thread->state != THREAD_RUNNING || agent_finished())
+        return;
+    /* A handler must not run half-patched code, or ask again. */
+    uint64_t mask = signals_block(thread);
+    if (!thread->muted)
+        clock_pause(thread);
+
+    thread->request.kind = kind;
+    thread->request.words[0] = first;
+    thread->request.words[1] = second;
+    ring(&thread->request, REQUEST_ASKED);
+    wait_for_answer(&thread->request);
+    thread->request.state = REQUEST_IDLE;
+
+    if (!thread->muted)
+        clock_restart(thread);
+    signals_set_mask(mask);
+}

@@ -1,0 +1,14 @@
+/* Asking the recorder for something, and waiting. If it has died, the program goes on without. */
+#pragma once
+
+#include "agent/agent.h"
+
+void requests_ask(struct thread *thread, enum request_kind kind, uint64_t first, uint64_t second);
+
+/* For other waits on the recorder: call it after each sleep of `slept_ms`. */
+struct patience {
+    uint32_t heartbeat;
+    uint32_t silent_ms;
+};
+
+bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms);

@@ -1,0 +1,128 @@
+/*
+ * Each thread has a timer on its own CPU clock. Since Linux 5.10 such a timer expires as the thread
+ * returns to user mode, so its signal never finds the thread in a system call and causes no EINTR.
+ * The kernel charges each tick to user or to system time; the handler reads which it was.
+ *
+ * A signal needs room on the program's stack, so recordings take none of these.
+ */
+#include "agent/tasks/ticks.h"
+
+#include <time.h>
+
+#include "agent/calls/calls.h"
+#include "segment/adapter.h"
+
+enum {
+    /* The calling thread's clocks, as the kernel's MAKE_THREAD_CPUCLOCK numbers them. */
+    CLOCK_USER_AND_SYS_TICKS = -4,
+    CLOCK_USER_TICKS = -3,
+    INTERVAL_US = 1000, /* no longer than any kernel's tick, so every tick is seen */
+    LONGEST_TICK_US = 10000,
+    RESTORER_FLAG = 0x04000000,
+    TICK_MARK = 0x7ca11
+};
+
+void tick_restorer(void);
+
+struct kernel_sigaction ticks_program_action;
+
+static long set_action(const struct kernel_sigaction *action, struct kernel_sigaction *old)
+{
+    return system_call(SYS_rt_sigaction, TICK_SIGNAL, action, old, sizeof action->mask);
+}
+
+void ticks_install(void (*handler)(void))
+{
+    struct kernel_sigaction action = {(uint64_t)handler,
+                                      SA_SIGINFO | SA_RESTART | SA_ONSTACK | RESTORER_FLAG,
+                                      (uint64_t)tick_restorer, 0};
+    if (agent.settings.ticks && set_action(&action, &ticks_program_action) < 0)
+        agent.settings.ticks = false;
+}
+
+void ticks_start(struct thread *thread)
+{
+    /* After an attach the thread restarts the system call that it was in, and a signal before that
+     * would make the kernel forget how. So the first tick must not be the next one. */
+    long first_us =
+        agent.settings.adapter_options & ADAPTER_ATTACHED ? LONGEST_TICK_US + 1 : INTERVAL_US;
+    struct itimerspec period = {{0, INTERVAL_US * 1000L}, {0, first_us * 1000}};
+    struct sigevent event = {.sigev_value.sival_int = TICK_MARK,
+                             .sigev_signo = TICK_SIGNAL,
+                             .sigev_notify = SIGEV_THREAD_ID,
+                             ._sigev_un._tid = thread->tid};
+    if (!agent.settings.ticks || agent.confined || thread->process->borrows_memory ||
+        agent_finished())
+        return;
+    thread->user_ticks_ns = clock_read(CLOCK_USER_TICKS);
+    if (system_call(SYS_timer_create, CLOCK_USER_AND_SYS_TICKS, &event, &thread->tick_timer) == 0)
+        system_call(SYS_timer_settime, thread->tick_timer, 0, &period);
+}
+
+void ticks_stop(struct thread *thread)
+{
+    if (thread->tick_timer >= 0 && !agent.confined)
+        system_call(SYS_timer_delete, thread->tick_timer);
+    thread->tick_timer = -1;
+}
+
+static void fire(struct thread *thread, uint64_t pc, uint64_t elapsed_us)
+{
+    uint64_t user = clock_read(CLOCK_USER_TICKS), user_us = (user - thread->user_ticks_ns) / 1000;
+    thread->user_ticks_ns = user;
+    struct observation observation = calls_begin_event(thread, NULL);
+    agent.observer->tick(&observation, pc, user_us < elapsed_us / 2);
+    calls_end_event(thread);
+}
+
+/* A tick that finds the agent at work is left out. The observer goes by CPU time, and catches up.
+ */
+bool ticks_take(struct thread *thread, const siginfo_t *info, uint64_t pc)
+{
+    if (info->si_code != SI_TIMER || info->si_value.sival_int != TICK_MARK)
+        return false;
+    if (thread->busy || thread->muted || agent.confined)
+        return true;
+    publish(thread->busy, true);
+    if (agent_finished())
+        ticks_stop(thread);
+    else
+        fire(thread, pc, (uint64_t)(1 + info->si_overrun) * INTERVAL_US);
+    publish(thread->busy, false);
+    return true;
+}
+
+uint64_t ticks_program_handler(void)
+{
+    if (ticks_program_action.handler == (uint64_t)SIG_DFL) {
+        set_action(&ticks_program_action, NULL);
+        system_call(SYS_tkill, system_call(SYS_gettid), TICK_SIGNAL);
+    }
+    return ticks_program_action.handler == (uint64_t)SIG_IGN ? 0 : ticks_program_action.handler;
+}
+
+bool ticks_before_sigaction(struct thread *thread, struct registers *registers)
+{
+    uint64_t *action = registers_syscall_argument(registers, 1);
+    uint64_t *old = registers_syscall_argument(registers, 2);
+    struct kernel_sigaction previous = ticks_program_action;
+    /* A vfork child has handlers of its own, and no timer. */
+    if (!agent.settings.ticks ||
+        (uint32_t)*registers_syscall_argument(registers, 0) != TICK_SIGNAL ||
+        thread->process->borrows_memory || agent_finished())
+        return false;
+    if (*action)
+        ticks_program_action = *(const struct kernel_sigaction *)*action;
+    if (*old)
+        *(struct kernel_sigaction *)*old = previous;
+    thread->syscall_arguments[0] = *action;
+    thread->syscall_arguments[1] = *old;
+    *action = *old = 0;
+    return true;
+}
+
+void ticks_after_sigaction(struct thread *thread, struct registers *registers)
+{
+    *registers_syscall_argument(registers, 1) = thread->syscall_arguments[0];
+    *registers_syscall_argument(registers, 2) = thread->syscall_arguments[1];
+}

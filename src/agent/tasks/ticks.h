@@ -1,0 +1,20 @@
+/* Ticks of each thread's CPU clock, for an observer that asks for them. */
+#pragma once
+
+#include <signal.h>
+
+#include "agent/agent.h"
+
+/* Once for each program, with the handler that takes signals. */
+void ticks_install(void (*handler)(void));
+void ticks_start(struct thread *thread);
+void ticks_stop(struct thread *thread);
+
+/* For a TICK_SIGNAL. Returns false if it is the program's own. */
+bool ticks_take(struct thread *thread, const siginfo_t *info, uint64_t pc);
+/* What the program wants done for its own, or 0. */
+uint64_t ticks_program_handler(void);
+
+/* The program's own action for the signal is kept aside. False if the call is to go through. */
+bool ticks_before_sigaction(struct thread *thread, struct registers *registers);
+void ticks_after_sigaction(struct thread *thread, struct registers *registers);

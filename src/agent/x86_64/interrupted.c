@@ -1,0 +1,205 @@
+#include "agent/tasks/interrupted.h"
+
+#include <signal.h>
+
+#include "agent/calls/edge_cache.h"
+#include "segment/stubs.h"
+#include "segment/x86_64/templates.h"
+
+enum {
+    HOOK_CALL_BYTES = 6,
+    TRAMPOLINE_BYTES = 9,
+    JUMP = 0xe9,
+    JUMP_BYTES = 5
+};
+
+/* The kernel ignores these words of a context, so they carry what the detour must know. */
+enum {
+    KEPT_REAL_PC,
+    KEPT_SHOWN_PC,
+    KEPT_ALIAS_SP
+};
+
+#pragma GCC visibility push(hidden)
+/* From hooks.S: the stretches of hooks in which the record is not marked as busy. */
+extern const struct hook_edge {
+    uint64_t start, end;
+    enum {
+        ARRIVED,
+        ARRIVED_WITH_FLAGS,
+        LEAVING,
+        UNBLOCKED
+    } kind;
+} hook_edges[], hook_edges_end[];
+
+void interrupted_resume(ucontext_t *context);
+#pragma GCC visibility pop
+
+struct stub_areas stub_areas;
+
+/* The program has moved an address from one context to another, as a scheduler of its own does. So
+ * any handler may now return to an address that an earlier one was shown. */
+static bool swaps_contexts;
+
+uint64_t interrupted_pc(const ucontext_t *context)
+{
+    return (uint64_t)context->uc_mcontext.gregs[REG_RIP];
+}
+
+/* These signals can also be sent, but hardly to a thread in the few nanoseconds of a hook. */
+bool interrupted_by_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGTRAP || number == SIGSYS;
+}
+
+static greg_t pop(greg_t *registers)
+{
+    registers[REG_RSP] += sizeof(greg_t);
+    return ((const greg_t *)registers[REG_RSP])[-1];
+}
+
+bool interrupted_leave_hook(ucontext_t *context)
+{
+    static const uint8_t unblocking[] = {REG_R11, REG_R10, REG_RDI, REG_RSI,
+                                         REG_RDX, REG_RCX, REG_RAX};
+    greg_t *registers = context->uc_mcontext.gregs;
+    uint64_t pc = interrupted_pc(context);
+    const struct hook_edge *edge = hook_edges;
+    while (edge < hook_edges_end && (pc < edge->start || pc >= edge->end))
+        edge++;
+    if (edge == hook_edges_end)
+        return true;
+
+    for (size_t i = 0; edge->kind == UNBLOCKED && i < sizeof unblocking; i++)
+        registers[unblocking[i]] = pop(registers);
+    if (edge->kind == ARRIVED_WITH_FLAGS)
+        registers[REG_EFL] = pop(registers);
+    if (edge->kind == UNBLOCKED)
+        registers[REG_RSP] += RED_ZONE;
+    registers[REG_RIP] = pop(registers) - (edge->kind < LEAVING ? HOOK_CALL_BYTES : 0);
+    return false;
+}
+
+static const struct stub_table *stubs_holding(uint64_t address)
+{
+    for (uint64_t i = 0; i < stub_areas.count; i++)
+        if (address >= stub_areas.areas[i].start && address < stub_areas.areas[i].end)
+            return (const void *)stub_areas.areas[i].start;
+    return NULL;
+}
+
+static const struct origin *origins_of(const struct stub_table *stubs)
+{
+    return (const void *)((const char *)stubs + stubs->origins);
+}
+
+static unsigned phase_at(const struct template *template, uint64_t offset)
+{
+    unsigned phase = 0;
+    for (const struct template_mark *mark = template->marks; mark->kind; mark++)
+        if (mark->kind & PHASE && mark->offset <= offset)
+            phase = mark->kind;
+    return phase;
+}
+
+/* Moves the thread to the entry or the end of the template at `start`. False if it cannot. */
+static bool leave_template(struct thread *thread, greg_t *registers, const uint8_t *start,
+                           const struct template *template)
+{
+    unsigned phase = phase_at(template, (uint64_t)(registers[REG_RIP] - (greg_t)start));
+    if (phase & PHASE_OPAQUE)
+        return false;
+    if (phase & PHASE_STACK_DOWN)
+        registers[REG_RSP] += RED_ZONE;
+    if (phase & PHASE_SAVED_R11)
+        registers[REG_R11] = *(const greg_t *)(registers[REG_RSP] + SAVED_R11);
+    if (phase & PHASE_SAVED_R10)
+        registers[REG_R10] = *(const greg_t *)(registers[REG_RSP] + SAVED_R10);
+    if (phase & PHASE_COUNTED) {
+        uint32_t function;
+        memcpy(&function, start + template_find(template, HOLE_FUNCTION, 0), sizeof function);
+        edge_cache_uncount(thread->top->row, function);
+    }
+    registers[REG_RIP] =
+        (greg_t)start + (phase & PHASE_DONE ? template_find(template, LABEL_END, template->size)
+                                            : template_find(template, LABEL_ENTRY, 0));
+    return true;
+}
+
+/* The planner puts a jump to the detour behind the trampoline, if that has an unwind entry. */
+static bool take_detour(uint64_t *return_slot)
+{
+    const uint8_t *behind = (const uint8_t *)*return_slot + TRAMPOLINE_BYTES;
+    int32_t distance;
+    if ((uintptr_t)behind % PAGE_BYTES > PAGE_BYTES - JUMP_BYTES ||
+        (uintptr_t)behind % PAGE_BYTES == 0 || *behind != JUMP)
+        return false;
+    memcpy(&distance, behind + 1, sizeof distance);
+    if (!stubs_holding((uint64_t)behind + JUMP_BYTES + distance))
+        return false;
+    *return_slot = (uint64_t)behind;
+    return true;
+}
+
+/* Returns the address to show for the one that the thread is then at. */
+static uint64_t settle(struct thread *thread, greg_t *registers, const struct stub_table *stubs)
+{
+    const struct origin *origins = origins_of(stubs);
+    uint64_t offset = (uint64_t)registers[REG_RIP] - (uint64_t)stubs;
+    const struct origin *origin = origins_at(origins, stubs->origin_count, offset);
+    if (!origin)
+        return (uint64_t)registers[REG_RIP];
+    if (origin->template &&
+        !leave_template(thread, registers, (const uint8_t *)stubs + origin->offset,
+                        &templates[origin->template]))
+        return (uint64_t)registers[REG_RIP];
+    return stubs->base + (origin->template ? origin->start : origin_place(origin, offset));
+}
+
+void interrupted_leave_stub(struct thread *thread, ucontext_t *context, uint64_t *return_slot)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    unsigned long long *kept = context->uc_mcontext.__reserved1;
+    const struct stub_table *stubs = stubs_holding(interrupted_pc(context));
+    bool has_alias = thread->alias_sp == (uint64_t)registers[REG_RSP];
+    if (!stubs && !swaps_contexts && !has_alias)
+        return;
+    uint64_t shown = stubs ? settle(thread, registers, stubs) : interrupted_pc(context);
+    if (!take_detour(return_slot))
+        return;
+    kept[KEPT_REAL_PC] = interrupted_pc(context);
+    kept[KEPT_SHOWN_PC] = shown;
+    kept[KEPT_ALIAS_SP] = thread->alias_sp;
+    registers[REG_RIP] = (greg_t)shown;
+}
+
+/* Where to go on for an address in a module, which may lie under a patch. */
+static uint64_t moved_to(uint64_t pc)
+{
+    for (uint64_t i = 0; i < stub_areas.count; i++) {
+        const struct stub_table *stubs = (const void *)stub_areas.areas[i].start;
+        const struct origin *first = origins_of(stubs);
+        uint64_t place = pc - stubs->base;
+        const struct origin *copy = origins_copy_of(first, stubs->ordered_count, place);
+        if (!copy)
+            continue;
+        /* An entry has a patch jump of its own, which leads to its hook. */
+        if (copy > first && copy[-1].start == place && copy[-1].template >= TEMPLATE_ENTER &&
+            copy[-1].template <TEMPLATE_COUNT_CALL)
+            return pc;
+        return (uint64_t)stubs + copy->offset + (place - copy->start);
+    }
+    return pc;
+}
+
+/* HOOK_SIGNAL_RETURN. The handler may have chosen another address, to skip a fault for example. */
+void interrupted_resume(ucontext_t *context)
+{
+    const unsigned long long *kept = context->uc_mcontext.__reserved1;
+    uint64_t pc = interrupted_pc(context);
+    agent_thread()->alias_sp = kept[KEPT_ALIAS_SP];
+    swaps_contexts |= pc != kept[KEPT_SHOWN_PC];
+    context->uc_mcontext.gregs[REG_RIP] =
+        (greg_t)(pc == kept[KEPT_SHOWN_PC] ? kept[KEPT_REAL_PC] : moved_to(pc));
+}

@@ -1,0 +1,27 @@
+/*
+ * A span holds a timed call together with the untimed calls below it. So nodes that are joined by
+ * untimed calls form a *group*, whose time is measured only as a whole. A node whose calls and
+ * callees were all timed is a group by itself.
+ */
+#pragma once
+
+#include "estimate/thread_data.h"
+
+struct group {
+    uint32_t size; /* in nodes */
+    double cpu_ns, off_cpu_ns, faults;
+    double polled_ns, polls;
+};
+
+struct groups {
+    uint32_t *of_node; /* the index of a group is that of its first node */
+    struct group *all;
+};
+
+void groups_find(struct groups *groups, const struct thread_snapshot *snapshot);
+void groups_clear(struct groups *groups);
+
+static inline struct group *groups_of(const struct groups *groups, uint32_t node)
+{
+    return &groups->all[groups->of_node[node]];
+}

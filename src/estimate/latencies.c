@@ -1,0 +1,86 @@
+/*
+ * The clock sees a timed call together with the stubs of its untimed callees, and its exclusive
+ * time together with those callees themselves. What they cost is known only for the run as a whole,
+ * so each histogram is scaled by one factor.
+ */
+#include "estimate/latencies.h"
+
+#include <math.h>
+
+#include "estimate/histograms.h"
+
+/* A histogram is left alone if the factor is within this of 1. */
+#define TOLERANCE 0.01
+/* The estimate of a function with few samples is less sure than its timed calls. */
+#define MAX_FACTOR 4.0
+
+struct sums {
+    double exclusive, inclusive;
+    double stubs_below; /* the cost of the untimed calls below */
+    uint64_t calls, timed_calls;
+    bool has_untimed_callees, has_untimed_below, is_interrupted;
+};
+
+static double stub_cost(const struct snapshot_node *node)
+{
+    return node->calls
+               ? node->cost_ns * (double)(node->calls - node->timed_calls) / (double)node->calls
+               : 0;
+}
+
+static void sum_functions(const struct thread_snapshot *snapshot, const struct groups *groups,
+                          struct sums *functions)
+{
+    g_autofree struct sums *nodes = g_new0(struct sums, snapshot->nodes->len);
+    for (uint32_t i = snapshot->nodes->len; --i;) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        struct sums *own = &nodes[i], *parent = &nodes[node->parent],
+                    *function = &functions[node->entry];
+        bool is_outermost = !(node->flags & NODE_RECURSIVE);
+        own->inclusive += node->cpu_ns + node->blocked_ns;
+        parent->inclusive += own->inclusive;
+        parent->stubs_below += own->stubs_below + stub_cost(node);
+        parent->has_untimed_callees |= groups->of_node[i] == groups->of_node[node->parent];
+        parent->has_untimed_below |= own->has_untimed_below || parent->has_untimed_callees;
+
+        function->exclusive += node->cpu_ns + node->blocked_ns;
+        function->inclusive += is_outermost ? own->inclusive : 0;
+        function->stubs_below += is_outermost ? own->stubs_below : 0;
+        function->calls += node->calls;
+        function->timed_calls += node->timed_calls;
+        function->has_untimed_callees |= own->has_untimed_callees;
+        function->has_untimed_below |= own->has_untimed_below;
+        function->is_interrupted |= node->resumes || node->flags & NODE_PAIR;
+    }
+}
+
+static void rescale(struct profile_histogram *histogram, double now, double before)
+{
+    if (before > 0 && fabs(now - before) > before * TOLERANCE)
+        histograms_scale(histogram, MIN(now / before, MAX_FACTOR));
+}
+
+static void reconcile(struct snapshot_function *function, const struct sums *sums, bool whole_run)
+{
+    /* Only then are the histogram and the total of the same calls. */
+    bool is_whole = whole_run && !sums->is_interrupted;
+    if (is_whole && sums->calls == sums->timed_calls && sums->has_untimed_below)
+        rescale(&function->inclusive, sums->inclusive, (double)function->outermost_ns);
+    else if (!(function->id & FUNCTION_DEFINED))
+        rescale(&function->inclusive, sums->inclusive, sums->inclusive + sums->stubs_below);
+
+    double timed = (double)function->exclusive.sum_ns;
+    if (is_whole && sums->has_untimed_callees && sums->calls)
+        rescale(
+            &function->exclusive,
+            MIN(timed, sums->exclusive * (double)function->exclusive.count / (double)sums->calls),
+            timed);
+}
+
+void latencies_reconcile(struct thread_snapshot *snapshot, const struct groups *groups)
+{
+    g_autofree struct sums *functions = g_new0(struct sums, snapshot->functions->len + 1);
+    sum_functions(snapshot, groups, functions);
+    for (guint i = 0; i < snapshot->functions->len; i++)
+        reconcile(snapshot_function_at(snapshot, i), &functions[i], snapshot->whole_run);
+}

@@ -1,0 +1,250 @@
+/*
+ * The stubs, as assembler macros. templates.S makes a table of them, and the agent's calibration
+ * assembles the first ones in place. Whoever includes this defines `mark KIND, BACK`, which labels
+ * the byte that lies BACK before the current one, and `call_hook INDEX`.
+ *
+ * In a program that calls every few nanoseconds, each instruction here costs about 3% of the run,
+ * and each taken jump about 15%. So the usual way through a stub has no taken jump, and the other
+ * ways lie before its entry, where short branches reach them.
+ */
+#include "segment/offsets.h"
+#include "segment/x86_64/templates.h"
+
+.macro phase bits
+	mark (PHASE | \bits)
+.endm
+
+/* Hands a hook 32 bits, which it finds behind its return address. */
+.macro operand kind, value=0
+	{disp32} nopl \value(%rax)
+	mark \kind, 4
+.endm
+
+.macro compare_edge row, function, column
+	{disp32} cmpl $\function, \column + EDGE_FUNCTION(\row)
+	mark HOLE_COLUMN, 8
+	mark HOLE_FUNCTION, 4
+.endm
+
+.macro change_credit how, row, column
+	{disp32} \how \column + EDGE_CREDIT(\row)
+	mark HOLE_COLUMN, 4
+.endm
+
+/* Counts a call and pushes its frame; a tail call takes over the one that is there. 8 is its entry. */
+.macro enter_function saving, tail, alias, function=0x7fffffff, column=0
+	.set .Lsaved, \saving * (PHASE_SAVED_R10 | PHASE_SAVED_R11)
+	phase (.Lsaved | PHASE_COUNTED)
+.if \tail
+3:	jne 1f                      /* the frame is full, or has been abandoned */
+	mov %r10, FRAME_ROW(%r11)
+	phase (.Lsaved | PHASE_DONE)
+	jmp 4f
+	phase (.Lsaved | PHASE_COUNTED)
+.endif
+1:	mov %gs:THREAD_TOP, %r11
+	mov FRAME_ROW(%r11), %r10
+	change_credit incl, %r10, \column
+	phase .Lsaved
+2:	call_hook HOOK_ENTER
+	phase (.Lsaved | PHASE_DONE)
+	operand HOLE_FUNCTION, \function
+	jmp 4f
+
+	mark LABEL_ENTRY
+	phase 0
+8:
+.if \alias
+	test_alias
+.endif
+	mark LABEL_SKIP
+.if \saving
+	mov %r11, SAVED_R11(%rsp)
+	mov %r10, SAVED_R10(%rsp)
+	phase .Lsaved
+.endif
+	mov %gs:THREAD_TOP, %r11
+	mov FRAME_ROW(%r11), %r10
+	compare_edge %r10, \function, \column
+	jne 2b
+	change_credit decl, %r10, \column
+	phase (.Lsaved | PHASE_COUNTED)
+	js 1b
+	{disp32} mov \column + EDGE_ROW(%r10), %r10
+	mark HOLE_COLUMN, 4
+.if \tail
+	cmp %rsp, FRAME_SP(%r11)
+	jbe 3b
+.endif
+	add $FRAME_SIZE, %r11w
+	jc 1b
+	mov %rsp, FRAME_SP(%r11)
+	mov %r10, FRAME_ROW(%r11)
+	mov %r11, %gs:THREAD_TOP
+	phase (.Lsaved | PHASE_DONE)
+4:
+.if \saving
+	mov SAVED_R11(%rsp), %r11
+	mov SAVED_R10(%rsp), %r10
+.endif
+.endm
+
+/* In place of a `ret`: pops the frame if it is this call's and is not full. */
+.macro leave_function saving
+	.set .Lsaved, \saving * PHASE_SAVED_R11
+.if \saving
+	mov %r11, SAVED_R11(%rsp)
+	phase .Lsaved
+.endif
+	mov %gs:THREAD_TOP, %r11
+	cmp %rsp, FRAME_SP(%r11)
+	jne 2f
+	subq $FRAME_SIZE, %gs:THREAD_TOP
+	phase (.Lsaved | PHASE_DONE)
+1:
+.if \saving
+	mov SAVED_R11(%rsp), %r11
+.endif
+	mark LABEL_END
+	ret
+	phase .Lsaved
+2:	call_hook HOOK_RETURN
+	phase (.Lsaved | PHASE_DONE)
+	jmp 1b
+.endm
+
+/*
+ * Counts a call and pushes no frame: a clone of the function follows, whose returns have no hooks.
+ * Any other kind of call goes to the target, the function's ordinary entry.
+ */
+.macro count_call saving, tail, scratch
+	.set .Lsaved, \saving * PHASE_SAVED_R11
+	phase (.Lsaved | PHASE_COUNTED)
+1:	change_credit incl, \scratch, 0
+	phase .Lsaved
+2:
+.if \saving
+	mov SAVED_R11(%rsp), \scratch
+.endif
+	jump
+
+	mark LABEL_ENTRY
+	phase 0
+.if \saving
+	mov \scratch, SAVED_R11(%rsp)
+	phase .Lsaved
+.endif
+	mov %gs:THREAD_TOP, \scratch
+.if \tail
+	cmp %rsp, FRAME_SP(\scratch)
+	jbe 2b
+.endif
+	mov FRAME_ROW(\scratch), \scratch
+	compare_edge \scratch, 0x7fffffff, 0
+	jne 2b
+	change_credit decl, \scratch, 0
+	phase (.Lsaved | PHASE_COUNTED)
+	js 1b
+.if \saving
+	phase (.Lsaved | PHASE_DONE)
+	mov SAVED_R11(%rsp), \scratch
+.endif
+.endm
+
+/* Calls a hook that keeps everything. */
+.macro event hook, kind
+	lea -RED_ZONE(%rsp), %rsp
+	phase PHASE_STACK_DOWN
+	call_hook \hook
+	phase (PHASE_STACK_DOWN | PHASE_DONE)
+	operand \kind
+	{disp8} nopl 0(%rax)
+	mark HOLE_EVENT, 1
+	lea RED_ZONE(%rsp), %rsp
+.endm
+
+/* Lies behind the C library's signal trampoline. The stack pointer is at the signal's context. */
+.macro signal_return
+	phase PHASE_OPAQUE
+	mov %rsp, %rdi
+	call_hook HOOK_SIGNAL_RETURN
+	mov $15, %eax /* rt_sigreturn */
+	syscall
+.endm
+
+.macro jump
+	{disp32} jmp 9f
+9:	mark HOLE_TARGET, 4
+.endm
+
+/* One instruction does the adding, so a signal handler that runs the same code loses nothing. */
+.macro count_block saving, rounds
+.if \saving
+	lea -RED_ZONE(%rsp), %rsp
+	phase PHASE_OPAQUE
+	push %rax
+	lahf
+	seto %al
+.endif
+.if \rounds
+	add %rcx, %gs:0
+.else
+	incq %gs:0
+.endif
+	mark HOLE_COUNTER, 4
+.if \saving
+	add $0x7f, %al /* overflows if the flag was set */
+	sahf
+	pop %rax
+	lea RED_ZONE(%rsp), %rsp
+.endif
+.endm
+
+.macro count_called saving
+	phase PHASE_OPAQUE
+	count_block \saving, 0
+.endm
+
+/*
+ * Pushes the return address of a call that has moved. The `call` keeps the processor's own stack of
+ * return addresses at the right depth.
+ */
+.macro push_return
+	phase PHASE_OPAQUE
+	call 2f
+1:	.quad 0
+	mark HOLE_ADDRESS, 8
+2:	lea 8(%rsp), %rsp
+	push 1b(%rip)
+.endm
+
+/* A moved indirect call pushes its target. That then waits in the red zone until jump_held. */
+.macro hold_target
+	phase PHASE_OPAQUE
+	push (%rsp)
+	lea 16(%rsp), %rsp
+.endm
+
+.macro jump_held
+	phase PHASE_OPAQUE
+	jmp *-8(%rsp)
+.endm
+
+/* On the way through a slot of the GOT that a function's second name is bound to. */
+.macro mark_alias
+	phase PHASE_OPAQUE
+	mov %rsp, %gs:THREAD_ALIAS_SP
+	jmp *0(%rip)
+	mark HOLE_TARGET, 4
+.endm
+
+/* At the entry of a function that has a second name. */
+.macro test_alias
+	cmp %rsp, %gs:THREAD_ALIAS_SP
+	{disp32} je 9f
+9:	mark HOLE_TARGET, 4
+.endm
+
+.macro take_alias
+	movq $0, %gs:THREAD_ALIAS_SP
+.endm
