@@ -100,6 +100,23 @@ def test_repeated_runs_settle_what_one_cannot():
     gate(old, merged("noisy.db", [1, 1.9, 1.1, 1.6, 1.7], tree=alone), status=0)
 
 
+def test_one_bad_run_among_several_is_not_a_regression():
+    calltime("merge", "-o", "new.db", save("a.db"), save("b.db", start=1),
+             save("c.db", {"main write": (50, 900)}, start=2))
+    assert "not certain" in gate(merged("old.db", [1] * 3), "new.db", status=0).stderr
+
+
+def test_a_cold_page_cache_is_not_a_regression():
+    for path, sys_ms in ("old.db", 7), ("new.db", 54):
+        p = Profile()
+        main = p.call(None, p.function("main"), 1, 0)
+        for name in "a", "b", "c":
+            p.call(main, p.function(name), 1000, 100)
+        p.call(main, p.function("read"), 1000, sys_ms + 4, sys_ms=sys_ms)
+        p.save(path)
+    gate("old.db", "new.db", "cpu_incl=20", "-f", "read", status=0)
+
+
 def test_a_slowdown_of_everything_is_blamed_once():
     result = gate(merged("old.db", [1] * 4), merged("new.db", [1.3] * 4))
     assert len(blamed(result)) == 1

@@ -341,5 +341,8 @@ double certainty_growth(const struct certainty *certainty, uint32_t row, double 
     double at_equal_speed = (100 + percent) / certainty_slowdown(certainty) - 100;
     if (does_more_work(certainty, row, limit) && fmax(percent, at_equal_speed) > limit)
         return percent > limit ? percent : at_equal_speed;
+    /* One bad run can lift the mean of several. */
+    if (certainty->repeats && !repeats_fastest_grew(certainty->repeats, row, limit))
+        return NAN;
     return percent > limit ? growth_beyond_the_rest(certainty, row, limit) : NAN;
 }

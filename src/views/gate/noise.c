@@ -9,6 +9,9 @@
 /* What a sample is taken to stand for in a profile that holds none. */
 #define USUAL_SAMPLE_NS 1e6
 
+/* The kernel's time for the same calls varies this much with what is in its page cache. */
+#define KERNEL_NOISE 0.5
+
 /* The margin for <Total>, in standard deviations. */
 #define LEAST_MARGIN 3.0
 /* A row is given the margin of this share at most, as --function can choose any row at all. */
@@ -45,7 +48,13 @@ double noise_of_measuring(const struct noise_source *source, enum time_kind cloc
     double sample_ns = is_split ? TICK_NS : is_sampled ? source->sample_ns : 0;
     double jolt_ns = clock == TIME_WALL ? TICK_NS : INTERRUPTION_NS;
     /* A count of n samples has a variance of n. */
-    return sqrt(sample_ns * ns + noise_square(jolt_ns)) / fmax(ns, 1);
+    double sampling = sqrt(sample_ns * ns + noise_square(jolt_ns)) / fmax(ns, 1);
+    /* The share is squared to leave alone the many functions that make a system call in passing. */
+    const struct metrics_time *time = &row->after.inclusive;
+    double in_kernel = clock == TIME_USER
+                           ? 0
+                           : (double)time->sys_ns / fmax((double)metrics_time_get(time, clock), 1);
+    return hypot(sampling, KERNEL_NOISE * noise_square(fmin(in_kernel, 1)));
 }
 
 /*

@@ -18,7 +18,7 @@ struct noise_source {
 /* The profile must have its instructions, and must not have been narrowed. */
 struct noise_source noise_source_of(const struct profile *profile);
 
-/* The noise in one run's measurement of `ns`, a time of a row's function, from samples and ticks.
+/* The noise in one run's measurement of `ns`, a time of a row's function.
  */
 double noise_of_measuring(const struct noise_source *source, enum time_kind clock,
                           const struct comparison_row *row, double ns);

@@ -154,11 +154,16 @@ static bool is_certain(struct difference difference, double share, double limit)
     return difference.growth > log1p(limit / 100) && difference.growth > margin * difference.noise;
 }
 
+static bool ran_on_both_sides(const struct comparison_row *row)
+{
+    return !g_str_equal(row->status, "added") && !g_str_equal(row->status, "removed");
+}
+
 double repeats_certain_growth(const struct repeats *repeats, uint32_t index, double share,
                               double limit)
 {
     const struct comparison_row *row = comparison_any_row(repeats->comparison, index);
-    if (g_str_equal(row->status, "added") || g_str_equal(row->status, "removed"))
+    if (!ran_on_both_sides(row))
         return NAN;
     bool has_references = repeats->log_slowdowns[COMPARISON_BEFORE];
     struct difference plain = find_difference(repeats, row, FASTER_HALF);
@@ -175,4 +180,18 @@ double repeats_certain_growth(const struct repeats *repeats, uint32_t index, dou
         is_certain(plain, share, limit))
         return 100 * expm1(plain.growth);
     return NAN;
+}
+
+bool repeats_fastest_grew(const struct repeats *repeats, uint32_t index, double limit)
+{
+    const struct comparison_row *row = comparison_any_row(repeats->comparison, index);
+    if (!ran_on_both_sides(row))
+        return true;
+    double least[COMPARISON_SIDES];
+    for (int side = 0; side < COMPARISON_SIDES; side++) {
+        g_autofree double *values = logarithms_of(repeats->spreads[side], row, side);
+        qsort(values, repeats->spreads[side]->run_count, sizeof *values, least_first);
+        least[side] = values[0];
+    }
+    return least[COMPARISON_AFTER] - least[COMPARISON_BEFORE] > log1p(limit / 100);
 }

@@ -19,4 +19,7 @@ struct repeats *repeats_new(const struct comparison *comparison, enum column_id 
  */
 double repeats_certain_growth(const struct repeats *repeats, uint32_t row, double share,
                               double limit);
+/* Whether a row's least time in a new run is more than `limit` percent above its least in an old.
+ */
+bool repeats_fastest_grew(const struct repeats *repeats, uint32_t row, double limit);
 void repeats_free(struct repeats *repeats);
