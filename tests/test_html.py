@@ -545,6 +545,9 @@ def test_the_switch_to_the_programs_own_code_holds_on_every_page(browser):
     assert frame_share(browser, "qsort") == 0 and frame_share(browser, "rank") == 0.68
     browser.click("#scope a", "All code")
     assert frame_share(browser, "qsort") == 0.66
+    browser.go("function/1?scope=narrow")
+    assert "outside the code that is shown" in browser.text(".notice")
+    assert browser.texts(".tiles") == []
 
 
 def test_module_and_mine_open_the_report_narrowed(browser):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, Recording, build, calltime, run
+from harness import PROGRAMS, Recording, calltime, run
 
 SOURCES = PROGRAMS / "listings"
 COMPILERS = ["gcc", "clang"]
@@ -106,7 +106,11 @@ def test_instructions_and_lines_agree_with_binutils(compiler, flags):
 
 
 def test_long_names_are_shortened_in_text_and_whole_in_json():
-    Recording(build(PROGRAMS / "html_templates.cpp"))
+    must("g++", "-O2", "-g", RECORD, PROGRAMS / "html_templates.cpp")
+    Recording("./a.out", options=["--remarks", "."])
+    listing = text("source", "tally", "--full")
+    assert "^ missed" in listing and "[with " not in listing
+    assert any("[with " in (row["remarks"] or "") for row in rows("source", "tally"))
     for command in "source", "disasm":
         assert "std::char_traits<char>, std::allocator" not in text(command, "tally", "--full")
         assert any("std::char_traits" in (row["inlined"] or "") for row in rows(command, "tally"))

@@ -22,6 +22,12 @@ import { notice, numberCell, table, tiles } from "#widgets.js";
 
 const SUMMARY_EDGES = 5;
 const TAB_EDGES = 200;
+const NOT_NARROWED = "Single calls were not timed together with the other code that they called.";
+
+/** @param {number} id */
+function isOutOfScope(id) {
+  return wholeTotals.ran[id] && !totals.ran[id];
+}
 
 /** @param {number} id */
 function metricTiles(id) {
@@ -49,17 +55,8 @@ function metricTiles(id) {
  * @param {import("#details.js").Histogram | null} histogram
  * @param {number | null} calls
  */
-function latencyCard(title, histogram, calls) {
-  if (!histogram)
-    return card(
-      title,
-      null,
-      empty(
-        narrowed && title.startsWith("Exclusive")
-          ? "Single calls were not timed together with the other code that they called."
-          : "No call was timed.",
-      ),
-    );
+function latencyCard(title, histogram, calls, whyNone = "No call was timed.") {
+  if (!histogram) return card(title, null, empty(whyNone));
   const timed = histogram.count;
   const basis = calls && timed < calls ? `${count(timed)} of ${count(calls)} calls timed` : null;
   return card(title, basis ?? plural(timed, "call"), histogramChart(histogram));
@@ -107,6 +104,7 @@ function drawSummary({ id, details, listing, route }) {
   const calls = totals.metrics.calls[id];
   const refusal = functions.refusal[id];
   const [excerpt, mix] = listing ? [excerptCard(id, listing), mixCard(listing)] : [];
+  if (isOutOfScope(id)) return [excerpt];
   return [
     refusal !== null && notice(`Its calls could not be counted: ${refusal}`),
     !!details.partial_calls &&
@@ -118,7 +116,12 @@ function drawSummary({ id, details, listing, route }) {
       "div",
       { class: "columns" },
       latencyCard("Inclusive latency", details.inclusive, calls),
-      latencyCard("Exclusive latency", details.exclusive, calls),
+      latencyCard(
+        "Exclusive latency",
+        details.exclusive,
+        calls,
+        narrowed && details.inclusive ? NOT_NARROWED : undefined,
+      ),
     ),
     excerpt && mix ? h("div", { class: "columns uneven" }, excerpt, mix) : excerpt || mix,
   ];
@@ -126,6 +129,7 @@ function drawSummary({ id, details, listing, route }) {
 
 /** @type {Draw} */
 function drawCallers({ id, details, route }) {
+  if (isOutOfScope(id)) return [];
   const limit = route.query.all ? Infinity : TAB_EDGES;
   return [callerCards(id, details, { clock: clockOf(route), limit, tab: "callers" })];
 }
@@ -202,9 +206,7 @@ function tabsOf({ id, listing }) {
 function scopeNotice(id) {
   const everything = h("a", { href: linkWith({ scope: "all" }) }, "Show all code");
   return (
-    narrowed &&
-    wholeTotals.ran[id] &&
-    !totals.ran[id] &&
+    isOutOfScope(id) &&
     notice(
       h(
         "span",

@@ -33,21 +33,22 @@ function inliningNote({ remarks }) {
 
 /** @param {Line} line */
 function remarkRows({ remarks }) {
-  const rows = (remarks ?? [])
-    .filter((each) => !each.inlined)
-    .map(({ kind, pass, text }) =>
-      asideRow(
-        `remark ${kind}`,
-        h("b", {}, pass ? `${kind} · ${pass}` : kind),
-        h("span", {}, text),
-      ),
-    );
-  if (rows.length <= OPEN_REMARKS + 1) return rows;
-  const rest = rows.splice(OPEN_REMARKS);
+  const listed = (remarks ?? []).filter((each) => !each.inlined);
+  const rows = listed.map(({ kind, pass, text }) =>
+    asideRow(`remark ${kind}`, h("b", {}, pass ? `${kind} · ${pass}` : kind), h("span", {}, text)),
+  );
+  // What GCC's early inliner passes over, its main one often inlines, so those remarks start folded.
+  const early = listed.findIndex(({ pass }) => pass === "einline");
+  const open = Math.min(
+    early < 0 ? rows.length : early,
+    rows.length <= OPEN_REMARKS + 1 ? rows.length : OPEN_REMARKS,
+  );
+  const rest = rows.splice(open);
+  if (!rest.length) return rows;
   const label = h(
     "summary",
     {},
-    asideRow("remark", h("a", {}, plural(rest.length, "more remark"))),
+    asideRow("remark", h("a", {}, plural(rest.length, open ? "more remark" : "remark"))),
   );
   return [...rows, h("details", {}, label, rest)];
 }

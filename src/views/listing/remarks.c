@@ -40,13 +40,21 @@ static enum relevance relevance_of(const struct commentary *commentary, const ch
 
 /*
  * A remark's sentence names functions with all their template arguments, which can fill a screen.
- * An angle bracket opens such a list if it touches a name, and closes before the sentence ends.
+ * An angle bracket opens such a list if it touches a name, and closes before the sentence ends. GCC
+ * then gives the arguments again, as "[with T = int]".
  */
 static const char *without_template_arguments(struct lister *lister, const char *text)
 {
     g_autoptr(GString) brief = g_string_new(NULL);
     for (const char *at = text; *at; at++) {
         const char *end = at;
+        if (g_str_has_prefix(at, " [with ")) {
+            end++;
+            for (int depth = 1; depth && *++end;)
+                depth += (*end == '[') - (*end == ']');
+            at = *end ? end : end - 1;
+            continue;
+        }
         if (*at == '<' && at > text && (g_ascii_isalnum(at[-1]) || at[-1] == '_') &&
             !g_str_has_suffix(brief->str, "operator"))
             for (int depth = 1; depth && *++end;)
@@ -158,7 +166,7 @@ static void clarify_unrolling(struct lister *lister, struct listing_line *line)
 static int rank_of(const struct listing_remark *remark)
 {
     if (g_str_has_suffix(remark->pass, "inline"))
-        return remark->inlined ? 4 : 3;
+        return remark->inlined ? 5 : g_str_equal(remark->pass, "einline") ? 4 : 3;
     if (remark->kind == listings_remark_kinds[LISTINGS_MISSED])
         return 0;
     return remark->kind == listings_remark_kinds[LISTINGS_ANALYSIS] ? 1 : 2;
