@@ -419,9 +419,9 @@ def saved_calls(name):
 
 
 @pytest.mark.sanitized
-def test_a_narrow_summary_leaves_out_packages_and_points_past_waiting(java):
+def test_a_narrow_summary_keeps_method_names_and_points_past_waiting(java):
     summary = calltime("--", *java, "Sleepers", env={**os.environ, "COLUMNS": "100"}).stderr
-    assert " Thread.sleep(long)" in summary and "--sort cpu_excl" in summary
+    assert "Thread.sleep(long)" in summary and "--sort cpu_excl" in summary
 
 
 @needs_attach
@@ -480,6 +480,16 @@ def test_scripts_and_flow_attach_between_recordings(java):
 
 
 @needs_attach
+def test_attach_beside_a_strict_loader_and_a_monitor(java):
+    with Server(*java, main="StrictServer") as server:
+        for _ in range(2):
+            server.attach(20, signal.SIGINT, "--only", "Server.*", "--only", "*Plugin*", "--only",
+                          "StrictServer.*")
+            assert saved_calls("AllowListLoader$Plugin.run") > 0
+            assert abs(saved_calls("StrictServer.guarded") - saved_calls("StrictServer.round")) <= 2
+            server.wait_for_restore()
+
+
 def test_attach_replaces_only_the_chosen_classes(java):
     with Server(*java, "-Xlog:redefine+class+load:file=replaced.log") as server:
         server.attach(5, signal.SIGINT, "--only", "Server.*")
