@@ -144,7 +144,7 @@ def test_every_ractor_is_measured():
     assert recording.result.stdout == "2\n"
     assert all("Object#outer" in stack and "Object#inner" in stack
                for stack in stacks(recording) if "Object#leaf" in stack)
-    if version() >= (3, 3):
+    if version() == (3, 3) or version() >= (4, 0):
         assert recording.calls("Token") == 70000
     else:
         assert "up to the first Ractor.new" in recording.result.stderr

@@ -8,8 +8,7 @@
 #include "runtimes/lock.h"
 
 enum {
-    EVENTS_BETWEEN_CHECKS = 512,
-    PLACEHOLDER = 1
+    EVENTS_BETWEEN_CHECKS = 512
 };
 
 struct agent_api agent;
@@ -93,6 +92,7 @@ void session_record(bool recording)
 
 void session_begin(const struct agent_api *api, void (*unhook)(void))
 {
+    adapter_lock();
     remove_hooks = unhook;
     agent = real = *api;
     has_ended = false;
@@ -101,6 +101,7 @@ void session_begin(const struct agent_api *api, void (*unhook)(void))
     key_table_clear(&rows, NULL);
     key_table_clear(&notes, NULL);
     session_number++;
+    adapter_unlock();
 }
 
 bool session_wants_calls(void)
@@ -115,10 +116,14 @@ bool session_probe_enabled(enum script_probe probe)
 
 bool session_finished(void)
 {
-    if (!has_ended && real.finished()) {
+    if (has_ended || !real.finished())
+        return has_ended;
+    adapter_lock();
+    if (real.finished()) { /* the next session may have begun meanwhile */
         has_ended = true;
         silence();
     }
+    adapter_unlock();
     return has_ended;
 }
 
@@ -187,7 +192,7 @@ static uint32_t define_once(struct definition_request request, uint32_t cost_ps)
 uint32_t session_define(struct definition_request request, uint32_t cost_ps)
 {
     if (!is_recording)
-        return PLACEHOLDER;
+        return 0;
     adapter_lock();
     uint32_t function = define_once(request, cost_ps);
     adapter_unlock();

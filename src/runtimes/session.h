@@ -27,7 +27,7 @@ bool adapter_try_start(const struct agent_api *api, bool is_forced);
 /* Begins a session whose events do not reach the agent yet: see session_record. `unhook` removes
  * the adapter's hooks, and is called once the session is over. */
 void session_begin(const struct agent_api *api, void (*unhook)(void));
-/* Whether events reach the agent. While they do not, every function is defined as a placeholder,
+/* Whether events reach the agent. While they do not, every function is defined as 0,
  * so the adapter's cache of numbers must be cleared after each change. */
 void session_record(bool recording);
 

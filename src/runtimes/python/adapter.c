@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "runtimes/python/allocations.h"
 #include "runtimes/python/calls.h"
@@ -37,24 +38,26 @@ static const char calibration_source[] =
 static const char *const loop_names[] = {"empty", "managed", "built_in"};
 enum {
     LOOPS = sizeof loop_names / sizeof *loop_names,
-    JOIN_LIMIT_NS = 200000000
+    JOIN_LIMIT_NS = 200000000,
+    RETRY_INTERVAL_US = 1000
 };
 
 static struct agent_api next_agent;
 static py_object *calibration_globals;
-static atomic_bool is_hooked;
+static bool is_hooked;
+/* Set while a thread adds or removes the hooks. Others run meanwhile, in a free-threaded build. */
+static atomic_flag is_changing = ATOMIC_FLAG_INIT;
 
 static const struct python_event_source *event_source(void)
 {
     return py.version.minor >= 12 ? &python_monitoring : &python_profiling;
 }
 
-/* In a free-threaded build, several threads may come here at once. */
 static void unhook(void)
 {
-    python_greenlets_unhook();
-    if (!atomic_exchange(&is_hooked, false))
+    if (!is_hooked)
         return;
+    is_hooked = false;
     event_source()->unhook();
     python_gc_unhook();
     python_allocations_unhook();
@@ -63,7 +66,12 @@ static void unhook(void)
 static void end(void)
 {
     struct python_work work = python_work_begin();
-    unhook();
+    python_greenlets_unhook();
+    if (!atomic_flag_test_and_set(&is_changing)) {
+        if (session_finished())
+            unhook();
+        atomic_flag_clear(&is_changing);
+    }
     python_work_end(work);
 }
 
@@ -128,16 +136,28 @@ static bool suits_newer_version(void)
     return suits;
 }
 
+/* The other thread may need this one to let go of the interpreter. */
+static void wait_for_last_session(void)
+{
+    while (atomic_flag_test_and_set(&is_changing)) {
+        struct py_thread *thread = py.PyEval_SaveThread();
+        usleep(RETRY_INTERVAL_US);
+        py.PyEval_RestoreThread(thread);
+    }
+}
+
 /* The thread is attached to the interpreter, and so holds its lock if there is one. */
 static void begin(void)
 {
     next_agent.begin_own_work();
     struct python_work work;
     py.PyErr_Fetch(&work.type, &work.value, &work.traceback);
+    wait_for_last_session();
     unhook();
     session_begin(&next_agent, end);
     if (py.version.minor <= PYTHON_NEWEST_VERSION || suits_newer_version())
         hook();
+    atomic_flag_clear(&is_changing);
     py.PyErr_Restore(work.type, work.value, work.traceback);
     next_agent.end_own_work();
 }

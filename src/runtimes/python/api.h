@@ -28,6 +28,8 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(void, PyErr_Restore, (py_object *, py_object *, py_object *))                                \
     X(py_object *, PyEval_GetBuiltins, (void))                                                     \
     X(py_object *, PyEval_GetFrame, (void))                                                        \
+    X(void, PyEval_RestoreThread, (struct py_thread *))                                            \
+    X(struct py_thread *, PyEval_SaveThread, (void))                                               \
     X(py_object *, PyFrame_GetBack, (py_object *))                                                 \
     X(py_object *, PyFrame_GetCode, (py_object *))                                                 \
     X(int, PyFrame_GetLineNumber, (py_object *))                                                   \

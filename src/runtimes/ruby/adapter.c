@@ -34,7 +34,7 @@ static const char calibration_source[] =
 
 static struct agent_api next_agent;
 static ruby_value calibration_subject;
-static bool begin_is_due, is_beginning; /* after an attach */
+static bool has_ractors, begin_is_due, is_beginning; /* after an attach */
 
 static void hook(void)
 {
@@ -48,7 +48,7 @@ static void hook(void)
         hooks.on_heap_event = ruby_probes_on_internal_event;
         ruby_probes_prepare(&hooks.events, &hooks.heap_events);
     }
-    ruby_ractors_hook(hooks);
+    ruby_ractors_hook(hooks, has_ractors);
 }
 
 /* Runs Ruby code on one of the program's threads. Its exceptions are discarded, so signals,
@@ -124,10 +124,21 @@ static void note_jit_at_exit(ruby_value unused)
 static ruby_value report_running(ruby_value unused)
 {
     ruby_waiting_threads_report();
-    if (evaluate("::Ractor.count > 1") == VALUE_TRUE)
-        session_note(
-            "Ractors that were running at the attach were not measured, but for the main one.");
     return unused;
+}
+
+static ruby_value has_other_ractors(ruby_value unused)
+{
+    (void)unused;
+    return evaluate("::Ractor.count > 1");
+}
+
+static void note_older_ractors(void)
+{
+    session_note("Ractors from before the attach were not measured, but for the main one.");
+    if (!ruby_is_at_least(4, 0))
+        session_note(
+            "If this version of Ruby frees one of those, it stops reporting the calls of all.");
 }
 
 static void begin(void)
@@ -136,6 +147,9 @@ static void begin(void)
     ruby_ractors_unhook();
     session_begin(&next_agent, ruby_ractors_unhook);
     ruby_methods_prepare();
+    has_ractors = agent.options & ADAPTER_ATTACHED && protect(has_other_ractors) == VALUE_TRUE;
+    if (has_ractors)
+        note_older_ractors();
     if (!(agent.options & ADAPTER_SCRIPT)) {
         protect(calibrate);
         ruby_ractors_unhook();

@@ -50,7 +50,6 @@ bool ruby_api_load(char *problem, size_t size)
         return false;
     }
     rb.class_attached_object = imports_optional(module, "rb_class_attached_object");
-    rb.single_main_ractor = imports_optional(module, "ruby_single_main_ractor");
     rb.postponed_job_register_one = imports_optional(module, "rb_postponed_job_register_one");
     return loaded = true;
 }

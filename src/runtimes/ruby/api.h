@@ -53,7 +53,6 @@ struct ruby_api {
     int (*postponed_job_register_one)(unsigned, void (*)(void *), void *); /* due to be removed */
     ruby_value (*class_attached_object)(ruby_value);                       /* NULL in 3.1 */
     const ruby_value *class_class, *ractor_class;
-    void *const *single_main_ractor; /* up to 3.2; it points to NULL once there has been another */
     struct ruby_version version;
     bool is_newer; /* than layout.h, whose structures must then not be used */
 };

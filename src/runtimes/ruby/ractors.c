@@ -117,24 +117,40 @@ bool ruby_ractor_poll(struct ruby_ractor *ractor)
     return false;
 }
 
-/* Before 3.3 a new Ractor allocates before it has a stack, and an event of the heap reads that
- * stack. */
-static void give_up_heap_events(void)
+/*
+ * The events of the heap that can crash Ruby once it has several Ractors. Before 3.3 a new Ractor
+ * allocates before it has a stack, and any of them reads that stack. In 3.4, Ruby has been seen to
+ * use a freed object when allocations are hooked while other Ractors collect garbage.
+ */
+static uint32_t unsafe_events(void)
 {
-    hooks.heap_events = 0;
-    session_note("Collections and allocations were measured only up to the first Ractor.new, "
-                 "after which their hooks can crash this version of Ruby.");
+    if (!ruby_is_at_least(3, 3))
+        return hooks.heap_events;
+    return ruby_is_at_least(3, 4) && !ruby_is_at_least(4, 0) ? hooks.heap_events & ON_NEW_OBJECT
+                                                             : 0;
+}
+
+static void give_up_unsafe_events(void)
+{
+    session_note(
+        unsafe_events() == ON_NEW_OBJECT
+            ? "Allocations were measured only up to the first Ractor.new, after which their "
+              "hook can crash this version of Ruby."
+            : "Collections and allocations were measured only up to the first Ractor.new, "
+              "after which their hooks can crash this version of Ruby.");
+    hooks.heap_events &= ~unsafe_events();
 }
 
 void ruby_ractors_expect_another(void)
 {
-    if (ruby_is_at_least(3, 3) || !hooks.heap_events)
+    if (!unsafe_events())
         return;
-    give_up_heap_events();
+    give_up_unsafe_events();
     rb.remove_event_hook(hooks.on_heap_event);
+    ruby_hook_add(hooks.on_heap_event, hooks.heap_events, rb.version.nil);
 }
 
-void ruby_ractors_hook(struct ruby_hooks wanted)
+void ruby_ractors_hook(struct ruby_hooks wanted, bool has_others)
 {
     static const struct ruby_storage_type storage_type = {on_mark, on_free};
     if (!storage_key) {
@@ -144,11 +160,10 @@ void ruby_ractors_hook(struct ruby_hooks wanted)
     }
     main_header = current_header();
     hooks = wanted;
-    if (hooks.heap_events && !ruby_is_at_least(3, 3)) {
+    if (unsafe_events() && has_others)
+        give_up_unsafe_events();
+    if (unsafe_events())
         hooks.events |= ON_CALL; /* to see Ractor.new */
-        if (rb.single_main_ractor && !*rb.single_main_ractor)
-            give_up_heap_events();
-    }
     adopt();
     is_hooked = true;
 }

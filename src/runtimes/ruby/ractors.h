@@ -32,7 +32,7 @@ struct ruby_hooks {
 };
 
 /* In the main Ractor: adds the hooks there, and from now on to each Ractor that starts. */
-void ruby_ractors_hook(struct ruby_hooks hooks);
+void ruby_ractors_hook(struct ruby_hooks hooks, bool has_others);
 /* Acts on the calling Ractor. */
 void ruby_ractors_unhook(void);
 /* To be called before a Ractor is made. */
