@@ -1,4 +1,5 @@
 import re
+import signal
 import socket
 import statistics
 import subprocess
@@ -20,8 +21,22 @@ def memory_kib(pid: int) -> tuple[int, int]:
 
 
 def requests_per_second(bench: Bench, port: int) -> float:
-    command = ["redis-benchmark", "-p", str(port), "-t", "get", "-n", "600000", "-P", "32", "--csv"]
+    command = ["redis-benchmark", "-p", str(port), "-t", "get", "-n", "600000", "-P", "16", "--csv"]
     return max(float(bench.run(command).output.splitlines()[1].split('"')[3]) for _ in range(5))
+
+
+def speed_while_attached(bench: Bench, pid: int, port: int) -> float:
+    with subprocess.Popen([CALLTIME, "record", "-q", "-p", str(pid)],
+                          stderr=subprocess.DEVNULL) as tool:
+        try:
+            while "calltime" not in Path(f"/proc/{pid}/maps").read_text() and tool.poll() is None:
+                time.sleep(0.05)
+            speed = requests_per_second(bench, port)
+            if tool.poll() is not None:
+                raise Failed("calltime did not stay attached")
+            return speed
+        finally:
+            tool.send_signal(signal.SIGINT)
 
 
 def attach_under_load(bench: Bench, pid: int, port: int) -> list[float]:
@@ -58,6 +73,9 @@ def attach(bench: Bench) -> None:
         try:
             time.sleep(0.5)
             speed = requests_per_second(bench, port)
+            bench.report("speed while attached, to before",
+                         speed_while_attached(bench, server.pid, port) / speed, at_least=0.8,
+                         aim=0.92)
             before = memory_kib(server.pid)
             pauses = attach_under_load(bench, server.pid, port)
             after = memory_kib(server.pid)

@@ -8,14 +8,30 @@ from framework import CALLTIME, ROOT, WORKLOADS, Bench, Command, added, benchmar
 from overlap import by_function, cpu_times, overlap, perf_samples
 
 FIB_32_CALLS = 7_049_155
+COMPRESSED_BYTES = 6_000_000
+
+
+def build_sqlite(bench: Bench) -> Path:
+    return bench.compile(WORKLOADS / "sqlite.c", "-O2", "-g", "-l:libsqlite3.a", "-lm")
 
 
 def call_dense_programs(bench: Bench) -> dict[str, Command]:
+    bench.run(["rustc", "-O", WORKLOADS / "index.rs"])
     return {
-        "sqlite": [bench.compile(WORKLOADS / "sqlite.c", "-O2", "-g", "-l:libsqlite3.a", "-lm")],
+        "sqlite": [build_sqlite(bench)],
+        "cmake": ["cmake", "-P", WORKLOADS / "strings.cmake"],
         "perl": ["perl", WORKLOADS / "words.pl"],
-        "cmake": ["cmake", "-P", WORKLOADS / "strings.cmake"]
+        "tcl": ["tclsh", WORKLOADS / "interpret.tcl"],
+        "jq": ["jq", "-nf", WORKLOADS / "orders.jq"],
+        "graph (C++)": [bench.compile(WORKLOADS / "graph.cpp", "-O2")],
+        "index (Rust)": [Path("index").resolve()]
     }
+
+
+def compressors() -> dict[str, Command]:
+    Path("input").write_bytes(Path(shutil.which("cmake") or "").read_bytes()[:COMPRESSED_BYTES])
+    return {"zstd -19": ["zstd", "-19", "-qf", "input", "-o", "/dev/null"],
+            "xz -9": ["xz", "-9", "-kf", "input"]}
 
 
 def query(profile: str, sql: str) -> int:
@@ -39,40 +55,47 @@ def hook(bench: Bench) -> None:
 
 @benchmark("slowdown")
 def whole_runs(bench: Bench) -> None:
-    """Whole runs of real programs, start-up and saving included."""
-    def measure(name: str, command: Command, rounds: int, **target: float) -> None:
-        took = bench.race({"alone": command, "calltime": record(*command)}, rounds=rounds)
+    """Whole runs of real programs, start-up and saving included, beside `perf record -g`."""
+    def measure(name: str, command: Command, at_most: float, aim: float) -> None:
+        bench.run(record(*command))  # caches the plans
+        took = bench.race({"alone": command, "calltime": record(*command),
+                           "perf record -g": ["perf", "record", "-qg", *command]}, rounds=5)
         calls = query("calltime.db", "SELECT sum(calls) FROM contexts")
         bench.report(f"{name} (a call every {took['alone'].wall / calls * 1e9:.1f} ns)",
-                     slowdown(took, "calltime"), "x", **target)
+                     slowdown(took, "calltime"), at_most=at_most, aim=aim)
+        bench.report(f"{name}: perf record -g", slowdown(took, "perf record -g"))
+        total = query("calltime.db", "SELECT sum(user_ns + sys_ns) FROM contexts") / 1e9
+        bench.report(f"{name}: <Total>'s CPU time, to the program's alone",
+                     total / took["alone"].cpu, at_least=0.85, at_most=1.15)
 
     for name, command in call_dense_programs(bench).items():
-        measure(name, command, 9, at_most=3, aim=1.5)
-    Path("input").write_bytes(Path(shutil.which("cmake") or "").read_bytes())
-    measure("zstd -19", ["zstd", "-19", "-qf", "input", "-o", "/dev/null"], 3, at_most=1.1)
-    measure("xz -9", ["xz", "-9", "-kf", "input"], 3, at_most=1.1)
+        measure(name, command, 1.4, 1.15)
+    for name, command in compressors().items():
+        measure(name, command, 1.05, 1.02)
 
 
 @benchmark("accuracy")
 def accuracy(bench: Bench) -> None:
-    """Overlap of exclusive CPU time with two perf runs of the program alone: a median of five."""
+    """Overlap of exclusive CPU time with two perf runs of the program alone: a median of three."""
     bench.require("perf", "readelf")
     sandbox = bench.compile(ROOT / "tests/programs/native/processes.c")
-    prefixes: dict[str, Command] = {"calltime": [],
-                                    "calltime without perf": [sandbox, "without_perf"]}
-    for name, command in call_dense_programs(bench).items():
-        overlaps: dict[str, list[float]] = {"calltime": [], "calltime without perf": [], "perf": []}
-        for _ in range(5):
+    tools: dict[str, tuple[Command, int, int]] = {
+        "calltime": ([], 4, 2), "calltime without perf": ([sandbox, "without_perf"], 7, 4)}
+    for name, command in {**call_dense_programs(bench), **compressors()}.items():
+        overlaps: dict[str, list[float]] = {tool: [] for tool in [*tools, "perf"]}
+        for _ in range(bench.rounds or 3):
             alone = perf_samples(bench, command) + perf_samples(bench, command)
-            for tool, prefix in prefixes.items():
+            for tool, (prefix, _, _) in tools.items():
                 bench.run([*prefix, *record(*command)])
                 reference = by_function(alone, "calltime.db")
                 overlaps[tool].append(overlap(cpu_times("calltime.db"), reference))
             again = by_function(perf_samples(bench, command), "calltime.db")
             overlaps["perf"].append(overlap(again, reference))
-        for tool, values in overlaps.items():
-            least, aim = (None, None) if tool == "perf" else (85, 92)
-            bench.report(f"{name}: {tool}", statistics.median(values), "%", at_least=least, aim=aim)
+        perf = statistics.median(overlaps["perf"])
+        bench.report(f"{name}: perf", perf, "%")
+        for tool, (_, at_most, aim) in tools.items():
+            bench.report(f"{name}: {tool}, points below", perf - statistics.median(overlaps[tool]),
+                         "", at_most=at_most, aim=aim)
 
 
 @benchmark("threads")
@@ -101,7 +124,7 @@ def start(bench: Bench) -> None:
 @benchmark("scale")
 def scale(bench: Bench) -> None:
     """Memory and profile size in longer runs, with many threads, and for a compiler."""
-    sqlite = call_dense_programs(bench)["sqlite"][0]
+    sqlite = build_sqlite(bench)
     fib = bench.compile(WORKLOADS / "fib.c", "-O2")
     for name, amounts in ("fib", (33, 38)), ("sqlite", (100_000, 1_000_000)):
         program = fib if name == "fib" else sqlite

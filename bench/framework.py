@@ -137,7 +137,9 @@ class Bench:
                at_least: Optional[float] = None, aim: Optional[float] = None) -> None:
         """Prints a figure beside its target, and what is aimed at beyond that."""
         met, target = None, ""
-        if at_most is not None:
+        if at_least is not None and at_most is not None:
+            met, target = at_least <= value <= at_most, f"{at_least:g} to {at_most:g}"
+        elif at_most is not None:
             met, target = value <= at_most, f"at most {at_most:g}"
         elif at_least is not None:
             met, target = value >= at_least, f"at least {at_least:g}"

@@ -235,3 +235,13 @@ def test_damaged_tables_that_the_program_does_not_need(cache, seed):
     Path("damaged").chmod(0o700)
     calltime("record", "--", "./damaged")
     assert Path("calltime.db").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["-fno-plt"], ["-Wl,-z,now", "-fcf-protection=full"],
+                                   ["-static"]], ids=str)
+def test_memcpy_and_memmove_are_two_rows(flags):
+    recording = record_unchanged(build(CODE / "copies.c", *flags))
+    assert sorted(query(recording, "SELECT caller, callee, calls FROM edges WHERE callee LIKE "
+                        "'mem%' AND caller IN ('copy_and_move', 'ends_by_moving')")) == [
+        ("copy_and_move", "memcpy", 30000), ("copy_and_move", "memmove", 10000),
+        ("ends_by_moving", "memmove", 6000)]

@@ -33,6 +33,7 @@ check 1000 mypy --cache-dir build/mypy < <(matching '\.py$' "^tests/|$profiled")
 check 1000 shellcheck --shell bash --external-sources < <(matching '\.(sh|bash)$|^(dev|\.ci/run|scripts/tidy)$')
 
 if (($# == 0)); then
+    scripts/check_includes.py || failed+=(includes)
     for linter in scripts/lint/*.sh; do
         [[ -f $linter ]] || continue
         # Each runs in the background so that `set -e` holds in it; it has this script's functions.

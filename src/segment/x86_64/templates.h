@@ -12,10 +12,9 @@
 #define HOLE_VALUE    4 /* a number that the planner knows */
 #define HOLE_EVENT    5 /* 8 bits: an enum hook_event */
 #define HOLE_PROBE    6 /* a probe's index; becomes its argument */
-#define HOLE_COUNTER  7 /* an offset from the first counter; becomes one from the thread's record  \
-                         */
-#define HOLE_ADDRESS 8  /* 64 bits: a place in the module; becomes its address */
-#define HOLE_TARGET  9  /* the distance to a place in the stubs or in the module */
+#define HOLE_COUNTER  7 /* an offset from the first counter; becomes one from the thread's */
+#define HOLE_ADDRESS  8 /* 64 bits: a place in the module; becomes its address */
+#define HOLE_TARGET   9 /* the distance to a place in the stubs or in the module */
 
 /* Places. */
 #define LABEL_ENTRY 16 /* where control comes in; the start, unless it is given */

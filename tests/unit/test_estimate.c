@@ -1,0 +1,173 @@
+/*
+ * Replays saved inputs of the estimator. Those in estimates/ are from recordings of
+ * programs/native/proportions.c, whose times are known by construction. Their lines are:
+ *
+ *     thread   SYS_NS SAMPLES AGENT_NS SEES_KERNEL
+ *     function NAME ID CODE UNTIMED INNER OUTER MEDIAN_NS SAMPLED_NS KERNEL_NS STUB_NS
+ *     node     PARENT CALLEES_OF FUNCTION FLAGS CALLS TIMED WALL_NS OFF_CPU_NS FAULTS
+ *              POLLED_NS NO_PROGRESS_NS HOOK_NS POLLS
+ *     edge     CALLER CALLEE
+ */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include "estimate/estimate.h"
+#include "estimate/histograms.h"
+
+struct input {
+    struct thread_snapshot *snapshot;
+    GPtrArray *names;
+};
+
+static void read_line(struct input *input, const char *line)
+{
+    g_auto(GStrv) words = g_strsplit(line, " ", 0);
+    struct thread_snapshot *snapshot = input->snapshot;
+    uint64_t v[16] = {0};
+    for (int i = 1; words[i]; i++)
+        v[i] = g_ascii_strtoull(words[i], NULL, 10);
+    if (g_str_equal(words[0], "thread")) {
+        snapshot->sys_ns = v[1];
+        snapshot->sample_count = v[2];
+        snapshot->agent_ns = v[3];
+        snapshot->samples_kernel = v[4];
+    } else if (g_str_equal(words[0], "function")) {
+        struct snapshot_function function = {.id = v[2],
+                                             .code = v[3],
+                                             .agent_costs = {v[4], v[5], v[6]},
+                                             .samples = {v[8], v[9], v[10]}};
+        histograms_add_value(&function.exclusive, (int64_t)v[7], 1);
+        g_array_append_val(snapshot->functions, function);
+        g_ptr_array_add(input->names, g_strdup(words[1]));
+    } else if (g_str_equal(words[0], "node")) {
+        struct snapshot_node node = {.parent = v[1],
+                                     .callees_of = v[2],
+                                     .entry = v[3],
+                                     .flags = v[4],
+                                     .calls = v[5],
+                                     .timed_calls = v[6],
+                                     .wall_ns = v[7],
+                                     .off_cpu_ns = v[8],
+                                     .faults = v[9],
+                                     .polls = {v[10], v[11], v[12], v[13]}};
+        g_array_append_val(snapshot->nodes, node);
+    } else {
+        struct snapshot_edge edge = {v[1], v[2]};
+        g_array_append_val(snapshot->edges, edge);
+    }
+}
+
+static struct input load(const char *name)
+{
+    g_autofree char *path = g_build_filename("estimates", name, NULL), *text = NULL;
+    assert_true(g_file_get_contents(path, &text, NULL, NULL));
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", 0);
+    struct input input = {thread_snapshot_new(), g_ptr_array_new_with_free_func(g_free)};
+    for (char **line = lines; *line; line++)
+        read_line(&input, *line);
+    return input;
+}
+
+static void unload(struct input *input)
+{
+    thread_snapshot_free(input->snapshot);
+    g_ptr_array_unref(input->names);
+}
+
+static bool is_named(const struct input *input, uint32_t node, const char *name)
+{
+    return node &&
+           (!name ||
+            g_str_equal(name, input->names->pdata[snapshot_node_at(input->snapshot, node)->entry]));
+}
+
+/* Sums the nodes of a function, or those under one caller. NULL stands for any name. */
+static struct snapshot_node sum_of(const struct input *input, const char *caller, const char *name)
+{
+    struct snapshot_node sum = {0};
+    for (uint32_t i = 1; i < input->snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(input->snapshot, i);
+        if (is_named(input, i, name) && (!caller || is_named(input, node->parent, caller))) {
+            sum.cpu_ns += node->cpu_ns;
+            sum.blocked_ns += node->blocked_ns;
+        }
+    }
+    return sum;
+}
+
+static void assert_near(double value, double expected, double room)
+{
+    assert_float_equal(value, expected, expected * room);
+}
+
+static void test_times_are_in_the_proportions_of_the_program(void **name)
+{
+    struct input input = load(*name);
+    estimate_times(input.snapshot);
+    double all = sum_of(&input, NULL, NULL).cpu_ns;
+    assert_near(sum_of(&input, NULL, "one").cpu_ns / all, 1.0 / 8, 0.2);
+    assert_near(sum_of(&input, NULL, "two").cpu_ns / all, 2.0 / 8, 0.15);
+    assert_near(sum_of(&input, NULL, "five").cpu_ns / all, 5.0 / 8, 0.1);
+    assert_near(sum_of(&input, "often", "one").cpu_ns / sum_of(&input, NULL, "one").cpu_ns, 0.75,
+                0.15);
+    assert_near(sum_of(&input, NULL, "clock_nanosleep").blocked_ns, 50e6, 0.1);
+    unload(&input);
+}
+
+static void test_times_and_cost_add_up_to_what_was_measured(void **name)
+{
+    struct input input = load(*name);
+    double estimated = estimate_times(input.snapshot), measured = 0;
+    for (uint32_t i = 0; i < input.snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(input.snapshot, i);
+        assert_true(node->cpu_ns >= 0 && node->blocked_ns >= 0);
+        assert_true(node->sys_share >= 0 && node->sys_share <= 1);
+        estimated += node->cpu_ns + node->blocked_ns;
+        measured += (double)node->wall_ns;
+    }
+    assert_near(estimated, measured, 1e-4);
+    unload(&input);
+}
+
+/* Calibration can be wrong by a half on a busy machine. Samples must make up for more than that. */
+static void test_a_wrong_calibration_hardly_matters(void **name)
+{
+    struct input right = load(*name), wrong = load(*name);
+    for (guint i = 0; i < wrong.snapshot->functions->len; i++)
+        snapshot_function_at(wrong.snapshot, i)->agent_costs.untimed *= 5;
+    estimate_times(right.snapshot);
+    estimate_times(wrong.snapshot);
+    assert_near(sum_of(&wrong, NULL, "one").cpu_ns, sum_of(&right, NULL, "one").cpu_ns, 0.05);
+    assert_near(sum_of(&wrong, NULL, NULL).cpu_ns, sum_of(&right, NULL, NULL).cpu_ns, 0.02);
+    unload(&right);
+    unload(&wrong);
+}
+
+static void test_the_same_input_gives_the_same_times(void **name)
+{
+    struct input first = load(*name), second = load(*name);
+    assert_true(estimate_times(first.snapshot) == estimate_times(second.snapshot));
+    for (uint32_t i = 0; i < first.snapshot->nodes->len; i++)
+        assert_true(snapshot_node_at(first.snapshot, i)->cpu_ns ==
+                    snapshot_node_at(second.snapshot, i)->cpu_ns);
+    unload(&first);
+    unload(&second);
+}
+
+#define ON_EACH_INPUT(test)                                                                        \
+    cmocka_unit_test_prestate(test, "with_perf.txt"),                                              \
+        cmocka_unit_test_prestate(test, "without_perf.txt")
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_EACH_INPUT(test_times_are_in_the_proportions_of_the_program),
+        ON_EACH_INPUT(test_times_and_cost_add_up_to_what_was_measured),
+        ON_EACH_INPUT(test_a_wrong_calibration_hardly_matters),
+        ON_EACH_INPUT(test_the_same_input_gives_the_same_times),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
