@@ -4,9 +4,10 @@
  *
  * This runs between the program's end and the saving of its profile, so the user waits for it. It
  * therefore reads only the functions that ran, and only those units of the DWARF that hold them.
- * Each native module is read by a thread into listings of its own (module.c), which are then
- * merged. Source text (source.c) and remarks (remarks.c) come last, once it is known which files
- * matter, and are cut down to the functions that ran (excerpts.c).
+ * Much of that has been done while the program ran (read_ahead.c). Each native module is read by a
+ * thread into listings of its own (module.c), which are then merged. Source text (source.c) and
+ * remarks (remarks.c) come last, once it is known which files matter, and are cut down to the
+ * functions that ran (excerpts.c).
  */
 #include "listings/listings.h"
 
@@ -20,6 +21,7 @@
 /* The work on one native module. */
 struct batch {
     const struct listing_options *options;
+    struct read_ahead *ahead;
     uint32_t module;
     GArray *jobs;
     struct listings *listings;
@@ -80,7 +82,8 @@ static void add_managed(struct profile *profile, uint32_t index, GHashTable *fil
 
 /* Returns a struct batch for each native module. Managed functions have no code, and are added
  * here. */
-static GArray *group_jobs_by_module(struct profile *profile, const struct listing_options *options)
+static GArray *group_jobs_by_module(struct profile *profile, const struct listing_options *options,
+                                    struct read_ahead *ahead)
 {
     GArray *batches = g_array_new(FALSE, FALSE, sizeof(struct batch));
     g_autofree GArray **jobs_of = g_new0(GArray *, profile->modules->len);
@@ -96,8 +99,8 @@ static GArray *group_jobs_by_module(struct profile *profile, const struct listin
             continue;
         }
         if (!jobs_of[function->module]) {
-            struct batch batch = {options, function->module, g_array_new(FALSE, FALSE, sizeof job),
-                                  NULL};
+            struct batch batch = {options, ahead, function->module,
+                                  g_array_new(FALSE, FALSE, sizeof job), NULL};
             jobs_of[function->module] = batch.jobs;
             g_array_append_val(batches, batch);
         }
@@ -109,7 +112,10 @@ static GArray *group_jobs_by_module(struct profile *profile, const struct listin
 static void read_batch(void *item, void *profile)
 {
     struct batch *batch = item;
-    batch->listings = listings_module_read(profile, batch->options, batch->module, batch->jobs);
+    struct module_file *file =
+        read_ahead_file(batch->ahead, profile_module_at((struct profile *)profile, batch->module));
+    batch->listings =
+        listings_module_read(profile, batch->options, batch->module, file, batch->jobs);
 }
 
 static void read_modules(struct profile *profile, GArray *batches)
@@ -145,11 +151,13 @@ static void place_functions(struct profile *profile)
     }
 }
 
-void listings_capture(struct profile *profile, const struct listing_options *options)
+void listings_capture(struct profile *profile, const struct listing_options *options,
+                      struct read_ahead *ahead)
 {
+    read_ahead_stop(ahead);
     listings_free(profile->listings);
     profile->listings = listings_new();
-    g_autoptr(GArray) batches = group_jobs_by_module(profile, options);
+    g_autoptr(GArray) batches = group_jobs_by_module(profile, options, ahead);
     read_modules(profile, batches);
     place_functions(profile);
     listings_source_capture(profile, options);

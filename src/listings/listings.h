@@ -2,10 +2,12 @@
 #pragma once
 
 #include "listings/options.h"
-#include "profile/profile.h"
+#include "listings/read_ahead.h"
 
-/* Sets profile->listings. It cannot fail: what is not found is noted there, with the reason. */
-void listings_capture(struct profile *profile, const struct listing_options *options);
+/* Sets profile->listings. It cannot fail: what is not found is noted there, with the reason.
+ * It stops `ahead`, and takes the modules' files from there. */
+void listings_capture(struct profile *profile, const struct listing_options *options,
+                      struct read_ahead *ahead);
 
 /*
  * For a view: adds the source that a map leads to and the remarks in the folders, where the profile

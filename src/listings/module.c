@@ -6,87 +6,24 @@
 #include "listings/module.h"
 
 #include "listings/source.h"
-#include "listings/targets.h"
 #include "patch/disassemble.h"
 #include "profile/command_line.h"
 
 G_STATIC_ASSERT(LINES_NOT_INLINED == PROFILE_NONE);
 
-#define PACKAGED_DEBUG_FILES "/usr/lib/debug/"
-#define UNKNOWN_CODE_SIZE    16 /* what is kept at a measured address that no table describes */
+#define UNKNOWN_CODE_SIZE 16 /* what is kept at a measured address that no table describes */
 
 struct module {
     const struct profile *profile;
     const struct listing_options *options;
     uint32_t index;
-    const char *path;
-    struct binary *binary; /* or NULL, and then so are `lines` and `targets` */
-    bool packaged;         /* its debug information is the distribution's */
-    struct lines *lines;   /* opened when they are first needed, which sets `problem` */
-    struct targets *targets;
-    char *problem; /* why a function has no code or no lines, if it has none */
+    struct module_file *file;
     int64_t built_unix_ns;
     struct listings *listings;
     GHashTable *indexes; /* in the listings, by the address of a lines_file or lines_unit */
     GHashTable *named;   /* the addresses whose names have been looked up */
     GArray *references;  /* of the function at hand */
 };
-
-static void open_binary(struct module *module, const char *build_id)
-{
-    g_autoptr(GError) error = NULL;
-    bool vdso = g_str_equal(module->path, "[vdso]");
-    g_autoptr(binary_t) binary =
-        vdso ? binary_open_vdso(&error) : binary_open(module->path, module->path, &error);
-    if (!binary)
-        module->problem = g_strdup_printf("The code is missing: %s.", error->message);
-    else if (g_strcmp0(binary_build_id(binary), build_id) != 0)
-        module->problem = g_strdup_printf(
-            "%s was replaced while the program ran, so its code could not be read.", module->path);
-    else
-        module->binary = g_steal_pointer(&binary);
-    if (vdso && !module->problem)
-        module->problem = g_strdup("This is the kernel's code, which has no source lines here.");
-}
-
-static void open_module(struct module *module)
-{
-    open_binary(module, profile_module_at(module->profile, module->index)->build_id);
-    if (!module->binary)
-        return;
-    struct stat status;
-    if (stat(module->path, &status) == 0)
-        module->built_unix_ns = listings_source_written(&status);
-    module->targets = targets_new(module->binary);
-    module->packaged =
-        g_str_has_prefix(binary_debug_path(module->binary) ?: "", PACKAGED_DEBUG_FILES);
-}
-
-static struct lines_function *describe(struct module *module, uint64_t address)
-{
-    if (!module->problem) {
-        g_autoptr(GError) error = NULL;
-        module->lines = lines_open(module->binary, &error);
-        module->problem =
-            error ? g_strdup(error->message)
-                  : g_strdup_printf("%s has no debug information%s, so there are no source lines. "
-                                    "Build with -g%s.",
-                                    module->path, module->lines ? " for this function" : "",
-                                    module->lines ? "" : ", or install its debug package");
-    }
-    return module->lines ? lines_function_at(module->lines, address) : NULL;
-}
-
-static void close_module(struct module *module)
-{
-    g_clear_pointer(&module->lines, lines_close);
-    g_clear_pointer(&module->targets, targets_free);
-    g_clear_pointer(&module->binary, binary_close);
-    g_hash_table_unref(module->indexes);
-    g_hash_table_unref(module->named);
-    g_array_unref(module->references);
-    g_free(module->problem);
-}
 
 static uint32_t file_index(struct module *module, const struct lines_file *file)
 {
@@ -146,11 +83,11 @@ static void add_part(struct module *module, struct listings_function *kept,
             range.end = MIN(range.end, other.start);
     }
     size_t size = range.end - range.start;
-    const uint8_t *bytes = binary_bytes(module->binary, range.start, size);
+    const uint8_t *bytes = binary_bytes(module->file->binary, range.start, size);
     if (range.start >= range.end || !bytes)
         return;
     listings_add_part(kept, range.start, g_bytes_new(bytes, size));
-    disassemble_references(bytes, size, range.start, module->references);
+    module_file_references(module->file, range, module->references);
 }
 
 /*
@@ -173,7 +110,7 @@ static void add_parts(struct module *module, const struct listings_job *job,
         struct disassembly_reference reference =
             g_array_index(module->references, struct disassembly_reference, i);
         if (reference.is_jump && !holds(kept, reference.target) &&
-            targets_piece(module->targets, reference.target, &piece, &cold) && cold)
+            targets_piece(module->file->targets, reference.target, &piece, &cold) && cold)
             add_part(module, kept, piece);
     }
     for (uint32_t i = 0; i < job->instruction_count; i++) {
@@ -181,7 +118,7 @@ static void add_parts(struct module *module, const struct listings_job *job,
             profile_instruction_at(module->profile, job->first_instruction + i)->address;
         if (holds(kept, address))
             continue;
-        if (!targets_piece(module->targets, address, &piece, &cold))
+        if (!targets_piece(module->file->targets, address, &piece, &cold))
             piece = (struct lines_range){address, address + UNKNOWN_CODE_SIZE};
         add_part(module, kept, piece);
     }
@@ -194,7 +131,7 @@ static void add_targets(struct module *module, const struct listings_function *k
             g_array_index(module->references, struct disassembly_reference, i).target;
         if (holds(kept, address) || !g_hash_table_add(module->named, GSIZE_TO_POINTER(address)))
             continue;
-        g_autofree char *name = targets_name(module->targets, address);
+        const char *name = module_file_name(module->file, address);
         if (name)
             listings_add_target(module->listings,
                                 (struct listings_target){module->index, address, name});
@@ -217,7 +154,7 @@ static void add_lines(struct module *module, struct listings_function *kept,
     }
     for (unsigned i = 0; i < kept->parts->len; i++) {
         struct listings_part *part = listings_part_at(kept, i);
-        g_autoptr(GArray) rows = lines_rows(module->lines, described, range_of(part));
+        g_autoptr(GArray) rows = lines_rows(module->file->lines, described, range_of(part));
         for (unsigned j = 0; j < rows->len; j++) {
             struct lines_row from = g_array_index(rows, struct lines_row, j);
             struct listings_row row = {from.address - part->address, file_index(module, from.file),
@@ -237,16 +174,16 @@ static void add_lines(struct module *module, struct listings_function *kept,
  */
 static bool needs_lines(const struct module *module, const struct listings_job *job)
 {
-    return !module->packaged || job->instruction_count || module->options->source_maps;
+    return !module->file->packaged || job->instruction_count || module->options->source_maps;
 }
 
 static void add_function(struct module *module, const struct listings_job *job)
 {
     struct listings_function *kept = listings_add_function(module->listings, job->function);
-    if (module->binary) {
+    if (module->file->binary) {
         uint64_t address = profile_function_at(module->profile, job->function)->address;
         g_autoptr(lines_function_t) described =
-            needs_lines(module, job) ? describe(module, address) : NULL;
+            needs_lines(module, job) ? module_file_describe(module->file, address) : NULL;
         g_array_set_size(module->references, 0);
         add_parts(module, job, kept, described);
         add_targets(module, kept);
@@ -258,26 +195,28 @@ static void add_function(struct module *module, const struct listings_job *job)
             "Source lines were not read for this system function, in which no sample fell; "
             "a recording with --instructions or --source-map has them.";
     else if (kept->file == PROFILE_NONE)
-        kept->problem = listings_intern(module->listings, module->problem);
+        kept->problem = listings_intern(module->listings, module->file->problem);
 }
 
 struct listings *listings_module_read(const struct profile *profile,
                                       const struct listing_options *options, uint32_t index,
-                                      const GArray *jobs)
+                                      struct module_file *file, const GArray *jobs)
 {
     struct module module = {
         .profile = profile,
         .options = options,
         .index = index,
-        .path = profile_module_at(profile, index)->path,
+        .file = file,
+        .built_unix_ns = listings_source_written(&file->status),
         .listings = listings_new(),
         .indexes = g_hash_table_new(NULL, NULL),
         .named = g_hash_table_new(NULL, NULL),
         .references = g_array_new(FALSE, FALSE, sizeof(struct disassembly_reference)),
     };
-    open_module(&module);
     for (unsigned i = 0; i < jobs->len; i++)
         add_function(&module, &g_array_index(jobs, struct listings_job, i));
-    close_module(&module);
+    g_hash_table_unref(module.indexes);
+    g_hash_table_unref(module.named);
+    g_array_unref(module.references);
     return module.listings;
 }

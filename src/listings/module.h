@@ -1,6 +1,7 @@
 /* Reads from one native module the code, lines and names that its functions' listings need. */
 #pragma once
 
+#include "listings/module_file.h"
 #include "listings/options.h"
 #include "profile/listings.h"
 
@@ -14,4 +15,4 @@ struct listings_job {
 /* Gives listings with no source text or remarks yet. Modules may be read side by side. */
 struct listings *listings_module_read(const struct profile *profile,
                                       const struct listing_options *options, uint32_t module,
-                                      const GArray *jobs);
+                                      struct module_file *file, const GArray *jobs);

@@ -7,6 +7,7 @@
 
 #include "profile/command_line.h"
 #include "record/collect/build_profile.h"
+#include "record/collect/first_calls.h"
 #include "record/collect/harvest.h"
 #include "record/collect/samples.h"
 #include "record/inject/attach.h"
@@ -147,6 +148,7 @@ static struct profile *poll_parts(struct recording *recording)
 {
     struct run *run = &recording->run;
     harvest_poll(recording->collection);
+    first_calls_poll(recording->collection);
     poll_client(run);
     return schedule_poll(&recording->schedule, recording->collection);
 }
@@ -182,7 +184,7 @@ int recording_wait(struct recording *recording)
         if (!ended && (interim = poll_parts(recording))) {
             /* Saving a profile is slow, and the program may be waiting for a server meanwhile. */
             g_mutex_unlock(&run->lock);
-            run->options.snapshot(run->options.snapshot_self, interim);
+            run->options.snapshot(run->options.self, interim);
             profile_free(interim);
             g_mutex_lock(&run->lock);
         }

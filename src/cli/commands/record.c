@@ -70,6 +70,7 @@ static const GOptionEntry limit_entries[] = {
 struct saving {
     pid_t pid;
     unsigned saved;
+    struct read_ahead *ahead;
 };
 
 static char *next_path(const struct saving *saving)
@@ -78,13 +79,18 @@ static char *next_path(const struct saving *saving)
                               saving->saved + 1);
 }
 
+static void read_called_functions(void *saving, const struct profile_module *module, GArray *code)
+{
+    read_ahead_add(((struct saving *)saving)->ahead, module, code);
+}
+
 static void save_snapshot(void *self, struct profile *profile)
 {
     struct saving *saving = self;
     struct terminal terminal = terminal_of(stderr);
     g_autofree char *path = next_path(saving);
     g_autoptr(GError) error = NULL;
-    listings_capture(profile, &listing_options);
+    listings_capture(profile, &listing_options, saving->ahead);
     if (record_output_save(profile, path, record_options.command, &error))
         saving->saved++;
     else
@@ -105,16 +111,35 @@ static bool never_got_going(const struct recording *recording, const struct prof
             (by_user && !profile->contexts->len));
 }
 
+struct final_save {
+    const struct profile *profile;
+    const char *path;
+    GError **error;
+};
+
+static void *save_in_place(void *argument)
+{
+    const struct final_save *save = argument;
+    return GINT_TO_POINTER(
+        record_output_save(save->profile, save->path, record_options.command, save->error));
+}
+
 /* Returns the exit status. `folder` is the one that calltime started in. */
-static int save(struct profile *profile, const char *path, const char *folder, int status,
+static int save(const struct profile *profile, const char *path, const char *folder, int status,
                 GError **error)
 {
-    listings_capture(profile, &listing_options);
-    bool in_place = record_output_save(profile, path, record_options.command, error);
+    /* The summary's tables take about as long as the save, so the two go side by side. */
+    struct final_save job = {profile, path, error};
+    GThread *saver = g_thread_new("calltime-save", save_in_place, &job);
+    if (!quiet)
+        view_summary_tables(profile, stderr);
+    bool in_place = g_thread_join(saver);
     g_autofree char *saved =
         in_place ? g_strdup(path) : record_output_save_elsewhere(profile, folder);
+    if (quiet && !saved)
+        view_summary_tables(profile, stderr);
     if (!quiet || !saved)
-        view_summary(profile, saved, stderr);
+        view_summary_ending(profile, saved, stderr);
     profile_files_warn(profile, NULL, quiet && saved ? SHORTFALL_ANY : SHORTFALL_CRASH);
     if (in_place)
         return status;
@@ -129,7 +154,8 @@ static int save(struct profile *profile, const char *path, const char *folder, i
 
 static int run(int argc, char **argv, GError **error)
 {
-    struct saving saving = {record_options.pid ? record_options.pid : getpid(), 0};
+    g_autoptr(read_ahead_t) ahead = read_ahead_new();
+    struct saving saving = {record_options.pid ? record_options.pid : getpid(), 0, ahead};
     g_autofree char **typed_options = arguments_typed_options();
     g_autofree char *as_typed = command_line_masked(typed_options);
     g_autofree char *probe = next_path(&saving);
@@ -138,7 +164,8 @@ static int run(int argc, char **argv, GError **error)
     record_options.time_all = time_all;
     record_options.instructions = instructions;
     record_options.snapshot = save_snapshot;
-    record_options.snapshot_self = &saving;
+    record_options.functions_called = read_called_functions;
+    record_options.self = &saving;
 
     g_autoptr(recording_t) recording = NULL;
     if (!record_options_finish(argc, argv, error) ||
@@ -159,6 +186,7 @@ static int run(int argc, char **argv, GError **error)
         return RECORD_FAILED;
     }
     g_autofree char *path = next_path(&saving);
+    listings_capture(profile, &listing_options, ahead);
     return save(profile, path, folder, status, error);
 }
 

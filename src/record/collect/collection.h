@@ -17,6 +17,7 @@ struct collection {
 
     /* It owns the rest. */
     struct catalog *catalog;
+    guint reported_entries; /* of the catalog: see first_calls.h */
     struct results *results;
     struct sample_source *source; /* of instruction pointers, or NULL */
     bool source_stops;            /* it is the one of sample/stops.h */

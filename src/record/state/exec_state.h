@@ -69,6 +69,7 @@ struct thread_record {
     struct samples *samples; /* the sampler's */
     struct thread_pcs pcs;
     struct thread_snapshot *baseline; /* what it had measured when --delay ran out, or NULL */
+    const struct latencies *newest_cataloged; /* see collect/first_calls.c */
     bool in_exec;
     struct cpu_reading outside; /* the last one, for a span that never ends */
 };

@@ -118,18 +118,24 @@ void view_summary_caveats(const struct profile *profile, const char *path, FILE 
  */
 static bool busy_threads_mostly_wait(const struct profile *profile)
 {
+    if (profile->threads->len < 2)
+        return false;
     g_autoptr(idle_t) idle = idle_find(profile);
     g_autoptr(metrics_t) threads = metrics_new(profile, METRICS_BY_THREAD, idle->busy);
     const struct metrics_time *total = &threads->total.exclusive;
     return threads->rows->len > 1 && total->cpu_ns < total->wall_ns / 2;
 }
 
-void view_summary(const struct profile *profile, const char *saved_path, FILE *out)
+void view_summary_tables(const struct profile *profile, FILE *out)
 {
-    struct terminal terminal = terminal_of(out);
     fputc('\n', out);
     view_summary_heading(profile, out);
     first_screen_print(profile, out);
+}
+
+void view_summary_ending(const struct profile *profile, const char *saved_path, FILE *out)
+{
+    struct terminal terminal = terminal_of(out);
     view_summary_caveats(profile, saved_path, out);
     g_autofree char *operand = operand_for(saved_path);
     if (saved_path && busy_threads_mostly_wait(profile))

@@ -7,8 +7,10 @@
 
 #define SUMMARY_DEFAULT_PATH "calltime.db"
 
-/* What `record` prints at the end. `saved_path` is NULL if the profile could not be saved. */
-void view_summary(const struct profile *profile, const char *saved_path, FILE *out);
+/* What `record` prints at the end: the tables while it saves the profile, and then the rest.
+ * `saved_path` is NULL if the profile could not be saved. */
+void view_summary_tables(const struct profile *profile, FILE *out);
+void view_summary_ending(const struct profile *profile, const char *saved_path, FILE *out);
 
 /* The command, and the resources that it used. */
 void view_summary_heading(const struct profile *profile, FILE *out);

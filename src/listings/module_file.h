@@ -1,0 +1,36 @@
+/*
+ * The file of a native module, as listings read it. It remembers what it has worked out, so a
+ * question that was asked while the program ran (see read_ahead.h) costs little afterwards. One
+ * thread at a time may use it.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "listings/targets.h"
+
+struct module_file {
+    char *path;
+    struct binary *binary; /* or NULL, and then so are `lines` and `targets` */
+    bool packaged;         /* its debug information is the distribution's */
+    struct lines *lines;   /* opened when they are first needed, which sets `problem` */
+    struct targets *targets;
+    char *problem; /* why a function has no code or no lines, if it has none */
+    struct stat status;
+    GHashTable *references; /* the start of some code -> struct known_references */
+    GHashTable *names;      /* an address -> its name, or NULL */
+};
+
+struct module_file *module_file_open(const char *path, const char *build_id);
+void module_file_close(struct module_file *file);
+/* Whether the path still leads to the file as it was when it was opened. */
+bool module_file_is_current(const struct module_file *file);
+
+/* The rest need a binary. */
+
+/* What the debug information says of the function at an address, or NULL. The caller frees it. */
+struct lines_function *module_file_describe(struct module_file *file, uint64_t address);
+/* Appends a struct disassembly_reference for each address that some code refers to. */
+void module_file_references(struct module_file *file, struct lines_range code, GArray *references);
+/* See targets_name. The name belongs to the file. */
+const char *module_file_name(struct module_file *file, uint64_t address);

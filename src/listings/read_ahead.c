@@ -1,0 +1,128 @@
+#include "listings/read_ahead.h"
+
+#include "listings/module_file.h"
+#include "patch/disassemble.h"
+
+struct read_ahead {
+    int64_t started_unix_us;
+    GThreadPool *thread; /* of one, started by a job */
+    bool stopping;
+    GMutex lock;
+    GHashTable *files; /* by build id and path */
+};
+
+struct job {
+    char *path, *build_id;
+    GArray *code;
+};
+
+static struct module_file *current_file(struct read_ahead *ahead, const char *path,
+                                        const char *build_id)
+{
+    g_autofree char *key = g_strdup_printf("%s %s", build_id ?: "", path);
+    g_mutex_lock(&ahead->lock);
+    struct module_file *file = g_hash_table_lookup(ahead->files, key);
+    g_mutex_unlock(&ahead->lock);
+    if (file && module_file_is_current(file))
+        return file;
+    file = module_file_open(path, build_id);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ahead->lock);
+    g_hash_table_insert(ahead->files, g_steal_pointer(&key), file);
+    return file;
+}
+
+/* Files are read through mappings, which fault if the file is cut short meanwhile. So one that the
+ * program may be rewriting, as a build does, is left until the program has ended. */
+static bool is_at_rest(const struct read_ahead *ahead, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           status.st_ctim.tv_sec * G_USEC_PER_SEC + status.st_ctim.tv_nsec / 1000 <
+               ahead->started_unix_us;
+}
+
+static bool is_stopping(const struct read_ahead *ahead)
+{
+    return __atomic_load_n(&ahead->stopping, __ATOMIC_RELAXED);
+}
+
+/* Asks what listings/module.c will ask. */
+static void read_function(struct module_file *file, struct lines_range code)
+{
+    g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(struct disassembly_reference));
+    module_file_references(file, code, references);
+    for (unsigned i = 0; i < references->len; i++) {
+        struct disassembly_reference reference =
+            g_array_index(references, struct disassembly_reference, i);
+        struct lines_range piece;
+        bool cold;
+        if (code.start <= reference.target && reference.target < code.end)
+            continue;
+        module_file_name(file, reference.target);
+        if (reference.is_jump)
+            targets_piece(file->targets, reference.target, &piece, &cold);
+    }
+    /* The answers are dropped, but libdw keeps the unit and the line table that it has parsed. */
+    g_autoptr(lines_function_t) described =
+        file->packaged ? NULL : module_file_describe(file, code.start);
+    if (described)
+        g_array_unref(lines_rows(file->lines, described, code));
+}
+
+static void run_job(void *item, void *self)
+{
+    struct job *job = item;
+    struct read_ahead *ahead = self;
+    struct module_file *file = NULL;
+    for (unsigned i = 0; i < job->code->len && !is_stopping(ahead) && is_at_rest(ahead, job->path);
+         i++) {
+        file = file ?: current_file(ahead, job->path, job->build_id);
+        if (file->binary)
+            read_function(file, g_array_index(job->code, struct lines_range, i));
+    }
+    g_array_unref(job->code);
+    g_free(job->build_id);
+    g_free(job->path);
+    g_free(job);
+}
+
+struct read_ahead *read_ahead_new(void)
+{
+    struct read_ahead *ahead = g_new(struct read_ahead, 1);
+    *ahead = (struct read_ahead){
+        .started_unix_us = g_get_real_time(),
+        .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                       (GDestroyNotify)module_file_close),
+    };
+    g_mutex_init(&ahead->lock);
+    return ahead;
+}
+
+void read_ahead_add(struct read_ahead *ahead, const struct profile_module *module, GArray *code)
+{
+    struct job job = {g_strdup(module->path), g_strdup(module->build_id), g_array_ref(code)};
+    if (!ahead->thread)
+        ahead->thread = g_thread_pool_new(run_job, ahead, 1, TRUE, NULL);
+    g_thread_pool_push(ahead->thread, g_memdup2(&job, sizeof job), NULL);
+}
+
+void read_ahead_stop(struct read_ahead *ahead)
+{
+    __atomic_store_n(&ahead->stopping, true, __ATOMIC_RELAXED);
+    if (ahead->thread)
+        g_thread_pool_free(g_steal_pointer(&ahead->thread), FALSE, TRUE);
+    ahead->stopping = false;
+}
+
+struct module_file *read_ahead_file(struct read_ahead *ahead, const struct profile_module *module)
+{
+    return current_file(ahead, module->path, module->build_id);
+}
+
+void read_ahead_free(struct read_ahead *ahead)
+{
+    read_ahead_stop(ahead);
+    g_hash_table_unref(ahead->files);
+    g_mutex_clear(&ahead->lock);
+    g_free(ahead);
+}

@@ -1,0 +1,60 @@
+#include "record/collect/first_calls.h"
+
+#include "symbols/lines.h"
+
+/* This bounds the time for which the run's lock is held, and ends a list that has a cycle. What is
+ * passed over is found when its thread is harvested. */
+enum {
+    MAX_NEW_FUNCTIONS = 8192
+};
+
+/* A thread has a struct latencies for each function that it has called, the newest first. */
+static void catalog_new_functions(struct catalog *catalog, struct thread_record *thread)
+{
+    struct exec_state *exec = thread->process->exec;
+    const struct latencies *newest = segment_load(thread->shared->newest_latencies), *at = newest;
+    for (int left = MAX_NEW_FUNCTIONS; left && at != thread->newest_cataloged; left--) {
+        const struct latencies *latencies = segment_follow(&exec->reader, at);
+        if (!latencies)
+            break;
+        uint32_t function = segment_load(latencies->function);
+        if (!(function & FUNCTION_DEFINED))
+            catalog_function(catalog, exec, function);
+        at = latencies->older;
+    }
+    thread->newest_cataloged = newest;
+}
+
+static void report_new_entries(struct collection *collection)
+{
+    const struct record_options *options = &collection->run->options;
+    const struct catalog *catalog = collection->catalog;
+    g_autofree GArray **code_of = g_new0(GArray *, catalog->modules->len);
+    for (; collection->reported_entries < catalog->entries->len; collection->reported_entries++) {
+        const struct profile_function *function =
+            &catalog_entry_at(catalog, collection->reported_entries)->function;
+        struct lines_range code = {function->address, function->address + function->size};
+        if (!function->size || function->refusal)
+            continue;
+        if (!code_of[function->module])
+            code_of[function->module] = g_array_new(FALSE, FALSE, sizeof code);
+        g_array_append_val(code_of[function->module], code);
+    }
+    for (guint i = 0; i < catalog->modules->len; i++) {
+        g_autoptr(GArray) code = code_of[i];
+        if (code)
+            options->functions_called(
+                options->self, &g_array_index(catalog->modules, struct profile_module, i), code);
+    }
+}
+
+void first_calls_poll(struct collection *collection)
+{
+    const struct run *run = collection->run;
+    if (!run->options.functions_called || run->timeline.warming_up)
+        return;
+    for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);)
+        if (!at.exec->runtime && at.exec->ready && !at.thread->process->left_out)
+            catalog_new_functions(collection->catalog, at.thread);
+    report_new_entries(collection);
+}
