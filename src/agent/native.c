@@ -129,12 +129,15 @@ static void probe(struct thread *thread, struct registers *registers)
 void native_service(struct registers *registers)
 {
     struct thread *thread = agent_thread();
-    if (registers->event == EVENT_BEFORE_SYSCALL)
+    if (registers->event == EVENT_BEFORE_SYSCALL) {
+        observe_syscall(thread, registers);
         syscalls_before(thread, registers);
-    else if (registers->event == EVENT_AFTER_SYSCALL)
+    } else if (registers->event == EVENT_AFTER_SYSCALL) {
         syscalls_after(thread, registers);
-    else
+        observe_syscall(thread, registers);
+    } else {
         probe(thread, registers);
+    }
 }
 
 /*

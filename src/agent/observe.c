@@ -62,6 +62,54 @@ void observe_probe(struct thread *thread, uint32_t argument, const struct regist
     calls_end_event(thread);
 }
 
+void observe_syscall(struct thread *thread, const struct registers *registers)
+{
+    if (!agent.settings.observes_syscalls || agent_detached || thread->muted)
+        return;
+    struct observation observation = calls_begin_event(thread, registers);
+    if (registers->event == EVENT_BEFORE_SYSCALL)
+        agent.observer->syscall_entry(&observation);
+    else
+        agent.observer->syscall_return(&observation);
+    calls_end_event(thread);
+}
+
+struct clone_event {
+    const struct clone_note *note;
+    const struct registers *registers;
+};
+
+static void show_clone(const struct observation *observation, const void *argument)
+{
+    const struct clone_event *event = argument;
+    struct observation with_registers = *observation;
+    with_registers.registers = event->registers;
+    agent.observer->clone_return(&with_registers, event->note);
+}
+
+void observe_clone(const struct clone_note *note, const struct registers *registers)
+{
+    if (agent.settings.observes_syscalls)
+        observer_run(show_clone, &(struct clone_event){note, registers});
+}
+
+static void show(const struct observation *observation, const void *operation)
+{
+    (*(void (*const *)(const struct observation *))operation)(observation);
+}
+
+void observe_exec_return(void)
+{
+    if (agent.settings.observes_syscalls)
+        observer_run(show, &agent.observer->exec_return);
+}
+
+void observe_signal_return(void)
+{
+    if (agent.settings.observes_syscalls)
+        observer_run(show, &agent.observer->signal_return);
+}
+
 uint64_t observer_timestamp(void)
 {
     return clock_now();

@@ -58,6 +58,16 @@ struct observer {
     void (*probe)(const struct observation *observation, uint32_t argument);
     /* At a tick of the thread's CPU clock. `registers` is NULL. */
     void (*tick)(const struct observation *observation, uint64_t address, bool in_kernel);
+    /* These come only if the recording's client wants system calls, and must then all be there. */
+    void (*syscall_entry)(const struct observation *observation);
+    /* It may come with no entry before it, to a thread that was attached to in a system call. */
+    void (*syscall_return)(const struct observation *observation);
+    /* In its place after any form of clone, in both the parent and the child. */
+    void (*clone_return)(const struct observation *observation, const struct clone_note *note);
+    /* In a program that was just executed, before its first instruction. `registers` is NULL. */
+    void (*exec_return)(const struct observation *observation);
+    /* A signal handler has returned, and rt_sigreturn is next. `registers` is NULL. */
+    void (*signal_return)(const struct observation *observation);
     void (*thread_end)(const struct observation *observation);
     const void *adapter_api; /* handed to a runtime's adapter */
 };

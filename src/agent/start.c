@@ -77,7 +77,9 @@ void agent_start(const struct start *start)
     if (thread && start->attached)
         adopt_running_calls(thread, start);
     threads_begin(thread);
-    if (thread && !start->attached)
+    if (thread && !start->attached) {
         requests_ask(thread, REQUEST_MODULES, 0, 0);
+        observe_exec_return();
+    }
     signals_set_mask(mask);
 }

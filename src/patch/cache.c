@@ -42,7 +42,7 @@ char *cache_path(struct binary *binary, const struct plan_options *options)
     add_text(key, binary_identity(binary));
     add_text(key, debug ? binary_identity(debug) : NULL);
     guchar modes[] = {options->essentials_only, options->never_chosen, options->events_only,
-                      options->instructions};
+                      options->instructions, options->every_syscall};
     g_checksum_update(key, modes, sizeof modes);
     g_checksum_update(key, (const guchar *)options->probes,
                       options->probe_count * sizeof *options->probes);

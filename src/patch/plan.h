@@ -22,6 +22,7 @@ struct plan_options {
      * list of functions may differ a little and tail jumps are not known. Several times quicker. */
     bool never_chosen;
     bool events_only; /* use HOOK_EVENT for every entry and return, so that scripts see registers */
+    bool every_syscall;     /* watch them all, and not only WATCHED_SYSCALLS */
     bool instructions;      /* also count basic blocks and branches */
     const uint64_t *probes; /* addresses of instructions that get an EVENT_PROBE */
     size_t probe_count;

@@ -34,6 +34,7 @@ struct record_client {
     const char *observer; /* its name: see agent/observer.h */
     bool wants_registers; /* at each entry and return */
     bool wants_ticks;
+    bool wants_syscalls; /* the observer sees every system call */
     bool owns_program; /* a signal that would end calltime ends the recording, and so the program */
     unsigned adapter_options; /* a set of enum adapter_option */
     bool untimed; /* the observer needs no CPU time, so the agent reads no clock for calls */

@@ -44,9 +44,10 @@ struct settings {
     bool time_all;
     bool untimed; /* no call is timed: see record/client.h */
     bool has_wrgsbase;
-    bool managed;       /* a runtime adapter reports the calls */
-    bool ticks;         /* the observer wants ticks of each thread's CPU clock */
-    bool wraps_signals; /* the program's signal handlers may run stubs */
+    bool managed;           /* a runtime adapter reports the calls */
+    bool ticks;             /* the observer wants ticks of each thread's CPU clock */
+    bool wraps_signals;     /* the program's signal handlers may run stubs */
+    bool observes_syscalls; /* all are hooked, and shown to the observer */
     char only[PATTERN_BYTES], skip[PATTERN_BYTES]; /* globs, each ended by NUL, then another NUL */
     char adapter_path[PATH_BYTES];
 };

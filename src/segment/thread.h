@@ -225,6 +225,9 @@ struct clone_note {
     uint64_t spare_register, flags, signal_mask;
     struct thread *child;
     bool parking_locked;
+    /* For an observer. */
+    uint32_t number;
+    int32_t parent_pid, parent_tid;
 };
 
 /* Each thread finds its own through a register: see arch/guest.h. */

@@ -13,6 +13,7 @@
 #include "agent/calls/calls.h"
 #include "agent/calls/parking.h"
 #include "agent/calls/stacks.h"
+#include "agent/observe.h"
 #include "agent/tasks/requests.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/threads.h"
@@ -98,8 +99,13 @@ void clone_before(struct thread *parent, struct registers *registers, bool measu
     uint64_t since = clock_begin_own_work(parent);
     struct clone_args arguments = arguments_of(registers);
     struct clone_note *own = &parent->clone;
-    *own = (struct clone_note){*registers_spare(registers), arguments.flags, signals_block(parent),
-                               NULL, measure && !(arguments.flags & CLONE_VM)};
+    *own = (struct clone_note){.spare_register = *registers_spare(registers),
+                               .flags = arguments.flags,
+                               .signal_mask = signals_block(parent),
+                               .parking_locked = measure && !(arguments.flags & CLONE_VM),
+                               .number = registers_syscall_number(registers),
+                               .parent_pid = parent->process->pid,
+                               .parent_tid = parent->tid};
     await_harvest();
     if (measure && !agent_finished())
         own->child = prepare_child(parent, arguments.flags, !arguments.stack);
@@ -139,5 +145,6 @@ void clone_after(struct registers *registers)
     else if (result < 0 && note.child)
         publish(note.child->state, THREAD_ENDED);
     *registers_spare(registers) = note.spare_register;
+    observe_clone(&note, registers);
     signals_set_mask(note.signal_mask);
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "agent/calls/edge_cache.h"
+#include "agent/observe.h"
 #include "segment/stubs.h"
 #include "segment/x86_64/templates.h"
 
@@ -163,7 +164,8 @@ void interrupted_leave_stub(struct thread *thread, ucontext_t *context, uint64_t
     unsigned long long *kept = context->uc_mcontext.__reserved1;
     const struct stub_table *stubs = stubs_holding(interrupted_pc(context));
     bool has_alias = thread->alias_sp == (uint64_t)registers[REG_RSP];
-    if (!stubs && !swaps_contexts && !has_alias)
+    /* The trampoline cannot be hooked, so an observer sees its system call only by the detour. */
+    if (!stubs && !swaps_contexts && !has_alias && !agent.settings.observes_syscalls)
         return;
     uint64_t shown = stubs ? settle(thread, registers, stubs) : interrupted_pc(context);
     if (!take_detour(return_slot))
@@ -198,6 +200,7 @@ void interrupted_resume(ucontext_t *context)
 {
     const unsigned long long *kept = context->uc_mcontext.__reserved1;
     uint64_t pc = interrupted_pc(context);
+    observe_signal_return();
     agent_thread()->alias_sp = kept[KEPT_ALIAS_SP];
     swaps_contexts |= pc != kept[KEPT_SHOWN_PC];
     context->uc_mcontext.gregs[REG_RIP] =

@@ -84,6 +84,7 @@ static struct plan *make_plan(struct run *run, const struct module *module, bool
         .essentials_only = essentials_only,
         .never_chosen = essentials_only && !run_client(run)->choose_functions,
         .events_only = run_client(run)->wants_registers,
+        .every_syscall = run_client(run)->wants_syscalls,
         .instructions = run->options.instructions && !essentials_only,
         .probes = addresses,
         .probe_count = module->probes->len,

@@ -61,6 +61,7 @@ bool settings_init(struct settings *settings, const struct record_options *optio
                            (options->native ? ADAPTER_NATIVE : 0) | client->adapter_options,
         .time_all = options->time_all || client->observer,
         .untimed = client->untimed,
+        .observes_syscalls = client->wants_syscalls,
         .has_wrgsbase = host_can_set_thread_record(),
         .ticks = client->wants_ticks && ticks_are_harmless(),
     };

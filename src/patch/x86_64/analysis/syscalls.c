@@ -13,13 +13,13 @@ struct search {
     int steps;
 };
 
-static bool is_watched(uint32_t number)
+static bool is_watched(const struct code *code, uint32_t number)
 {
     static const uint32_t watched[] = {WATCHED_SYSCALLS, UNKNOWN, UNDECIDED};
     for (size_t i = 0; i < G_N_ELEMENTS(watched); i++)
         if (number == watched[i])
             return true;
-    return false;
+    return code->options->every_syscall;
 }
 
 bool syscalls_makes_task(uint32_t number)
@@ -28,11 +28,11 @@ bool syscalls_makes_task(uint32_t number)
 }
 
 /* Any one number stands for several that are not watched. */
-static uint32_t either(uint32_t first, uint32_t second)
+static uint32_t either(const struct code *code, uint32_t first, uint32_t second)
 {
     if (first == UNDECIDED || second == UNDECIDED || first == second)
         return MIN(first, second) == UNDECIDED ? MAX(first, second) : MIN(first, second);
-    return is_watched(first) || is_watched(second) ? UNKNOWN : first;
+    return is_watched(code, first) || is_watched(code, second) ? UNKNOWN : first;
 }
 
 static bool survives_call(ZydisRegister whole)
@@ -80,7 +80,7 @@ static uint32_t value_from_branches(struct search *search, uint32_t target, Zydi
         FOR_EACH_INSTRUCTION(at, code, range)
         {
             if (value != UNKNOWN && code_target(code, at) == target)
-                value = either(value, value_after(search, at, whole));
+                value = either(code, value, value_after(search, at, whole));
         }
     }
     return value;
@@ -98,7 +98,7 @@ static uint32_t value_before(struct search *search, uint32_t at, ZydisRegister w
         value = value_from_branches(search, at, whole);
     }
     if (value != UNKNOWN && code_has(code, at, MARK_FALLEN_INTO))
-        value = either(value, value_after(search, code_previous(code, at), whole));
+        value = either(code, value, value_after(search, code_previous(code, at), whole));
     return value;
 }
 
@@ -140,7 +140,7 @@ void syscalls_find(struct code *code)
         unmapping = site.value == SYS_munmap ? function : NULL;
         if (site.value == SYS_rt_sigreturn)
             protect_trampoline(code, function, at);
-        else if (is_watched(site.value) && has_stack)
+        else if (is_watched(code, site.value) && has_stack)
             g_array_append_val(code->watched_calls, site);
     }
 }
