@@ -1,4 +1,4 @@
-/* The region of `calltime flow`: one ring of events, written by all threads and read in order. */
+/* The shared memory of `calltime flow`: one ring of events, written by all threads and read in order. */
 #pragma once
 
 #include <stdint.h>
