@@ -100,8 +100,8 @@ size_t plan_stub_size(const struct plan *plan);
 GArray *plan_link(const struct plan *plan, const struct plan_placement *placement, uint8_t *stubs);
 
 /*
- * The address of the instruction that an offset in the stubs is a moved copy of. Returns false for
- * code that is calltime's own; `address` is then the instruction that it comes before.
+ * The address of the instruction that an offset in the stubs is a moved copy of, or that it comes
+ * before. Returns false if a sample there stands for calltime's own time.
  */
 bool plan_stub_origin(const struct plan *plan, uint64_t offset, uint64_t *address);
 /*

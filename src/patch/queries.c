@@ -1,7 +1,7 @@
 /* The questions that plan.h asks of a plan's tables. */
 #include <inttypes.h>
 
-#include "patch/tables.h"
+#include "patch/machine.h"
 #include "symbols/symbol_table.h"
 
 void plan_free(struct plan *plan)
@@ -129,7 +129,7 @@ bool plan_stub_origin(const struct plan *plan, uint64_t offset, uint64_t *addres
     const struct origin *origin =
         origins_at(plan->rows[TABLE_ORIGINS], plan->counts[TABLE_ORIGINS], offset);
     *address = plan->summary->base + (origin ? origin_place(origin, offset) : 0);
-    return origin && origin->size;
+    return origin && (origin->size || machine_is_programs_time(origin, offset));
 }
 
 bool plan_moved_to(const struct plan *plan, uint64_t address, uint64_t *offset)

@@ -1,6 +1,7 @@
 /* Turns a plan into bytes for one process. This runs at every start, so it only adds and copies. */
 #include <string.h>
 
+#include "patch/machine.h"
 #include "patch/x86_64/layout/layout.h"
 #include "segment/thread.h"
 #include "segment/x86_64/templates.h"
@@ -119,4 +120,19 @@ GArray *plan_link(const struct plan *plan, const struct plan_placement *placemen
             link_patch(placement, base, &rows[i],
                        &g_array_index(patches, struct plan_patch, count++));
     return g_array_set_size(patches, count);
+}
+
+/*
+ * A sample names the instruction after the one that took the time. At a hook's entry that one was
+ * the program's, most often a call that was mispredicted. The `ret` that ends a hook is the
+ * program's too.
+ */
+bool machine_is_programs_time(const struct origin *origin, uint64_t offset)
+{
+    const struct template *template = &templates[origin->template];
+    uint64_t at = offset - origin->offset;
+    return origin->template >= TEMPLATE_ENTER &&
+           origin->template <TEMPLATE_EVENT &&
+                             (at == template_find(template, LABEL_ENTRY, 0) ||
+                              at == template_find(template, LABEL_END, template->size));
 }
