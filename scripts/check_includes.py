@@ -18,8 +18,8 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 LAYERS = [
     "arch", "segment", "agent/agent", "agent/observer", "agent/calls", "agent/tasks", "agent",
     "d/vm", "symbols", "patch", "profile", "process", "estimate",
-    "sample", "listings", "runtimes/runtime", "record/client", "record/state", "record/collect",
-    "record/inject", "record", "runtimes", "views", "flow", "d", "cli",
+    "sample", "stacks", "listings", "runtimes/runtime", "record/client", "record/state", "record/collect",
+    "record/inject", "record/sampling", "record", "runtimes", "views", "flow", "d", "cli",
 ]
 
 # For each module or folder, those that it includes, each with one place where it does so.

@@ -89,6 +89,12 @@ enum scheduling_state scheduling_poll(struct scheduling *scheduling)
     return scheduling->state;
 }
 
+bool scheduling_has_run_since_poll(const struct scheduling *scheduling)
+{
+    struct scheduling now = *scheduling;
+    return !read_schedstat(&now) || now.arrivals != scheduling->arrivals;
+}
+
 uint64_t scheduling_switch_time(struct scheduling *scheduling)
 {
     char text[STAT_BYTES], *rest;

@@ -30,6 +30,8 @@ bool scheduling_open(struct scheduling *scheduling, pid_t pid, pid_t tid);
 void scheduling_close(struct scheduling *scheduling);
 /* A blocked thread that has woken is still THREAD_BLOCKED until it has had a processor. */
 enum scheduling_state scheduling_poll(struct scheduling *scheduling);
+/* For a thread that the last poll found blocked. It changes nothing. */
+bool scheduling_has_run_since_poll(const struct scheduling *scheduling);
 /*
  * When the thread last came to a processor or left one, on that processor's own clock; 0 if the
  * kernel does not tell. A thread that displaces another gets the same time as that one.

@@ -12,6 +12,7 @@
 #include "record/collect/samples.h"
 #include "record/inject/attach.h"
 #include "record/inject/launch.h"
+#include "record/sampling/sampling.h"
 #include "record/schedule.h"
 #include "record/signals.h"
 #include "segment/filter.h"
@@ -27,6 +28,7 @@ struct recording {
     struct task_table *tasks;
     struct collection *collection;
     struct server *server;
+    struct sampling *sampling; /* with --sample; the parts above then stay empty */
     struct schedule schedule;
     struct attach_status attach;
     struct signals signals;
@@ -84,6 +86,18 @@ static void blame_interruption(GError **error)
     g_set_error_literal(error, RECORD_ERROR, 128 + number, RECORD_INTERRUPTED_EARLY);
 }
 
+static bool reach_program(struct recording *recording, GError **error)
+{
+    struct run *run = &recording->run;
+    const sigset_t *signal_mask = &recording->signals.mask_before;
+    if (run->program.attached)
+        allow_more_descriptors();
+    if (run->options.sample)
+        return (recording->sampling = sampling_start(run, signal_mask, error));
+    return run->program.attached ? attach_process(recording->server, &recording->attach, error)
+                                 : launch_program(recording->server, signal_mask, error);
+}
+
 struct recording *recording_start(const struct record_options *options, GError **error)
 {
     if (!options->command)
@@ -96,10 +110,7 @@ struct recording *recording_start(const struct record_options *options, GError *
     recording->tasks = tasks_new(&run->settings.clock);
     recording->collection = collection_new(run, recording->tasks, recording->modules);
     recording->server = server_new(recording->collection);
-    if (!valid ||
-        !(run->program.attached
-              ? attach_process(recording->server, &recording->attach, error)
-              : launch_program(recording->server, &recording->signals.mask_before, error))) {
+    if (!valid || !reach_program(recording, error)) {
         blame_interruption(error);
         return NULL;
     }
@@ -150,12 +161,17 @@ static struct profile *poll_parts(struct recording *recording)
     harvest_poll(recording->collection);
     first_calls_poll(recording->collection);
     poll_client(run);
-    return schedule_poll(&recording->schedule, recording->collection);
+    struct profile *interim = schedule_poll(&recording->schedule, recording->collection);
+    if (recording->sampling)
+        sampling_keep_schedule(recording->sampling, interim, recording->schedule.final_profile);
+    return interim;
 }
 
 /* Afterwards the program is on its own, and all that it measured is in the results. */
 static void finish(struct recording *recording)
 {
+    if (recording->sampling)
+        sampling_stop(recording->sampling);
     server_stop(recording->server);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->run.lock);
     samples_close(recording->collection);
@@ -233,8 +249,11 @@ struct profile *recording_profile(struct recording *recording)
     if (timeline->warming_up)
         notes_add(recording->run.notes,
                   "The recording ended before --delay ran out, so nothing was measured.");
-    return build_profile(recording->collection->results, recording->modules,
-                         MAX(timeline->ended_ns, timeline->measured_from_ns));
+    struct profile *profile = build_profile(recording->collection->results, recording->modules,
+                                            MAX(timeline->ended_ns, timeline->measured_from_ns));
+    if (recording->sampling)
+        sampling_fill(recording->sampling, profile);
+    return profile;
 }
 
 bool recording_describe_function(struct recording *recording, const void *observer_memory,
@@ -274,6 +293,7 @@ bool recording_describe_address(struct recording *recording, pid_t pid, uint64_t
 void recording_free(struct recording *recording)
 {
     finish(recording);
+    g_clear_pointer(&recording->sampling, sampling_free);
     server_free(recording->server);
     collection_free(recording->collection);
     tasks_free(recording->tasks);

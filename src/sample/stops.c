@@ -161,18 +161,25 @@ static bool was_displaced(const struct worker *worker, struct scheduling *thread
     return llabs((int64_t)(scheduling_switch_time(thread) - worker->switch_time)) < SAME_SWITCH_NS;
 }
 
-static void read_stopped_thread(struct worker *worker, const struct stop *stop)
+static void read_stopped_thread(struct worker *worker, const struct target *target,
+                                const struct stop *stop)
 {
+    struct stops *stops = worker->stops;
     struct buffered *to = worker->scratch;
-    size_t stack_bytes = worker->stops->stack_bytes;
-    to->sample.address = cpu_pc(&stop->registers);
-    to->sample.in_kernel = stop->in_syscall;
-    if (!stack_bytes)
-        return;
-    frame_registers_from_ptrace(&to->registers, &stop->registers);
-    to->sample.registers = &to->registers;
-    to->sample.stack = to->stack;
-    to->sample.stack_bytes = peek_some(stop->tid, cpu_sp(&stop->registers), to->stack, stack_bytes);
+    struct sample *sample = &to->sample;
+    sample->address = cpu_pc(&stop->registers);
+    sample->in_kernel = stop->in_syscall;
+    if (stops->stack_bytes) {
+        frame_registers_from_ptrace(&to->registers, &stop->registers);
+        sample->registers = &to->registers;
+        sample->stack_bytes = stops->stack_bytes;
+    }
+    g_mutex_lock(&stops->lock);
+    annotate(worker, target);
+    g_mutex_unlock(&stops->lock);
+    if (sample->stack_bytes)
+        sample->stack_bytes =
+            peek_some(stop->tid, cpu_sp(&stop->registers), to->stack, sample->stack_bytes);
 }
 
 /* The lock is held before and after. Returns whether there is a sample. */
@@ -188,12 +195,8 @@ static bool stop_and_read(struct worker *worker, struct target *target, bool dis
     bool held = stop_request(&stop, tid) && await_stop(worker, &stop, displaced);
     bool chosen_by_scheduler = displaced && (worker->late || !worker->switch_time);
     bool taken = held && !stop.executed && !(chosen_by_scheduler && stop.in_syscall);
-    if (taken) {
-        read_stopped_thread(worker, &stop);
-        g_mutex_lock(&stops->lock);
-        annotate(worker, target);
-        g_mutex_unlock(&stops->lock);
-    }
+    if (taken)
+        read_stopped_thread(worker, target, &stop);
     if (held)
         stop_release(&stop);
 

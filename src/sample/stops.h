@@ -18,7 +18,8 @@ struct stops_callbacks {
     /* False if the thread is known to be in a system call. It is then not stopped, and if it is
      * using a processor it gives a sample in the kernel with no address. */
     bool (*worth_sampling)(void *thread);
-    /* Completes a sample, as with `node`, while its thread is still stopped. */
+    /* Completes a sample, as with `node`, while its thread is still stopped. The stack is
+     * copied afterwards, so this may lower `stack_bytes`. */
     void (*annotate)(void *thread, struct sample *sample);
 };
 

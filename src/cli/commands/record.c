@@ -18,7 +18,7 @@
 #define MAX_PREAMBLE_CPU_NS 100000000
 
 static char *output;
-static gboolean time_all, instructions, quiet;
+static gboolean sample, time_all, instructions, quiet;
 
 static gboolean parse_time(const char *option, const char *text, G_GNUC_UNUSED void *data,
                            GError **error)
@@ -47,6 +47,8 @@ static gboolean parse_context_limit(const char *option, const char *text, G_GNUC
 static const GOptionEntry entries[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "Save here, not as " SUMMARY_DEFAULT_PATH "; %p is the process id and %h the host", "FILE"},
+    {"sample", 0, 0, G_OPTION_ARG_NONE, &sample,
+     "Only sample stacks and times: change no code, and count no calls", NULL},
     {"time-all", 0, 0, G_OPTION_ARG_NONE, &time_all,
      "Read the clock on every call of every function", NULL},
     {"instructions", 0, 0, G_OPTION_ARG_NONE, &instructions,
@@ -161,6 +163,7 @@ static int run(int argc, char **argv, GError **error)
     g_autofree char *probe = next_path(&saving);
     g_autofree char *folder = g_get_current_dir();
     record_options.as_typed = as_typed;
+    record_options.sample = sample;
     record_options.time_all = time_all;
     record_options.instructions = instructions;
     record_options.snapshot = save_snapshot;

@@ -1,0 +1,24 @@
+#include "process/identity.h"
+
+#include <string.h>
+
+#include "process/procfs.h"
+
+pid_t identity_own_id(pid_t tid)
+{
+    g_autofree char *status = procfs_read(tid, "status", NULL);
+    const char *line = status ? strstr(status, "\nNSpid:") : NULL;
+    const char *last = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+    return last ? (pid_t)g_ascii_strtoll(last, NULL, 10) : tid;
+}
+
+/* The auxiliary vector has the program's entry point and several addresses that are randomised. */
+uint64_t identity_of_program(pid_t tid)
+{
+    size_t size = 0;
+    g_autofree uint64_t *words = (uint64_t *)procfs_read(tid, "auxv", &size);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < size / sizeof *words; i++)
+        hash = hash * 0x100000001b3 + words[i];
+    return hash;
+}

@@ -1,0 +1,134 @@
+/*
+ * A blocked thread is never stopped, so its system call is not disturbed: the kernel tells its stack
+ * pointer and its pc, and its stack stands still. That stack is walked once, however long it blocks.
+ */
+#include "record/sampling/observe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "process/peek.h"
+#include "process/procfs.h"
+#include "sample/punctual.h"
+
+enum {
+    /* A walk can fail for a library that is too new to be known. A long wait gets a second one. */
+    RETRY_NS = 30000000
+};
+
+static uint32_t context_of(struct observer *observer, struct followed_thread *thread,
+                           const struct stacks_sample *sample)
+{
+    struct followed *followed = observer->followed;
+    bool whole = observer->was_whole = stacks_walk(thread->process->program, sample, observer->frames);
+    return tree_context(followed->tree, followed_row(followed, thread), observer->frames, whole);
+}
+
+static uint32_t placeholder_context(struct observer *observer, struct followed_thread *thread,
+                                    const char *name)
+{
+    struct followed *followed = observer->followed;
+    named_frames_add(g_array_set_size(observer->frames, 0),
+                     stacks_placeholder(followed->stacks, name));
+    return tree_context(followed->tree, followed_row(followed, thread), observer->frames, true);
+}
+
+struct draining {
+    struct observer *observer;
+    bool from_stops;
+};
+
+static void take_sample(void *self, const struct sample *sample)
+{
+    const struct draining *draining = self;
+    struct observer *observer = draining->observer;
+    if (sample->pid <= 0 || sample->tid <= 0)
+        return;
+    struct followed_thread *thread = followed_thread(observer->followed, sample);
+    if (observer->warming_up || (thread->process->is_stopped_for_samples && !draining->from_stops))
+        return;
+    /* A thread that is ending has no registers of its own any more. */
+    uint32_t context = sample->registers
+                           ? context_of(observer, thread,
+                                        &(struct stacks_sample){sample->tid, sample->registers,
+                                                                sample->stack, sample->stack_bytes,
+                                                                sample->node, sample->time_ns})
+                           : placeholder_context(observer, thread, "<kernel>");
+    account_add_cpu(&thread->account, context, sample->cpu_ns, sample->in_kernel);
+    tree_add_instruction(observer->followed->tree, context,
+                         g_array_index(observer->frames, struct named_frame, 0).address);
+}
+
+void observe_samples(struct observer *observer, struct sample_source *source)
+{
+    if (source)
+        source->drain(source, take_sample,
+                      &(struct draining){observer, source == observer->followed->stops});
+}
+
+/* /proc/TID/syscall ends with the stack pointer and the pc, or says "running". */
+static bool parse_place(char *text, struct frame_registers *registers)
+{
+    char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', pc - text) : NULL;
+    if (!sp)
+        return false;
+    registers->values[register_sp] = strtoull(sp, NULL, 16);
+    registers->values[register_pc] = strtoull(pc, NULL, 16);
+    registers->known = 1U << register_sp | 1U << register_pc;
+    return registers->values[register_pc];
+}
+
+/* If the thread wakes while it is being looked at, it is taken to have blocked where it last did. */
+static void find_where_blocked(struct observer *observer, struct followed_thread *thread)
+{
+    pid_t tid = thread->scheduling.tid;
+    struct frame_registers registers;
+    g_autofree char *text = procfs_read(tid, "syscall", NULL);
+    if (!text && procfs_is_alive(tid)) {
+        thread->blocked_in = placeholder_context(observer, thread, "<unknown code>");
+        thread->has_moved = false;
+    }
+    if (!text || !parse_place(text, &registers))
+        return;
+    uint64_t sp = registers.values[register_sp];
+    struct stacks_sample sample = {
+        .tid = tid,
+        .registers = &registers,
+        .stack = observer->stack,
+        .stack_bytes = peek_some(tid, sp, observer->stack, sizeof observer->stack),
+        .captured = stacks_capture(thread->process->program, tid, sp),
+    };
+    if (scheduling_has_run_since_poll(&thread->scheduling))
+        return;
+    if (!stacks_program_has_code(thread->process->program, registers.values[register_pc]) &&
+        !stacks_program_refresh(thread->process->program, tid))
+        return;
+    thread->blocked_in = context_of(observer, thread, &sample);
+    thread->retry_ns = thread->has_moved && !observer->was_whole ? punctual_now() + RETRY_NS : 0;
+    thread->has_moved = false;
+}
+
+static void poll_thread(G_GNUC_UNUSED void *tid, void *item, void *self)
+{
+    struct followed_thread *thread = item;
+    struct observer *observer = self;
+    if (thread->scheduling.state == THREAD_GONE)
+        return;
+    enum scheduling_state state = scheduling_poll(&thread->scheduling);
+    uint64_t now = punctual_now(), elapsed_ns = now - thread->polled_ns;
+    thread->polled_ns = now;
+    thread->has_moved |= thread->scheduling.has_run;
+    if (observer->warming_up)
+        thread->account.since_ns = now;
+    if (state != THREAD_BLOCKED || observer->warming_up)
+        return;
+    if (thread->has_moved || (thread->retry_ns && now > thread->retry_ns))
+        find_where_blocked(observer, thread);
+    if (thread->blocked_in != PROFILE_NONE)
+        account_add_blocked(&thread->account, thread->blocked_in, elapsed_ns);
+}
+
+void observe_blocked(struct observer *observer)
+{
+    g_hash_table_foreach(observer->followed->threads, poll_thread, observer);
+}

@@ -1,0 +1,21 @@
+/* Turns what is seen of the threads into time in their accounts. */
+#pragma once
+
+#include "record/sampling/followed.h"
+
+enum {
+    OBSERVE_STACK_BYTES = 48 << 10
+};
+
+struct observer {
+    struct followed *followed;
+    bool warming_up; /* nothing is kept */
+    GArray *frames; /* of the latest walk */
+    bool was_whole;
+    uint8_t stack[OBSERVE_STACK_BYTES];
+};
+
+/* Takes in a source's samples of CPU time. */
+void observe_samples(struct observer *observer, struct sample_source *source);
+/* Polls every thread, and charges each one that is blocked with the time since its last poll. */
+void observe_blocked(struct observer *observer);

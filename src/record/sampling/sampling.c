@@ -1,0 +1,222 @@
+#include "record/sampling/sampling.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "process/permissions.h"
+#include "process/procfs.h"
+#include "record/sampling/observe.h"
+#include "record/sampling/spawn.h"
+#include "sample/perf.h"
+#include "sample/punctual.h"
+#include "segment/adapter.h"
+
+enum {
+    RATE = 1000,
+    ROUND_NS = 2000000,
+    MAX_ROUND_NS = 20000000,
+    /* Polling many threads takes at most this fraction of a processor. */
+    POLLING_SHARE = 10,
+    /* A note says so if more than this share, and this much, of the CPU time has no samples. */
+    MISSED_PERCENT = 20,
+    MISSED_NS = 100000000
+};
+
+struct sampling {
+    struct run *run;
+    struct sample_source *perf; /* or NULL */
+    GThread *thread;
+    _Atomic bool stopping;
+    GMutex lock; /* guards what follows */
+    struct followed followed;
+    struct observer observer;
+};
+
+/* Samples of user time alone would leave the time in system calls out of every stack. */
+static void keep_perf(struct sampling *sampling, struct sample_source *perf)
+{
+    if (perf && perf->coverage != SAMPLES_KERNEL)
+        perf->close(perf);
+    else
+        sampling->perf = perf;
+    sampling->followed.has_perf = sampling->perf;
+}
+
+static void prepare_exec(void *self)
+{
+    struct sampling *sampling = self;
+    keep_perf(sampling, perf_open_at_exec(sampling->run->program.pid, &sampling->followed.options));
+}
+
+/* Opening this file takes the same permission as ptrace, and disturbs nothing. */
+static bool may_look_at(pid_t pid)
+{
+    g_autoptr(GArray) tids = procfs_threads(pid);
+    errno = ESRCH;
+    for (guint i = 0; i < tids->len; i++) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/mem", g_array_index(tids, pid_t, i));
+        int fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (fd >= 0)
+            return close(fd) == 0;
+    }
+    return false;
+}
+
+static bool attach(struct sampling *sampling, GError **error)
+{
+    struct program *program = &sampling->run->program;
+    bool visible = may_look_at(program->pid);
+    int code = visible ? EPERM : errno;
+    if (visible)
+        keep_perf(sampling, perf_open_running(program->pid, &sampling->followed.options));
+    if (visible && (sampling->perf || procfs_status(program->pid, "TracerPid") <= 0)) {
+        program_reset_usage(program);
+        return true;
+    }
+    g_autofree char *advice = permissions_ptrace_advice(program->pid, code);
+    g_set_error(error, RECORD_ERROR, RECORD_FAILED, "cannot attach to process %d: %s", program->pid,
+                advice);
+    return false;
+}
+
+static void drain(struct sampling *sampling)
+{
+    observe_samples(&sampling->observer, sampling->perf);
+    observe_samples(&sampling->observer, sampling->followed.stops);
+}
+
+static void *watch(void *self)
+{
+    struct sampling *sampling = self;
+    uint64_t polling_ns = 0;
+    punctual_begin();
+    while (!sampling->stopping) {
+        g_mutex_lock(&sampling->lock);
+        uint64_t began_ns = punctual_now();
+        observe_blocked(&sampling->observer);
+        polling_ns = (7 * polling_ns + MIN(punctual_now() - began_ns, MAX_ROUND_NS)) / 8;
+        drain(sampling);
+        followed_update(&sampling->followed);
+        g_mutex_unlock(&sampling->lock);
+        double round_ns = CLAMP(POLLING_SHARE * polling_ns, ROUND_NS, MAX_ROUND_NS);
+        punctual_sleep_until(punctual_now() + (uint64_t)(round_ns * g_random_double_range(0.5, 1.5)));
+    }
+    return NULL;
+}
+
+static bool check_options(const struct record_options *options, GError **error)
+{
+    const char *other = options->time_all                                ? "--time-all"
+                        : options->instructions                          ? "--instructions"
+                        : options->only                                  ? "--only"
+                        : options->skip                                  ? "--skip"
+                        : options->adapter_options & ADAPTER_ALLOCATIONS ? "--allocations"
+                                                                         : NULL;
+    if (other)
+        g_set_error(error, RECORD_ERROR, RECORD_FAILED,
+                    "%s is about counted calls, and --sample counts none; leave one of them out",
+                    other);
+    return !other;
+}
+
+struct sampling *sampling_start(struct run *run, const sigset_t *signal_mask, GError **error)
+{
+    if (!check_options(&run->options, error))
+        return NULL;
+    struct sampling *sampling = g_new0(struct sampling, 1);
+    struct stacks *stacks = stacks_new(run->options.native);
+    sampling->run = run;
+    g_mutex_init(&sampling->lock);
+    sampling->followed = (struct followed){
+        .stacks = stacks,
+        .tree = tree_new(run->settings.context_limit, stacks_placeholder(stacks, "<unknown callers>"),
+                         stacks_placeholder(stacks, "<other callers>")),
+        .options = {.rate = RATE, .stack_bytes = OBSERVE_STACK_BYTES},
+        .native = run->options.native,
+    };
+    followed_init(&sampling->followed);
+    sampling->observer.followed = &sampling->followed;
+    sampling->observer.warming_up = run->timeline.warming_up;
+    sampling->observer.frames = g_array_new(FALSE, FALSE, sizeof(struct named_frame));
+
+    if (!(run->program.attached ? attach(sampling, error)
+                                : spawn_program(run, signal_mask, prepare_exec, sampling, error))) {
+        sampling_free(sampling);
+        return NULL;
+    }
+    followed_add(&sampling->followed, run->program.pid, !run->program.attached);
+    sampling->thread = g_thread_new("sampling", watch, sampling);
+    return sampling;
+}
+
+void sampling_keep_schedule(struct sampling *sampling, struct profile *interim, struct profile *last)
+{
+    if (sampling->observer.warming_up && !sampling->run->timeline.warming_up) {
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+        drain(sampling);
+        sampling->observer.warming_up = false;
+    }
+    if (interim)
+        sampling_fill(sampling, interim);
+    if (last && !sampling->stopping) {
+        sampling_stop(sampling);
+        sampling_fill(sampling, last);
+    }
+}
+
+void sampling_stop(struct sampling *sampling)
+{
+    sampling->stopping = true;
+    g_clear_pointer(&sampling->thread, g_thread_join);
+    drain(sampling);
+    followed_drop_all(&sampling->followed);
+    if (sampling->perf)
+        sampling->perf->close(sampling->perf);
+    sampling->perf = NULL;
+}
+
+static void add_note(struct profile *profile, const char *text)
+{
+    struct profile_note note = {0, profile_intern(profile, text)};
+    g_array_append_val(profile->notes, note);
+}
+
+static void note_missed_time(struct profile *profile)
+{
+    const struct profile_run *run = profile_run_at(profile, 0);
+    int64_t used_ns = run->user_ns + run->sys_ns, missed_ns = used_ns;
+    for (guint i = 0; i < profile->contexts->len; i++)
+        missed_ns -= profile_context_at(profile, i)->user_ns + profile_context_at(profile, i)->sys_ns;
+    if (missed_ns < MISSED_NS || missed_ns < used_ns / 100 * MISSED_PERCENT)
+        return;
+    g_autofree char *text = g_strdup_printf(
+        "%d%% of the CPU time has no samples. It went to processes or threads that lived only a few "
+        "milliseconds, or that calltime may not trace, such as setuid programs.",
+        (int)(missed_ns / (used_ns / 100)));
+    add_note(profile, text);
+}
+
+void sampling_fill(struct sampling *sampling, struct profile *profile)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+    struct followed *followed = &sampling->followed;
+    followed_settle(followed);
+    tree_fill(followed->tree, profile);
+    g_autoptr(GList) notes = g_list_sort(g_hash_table_get_keys(followed->notes), (GCompareFunc)strcmp);
+    for (GList *note = notes; note; note = note->next)
+        add_note(profile, note->data);
+    note_missed_time(profile);
+}
+
+void sampling_free(struct sampling *sampling)
+{
+    sampling_stop(sampling);
+    followed_clear(&sampling->followed);
+    tree_free(sampling->followed.tree);
+    stacks_free(sampling->followed.stacks);
+    g_array_unref(sampling->observer.frames);
+    g_mutex_clear(&sampling->lock);
+    g_free(sampling);
+}

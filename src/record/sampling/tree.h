@@ -1,0 +1,24 @@
+/* The call tree that samples add up to, for all threads, and its conversion to a profile. */
+#pragma once
+
+#include "profile/profile.h"
+#include "stacks/core/functions.h"
+
+struct tree *tree_new(uint64_t context_limit, const struct stack_function *unknown_callers,
+                      const struct stack_function *other_callers);
+void tree_free(struct tree *tree);
+
+/* These return a row. Past a limit, rows are shared, so that memory stays bounded. */
+uint32_t tree_add_process(struct tree *tree, struct profile_process process);
+uint32_t tree_add_thread(struct tree *tree, uint32_t process, pid_t tid);
+/* A program's runtime and a thread's name may come to be known later. */
+void tree_describe(struct tree *tree, uint32_t thread, const char *name, const char *runtime);
+
+/* The context of a stack of struct named_frame, which is `whole` if it reaches the thread's start. */
+uint32_t tree_context(struct tree *tree, uint32_t thread, const GArray *frames, bool whole);
+void tree_add_time(struct tree *tree, uint32_t context, int64_t wall_ns, int64_t user_ns,
+                   int64_t sys_ns);
+void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address);
+
+/* Fills in a profile that has one run and nothing else. */
+void tree_fill(const struct tree *tree, struct profile *profile);

@@ -1,0 +1,35 @@
+/* The functions that sampled stacks are made of. Each is stored once, so pointers can be compared. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct stack_function {
+    const char *name;
+    const char *module;   /* an ELF file, a source file or a package */
+    const char *build_id; /* or NULL */
+    const char *source;   /* or NULL */
+    uint64_t address, size;
+    uint32_t line;
+    bool native; /* it is in an ELF file, at `address` */
+};
+
+struct named_frame {
+    const struct stack_function *function;
+    uint64_t address; /* of the instruction, in a native function's file; else 0 */
+    /* Of an interpreted frame: native code called it, so it is the outermost of those that one call
+     * of the interpreter runs. */
+    bool is_entry;
+};
+
+struct function_table *function_table_new(void);
+void function_table_free(struct function_table *table);
+/* The strings are copied, and the name is made valid UTF-8. Any thread may call this. */
+const struct stack_function *function_table_add(struct function_table *table,
+                                                struct stack_function function);
+
+static inline void named_frames_add(GArray *frames, const struct stack_function *function)
+{
+    g_array_append_vals(frames, &(struct named_frame){.function = function}, 1);
+}

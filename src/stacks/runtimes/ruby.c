@@ -1,0 +1,199 @@
+/*
+ * CRuby's frames. The offsets are those of its vm_core.h and include/ruby/internal/core.
+ *
+ * A stripped Ruby exports nothing that leads to its threads. But the interpreter passes a thread's
+ * execution context to nearly every function, so the machine stack is searched for a pointer to one.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "stacks/runtimes/reader.h"
+
+enum {
+    CONTEXT_THREAD = 48,
+    ISEQ_BODY = 16,
+    BODY_PATH = 64,
+    BODY_LABEL = 80,
+    BODY_LINE = 88,
+
+    TYPE_MASK = 0x1f,
+    TYPE_STRING = 5,
+    TYPE_ARRAY = 7,
+    TYPE_INTERNAL = 0x1a,
+    INTERNAL_KIND_MASK = 0xf000,
+    INTERNAL_ISEQ = 0x7000,
+    /* A string with this flag has its text elsewhere, and an array with it has its items within. */
+    FLAG_LAYOUT = 0x2000,
+    FRAME_FINISH = 0x20, /* in the first word of a frame's environment */
+
+    MAX_VM_STACK_WORDS = 1 << 27,
+    MAX_TAG_DISTANCE = 8 << 20,
+    SEARCH_BYTES = 1 << 14,
+    MAX_FRAMES = 1 << 14
+};
+
+static const struct layout {
+    unsigned major, minor;
+    uint16_t frame_bytes, thread_context, embedded_text;
+    bool line_is_tagged;
+} layouts[] = {
+    {3, 1, 64, 40, 16, true},  {3, 2, 64, 48, 24, false}, {3, 3, 56, 48, 24, false},
+    {3, 4, 56, 48, 24, false}, {4, 0, 56, 48, 24, false},
+};
+
+/* How rb_execution_context_t and rb_control_frame_t begin. */
+struct context {
+    uint64_t vm_stack, vm_stack_words, frame, tag;
+};
+
+struct control_frame {
+    uint64_t pc, sp, iseq, self, environment;
+};
+
+struct method {
+    uint64_t path, label;
+    const struct stack_function *function;
+};
+
+struct ruby {
+    struct reader reader;
+    const struct layout *layout;
+    struct function_table *functions;
+    GHashTable *methods; /* by the address of the body */
+};
+
+/* The tag is a jump buffer in the machine stack of whichever thread is running the context. */
+static bool read_own_context(struct view *view, uint64_t address, struct context *context)
+{
+    return address % 8 == 0 && view_read(view, address, context, sizeof *context) &&
+           context->vm_stack_words < MAX_VM_STACK_WORDS &&
+           context->frame - context->vm_stack < 8 * context->vm_stack_words &&
+           context->tag - view->sp < MAX_TAG_DISTANCE;
+}
+
+static bool read_context_of(const struct ruby *ruby, struct view *view, uint64_t thread,
+                            struct context *context)
+{
+    uint64_t address = thread ? view_word(view, thread + ruby->layout->thread_context) : 0;
+    return read_own_context(view, address, context) &&
+           view_word(view, address + CONTEXT_THREAD) == thread;
+}
+
+/* The stack may also mention another thread's context, whose tag is then further away. */
+static uint64_t find_thread(const struct ruby *ruby, struct view *view)
+{
+    uint64_t best = 0, best_tag = UINT64_MAX, word;
+    struct context context;
+    for (uint64_t at = view->sp;
+         at < MIN(view->sp + SEARCH_BYTES, best_tag) && view_stack_word(view, at, &word); at += 8) {
+        if (word >> 47 || word < 1 << 20 || !read_own_context(view, word, &context))
+            continue;
+        uint64_t thread = view_word(view, word + CONTEXT_THREAD);
+        if (read_context_of(ruby, view, thread, &context) && context.tag < best_tag) {
+            best = thread;
+            best_tag = context.tag;
+        }
+    }
+    return best;
+}
+
+static char *read_string(const struct ruby *ruby, struct view *view, uint64_t string)
+{
+    uint64_t flags = view_word(view, string);
+    if ((flags & TYPE_MASK) != TYPE_STRING)
+        return NULL;
+    return flags & FLAG_LAYOUT
+               ? view_text(view, view_word(view, string + 24), view_word(view, string + 16), 0)
+               : view_string(view, string + ruby->layout->embedded_text);
+}
+
+/* A path is a string, or an array of the path as given and the real one, which may be nil. */
+static char *read_path(const struct ruby *ruby, struct view *view, uint64_t path)
+{
+    uint64_t flags = view_word(view, path);
+    if ((flags & TYPE_MASK) != TYPE_ARRAY)
+        return read_string(ruby, view, path);
+    uint64_t items = flags & FLAG_LAYOUT ? path + 16 : view_word(view, path + 32);
+    return read_string(ruby, view, view_word(view, items + 8))
+               ?: read_string(ruby, view, view_word(view, items));
+}
+
+static const struct stack_function *function_of(struct ruby *ruby, struct view *view, uint64_t iseq)
+{
+    if ((view_word(view, iseq) & (TYPE_MASK | INTERNAL_KIND_MASK)) != (TYPE_INTERNAL | INTERNAL_ISEQ))
+        return NULL;
+    uint64_t body = view_word(view, iseq + ISEQ_BODY);
+    struct method method = {view_word(view, body + BODY_PATH), view_word(view, body + BODY_LABEL),
+                            NULL};
+    const struct method *known = g_hash_table_lookup(ruby->methods, GSIZE_TO_POINTER(body));
+    if (known && known->path == method.path && known->label == method.label)
+        return known->function;
+
+    g_autofree char *label = read_string(ruby, view, method.label);
+    g_autofree char *path = read_path(ruby, view, method.path);
+    if (!label || !path)
+        return NULL;
+    uint32_t line = (uint32_t)view_number(view, body + BODY_LINE, 4) >> ruby->layout->line_is_tagged;
+    method.function = function_table_add(
+        ruby->functions,
+        (struct stack_function){
+            .name = label, .module = path, .source = path[0] == '/' ? path : NULL, .line = line});
+    g_hash_table_insert(ruby->methods, GSIZE_TO_POINTER(body), g_memdup2(&method, sizeof method));
+    return method.function;
+}
+
+static void ruby_read_frames(struct reader *reader, struct view *view, struct reader_thread *thread,
+                             GArray *frames)
+{
+    struct ruby *ruby = (struct ruby *)reader;
+    struct context context;
+    if (!read_context_of(ruby, view, thread->state, &context)) {
+        uint64_t found = reader_should_search(thread) ? find_thread(ruby, view) : 0;
+        if (!read_context_of(ruby, view, found, &context))
+            return;
+        thread->state = found;
+    }
+    /* The outermost frame is a dummy. One of a method in C has no pc, and its name is out of reach. */
+    uint64_t end = context.vm_stack + 8 * context.vm_stack_words - ruby->layout->frame_bytes;
+    struct control_frame frame;
+    for (uint64_t at = context.frame;
+         at < end && frames->len < MAX_FRAMES && view_read(view, at, &frame, sizeof frame);
+         at += ruby->layout->frame_bytes) {
+        struct named_frame named = {.function = function_of(ruby, view, frame.iseq)};
+        if (!named.function)
+            continue;
+        named.is_entry = view_word(view, frame.environment) & FRAME_FINISH;
+        g_array_append_val(frames, named);
+    }
+}
+
+static void ruby_close(struct reader *reader)
+{
+    g_hash_table_unref(((struct ruby *)reader)->methods);
+    g_free(reader);
+}
+
+static struct reader *ruby_open(const struct reader_module *module)
+{
+    static const char *const interpreters[] = {"rb_vm_exec", "vm_exec", NULL};
+    uint32_t version[2];
+    uint64_t address = binary_export(module->binary, "ruby_api_version");
+    const uint8_t *stated = address ? binary_bytes(module->binary, address, sizeof version) : NULL;
+    if (!stated)
+        return NULL;
+    memcpy(version, stated, sizeof version);
+    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
+        if (layouts[i].major != version[0] || layouts[i].minor != version[1])
+            continue;
+        struct ruby ruby = {
+            {.read_frames = ruby_read_frames, .interpreters = interpreters, .close = ruby_close},
+            &layouts[i],
+            module->functions,
+            g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        };
+        return g_memdup2(&ruby, sizeof ruby);
+    }
+    return NULL;
+}
+
+const struct reader_kind reader_ruby = {"ruby", "CRuby", "ruby_run_node", "3.1 to 4.0", ruby_open};

@@ -1,0 +1,14 @@
+let sink = 0;
+
+function inner() {
+  for (let i = 0; i < 3000000; i++) sink = (sink + i) % 1000003;
+}
+
+class Job {
+  run() {
+    for (const until = Date.now() + 400; Date.now() < until; ) inner();
+  }
+}
+
+const outer = () => new Job().run();
+outer();
