@@ -33,6 +33,15 @@ static void clear_vma(void *vma)
     g_free(((struct vma *)vma)->path);
 }
 
+/* The kernel writes a newline as \012, but leaves a backslash as it is. */
+static char *unescaped_path(const char *text)
+{
+    GString *path = g_string_new(text);
+    if (strstr(text, "\\012") && !g_file_test(text, G_FILE_TEST_EXISTS))
+        g_string_replace(path, "\\012", "\n", 0);
+    return g_string_free(path, FALSE);
+}
+
 GArray *procfs_vmas(pid_t pid)
 {
     GArray *vmas = g_array_new(FALSE, FALSE, sizeof(struct vma));
@@ -50,7 +59,7 @@ GArray *procfs_vmas(pid_t pid)
         vma.writable = access[1] == 'w';
         vma.executable = access[2] == 'x';
         vma.shared = access[3] == 's';
-        vma.path = g_strdup(line + path);
+        vma.path = unescaped_path(line + path);
         g_array_append_val(vmas, vma);
     }
     return vmas;

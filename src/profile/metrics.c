@@ -275,7 +275,7 @@ struct metrics *metrics_new(const struct profile *profile, enum metrics_group gr
 {
     struct metrics *metrics = g_new(struct metrics, 1);
     metrics->total = metrics_blank_row(profile, PROFILE_NONE);
-    metrics->total.calls = 0;
+    metrics->total.calls = profile_is_only_sampled(profile) ? PROFILE_UNKNOWN : 0;
     metrics->rows = g_array_new(FALSE, FALSE, sizeof(struct metrics_row));
 
     g_autoptr(GHashTable) row_index = pair_index_new();

@@ -153,6 +153,15 @@ static inline bool profile_knows_time(const struct profile *profile, enum time_k
     return profile->known_times & TIME_BIT(kind);
 }
 
+/* Whether it has contexts and none of them has a count, as after `record --sample`. */
+static inline bool profile_is_only_sampled(const struct profile *profile)
+{
+    for (guint i = 0; i < profile->contexts->len; i++)
+        if (profile_context_at(profile, i)->calls != PROFILE_UNKNOWN)
+            return false;
+    return profile->contexts->len;
+}
+
 /* Makes the given kinds of time (TIME_BIT) unknown, and sets them to 0 in every context. */
 void profile_forget_times(struct profile *profile, unsigned kinds);
 

@@ -12,6 +12,7 @@
 #include "record/collect/samples.h"
 #include "record/inject/attach.h"
 #include "record/inject/launch.h"
+#include "record/missing_names.h"
 #include "record/sampling/sampling.h"
 #include "record/schedule.h"
 #include "record/signals.h"
@@ -241,7 +242,7 @@ bool recording_check_patterns(struct recording *recording, GError **error)
     return false;
 }
 
-struct profile *recording_profile(struct recording *recording)
+static struct profile *final_profile(struct recording *recording)
 {
     const struct timeline *timeline = &recording->run.timeline;
     if (recording->schedule.final_profile)
@@ -253,6 +254,13 @@ struct profile *recording_profile(struct recording *recording)
                                             MAX(timeline->ended_ns, timeline->measured_from_ns));
     if (recording->sampling)
         sampling_fill(recording->sampling, profile);
+    return profile;
+}
+
+struct profile *recording_profile(struct recording *recording)
+{
+    struct profile *profile = final_profile(recording);
+    missing_names_resolve(profile);
     return profile;
 }
 

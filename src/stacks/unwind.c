@@ -76,7 +76,8 @@ static bool try_fp(const struct walk *walk, struct place place, struct cursor *c
 {
     struct cursor caller = *cursor;
     cursor_set(&caller, register_fp, fp);
-    if (site_step(place.site, &caller) != STEP_DONE || !is_plausible(walk, caller))
+    enum step step = place.site->rule ? site_step(place.site, &caller) : cursor_follow_fp(&caller);
+    if (step != STEP_DONE || !is_plausible(walk, caller))
         return false;
     struct place from = place_of(walk, &caller);
     uint64_t target = from.site ? object_call_target(from.range->object, from.site) : 0;
@@ -109,7 +110,7 @@ static enum step step_without_fp(const struct walk *walk, struct place place, st
 }
 
 /* Code with no tables may keep a frame pointer, or have a small frame or none. */
-static enum step step_without_tables(const struct walk *walk, struct cursor *cursor)
+static enum step step_without_tables(const struct walk *walk, struct place place, struct cursor *cursor)
 {
     struct cursor caller = *cursor;
     if (cursor->interrupted && cursor_return(&caller, cursor_sp(cursor), false) == STEP_DONE &&
@@ -122,6 +123,8 @@ static enum step step_without_tables(const struct walk *walk, struct cursor *cur
         *cursor = caller;
         return STEP_DONE;
     }
+    if (place.site && place.site->function->size)
+        return step_without_fp(walk, place, cursor);
     for (uint64_t offset = 0; offset < NEAR_SEARCH_BYTES; offset += sizeof offset) {
         caller = *cursor;
         caller.registers.known = 0;
@@ -159,7 +162,7 @@ static enum step step(const struct walk *walk, struct place place, struct cursor
         return outcome;
     add_frame(walk, place);
     if (!has_tables)
-        return step_without_tables(walk, cursor);
+        return step_without_tables(walk, place, cursor);
     return lacks_fp(place.site, cursor) ? step_without_fp(walk, place, cursor)
                                         : site_step(place.site, cursor);
 }

@@ -57,8 +57,9 @@ static void search_by_build_id(struct search *search, char **roots)
     const char *id = search->build_id;
     for (char **root = roots; *root; root++)
         consider(search, g_strdup_printf("%s/.build-id/%.2s/%s.debug", *root, id, id + 2));
+    g_autofree char *usual = g_build_filename(g_get_user_cache_dir(), "debuginfod_client", NULL);
     consider(search,
-             g_build_filename(g_get_user_cache_dir(), "debuginfod_client", id, "debuginfo", NULL));
+             g_build_filename(g_getenv("DEBUGINFOD_CACHE_PATH") ?: usual, id, "debuginfo", NULL));
 }
 
 static void search_by_link(struct search *search, char **roots, const char *link)

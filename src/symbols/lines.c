@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <libiberty/demangle.h>
 
+#include "symbols/go_table.h"
 #include "symbols/lines_dwarf.h"
 
 #define MAX_NESTING 1000 /* of entries: it bounds recursion in a damaged file */
@@ -34,6 +35,7 @@ struct lines_table {
 
 struct lines {
     struct lines_dwarf *source;
+    struct go_table *go; /* in place of `source`, in a Go program that has no DWARF */
     GArray *units;      /* struct extent, once .debug_aranges has failed */
     GHashTable *tables; /* by Dwarf_CU */
     GHashTable *files;  /* by path */
@@ -60,11 +62,13 @@ static void free_file(void *item)
 struct lines *lines_open(struct binary *binary, GError **error)
 {
     struct lines_dwarf *source = lines_dwarf_open(binary, error);
-    if (!source)
+    struct go_table *go = source || (error && *error) ? NULL : go_table_open(binary);
+    if (!source && !go)
         return NULL;
     struct lines *lines = g_new(struct lines, 1);
     *lines = (struct lines){
         .source = source,
+        .go = go,
         .tables = g_hash_table_new_full(NULL, NULL, NULL, free_table),
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_file),
         .names = g_hash_table_new_full(NULL, NULL, NULL, free),
@@ -79,6 +83,7 @@ void lines_close(struct lines *lines)
     g_hash_table_unref(lines->files);
     g_hash_table_unref(lines->names);
     lines_dwarf_close(lines->source);
+    g_free(lines->go);
     g_free(lines);
 }
 
@@ -338,19 +343,68 @@ static const struct lines_unit *unit_of(struct lines *lines, struct lines_table 
     return &table->unit;
 }
 
-struct lines_function *lines_function_at(struct lines *lines, uint64_t address)
+static struct lines_function *function_new(const struct lines_unit *unit, struct lines_table *table)
 {
-    struct lines_table *table = table_at(lines, address);
-    if (!table)
-        return NULL;
     struct lines_function *function = g_new(struct lines_function, 1);
     *function = (struct lines_function){
-        .unit = &table->unit,
+        .unit = unit,
         .ranges = g_array_new(FALSE, FALSE, sizeof(struct lines_range)),
         .inlinings = g_array_new(FALSE, FALSE, sizeof(struct lines_inlining)),
         .spans = g_array_new(FALSE, FALSE, sizeof(struct span)),
         .table = table,
     };
+    return function;
+}
+
+static const struct lines_file *go_file(struct lines *lines, const char *name)
+{
+    g_autofree char *path = name ? lines_path(".", name) : NULL;
+    struct lines_file *file = path ? g_hash_table_lookup(lines->files, path) : NULL;
+    if (path && !file) {
+        file = g_new0(struct lines_file, 1);
+        file->path = g_steal_pointer(&path);
+        g_hash_table_insert(lines->files, file->path, file);
+    }
+    return file;
+}
+
+static struct lines_function *go_function_at(struct lines *lines, uint64_t address)
+{
+    static const struct lines_unit unit = {.name = "", .directory = ".", .producer = "Go"};
+    struct go_function found;
+    if (!go_table_function_at(lines->go, address, &found))
+        return NULL;
+    struct lines_function *function = function_new(&unit, NULL);
+    struct go_line first = go_table_line(lines->go, &found, found.address);
+    struct lines_range range = {found.address, found.address + found.size};
+    function->file = go_file(lines, first.file);
+    function->line = first.line;
+    function->symbol = found.name;
+    g_array_append_val(function->ranges, range);
+    return function;
+}
+
+static GArray *go_rows(struct lines *lines, struct lines_range range, GArray *result)
+{
+    struct go_function function;
+    for (uint64_t at = range.start;
+         at < range.end && go_table_function_at(lines->go, at, &function);) {
+        struct go_line place = go_table_line(lines->go, &function, at);
+        struct lines_row row = {at, go_file(lines, place.file), place.line, LINES_NOT_INLINED};
+        g_array_append_val(result, row);
+        at = place.until;
+    }
+    return result;
+}
+
+struct lines_function *lines_function_at(struct lines *lines, uint64_t address)
+{
+    if (lines->go)
+        return go_function_at(lines, address);
+    struct lines_table *table = table_at(lines, address);
+    if (!table)
+        return NULL;
+    struct lines_function *function = function_new(&table->unit, table);
     Dwarf_Die die;
     if (!find_function(table, address, &die))
         return function;
@@ -423,6 +477,8 @@ GArray *lines_rows(struct lines *lines, const struct lines_function *function,
     GArray *result = g_array_new(FALSE, FALSE, sizeof(struct lines_row));
     Dwarf_Lines *rows;
     size_t count;
+    if (lines->go)
+        return go_rows(lines, range, result);
     if (dwarf_getsrclines(&function->table->die, &rows, &count))
         return result;
     g_autofree uint32_t *painted = paint_inlinings(function, range);

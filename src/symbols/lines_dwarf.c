@@ -11,8 +11,11 @@
 #include <gelf.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #define UNUSED_SECONDS (30L * 24 * 60 * 60)
+#define COMPRESSED_WITH_ZSTD 2
+#define MAX_SECTION_BYTES (1ULL << 32)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
@@ -38,6 +41,36 @@ static bool is_compressed(Elf *elf)
 {
     GElf_Shdr header;
     return find_section(elf, ".debug_info", &header) && header.sh_flags & SHF_COMPRESSED;
+}
+
+/* Many a libelf cannot inflate these. */
+static bool uses_zstd(Elf_Scn *section)
+{
+    GElf_Chdr header;
+    return section && gelf_getchdr(section, &header) && header.ch_type == COMPRESSED_WITH_ZSTD;
+}
+
+static GBytes *inflate_zstd(Elf_Scn *section)
+{
+    GElf_Chdr header;
+    const Elf_Data *raw = elf_rawdata(section, NULL);
+    if (!raw || !gelf_getchdr(section, &header) || header.ch_size > MAX_SECTION_BYTES)
+        return NULL;
+    g_autofree void *bytes = g_try_malloc(header.ch_size);
+    if (!bytes || ZSTD_decompress(bytes, header.ch_size, (const char *)raw->d_buf + sizeof header,
+                                  raw->d_size - sizeof header) != header.ch_size)
+        return NULL;
+    return g_bytes_new_take(g_steal_pointer(&bytes), header.ch_size);
+}
+
+static GBytes *section_contents(Elf_Scn *section, const GElf_Shdr *header)
+{
+    if (uses_zstd(section))
+        return inflate_zstd(section);
+    if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
+        return NULL;
+    const Elf_Data *data = elf_getdata(section, NULL);
+    return data ? g_bytes_new_static(data->d_buf, data->d_size) : NULL;
 }
 
 static bool same_build(Elf *a, Elf *b)
@@ -69,15 +102,15 @@ static GBytes *inflate_sections(Elf *elf)
         Elf_Scn *section = find_section(elf, copied_sections[i], &from);
         if (!section)
             continue;
-        if (from.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
+        g_autoptr(GBytes) contents = section_contents(section, &from);
+        if (!contents)
             return NULL;
-        Elf_Data *data = elf_getdata(section, NULL);
-        if (!data)
-            return NULL;
+        size_t size;
+        const void *bytes = g_bytes_get_data(contents, &size);
         table[count++] = (Elf64_Shdr){.sh_name = names->len,
                                       .sh_type = from.sh_type,
-                                      .sh_offset = append_aligned(image, data->d_buf, data->d_size),
-                                      .sh_size = data->d_size,
+                                      .sh_offset = append_aligned(image, bytes, size),
+                                      .sh_size = size,
                                       .sh_addralign = from.sh_type == SHT_NOTE ? 4 : 1};
         g_string_append_len(names, copied_sections[i], strlen(copied_sections[i]) + 1);
     }
@@ -140,7 +173,11 @@ static struct lines_dwarf *open_file(const char *path, const char *cache_as)
     struct lines_dwarf *opened = g_new0(struct lines_dwarf, 1);
     opened->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     g_autoptr(Elf) elf = elf_begin(opened->descriptor, ELF_C_READ_MMAP, NULL);
-    if (cache_as && is_compressed(elf) && (opened->image = inflated_copy(elf, cache_as))) {
+    if (cache_as && is_compressed(elf))
+        opened->image = inflated_copy(elf, cache_as);
+    else if (uses_zstd(find_section(elf, ".debug_info", &(GElf_Shdr){0})))
+        opened->image = inflate_sections(elf);
+    if (opened->image) {
         opened->elf = elf_of(opened->image);
         opened->dwarf = dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL);
     } else {

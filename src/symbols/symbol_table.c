@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/mini_debug.h"
+
 #define VERSION_HIDDEN 0x8000
 
 struct reading {
@@ -79,6 +81,22 @@ static bool read_static(struct reading *reading, const struct binary *binary)
     return true;
 }
 
+static void read_mini_debug(struct reading *reading, const struct binary *binary)
+{
+    g_autoptr(GByteArray) image = mini_debug_read(binary);
+    Elf *elf = image ? elf_memory((char *)image->data, image->len) : NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        const Elf_Data *data =
+            header && header->sh_type == SHT_SYMTAB ? elf_getdata(section, NULL) : NULL;
+        for (size_t i = 0; data && i < data->d_size / sizeof(Elf64_Sym); i++) {
+            const Elf64_Sym *entry = (const Elf64_Sym *)data->d_buf + i;
+            add(reading, entry, elf_strptr(elf, header->sh_link, entry->st_name), (struct symbol){0});
+        }
+    }
+    elf_end(elf);
+}
+
 #define ORDER_BY(first, second)                                                                    \
     do {                                                                                           \
         if ((first) != (second))                                                                   \
@@ -113,8 +131,8 @@ struct symbol_table *symbol_table_read(struct binary *binary, uint64_t start, ui
     read_dynamic(&reading, binary);
     const char *path = binary_debug_path(binary);
     g_autoptr(binary_t) debug = path ? binary_open(path, path, NULL) : NULL;
-    if (!debug || !read_static(&reading, debug))
-        read_static(&reading, binary);
+    if (!(debug && read_static(&reading, debug)) && !read_static(&reading, binary))
+        read_mini_debug(&reading, binary);
     g_array_sort(table->symbols, compare_symbols);
     return table;
 }

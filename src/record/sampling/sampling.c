@@ -204,6 +204,7 @@ void sampling_fill(struct sampling *sampling, struct profile *profile)
     struct followed *followed = &sampling->followed;
     followed_settle(followed);
     tree_fill(followed->tree, profile);
+    profile_run_at(profile, 0)->overhead_ns = PROFILE_UNKNOWN;
     g_autoptr(GList) notes = g_list_sort(g_hash_table_get_keys(followed->notes), (GCompareFunc)strcmp);
     for (GList *note = notes; note; note = note->next)
         add_note(profile, note->data);

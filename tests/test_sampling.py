@@ -1,0 +1,194 @@
+"""`record --sample`: whole stacks and times, with no counts and no change to the program."""
+import contextlib
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import CALLTIME, MS, PROGRAMS, Saved, build, calltime, run
+from machine import needs_attach, needs_program
+
+SAMPLING = PROGRAMS / "sampling"
+CHAIN = SAMPLING / "chain.c"
+both_sources = pytest.mark.parametrize("perf", [True, False], ids=["perf", "ptrace"])
+
+
+class Sampled(Saved):
+    def __init__(self, *arguments, perf=True, status=0):
+        wrapper = [] if perf else [build(PROGRAMS / "native" / "processes.c"), "without_perf"]
+        self.result = run(*wrapper, CALLTIME, "record", "--sample", *arguments)
+        assert self.result.returncode == status, self.result.stderr
+        super().__init__()
+        self.stacks = Counter()
+        for line in calltime("export", "--format", "folded").stdout.splitlines():
+            stack, ns = line.rsplit(" ", 1)
+            self.stacks[f";{stack};"] += int(ns)
+
+    def under(self, *names):
+        """The wall time of the stacks in which these functions call each other."""
+        return sum(ns for stack, ns in self.stacks.items() if f";{';'.join(names)};" in stack)
+
+
+@contextlib.contextmanager
+def running(*command):
+    """Yields a process once it has printed a line."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.stdout.readline()
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.mark.sanitized
+@both_sources
+def test_stacks_have_wall_and_cpu_time_and_no_counts(perf):
+    profile = Sampled("--", build(CHAIN), perf=perf)
+    assert {row["calls"] for row in profile.rows} == {None}
+    assert profile["inner"]["cpu_incl_ns"] == pytest.approx(200 * MS, rel=0.3)
+    assert profile.under("main", "outer", "middle", "inner") == profile["inner"]["wall_incl_ns"]
+    assert profile.under("main", "rest", "usleep") == profile["rest"]["wall_incl_ns"] > 150 * MS
+    assert profile["rest"]["cpu_incl_ns"] < 20 * MS
+    assert profile["_start"]["wall_incl_ns"] > 0.9 * profile["<Total>"]["wall_incl_ns"]
+    assert all(row["cpu_excl_ns"] <= row["wall_excl_ns"] for row in profile.rows)
+
+
+@pytest.mark.parametrize("how, flags, callers", [
+    ("thread", [], ["start_thread", "worker"]),
+    ("signal", [], ["<signal handler>", "handler"]),
+    ("deep", [], ["main", "recurse"]),
+    ("", ["-static"], ["main"]),
+    ("", ["-O0"], ["main"]),
+    ("", ["-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"], ["main"]),
+])
+def test_awkward_stacks_are_unwound(how, flags, callers):
+    profile = Sampled("--", build(CHAIN, *flags), how, perf=False)
+    assert profile.under(*callers, "outer", "middle", "inner") > 100 * MS, profile.stacks
+    assert profile.under("main", "rest") > 150 * MS, profile.stacks
+    assert how != "signal" or profile["raise"]["wall_incl_ns"] > 100 * MS
+
+
+@both_sources
+def test_children_are_followed_through_exec(perf):
+    profile = Sampled("--", "sh", "-c", f"{build(CHAIN)} & exec {build(CHAIN)} thread; wait",
+                      perf=perf)
+    assert profile.under("main", "outer") > 100 * MS and profile.under("worker", "outer") > 100 * MS
+
+
+@needs_attach
+@both_sources
+def test_a_deadlock_shows_where_each_thread_is_stuck(perf):
+    with running(build(CHAIN), "deadlock") as process:
+        switches = Path(f"/proc/{process.pid}/schedstat")
+        Sampled("-p", process.pid, "--duration", 0.05, perf=perf)
+        before = switches.read_text()
+        profile = Sampled("-p", process.pid, "--duration", 0.3, perf=perf)
+        assert switches.read_text() == before, "a blocked thread is never woken"
+    for caller in "main", "rival":
+        assert 200 * MS < profile.under(caller, "take_both", "pthread_mutex_lock")
+    assert profile["<Total>"]["cpu_incl_ns"] == 0
+
+
+def test_delay_duration_and_interval():
+    program = build(CHAIN)
+    assert not Sampled("--delay", 0.3, "--", "sh", "-c", "sleep 0.1; exec sleep 0.4").named("wait4")
+    first = Sampled("--duration", 0.1, "--", program)
+    assert first.named("inner") and not first.named("rest")
+    calltime("record", "--sample", "--interval", 0.15, "-o", "%n.db", "--", program)
+    assert Saved("1.db")["inner"]["cpu_incl_ns"] > 0 and not Saved("1.db").named("rest")
+
+
+def test_past_the_context_limit_time_stays_with_its_function():
+    profile = Sampled("--context-limit", 3, "--", build(CHAIN))
+    assert profile.under("<other callers>", "inner") > 100 * MS
+
+
+def test_every_view_and_export_reads_it():
+    Sampled("--", build(CHAIN, "-g"))
+    for view in ["tree"], ["callers", "-f", "inner"], ["disasm", "-f", "inner"]:
+        assert "inner" in calltime(*view).stdout
+    assert "sink++" in calltime("source", "-f", "inner").stdout
+    calltime("html", "-o", "report.html")
+    for kind in "pprof", "callgrind", "speedscope":
+        calltime("export", "--format", kind, "-o", kind)
+        assert os.path.getsize(kind)
+
+
+def test_failures_name_their_cause():
+    assert Sampled("--", "sh", "-c", "exit 3", status=3).result.stdout == ""
+    assert "command not found" in calltime("--sample", "--", "./absent", status=127).stderr
+    assert "--time-all" in calltime("--sample", "--time-all", "--", "true", status=125).stderr
+    assert "no such process" in calltime("--sample", "-p", 2**22 + 1, status=125).stderr
+
+
+@pytest.mark.parametrize("how, name", [("map", "made loop"), ("dump", "made loop"),
+                                       ("neither", "<generated code>")])
+def test_generated_code_is_named_by_its_compiler(how, name):
+    profile = Sampled("--", build(SAMPLING / "jit.c"), how)
+    assert profile.under("main", name) > 100 * MS, profile.stacks
+
+
+@needs_program("go")
+def test_a_stripped_go_program_has_names_stacks_and_lines():
+    environment = {**os.environ, "GOTOOLCHAIN": "local"}
+    built = run("go", "build", "-ldflags=-s -w", "-o", "chain", SAMPLING / "chain.go",
+                env=environment)
+    assert built.returncode == 0, built.stderr
+    profile = Sampled("--", "./chain", perf=False)
+    assert profile.under("main.outer", "main.inner") > 200 * MS
+    assert profile["runtime.goexit"]["wall_incl_ns"] >= profile.under("main.outer")
+    assert "sink += i" in calltime("source", "-f", "main.inner").stdout
+
+
+@needs_program("node")
+@pytest.mark.sanitized
+@both_sources
+def test_node_needs_no_flag_and_leaves_no_file(perf):
+    profile = Sampled("--", "node", SAMPLING / "chain.js", perf=perf)
+    assert profile.under("outer", "run") > 250 * MS, profile.stacks
+    assert profile.under("run", "inner") > 0
+    assert profile["inner"]["module"].endswith("chain.js")
+    assert os.listdir() == ["calltime.db"]
+
+
+@pytest.mark.sanitized
+def test_python_shows_its_own_frames():
+    profile = Sampled("--", sys.executable, SAMPLING / "chain.py")
+    assert profile.under("outer", "inner") > 120 * MS, profile.stacks
+    assert profile.under("<module>", "rést") == profile["rést"]["wall_excl_ns"] > 150 * MS
+    assert not profile.named("deflate")
+
+
+def test_python_with_native_frames():
+    profile = Sampled("--native", "--", sys.executable, SAMPLING / "chain.py")
+    assert profile.under("outer", "inner") > 120 * MS, profile.stacks
+    assert all(";<module>;squeeze;" in stack for stack in profile.stacks if ";deflate;" in stack)
+    assert profile.named("deflate")
+
+
+@needs_program("ruby")
+@pytest.mark.sanitized
+def test_ruby_shows_its_own_frames():
+    profile = Sampled("--", "ruby", SAMPLING / "chain.rb")
+    assert profile.under("block in <main>", "outer", "inner") > 120 * MS, profile.stacks
+    assert profile.under("<main>", "rest") > 150 * MS
+
+
+@needs_program("javac")
+@pytest.mark.sanitized
+def test_java_shows_compiled_and_inlined_frames():
+    assert run("javac", "-d", ".", SAMPLING / "Chain.java").returncode == 0
+    profile = Sampled("--", "java", "Chain")
+    chain = [f"Chain.{name}" for name in ("main", "outer", "middle", "inner")]
+    assert profile.under(*chain) > 350 * MS, profile.stacks
+    assert profile.under("Chain.main", "Chain.rest", "java.lang.Thread.sleep(long)") > 150 * MS
+
+
+def test_a_runtime_that_cannot_be_read_says_so():
+    Path("old.c").write_text("#include <unistd.h>\nvoid PyEval_EvalCode(void) { usleep(100000); }\n"
+                             "int main(void) { PyEval_EvalCode(); }\n")
+    profile = Sampled("--", build(Path("old.c").resolve(), "-rdynamic"))
+    assert "only the native frames" in " ".join(profile.result.stderr.split())
+    assert profile.under("main", "PyEval_EvalCode") > 50 * MS
