@@ -48,11 +48,14 @@ def whole_runs(bench: Bench) -> None:
     """Whole runs under --sample, start-up and saving included."""
     native = {"perf": PERF, "samply": SAMPLY}
     compare(bench, "SQLite", [sqlite(bench), 1_000_000], native, at_most=1.05)
-    compare(bench, "Python", [sys.executable, WORKLOADS / "unparse.py"], {"py-spy": PY_SPY})
+    repeated = "import runpy, sys\nfor _ in range(12): runpy.run_path(sys.argv[1])"
+    compare(bench, "Python", [sys.executable, "-c", repeated, WORKLOADS / "unparse.py"],
+            {"py-spy": PY_SPY})
     if shutil.which("ruby"):
         compare(bench, "Ruby", ["ruby", WORKLOADS / "rdoc.rb"], {"perf": PERF})
-    if shutil.which("java"):
-        compare(bench, "Java", ["java", WORKLOADS / "Fib.java"], {"perf": PERF})
+    if shutil.which("javac"):
+        bench.run(["javac", "-d", ".", WORKLOADS / "Fib.java"])
+        compare(bench, "Java", ["java", "Fib", 43], {"perf": PERF})
     if shutil.which("node"):
         compare(bench, "Node", ["node", WORKLOADS / "orders.js"], native)
 

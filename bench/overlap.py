@@ -15,14 +15,14 @@ SAMPLE = re.compile(r"IP:0x(\w+)")
 SEGMENT = re.compile(r"LOAD +(\w+) (\w+) \w+ \w+ \w+ R E")
 
 
-def perf_samples(bench: Bench, command: Command) -> Counter[Place]:
+def perf_samples(bench: Bench, command: Command, rate: int = 8000) -> Counter[Place]:
     """Time in the kernel goes to the instruction that entered it, as it does in calltime."""
     @cache
     def displacement(path: str) -> int:
         offset, address = SEGMENT.findall(bench.run(["readelf", "-lW", path]).output)[0]
         return int(address, 16) - int(offset, 16)
 
-    bench.run(["perf", "record", "-q", "-e", "cpu-clock", "-F", 8000, "--user-regs=ip", *command])
+    bench.run(["perf", "record", "-q", "-e", "cpu-clock", "-F", rate, "--user-regs=ip", *command])
     script = bench.run(["perf", "script", "-F", "uregs", "--show-mmap-events"]).output
     mappings = [(int(start, 16), int(size, 16), int(offset, 16), path)
                 for start, size, offset, path in MAPPING.findall(script)]

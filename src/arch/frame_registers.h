@@ -19,6 +19,9 @@ extern const uint32_t registers_preserved;
 
 void frame_registers_from_ptrace(struct frame_registers *to, const cpu_registers_t *from);
 
+/* Sets the six that hold the arguments of a system call, and leaves the others. */
+void frame_registers_set_arguments(struct frame_registers *to, const uint64_t arguments[6]);
+
 /* The values of perf_event_attr.sample_regs_user that ask for all of them, and for the pc alone. */
 extern const uint64_t frame_perf_mask, frame_perf_pc_mask;
 /* `from` has the FRAME_REGISTER_COUNT words that frame_perf_mask asked for. */

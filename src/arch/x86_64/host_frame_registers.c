@@ -12,6 +12,8 @@ enum {
     RBP,
     RSP,
     R8,
+    R9,
+    R10,
     R12 = R8 + 4,
     RIP = R8 + 8,
     ALL = (1 << FRAME_REGISTER_COUNT) - 1
@@ -30,6 +32,15 @@ void frame_registers_from_ptrace(struct frame_registers *to, const cpu_registers
                                     r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
                                     r->rip},
                                    ALL};
+}
+
+void frame_registers_set_arguments(struct frame_registers *to, const uint64_t arguments[6])
+{
+    static const uint8_t numbers[] = {RDI, RSI, RDX, R10, R8, R9};
+    for (size_t i = 0; i < sizeof numbers; i++) {
+        to->values[numbers[i]] = arguments[i];
+        to->known |= 1U << numbers[i];
+    }
 }
 
 void frame_registers_from_perf(struct frame_registers *to, const uint64_t *from)

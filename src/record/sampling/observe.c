@@ -5,7 +5,6 @@
 #include "record/sampling/observe.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "process/peek.h"
 #include "process/procfs.h"
@@ -66,15 +65,21 @@ void observe_samples(struct observer *observer, struct sample_source *source)
                       &(struct draining){observer, source == observer->followed->stops});
 }
 
-/* /proc/TID/syscall ends with the stack pointer and the pc, or says "running". */
+/* /proc/TID/syscall says "running", or has the call's number, its six arguments unless the number is
+ * -1, the stack pointer and the pc. vfork keeps its return address in an argument's register. */
 static bool parse_place(char *text, struct frame_registers *registers)
 {
-    char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', pc - text) : NULL;
-    if (!sp)
+    uint64_t words[9];
+    size_t count = 0;
+    while (count < G_N_ELEMENTS(words) && *text && *text != '\n' && *text != 'r')
+        words[count++] = strtoull(text, &text, 0);
+    if (count < 3)
         return false;
-    registers->values[register_sp] = strtoull(sp, NULL, 16);
-    registers->values[register_pc] = strtoull(pc, NULL, 16);
+    registers->values[register_sp] = words[count - 2];
+    registers->values[register_pc] = words[count - 1];
     registers->known = 1U << register_sp | 1U << register_pc;
+    if (count == G_N_ELEMENTS(words))
+        frame_registers_set_arguments(registers, words + 1);
     return registers->values[register_pc];
 }
 
