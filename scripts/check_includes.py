@@ -17,9 +17,9 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 # A module may be listed too: it is a header that states what a lower layer needs of its folder.
 LAYERS = [
     "arch", "segment", "agent/agent", "agent/observer", "agent/calls", "agent/tasks", "agent",
-    "d/vm", "symbols", "patch", "profile", "process", "estimate",
-    "sample", "stacks", "listings", "runtimes/runtime", "record/client", "record/state", "record/collect",
-    "record/inject", "record/sampling", "record", "runtimes", "views", "flow", "d", "cli",
+    "d/vm", "symbols", "patch", "profile", "process", "estimate", "sample", "stacks", "listings",
+    "runtimes/runtime", "record/client", "record/state", "record/collect", "record/inject",
+    "record/sampling", "record", "runtimes", "views", "flow", "d", "cli",
 ]
 
 # For each module or folder, those that it includes, each with one place where it does so.

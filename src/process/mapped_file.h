@@ -1,4 +1,5 @@
-/* Opens a file that a process has mapped, though it was deleted or is in another mount namespace. */
+/* Opens a file that a process has mapped, though it was deleted or is in another mount namespace.
+ */
 #pragma once
 
 #include "process/procfs.h"

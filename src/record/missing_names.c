@@ -54,7 +54,8 @@ static void note_package(struct profile *profile, const struct profile_module *m
     if (!package)
         return;
     g_autofree char *text = g_strdup_printf(
-        "%s is stripped, so its functions are shown by address. Their names are in the package %s%s.",
+        "%s is stripped, so its functions are shown by address. Their names are in the package "
+        "%s%s.",
         profile_module_name(module), package,
         debug_server_is_configured() ? "" : ", or set DEBUGINFOD_URLS to fetch them");
     struct profile_note note = {0, profile_intern(profile, text)};

@@ -6,6 +6,7 @@
 
 #include "profile/profile.h"
 
-/* Names them from debuginfod, if DEBUGINFOD_URLS is set, and else notes which package has the names.
+/* Names them from debuginfod, if DEBUGINFOD_URLS is set, and else notes which package has the
+ * names.
  */
 void missing_names_resolve(struct profile *profile);

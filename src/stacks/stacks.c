@@ -7,7 +7,8 @@
 #include "stacks/unwind.h"
 
 enum {
-    /* A walk that goes astray meets unmapped addresses too, so they cause a refresh only this often.
+    /* A walk that goes astray meets unmapped addresses too, so they cause a refresh only this
+     * often.
      */
     MIN_REFRESH_US = 20000,
     RECENT_US = 20000
@@ -197,7 +198,8 @@ bool stacks_walk(struct stacks_program *program, const struct stacks_sample *sam
     if (program->captures)
         captures_frames(program->captures, sample->captured, interpreted);
     g_array_set_size(frames, 0);
-    bool whole = (!interpreted->len || stacks->native) && walk_machine_stack(program, sample, frames);
+    bool whole =
+        (!interpreted->len || stacks->native) && walk_machine_stack(program, sample, frames);
 
     const struct reader *reader = program->reader;
     if (interpreted->len)

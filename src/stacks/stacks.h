@@ -1,9 +1,9 @@
 /*
  * Turns a sample's registers and stack into a list of named frames, from outside the process.
  *
- * core/ has the vocabulary. native/ unwinds machine code, by .eh_frame or Go's tables, and names it.
- * runtimes/ reads the frames of Python, Ruby, Java and Node. All functions here must be called from
- * one thread at a time, except stacks_capture.
+ * core/ has the vocabulary. native/ unwinds machine code, by .eh_frame or Go's tables, and names
+ * it. runtimes/ reads the frames of Python, Ruby, Java and Node. All functions here must be called
+ * from one thread at a time, except stacks_capture.
  */
 #pragma once
 
@@ -20,7 +20,8 @@ const struct stack_function *stacks_placeholder(struct stacks *stacks, const cha
 /* One program in one process. It does not outlast an exec. */
 struct stacks_program *stacks_program_new(struct stacks *stacks, pid_t pid);
 void stacks_program_free(struct stacks_program *program);
-/* Reads its mappings, through any thread that is alive. False if it has gone or executed another. */
+/* Reads its mappings, through any thread that is alive. False if it has gone or executed another.
+ */
 bool stacks_program_refresh(struct stacks_program *program, pid_t tid);
 /* Whether it has code at the address, as of the last refresh. */
 bool stacks_program_has_code(const struct stacks_program *program, uint64_t address);
@@ -31,8 +32,8 @@ const char *stacks_program_shortfall(const struct stacks_program *program);
 
 /* Whether the program's frames can be read only while a thread stands still. */
 bool stacks_needs_capture(const struct stacks_program *program);
-/* Reads those frames of a thread that is stopped or blocked. The result is for stacks_sample, and is
- * 0 if there are none. This is quick, and may be called from any thread. */
+/* Reads those frames of a thread that is stopped or blocked. The result is for stacks_sample, and
+ * is 0 if there are none. This is quick, and may be called from any thread. */
 uint64_t stacks_capture(struct stacks_program *program, pid_t tid, uint64_t sp);
 void stacks_forget_thread(struct stacks_program *program, pid_t tid);
 
@@ -48,4 +49,5 @@ struct stacks_sample {
 
 /* Sets `frames`, of struct named_frame, innermost first; there is always at least one. Returns
  * whether they reach the thread's start. */
-bool stacks_walk(struct stacks_program *program, const struct stacks_sample *sample, GArray *frames);
+bool stacks_walk(struct stacks_program *program, const struct stacks_sample *sample,
+                 GArray *frames);

@@ -91,8 +91,8 @@ static bool try_fp(const struct walk *walk, struct place place, struct cursor *c
 
 /*
  * The kernel tells only the stack pointer and the pc of a blocked thread. For a function that needs
- * its frame pointer, the prologue says where that is. If the frame's size varies, the stack above is
- * searched for the call that made it.
+ * its frame pointer, the prologue says where that is. If the frame's size varies, the stack above
+ * is searched for the call that made it.
  */
 static enum step step_without_fp(const struct walk *walk, struct place place, struct cursor *cursor)
 {
@@ -110,7 +110,8 @@ static enum step step_without_fp(const struct walk *walk, struct place place, st
 }
 
 /* Code with no tables may keep a frame pointer, or have a small frame or none. */
-static enum step step_without_tables(const struct walk *walk, struct place place, struct cursor *cursor)
+static enum step step_without_tables(const struct walk *walk, struct place place,
+                                     struct cursor *cursor)
 {
     struct cursor caller = *cursor;
     if (cursor->interrupted && cursor_return(&caller, cursor_sp(cursor), false) == STEP_DONE &&

@@ -8,8 +8,9 @@ static char *ask(const char *const *command)
 {
     g_autofree char *output = NULL;
     int status;
-    if (!g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL,
-                      NULL, NULL, &output, NULL, &status, NULL) ||
+    if (!g_spawn_sync(NULL, (char **)command, NULL,
+                      G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &output, NULL,
+                      &status, NULL) ||
         status || !*output)
         return NULL;
     return g_strndup(output, strcspn(output, ":, \n"));
@@ -33,7 +34,8 @@ static char *ask_package_managers(const char *path)
 /* dpkg takes a tenth of a second to answer, which is too long to add to every recording. */
 char *debug_package_of(const char *path, const char *build_id)
 {
-    g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "calltime", "packages", NULL);
+    g_autofree char *folder =
+        g_build_filename(g_get_user_cache_dir(), "calltime", "packages", NULL);
     g_autofree char *cached = g_build_filename(folder, build_id, NULL);
     g_autofree char *name = NULL;
     if (!g_str_has_prefix(path, "/usr/") && !g_str_has_prefix(path, "/lib") &&

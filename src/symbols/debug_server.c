@@ -1,5 +1,5 @@
-/* The library brings curl and its TLS stack, which take longer to load than all the rest of calltime
- * takes to start. So it is loaded only when there is something to fetch. */
+/* The library brings curl and its TLS stack, which take longer to load than all the rest of
+ * calltime takes to start. So it is loaded only when there is something to fetch. */
 #include "symbols/debug_server.h"
 
 #include <dlfcn.h>
@@ -32,8 +32,8 @@ char *debug_server_fetch(const char *build_id, bool (*give_up)(void))
         return NULL;
     should_give_up = give_up;
     FUNCTION(library, debuginfod_set_progressfn)(client, on_progress);
-    int fd = FUNCTION(library, debuginfod_find_debuginfo)(client, (const unsigned char *)build_id, 0,
-                                                          &path);
+    int fd = FUNCTION(library, debuginfod_find_debuginfo)(client, (const unsigned char *)build_id,
+                                                          0, &path);
     FUNCTION(library, debuginfod_end)(client);
     if (fd < 0)
         return NULL;

@@ -1,6 +1,6 @@
 /*
- * Finds the function at an address without decoding any code: by the symbols, and else by the ranges
- * of .eh_frame, which a stripped file still has.
+ * Finds the function at an address without decoding any code: by the symbols, and else by the
+ * ranges of .eh_frame, which a stripped file still has.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Go's own table of functions, "pclntab", which its runtime needs and so `strip` leaves in. It gives
- * names, lines and frame sizes. The formats of Go 1.18 and later are read.
+ * Go's own table of functions, "pclntab", which its runtime needs and so `strip` leaves in. It
+ * gives names, lines and frame sizes. The formats of Go 1.18 and later are read.
  */
 #pragma once
 

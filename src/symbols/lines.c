@@ -36,10 +36,10 @@ struct lines_table {
 struct lines {
     struct lines_dwarf *source;
     struct go_table *go; /* in place of `source`, in a Go program that has no DWARF */
-    GArray *units;      /* struct extent, once .debug_aranges has failed */
-    GHashTable *tables; /* by Dwarf_CU */
-    GHashTable *files;  /* by path */
-    GHashTable *names;  /* demangled, by the address of the mangled name */
+    GArray *units;       /* struct extent, once .debug_aranges has failed */
+    GHashTable *tables;  /* by Dwarf_CU */
+    GHashTable *files;   /* by path */
+    GHashTable *names;   /* demangled, by the address of the mangled name */
 };
 
 static void free_table(void *item)

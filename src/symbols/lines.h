@@ -47,7 +47,8 @@ typedef struct lines_function {
     struct lines_table *table;
 } lines_function_t;
 
-/* NULL if there is no DWARF and no table of Go's; the error is set only if there is some that cannot be read. */
+/* NULL if there is no DWARF and no table of Go's; the error is set only if there is some that
+ * cannot be read. */
 struct lines *lines_open(struct binary *binary, GError **error);
 void lines_close(struct lines *lines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(lines_t, lines_close)

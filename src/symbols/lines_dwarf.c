@@ -13,9 +13,9 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#define UNUSED_SECONDS (30L * 24 * 60 * 60)
+#define UNUSED_SECONDS       (30L * 24 * 60 * 60)
 #define COMPRESSED_WITH_ZSTD 2
-#define MAX_SECTION_BYTES (1ULL << 32)
+#define MAX_SECTION_BYTES    (1ULL << 32)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 

@@ -91,7 +91,8 @@ static void read_mini_debug(struct reading *reading, const struct binary *binary
             header && header->sh_type == SHT_SYMTAB ? elf_getdata(section, NULL) : NULL;
         for (size_t i = 0; data && i < data->d_size / sizeof(Elf64_Sym); i++) {
             const Elf64_Sym *entry = (const Elf64_Sym *)data->d_buf + i;
-            add(reading, entry, elf_strptr(elf, header->sh_link, entry->st_name), (struct symbol){0});
+            add(reading, entry, elf_strptr(elf, header->sh_link, entry->st_name),
+                (struct symbol){0});
         }
     }
     elf_end(elf);

@@ -48,7 +48,8 @@ bool call_frame_varies(const uint8_t *code, size_t size)
     for (size_t at = 0; decode(code + at, size - at, &instruction, operands);
          at += instruction.length) {
         ZydisMnemonic what = instruction.mnemonic;
-        if (instruction.operand_count_visible == 2 && is_register(&operands[0], ZYDIS_REGISTER_RSP) &&
+        if (instruction.operand_count_visible == 2 &&
+            is_register(&operands[0], ZYDIS_REGISTER_RSP) &&
             (what == ZYDIS_MNEMONIC_AND || (operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
                                             !is_register(&operands[1], ZYDIS_REGISTER_RBP))))
             return true;
@@ -67,7 +68,8 @@ uint64_t call_frame_bytes(const uint8_t *code, size_t size)
          at += instruction.length, count++) {
         ZydisMnemonic what = instruction.mnemonic;
         if (!has_frame)
-            has_frame = what == ZYDIS_MNEMONIC_MOV && is_register(&operands[0], ZYDIS_REGISTER_RBP) &&
+            has_frame = what == ZYDIS_MNEMONIC_MOV &&
+                        is_register(&operands[0], ZYDIS_REGISTER_RBP) &&
                         is_register(&operands[1], ZYDIS_REGISTER_RSP);
         else if (what == ZYDIS_MNEMONIC_PUSH)
             bytes += sizeof(uint64_t);
@@ -88,8 +90,8 @@ bool call_frame_is_gone(const uint8_t ahead[CALL_EPILOGUE_BYTES])
     for (size_t at = 0; decode(ahead + at, CALL_EPILOGUE_BYTES - at, &instruction, operands);
          at += instruction.length) {
         ZydisMnemonic what = instruction.mnemonic;
-        if (what != ZYDIS_MNEMONIC_POP && what != ZYDIS_MNEMONIC_CMP && what != ZYDIS_MNEMONIC_JNBE &&
-            what != ZYDIS_MNEMONIC_NOP)
+        if (what != ZYDIS_MNEMONIC_POP && what != ZYDIS_MNEMONIC_CMP &&
+            what != ZYDIS_MNEMONIC_JNBE && what != ZYDIS_MNEMONIC_NOP)
             return what == ZYDIS_MNEMONIC_RET;
     }
     return false;

@@ -51,8 +51,9 @@ void account_settle(struct account *account, struct tree *tree, uint64_t now_ns)
     for (g_hash_table_iter_init(&iterator, account->entries);
          g_hash_table_iter_next(&iterator, &context, (void **)&entry);) {
         int64_t own_cpu = entry->user_ns + entry->sys_ns;
-        double waited = (own_cpu ? (double)own_cpu / cpu * (idle - blocked_share) : 0) +
-                        (entry->blocked_ns ? (double)entry->blocked_ns / blocked * blocked_share : 0);
+        double waited =
+            (own_cpu ? (double)own_cpu / cpu * (idle - blocked_share) : 0) +
+            (entry->blocked_ns ? (double)entry->blocked_ns / blocked * blocked_share : 0);
         tree_add_time(tree, GPOINTER_TO_UINT(context), own_cpu + (int64_t)waited, entry->user_ns,
                       entry->sys_ns);
     }

@@ -24,7 +24,7 @@ static void capture(void *self, struct sample *sample)
 {
     const struct followed_thread *thread = self;
     sample->node = stacks_capture(thread->process->program, sample->tid,
-                                     sample->registers->values[register_sp]);
+                                  sample->registers->values[register_sp]);
 }
 
 static void capture_in_place_of_stack(void *self, struct sample *sample)
@@ -140,7 +140,8 @@ static void describe(struct followed_process *process, pid_t tid, bool is_first)
     g_auto(GStrv) words = procfs_arguments(tid);
     process->identity = identity_of_program(tid);
     process->name = executable ? g_path_get_basename(executable) : g_strdup("?");
-    process->command = is_first ? command_line_masked(words) : command_line_of_files(words, root, folder);
+    process->command =
+        is_first ? command_line_masked(words) : command_line_of_files(words, root, folder);
 }
 
 static struct followed_process *add_process(struct followed *followed, pid_t pid)
@@ -238,13 +239,13 @@ uint32_t followed_row(struct followed *followed, struct followed_thread *thread)
 {
     struct followed_process *process = thread->process;
     if (process->row == PROFILE_NONE)
-        process->row = tree_add_process(followed->tree,
-                                        (struct profile_process){.pid = process->pid,
-                                                                 .parent_pid = process->parent,
-                                                                 .name = process->name,
-                                                                 .command = process->command,
-                                                                 .runtime = "native",
-                                                                 .before_main_ns = PROFILE_UNKNOWN});
+        process->row = tree_add_process(
+            followed->tree, (struct profile_process){.pid = process->pid,
+                                                     .parent_pid = process->parent,
+                                                     .name = process->name,
+                                                     .command = process->command,
+                                                     .runtime = "native",
+                                                     .before_main_ns = PROFILE_UNKNOWN});
     if (thread->row == PROFILE_NONE)
         thread->row = tree_add_thread(followed->tree, process->row, thread->scheduling.tid);
     return thread->row;

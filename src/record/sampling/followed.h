@@ -1,7 +1,7 @@
 /*
  * The processes and threads that are being sampled. With no agent in the program, they are found
- * through /proc: new ones whenever the kernel has given out an id, and an exec by a process's change
- * of identity.
+ * through /proc: new ones whenever the kernel has given out an id, and an exec by a process's
+ * change of identity.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ struct followed_thread {
     uint32_t row;        /* or PROFILE_NONE */
     uint32_t blocked_in; /* the context in which it last blocked, or PROFILE_NONE */
     bool has_moved;      /* it has run since then */
-    uint64_t retry_ns; /* when to walk that stack once more, or 0 */
+    uint64_t retry_ns;   /* when to walk that stack once more, or 0 */
     uint64_t polled_ns, born_ns, next_refresh_ns;
     struct account account;
 };

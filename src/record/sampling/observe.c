@@ -1,6 +1,7 @@
 /*
- * A blocked thread is never stopped, so its system call is not disturbed: the kernel tells its stack
- * pointer and its pc, and its stack stands still. That stack is walked once, however long it blocks.
+ * A blocked thread is never stopped, so its system call is not disturbed: the kernel tells its
+ * stack pointer and its pc, and its stack stands still. That stack is walked once, however long it
+ * blocks.
  */
 #include "record/sampling/observe.h"
 
@@ -19,7 +20,8 @@ static uint32_t context_of(struct observer *observer, struct followed_thread *th
                            const struct stacks_sample *sample)
 {
     struct followed *followed = observer->followed;
-    bool whole = observer->was_whole = stacks_walk(thread->process->program, sample, observer->frames);
+    bool whole = observer->was_whole =
+        stacks_walk(thread->process->program, sample, observer->frames);
     return tree_context(followed->tree, followed_row(followed, thread), observer->frames, whole);
 }
 
@@ -65,8 +67,8 @@ void observe_samples(struct observer *observer, struct sample_source *source)
                       &(struct draining){observer, source == observer->followed->stops});
 }
 
-/* /proc/TID/syscall says "running", or has the call's number, its six arguments unless the number is
- * -1, the stack pointer and the pc. vfork keeps its return address in an argument's register. */
+/* /proc/TID/syscall says "running", or has the call's number, its six arguments unless the number
+ * is -1, the stack pointer and the pc. vfork keeps its return address in an argument's register. */
 static bool parse_place(char *text, struct frame_registers *registers)
 {
     uint64_t words[9];
@@ -83,7 +85,8 @@ static bool parse_place(char *text, struct frame_registers *registers)
     return registers->values[register_pc];
 }
 
-/* If the thread wakes while it is being looked at, it is taken to have blocked where it last did. */
+/* If the thread wakes while it is being looked at, it is taken to have blocked where it last did.
+ */
 static void find_where_blocked(struct observer *observer, struct followed_thread *thread)
 {
     pid_t tid = thread->scheduling.tid;

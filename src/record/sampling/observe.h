@@ -10,7 +10,7 @@ enum {
 struct observer {
     struct followed *followed;
     bool warming_up; /* nothing is kept */
-    GArray *frames; /* of the latest walk */
+    GArray *frames;  /* of the latest walk */
     bool was_whole;
     uint8_t stack[OBSERVE_STACK_BYTES];
 };

@@ -101,7 +101,8 @@ static void *watch(void *self)
         followed_update(&sampling->followed);
         g_mutex_unlock(&sampling->lock);
         double round_ns = CLAMP(POLLING_SHARE * polling_ns, ROUND_NS, MAX_ROUND_NS);
-        punctual_sleep_until(punctual_now() + (uint64_t)(round_ns * g_random_double_range(0.5, 1.5)));
+        punctual_sleep_until(punctual_now() +
+                             (uint64_t)(round_ns * g_random_double_range(0.5, 1.5)));
     }
     return NULL;
 }
@@ -131,8 +132,9 @@ struct sampling *sampling_start(struct run *run, const sigset_t *signal_mask, GE
     g_mutex_init(&sampling->lock);
     sampling->followed = (struct followed){
         .stacks = stacks,
-        .tree = tree_new(run->settings.context_limit, stacks_placeholder(stacks, "<unknown callers>"),
-                         stacks_placeholder(stacks, "<other callers>")),
+        .tree =
+            tree_new(run->settings.context_limit, stacks_placeholder(stacks, "<unknown callers>"),
+                     stacks_placeholder(stacks, "<other callers>")),
         .options = {.rate = RATE, .stack_bytes = OBSERVE_STACK_BYTES},
         .native = run->options.native,
     };
@@ -151,7 +153,8 @@ struct sampling *sampling_start(struct run *run, const sigset_t *signal_mask, GE
     return sampling;
 }
 
-void sampling_keep_schedule(struct sampling *sampling, struct profile *interim, struct profile *last)
+void sampling_keep_schedule(struct sampling *sampling, struct profile *interim,
+                            struct profile *last)
 {
     if (sampling->observer.warming_up && !sampling->run->timeline.warming_up) {
         G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
@@ -188,13 +191,15 @@ static void note_missed_time(struct profile *profile)
     const struct profile_run *run = profile_run_at(profile, 0);
     int64_t used_ns = run->user_ns + run->sys_ns, missed_ns = used_ns;
     for (guint i = 0; i < profile->contexts->len; i++)
-        missed_ns -= profile_context_at(profile, i)->user_ns + profile_context_at(profile, i)->sys_ns;
+        missed_ns -=
+            profile_context_at(profile, i)->user_ns + profile_context_at(profile, i)->sys_ns;
     if (missed_ns < MISSED_NS || missed_ns < used_ns / 100 * MISSED_PERCENT)
         return;
-    g_autofree char *text = g_strdup_printf(
-        "%d%% of the CPU time has no samples. It went to processes or threads that lived only a few "
-        "milliseconds, or that calltime may not trace, such as setuid programs.",
-        (int)(missed_ns / (used_ns / 100)));
+    g_autofree char *text =
+        g_strdup_printf("%d%% of the CPU time has no samples. It went to processes or threads that "
+                        "lived only a few "
+                        "milliseconds, or that calltime may not trace, such as setuid programs.",
+                        (int)(missed_ns / (used_ns / 100)));
     add_note(profile, text);
 }
 
@@ -205,7 +210,8 @@ void sampling_fill(struct sampling *sampling, struct profile *profile)
     followed_settle(followed);
     tree_fill(followed->tree, profile);
     profile_run_at(profile, 0)->overhead_ns = PROFILE_UNKNOWN;
-    g_autoptr(GList) notes = g_list_sort(g_hash_table_get_keys(followed->notes), (GCompareFunc)strcmp);
+    g_autoptr(GList) notes =
+        g_list_sort(g_hash_table_get_keys(followed->notes), (GCompareFunc)strcmp);
     for (GList *note = notes; note; note = note->next)
         add_note(profile, note->data);
     note_missed_time(profile);

@@ -15,9 +15,10 @@
 
 /* Starts the program or attaches. */
 struct sampling *sampling_start(struct run *run, const sigset_t *signal_mask, GError **error);
-/* Is called after each poll of the schedule. It notices the end of --delay, and fills in the profile
- * of an --interval and that of --duration, after which it stops. Either may be NULL. */
-void sampling_keep_schedule(struct sampling *sampling, struct profile *interim, struct profile *last);
+/* Is called after each poll of the schedule. It notices the end of --delay, and fills in the
+ * profile of an --interval and that of --duration, after which it stops. Either may be NULL. */
+void sampling_keep_schedule(struct sampling *sampling, struct profile *interim,
+                            struct profile *last);
 /* Afterwards the program is on its own. It may be called again. */
 void sampling_stop(struct sampling *sampling);
 /* Adds what has been sampled so far. */

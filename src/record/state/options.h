@@ -18,7 +18,7 @@ struct record_options {
     pid_t pid;
     const char *as_typed; /* the options, for the profile; or NULL */
     char **only, **skip;  /* globs; NULL for none */
-    bool sample; /* change no code, and count nothing */
+    bool sample;          /* change no code, and count nothing */
     bool time_all;
     bool instructions;
     bool native;

@@ -43,8 +43,8 @@ static inline void cursor_set(struct cursor *cursor, unsigned number, uint64_t v
     cursor->registers.known |= 1U << number;
 }
 
-/* Returns through the address in a slot of the stack. If `saved_fp`, the caller's frame pointer lies
- * just below that slot. */
+/* Returns through the address in a slot of the stack. If `saved_fp`, the caller's frame pointer
+ * lies just below that slot. */
 static inline enum step cursor_return(struct cursor *cursor, uint64_t slot, bool saved_fp)
 {
     uint64_t pc, fp = 0;

@@ -1,4 +1,5 @@
-/* The functions that sampled stacks are made of. Each is stored once, so pointers can be compared. */
+/* The functions that sampled stacks are made of. Each is stored once, so pointers can be compared.
+ */
 #pragma once
 
 #include <glib.h>

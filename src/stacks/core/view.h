@@ -17,7 +17,8 @@ enum {
 
 /* What is known of the stack beyond the copy. */
 enum view_rest {
-    VIEW_UNCHECKED, /* the copy is so recent that the rest is as it was, unless it shows otherwise */
+    VIEW_UNCHECKED, /* the copy is so recent that the rest is as it was, unless it shows otherwise
+                     */
     VIEW_STILL,
     VIEW_MOVED
 };

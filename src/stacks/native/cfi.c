@@ -153,8 +153,8 @@ static void store(struct machine *machine, struct operation operation)
     if (operation.code == LOAD_REGISTER && valid && machine->callee->interrupted &&
         value < cursor_sp(machine->callee) && operation.number != register_pc)
         return;
-    if (valid && (operation.code == SET_REGISTER ||
-                  view_stack_word(machine->callee->view, value, &value)))
+    if (valid &&
+        (operation.code == SET_REGISTER || view_stack_word(machine->callee->view, value, &value)))
         cursor_set(&machine->caller, operation.number, value);
     else
         machine->caller.registers.known &= ~(1U << operation.number);

@@ -1,6 +1,7 @@
 /*
  * The rule for unwinding one instruction's frame, from .eh_frame. libdw takes microseconds to work
- * out a rule, so it is turned into a small struct that the caller keeps, and applied in nanoseconds.
+ * out a rule, so it is turned into a small struct that the caller keeps, and applied in
+ * nanoseconds.
  */
 #pragma once
 

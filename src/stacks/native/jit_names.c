@@ -1,4 +1,5 @@
-/* The formats are in the kernel's tools/perf/Documentation: jit-interface and jitdump-specification.
+/* The formats are in the kernel's tools/perf/Documentation: jit-interface and
+ * jitdump-specification.
  */
 #include "stacks/native/jit_names.h"
 

@@ -155,8 +155,7 @@ enum step site_step(const struct site *site, struct cursor *cursor)
     case SITE_NOT_GO:
         return cfi_rule_apply(site->rule, cursor);
     case SITE_GO:
-        return cursor_return(cursor, cursor_sp(cursor) + site->frame_bytes,
-                             site->frame_bytes > 0);
+        return cursor_return(cursor, cursor_sp(cursor) + site->frame_bytes, site->frame_bytes > 0);
     case SITE_GO_SWITCHES_STACKS:
         /* The frame pointer still leads to the goroutine's stack, wherever that lies. */
         return fp ? cursor_return(cursor, fp + sizeof fp, true) : STEP_FAILED;

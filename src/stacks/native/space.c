@@ -60,8 +60,8 @@ void space_update(struct space *space, pid_t tid, const GArray *vmas)
         const struct vma *vma = &g_array_index(vmas, struct vma, i);
         if (!vma->executable)
             continue;
-        struct code_range range = {vma->start, vma->end, vma->offset, vma->inode,
-                                   g_strdup(vma->path), NULL, 0};
+        struct code_range range = {
+            vma->start, vma->end, vma->offset, vma->inode, g_strdup(vma->path), NULL, 0};
         const struct code_range *known = space_find(space, vma->start);
         bool same = known && known->inode == range.inode && known->object &&
                     known->start - known->offset == range.start - range.offset;

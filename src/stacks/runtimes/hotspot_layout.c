@@ -25,9 +25,9 @@ static GHashTable *read_tables(struct view *view, const struct hotspot_exports *
     uint64_t fields = view_word(view, exports->structs), types = view_word(view, exports->types);
     struct field_entry field;
     struct type_entry type;
-    for (size_t i = 0; i < MAX_ENTRIES &&
-                       view_read(view, fields + i * sizeof field, &field, sizeof field) &&
-                       field.type_name;
+    for (size_t i = 0;
+         i < MAX_ENTRIES && view_read(view, fields + i * sizeof field, &field, sizeof field) &&
+         field.type_name;
          i++) {
         g_autofree char *owner = view_string(view, field.type_name);
         g_autofree char *name = view_string(view, field.field_name);
@@ -35,8 +35,8 @@ static GHashTable *read_tables(struct view *view, const struct hotspot_exports *
             g_hash_table_insert(table, g_strconcat(owner, "::", name, NULL),
                                 g_memdup2(&field, sizeof field));
     }
-    for (size_t i = 0;
-         i < MAX_ENTRIES && view_read(view, types + i * sizeof type, &type, sizeof type) && type.name;
+    for (size_t i = 0; i < MAX_ENTRIES &&
+                       view_read(view, types + i * sizeof type, &type, sizeof type) && type.name;
          i++) {
         char *name = view_string(view, type.name);
         field = (struct field_entry){.offset = type.size};

@@ -47,7 +47,8 @@ static uint64_t pool_symbol(const struct hotspot_layout *at, struct view *view, 
                             int64_t index_field)
 {
     uint64_t pool = view_word(view, constant + at->const_pool);
-    return view_word(view, pool + at->pool_bytes + 8 * view_number(view, constant + index_field, 2));
+    return view_word(view,
+                     pool + at->pool_bytes + 8 * view_number(view, constant + index_field, 2));
 }
 
 static bool is_overloaded(const struct hotspot_layout *at, struct view *view, uint64_t klass,
@@ -56,8 +57,8 @@ static bool is_overloaded(const struct hotspot_layout *at, struct view *view, ui
     uint64_t array = view_word(view, klass + at->klass_methods), namesakes = 0;
     for (uint64_t i = 0, count = view_number(view, array, 4); i < MIN(count, MAX_METHODS); i++) {
         uint64_t method = view_word(view, array + METHODS_DATA + 8 * i);
-        namesakes +=
-            pool_symbol(at, view, view_word(view, method + at->method_const), at->const_name) == name;
+        namesakes += pool_symbol(at, view, view_word(view, method + at->method_const),
+                                 at->const_name) == name;
     }
     return namesakes > 1;
 }
@@ -93,7 +94,8 @@ static bool describe(const struct hotspot_methods *methods, struct view *view,
                      struct known_method *known)
 {
     const struct hotspot_layout *at = methods->layout;
-    uint64_t constant = known->constant_part, symbol = pool_symbol(at, view, constant, at->const_name);
+    uint64_t constant = known->constant_part,
+             symbol = pool_symbol(at, view, constant, at->const_name);
     uint64_t klass = view_word(view, view_word(view, constant + at->const_pool) + at->pool_holder);
     g_autofree char *class = read_symbol(at, view, view_word(view, klass + at->klass_name));
     g_autofree char *method = read_symbol(at, view, symbol);
@@ -106,7 +108,8 @@ static bool describe(const struct hotspot_methods *methods, struct view *view,
         return true;
 
     const char *last_dot = strrchr(g_strdelimit(class, "/", '.'), '.');
-    g_autofree char *package = last_dot ? g_strndup(class, last_dot - class) : g_strdup("(default)");
+    g_autofree char *package =
+        last_dot ? g_strndup(class, last_dot - class) : g_strdup("(default)");
     g_autoptr(GString) name = g_string_new(NULL);
     g_string_printf(name, "%s.%s", class, method);
     if (is_overloaded(at, view, klass, symbol))
@@ -121,7 +124,8 @@ bool hotspot_methods_add_frame(struct hotspot_methods *methods, struct view *vie
 {
     /* A class may be unloaded and its memory used again, so a known address is checked. */
     struct known_method known = {view_word(view, method + methods->layout->method_const), NULL};
-    const struct known_method *stored = g_hash_table_lookup(methods->known, GSIZE_TO_POINTER(method));
+    const struct known_method *stored =
+        g_hash_table_lookup(methods->known, GSIZE_TO_POINTER(method));
     if (stored && (stored->constant_part == known.constant_part || !known.constant_part))
         known = *stored;
     else if (method % 8 == 0 && known.constant_part && describe(methods, view, &known))

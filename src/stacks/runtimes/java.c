@@ -1,10 +1,10 @@
 /*
- * HotSpot's frames, read from the machine stack at whatever instruction the sample fell on, so there
- * is no bias towards safepoints.
+ * HotSpot's frames, read from the machine stack at whatever instruction the sample fell on, so
+ * there is no bias towards safepoints.
  *
  * All generated code lies in blobs in the code cache. An interpreted frame has a frame pointer and
- * holds its Method. A compiled frame has a size that its blob states, and its blob, an nmethod, lists
- * for each pc the chain of methods that were inlined there.
+ * holds its Method. A compiled frame has a size that its blob states, and its blob, an nmethod,
+ * lists for each pc the chain of methods that were inlined there.
  */
 #include "arch/calls.h"
 #include "process/peek.h"
@@ -135,7 +135,8 @@ static struct scopes scopes_of(const struct hotspot_layout *at, struct view *vie
     return scopes;
 }
 
-/* A PcDesc is an offset in the code and one in the scopes. It describes the code that ends there. */
+/* A PcDesc is an offset in the code and one in the scopes. It describes the code that ends there.
+ */
 static uint64_t scope_at(const struct hotspot_layout *at, struct view *view,
                          const struct scopes *scopes, int64_t offset)
 {
@@ -246,22 +247,23 @@ static enum step step_compiled(struct java *java, struct cursor *cursor, struct 
 {
     const struct hotspot_layout *at = &java->layout;
     uint64_t slot = cursor_sp(cursor) + blob.frame_bytes - 8;
-    int64_t complete =
-        signed_field(cursor->view, blob.address + at->blob_frame_complete, at->frame_complete_bytes);
+    int64_t complete = signed_field(cursor->view, blob.address + at->blob_frame_complete,
+                                    at->frame_complete_bytes);
     uint8_t ahead[CALL_EPILOGUE_BYTES] = {0};
-    bool has_frame = !cursor->interrupted ||
-                     ((int64_t)(cursor_pc(cursor) - blob.code) >= complete &&
-                      view_read(cursor->view, cursor_pc(cursor), ahead, sizeof ahead) &&
-                      !call_frame_is_gone(ahead));
+    bool has_frame =
+        !cursor->interrupted || ((int64_t)(cursor_pc(cursor) - blob.code) >= complete &&
+                                 view_read(cursor->view, cursor_pc(cursor), ahead, sizeof ahead) &&
+                                 !call_frame_is_gone(ahead));
     add_compiled_frames(java, cursor, blob, has_frame, frames);
     if (!cursor->interrupted && blob.frame_bytes)
         return cursor_return(cursor, slot, true);
-    return has_frame && try_return(java, cursor, slot, true) ? STEP_DONE
-                                                             : search_for_caller(java, cursor, blob);
+    return has_frame && try_return(java, cursor, slot, true)
+               ? STEP_DONE
+               : search_for_caller(java, cursor, blob);
 }
 
-/* By default the compilers describe only safepoints, which blurs the borders of inlined methods. The
- * flag that has them describe every instruction changes nothing in the code that they make. */
+/* By default the compilers describe only safepoints, which blurs the borders of inlined methods.
+ * The flag that has them describe every instruction changes nothing in the code that they make. */
 static bool learn_layout(struct java *java, struct view *view)
 {
     if (java->has_layout || g_get_monotonic_time() - java->tried_us < LAYOUT_RETRY_US)
@@ -316,4 +318,5 @@ static struct reader *java_open(const struct reader_module *module)
     return &java->reader;
 }
 
-const struct reader_kind reader_java = {"java", "HotSpot", "JNI_CreateJavaVM", "17 to 25", java_open};
+const struct reader_kind reader_java = {"java", "HotSpot", "JNI_CreateJavaVM", "17 to 25",
+                                        java_open};

@@ -1,11 +1,12 @@
 /*
  * The JavaScript frames of Node. V8 gives every frame a frame pointer, and that of a JavaScript
  * function holds the function's object, in all its tiers. Node exports the layouts of V8's objects
- * for debuggers, as v8dbg_*. So names can be read from the heap: Node needs no flag, writes no file,
- * and can be attached to.
+ * for debuggers, as v8dbg_*. So names can be read from the heap: Node needs no flag, writes no
+ * file, and can be attached to.
  *
- * The heap is read a few milliseconds after the sample. A young function may have been moved by then,
- * but its old copy still points at its SharedFunctionInfo, which is old and so stays in place.
+ * The heap is read a few milliseconds after the sample. A young function may have been moved by
+ * then, but its old copy still points at its SharedFunctionInfo, which is old and so stays in
+ * place.
  */
 #include <string.h>
 
@@ -139,7 +140,8 @@ static uint32_t line_at(struct node *node, struct view *view, uint64_t script, u
  * and end in the source are a pair of small integers: before the locals since V8 12, else after the
  * names. Returns the start.
  */
-static uint64_t read_scope(const struct node *node, struct view *view, uint64_t scope, GString *name)
+static uint64_t read_scope(const struct node *node, struct view *view, uint64_t scope,
+                           GString *name)
 {
     uint64_t locals = field(view, scope, SCOPE_LOCAL_COUNT) >> 32, at = SCOPE_FIRST_VARIABLE;
     uint64_t start = field(view, scope, at), end = field(view, scope, at + 8);
@@ -184,7 +186,8 @@ static const struct stack_function *function_of(struct node *node, struct view *
 {
     uint64_t shared =
         function % 8 == HEAP_OBJECT_TAG ? field(view, function, node->at.function_shared) : 0;
-    const struct known_function *stored = g_hash_table_lookup(node->known, GSIZE_TO_POINTER(shared));
+    const struct known_function *stored =
+        g_hash_table_lookup(node->known, GSIZE_TO_POINTER(shared));
     struct known_function known = {field(view, shared, node->at.shared_name),
                                    field(view, shared, node->at.shared_script), NULL};
     if (stored && stored->name == known.name && stored->script == known.script)
@@ -197,8 +200,9 @@ static const struct stack_function *function_of(struct node *node, struct view *
 }
 
 /*
- * Code that has no frame of its own, such as a bytecode's handler, counts as the function whose frame
- * it runs in. A frame that is not a function's has a small integer where the context would be.
+ * Code that has no frame of its own, such as a bytecode's handler, counts as the function whose
+ * frame it runs in. A frame that is not a function's has a small integer where the context would
+ * be.
  */
 static bool node_step(struct reader *reader, struct cursor *cursor, GArray *frames,
                       enum step *outcome)
@@ -225,7 +229,8 @@ static void node_close(struct reader *reader)
     g_free(node);
 }
 
-/* A name ends with the field's type, which changes between versions. Returns -1 if there is none. */
+/* A name ends with the field's type, which changes between versions. Returns -1 if there is none.
+ */
 static int32_t constant(const struct binary *binary, const char *prefix)
 {
     size_t count;

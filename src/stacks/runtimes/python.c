@@ -66,9 +66,9 @@ static uint64_t thread_through(const struct python *python, struct view *view, u
 }
 
 /*
- * The structures that lead to the threads change even between patch releases. But the runtime points
- * at the interpreter, that at a thread, and the thread back at the interpreter, which is enough to
- * find them. A pthread_t, in turn, begins by pointing at itself.
+ * The structures that lead to the threads change even between patch releases. But the runtime
+ * points at the interpreter, that at a thread, and the thread back at the interpreter, which is
+ * enough to find them. A pthread_t, in turn, begins by pointing at itself.
  */
 static uint64_t any_thread(struct python *python, struct view *view)
 {
@@ -120,10 +120,9 @@ static char *read_string(const struct python *python, struct view *view, uint64_
     uint64_t state = view_number(view, string + STRING_STATE, 1), width = state >> 2 & 7;
     if (!(state & 0x20) || !width || width > 4)
         return NULL;
-    return view_text(view,
-                     string +
-                         (state & 0x40 ? python->layout->ascii_text : python->layout->other_text),
-                     view_word(view, string + STRING_LENGTH), (unsigned)width);
+    return view_text(
+        view, string + (state & 0x40 ? python->layout->ascii_text : python->layout->other_text),
+        view_word(view, string + STRING_LENGTH), (unsigned)width);
 }
 
 /* The executable may have its own copy of the library's PyCode_Type, so that is known by name. */
@@ -162,7 +161,8 @@ static const struct stack_function *function_of(struct python *python, struct vi
                                                        .line = code.line});
     /* A module's code is freed once it has run, and the next often has the very same addresses. */
     if (!g_str_equal(name, "<module>"))
-        g_hash_table_insert(python->codes, GSIZE_TO_POINTER(address), g_memdup2(&code, sizeof code));
+        g_hash_table_insert(python->codes, GSIZE_TO_POINTER(address),
+                            g_memdup2(&code, sizeof code));
     return code.function;
 }
 
@@ -182,9 +182,9 @@ static void python_read_frames(struct reader *reader, struct view *view,
         /* Since 3.14 the low bits of the reference to the code are a tag. */
         struct named_frame named = {
             .function = function_of(python, view, view_word(view, frame + layout->frame_code) & ~7),
-            .is_entry = !layout->frame_is_entry ||
-                        (layout->frame_is_entry > 0 &&
-                         view_number(view, frame + layout->frame_is_entry, 1)),
+            .is_entry =
+                !layout->frame_is_entry || (layout->frame_is_entry > 0 &&
+                                            view_number(view, frame + layout->frame_is_entry, 1)),
         };
         if (named.function)
             g_array_append_val(frames, named);

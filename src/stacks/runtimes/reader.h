@@ -46,7 +46,8 @@ static inline uint64_t reader_symbol(const struct reader_module *module, const c
     return address ? address + module->bias : 0;
 }
 
-/* For a search that is too slow to repeat at every sample, as for a thread that is not the runtime's.
+/* For a search that is too slow to repeat at every sample, as for a thread that is not the
+ * runtime's.
  */
 static inline bool reader_should_search(struct reader_thread *thread)
 {

@@ -2,7 +2,8 @@
  * CRuby's frames. The offsets are those of its vm_core.h and include/ruby/internal/core.
  *
  * A stripped Ruby exports nothing that leads to its threads. But the interpreter passes a thread's
- * execution context to nearly every function, so the machine stack is searched for a pointer to one.
+ * execution context to nearly every function, so the machine stack is searched for a pointer to
+ * one.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -120,7 +121,8 @@ static char *read_path(const struct ruby *ruby, struct view *view, uint64_t path
 
 static const struct stack_function *function_of(struct ruby *ruby, struct view *view, uint64_t iseq)
 {
-    if ((view_word(view, iseq) & (TYPE_MASK | INTERNAL_KIND_MASK)) != (TYPE_INTERNAL | INTERNAL_ISEQ))
+    if ((view_word(view, iseq) & (TYPE_MASK | INTERNAL_KIND_MASK)) !=
+        (TYPE_INTERNAL | INTERNAL_ISEQ))
         return NULL;
     uint64_t body = view_word(view, iseq + ISEQ_BODY);
     struct method method = {view_word(view, body + BODY_PATH), view_word(view, body + BODY_LABEL),
@@ -133,7 +135,8 @@ static const struct stack_function *function_of(struct ruby *ruby, struct view *
     g_autofree char *path = read_path(ruby, view, method.path);
     if (!label || !path)
         return NULL;
-    uint32_t line = (uint32_t)view_number(view, body + BODY_LINE, 4) >> ruby->layout->line_is_tagged;
+    uint32_t line =
+        (uint32_t)view_number(view, body + BODY_LINE, 4) >> ruby->layout->line_is_tagged;
     method.function = function_table_add(
         ruby->functions,
         (struct stack_function){
@@ -153,7 +156,8 @@ static void ruby_read_frames(struct reader *reader, struct view *view, struct re
             return;
         thread->state = found;
     }
-    /* The outermost frame is a dummy. One of a method in C has no pc, and its name is out of reach. */
+    /* The outermost frame is a dummy. One of a method in C has no pc, and its name is out of reach.
+     */
     uint64_t end = context.vm_stack + 8 * context.vm_stack_words - ruby->layout->frame_bytes;
     struct control_frame frame;
     for (uint64_t at = context.frame;
