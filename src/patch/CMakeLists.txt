@@ -1,4 +1,5 @@
 find_library(zydis NAMES Zydis REQUIRED)
+find_file(xxhash_header xxhash.h REQUIRED)
 set(processor ${CMAKE_SYSTEM_PROCESSOR})
 file(GLOB sources CONFIGURE_DEPENDS *.c ${processor}/*.c ${processor}/*/*.c ../segment/${processor}/*.S)
 add_tool_library(patch SOURCES ${sources} LINK symbols ${zydis})

@@ -86,6 +86,12 @@ struct plan_placement {
     const uint32_t *function_ids;    /* what each function's entry pushes; 0 unless measured */
     const uint32_t *probe_arguments; /* one for each probe */
     uint32_t counter_offset;         /* with `instructions`: the first counter, from the %gs base */
+    GArray *addresses;               /* gets a struct plan_address for each, or is NULL */
+};
+
+/* An address in the module that the stubs hold whole, apart from the one in their table. */
+struct plan_address {
+    uint64_t offset, value;
 };
 
 /* Bytes to write over the module's code. Patches are sorted and do not overlap. */
@@ -96,6 +102,8 @@ struct plan_patch {
 };
 
 size_t plan_stub_size(const struct plan *plan);
+/* With every function measured. */
+size_t plan_patch_count(const struct plan *plan);
 /* Fills `stubs`, of plan_stub_size bytes, and returns an array of struct plan_patch. */
 GArray *plan_link(const struct plan *plan, const struct plan_placement *placement, uint8_t *stubs);
 

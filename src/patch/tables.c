@@ -1,7 +1,8 @@
 #include "patch/tables.h"
 
 #include <string.h>
-#include <zlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #define ALIGNMENT 8
 
@@ -74,7 +75,7 @@ static size_t lay_out(const struct file_header *header, size_t offsets[TABLE_COU
 static uint64_t checksum(const uint8_t *contents, size_t size)
 {
     size_t skipped = offsetof(struct file_header, counts);
-    return crc32_z(0, contents + skipped, size - skipped);
+    return XXH3_64bits(contents + skipped, size - skipped);
 }
 
 GBytes *draft_finish(struct draft *draft)

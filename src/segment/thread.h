@@ -201,7 +201,9 @@ enum request_state {
     REQUEST_IDLE,
     REQUEST_ASKED,
     REQUEST_RUN_SYSCALL,   /* the number, then its arguments */
-    REQUEST_APPLY_PATCHES, /* the address of a struct patch_list */
+    REQUEST_MAP_FILE,      /* as code, privately: the address, the size, then the path itself */
+    REQUEST_APPLY_PATCHES, /* the address of a struct patch_list, and a bias to add to those in it
+                            */
     REQUEST_ORDER_DONE,    /* the result is in words[0] */
     REQUEST_ANSWERED,
 };

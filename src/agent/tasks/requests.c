@@ -1,6 +1,7 @@
 #include "agent/tasks/requests.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -26,20 +27,30 @@ bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms)
     return !agent_finished();
 }
 
-static long apply_patches(const struct patch_list *list)
+static long map_file(uint64_t address, uint64_t size, const char *path)
 {
-    uint64_t size = list->code_end - list->code_start;
-    long result =
-        system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
+    long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fd;
+    long result = system_call(SYS_mmap, address, size, PROT_READ | PROT_EXEC,
+                              MAP_PRIVATE | MAP_FIXED_NOREPLACE, fd, 0);
+    system_call(SYS_close, fd);
+    return result;
+}
+
+static long apply_patches(const struct patch_list *list, uint64_t bias)
+{
+    uint64_t start = list->code_start + bias, size = list->code_end - list->code_start;
+    long result = system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
     if (result < 0)
         return result;
     if (list->count > size / PAGE_BYTES * 4)
-        system_call(SYS_madvise, list->code_start, size, MADV_POPULATE_WRITE);
+        system_call(SYS_madvise, start, size, MADV_POPULATE_WRITE);
     for (const struct patch *patch = list->patches; patch < list->patches + list->count; patch++)
         for (unsigned i = 0; i < patch->size; i++)
-            ((volatile uint8_t *)patch->address)[i] = patch->bytes[i];
+            ((volatile uint8_t *)(patch->address + bias))[i] = patch->bytes[i];
     if (!list->stays_writable)
-        system_call(SYS_mprotect, list->code_start, size, PROT_READ | PROT_EXEC);
+        system_call(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
     return 0;
 }
 
@@ -64,9 +75,12 @@ static void wait_for_answer(struct request *request)
             request->words[0] = (uint64_t)system_call((long)words[0], words[1], words[2], words[3],
                                                       words[4], words[5], words[6]);
             ring(request, REQUEST_ORDER_DONE);
+        } else if (state == REQUEST_MAP_FILE) {
+            request->words[0] = (uint64_t)map_file(words[0], words[1], (const char *)&words[2]);
+            ring(request, REQUEST_ORDER_DONE);
         } else if (state == REQUEST_APPLY_PATCHES) {
             const struct patch_list *list = (const void *)words[0];
-            request->words[0] = (uint64_t)apply_patches(list);
+            request->words[0] = (uint64_t)apply_patches(list, words[1]);
             system_call(SYS_munmap, list, sizeof *list + list->count * sizeof *list->patches);
             ring(request, REQUEST_ORDER_DONE);
         } else if (system_call(SYS_futex, &request->state, FUTEX_WAIT, state, &wait) ==

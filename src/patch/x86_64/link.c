@@ -21,11 +21,20 @@ static void store32(uint8_t *bytes, uint32_t value)
     memcpy(bytes, &value, sizeof value);
 }
 
-static void fill_holes(const struct plan_placement *placement, uint64_t base,
-                       const struct template *template, uint8_t *start, uint32_t function)
+static void store_address(const struct plan_placement *placement, uint8_t *stubs,
+                          struct plan_address address)
 {
+    memcpy(stubs + address.offset, &address.value, sizeof address.value);
+    if (placement->addresses)
+        g_array_append_val(placement->addresses, address);
+}
+
+static void fill_holes(const struct plan_placement *placement, uint64_t base,
+                       const struct origin *origin, uint8_t *stubs, uint32_t function)
+{
+    const struct template *template = &templates[origin->template];
     for (const struct template_mark *mark = template->marks; mark->kind; mark++) {
-        uint8_t *hole = start + mark->offset;
+        uint8_t *hole = stubs + origin->offset + mark->offset;
         switch (mark->kind) {
         case HOLE_FUNCTION:
             store32(hole, function);
@@ -40,7 +49,8 @@ static void fill_holes(const struct plan_placement *placement, uint64_t base,
             store32(hole, load32(hole) + placement->counter_offset);
             break;
         case HOLE_ADDRESS:
-            memcpy(hole, &(uint64_t){base + load32(hole)}, sizeof base);
+            store_address(placement, stubs,
+                          (struct plan_address){hole - stubs, base + load32(hole)});
             break;
         }
     }
@@ -54,7 +64,7 @@ static void link_template(const struct plan_placement *placement, uint64_t base,
     unsigned index_at = template_find(template, HOLE_FUNCTION, 0);
     uint32_t function = index_at ? placement->function_ids[load32(start + index_at)] : 0;
     bool is_clone = origin->template >= TEMPLATE_COUNT_CALL && origin->template <TEMPLATE_RETURN;
-    fill_holes(placement, base, template, start, function || !is_clone ? function : NO_EDGE);
+    fill_holes(placement, base, origin, stubs, function || !is_clone ? function : NO_EDGE);
     if (index_at && !function && !is_clone) {
         unsigned from = template_find(template, LABEL_SKIP, 0);
         start[from] = SHORT_JUMP;
@@ -103,6 +113,11 @@ static void link_stubs(const struct plan *plan, const struct plan_placement *pla
     for (size_t i = 0; i < table.origin_count; i++)
         if (origins[i].template)
             link_template(placement, base, &origins[i], stubs);
+}
+
+size_t plan_patch_count(const struct plan *plan)
+{
+    return plan->counts[TABLE_PATCHES];
 }
 
 GArray *plan_link(const struct plan *plan, const struct plan_placement *placement, uint8_t *stubs)

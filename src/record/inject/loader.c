@@ -15,6 +15,8 @@ enum {
     PLACEMENT_TRIES = 8
 };
 
+G_STATIC_ASSERT(sizeof(struct patch) == sizeof(struct plan_patch));
+
 struct planned {
     guint mapping;
     uint8_t *uses;
@@ -28,9 +30,12 @@ static bool covers(const struct mapping *mapping, const struct vma *vma)
 
 static bool is_known(const GArray *mappings, const struct vma *vma)
 {
-    for (guint i = 0; i < mappings->len; i++)
-        if (covers(&g_array_index(mappings, struct mapping, i), vma))
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        if (covers(mapping, vma) ||
+            (mapping->stubs_start <= vma->start && vma->start < mapping->stubs_end))
             return true;
+    }
     return false;
 }
 
@@ -50,9 +55,7 @@ bool loader_all_mapped(const struct process_record *process, const GArray *vmas)
     return true;
 }
 
-/* Tells the agent where the stubs are. An area that is about to be unmapped must not be among them.
- */
-static void publish_stub_areas(const struct process_record *process, int memory)
+void loader_publish_stub_areas(const struct process_record *process, int memory)
 {
     g_autofree struct stub_areas *all = g_new(struct stub_areas, 1);
     all->count = 0;
@@ -76,7 +79,7 @@ void loader_drop_unmapped(struct process_record *process, const GArray *vmas, st
         struct stub_area stubs = {mapping->stubs_start, mapping->stubs_end};
         g_array_remove_index(process->mappings, i);
         if (stubs.start) {
-            publish_stub_areas(process, remote->memory);
+            loader_publish_stub_areas(process, remote->memory);
             remote_syscall(remote, SYS_munmap, stubs.start, stubs.end - stubs.start);
         }
     }
@@ -101,11 +104,31 @@ static struct binary *open_vma(pid_t pid, const struct vma *vma, GError **error)
     return binary_open(in_root, vma->path, error);
 }
 
-bool loader_code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end)
+/* False if the segment is not code. */
+static bool code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end)
 {
     *start = page_start(bias + segment->p_vaddr);
     *end = whole_pages(bias + segment->p_vaddr + segment->p_memsz);
     return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
+}
+
+GArray *loader_patch_lists(const struct binary *binary, uint64_t bias, const GArray *patches)
+{
+    GArray *lists = g_array_new(FALSE, FALSE, sizeof(struct patch_list));
+    size_t count;
+    guint next = 0;
+    for (const Elf64_Phdr *segment = binary_segments(binary, &count); count--; segment++) {
+        struct patch_list list = {0, 0, segment->p_flags & PF_W, 0};
+        if (!code_pages(segment, bias, &list.code_start, &list.code_end))
+            continue;
+        for (; next < patches->len &&
+               g_array_index(patches, struct plan_patch, next).address < list.code_end;
+             next++)
+            list.count++;
+        if (list.count)
+            g_array_append_val(lists, list);
+    }
+    return lists;
 }
 
 static void find_code(struct mapping *mapping, const struct binary *binary)
@@ -113,7 +136,7 @@ static void find_code(struct mapping *mapping, const struct binary *binary)
     size_t count;
     uint64_t start, end;
     for (const Elf64_Phdr *segment = binary_segments(binary, &count); count--; segment++) {
-        if (loader_code_pages(segment, mapping->bias, &start, &end)) {
+        if (code_pages(segment, mapping->bias, &start, &end)) {
             mapping->code_start = MIN(mapping->code_start, start);
             mapping->code_end = MAX(mapping->code_end, end);
         }
@@ -208,22 +231,33 @@ static int compare_vmas(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+uint64_t loader_gap_near(const struct mapping *mapping, const GArray *vmas, uint64_t size)
+{
+    uint64_t start, end;
+    binary_extent(mapping->module->binary, &start, &end);
+    return procfs_gap_near(vmas, mapping->bias + start, mapping->bias + end, size);
+}
+
+void loader_take_space(GArray *vmas, uint64_t start, uint64_t size)
+{
+    struct vma taken = {.start = start, .end = start + size, .path = g_strdup("")};
+    g_array_append_val(vmas, taken);
+    g_array_sort(vmas, compare_vmas);
+}
+
 /* Another thread may map something into the chosen gap before we do, so this tries several times.
  */
 static bool map_stubs(struct mapping *mapping, struct remote *remote, GArray **vmas)
 {
-    uint64_t size = whole_pages(plan_stub_size(mapping->plan)), start, end;
-    binary_extent(mapping->module->binary, &start, &end);
+    uint64_t size = whole_pages(plan_stub_size(mapping->plan));
     for (int try = 0; try < PLACEMENT_TRIES; try++) {
-        uint64_t address = procfs_gap_near(*vmas, mapping->bias + start, mapping->bias + end, size);
+        uint64_t address = loader_gap_near(mapping, *vmas, size);
         if (address && remote_syscall(remote, SYS_mmap, address, size, PROT_READ | PROT_EXEC,
                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
                                       UINT64_MAX) == (int64_t)address) {
-            struct vma taken = {.start = address, .end = address + size, .path = g_strdup("")};
-            g_array_append_val(*vmas, taken);
-            g_array_sort(*vmas, compare_vmas);
-            mapping->stubs_start = taken.start;
-            mapping->stubs_end = taken.end;
+            loader_take_space(*vmas, address, size);
+            mapping->stubs_start = address;
+            mapping->stubs_end = address + size;
             return true;
         }
         g_array_unref(*vmas);
@@ -245,9 +279,15 @@ static uint32_t counter_offset(struct exec_state *exec, const struct mapping *ma
     return offset;
 }
 
-static GArray *link_stubs(struct exec_state *exec, const struct mapping *mapping,
-                          const uint8_t *uses, uint8_t *stubs)
+void loader_find_hooks(const struct exec_state *exec, uint64_t hooks[HOOK_COUNT])
 {
+    for (size_t i = 0; i < HOOK_COUNT; i++)
+        hooks[i] = exec->agent_address + agent_blob_header()->hooks[i];
+}
+
+GArray *loader_link(const struct mapping *mapping, struct plan_placement placement, uint8_t *stubs)
+{
+    const uint8_t *uses = g_bytes_get_data(mapping->uses, NULL);
     const struct module *module = mapping->module;
     size_t count = plan_function_count(mapping->plan);
     g_autofree uint32_t *ids = g_new(uint32_t, count + 1);
@@ -257,11 +297,9 @@ static GArray *link_stubs(struct exec_state *exec, const struct mapping *mapping
     for (guint i = 0; i < module->probes->len; i++)
         arguments[i] = g_array_index(module->probes, struct client_probe, i).argument;
 
-    struct plan_placement placement = {mapping->bias, mapping->stubs_start,         {0}, uses, ids,
-                                       arguments,     counter_offset(exec, mapping)};
-    const struct agent_header *agent = agent_blob_header();
-    for (size_t i = 0; i < HOOK_COUNT; i++)
-        placement.hooks[i] = exec->agent_address + agent->hooks[i];
+    placement.uses = uses;
+    placement.function_ids = ids;
+    placement.probe_arguments = arguments;
     return plan_link(mapping->plan, &placement, stubs);
 }
 
@@ -286,8 +324,7 @@ static bool code_is_as_in_file(const struct mapping *mapping, int memory)
 
 /* Returns why not, or NULL. */
 static const char *stage(struct process_record *process, struct mapping *mapping,
-                         const uint8_t *uses, struct remote *remote, GArray **vmas,
-                         GArray **patches)
+                         struct remote *remote, GArray **vmas, GArray **patches)
 {
     struct exec_state *exec = process->exec;
     if (plan_refusal(mapping->plan))
@@ -303,11 +340,34 @@ static const char *stage(struct process_record *process, struct mapping *mapping
 
     size_t size = plan_stub_size(mapping->plan);
     g_autofree uint8_t *stubs = g_malloc(size);
-    *patches = link_stubs(exec, mapping, uses, stubs);
+    struct plan_placement placement = {.bias = mapping->bias,
+                                       .stub_address = mapping->stubs_start,
+                                       .counter_offset = counter_offset(exec, mapping)};
+    loader_find_hooks(exec, placement.hooks);
+    *patches = loader_link(mapping, placement, stubs);
     if (procfs_poke(remote->memory, mapping->stubs_start, stubs, size))
         return NULL;
     g_clear_pointer(patches, g_array_unref);
     return g_strerror(errno);
+}
+
+GArray *loader_copy_stubs(struct process_record *process, struct mapping *mapping,
+                          struct remote *remote, GArray **vmas)
+{
+    GArray *patches = NULL;
+    const char *why_not = stage(process, mapping, remote, vmas, &patches);
+    if (why_not)
+        loader_give_up(process, mapping, why_not);
+    return patches;
+}
+
+struct mapping *loader_take_planned(struct process_record *process, GArray *planned, guint index)
+{
+    struct planned *entry = &g_array_index(planned, struct planned, index);
+    struct mapping *mapping = &g_array_index(process->mappings, struct mapping, entry->mapping);
+    mapping->uses =
+        g_bytes_new_take(g_steal_pointer(&entry->uses), plan_function_count(mapping->plan));
+    return mapping;
 }
 
 static void clear_staged(void *staged)
@@ -322,18 +382,14 @@ GArray *loader_stage(struct process_record *process, GArray *planned, struct rem
     g_array_set_clear_func(all, clear_staged);
 
     for (guint i = 0; i < planned->len; i++) {
-        struct planned *entry = &g_array_index(planned, struct planned, i);
-        struct mapping *mapping = &g_array_index(process->mappings, struct mapping, entry->mapping);
-        struct staged staged = {entry->mapping, NULL};
-        mapping->uses = g_bytes_new_take(entry->uses, plan_function_count(mapping->plan));
-        const char *why_not = stage(process, mapping, entry->uses, remote, &vmas, &staged.patches);
-        if (why_not)
-            loader_give_up(process, mapping, why_not);
-        else
+        struct mapping *mapping = loader_take_planned(process, planned, i);
+        struct staged staged = {g_array_index(planned, struct planned, i).mapping,
+                                loader_copy_stubs(process, mapping, remote, &vmas)};
+        if (staged.patches)
             g_array_append_val(all, staged);
     }
     if (all->len)
-        publish_stub_areas(process, remote->memory);
+        loader_publish_stub_areas(process, remote->memory);
     g_array_unref(planned);
     return all;
 }

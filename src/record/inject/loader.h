@@ -28,5 +28,23 @@ void loader_raise_semaphores(const struct mapping *mapping, int memory, int amou
 /* Marks a mapping as left unpatched after all. */
 void loader_give_up(struct process_record *process, struct mapping *mapping, const char *why);
 
-/* False if the segment is not code. */
-bool loader_code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end);
+/* The steps of staging, for a caller that takes one module at a time. */
+
+/* Gives one of the planned mappings its `uses`, and returns it. */
+struct mapping *loader_take_planned(struct process_record *process, GArray *planned, guint index);
+/* Maps stubs near it and writes them. Returns its struct plan_patch, or gives up and returns NULL.
+ */
+GArray *loader_copy_stubs(struct process_record *process, struct mapping *mapping,
+                          struct remote *remote, GArray **vmas);
+/* Tells the agent where the stubs are. An area that is about to be unmapped must not be among them.
+ */
+void loader_publish_stub_areas(const struct process_record *process, int memory);
+/* A free address within reach of the mapping, or 0. */
+uint64_t loader_gap_near(const struct mapping *mapping, const GArray *vmas, uint64_t size);
+void loader_take_space(GArray *vmas, uint64_t start, uint64_t size);
+void loader_find_hooks(const struct exec_state *exec, uint64_t hooks[HOOK_COUNT]);
+/* plan_link, with the mapping's functions and probes added to the placement. */
+GArray *loader_link(const struct mapping *mapping, struct plan_placement placement, uint8_t *stubs);
+/* A module may have data between its code segments, so each has its own struct patch_list. These
+ * are only the lists' headers; their patches follow one another in `patches`. */
+GArray *loader_patch_lists(const struct binary *binary, uint64_t bias, const GArray *patches);

@@ -5,7 +5,6 @@
 #include <linux/futex.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "process/permissions.h"
@@ -13,25 +12,17 @@
 #include "record/collect/launcher.h"
 #include "record/collect/samples.h"
 #include "record/inject/agent_blob.h"
+#include "record/inject/install.h"
 #include "record/inject/loader.h"
 
 enum {
     EXEC_POLL_US = 50,
-    ORDER_WAIT_MS = 20,
     IDLE_WAIT_MS = 200
 };
-
-G_STATIC_ASSERT(sizeof(struct patch) == sizeof(struct plan_patch));
 
 static void futex_wait(uint32_t *word, uint32_t value, long ms)
 {
     syscall(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){.tv_nsec = ms * 1000000});
-}
-
-static void set_state(struct request *request, enum request_state state)
-{
-    __atomic_store_n(&request->state, state, __ATOMIC_RELEASE);
-    syscall(SYS_futex, &request->state, FUTEX_WAKE, 1);
 }
 
 /* What one of the server's threads starts with: an exec to follow, or else a state to serve. */
@@ -42,88 +33,6 @@ struct job {
 };
 
 static void spawn(struct job job);
-
-/* A thread that waits for its answer. */
-struct asker {
-    struct remote remote;
-    struct thread_record *thread;
-};
-
-static int64_t order(struct asker *asker, enum request_state state, const uint64_t words[7])
-{
-    struct request *request = &asker->thread->shared->request;
-    memcpy(request->words, words, sizeof request->words);
-    set_state(request, state);
-    while (segment_load(request->state) == state) {
-        futex_wait(&request->state, state, ORDER_WAIT_MS);
-        if (segment_load(request->state) == state && tasks_has_died(asker->thread->process))
-            return -ESRCH;
-    }
-    return segment_load(request->state) == REQUEST_ORDER_DONE ? (int64_t)request->words[0] : -ESRCH;
-}
-
-static int64_t order_syscall(struct remote *remote, const uint64_t words[7])
-{
-    return order((struct asker *)remote, REQUEST_RUN_SYSCALL, words);
-}
-
-static int64_t apply_list(struct asker *asker, const struct patch_list *list,
-                          const struct plan_patch *patches)
-{
-    struct remote *remote = &asker->remote;
-    size_t size = list->count * sizeof *patches;
-    int64_t address =
-        remote_syscall(remote, SYS_mmap, 0, sizeof *list + size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
-    if (address < 0)
-        return address;
-    if (!procfs_poke(remote->memory, (uint64_t)address, list, sizeof *list) ||
-        !procfs_poke(remote->memory, (uint64_t)address + sizeof *list, patches, size))
-        return -errno;
-    return order(asker, REQUEST_APPLY_PATCHES, (uint64_t[7]){(uint64_t)address});
-}
-
-/* A module may have data between its code segments, so each has its own list. */
-static int64_t apply(struct asker *asker, const struct mapping *mapping, const GArray *patches)
-{
-    const struct plan_patch *first = (const void *)patches->data, *end = first + patches->len;
-    size_t count;
-    int64_t result = 0;
-    for (const Elf64_Phdr *segment = binary_segments(mapping->module->binary, &count);
-         count-- && result >= 0; segment++) {
-        struct patch_list list = {0, 0, segment->p_flags & PF_W, 0};
-        if (!loader_code_pages(segment, mapping->bias, &list.code_start, &list.code_end))
-            continue;
-        while (first + list.count < end && first[list.count].address < list.code_end)
-            list.count++;
-        if (list.count)
-            result = apply_list(asker, &list, first);
-        first += list.count;
-    }
-    return result;
-}
-
-static void patch_new_modules(struct asker *asker, GArray *planned)
-{
-    struct process_record *process = asker->thread->process;
-    struct remote *remote = &asker->remote;
-    g_autoptr(GArray) all = loader_stage(process, planned, remote);
-    for (guint i = 0; i < all->len; i++) {
-        const struct staged *staged = &g_array_index(all, struct staged, i);
-        struct mapping *mapping =
-            &g_array_index(process->mappings, struct mapping, staged->mapping);
-        int64_t result = staged->patches->len ? apply(asker, mapping, staged->patches) : 0;
-        if (result < 0) {
-            g_autofree char *why =
-                g_strdup_printf("its code cannot be changed (%s)", g_strerror((int)-result));
-            loader_give_up(process, mapping, why);
-            continue;
-        }
-        if (process->exec->run->program.attached)
-            mapping->patches = g_array_ref(staged->patches);
-        loader_raise_semaphores(mapping, remote->memory, 1);
-    }
-}
 
 /* The agent asks once as it starts. The dynamic loader then asks before and after it maps
  * libraries. */
@@ -146,8 +55,7 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     const struct record_client *client = run_client(run);
     pid_t tid = thread->shared->tid;
     g_autoptr(GArray) vmas = procfs_vmas(tid);
-    struct asker asker = {
-        {tid, exec_owns(exec, vmas) ? procfs_open_memory(tid) : -1, order_syscall}, thread};
+    struct asker asker = orders_begin(thread, exec_owns(exec, vmas) ? procfs_open_memory(tid) : -1);
 
     if (asker.remote.memory < 0) {
         G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
@@ -166,7 +74,7 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     GArray *planned = loader_plan(server->planner, process, vmas);
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
-    patch_new_modules(&asker, planned);
+    install_modules(&asker, server->stub_files, planned);
     close(asker.remote.memory);
     exec_learn_costs(exec);
     exec->module_requests++;
@@ -259,7 +167,7 @@ static struct exec_state *follow_exec(struct server *server, struct thread_recor
     bool held = hold_for_exec(thread, &tracee);
     uint64_t asked_at = run_now(run);
     process->unfollowed_exec_ns = held ? 0 : asked_at;
-    set_state(request, REQUEST_ANSWERED);
+    orders_answer(request);
     g_mutex_unlock(&run->lock);
 
     /* Any further request from the thread shows that the exec failed. */
@@ -314,7 +222,7 @@ static void serve(struct server *server, struct thread_record *thread)
         break;
     }
     process->pins--;
-    set_state(request, REQUEST_ANSWERED);
+    orders_answer(request);
 }
 
 static struct thread_record *next_asker(struct server *server, struct exec_state *exec)
@@ -394,6 +302,7 @@ struct server *server_new(struct collection *collection)
         .tasks = collection->tasks,
         .collection = collection,
         .planner = planner_new(collection->run, collection->modules, collection->catalog),
+        .stub_files = stub_files_new(),
     };
     g_cond_init(&server->thread_ended);
     return server;
@@ -401,6 +310,7 @@ struct server *server_new(struct collection *collection)
 
 void server_free(struct server *server)
 {
+    stub_files_free(server->stub_files);
     planner_free(server->planner);
     g_cond_clear(&server->thread_ended);
     g_free(server);

@@ -18,6 +18,7 @@ struct server {
 
     /* It owns the rest. */
     struct planner *planner;
+    struct stub_files *stub_files;
     unsigned threads;
     GCond thread_ended;
 };

@@ -1,0 +1,97 @@
+/*
+ * Patching a module costs the program a copy of each page of its code, and linking costs the
+ * recorder about as much. So the recorder links the next module while the program patches the last.
+ */
+#include "record/inject/install.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "process/procfs.h"
+#include "record/inject/loader.h"
+
+/* Returns -errno, or 0. */
+static int64_t send_patches(struct asker *asker, const struct mapping *mapping,
+                            const GArray *patches)
+{
+    struct remote *remote = &asker->remote;
+    g_autoptr(GArray) lists = loader_patch_lists(mapping->module->binary, mapping->bias, patches);
+    const struct plan_patch *first = (const void *)patches->data;
+    for (guint i = 0; i < lists->len; i++) {
+        const struct patch_list *list = &g_array_index(lists, struct patch_list, i);
+        size_t size = list->count * sizeof *first;
+        int64_t address =
+            remote_syscall(remote, SYS_mmap, 0, sizeof *list + size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
+        if (address < 0)
+            return address;
+        if (!procfs_poke(remote->memory, (uint64_t)address, list, sizeof *list) ||
+            !procfs_poke(remote->memory, (uint64_t)address + sizeof *list, first, size))
+            return -errno;
+        orders_post(asker, REQUEST_APPLY_PATCHES, (uint64_t[7]){(uint64_t)address});
+        first += list->count;
+    }
+    return 0;
+}
+
+/* Waits until the program has applied a mapping's patches. `failure` is that of sending them. */
+static void finish(struct asker *asker, struct mapping *mapping, int64_t failure)
+{
+    failure = orders_finish(asker) ?: failure;
+    if (!failure) {
+        loader_raise_semaphores(mapping, asker->remote.memory, 1);
+        return;
+    }
+    g_autofree char *why =
+        g_strdup_printf("its code cannot be changed (%s)", g_strerror((int)-failure));
+    g_clear_pointer(&mapping->patches, g_array_unref);
+    loader_give_up(asker->thread->process, mapping, why);
+}
+
+/* The process gets stubs of its own, written into its memory. */
+static void install_copy(struct asker *asker, struct mapping *mapping, GArray **vmas)
+{
+    struct process_record *process = asker->thread->process;
+    g_autoptr(GArray) patches = loader_copy_stubs(process, mapping, &asker->remote, vmas);
+    if (!patches)
+        return;
+    if (process->exec->run->program.attached)
+        mapping->patches = g_array_ref(patches);
+    loader_publish_stub_areas(process, asker->remote.memory);
+    finish(asker, mapping, send_patches(asker, mapping, patches));
+}
+
+/* A detach needs the patches at their addresses. Stubs that count instructions hold many addresses,
+ * and the places of counters, which differ from one exec to the next. */
+static bool can_share_stubs(const struct asker *asker)
+{
+    const struct run *run = asker->thread->process->exec->run;
+    return !run->program.attached && !run->options.instructions &&
+           stub_files_are_in_reach(asker->remote.tid);
+}
+
+void install_modules(struct asker *asker, struct stub_files *files, GArray *planned)
+{
+    struct process_record *process = asker->thread->process;
+    g_autoptr(GArray) vmas = planned->len ? procfs_vmas(asker->remote.tid) : NULL;
+    bool sharing = planned->len && can_share_stubs(asker);
+    struct mapping *being_patched = NULL;
+
+    for (guint i = 0; i < planned->len; i++) {
+        struct mapping *mapping = loader_take_planned(process, planned, i);
+        const struct stub_file *file =
+            sharing && !plan_refusal(mapping->plan) ? stub_files_get(files, mapping, vmas) : NULL;
+        if (being_patched)
+            finish(asker, g_steal_pointer(&being_patched), 0);
+        if (file && (sharing = stub_file_map(file, mapping, vmas, asker))) {
+            loader_publish_stub_areas(process, asker->remote.memory);
+            stub_file_patch(file, mapping, asker);
+            being_patched = mapping;
+        } else {
+            install_copy(asker, mapping, &vmas);
+        }
+    }
+    if (being_patched)
+        finish(asker, being_patched, 0);
+    g_array_unref(planned);
+}

@@ -1,0 +1,7 @@
+/* Gets planned modules measured in a process, through a thread of it that has asked for that. */
+#pragma once
+
+#include "record/inject/stub_files.h"
+
+/* Frees `planned`, which is from loader_plan. It needs the run's lock. */
+void install_modules(struct asker *asker, struct stub_files *files, GArray *planned);

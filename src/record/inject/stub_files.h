@@ -1,0 +1,33 @@
+/*
+ * Stubs that are linked once and mapped by many processes. But for a few addresses, a module's
+ * stubs and patches depend only on which functions are measured and on the distance from the module
+ * to the stubs. So they are linked for a bias of 0 into a sealed memfd:
+ *
+ *   +-------+------------------------------------------------------------------+
+ *   | stubs | a struct patch_list for each code segment, on pages of their own |
+ *   +-------+------------------------------------------------------------------+
+ *
+ * A process maps that privately, and only the pages with addresses become its own. The module's
+ * code is still patched in place, so that its mappings keep the name of its file.
+ *
+ * All of this needs the run's lock.
+ */
+#pragma once
+
+#include "record/inject/orders.h"
+
+struct stub_files *stub_files_new(void);
+void stub_files_free(struct stub_files *files);
+
+/* Whether a thread can open the files, and may safely try. */
+bool stub_files_are_in_reach(pid_t tid);
+/* A file that suits a mapping and the free space among `vmas`, linked now if need be; or NULL. It
+ * is good until the next call. */
+const struct stub_file *stub_files_get(struct stub_files *files, const struct mapping *mapping,
+                                       const GArray *vmas);
+/* Maps it, sets the mapping's stubs and adds them to `vmas`. If that fails, nothing has changed. */
+bool stub_file_map(const struct stub_file *file, struct mapping *mapping, GArray *vmas,
+                   struct asker *asker);
+/* Posts the orders that patch the module's code. */
+void stub_file_patch(const struct stub_file *file, const struct mapping *mapping,
+                     struct asker *asker);
