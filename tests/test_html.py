@@ -5,15 +5,18 @@ import os
 import re
 import shutil
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
+from selenium.common import WebDriverException
 from selenium.webdriver import Keys
 
 from browser import BROWSERS
 from harness import MS, PROGRAMS, Recording, build, calltime, run
 from html_checks import faint_text, too_wide
+from native import wait_until
 from profiles import Profile, refusal, sample, table
 
 SUBJECT = PROGRAMS / "html_subject.cpp"
@@ -548,6 +551,33 @@ def test_the_switch_to_the_programs_own_code_holds_on_every_page(browser):
     browser.go("function/1?scope=narrow")
     assert "outside the code that is shown" in browser.text(".notice")
     assert browser.texts(".tiles") == []
+
+
+@in_firefox_too
+def test_inlined_functions_are_behind_a_switch(browser):
+    def switch(expected):
+        def is_loaded_again():
+            with suppress(AssertionError, WebDriverException):  # the page may be unloading
+                names = browser.texts(NAMES)
+                return names and ("heavy" in " ".join(names)) == expected
+
+        browser.script("document.querySelector('#scope > :last-child a').click()")
+        wait_until(is_loaded_again)
+
+    profile = Recording(build(PROGRAMS / "listings" / "inlined.cpp"), 500_000).path
+    browser.open(write_report(profile), "functions")
+    assert browser.texts(NAMES)[0] == "host(long)"
+    switch(True)
+    assert browser.texts(NAMES)[:3] == [row["name"]
+                                        for row in table("report", profile, "--inline")[1:4]]
+    browser.click(NAMES, browser.texts(NAMES)[0])
+    assert "mix" in browser.text(in_card("Callees", "tbody"))
+    switch(False)
+    browser.open(write_report(profile, "--inline"), "functions")
+    assert "heavy" in browser.texts(NAMES)[0]
+    browser.click(NAMES, "host(long)")
+    browser.click("a", "Source")
+    assert "light(heavy(x))" in browser.text("main")
 
 
 def test_module_and_mine_open_the_report_narrowed(browser):

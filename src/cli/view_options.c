@@ -2,6 +2,7 @@
 
 #include "cli/profile_files.h"
 #include "profile/scope.h"
+#include "views/inlined/inlined.h"
 #include "views/selection.h"
 #include "views/suggest.h"
 #include "views/text/summary.h"
@@ -75,6 +76,8 @@ const GOptionEntry view_module_entries[] = {
      "GLOB"},
     {"mine", 0, 0, G_OPTION_ARG_NONE, &view_options.mine,
      "Keep only the program's own code, as against the system's and installed libraries", NULL},
+    {"inline", 0, 0, G_OPTION_ARG_NONE, &view_options.inlined,
+     "Show inlined functions as rows and frames of their own", NULL},
     {0},
 };
 
@@ -117,14 +120,46 @@ static bool is_any_kept(const struct profile *profile, const bool *functions, co
     return false;
 }
 
+static bool all_patterns_match(const struct profile *profile)
+{
+    g_autofree bool *marks = g_new0(bool, profile->functions->len + 1);
+    for (char **pattern = view_options.functions; pattern && *pattern; pattern++)
+        if (!selection_mark_functions(profile, *pattern, marks))
+            return false;
+    return true;
+}
+
+/* A name that no function has may be that of an inlined one. `listed` is then the profile again,
+ * with its listings. */
+static struct profile *expand_if_wanted(const struct profile *loaded, const char *path,
+                                        struct profile **listed)
+{
+    if (view_options.inlined)
+        return inlined_expand(loaded);
+    if (all_patterns_match(loaded) || !(*listed = profile_load(path, PROFILE_LISTINGS, NULL)))
+        return NULL;
+    g_autoptr(profile_t) expanded = inlined_expand(*listed);
+    g_autofree bool *marks = g_new0(bool, expanded->functions->len + 1);
+    for (char **pattern = view_options.functions; *pattern; pattern++)
+        if (!selection_mark_functions(loaded, *pattern, marks) &&
+            selection_mark_functions(expanded, *pattern, marks))
+            return g_steal_pointer(&expanded);
+    return NULL;
+}
+
 int view_options_run(int argc, char **argv, void (*print)(const struct view *),
                      enum view_idle_threads idle_threads, GError **error)
 {
     const struct view_options *options = &view_options;
-    g_autoptr(profile_t) whole = view_options_load(argc, argv, PROFILE_TIMES, error);
+    g_autoptr(profile_t) loaded =
+        view_options_load(argc, argv, options->inlined ? PROFILE_LISTINGS : PROFILE_TIMES, error);
     g_autofree bool *kept = NULL, *functions = NULL, *threads = NULL;
-    if (!whole)
+    if (!loaded)
         return argc > 1 ? COMMAND_MISUSED : COMMAND_FAILED;
+    g_autoptr(profile_t) listed = NULL;
+    g_autoptr(profile_t) expanded =
+        expand_if_wanted(loaded, argc ? argv[0] : SUMMARY_DEFAULT_PATH, &listed);
+    const struct profile *whole = expanded ?: loaded;
     if ((options->modules || options->mine) &&
         !(kept = selection_of_modules(whole, options->modules, options->mine, error)))
         return COMMAND_FAILED;

@@ -13,7 +13,7 @@ struct view_options {
     char **functions; /* globs for views/selection.h, or NULL */
     char *process, *thread;
     char **modules; /* globs, or NULL */
-    gboolean mine, idle;
+    gboolean mine, inlined, idle;
 };
 
 extern struct view_options view_options;
@@ -23,7 +23,7 @@ extern const GOptionEntry view_top_entries[];      /* --top */
 extern const GOptionEntry view_function_entries[]; /* --function */
 extern const GOptionEntry view_thread_entries[];   /* --process and --thread */
 extern const GOptionEntry view_clock_entries[];    /* --clock */
-extern const GOptionEntry view_module_entries[];   /* --module and --mine */
+extern const GOptionEntry view_module_entries[];   /* --module, --mine and --inline */
 extern const GOptionEntry view_idle_entries[];     /* --idle */
 
 /* Parses the value of an option that takes a count. */

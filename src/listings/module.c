@@ -151,6 +151,7 @@ static void add_lines(struct module *module, struct listings_function *kept,
                                              listings_add_name(module->listings, from.name),
                                              file_index(module, from.call_file), from.call_line};
         g_array_append_val(kept->inlinings, inlining);
+        g_array_append_val(kept->entries, from.entry);
     }
     for (unsigned i = 0; i < kept->parts->len; i++) {
         struct listings_part *part = listings_part_at(kept, i);

@@ -38,6 +38,7 @@ static void clear_function(void *item)
     struct listings_function *function = item;
     g_array_unref(function->parts);
     g_array_unref(function->inlinings);
+    g_array_unref(function->entries);
 }
 
 struct listings *listings_new(void)
@@ -129,6 +130,7 @@ struct listings_function *listings_add_function(struct listings *listings, uint3
         .file = PROFILE_NONE,
         .parts = array_of(sizeof(struct listings_part), clear_part),
         .inlinings = array_of(sizeof(struct listings_inlining), NULL),
+        .entries = array_of(sizeof(uint64_t), NULL),
     };
     uint32_t index = g_array_append_val(listings->functions, added)->len - 1;
     g_hash_table_insert(listings->function_index, GUINT_TO_POINTER(function),

@@ -86,6 +86,9 @@ struct listings_function {
     const char *problem; /* why it has no code or no lines, or NULL */
     GArray *parts;       /* struct listings_part: the entry, then cold parts. None if managed */
     GArray *inlinings;   /* struct listings_inlining */
+    /* For each inlining a uint64_t: the address at which it begins, or 0 if it stands for no call.
+     * An older profile has none. */
+    GArray *entries;
 };
 
 /* The name of an address that kept code refers to: a function, a PLT entry, a GOT slot or data. */

@@ -6,9 +6,10 @@
 
 #define array_of(type) g_array_new(FALSE, TRUE, sizeof(type))
 
-static void clear_histogram(struct profile_histogram *histogram)
+void profile_histogram_clear(struct profile_histogram *histogram)
 {
     g_clear_pointer(&histogram->buckets, g_array_unref);
+    *histogram = (struct profile_histogram){0};
 }
 
 struct profile *profile_new(void)
@@ -27,13 +28,38 @@ struct profile *profile_new(void)
     return profile;
 }
 
+static void append_all(GArray *to, const GArray *from)
+{
+    g_array_append_vals(to, from->data, from->len);
+}
+
+struct profile *profile_new_like(const struct profile *other)
+{
+    struct profile *profile = profile_new();
+    profile->known_times = other->known_times;
+    append_all(profile->runs, other->runs);
+    append_all(profile->notes, other->notes);
+    append_all(profile->processes, other->processes);
+    append_all(profile->threads, other->threads);
+    append_all(profile->modules, other->modules);
+    append_all(profile->functions, other->functions);
+    for (guint i = 0; i < profile->functions->len; i++) {
+        struct profile_function *function = profile_function_at(profile, i);
+        if (function->inclusive.buckets)
+            g_array_ref(function->inclusive.buckets);
+        if (function->exclusive.buckets)
+            g_array_ref(function->exclusive.buckets);
+    }
+    return profile;
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)
         return;
     for (guint i = 0; i < profile->functions->len; i++) {
-        clear_histogram(&profile_function_at(profile, i)->inclusive);
-        clear_histogram(&profile_function_at(profile, i)->exclusive);
+        profile_histogram_clear(&profile_function_at(profile, i)->inclusive);
+        profile_histogram_clear(&profile_function_at(profile, i)->exclusive);
     }
     GArray *arrays[] = {profile->runs,    profile->processes,   profile->threads,
                         profile->modules, profile->functions,   profile->contexts,
@@ -95,7 +121,7 @@ void profile_histogram_add(struct profile_histogram *into, const struct profile_
     into->sum_ns += from->sum_ns;
 
     GArray *merged = merge_buckets(into->buckets, from->buckets);
-    clear_histogram(into);
+    g_clear_pointer(&into->buckets, g_array_unref);
     into->buckets = merged;
 }
 

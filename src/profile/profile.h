@@ -140,6 +140,9 @@ typedef struct profile {
 #define profile_note_at(p, i) (&g_array_index((p)->notes, struct profile_note, i))
 
 struct profile *profile_new(void);
+/* A profile with all of another's items but its contexts, instructions and listings. It borrows the
+ * other's strings, so it is freed first. */
+struct profile *profile_new_like(const struct profile *other);
 void profile_free(struct profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_t, profile_free)
 
@@ -175,6 +178,7 @@ static inline int64_t profile_timed_calls(const struct profile_function *functio
                                       : function->inclusive.count;
 }
 
+void profile_histogram_clear(struct profile_histogram *histogram);
 /* Adds `from` to `into`, exactly. */
 void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from);
 

@@ -12,29 +12,14 @@ struct intake {
     bool from_others;
 };
 
-static void append_all(GArray *to, const GArray *from)
+static void empty_other_functions(struct profile *narrow, const bool *kept)
 {
-    g_array_append_vals(to, from->data, from->len);
-}
-
-static struct profile_histogram share_histogram(struct profile_histogram histogram)
-{
-    if (histogram.buckets)
-        g_array_ref(histogram.buckets);
-    return histogram;
-}
-
-static void copy_functions(struct profile *narrow, const struct profile *profile, const bool *kept)
-{
-    append_all(narrow->functions, profile->functions);
     for (guint i = 0; i < narrow->functions->len; i++) {
         struct profile_function *function = profile_function_at(narrow, i);
-        if (kept[i]) {
-            function->inclusive = share_histogram(function->inclusive);
-            function->exclusive = share_histogram(function->exclusive);
+        if (kept[i])
             continue;
-        }
-        function->inclusive = function->exclusive = (struct profile_histogram){0};
+        profile_histogram_clear(&function->inclusive);
+        profile_histogram_clear(&function->exclusive);
         function->refusal = NULL;
         function->estimated = false;
         function->partial_calls = 0;
@@ -106,14 +91,8 @@ static void fold_contexts(struct profile *narrow, const struct profile *profile,
 
 struct profile *scope_narrow(const struct profile *profile, const bool *kept)
 {
-    struct profile *narrow = profile_new();
-    narrow->known_times = profile->known_times;
-    append_all(narrow->runs, profile->runs);
-    append_all(narrow->notes, profile->notes);
-    append_all(narrow->processes, profile->processes);
-    append_all(narrow->threads, profile->threads);
-    append_all(narrow->modules, profile->modules);
-    copy_functions(narrow, profile, kept);
+    struct profile *narrow = profile_new_like(profile);
+    empty_other_functions(narrow, kept);
     for (guint i = 0; i < profile->instructions->len; i++)
         if (kept[profile_instruction_at(profile, i)->function])
             g_array_append_vals(narrow->instructions, profile_instruction_at(profile, i), 1);
@@ -126,10 +105,8 @@ struct profile *scope_narrow(const struct profile *profile, const bool *kept)
         function->estimated |=
             (double)intakes[i].estimated_ns > ESTIMATED_SHARE * (double)intakes[i].wall_ns;
         /* Which of the function's calls the added time belongs to is not known. */
-        if (intakes[i].from_others) {
-            g_clear_pointer(&function->exclusive.buckets, g_array_unref);
-            function->exclusive = (struct profile_histogram){0};
-        }
+        if (intakes[i].from_others)
+            profile_histogram_clear(&function->exclusive);
     }
     return narrow;
 }

@@ -4,6 +4,7 @@
 #include <libiberty/demangle.h>
 
 #include "symbols/go_table.h"
+#include "symbols/instance.h"
 #include "symbols/lines_dwarf.h"
 
 #define MAX_NESTING 1000 /* of entries: it bounds recursion in a damaged file */
@@ -307,6 +308,7 @@ static uint32_t add_inlining(struct lines *lines, struct lines_function *functio
         .name = name_of(lines, die),
         .call_file = file_of(lines, function, die, DW_AT_call_file),
         .call_line = number_of(die, DW_AT_call_line),
+        .entry = instance_is_own_part(die) ? 0 : instance_entry(die),
     };
     struct span span = {.inlining = g_array_append_val(function->inlinings, inlining)->len - 1};
     Dwarf_Addr base;

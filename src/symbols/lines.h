@@ -26,6 +26,7 @@ struct lines_inlining {
     const char *name;
     const struct lines_file *call_file; /* or NULL */
     uint32_t call_line;
+    uint64_t entry; /* 0 if it has no code, or stands for no call */
 };
 
 /* Holds up to the next row's address. */

@@ -2,13 +2,35 @@
 
 const POLL_MS = 15;
 
+export const opensInlined = document.querySelector("meta[name=opens-inlined]") !== null;
+
+/** Whether the address asks for inlined functions as rows and frames of their own. */
+export function wantsInlined() {
+  const choice = new URLSearchParams(location.hash.split("?")[1]).get("inline");
+  return choice ? choice === "on" : opensInlined;
+}
+
+/** That takes another set of blocks, so the page is loaded again when it changes. */
+export const inlined = wantsInlined();
+
+/** @param {string} name */
+function findBlock(name) {
+  const template = document.getElementById("inlined");
+  const isShared = /^(listings|file)-/.test(name);
+  if (!inlined || isShared || (!template && document.readyState !== "loading"))
+    return document.getElementById(`block-${name}`);
+  return /** @type {HTMLTemplateElement | null} */ (template)?.content.getElementById(
+    `block-${name}`,
+  );
+}
+
 /**
  * The script starts before the browser has read the whole file. A newline ends a block.
  * @param {string} name
  */
 async function blockText(name) {
   for (;;) {
-    const block = document.getElementById(`block-${name}`);
+    const block = findBlock(name);
     if (block?.lastChild?.nodeValue?.endsWith("\n")) return block.textContent ?? "";
     if (document.readyState !== "loading") throw new Error("The report's file is incomplete.");
     await new Promise((resume) => setTimeout(resume, POLL_MS));

@@ -1,9 +1,10 @@
 // The controls that choose what a page shows: the clock, the threads and the scope.
+import { inlined, opensInlined } from "#blocks.js";
 import { busyThreads, loadCallTree, ROOT } from "#calltree.js";
 import { h } from "#dom.js";
 import { duration, plural } from "#format.js";
 import { functions, summary, threadLabel } from "#profile.js";
-import { linkWith, parseIndex } from "#router.js";
+import { link, linkWith, parseIndex, parseRoute } from "#router.js";
 import { narrowed } from "#totals.js";
 import { choiceLinks } from "#widgets.js";
 
@@ -56,6 +57,20 @@ export function scopeSwitch() {
     choice(false, "All code"),
     choice(true, narrowing.modules ?? "My code"),
   ]);
+}
+
+/** False if the report has no inlined functions. */
+export function inlineSwitch() {
+  const first = summary.first_inlined;
+  if (first === null) return false;
+  const inline = inlined === opensInlined ? (inlined ? "off" : "on") : null;
+  const [page, id] = parseRoute().path;
+  // Nodes are numbered differently on the other side, and some functions are missing there.
+  const href =
+    page === "function" && Number(id) >= first
+      ? link("functions", { inline })
+      : linkWith({ inline, node: null, page: null, function: null });
+  return choiceLinks("switch", "Inlined functions", [{ text: "Inlined", href, current: inlined }]);
 }
 
 const idleThreads = summary.threads.filter((thread) => thread.idle);

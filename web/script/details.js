@@ -133,7 +133,8 @@ export async function loadDetails(id) {
  * @returns {Promise<Listing | null>}
  */
 export async function loadListing(id) {
-  const listing = await readEntry("listings", id);
+  const isInlined = id >= (summary.first_inlined ?? Infinity);
+  const listing = !isInlined && (await readEntry("listings", id));
   if (!listing) return null;
   for (const section of listing.sections) section.lines = rowsOf(section.lines);
   listing.origins = rowsOf(listing.origins);

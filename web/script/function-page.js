@@ -188,7 +188,10 @@ function drawDisassembly(full) {
 /** @param {Subject} subject */
 function tabsOf({ id, listing }) {
   const [hasCode, hasSource] = [functions.has_code[id], functions.has_source[id]];
-  const isCode = summary.has_listings && id !== summary.narrowing?.other_code;
+  const isCode =
+    summary.has_listings &&
+    id !== summary.narrowing?.other_code &&
+    id < (summary.first_inlined ?? Infinity);
   return [
     { path: "", text: "Summary", draw: drawSummary },
     { path: "callers", text: "Callers and callees", draw: drawCallers },

@@ -1,6 +1,7 @@
 // The frame around every page, and which page an address leads to.
+import { inlined, wantsInlined } from "#blocks.js";
 import { changesPage } from "#changes-page.js";
-import { scopeSwitch } from "#controls.js";
+import { inlineSwitch, scopeSwitch } from "#controls.js";
 import { h } from "#dom.js";
 import { flamePage } from "#flame-page.js";
 import { functionPage } from "#function-page.js";
@@ -62,6 +63,10 @@ async function build(route) {
   const [first = ""] = route.path;
   const builder =
     first === "function" ? functionPage : SECTIONS.find((s) => s.path === first)?.build;
+  if (wantsInlined() !== inlined) {
+    location.reload();
+    await new Promise(() => {});
+  }
   try {
     stopFitting();
     await enterScope(route);
@@ -74,7 +79,7 @@ async function build(route) {
 }
 
 function showScope() {
-  scope.replaceChildren(scopeSwitch() || "");
+  scope.replaceChildren(scopeSwitch() || "", inlineSwitch() || "");
 }
 
 /**

@@ -62,6 +62,8 @@ import { readBlock } from "#blocks.js";
  * @property {Narrowing | null} narrowing
  * @property {boolean} has_listings
  * @property {boolean} has_changes
+ * @property {number | null} first_inlined The first function that exists only as inlined code. Null
+ *   if the report has no switch for those.
  * @property {Startup} startup
  * @property {Column[]} columns
  * @property {number[]} bucket_starts

@@ -26,15 +26,15 @@ export function parseRoute(address = location.hash) {
 }
 
 /**
- * The clock and the scope carry over from the current address unless they are given. Parameters
- * that are empty or missing are left out.
+ * The clock, the scope and the inlining carry over from the current address unless they are given.
+ * Parameters that are empty or missing are left out.
  * @param {string} path
  * @param {Parameters} parameters
  */
 export function link(path, parameters = {}) {
   const query = new URLSearchParams();
-  const { clock, scope } = parseRoute().query;
-  const all = /** @type {Parameters} */ ({ clock, scope, ...parameters });
+  const { clock, scope, inline } = parseRoute().query;
+  const all = /** @type {Parameters} */ ({ clock, scope, inline, ...parameters });
   for (const [name, value] of Object.entries(all)) {
     if (value || value === 0) query.set(name, String(value));
   }

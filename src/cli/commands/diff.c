@@ -4,6 +4,7 @@
 #include "profile/scope.h"
 #include "views/gate/gate.h"
 #include "views/html/html.h"
+#include "views/inlined/inlined.h"
 #include "views/selection.h"
 #include "views/suggest.h"
 
@@ -112,7 +113,7 @@ static void write_report(const struct profile *before, const struct profile *aft
         narrows ? selection_of_modules(after, globs, view_options.mine, NULL) : NULL;
     struct html_comparison comparison = {
         before, kept_before, {paths[0], paths[1]}, view_options.functions, sort, view_options.top};
-    html_write(after, &(struct html_options){kept_after, modules, &comparison}, out);
+    html_write(after, &(struct html_options){kept_after, modules, .comparison = &comparison}, out);
 }
 
 static bool print(struct comparison *comparison, const struct profile *before,
@@ -182,12 +183,19 @@ static int run(int argc, char **argv, GError **error)
         !profile_files_check_output(output, argc, argv, error))
         return TROUBLE;
 
-    enum profile_part parts = limits->len ? PROFILE_INSTRUCTIONS : PROFILE_TIMES;
-    g_autoptr(profile_t) before = profile_files_load(argv[0], parts, error);
-    g_autoptr(profile_t) after = before ? profile_files_load(argv[1], parts, error) : NULL;
+    bool expands = view_options.inlined;
+    enum profile_part parts = expands       ? PROFILE_LISTINGS
+                              : limits->len ? PROFILE_INSTRUCTIONS
+                                            : PROFILE_TIMES;
+    g_autoptr(profile_t) older = profile_files_load(argv[0], parts, error);
+    g_autoptr(profile_t) newer = older ? profile_files_load(argv[1], parts, error) : NULL;
+    if (!newer)
+        return TROUBLE;
+    g_autoptr(profile_t) expanded_older = expands ? inlined_expand(older) : NULL;
+    g_autoptr(profile_t) expanded_newer = expands ? inlined_expand(newer) : NULL;
+    const struct profile *before = expanded_older ?: older, *after = expanded_newer ?: newer;
     g_autoptr(profile_t) narrow_before = NULL, narrow_after = NULL;
-    if (!after || !narrow_down(before, &narrow_before, error) ||
-        !narrow_down(after, &narrow_after, error))
+    if (!narrow_down(before, &narrow_before, error) || !narrow_down(after, &narrow_after, error))
         return TROUBLE;
     g_autoptr(comparison_t) comparison = comparison_new(
         narrow_before ?: before, narrow_after ?: after, view_options.functions, error);

@@ -3,8 +3,13 @@
 #include "cli/profile_files.h"
 #include "cli/view_options.h"
 #include "profile/listings/text.h"
+#include "views/inlined/inlined.h"
 #include "views/selection.h"
 #include "views/terminal.h"
+
+/* The switch for inlined functions nearly doubles a report's data, so it takes this share of the
+ * CPU time to earn it. */
+#define INLINED_SHARE_FOR_SWITCH 0.05
 
 static const char *output = "calltime.html";
 
@@ -32,7 +37,17 @@ static int run(int argc, char **argv, GError **error)
         return COMMAND_FAILED;
 
     listings_complete(profile, &listing_options);
-    html_write(profile, &(struct html_options){.kept = kept, .modules = modules}, file->stream);
+    g_autoptr(profile_t) inlined =
+        view_options.inlined || inlined_share(profile) >= INLINED_SHARE_FOR_SWITCH
+            ? inlined_expand(profile)
+            : NULL;
+    g_autofree bool *inlined_kept =
+        inlined && kept ? selection_of_modules(inlined, globs, view_options.mine, NULL) : NULL;
+    struct html_inlining inlining = {inlined, inlined_kept, view_options.inlined,
+                                     profile->functions->len};
+    html_write(profile,
+               &(struct html_options){kept, modules, .inlining = inlined ? &inlining : NULL},
+               file->stream);
     if (!output_file_commit(file, error))
         return COMMAND_FAILED;
     if (file->stream != stdout) {

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "symbols/instance.h"
 #include "symbols/lines_dwarf.h"
 #include "symbols/symbol_table.h"
 
@@ -45,15 +46,6 @@ uint64_t d_die_member_offset(Dwarf_Die *die)
                : UINT32_MAX;
 }
 
-/* 0 if it has no code. Without DW_AT_entry_pc, code begins with the range that is listed first. */
-static uint64_t entry_of(Dwarf_Die *die)
-{
-    Dwarf_Addr base, start, end;
-    if (!dwarf_entrypc(die, &start) || dwarf_ranges(die, 0, &base, &start, &end) > 0)
-        return start;
-    return 0;
-}
-
 static const char *name_of(struct d_debug_info *info, Dwarf_Die *die)
 {
     Dwarf_Attribute found;
@@ -67,17 +59,6 @@ static const char *name_of(struct d_debug_info *info, Dwarf_Die *die)
     return name;
 }
 
-/*
- * GCC may split a function in two and then inline the second part into the first. That is no call,
- * and it shows by a call site that is the function's own declaration.
- */
-static bool is_own_part(Dwarf_Die *die)
-{
-    uint64_t column = d_die_number(die, DW_AT_call_column, 0);
-    return column && column == d_die_number(die, DW_AT_decl_column, 0) &&
-           d_die_number(die, DW_AT_call_line, 0) == d_die_number(die, DW_AT_decl_line, 0);
-}
-
 /* `host` is NULL outside any function that has code. The linker puts discarded code at 0. */
 static void read_children(struct d_debug_info *info, Dwarf_Die *parent, const Dwarf_Die *host,
                           int depth)
@@ -89,13 +70,14 @@ static void read_children(struct d_debug_info *info, Dwarf_Die *parent, const Dw
         const Dwarf_Die *inner_host = host;
         struct d_instance instance = {.die = child, .host = child};
         if (tag == DW_TAG_subprogram) {
-            instance.address = entry_of(&child);
+            instance.address = instance_entry(&child);
             inner_host = instance.address ? &child : NULL;
             if (instance.address)
                 g_hash_table_insert(info->functions, (void *)instance.address,
                                     g_memdup2(&instance, sizeof instance));
-        } else if (tag == DW_TAG_inlined_subroutine && host && !is_own_part(&child)) {
-            instance = (struct d_instance){entry_of(&child), child, *host, name_of(info, &child)};
+        } else if (tag == DW_TAG_inlined_subroutine && host && !instance_is_own_part(&child)) {
+            instance =
+                (struct d_instance){instance_entry(&child), child, *host, name_of(info, &child)};
             if (instance.address && instance.name)
                 g_array_append_val(info->inlined, instance);
         }

@@ -89,6 +89,8 @@ static void merge_function(struct merge *merge, const struct listings_function *
     into = into ?: listings_add_function(merge->into, function);
     g_array_set_size(into->parts, 0);
     g_array_set_size(into->inlinings, 0);
+    g_array_append_vals(g_array_set_size(into->entries, 0), from->entries->data,
+                        from->entries->len);
     into->unit = merged_unit(merge, from->unit);
     into->file = merged_file(merge, from->file);
     into->line = from->line;

@@ -26,6 +26,7 @@ static const char schema[] =
     " text TEXT NOT NULL);"
     "CREATE TABLE listing_functions (function INTEGER PRIMARY KEY, unit INTEGER, file INTEGER,"
     " line INTEGER NOT NULL, symbol TEXT, problem TEXT, inlinings BLOB);"
+    "CREATE TABLE listing_entries (function INTEGER PRIMARY KEY, addresses BLOB NOT NULL);"
     "CREATE TABLE listing_parts (function INTEGER NOT NULL, address INTEGER NOT NULL,"
     " code BLOB NOT NULL, lines BLOB);"
     "CREATE TABLE listing_targets (module INTEGER NOT NULL, address INTEGER NOT NULL,"
@@ -298,6 +299,28 @@ static void load_function(struct cursor *row, struct listings *listings,
     }
 }
 
+static void save_entries(struct cursor *row, const struct listings *listings)
+{
+    for (uint32_t i = 0; i < listings->functions->len; i++) {
+        const struct listings_function *function = listings_function_at(listings, i);
+        if (!function->entries->len)
+            continue;
+        put_number(row, function->function);
+        put_array(row, function->entries);
+        end_row(row);
+    }
+}
+
+static void load_entries(struct cursor *row, struct listings *listings,
+                         const struct profile *profile)
+{
+    struct listings_function *function =
+        listings_find_function(listings, get_index(row, profile->functions));
+    if (function)
+        get_array(row, function->entries);
+    row->sound &= function && function->entries->len == function->inlinings->len;
+}
+
 static void save_parts(struct cursor *row, const struct listings *listings)
 {
     for (uint32_t i = 0; i < listings->functions->len; i++) {
@@ -366,6 +389,7 @@ static const struct table {
     {"listing_units", "?,?,?,?,?,?,?,?", save_units, load_unit, false},
     {"listing_remarks", "?,?,?,?,?,?,?", save_remarks, load_remark, false},
     {"listing_functions", "?,?,?,?,?,?,?", save_functions, load_function, false},
+    {"listing_entries", "?,?", save_entries, load_entries, true},
     {"listing_parts", "?,?,?,?", save_parts, load_part, false},
     {"listing_targets", "?,?,?", save_targets, load_target, false},
 };

@@ -135,6 +135,9 @@ void html_data_write_summary(const struct html_report *report, FILE *out)
                                 narrowing_json(report), "columns", html_totals_columns());
     json_object_set_new(summary, "has_listings", json_boolean(report->profile->listings));
     json_object_set_new(summary, "has_changes", json_boolean(report->options->comparison));
+    const struct html_inlining *inlining = report->options->inlining;
+    json_object_set_new(summary, "first_inlined",
+                        html_index(inlining ? inlining->first_function : PROFILE_NONE));
     add_runs(summary, report->profile);
     add_threads(summary, report);
     add_modules(summary, html_report_catalog(report));

@@ -84,21 +84,37 @@ static void run_job(void *data, void *report)
         g_error("no memory for the report");
 }
 
-static void write_parts(struct html_report *report, FILE *out)
+static void write_parts(struct html_report *report, size_t count, FILE *out)
 {
     struct job jobs[G_N_ELEMENTS(parts)];
     GThreadPool *pool =
         g_thread_pool_new(run_job, report, (int)g_get_num_processors(), FALSE, NULL);
     /* The last parts take longest, so they start first. */
-    for (size_t i = G_N_ELEMENTS(parts); i--;) {
+    for (size_t i = count; i--;) {
         jobs[i] = (struct job){.write = parts[i]};
         g_thread_pool_push(pool, &jobs[i], NULL);
     }
     g_thread_pool_free(pool, FALSE, TRUE);
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+    for (size_t i = 0; i < count; i++) {
         fwrite(jobs[i].text, 1, jobs[i].size, out);
         free(jobs[i].text);
     }
+}
+
+/* A template gives these blocks ids of their own. They share the listings, which are the last part.
+ */
+static void write_inlined_parts(const struct html_report *plain, FILE *out)
+{
+    const struct html_inlining *inlining = plain->options->inlining;
+    struct html_options options = *plain->options;
+    struct profile profile = *inlining->profile;
+    options.kept = inlining->kept;
+    profile.listings = plain->profile->listings;
+    g_autoptr(html_report_t) report = html_report_new(&profile, &options);
+    memcpy(report->listed, plain->listed, inlining->first_function * sizeof *plain->listed);
+    fputs("<template id=\"inlined\">\n", out);
+    write_parts(report, G_N_ELEMENTS(parts) - 1, out);
+    fputs("</template>\n", out);
 }
 
 void html_write(const struct profile *profile, const struct html_options *options, FILE *out)
@@ -108,7 +124,11 @@ void html_write(const struct profile *profile, const struct html_options *option
 
     fwrite(web_page, 1, slot - web_page, out);
     write_style(out);
+    if (options->inlining && options->inlining->first)
+        fputs("<meta name=\"opens-inlined\" />\n", out);
     write_modules(out);
-    write_parts(report, out);
+    write_parts(report, G_N_ELEMENTS(parts), out);
+    if (options->inlining)
+        write_inlined_parts(report, out);
     fputs(slot + strlen(page_slot), out);
 }

@@ -21,6 +21,14 @@ struct html_comparison {
     int top; /* how many rows to show, or all if it is not positive */
 };
 
+/* The same profile with its inlined functions, which the report has behind a switch. */
+struct html_inlining {
+    const struct profile *profile;
+    const bool *kept;
+    bool first;              /* the report opens on it */
+    uint32_t first_function; /* those from here on exist only as inlined code */
+};
+
 struct html_options {
     /*
      * For each function, whether --module or --mine keeps it. The report then opens narrowed to
@@ -29,6 +37,7 @@ struct html_options {
     const bool *kept;
     const char *modules; /* the globs of --module, for the switch's label, or NULL */
     const struct html_comparison *comparison; /* or NULL */
+    const struct html_inlining *inlining;     /* or NULL */
 };
 
 typedef struct html_report {
