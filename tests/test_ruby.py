@@ -110,6 +110,19 @@ def test_options_choose_the_rows():
     assert not any(row["type"] == "obj-new" for row in recording.rows)
 
 
+def test_operators_have_exact_counts_or_no_rows():
+    usual, full = (
+        {row["name"]: row["calls"] for row in
+         record_unchanged(*BARE, SCRIPTS / "operators.rb", options=options).rows
+         if row["type"] == "func"}
+        for options in ([], ["--operators"]))
+    assert (full["Float#%"], full["Hash#[]="]) == (206, 206)
+    assert not {"Integer#+", "Float#%", "Hash#[]="} & usual.keys()
+    assert [usual[name] for name in ("Pair#+", "String#[]", "Array#-", "Pair#left")] == [
+        206, 206, 206, 412]
+    assert usual == {name: full[name] for name in usual}
+
+
 def test_the_program_notices_nothing():
     recording = record_unchanged(RUBY, SCRIPTS / "introspect.rb")
     assert recording.result.returncode == 0

@@ -10,7 +10,7 @@
 
 struct record_options record_options;
 
-static gboolean native, allocations, no_c_methods;
+static gboolean native, allocations, no_c_methods, operators;
 
 bool record_options_parse_seconds(const char *option, const char *text, double *seconds,
                                   GError **error)
@@ -62,6 +62,8 @@ const GOptionEntry record_target_entries[] = {
      "Ruby, Java and Python: measure object creation, by class", NULL},
     {"no-c-methods", 0, 0, G_OPTION_ARG_NONE, &no_c_methods,
      "Ruby, Java and Python: leave out methods written in C, which is faster", NULL},
+    {"operators", 0, 0, G_OPTION_ARG_NONE, &operators,
+     "Ruby: also count +, <, [] and the like, which is much slower", NULL},
     {0},
 };
 
@@ -69,8 +71,9 @@ bool record_options_finish(int argc, char **argv, GError **error)
 {
     record_options.command = argc ? argv : NULL;
     record_options.native = native;
-    record_options.adapter_options =
-        (allocations ? ADAPTER_ALLOCATIONS : 0) | (no_c_methods ? ADAPTER_NO_C_METHODS : 0);
+    record_options.adapter_options = (allocations ? ADAPTER_ALLOCATIONS : 0) |
+                                     (no_c_methods ? ADAPTER_NO_C_METHODS : 0) |
+                                     (operators ? ADAPTER_OPERATORS : 0);
     if (!argc != !record_options.pid)
         return true;
     g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,

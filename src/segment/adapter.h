@@ -48,6 +48,7 @@ enum adapter_option {
     ADAPTER_ATTACHED = 4,     /* the program was already running */
     ADAPTER_SCRIPT = 8,       /* a D script runs: fire its probes, and do not call enter or leave */
     ADAPTER_NATIVE = 16,      /* --native */
+    ADAPTER_OPERATORS = 32,   /* --operators */
 };
 
 struct agent_api {

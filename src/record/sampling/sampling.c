@@ -114,6 +114,7 @@ static bool check_options(const struct record_options *options, GError **error)
                         : options->only                                  ? "--only"
                         : options->skip                                  ? "--skip"
                         : options->adapter_options & ADAPTER_ALLOCATIONS ? "--allocations"
+                        : options->adapter_options & ADAPTER_OPERATORS   ? "--operators"
                                                                          : NULL;
     if (other)
         g_set_error(error, RECORD_ERROR, RECORD_FAILED,

@@ -1,5 +1,7 @@
 #include "runtimes/ruby/calls.h"
 
+#include "runtimes/ruby/operators.h"
+
 #define unlikely(condition) __builtin_expect(!!(condition), false)
 
 uint32_t ruby_calls_events(void)
@@ -41,6 +43,10 @@ enter_special(struct ruby_ractor *ractor, const struct ruby_trace *trace, union 
         begin_creation(ractor, trace);
     if (method.flags & METHOD_STARTS_RACTOR)
         ruby_ractors_expect_another();
+    if (method.flags & METHOD_IS_OPERATOR)
+        ruby_operators_run_in_place(trace->cfp);
+    if (method.flags & METHOD_ADDS_HOOK)
+        ruby_operators_restore();
 }
 
 static __attribute__((noinline)) void enter(struct ruby_ractor *ractor,

@@ -14,18 +14,19 @@ struct ruby_version {
     int major, minor;
     ruby_value nil;
     size_t frame_size;
-    uint32_t rescue_event;    /* 0 if there is none */
-    unsigned context_pointer; /* its index in ruby_thread.pointers */
+    uint32_t rescue_event;       /* 0 if there is none */
+    unsigned context_pointer;    /* its index in ruby_thread.pointers */
+    size_t traced_events_offset; /* of aux.exec.global_trace_events in rb_iseq_t */
 };
 
 #define RUBY_VERSION_RANGE "3.1 to 4.0"
 // clang-format off
 #define RUBY_VERSIONS {                                                                            \
-    {3, 1, 8, 64, 0, 1},                                                                           \
-    {3, 2, 4, 64, 0, 2},                                                                           \
-    {3, 3, 4, 56, 0x4000, 2},                                                                      \
-    {3, 4, 4, 56, 0x4000, 2},                                                                      \
-    {4, 0, 4, 56, 0x4000, 2},                                                                      \
+    {3, 1, 8, 64, 0, 1, 32},                                                                           \
+    {3, 2, 4, 64, 0, 2, 32},                                                                           \
+    {3, 3, 4, 56, 0x4000, 2, 32},                                                                      \
+    {3, 4, 4, 56, 0x4000, 2, 32},                                                                      \
+    {4, 0, 4, 56, 0x4000, 2, 28},                                                                      \
 }
 // clang-format on
 
@@ -53,6 +54,7 @@ enum ruby_event {
 
 enum {
     HOOK_FLAG_SAFE = 1,
+    HOOK_FLAG_DELETED = 2,
     HOOK_FLAG_RAW_ARGUMENT = 4
 };
 enum {
@@ -146,8 +148,15 @@ struct ruby_thread {
 struct ruby_ractor_header {
     ruby_value self;
     uint32_t id;
-    const void *hooks;
+    const struct ruby_event_hook *hooks;
     uint32_t hooked_events; /* used up to 3.4 */
+};
+
+/* How rb_event_hook_t begins. It is private to vm_trace.c. */
+struct ruby_event_hook {
+    uint32_t flags, events;
+    const void *unused[2];
+    const struct ruby_event_hook *next;
 };
 
 /* struct rb_ractor_local_storage_type */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtimes/ruby/operators.h"
 #include "runtimes/session.h"
 
 enum {
@@ -114,6 +115,8 @@ static union key_value describe(ruby_value owner, ruby_id id, ruby_value iseq)
 {
     char name[NAME_LIMIT];
     const char *short_name = ruby_method_name(id);
+    if (!iseq && ruby_is_operator(module_name(owner), short_name))
+        return (union key_value){.flags = METHOD_IS_OPERATOR};
     format_method(name, owner, short_name);
     struct definition_request request = {.name = name, .module = BUILT_IN_MODULE};
     if (iseq)
@@ -124,7 +127,8 @@ static union key_value describe(ruby_value owner, ruby_id id, ruby_value iseq)
     return (union key_value){
         .function = session_define(request, costs_ps[cost_kind(iseq, short_name)]),
         .flags = (constructs ? METHOD_CONSTRUCTS : 0) |
-                 (ruby_starts_ractor(owner, id) ? METHOD_STARTS_RACTOR : 0),
+                 (ruby_starts_ractor(owner, id) ? METHOD_STARTS_RACTOR : 0) |
+                 (ruby_may_add_hook(name) ? METHOD_ADDS_HOOK : 0),
     };
 }
 

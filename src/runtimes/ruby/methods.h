@@ -20,6 +20,8 @@ struct ruby_cache {
 enum method_flag {
     METHOD_CONSTRUCTS = 1, /* Class#new or Class#allocate, with --allocations */
     METHOD_STARTS_RACTOR = 2,
+    METHOD_IS_OPERATOR = 4, /* see operators.h */
+    METHOD_ADDS_HOOK = 8,
 };
 
 void ruby_cache_clear(struct ruby_cache *cache);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "runtimes/imports.h"
+#include "runtimes/ruby/operators.h"
 
 static struct ruby_hooks hooks;
 static bool is_hooked;
@@ -110,6 +111,7 @@ bool ruby_ractor_poll(struct ruby_ractor *ractor)
 {
     if (session_poll(&ractor->countdown))
         return false;
+    ruby_operators_check_hooks();
     if (ractor->session == session_number)
         return true;
     if (is_hooked)
@@ -143,6 +145,7 @@ static void give_up_unsafe_events(void)
 
 void ruby_ractors_expect_another(void)
 {
+    ruby_operators_give_up();
     if (!unsafe_events())
         return;
     give_up_unsafe_events();
@@ -160,6 +163,8 @@ void ruby_ractors_hook(struct ruby_hooks wanted, bool has_others)
     }
     main_header = current_header();
     hooks = wanted;
+    if (has_others)
+        ruby_operators_give_up();
     if (unsafe_events() && has_others)
         give_up_unsafe_events();
     if (unsafe_events())
@@ -175,6 +180,7 @@ void ruby_ractors_unhook(void)
     if (!is_hooked || !ruby_in_main_ractor())
         return;
     is_hooked = false;
+    ruby_operators_restore();
     rb.remove_event_hook(hooks.on_event);
     rb.remove_event_hook(hooks.on_heap_event);
 }

@@ -41,7 +41,11 @@ static int agrees(const struct ruby_version *version)
          offsetof(struct rb_ractor_pub, hooks.events));
     SAME_FIELD(struct ruby_ractor_header, struct rb_ractor_pub, id);
     SAME_FIELD(struct ruby_thread, rb_thread_t, ractor);
-    return version->frame_size == sizeof(rb_control_frame_t) &&
+    SAME_FIELD(struct ruby_frame, rb_control_frame_t, pc);
+    SAME_FIELD(struct ruby_context, rb_execution_context_t, cfp);
+    SAME(offsetof(struct ruby_ractor_header, hooks), offsetof(struct rb_ractor_pub, hooks.hooks));
+    return version->traced_events_offset == offsetof(rb_iseq_t, aux.exec.global_trace_events) &&
+           version->frame_size == sizeof(rb_control_frame_t) &&
            offsetof(struct ruby_thread, pointers) + version->context_pointer * sizeof(void *) ==
                offsetof(rb_thread_t, ec);
 #elif defined PUBLIC_HEADERS
@@ -62,6 +66,7 @@ static int agrees(const struct ruby_version *version)
     SAME(ON_GC_ENTER, RUBY_INTERNAL_EVENT_GC_ENTER);
     SAME(ON_GC_EXIT, RUBY_INTERNAL_EVENT_GC_EXIT);
     SAME(HOOK_FLAG_SAFE, RUBY_EVENT_HOOK_FLAG_SAFE);
+    SAME(HOOK_FLAG_DELETED, RUBY_EVENT_HOOK_FLAG_DELETED);
     SAME(HOOK_FLAG_RAW_ARGUMENT, RUBY_EVENT_HOOK_FLAG_RAW_ARG);
     SAME(VALUE_TRUE, RUBY_Qtrue);
     SAME(VALUE_IMMEDIATE_MASK, RUBY_IMMEDIATE_MASK);
