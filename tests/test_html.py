@@ -575,6 +575,7 @@ def test_inlined_functions_are_behind_a_switch(browser):
     switch(False)
     browser.open(write_report(profile, "--inline"), "functions")
     assert "heavy" in browser.texts(NAMES)[0]
+    browser.go("functions?q=host")
     browser.click(NAMES, "host(long)")
     browser.click("a", "Source")
     assert "light(heavy(x))" in browser.text("main")
