@@ -153,8 +153,13 @@ void harvest_all(struct collection *collection)
         for (guint j = 0; j < exec->processes->len; j++) {
             struct process_record *process = exec->processes->pdata[j];
             notice_death(process, now);
-            if (!process->end_ns && process->pid && !run->program.attached &&
-                process->pid != run->program.pid)
+            bool outlives =
+                !process->end_ns && !run->program.attached && process->pid != run->program.pid;
+            /* A child tells its id when it first runs. */
+            if (outlives && !process->pid)
+                notes_add(run->notes, "A process of %s outlived the program, and had yet to run.",
+                          exec->executable);
+            else if (outlives)
                 notes_add(run->notes,
                           "Process %d (%s) outlived the program. It runs on; the profile has "
                           "what it had done by then.",
