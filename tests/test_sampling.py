@@ -51,7 +51,8 @@ def test_stacks_have_wall_and_cpu_time_and_no_counts(perf):
     assert profile.under("main", "outer", "middle", "inner") == profile["inner"]["wall_incl_ns"]
     assert profile.under("main", "rest", "usleep") == profile["rest"]["wall_incl_ns"] > 150 * MS
     assert profile["rest"]["cpu_incl_ns"] < 20 * MS
-    assert profile["_start"]["wall_incl_ns"] > 0.9 * profile["<Total>"]["wall_incl_ns"]
+    starts = profile.named("_start")  # the loader has one too
+    assert sum(row["wall_incl_ns"] for row in starts) > 0.9 * profile["<Total>"]["wall_incl_ns"]
     assert all(row["cpu_excl_ns"] <= row["wall_excl_ns"] for row in profile.rows)
 
 

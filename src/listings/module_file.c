@@ -1,6 +1,8 @@
 #include "listings/module_file.h"
 
 #include "patch/disassemble.h"
+#include "symbols/debug_file.h"
+#include "symbols/debug_server.h"
 
 #define PACKAGED_DEBUG_FILES "/usr/lib/debug/"
 
@@ -57,11 +59,23 @@ void module_file_close(struct module_file *file)
     g_free(file);
 }
 
+/* A debug file may have been fetched since the module was opened. */
+static bool has_gained_debug_file(const struct module_file *file)
+{
+    struct binary *binary = file->binary;
+    g_autofree char *path =
+        binary && debug_server_is_configured() && !binary_debug_path(binary)
+            ? debug_file_find(binary_elf(binary), file->path, binary_build_id(binary))
+            : NULL;
+    return path;
+}
+
 bool module_file_is_current(const struct module_file *file)
 {
     struct stat now;
-    return stat(file->path, &now) == 0 && now.st_dev == file->status.st_dev &&
-           now.st_ino == file->status.st_ino && now.st_ctim.tv_sec == file->status.st_ctim.tv_sec &&
+    return !has_gained_debug_file(file) && stat(file->path, &now) == 0 &&
+           now.st_dev == file->status.st_dev && now.st_ino == file->status.st_ino &&
+           now.st_ctim.tv_sec == file->status.st_ctim.tv_sec &&
            now.st_ctim.tv_nsec == file->status.st_ctim.tv_nsec;
 }
 

@@ -15,10 +15,10 @@ int main(void)
     sigfillset(&action.sa_mask);
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &action, NULL);
+    int shown = 0;
     do {
-        for (int i = 0; i < count; i++)
-            printf("%d ", numbers[i]);
-        count = 0;
+        while (shown < count)
+            printf("%d ", numbers[shown++ % 64]);
         puts("");
         fflush(stdout);
     } while (getchar() == '\n');

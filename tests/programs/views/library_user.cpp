@@ -2,6 +2,7 @@
 // Spends its time in the standard library's templates, beside a thread that only waits.
 #include <algorithm>
 #include <condition_variable>
+#include <cstdlib>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -33,9 +34,5 @@ int main()
     for (unsigned i = 0; i < 5000; i++)
         words.push_back(std::to_string(i * 2654435761U));
     rank_words(words);
-    mutex.lock();
-    done = true;
-    mutex.unlock();
-    finished.notify_one();
-    waiter.join();
+    std::quick_exit(0); // A join would make this thread wait too.
 }
