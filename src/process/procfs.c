@@ -93,12 +93,22 @@ bool procfs_is_alive(pid_t tid)
     return procfs_status(tid, "VmSize") >= 0;
 }
 
-int64_t procfs_status(pid_t pid, const char *field)
+static int64_t status_number(pid_t pid, const char *field, unsigned base, int64_t otherwise)
 {
     g_autofree char *text = procfs_read(pid, "status", NULL);
     g_autofree char *label = g_strdup_printf("\n%s:", field);
     const char *line = text ? strstr(text, label) : NULL;
-    return line ? g_ascii_strtoll(line + strlen(label), NULL, 10) : -1;
+    return line ? (int64_t)g_ascii_strtoull(line + strlen(label), NULL, base) : otherwise;
+}
+
+int64_t procfs_status(pid_t pid, const char *field)
+{
+    return status_number(pid, field, 10, -1);
+}
+
+uint64_t procfs_signals(pid_t pid, const char *field)
+{
+    return (uint64_t)status_number(pid, field, 16, 0);
 }
 
 GStrv procfs_arguments(pid_t pid)

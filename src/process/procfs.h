@@ -25,6 +25,8 @@ char *procfs_read(pid_t pid, const char *name, size_t *size);
 char *procfs_link(pid_t pid, const char *name);
 /* A number in /proc/PID/status, or -1. */
 int64_t procfs_status(pid_t pid, const char *field);
+/* A set of signals there, such as "SigCgt", with bit 0 for signal 1. Empty if it cannot be read. */
+uint64_t procfs_signals(pid_t pid, const char *field);
 /* Whether a thread exists and still has its memory, which a zombie does not. */
 bool procfs_is_alive(pid_t tid);
 /* The words of its command line. The list is empty if the process has gone. */

@@ -92,10 +92,7 @@ static void end_witness(pid_t witness, int input)
 
 static uint64_t pending_in(pid_t witness)
 {
-    static const char label[] = "\nShdPnd:";
-    g_autofree char *status = witness ? procfs_read(witness, "status", NULL) : NULL;
-    const char *line = status ? strstr(status, label) : NULL;
-    return line ? g_ascii_strtoull(line + strlen(label), NULL, 16) : 0;
+    return witness ? procfs_signals(witness, "ShdPnd") : 0;
 }
 
 /* Returns the signals that the witness has had. The next is there before this one is read. */

@@ -16,6 +16,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "process/identity.h"
+#include "process/procfs.h"
 #include "runtimes/java/triggers.h"
 
 #define LISTENER_TIMEOUT_MS 10000
@@ -33,25 +35,10 @@ static bool fail(GError **error, pid_t pid, const char *format, ...)
     return false;
 }
 
-/* The last number on a line of /proc/PID/status, or 0. */
-static uint64_t status_number(pid_t pid, const char *key, unsigned base)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
-    g_autofree char *status = NULL;
-    if (!g_file_get_contents(path, &status, NULL, NULL))
-        return 0;
-    g_auto(GStrv) lines = g_strsplit(status, "\n", -1);
-    for (char **line = lines; *line; line++)
-        if (g_str_has_prefix(*line, key))
-            return g_ascii_strtoull(strrchr(*line, '\t') + 1, NULL, base);
-    return 0;
-}
-
 /* A file in the JVM's /tmp, named after the pid that it has in its own namespace. */
 static char *temporary_path(pid_t pid, const char *prefix)
 {
-    return g_strdup_printf("/proc/%d/root/tmp/%s%d", pid, prefix,
-                           (int)status_number(pid, "NSpid:", 10));
+    return g_strdup_printf("/proc/%d/root/tmp/%s%d", pid, prefix, identity_own_id(pid));
 }
 
 /* Anyone can make a socket of that name, so it counts only if this process listens on it. */
@@ -77,11 +64,9 @@ static bool has_option(pid_t pid, const char *option)
 {
     for (const char *const *file = (const char *const[]){"cmdline", "environ", NULL}; *file;
          file++) {
-        g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, *file);
-        g_autofree char *text = NULL;
-        gsize size;
-        if (g_file_get_contents(path, &text, &size, NULL) &&
-            memmem(text, size, option, strlen(option)))
+        size_t size;
+        g_autofree char *text = procfs_read(pid, *file, &size);
+        if (text && memmem(text, size, option, strlen(option)))
             return true;
     }
     return false;
@@ -92,7 +77,7 @@ static bool can_be_signalled(pid_t pid, GError **error)
 {
     if (has_option(pid, "-XX:+DisableAttachMechanism"))
         return fail(error, pid, "refuses to be attached to: it has -XX:+DisableAttachMechanism");
-    if (!(status_number(pid, "SigCgt:", 16) & 1ULL << (SIGQUIT - 1)))
+    if (!(procfs_signals(pid, "SigCgt") & 1ULL << (SIGQUIT - 1)))
         return fail(error, pid, "is not ready to be attached to: try again once it has started");
     return true;
 }
