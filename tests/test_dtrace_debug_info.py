@@ -71,7 +71,7 @@ def test_print_shows_a_struct_of_the_programs(program):
     ("pid$target::follow:return", 0, "follow has its result in args[1]"),
     ("pid$target::weigh:entry", 2, "weigh has no integer, pointer, float or double there"),
     ("pid$target:a.out:frame_dummy:entry", 0, "frame_dummy has no debug information"),
-    ("BEGIN", 0, "only the entry and return probes"),
+    ("BEGIN", 0, "only the proc provider, and the pid"),
 ])
 def test_argument_without_a_type_is_an_integer_and_errors_say_why(program, description, index,
                                                                   reason):

@@ -158,7 +158,8 @@ REFUSALS = [
     ("a:b:c:d:e {}", "D_PDESC_INVAL", "Overspecified"),
     ("nothing {}", "D_PDESC_ZERO", "probe description :::nothing does not match any probes"),
     ("tick-5001 {}", "D_PDESC_ZERO", "at most 5000 Hz"),
-    ("syscall::open:entry {}", "D_PDESC_ZERO", "only a kernel can give the syscall provider"),
+    ("io:::start {}", "D_PDESC_ZERO", "only a kernel can give the io provider"),
+    ("syscall::open:entry {}", "D_PDESC_ZERO", "give a process with -c or -p"),
     ("pid$target:::entry {}", "D_PDESC_ZERO", "-c or -p"),
     ("BEGIN { x = " + "(" * 100000 + "1; }", "D_NESTING", "nested more than"),
     ("BEGIN { x = " + "arg0 + " * 100000 + "1; }", "D_NESTING", "nested more than"),
@@ -193,7 +194,7 @@ REFUSALS = [
     ("BEGIN\u00a0{}", "D_SYNTAX", "a no-break space (U+00A0)"),
     ("#pragma D\u00a0option quiet\n", "D_SYNTAX", "a no-break space (U+00A0)"),
     ("BEGIN { \u00e9 = 1; }", "D_SYNTAX", 'near "\u00e9" (U+00E9)'),
-    ("io:::start { @a[errno] = count(); } END { printa(@a); }", "D_PRINTA_AGGBAD",
+    ("io:::start { @a[curthread] = count(); } END { printa(@a); }", "D_PRINTA_AGGBAD",
      "@a (it is set in the clause for io:::start on line 3, but only a kernel"),
     ("fbt::: { if (1) self->t = curthread; } END { trace(self->t); }", "D_VAR_UNDEF",
      "only a kernel can give the fbt provider"),
@@ -332,11 +333,11 @@ def test_terminal_gets_the_scripts_own_control_sequences_and_no_others():
 
 
 def test_kernel_provider_is_skipped_with_a_notice():
-    result = script("""syscall:::entry /errno/ { stack(); self->n = 1; stop(); } nothing {}
+    result = script("""fbt:::entry /curthread/ { stack(); self->n = 1; stop(); } nothing {}
         BEGIN { printf("%d %s", self->n, cwd); exit(0); }""", flags="-qZs")
     assert result.stdout == f"0 {Path.cwd()}\n"
-    assert result.stderr == ("dtrace: skipping syscall:::entry: "
-                             "only a kernel can give the syscall provider\n")
+    assert result.stderr == ("dtrace: skipping fbt:::entry: "
+                             "only a kernel can give the fbt provider\n")
 
 
 def test_output_file_is_appended_to_and_destructive_actions_run():

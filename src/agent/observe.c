@@ -62,12 +62,29 @@ void observe_probe(struct thread *thread, uint32_t argument, const struct regist
     calls_end_event(thread);
 }
 
+/*
+ * glibc's loader runs a little of the C library, with a system call, before it announces the
+ * libraries. They are all mapped by the time that it sets up the first thread, so they are patched
+ * then.
+ */
+static void patch_libraries_early(struct thread *thread, const struct registers *registers)
+{
+    static bool is_done;
+    if (is_done || registers_syscall_number(registers) != SYS_set_tid_address)
+        return;
+    is_done = true;
+    requests_ask(thread, REQUEST_MODULES, true, 0);
+}
+
 void observe_syscall(struct thread *thread, const struct registers *registers)
 {
     if (!agent.settings.observes_syscalls || agent_detached || thread->muted)
         return;
+    bool is_entry = registers->event == EVENT_BEFORE_SYSCALL;
+    if (is_entry)
+        patch_libraries_early(thread, registers);
     struct observation observation = calls_begin_event(thread, registers);
-    if (registers->event == EVENT_BEFORE_SYSCALL)
+    if (is_entry)
         agent.observer->syscall_entry(&observation);
     else
         agent.observer->syscall_return(&observation);

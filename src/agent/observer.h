@@ -51,7 +51,8 @@ typedef void observer_call(const struct observation *observation, uint32_t funct
 
 /* Any operation but thread_end may be NULL. */
 struct observer {
-    const char *name; /* by which a recording asks for it */
+    const char *name;                     /* by which a recording asks for it */
+    void (*start)(void *observer_memory); /* once in each program, before any event */
     observer_call *enter, *leave;
     observer_call *suspend, *resume; /* of a fiber's or a generator's call */
     /* At an instruction that the recording's client chose, with the client's argument. */

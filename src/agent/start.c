@@ -26,6 +26,8 @@ static void set_up(struct segment *segment)
     agent.idle = threads_new_idle();
     agent.process = threads_new_process(NULL);
     system_call(SYS_madvise, segment, agent.settings.size, MADV_DONTDUMP);
+    if (agent.observer && agent.observer->start)
+        agent.observer->start(observer_memory());
     if (!agent.settings.native_costs.inner)
         calibration_run();
     ticks_install(signal_entry);

@@ -7,12 +7,22 @@ add_flex_bison_dependency(d_lexer d_parser)
 
 # The agent's interpreter is part of the command too, for BEGIN, END and tick.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/events\\.c$")
+list(FILTER sources EXCLUDE REGEX "events\\.c$")
 set(arch ${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR})
 list(APPEND sources ${arch}/d_operands.c ${arch}/guest_d_registers.c)
 
 add_tool_library(d SOURCES ${sources} ${BISON_d_parser_OUTPUTS} ${FLEX_d_lexer_OUTPUTS}
                  LINK record patch symbols views)
+
+# The names of the system calls, as rows of an array that their numbers index.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -dM -E -include asm/unistd.h -x c /dev/null
+                OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "__NR_[a-z0-9_]+ [0-9]+" rows "${macros}")
+list(TRANSFORM rows REPLACE "__NR_([a-z0-9_]+) ([0-9]+)" "[\\2] = \"\\1\",\n")
+list(JOIN rows "" rows)
+file(CONFIGURE OUTPUT syscall_names.inc CONTENT "${rows}")
+target_include_directories(d PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 embed_file(d d_prelude ${CMAKE_CURRENT_SOURCE_DIR}/compiler/prelude.d)
 embed_file(d d_registers ${arch}/d_registers.d)
 

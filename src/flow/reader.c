@@ -232,20 +232,20 @@ static bool poll_rings(void *self)
     return !reader->write_error || !reader->attached;
 }
 
-static void add_ring(void *self, pid_t pid, G_GNUC_UNUSED const char *runtime,
-                     void *observer_memory)
+static void add_ring(void *self, const struct client_exec *exec)
 {
     struct flow_reader *reader = self;
     struct ring *ring = g_new(struct ring, 1);
-    *ring =
-        (struct ring){observer_memory, 0, 0, g_hash_table_new_full(NULL, NULL, NULL, free_function),
-                      g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
+    *ring = (struct ring){exec->observer_memory, 0, 0,
+                          g_hash_table_new_full(NULL, NULL, NULL, free_function),
+                          g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
 
     /* The calls that led to this exec are over. */
     for (guint i = 0; reader->recording && i < reader->rings->len; i++) {
         struct ring *earlier = reader->rings->pdata[i];
         drain(reader, earlier, false);
-        struct flow_thread *thread = g_hash_table_lookup(earlier->threads, GINT_TO_POINTER(pid));
+        struct flow_thread *thread =
+            g_hash_table_lookup(earlier->threads, GINT_TO_POINTER(exec->pid));
         if (thread)
             close_all(reader, thread);
     }

@@ -21,6 +21,17 @@ struct client_module {
     uint32_t first_function;     /* plan index + this = the serial number that the agent reports */
 };
 
+/* A program that was executed or attached to. Its forked children share its observer memory. */
+struct client_exec {
+    pid_t pid;
+    const char *runtime;
+    /* It stays mapped until the recording is freed, and the program can scribble on it. */
+    void *observer_memory;
+    /* The file that holds that memory, and where. It stays open as long. */
+    int fd;
+    uint64_t offset;
+};
+
 struct client_probe {
     uint64_t address; /* in the file */
     uint64_t
@@ -41,10 +52,8 @@ struct record_client {
     size_t observer_memory_size; /* zeroed shared memory for the observer; only what is touched
                                     costs */
 
-    /* A program was executed or attached to, and has not run yet. Forked children share
-     * `observer_memory`. It stays mapped until the recording is freed, and the program can scribble
-     * on it. */
-    void (*exec_started)(void *self, pid_t pid, const char *runtime, void *observer_memory);
+    /* The program has not run yet. */
+    void (*exec_started)(void *self, const struct client_exec *exec);
     /* Appends struct client_probe. */
     void (*choose_probes)(void *self, const struct client_module *module, GArray *probes);
     /* Sets an enum plan_use for each function, in place of --only and --skip. */

@@ -191,7 +191,7 @@ struct node_table {
 };
 
 enum request_kind {
-    REQUEST_MODULES, /* modules were mapped or unmapped */
+    REQUEST_MODULES, /* modules were mapped or unmapped; argument: the loader is yet to say so */
     REQUEST_EXEC,    /* arguments: directory descriptor, address of the path */
     REQUEST_EXEC_FAILED,
     REQUEST_EXIT,
@@ -229,7 +229,7 @@ struct clone_note {
     bool parking_locked;
     /* For an observer. */
     uint32_t number;
-    int32_t parent_pid, parent_tid;
+    int32_t parent_tid;
 };
 
 /* Each thread finds its own through a register: see arch/guest.h. */

@@ -44,7 +44,7 @@ static void run_damaged(struct d_consumer *consumer, struct d_exec *exec, GRand 
                      exec->observer_memory + head->elements,
                      exec->observer_memory + head->element_buckets,
                      exec->observer_memory + head->threads,
-                     &exec->state->sequence};
+                     &d_exec_counters(exec)->sequence};
 
     d_exec_fire(exec, probes->site_table->data, probes->begin);
     for (int i = 0; i < WRITES; i++)

@@ -104,7 +104,6 @@ void clone_before(struct thread *parent, struct registers *registers, bool measu
                                .signal_mask = signals_block(parent),
                                .parking_locked = measure && !(arguments.flags & CLONE_VM),
                                .number = registers_syscall_number(registers),
-                               .parent_pid = parent->process->pid,
                                .parent_tid = parent->tid};
     await_harvest();
     if (measure && !agent_finished())

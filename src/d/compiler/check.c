@@ -128,6 +128,18 @@ static struct d_node *translated_member(struct d_compiler *compiler, const struc
                                                 .left = value});
 }
 
+/* The same where inlines, such as fds[], lead to the translation. Their parameters stay bound. */
+static struct d_node *expanded_member(struct d_compiler *compiler, const struct d_node *node,
+                                      const struct d_node *object)
+{
+    if (object->kind == NODE_XLATE)
+        return translated_member(compiler, node, object);
+    struct d_node expansion = *object;
+    if (!(expansion.left = expanded_member(compiler, node, object->left)) || !object->list)
+        return expansion.left;
+    return typed(compiler, &expansion, expansion.left->type);
+}
+
 static struct d_node *check_member(struct d_compiler *compiler, struct d_node *node)
 {
     const char *spelling = node->kind == NODE_ARROW ? "->" : ".";
@@ -153,10 +165,10 @@ static struct d_node *check_member(struct d_compiler *compiler, struct d_node *n
                       node->text, type->name);
 
     const struct d_node *object = node->left;
-    while (object->kind == NODE_EXPANSION && !object->list)
+    while (object->kind == NODE_EXPANSION)
         object = object->left;
     if (object->kind == NODE_XLATE)
-        return translated_member(compiler, node, object);
+        return expanded_member(compiler, node, node->left);
     if (node->kind == NODE_ARROW && !(node->left = dereference(compiler, node->left)))
         return NULL;
     node->kind = NODE_MEMBER;

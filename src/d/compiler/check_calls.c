@@ -65,6 +65,15 @@ static const struct routine routines[] = {
     {"tolower", "s", NULL, CALL_TOLOWER, NONE, 0},
     {"toupper", "s", NULL, CALL_TOUPPER, NONE, 0},
 
+    /* For the prelude. */
+    {"__file_flags", "i", &d_int, CALL_FILE_FLAGS, NONE, 0},
+    {"__file_mount", "i", NULL, CALL_FILE_MOUNT, NONE, 0},
+    {"__file_offset", "i", &d_int64, CALL_FILE_OFFSET, NONE, 0},
+    {"__file_path", "i", NULL, CALL_FILE_PATH, NONE, 0},
+    {"__file_system", "i", NULL, CALL_FILE_SYSTEM, NONE, 0},
+    {"__process_number", "isi", &d_int, CALL_PROCESS_NUMBER, NONE, 0},
+    {"__process_words", "ii", NULL, CALL_PROCESS_WORDS, NONE, 0},
+
     /* As a statement, each of these traces its result. */
     {"jstack", "|cc", &d_stack, CALL_STACK, NONE, 0},
     {"ustack", "|cc", &d_stack, CALL_STACK, NONE, 0},

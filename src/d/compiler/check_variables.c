@@ -9,6 +9,7 @@ static const struct builtin {
     {"cpu", BUILTIN_CPU, &d_int},
     {"cwd", BUILTIN_CWD, NULL},
     {"epid", BUILTIN_EPID, &d_unsigned},
+    {"errno", BUILTIN_ERRNO, &d_int},
     {"execargs", BUILTIN_EXECARGS, NULL},
     {"execname", BUILTIN_EXECNAME, NULL},
     {"gid", BUILTIN_GID, &d_unsigned},
@@ -33,8 +34,7 @@ static const struct builtin {
     {"__sid", BUILTIN_SID, &d_int},
 };
 
-static const char *const kernel_variables[] = {"chip", "curthread", "errno", "fds",
-                                               "lgrp", "pset",      NULL};
+static const char *const kernel_variables[] = {"chip", "curthread", "lgrp", "pset", NULL};
 
 static const struct builtin *find_builtin(const char *name)
 {
@@ -163,6 +163,7 @@ struct d_node *d_check_name(struct d_compiler *compiler, struct d_node *node)
                       d_skipped_note(compiler, node->text));
     compiler->wants_stacks |= builtin->builtin == BUILTIN_USTACKDEPTH;
     compiler->program->reads_cpu_time |= builtin->builtin == BUILTIN_VTIMESTAMP;
+    compiler->program->reads_errno |= builtin->builtin == BUILTIN_ERRNO;
     return leaf(compiler, node->location, NODE_BUILTIN,
                 builtin->type ? builtin->type : &compiler->string, builtin->builtin);
 }
@@ -182,14 +183,19 @@ static struct d_node *type_argument(struct d_compiler *compiler, unsigned index)
     const struct d_clause *clause = compiler->clause;
     const struct d_request *request = compiler->request;
     struct d_description **descriptions = (void *)compiler->program->descriptions->pdata;
-    const char *obstacle;
-    const struct d_type *type = request->argument_type(request->argument_type_self, compiler->arena,
-                                                       descriptions + clause->first_description,
-                                                       clause->description_count, index, &obstacle);
+    struct d_argument argument = request->argument_type(
+        request->argument_type_self, compiler->arena, descriptions + clause->first_description,
+        clause->description_count, index);
+    if (argument.definition)
+        return d_check_name(compiler, &(struct d_node){.kind = NODE_NAME,
+                                                       .location = clause->location,
+                                                       .text = argument.definition,
+                                                       .value = SPACE_GLOBAL});
+    const struct d_type *type = argument.type;
     struct d_node *node =
         leaf(compiler, clause->location, type ? NODE_TYPED_ARGUMENT : NODE_ARGUMENT,
              type ? type : &d_int64, index);
-    node->text = type ? NULL : obstacle;
+    node->text = argument.obstacle;
     compiler->program->has_typed_arguments |= type != NULL;
     return node;
 }
@@ -205,8 +211,8 @@ static struct d_node *check_args(struct d_compiler *compiler, const struct d_nod
         return index ? leaf(compiler, node->location, NODE_ARGUMENT, &d_int64, index->value) : NULL;
 
     struct d_node **known = &compiler->clause->arguments[index->value];
-    if (!*known)
-        *known = type_argument(compiler, index->value);
+    if (!*known && !(*known = type_argument(compiler, index->value)))
+        return NULL;
     (*known)->location = node->location;
     return d_node_new(compiler, **known);
 }

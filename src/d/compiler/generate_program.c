@@ -178,6 +178,7 @@ static void lay_out_memory(struct script_program *head, const struct d_options *
     head->site_table = reserve_hot(&end, SCRIPT_SITE_TABLE_SIZE, 16);
     head->functions =
         reserve_hot(&end, SCRIPT_FUNCTION_LIMIT * sizeof(struct script_function_sites), 24);
+    head->counters = reserve(&end, sizeof(struct script_counters), 64);
     head->globals_size = generator->space_sizes[SPACE_GLOBAL];
     head->globals = reserve(&end, head->globals_size, 64);
     head->element_bucket_count = power_of_two_within(options->dynvarsize / BYTES_PER_BUCKET);
@@ -188,6 +189,7 @@ static void lay_out_memory(struct script_program *head, const struct d_options *
     reserve(&head->thread_size, sizeof(struct script_thread) + generator->space_sizes[SPACE_THREAD],
             64);
     head->threads = reserve(&end, SCRIPT_THREAD_LIMIT * head->thread_size, PAGE_BYTES);
+    head->shared_size = end - head->counters;
     lay_out_workspace(head, options, generator->space_sizes[SPACE_CLAUSE]);
     head->workspaces = reserve_hot(&end, head->workspace_count * head->workspace_size, 40);
     head->zeros = reserve(&end, SCRIPT_OBJECT_LIMIT, PAGE_BYTES);

@@ -56,6 +56,49 @@ inline psinfo_t *curpsinfo = xlate <psinfo_t *> ((struct __current *)0);
 inline lwpsinfo_t *curlwpsinfo = xlate <lwpsinfo_t *> ((struct __current *)0);
 inline cpuinfo_t *curcpu = xlate <cpuinfo_t *> ((struct __current *)0);
 
+/* The arguments of the proc provider. These pointers only hold an id. */
+translator psinfo_t < struct __process *p > {
+    pr_pid = (long)p;
+    pr_ppid = __process_number((long)p, "PPid:", 0);
+    pr_pgid = __process_number((long)p, "NSpgid:", 0);
+    pr_sid = __process_number((long)p, "NSsid:", 0);
+    pr_uid = __process_number((long)p, "Uid:", 0); pr_euid = __process_number((long)p, "Uid:", 1);
+    pr_gid = __process_number((long)p, "Gid:", 0); pr_egid = __process_number((long)p, "Gid:", 1);
+    pr_fname = __process_words((long)p, 0);
+    pr_psargs = substr(__process_words((long)p, 1), 0, 79);
+    pr_zoneid = 0; pr_projid = 0; pr_taskid = 0;
+    pr_dmodel = PR_MODEL_LP64;
+};
+translator lwpsinfo_t < struct __thread *t > { pr_lwpid = (long)t; };
+
+inline psinfo_t *__process0 = xlate <psinfo_t *> ((struct __process *)arg0);
+inline psinfo_t *__process1 = xlate <psinfo_t *> ((struct __process *)arg1);
+inline lwpsinfo_t *__thread0 = xlate <lwpsinfo_t *> ((struct __thread *)arg0);
+inline string __string0 = copyinstr(arg0);
+inline int __int0 = arg0;
+inline int __int2 = arg2;
+
+enum { CLD_EXITED = 1, CLD_KILLED, CLD_DUMPED };
+
+typedef struct fileinfo {
+    string fi_name, fi_dirname, fi_pathname;
+    offset_t fi_offset;
+    string fi_fs, fi_mount;
+    int fi_oflags;
+} fileinfo_t;
+
+translator fileinfo_t < struct __descriptor *d > {
+    fi_name = basename(__file_path((long)d));
+    fi_dirname = __file_path((long)d)[0] == '/' ? dirname(__file_path((long)d)) : "<none>";
+    fi_pathname = __file_path((long)d);
+    fi_offset = __file_offset((long)d);
+    fi_fs = __file_system((long)d);
+    fi_mount = __file_mount((long)d);
+    fi_oflags = __file_flags((long)d);
+};
+
+inline fileinfo_t fds[int fd] = xlate <fileinfo_t> ((struct __descriptor *)fd);
+
 enum {
     DTRACEFLT_UNKNOWN, DTRACEFLT_BADADDR, DTRACEFLT_BADALIGN, DTRACEFLT_ILLOP, DTRACEFLT_DIVZERO,
     DTRACEFLT_NOSCRATCH
@@ -71,9 +114,17 @@ enum {
 enum {
     EPERM = 1, ENOENT, ESRCH, EINTR, EIO, ENXIO, E2BIG, ENOEXEC, EBADF, ECHILD, EAGAIN, ENOMEM,
     EACCES, EFAULT, ENOTBLK, EBUSY, EEXIST, EXDEV, ENODEV, ENOTDIR, EISDIR, EINVAL, ENFILE, EMFILE,
-    ENOTTY, ETXTBSY, EFBIG, ENOSPC, ESPIPE, EROFS, EMLINK, EPIPE, EDOM, ERANGE
+    ENOTTY, ETXTBSY, EFBIG, ENOSPC, ESPIPE, EROFS, EMLINK, EPIPE, EDOM, ERANGE, EDEADLK, ENAMETOOLONG,
+    ENOLCK, ENOSYS, ENOTEMPTY, ELOOP, EWOULDBLOCK = EAGAIN, ENODATA = 61, ETIME, EOVERFLOW = 75,
+    ENOTSOCK = 88, EDESTADDRREQ, EMSGSIZE, EPROTOTYPE, ENOPROTOOPT, EPROTONOSUPPORT,
+    ESOCKTNOSUPPORT, EOPNOTSUPP, EPFNOSUPPORT, EAFNOSUPPORT, EADDRINUSE, EADDRNOTAVAIL, ENETDOWN,
+    ENETUNREACH, ENETRESET, ECONNABORTED, ECONNRESET, ENOBUFS, EISCONN, ENOTCONN, ESHUTDOWN,
+    ETOOMANYREFS, ETIMEDOUT, ECONNREFUSED, EHOSTDOWN, EHOSTUNREACH, EALREADY, EINPROGRESS, ESTALE,
+    EDQUOT = 122, ECANCELED = 125
 };
 enum {
     O_RDONLY, O_WRONLY, O_RDWR, O_ACCMODE, O_CREAT = 0100, O_EXCL = 0200, O_NOCTTY = 0400,
-    O_TRUNC = 01000, O_APPEND = 02000, O_NONBLOCK = 04000
+    O_TRUNC = 01000, O_APPEND = 02000, O_NONBLOCK = 04000, O_DSYNC = 010000,
+    O_DIRECTORY = 0200000, O_NOFOLLOW = 0400000, O_CLOEXEC = 02000000, O_SYNC = 04010000,
+    AT_FDCWD = -100
 };

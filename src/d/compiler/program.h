@@ -84,16 +84,20 @@ typedef struct d_program {
     GPtrArray *actions;       /* by number */
     GPtrArray *control_texts; /* the string constants that hold a control character */
     GByteArray *bytecode;     /* it begins with a struct script_program */
-    bool is_destructive, reads_cpu_time, has_typed_arguments;
+    bool is_destructive, reads_cpu_time, reads_errno, has_typed_arguments;
 } d_program_t;
 
-/*
- * The type that args[index] has in all the probes that a clause's descriptions match. If there is
- * none it returns NULL, and sets `obstacle` to the reason.
- */
-typedef const struct d_type *d_argument_typer(void *self, d_arena *arena,
-                                              struct d_description *const *descriptions,
-                                              size_t count, unsigned index, const char **obstacle);
+/* What args[N] is. One of the members is set. */
+struct d_argument {
+    const struct d_type *type; /* that the program's source declares */
+    const char *definition;    /* the name of an inline of the prelude's */
+    const char *obstacle;      /* why it is a plain integer */
+};
+
+/* What args[index] is in all the probes that a clause's descriptions match. */
+typedef struct d_argument d_argument_typer(void *self, d_arena *arena,
+                                           struct d_description *const *descriptions, size_t count,
+                                           unsigned index);
 
 struct d_request {
     const struct d_source *sources; /* they must outlive the program */

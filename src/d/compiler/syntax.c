@@ -68,10 +68,9 @@ unsigned d_list_length(const struct d_node *list)
 }
 
 static const char *const kernel_providers[] = {
-    "cpc",     "fbt",      "fc",      "fpuinfo", "fsinfo", "io",       "ip",
-    "iscsi",   "kinst",    "mib",     "nfsv3",   "nfsv4",  "lockstat", "mach_trap",
-    "proc",    "rawtp",    "sched",   "sctp",    "sdt",    "srp",      "tcp",
-    "syscall", "sysevent", "sysinfo", "udp",     "vfs",    "vminfo",   NULL};
+    "cpc", "fbt",   "fc",       "fpuinfo",  "fsinfo",    "io",    "ip",     "iscsi", "kinst",
+    "mib", "nfsv3", "nfsv4",    "lockstat", "mach_trap", "rawtp", "sched",  "sctp",  "sdt",
+    "srp", "tcp",   "sysevent", "sysinfo",  "udp",       "vfs",   "vminfo", NULL};
 
 static bool add_description(struct d_compiler *compiler, const struct d_node *node)
 {

@@ -104,6 +104,8 @@ static void merge(void *self, uint64_t epoch)
 }
 
 struct ring {
+    struct d_exec *exec;
+    uint64_t limit; /* see read_records() */
     struct script_workspace *workspace;
     const uint64_t *words;
     uint64_t mask, tail, head;
@@ -133,7 +135,7 @@ static bool peek(struct d_consumer *consumer, struct ring *ring)
 }
 
 /* Returns whether the ring has another. */
-static bool read_record(struct d_consumer *consumer, struct d_exec *exec, struct ring *ring)
+static bool read_record(struct d_consumer *consumer, struct ring *ring)
 {
     struct script_record *record = (struct script_record *)consumer->record;
     copy_from_ring(ring, record, ring->next.words);
@@ -143,75 +145,97 @@ static bool read_record(struct d_consumer *consumer, struct d_exec *exec, struct
     bool has_next = peek(consumer, ring);
     bool continues = has_next && ring->next.probe == record->probe &&
                      ring->next.tid == record->tid && ring->next.enabling > record->enabling;
-    consumer->damaged += !d_output_record(&consumer->output, exec, record, continues);
+    consumer->damaged += !d_output_record(&consumer->output, ring->exec, record, continues);
     if (!consumer->firing && !continues)
         consumer->has_merged = false;
     return has_next;
 }
 
-/*
- * Reads the rings in the order of their records' sequence numbers. A record numbered from `limit`
- * on is left for the next call: its thread may have changed workspaces, and its record before this
- * one may have reached a ring after that ring's head was read.
- */
-static void read_records(struct d_consumer *consumer, struct d_exec *exec, size_t workspace_count,
-                         uint64_t limit)
+/* Appends those of an exec's first rings that hold a record. */
+static void find_rings(struct d_consumer *consumer, struct d_exec *exec, size_t workspace_count,
+                       uint64_t limit, GArray *rings)
 {
     const struct script_program *head = d_program_head(exec->program);
-    struct ring *rings = g_newa(struct ring, workspace_count);
-    size_t count = 0;
-
     for (size_t i = 0; i < workspace_count; i++) {
         struct script_workspace *workspace = d_exec_workspace(exec, i);
-        rings[count] = (struct ring){
+        struct ring ring = {
+            .exec = exec,
+            .limit = limit,
             .workspace = workspace,
             .words = (const uint64_t *)((uint8_t *)workspace + head->ring),
             .mask = head->ring_words - 1,
             .tail = workspace->ring_tail,
             .head = __atomic_load_n(&workspace->ring_head, __ATOMIC_ACQUIRE),
         };
-        count += peek(consumer, &rings[count]);
+        if (peek(consumer, &ring))
+            g_array_append_val(rings, ring);
     }
-    while (count) {
+}
+
+/*
+ * Reads the rings in the order of their records' sequence numbers. A record numbered from its
+ * ring's limit on is left for the next call: its thread may have changed workspaces, and its record
+ * before this one may have reached a ring after that ring's head was read.
+ */
+static void read_records(struct d_consumer *consumer, GArray *found)
+{
+    struct ring *rings = (struct ring *)found->data;
+    for (size_t count = found->len; count;) {
         struct ring *earliest = rings;
         for (size_t i = 1; i < count; i++)
             if (rings[i].next.sequence < earliest->next.sequence)
                 earliest = &rings[i];
-        if (earliest->next.sequence >= limit)
-            break;
-        if (!read_record(consumer, exec, earliest))
+        if (earliest->next.sequence >= earliest->limit || !read_record(consumer, earliest))
             *earliest = rings[--count];
     }
 }
 
+static uint64_t limit_of(const struct d_consumer *consumer, const struct d_exec *exec)
+{
+    return consumer->is_final ? UINT64_MAX
+                              : __atomic_load_n(&d_exec_counters(exec)->sequence, __ATOMIC_ACQUIRE);
+}
+
 void d_consumer_poll(struct d_consumer *consumer)
 {
+    g_autoptr(GArray) rings = g_array_new(false, false, sizeof(struct ring));
+    uint64_t shared_limit = 0;
     for (guint i = 0; i < consumer->execs->len; i++) {
         struct d_exec *exec = consumer->execs->pdata[i];
-        uint64_t limit = __atomic_load_n(&exec->state->sequence, __ATOMIC_ACQUIRE);
-        read_records(consumer, exec, d_exec_workspace_count(exec),
-                     consumer->is_final ? UINT64_MAX : limit);
+        uint64_t limit = exec->first ? shared_limit : limit_of(consumer, exec);
+        shared_limit = i ? shared_limit : limit;
+        find_rings(consumer, exec, d_exec_workspace_count(exec), limit, rings);
+    }
+    read_records(consumer, rings);
+    for (guint i = 0; i < consumer->execs->len; i++) {
+        struct d_exec *exec = consumer->execs->pdata[i];
         merge_exec(consumer, exec, d_program_head(exec->program)->partial_words / 8,
                    20 * LOCK_PAUSE_US);
     }
     d_output_flush(&consumer->output);
 }
 
-void d_consumer_fire(struct d_consumer *consumer, struct d_exec *exec, uint32_t site)
+void d_consumer_finish_firing(struct d_consumer *consumer, struct d_exec *exec)
 {
-    const struct d_probes *probes = consumer->output.probes;
     struct script_workspace *workspace = d_exec_workspace(exec, SCRIPT_COMMAND_SLOT);
-    if (!site)
-        return;
-    d_exec_fire(exec, probes->site_table->data, site);
+    g_autoptr(GArray) rings = g_array_new(false, false, sizeof(struct ring));
     consumer->firing = exec;
     consumer->command_cursor = 0;
-    read_records(consumer, exec, SCRIPT_COMMAND_SLOT + 1, UINT64_MAX);
+    find_rings(consumer, exec, SCRIPT_COMMAND_SLOT + 1, UINT64_MAX, rings);
+    read_records(consumer, rings);
     merge_partials(consumer, exec, workspace, consumer->command_cursor, UINT16_MAX);
     empty_partials(workspace);
     consumer->firing = NULL;
     consumer->has_merged = false;
     d_output_flush(&consumer->output);
+}
+
+void d_consumer_fire(struct d_consumer *consumer, struct d_exec *exec, uint32_t site)
+{
+    if (!site)
+        return;
+    d_exec_fire(exec, consumer->output.probes->site_table->data, site);
+    d_consumer_finish_firing(consumer, exec);
 }
 
 static void report(uint64_t count, const char *what, const char *detail)

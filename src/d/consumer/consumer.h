@@ -32,5 +32,7 @@ void d_consumer_poll(struct d_consumer *consumer);
 void d_consumer_merge_all(struct d_consumer *consumer);
 /* Fires one of the command's own sites, and reads what that gives. */
 void d_consumer_fire(struct d_consumer *consumer, struct d_exec *exec, uint32_t site);
+/* The second half of that: takes in all that the firing has left in its workspace. */
+void d_consumer_finish_firing(struct d_consumer *consumer, struct d_exec *exec);
 /* Reports what has been lost since the last call. */
 void d_consumer_report_drops(struct d_consumer *consumer);

@@ -88,12 +88,13 @@ static void print_flow(struct d_output *output, const struct script_record *reco
     bool repeats = flow->probe == record->probe && flow->enabling < record->enabling;
     bool enters = is_named(probe, "entry") && !repeats;
     bool returns = is_named(probe, "return") && !continues;
+    bool is_syscall = g_str_equal(probe->names[PART_PROVIDER], "syscall");
 
     flow->indent -= returns && flow->indent ? 2 : 0;
     g_autofree char *field =
         g_strdup_printf("%*s%s%s%s%s", MIN(flow->indent, INDENT_LIMIT), "",
-                        enters    ? " -> "
-                        : returns ? " <- "
+                        enters    ? (is_syscall ? " => " : " -> ")
+                        : returns ? (is_syscall ? " <= " : " <- ")
                                   : "| ",
                         probe->names[PART_FUNCTION], enters || returns ? "" : ":",
                         enters || returns ? "" : probe->names[PART_NAME]);

@@ -25,6 +25,7 @@ struct session {
     struct recording *recording;
     struct d_exec *exec; /* the target's latest, in which the command's own probes fire */
     bool has_begun, has_ended, has_announced;
+    bool has_been_ready; /* the target's first program has had its libraries patched */
     int status;
     uint64_t report_due_ns;
     GError *error;
@@ -98,14 +99,17 @@ static void list_probes(const struct session *session)
 static void begin(struct session *session)
 {
     session->has_begun = true;
-    d_consumer_fire(session->consumer, session->exec, session->probes->begin);
+    if (session->probes->begin)
+        d_exec_fire(session->exec, session->probes->site_table->data, session->probes->begin);
+    /* Whoever sees what BEGIN prints can count on the probes being live. */
+    set_running(session, true);
+    d_consumer_finish_firing(session->consumer, session->exec);
     uint64_t now = observer_timestamp();
     for (guint i = 0; i < session->probes->timers->len; i++) {
         struct d_timer *timer = &g_array_index(session->probes->timers, struct d_timer, i);
         timer->due_ns = now + d_probes_site(session->probes, timer->site)->period_ns;
     }
     session->report_due_ns = now + SECOND_NS;
-    set_running(session, true);
 }
 
 static void end(struct session *session)
@@ -173,21 +177,32 @@ static bool poll_session(void *self)
     return !session->has_ended;
 }
 
-static void add_exec(void *self, pid_t pid, const char *runtime, void *observer_memory)
+static void add_exec(void *self, const struct client_exec *started)
 {
     struct session *session = self;
-    if (!session->exec && pid != getpid())
-        d_probes_set_target(session->probes, pid);
-    struct d_exec *exec =
-        d_exec_new(session->program, observer_memory, pid, session->probes->target,
-                   g_strcmp0(runtime, "native") ? runtime : NULL);
+    if (!session->exec && started->pid != getpid())
+        d_probes_set_target(session->probes, started->pid);
+    struct d_exec *exec = d_exec_new(
+        session->program, started->observer_memory, started->pid, session->probes->target,
+        g_strcmp0(started->runtime, "native") ? started->runtime : NULL);
+    exec->fd = started->fd;
+    exec->offset = started->offset;
+    exec->state->follows_exec = session->exec;
     g_ptr_array_add(session->consumer->execs, exec);
     d_providers_exec_started(session->probes, exec);
     if (session->exec)
-        d_exec_inherit(exec, session->exec);
-    if (!session->exec || pid == session->probes->target)
+        d_exec_offer_variables(exec, exec_at(session, 0));
+    else
         session->exec = exec;
     exec->state->running = session->has_begun && !session->has_ended && !has_exited(session);
+
+    /* The dynamic loader makes system calls before the libraries' probes are known. */
+    if (!session->has_begun && session->probes->has_system_probes && session->request->command &&
+        !session->request->list_only) {
+        if (!d_probes_await_modules(session->probes))
+            announce(session);
+        begin(session);
+    }
 }
 
 static struct d_exec *exec_of(const struct session *session, const struct client_module *module)
@@ -201,7 +216,13 @@ static struct d_exec *exec_of(const struct session *session, const struct client
 static void choose_probes(void *self, const struct client_module *module, GArray *probes)
 {
     struct session *session = self;
-    d_providers_choose_instructions(session->probes, exec_of(session, module), module, probes);
+    struct d_exec *exec = exec_of(session, module);
+    /* The first module shows that the agent has started. */
+    if (exec->awaits_variables) {
+        d_exec_take_variables(exec, exec_at(session, 0));
+        session->exec = exec->pid == session->probes->target ? exec : session->exec;
+    }
+    d_providers_choose_instructions(session->probes, exec, module, probes);
 }
 
 static void choose_functions(void *self, const struct client_module *module, uint8_t *uses)
@@ -223,9 +244,12 @@ static bool exec_ready(void *self, pid_t pid G_GNUC_UNUSED)
     struct session *session = self;
     if (!session->has_announced) {
         bool matched = d_probes_all_matched(session->probes, NULL);
-        if (!matched && !session->has_begun &&
-            (session->request->list_only || !is_launcher(session)))
+        if (!matched && !session->has_been_ready &&
+            (session->request->list_only || !is_launcher(session))) {
+            session->has_ended = true;
+            set_running(session, false);
             return d_probes_all_matched(session->probes, &session->error);
+        }
         if (session->request->list_only) {
             list_probes(session);
             return false;
@@ -233,6 +257,7 @@ static bool exec_ready(void *self, pid_t pid G_GNUC_UNUSED)
         if (matched)
             announce(session);
     }
+    session->has_been_ready = true;
     if (!session->has_begun)
         begin(session);
     if (has_exited(session))
@@ -255,6 +280,34 @@ static void report_end(const struct session *session, int status)
         d_notice("pid %d has exited", pid);
 }
 
+static void fire_for(struct session *session, struct script_thread *thread,
+                     enum script_proc_probe probe, uint64_t argument)
+{
+    uint32_t site = session->probes->system.proc[probe];
+    if (!site)
+        return;
+    d_exec_fire_for(session->exec, session->probes->site_table->data, site, thread, argument);
+    d_consumer_finish_firing(session->consumer, session->exec);
+}
+
+/* No thread of a target that a signal killed could fire these: see vm/proc_events.c. */
+static void fire_death(struct session *session, int status)
+{
+    struct d_exec *exec = session->exec;
+    struct script_thread *first = NULL;
+    d_consumer_poll(session->consumer);
+    for (struct script_thread *thread = NULL;
+         (thread = script_next_thread(d_program_head(session->program), exec->observer_memory,
+                                      thread));) {
+        if (thread->pid != session->probes->target)
+            continue;
+        first = first ? first : thread;
+        fire_for(session, thread, PROC_LWP_EXIT, 0);
+    }
+    if (first)
+        fire_for(session, first, PROC_EXIT, WCOREDUMP(status) ? CLD_DUMPED : CLD_KILLED);
+}
+
 static void run_with_target(struct session *session, pid_t pid)
 {
     struct record_client client = {
@@ -262,6 +315,7 @@ static void run_with_target(struct session *session, pid_t pid)
         .observer = "script",
         .wants_registers = true,
         .wants_ticks = session->probes->profiles[0],
+        .wants_syscalls = session->probes->has_system_probes || session->program->reads_errno,
         .owns_program = true,
         .adapter_options = ADAPTER_SCRIPT,
         .untimed = !session->program->reads_cpu_time && !session->probes->profiles[0],
@@ -293,6 +347,8 @@ static void run_with_target(struct session *session, pid_t pid)
                         recording_pid(recording));
         return;
     }
+    if (!session->has_ended && status != -1 && WIFSIGNALED(status))
+        fire_death(session, status);
     if (!session->has_ended)
         report_end(session, status);
     end(session);
@@ -316,7 +372,7 @@ static void run_alone(struct session *session)
     if (session->program->options.zdefs && d_probes_lack_process(session->probes))
         d_notice("no process is traced: give one with -c or -p");
     catch_interrupts();
-    add_exec(session, getpid(), NULL, observer_memory);
+    add_exec(session, &(struct client_exec){.pid = getpid(), .observer_memory = observer_memory});
     for (bool runs = exec_ready(session, 0); runs; runs = poll_session(session)) {
         const struct d_timer *timer = next_timer(session);
         uint64_t due =
@@ -346,7 +402,7 @@ int d_session_run(struct d_program *program, const struct d_session_request *req
                     "could not enable tracing: Destructive actions not allowed");
     else if (request->command || pid)
         run_with_target(&session, pid);
-    else
+    else if (request->list_only || d_probes_run_alone(session.probes, &session.error))
         run_alone(&session);
 
     d_consumer_free(session.consumer);

@@ -4,6 +4,7 @@
 
 #include "d/dwarf/import_types.h"
 #include "d/providers/pid_names.h"
+#include "d/providers/proc.h"
 #include "d/providers/symbols.h"
 #include "process/procfs.h"
 
@@ -188,26 +189,53 @@ static void search_file(struct search *search, const struct d_pattern *pattern, 
     }
 }
 
-const struct d_type *d_argument_type(void *self, d_arena *arena,
-                                     struct d_description *const *descriptions, size_t count,
-                                     unsigned index, const char **obstacle)
+static struct d_pattern pattern_of(const struct d_description *description)
 {
+    struct d_pattern pattern = {.description = description};
+    memcpy(pattern.parts, description->parts, sizeof pattern.parts);
+    return pattern;
+}
+
+static const char *proc_definition(struct d_description *const *descriptions, size_t count,
+                                   unsigned index)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct d_pattern pattern = pattern_of(descriptions[i]);
+        const char *definition = d_proc_argument(&pattern, index);
+        if (!definition || (found && !g_str_equal(found, definition)))
+            return NULL;
+        found = definition;
+    }
+    return found;
+}
+
+struct d_argument d_argument_type(void *self, d_arena *arena,
+                                  struct d_description *const *descriptions, size_t count,
+                                  unsigned index)
+{
+    const char *definition = proc_definition(descriptions, count, index);
+    if (definition)
+        return (struct d_argument){.definition = definition};
+
     struct search search = {.arena = arena, .index = index};
     for (size_t i = 0; i < count && !search.obstacle; i++) {
-        struct d_pattern pattern = {.description = descriptions[i]};
-        memcpy(pattern.parts, descriptions[i]->parts, sizeof pattern.parts);
+        struct d_pattern pattern = pattern_of(descriptions[i]);
         const char *provider = pattern.parts[PART_PROVIDER];
         if (!g_regex_match_simple("^pid(\\$target|[0-9]+)$", provider, G_REGEX_RAW, 0) ||
             d_pattern_names_offsets(&pattern)) {
-            search.obstacle = "only the entry and return probes of the pid provider have types";
+            search.obstacle =
+                g_str_equal(provider, "proc")
+                    ? "the clause's probes do not all have it, with one type"
+                    : "only the proc provider, and the pid provider's entry and return, have types";
             break;
         }
         GArray *files = files_of(self, provider);
         for (guint k = 0; k < files->len && !search.obstacle; k++)
             search_file(&search, &pattern, &g_array_index(files, struct file, k), !k);
     }
-    *obstacle = search.obstacle
-                    ? search.obstacle
-                    : "no such function is in the target or the libraries that it starts with";
-    return search.obstacle ? NULL : search.type;
+    if (!search.obstacle && !search.type)
+        search.obstacle = "no such function is in the target or the libraries that it starts with";
+    return (struct d_argument){.type = search.obstacle ? NULL : search.type,
+                               .obstacle = search.obstacle};
 }

@@ -2,10 +2,13 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "agent/observer.h"
+#include "d/providers/notice.h"
 #include "d/vm/vm.h"
 #include "views/terminal.h"
 
@@ -115,35 +118,86 @@ static void copy_words(struct d_exec *exec, const struct d_exec *from, uint64_t 
             to[i] = words[i];
 }
 
-void d_exec_inherit(struct d_exec *exec, const struct d_exec *from)
+/* The global variables, and the command's thread-local ones. */
+static void copy_variables(struct d_exec *exec, const struct d_exec *from)
 {
     const struct script_program *head = d_program_head(exec->program);
     copy_words(exec, from, head->globals, head->globals_size);
     copy_words(exec, from, head->threads, head->thread_size);
-    if (from->state->element_words_used)
+    if (d_exec_counters(from)->element_words_used)
         copy_words(exec, from, head->element_buckets, head->elements - head->element_buckets);
     /* Read after the buckets, so that it covers every node that they lead to. */
-    uint64_t used = __atomic_load_n(&from->state->element_words_used, __ATOMIC_ACQUIRE);
+    uint64_t used = __atomic_load_n(&d_exec_counters(from)->element_words_used, __ATOMIC_ACQUIRE);
     copy_words(exec, from, head->elements, 8 * MIN(used, head->element_words));
-    exec->state->element_words_used = used;
-    exec->state->threads_started = from->state->threads_started;
+    d_exec_counters(exec)->element_words_used = used;
+    d_exec_counters(exec)->threads_started = d_exec_counters(from)->threads_started;
+}
+
+void d_exec_offer_variables(struct d_exec *exec, const struct d_exec *first)
+{
+    struct script_sharing *sharing = &exec->state->sharing;
+    struct stat status;
+    exec->awaits_variables = true;
+    if (fstat(first->fd, &status) < 0)
+        return;
+    *sharing =
+        (struct script_sharing){.device = status.st_dev,
+                                .inode = status.st_ino,
+                                .offset = first->offset + d_program_head(exec->program)->counters};
+    g_snprintf(sharing->path, sizeof sharing->path, "/proc/%d/fd/%d", getpid(), first->fd);
+}
+
+void d_exec_take_variables(struct d_exec *exec, const struct d_exec *first)
+{
+    const struct script_program *head = d_program_head(exec->program);
+    exec->awaits_variables = false;
+    if (exec->state->sharing.has_succeeded &&
+        mmap(exec->observer_memory + head->counters, head->shared_size, PROT_READ | PROT_WRITE,
+             MAP_SHARED | MAP_FIXED, first->fd,
+             (off_t)(first->offset + head->counters)) != MAP_FAILED) {
+        exec->first = first;
+        return;
+    }
+    d_notice("%s (pid %d) cannot share the script's variables, and has a copy",
+             exec->state->program.name, exec->pid);
+    copy_variables(exec, first);
+}
+
+static int fire(struct d_exec *exec, const uint8_t *sites, struct script_thread *thread,
+                const struct firing *firing)
+{
+    struct vm vm = {.program = d_program_head(exec->program),
+                    .observer_memory = exec->observer_memory,
+                    .thread = thread,
+                    .workspace = d_exec_workspace(exec, SCRIPT_COMMAND_SLOT),
+                    .firing = firing,
+                    .sites = sites,
+                    .in_command = true};
+    return vm_fire(&vm);
 }
 
 void d_exec_fire(struct d_exec *exec, const uint8_t *sites, uint32_t site)
 {
-    const struct script_program *head = d_program_head(exec->program);
     struct firing firing = {
         .site = (const void *)(sites + site * 8ull), .pid = getpid(), .tid = getpid()};
-    struct vm vm = {.program = head,
-                    .observer_memory = exec->observer_memory,
-                    .thread = (struct script_thread *)(exec->observer_memory + head->threads),
-                    .workspace = d_exec_workspace(exec, SCRIPT_COMMAND_SLOT),
-                    .firing = &firing,
-                    .sites = sites,
-                    .in_command = true};
-    int signal = vm_fire(&vm);
+    int signal = fire(
+        exec, sites,
+        script_thread_at(d_program_head(exec->program), exec->observer_memory, SCRIPT_COMMAND_SLOT),
+        &firing);
     if (signal)
         raise(signal);
+}
+
+void d_exec_fire_for(struct d_exec *exec, const uint8_t *sites, uint32_t site,
+                     struct script_thread *thread, uint64_t argument)
+{
+    struct firing firing = {.site = (const void *)(sites + site * 8ull),
+                            .arguments = &argument,
+                            .argument_count = 1,
+                            .place = FIRED_BY_PROXY,
+                            .pid = thread->pid,
+                            .tid = thread->tid};
+    fire(exec, sites, thread, &firing);
 }
 
 size_t d_exec_workspace_count(const struct d_exec *exec)

@@ -239,12 +239,26 @@ const struct d_probe *d_probes_find(const struct d_probes *probes, uint32_t id)
     return id < probes->by_id->len ? probes->by_id->pdata[id] : NULL;
 }
 
+static bool is_system_provider(const char *provider)
+{
+    return g_str_equal(provider, "syscall") || g_str_equal(provider, "proc");
+}
+
+bool d_probes_await_modules(const struct d_probes *probes)
+{
+    for (guint i = 0; i < probes->patterns->len; i++)
+        if (!d_pattern_at(probes, i)->matched && !d_pattern_at(probes, i)->is_skipped)
+            return true;
+    return false;
+}
+
 /* Whether its provider needs a process, like ruby* or pid$target (pid0 here), and there is none. */
 static bool lacks_process(const struct d_probes *probes, const struct d_pattern *pattern)
 {
     const char *provider = pattern->parts[PART_PROVIDER];
-    return !probes->target && !pattern->matched &&
-           (g_str_has_suffix(provider, "*") || g_str_has_suffix(provider, "0"));
+    if (pattern->matched)
+        return !probes->target && is_system_provider(provider);
+    return !probes->target && (g_str_has_suffix(provider, "*") || g_str_has_suffix(provider, "0"));
 }
 
 bool d_probes_lack_process(const struct d_probes *probes)
@@ -253,6 +267,15 @@ bool d_probes_lack_process(const struct d_probes *probes)
         if (lacks_process(probes, d_pattern_at(probes, i)))
             return true;
     return false;
+}
+
+bool d_probes_run_alone(const struct d_probes *probes, GError **error)
+{
+    for (guint i = 0; i < probes->patterns->len && !probes->program->options.zdefs; i++)
+        if (is_system_provider(d_pattern_at(probes, i)->parts[PART_PROVIDER]))
+            return d_pattern_refuse(probes, d_pattern_at(probes, i), "give a process with -c or -p",
+                                    error);
+    return true;
 }
 
 bool d_probes_all_matched(const struct d_probes *probes, GError **error)

@@ -25,6 +25,7 @@ struct d_pattern {
     size_t matched;
     const char *hint; /* why it may match nothing, or NULL */
     bool is_skipped;
+    bool is_chosen; /* for a provider to set, and its d_pattern_test to read */
 };
 
 typedef bool d_pattern_test(const struct d_pattern *pattern);
@@ -68,6 +69,8 @@ struct d_probes {
     uint32_t begin, end, error;
     uint32_t profiles[SCRIPT_PROFILE_LIMIT];
     GArray *timers; /* struct d_timer */
+    struct script_system_sites system;
+    bool has_system_probes;
 };
 
 struct d_probes *d_probes_new(struct d_program *program);
@@ -102,10 +105,14 @@ const struct d_probe *d_probes_find(const struct d_probes *probes, uint32_t id);
 
 /* Sets an error for the first description that has matched nothing. */
 bool d_probes_all_matched(const struct d_probes *probes, GError **error);
+/* Whether any may yet match something in a module that is still to be loaded. */
+bool d_probes_await_modules(const struct d_probes *probes);
 /* At the end of a trace under -Z, gives notice of the descriptions that never matched. */
 void d_probes_report_unmatched(const struct d_probes *probes);
 /* Whether a description could only match in a process, and there is none. */
 bool d_probes_lack_process(const struct d_probes *probes);
+/* With no target, sets an error for a description of the syscall or proc provider, but under -Z. */
+bool d_probes_run_alone(const struct d_probes *probes, GError **error);
 size_t d_probes_matched(const struct d_probes *probes, const struct d_source *source);
 /* The process that a description such as pid123:::entry names, or 0. */
 pid_t d_probes_named_process(const struct d_probes *probes);

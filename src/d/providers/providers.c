@@ -4,8 +4,9 @@
 #include "d/providers/provider.h"
 
 static const struct d_provider *const providers[] = {
-    &d_dtrace_provider, &d_profile_provider,     &d_runtime_provider,     &d_usdt_provider,
-    &d_pid_provider,    &d_pid_offsets_provider, &d_pid_inlined_provider,
+    &d_dtrace_provider,      &d_profile_provider, &d_runtime_provider,
+    &d_usdt_provider,        &d_pid_provider,     &d_pid_offsets_provider,
+    &d_pid_inlined_provider, &d_syscall_provider, &d_proc_provider,
 };
 
 static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)

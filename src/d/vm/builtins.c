@@ -124,11 +124,18 @@ static uint64_t working_directory(struct vm *vm)
     return path ? vm_address(vm, path) : 0;
 }
 
+/* Of a process that has died, only the name is still known. */
+static bool is_for_dead_process(const struct vm *vm)
+{
+    return vm->firing->place == FIRED_BY_PROXY && vm->thread->has_died;
+}
+
 uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin)
 {
     const struct firing *firing = vm->firing;
     const struct script_state *state = vm_state(vm);
-    const struct script_identity *identity = vm->in_command ? &state->command : &state->program;
+    const struct script_identity *identity =
+        vm->in_command && firing->place != FIRED_BY_PROXY ? &state->command : &state->program;
 
     switch (builtin) {
     case BUILTIN_TIMESTAMP:
@@ -144,7 +151,7 @@ uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin)
     case BUILTIN_TID:
         return firing->tid;
     case BUILTIN_PPID:
-        return system_call(SYS_getppid);
+        return firing->place == FIRED_BY_PROXY ? vm->thread->parent_pid : system_call(SYS_getppid);
     case BUILTIN_PGID:
         return system_call(SYS_getpgid);
     case BUILTIN_SID:
@@ -159,6 +166,8 @@ uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin)
         return system_call(SYS_getegid);
     case BUILTIN_CPU:
         return vm_cpu();
+    case BUILTIN_ERRNO:
+        return vm->thread->error;
     case BUILTIN_TARGET:
         return state->target;
     case BUILTIN_ID:
@@ -171,9 +180,9 @@ uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin)
     case BUILTIN_PROBENAME:
         return SCRIPT_ADDRESS_TAG + firing->site->names[builtin - BUILTIN_PROBEPROV];
     case BUILTIN_EXECNAME:
-        return vm_address(vm, identity->name);
+        return vm_address(vm, is_for_dead_process(vm) ? vm->thread->name : identity->name);
     case BUILTIN_EXECARGS:
-        return vm_address(vm, identity->arguments);
+        return vm_address(vm, is_for_dead_process(vm) ? vm->thread->name : identity->arguments);
     case BUILTIN_CWD:
         return working_directory(vm);
     case BUILTIN_UCALLER:

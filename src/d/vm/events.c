@@ -1,17 +1,20 @@
 /*
- * Turns the agent's events into firings. This file alone is not also part of the command.
+ * Turns the agent's events into firings. See events.h for those of system calls.
  *
  * On the usual path a firing finds its site in the function map, and its thread's variables and
  * workspace in the words that the agent keeps for each thread. Locking that workspace is its only
  * atomic operation.
  */
 
+#include "d/vm/events.h"
+
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 
-#include "agent/observer.h"
 #include "arch/guest.h"
-#include "d/vm/vm.h"
 
 /* The pointers in the observer's words. The last is to the workspace of a firing in progress. */
 enum {
@@ -27,7 +30,7 @@ enum {
 
 static const struct script_program *program_of(const struct observation *observation)
 {
-    return (const void *)((const uint8_t *)observation->observer_memory + SCRIPT_PROGRAM_OFFSET);
+    return script_program_in(observation->observer_memory);
 }
 
 static const struct script_site *site_at(const struct observation *observation, uint32_t site)
@@ -43,11 +46,12 @@ static bool is_running(const struct observation *observation)
     return __atomic_load_n(&state->running, __ATOMIC_ACQUIRE) && !state->exited;
 }
 
-static struct script_thread *thread_at(const struct observation *observation, uint64_t slot)
+static void raise_to(uint32_t *highest, uint32_t value)
 {
-    const struct script_program *program = program_of(observation);
-    return (void *)((uint8_t *)observation->observer_memory + program->threads +
-                    slot * program->thread_size);
+    uint32_t seen = *highest;
+    while (seen < value && !__atomic_compare_exchange_n(highest, &seen, value, false,
+                                                        __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+        continue;
 }
 
 /* If no slot is free, a second round takes one whose thread is gone, as that of a killed child is.
@@ -55,19 +59,22 @@ static struct script_thread *thread_at(const struct observation *observation, ui
 static __attribute__((noinline)) struct script_thread *
 claim_thread(const struct observation *observation)
 {
-    struct script_state *state = observation->observer_memory;
+    const struct script_program *program = program_of(observation);
+    struct script_counters *counters = script_counters_in(program, observation->observer_memory);
     for (int round = 0; round < 2; round++) {
         for (uint64_t slot = SCRIPT_COMMAND_SLOT + 1; slot < SCRIPT_THREAD_LIMIT; slot++) {
-            struct script_thread *thread = thread_at(observation, slot);
+            struct script_thread *thread =
+                script_thread_at(program, observation->observer_memory, slot);
             int32_t owner = thread->tid;
             if ((owner && (!round || system_call(SYS_tkill, owner, 0) == 0)) ||
                 !__atomic_compare_exchange_n(&thread->tid, &owner, observation->tid, false,
                                              __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
                 continue;
             memset(thread->profiled_ns, 0,
-                   program_of(observation)->thread_size -
-                       offsetof(struct script_thread, profiled_ns));
-            thread->serial = __atomic_add_fetch(&state->threads_started, 1, __ATOMIC_RELAXED);
+                   program->thread_size - offsetof(struct script_thread, profiled_ns));
+            thread->pid = observation->pid;
+            thread->serial = __atomic_add_fetch(&counters->threads_started, 1, __ATOMIC_RELAXED);
+            raise_to(&counters->thread_slots_used, slot + 1);
             observation->thread_words[WORD_THREAD] = (uint64_t)thread;
             return thread;
         }
@@ -80,6 +87,18 @@ static inline struct script_thread *own_thread(const struct observation *observa
 {
     struct script_thread *thread = (void *)observation->thread_words[WORD_THREAD];
     return thread && thread->tid == observation->tid ? thread : claim_thread(observation);
+}
+
+struct script_thread *events_own_thread(const struct observation *observation)
+{
+    return own_thread(observation);
+}
+
+void events_adopt_thread(const struct observation *observation, struct script_thread *thread)
+{
+    memset(thread->profiled_ns, 0, sizeof thread->profiled_ns);
+    thread->tid = observation->tid;
+    observation->thread_words[WORD_THREAD] = (uint64_t)thread;
 }
 
 static inline bool try_lock(struct script_workspace *workspace)
@@ -115,10 +134,7 @@ static struct script_workspace *lock_any_workspace(const struct observation *obs
                 script_workspace_at(program, observation->observer_memory, i);
             if (!try_lock(workspace))
                 continue;
-            uint32_t seen = *used;
-            while (seen <= i && !__atomic_compare_exchange_n(used, &seen, i + 1, false,
-                                                             __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
-                continue;
+            raise_to(used, i + 1);
             return workspace;
         }
         system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = LOCK_PAUSE_NS});
@@ -182,11 +198,11 @@ static inline struct firing firing_of(const struct observation *observation,
                            .tid = observation->tid};
 }
 
-static inline __attribute__((always_inline)) void fire(const struct observation *observation,
-                                                       const struct firing *firing)
+static inline __attribute__((always_inline)) void fire_with(const struct observation *observation,
+                                                            struct script_thread *thread,
+                                                            const struct firing *firing)
 {
     const struct script_program *program = program_of(observation);
-    struct script_thread *thread = own_thread(observation);
     struct script_workspace *workspace = thread ? lock_workspace(observation) : NULL;
     if (!workspace) {
         if (is_running(observation))
@@ -208,7 +224,35 @@ static inline __attribute__((always_inline)) void fire(const struct observation 
     observation->scratch[SCRATCH_WORKSPACE] = 0;
     unlock(workspace);
     if (signal)
-        system_call(SYS_tgkill, observation->pid, observation->tid, signal);
+        system_call(SYS_tgkill, firing->pid, firing->tid, signal);
+}
+
+static inline __attribute__((always_inline)) void fire(const struct observation *observation,
+                                                       const struct firing *firing)
+{
+    fire_with(observation, own_thread(observation), firing);
+}
+
+void events_fire(const struct observation *observation, uint32_t site, const uint64_t *arguments,
+                 unsigned count)
+{
+    if (site && is_running(observation)) {
+        struct firing firing = firing_of(observation, site_at(observation, site), arguments, count);
+        fire(observation, &firing);
+    }
+}
+
+void events_fire_for(const struct observation *observation, struct script_thread *thread,
+                     uint32_t site, uint64_t first, uint64_t second)
+{
+    struct firing firing = {.site = site_at(observation, site),
+                            .arguments = (uint64_t[]){first, second},
+                            .argument_count = 2,
+                            .place = FIRED_BY_PROXY,
+                            .pid = thread->pid,
+                            .tid = thread->tid};
+    if (site && is_running(observation))
+        fire_with(observation, thread, &firing);
 }
 
 static inline __attribute__((always_inline)) struct script_function_sites
@@ -250,11 +294,7 @@ static void script_return(const struct observation *observation, uint32_t functi
 
 static void script_probe(const struct observation *observation, uint32_t argument)
 {
-    const struct script_site *site = site_at(observation, argument);
-    if (site && is_running(observation)) {
-        struct firing firing = firing_of(observation, site, NULL, 0);
-        fire(observation, &firing);
-    }
+    events_fire(observation, argument, NULL, 0);
 }
 
 /* The kernel's tick has its own rate, so each probe fires once for each of its periods gone by. */
@@ -285,8 +325,28 @@ static void script_thread_end(const struct observation *observation)
 {
     struct script_thread *thread = (void *)observation->thread_words[WORD_THREAD];
     if (thread && thread->tid == observation->tid)
-        __atomic_store_n(&thread->tid, 0, __ATOMIC_RELEASE);
+        script_free_thread(thread);
     observation->thread_words[WORD_THREAD] = 0;
+}
+
+/* In another PID namespace the path would be some other process's, so the file is checked first. */
+static void script_start(void *observer_memory)
+{
+    const struct script_program *program = script_program_in(observer_memory);
+    struct script_sharing *sharing = &((struct script_state *)observer_memory)->sharing;
+    char *start = (char *)observer_memory + program->counters;
+    struct stat status = {0};
+    if (!*sharing->path || system_call(SYS_stat, sharing->path, &status) < 0 ||
+        status.st_dev != sharing->device || status.st_ino != sharing->inode)
+        return;
+    long file = system_call(SYS_open, sharing->path, O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return;
+    sharing->has_succeeded =
+        system_call(SYS_mmap, start, program->shared_size, PROT_READ | PROT_WRITE,
+                    MAP_SHARED | MAP_FIXED, file, sharing->offset) == (long)start;
+    system_call(SYS_madvise, start, program->shared_size, MADV_DONTDUMP);
+    system_call(SYS_close, file);
 }
 
 struct runtime_event {
@@ -329,17 +389,23 @@ static void api_fire(enum script_probe probe, const uint64_t *arguments)
 
 static bool api_wants_stacks(void)
 {
-    return program_of(&(struct observation){.observer_memory = observer_memory()})->wants_stacks;
+    return script_program_in(observer_memory())->wants_stacks;
 }
 
 static const struct script_api api = {api_enabled, api_fire, api_wants_stacks};
 
 DEFINE_OBSERVER(script) = {
     .name = "script",
+    .start = script_start,
     .enter = script_enter,
     .leave = script_return,
     .probe = script_probe,
     .tick = script_tick,
+    .syscall_entry = syscall_events_entry,
+    .syscall_return = syscall_events_return,
+    .clone_return = syscall_events_clone_return,
+    .exec_return = syscall_events_exec_return,
+    .signal_return = syscall_events_signal_return,
     .thread_end = script_thread_end,
     .adapter_api = &api,
 };

@@ -3,6 +3,9 @@
  *
  *   state | bytecode | site table | function map | variables | threads | workspaces | zeros
  *
+ * Each program that is executed has its own, but the variables and the threads are the same pages
+ * in all of them: see struct script_sharing.
+ *
  * The command writes the bytecode, the site table and the function map, and the VM only reads them.
  * The function map leads from a function's number to the sites of its entry and return probes.
  *
@@ -16,10 +19,12 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "arch/d_operands.h"
 #include "d/vm/bytecode.h"
+#include "d/vm/solaris_calls.h"
 #include "segment/script_probes.h"
 
 #define SCRIPT_ADDRESS_TAG 0x4000000000000000u
@@ -30,6 +35,8 @@ enum {
     SCRIPT_FUNCTION_LIMIT = 4 << 20,
     SCRIPT_THREAD_LIMIT = 16384,
     SCRIPT_PROFILE_LIMIT = 8,
+    SCRIPT_SYSCALL_LIMIT = 512,
+    SCRIPT_OPEN_SYSCALLS = 7,
     SCRIPT_SPECULATION_LIMIT = 1024,
     SCRIPT_OBJECT_LIMIT = 1 << 20, /* the size of any one value, and of the zeros */
     SCRIPT_PARTIAL_BUCKETS = 4096,
@@ -73,6 +80,53 @@ struct script_function_sites {
     uint32_t entry, leave;
 };
 
+struct script_syscall_sites {
+    uint32_t entry, leave;
+    bool has_solaris_probes;
+};
+
+enum script_proc_probe {
+    PROC_CREATE,
+    PROC_START,
+    PROC_EXEC,
+    PROC_EXEC_SUCCESS,
+    PROC_EXEC_FAILURE,
+    PROC_EXIT,
+    PROC_LWP_CREATE,
+    PROC_LWP_START,
+    PROC_LWP_EXIT,
+    PROC_SIGNAL_SEND,
+    PROC_PROBE_COUNT
+};
+
+/* The sites of the probes that fire at system calls. */
+struct script_system_sites {
+    /* By number. The last stands for all higher numbers. */
+    struct script_syscall_sites syscalls[SCRIPT_SYSCALL_LIMIT + 1];
+    struct script_function_sites solaris[SOLARIS_CALL_COUNT];
+    uint32_t proc[PROC_PROBE_COUNT];
+    bool has_proc_probes;
+};
+
+/*
+ * How a later program maps the first one's variables over its own: through the command's descriptor
+ * of that memory, in /proc. If it cannot, because it runs as another user or under another root,
+ * the command gives it a copy.
+ */
+struct script_sharing {
+    char path[48]; /* empty in the first program */
+    uint64_t device, inode, offset;
+    uint32_t has_succeeded;
+};
+
+/* It begins the pages that all programs share. */
+struct script_counters {
+    _Alignas(64) uint64_t sequence; /* of records */
+    _Alignas(64) uint64_t element_words_used;
+    uint64_t threads_started;
+    uint32_t thread_slots_used; /* one more than the highest ever taken */
+};
+
 struct script_identity {
     char name[256];
     char arguments[1024];
@@ -88,12 +142,12 @@ struct script_state {
     uint8_t
         adapter_has[SCRIPT_PROBE_COUNT]; /* set for each probe that an adapter has asked about */
     uint32_t profile_sites[SCRIPT_PROFILE_LIMIT];
+    struct script_system_sites system;
     struct script_identity program, command;
+    struct script_sharing sharing;
+    bool follows_exec; /* a traced process executed this program */
 
-    _Alignas(64) uint64_t sequence; /* of records */
-    _Alignas(64) uint64_t element_words_used;
-    uint64_t threads_started;
-    uint32_t workspaces_used; /* one more than the highest index ever locked */
+    _Alignas(64) uint32_t workspaces_used; /* one more than the highest index ever locked */
     uint64_t drops[DROP_KINDS];
     uint32_t speculations[SCRIPT_SPECULATION_LIMIT + 1];
 };
@@ -114,6 +168,7 @@ struct script_program {
 
     /* Offsets in the observer memory, and sizes. */
     uint64_t site_table, functions;
+    uint64_t counters, shared_size; /* whole pages, which end with the threads */
     uint64_t globals, globals_size;
     uint64_t element_buckets, element_bucket_count;
     uint64_t elements, element_words;
@@ -127,10 +182,29 @@ struct script_program {
     uint64_t ring, ring_words; /* a power of two */
 };
 
+struct script_open_syscall {
+    uint64_t sp;
+    uint32_t number;
+};
+
 struct script_thread {
-    int32_t tid;     /* 0 if the slot is free */
+    int32_t tid; /* 0 if the slot is free */
+    int32_t pid;
     uint64_t serial; /* identifies the thread, since slots and thread ids are used again */
     uint64_t profiled_ns[SCRIPT_PROFILE_LIMIT];
+
+    /* For syscall_events.c. */
+    int32_t error;        /* of its last system call */
+    uint32_t exec_number; /* of the system call, while it is executing a program */
+    uint32_t open_syscall_count;
+    struct script_open_syscall open_syscalls[SCRIPT_OPEN_SYSCALLS];
+
+    /* For proc_events.c. */
+    int32_t parent_pid;
+    int32_t last_child; /* the last that has fired `create` for it */
+    bool has_died;
+    char name[63];
+
     uint64_t variables[];
 };
 
@@ -207,6 +281,44 @@ static inline struct script_workspace *script_workspace_at(const struct script_p
 {
     return (void *)((char *)observer_memory + program->workspaces +
                     index * program->workspace_size);
+}
+
+static inline const struct script_program *script_program_in(const void *observer_memory)
+{
+    return (const void *)((const char *)observer_memory + SCRIPT_PROGRAM_OFFSET);
+}
+
+static inline struct script_counters *script_counters_in(const struct script_program *program,
+                                                         void *observer_memory)
+{
+    return (void *)((char *)observer_memory + program->counters);
+}
+
+static inline struct script_thread *script_thread_at(const struct script_program *program,
+                                                     void *observer_memory, uint64_t slot)
+{
+    return (void *)((char *)observer_memory + program->threads + slot * program->thread_size);
+}
+
+/* The next slot that a thread of a program holds, or NULL. NULL gives the first. */
+static inline struct script_thread *script_next_thread(const struct script_program *program,
+                                                       void *observer_memory,
+                                                       struct script_thread *thread)
+{
+    uint32_t used = script_counters_in(program, observer_memory)->thread_slots_used;
+    struct script_thread *end = script_thread_at(
+        program, observer_memory, used < SCRIPT_THREAD_LIMIT ? used : SCRIPT_THREAD_LIMIT);
+    thread = thread ? thread : script_thread_at(program, observer_memory, SCRIPT_COMMAND_SLOT);
+    while ((thread = (void *)((char *)thread + program->thread_size)) < end)
+        if (thread->tid)
+            return thread;
+    return NULL;
+}
+
+static inline void script_free_thread(struct script_thread *thread)
+{
+    thread->pid = 0;
+    __atomic_store_n(&thread->tid, 0, __ATOMIC_RELEASE);
 }
 
 /* Whether a script's pointer is into the bytecode or the site table, which never change. */

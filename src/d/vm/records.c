@@ -48,7 +48,7 @@ static void publish(struct vm *vm, enum script_fault fault)
         .speculation = fault ? 0 : vm->speculation,
         .enabling = vm->enabling,
         .fault = fault,
-        .sequence = __atomic_fetch_add(&state->sequence, 1, __ATOMIC_ACQ_REL),
+        .sequence = __atomic_fetch_add(&vm_counters(vm)->sequence, 1, __ATOMIC_ACQ_REL),
     };
     __builtin_memcpy(workspace->record, &record, sizeof record);
     uint64_t *ring = (uint64_t *)((uint8_t *)workspace + program->ring);

@@ -1,5 +1,4 @@
 /* Subroutines, and the actions that take effect in the probe. Those on strings are in strings.c. */
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
@@ -13,8 +12,7 @@ enum {
     SPECULATION_ENDING /* plus the id of the thread that is ending it */
 };
 enum {
-    CHILL_LIMIT_NS = 500 * 1000 * 1000,
-    ANCESTOR_LIMIT = 256
+    CHILL_LIMIT_NS = 500 * 1000 * 1000
 };
 
 static uint64_t allocate_zeros(struct vm *vm, uint64_t size)
@@ -71,37 +69,6 @@ static void chill(struct vm *vm, uint64_t duration)
     for (uint64_t start = observer_timestamp(); observer_timestamp() - start < duration;)
         continue;
     vm->timestamp = 0;
-}
-
-/* The fourth field of /proc/PID/stat. The second is in parentheses, and may hold anything. */
-static uint64_t parent_of(uint64_t pid)
-{
-    char text[96] = "/proc/", digits[20];
-    size_t length = strlen(text), count = 0;
-    for (; pid; pid /= 10)
-        digits[count++] = '0' + pid % 10;
-    while (count)
-        text[length++] = digits[--count];
-    memcpy(text + length, "/stat", sizeof "/stat");
-
-    long file = system_call(SYS_open, text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    long size = system_call(SYS_read, file, text, sizeof text), at = size - 1;
-    system_call(SYS_close, file);
-    while (at >= 0 && text[at] != ')')
-        at--;
-    for (at += sizeof ") S"; at < size && text[at] >= '0' && text[at] <= '9'; at++)
-        pid = pid * 10 + (text[at] - '0');
-    return pid;
-}
-
-static bool is_progeny(const struct vm *vm, uint64_t ancestor)
-{
-    uint64_t pid = vm->firing->pid;
-    for (int depth = 0; pid && pid != ancestor && depth < ANCESTOR_LIMIT; depth++)
-        pid = parent_of(pid);
-    return pid == ancestor;
 }
 
 static void raise_signal(struct vm *vm, uint64_t signal)
@@ -213,8 +180,18 @@ uint64_t vm_call(struct vm *vm, enum script_subroutine subroutine, const uint64_
         vm_state(vm)->exit_status = arguments[0];
         vm->exited = true;
         return 0;
+    case CALL_FILE_FLAGS:
+    case CALL_FILE_MOUNT:
+    case CALL_FILE_OFFSET:
+    case CALL_FILE_PATH:
+    case CALL_FILE_SYSTEM:
+        return vm_describe_file(vm, subroutine, arguments[0]);
+    case CALL_PROCESS_NUMBER:
+        return vm_process_number(vm, arguments[0], vm_text(vm, arguments[1]), arguments[2]);
+    case CALL_PROCESS_WORDS:
+        return vm_process_words(vm, arguments[0], arguments[1]);
     case CALL_PROGENYOF:
-        return is_progeny(vm, arguments[0]);
+        return vm_is_progeny(vm, arguments[0]);
     case CALL_RAISE:
         raise_signal(vm, arguments[0]);
         return 0;

@@ -161,7 +161,7 @@ static __attribute__((noinline)) struct element_node *add_node(const struct vm *
 {
     const struct script_program *program = vm->program;
     uint32_t *bucket = element_bucket(vm, key);
-    uint64_t *used = &vm_state(vm)->element_words_used;
+    uint64_t *used = &vm_counters(vm)->element_words_used;
 
     /* If a newer node reaches the bucket first, this one is wasted, to keep the chain in order. */
     for (int attempt = 0; attempt < 64; attempt++) {

@@ -2,6 +2,7 @@
  * The virtual machine that runs a script's clauses.
  *
  *   events.c        turns an event of the agent into a firing, and finds it a workspace
+ *   *_events.c      work out the firings of the syscall and proc providers
  *   interpret.c     runs the firing's clauses in order
  *   records.c       publishes what they record, and their faults
  *   the others      do the work of single instructions
@@ -35,7 +36,8 @@ struct firing {
     enum {
         FIRED_AT_OTHER,
         FIRED_AT_ENTRY,
-        FIRED_AT_RETURN
+        FIRED_AT_RETURN,
+        FIRED_BY_PROXY /* by another thread than its own: see proc_events.c */
     } place;
     int32_t pid, tid;
 };
@@ -83,6 +85,11 @@ static inline uint64_t vm_timestamp(struct vm *vm)
 static inline struct script_state *vm_state(const struct vm *vm)
 {
     return (struct script_state *)vm->observer_memory;
+}
+
+static inline struct script_counters *vm_counters(const struct vm *vm)
+{
+    return script_counters_in(vm->program, vm->observer_memory);
 }
 
 static inline uint64_t vm_address(const struct vm *vm, const void *pointer)
@@ -186,6 +193,15 @@ uint64_t vm_builtin(struct vm *vm, enum script_builtin builtin);
 uint64_t vm_register(struct vm *vm, uint64_t number);
 uint64_t vm_stack(struct vm *vm, uint64_t frames);
 unsigned vm_cpu(void);
+
+/* system.c */
+/* A number in a line of /proc/PID/status, or -1. */
+int64_t vm_process_number(struct vm *vm, uint32_t pid, struct text label, uint64_t column);
+/* A process's name, or its whole command line. */
+uint64_t vm_process_words(struct vm *vm, uint32_t pid, bool with_arguments);
+bool vm_is_progeny(struct vm *vm, int64_t ancestor);
+/* `question` is one of CALL_FILE_*. */
+uint64_t vm_describe_file(struct vm *vm, enum script_subroutine question, int fd);
 
 /* json.c */
 uint64_t vm_json(struct vm *vm, struct text text, struct text selector);

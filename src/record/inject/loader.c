@@ -167,7 +167,8 @@ static void add_mapping(struct planner *planner, struct process_record *process,
         mapping.bias = vma->start - address;
         find_code(&mapping, binary);
         note_libc(process->exec, binary, mapping.bias);
-        if (vma->inode)
+        /* The vDSO makes a system call for a clock that it cannot read itself. */
+        if (vma->inode || run_client(run)->wants_syscalls)
             mapping.module = planner_get(planner, process, g_steal_pointer(&binary), mapping.bias,
                                          &entry.uses, &mapping.plan);
         else if ((mapping.module = planner_get_unpatched(planner, g_steal_pointer(&binary))))

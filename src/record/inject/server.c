@@ -54,6 +54,7 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     struct run *run = exec->run;
     const struct record_client *client = run_client(run);
     pid_t tid = thread->shared->tid;
+    bool is_early = thread->shared->request.words[0];
     g_autoptr(GArray) vmas = procfs_vmas(tid);
     struct asker asker = orders_begin(thread, exec_owns(exec, vmas) ? procfs_open_memory(tid) : -1);
 
@@ -77,7 +78,7 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     install_modules(&asker, server->stub_files, planned);
     close(asker.remote.memory);
     exec_learn_costs(exec);
-    exec->module_requests++;
+    exec->module_requests += !is_early;
     if (!exec->ready && libraries_are_loaded(process)) {
         exec->ready = true;
         run->ending |= client->exec_ready && !client->exec_ready(client->self, process->pid);
@@ -92,8 +93,10 @@ struct process_record *server_register(struct server *server, struct exec_state 
     launcher_notice_exec(server->collection, exec, pid);
     struct process_record *process = tasks_add_exec(server->tasks, exec, pid);
     if (client->exec_started)
-        client->exec_started(client->self, pid, exec->runtime ? exec->runtime->name : "native",
-                             exec_observer_memory(exec));
+        client->exec_started(
+            client->self, &(struct client_exec){pid, exec->runtime ? exec->runtime->name : "native",
+                                                exec_observer_memory(exec), exec->segment_fd,
+                                                exec->settings.blocks_end});
     return process;
 }
 
