@@ -101,6 +101,12 @@ bool record_output_check_script(const char *path, const char *script, GError **e
     return false;
 }
 
+bool record_output_check_for(const struct profile *profile, const char *path, char *const *command,
+                             GError **error)
+{
+    return check(path, command, profile, error);
+}
+
 bool record_output_save(const struct profile *profile, const char *path, char *const *command,
                         GError **error)
 {

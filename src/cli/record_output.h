@@ -22,3 +22,6 @@ bool record_output_save(const struct profile *profile, const char *path, char *c
  * be freed, or NULL.
  */
 char *record_output_save_elsewhere(const struct profile *profile, const char *folder);
+/* The check that record_output_save makes, for a caller that saves the profile itself. */
+bool record_output_check_for(const struct profile *profile, const char *path, char *const *command,
+                             GError **error);

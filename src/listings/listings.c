@@ -129,11 +129,20 @@ static void read_modules(struct profile *profile, GArray *batches)
     g_autofree uint32_t *unchanged = g_new(uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
         unchanged[i] = i;
+    g_autoptr(GArray) targets = g_array_new(FALSE, FALSE, sizeof(struct listings_target));
     for (unsigned i = 0; i < batches->len; i++) {
         struct batch *batch = &g_array_index(batches, struct batch, i);
+        /* A merge would sort all the targets so far, once for each module. */
+        g_array_append_vals(targets, batch->listings->targets->data, batch->listings->targets->len);
+        g_array_set_size(batch->listings->targets, 0);
         listings_merge(&profile->listings, batch->listings, unchanged, unchanged);
-        listings_free(batch->listings);
-        g_array_unref(batch->jobs);
+    }
+    for (unsigned i = 0; i < targets->len; i++)
+        listings_add_target(profile->listings, g_array_index(targets, struct listings_target, i));
+    listings_sort_targets(profile->listings);
+    for (unsigned i = 0; i < batches->len; i++) {
+        listings_free(g_array_index(batches, struct batch, i).listings);
+        g_array_unref(g_array_index(batches, struct batch, i).jobs);
     }
 }
 

@@ -20,9 +20,10 @@ struct module {
     struct module_file *file;
     int64_t built_unix_ns;
     struct listings *listings;
-    GHashTable *indexes; /* in the listings, by the address of a lines_file or lines_unit */
-    GHashTable *named;   /* the addresses whose names have been looked up */
-    GArray *references;  /* of the function at hand */
+    GHashTable *indexes;   /* in the listings, by the address of a lines_file or lines_unit */
+    GHashTable *named;     /* the addresses whose names have been looked up */
+    GHashTable *producers; /* -> the same, masked */
+    GArray *references;    /* of the function at hand */
 };
 
 static uint32_t file_index(struct module *module, const struct lines_file *file)
@@ -39,16 +40,25 @@ static uint32_t file_index(struct module *module, const struct lines_file *file)
     return GPOINTER_TO_UINT(index);
 }
 
+/* The compiler may have recorded a definition such as -DAPI_KEY=value. Looking for those is slow,
+ * and most units were built alike. */
+static const char *masked_producer(struct module *module, const char *producer)
+{
+    char *masked = g_hash_table_lookup(module->producers, producer);
+    if (!masked)
+        g_hash_table_insert(module->producers, (char *)producer,
+                            masked = command_line_masked_text(producer));
+    return masked;
+}
+
 static uint32_t unit_index(struct module *module, const struct lines_unit *unit)
 {
     void *index;
     if (!g_hash_table_lookup_extended(module->indexes, unit, NULL, &index)) {
-        /* The compiler may have recorded a definition such as -DAPI_KEY=value. */
-        g_autofree char *producer = command_line_masked_text(unit->producer);
         struct listings_unit added = {.module = module->index,
                                       .name = unit->name,
                                       .directory = unit->directory,
-                                      .producer = producer,
+                                      .producer = masked_producer(module, unit->producer),
                                       .built_unix_ns = module->built_unix_ns};
         index = GUINT_TO_POINTER(listings_add_unit(module->listings, added));
         g_hash_table_insert(module->indexes, (void *)unit, index);
@@ -212,12 +222,14 @@ struct listings *listings_module_read(const struct profile *profile,
         .listings = listings_new(),
         .indexes = g_hash_table_new(NULL, NULL),
         .named = g_hash_table_new(NULL, NULL),
+        .producers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
         .references = g_array_new(FALSE, FALSE, sizeof(struct disassembly_reference)),
     };
     for (unsigned i = 0; i < jobs->len; i++)
         add_function(&module, &g_array_index(jobs, struct listings_job, i));
     g_hash_table_unref(module.indexes);
     g_hash_table_unref(module.named);
+    g_hash_table_unref(module.producers);
     g_array_unref(module.references);
     return module.listings;
 }

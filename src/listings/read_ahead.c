@@ -14,6 +14,7 @@ struct read_ahead {
 struct job {
     char *path, *build_id;
     GArray *code;
+    bool sampled;
 };
 
 static struct module_file *current_file(struct read_ahead *ahead, const char *path,
@@ -47,7 +48,7 @@ static bool is_stopping(const struct read_ahead *ahead)
 }
 
 /* Asks what listings/module.c will ask. */
-static void read_function(struct module_file *file, struct lines_range code)
+static void read_function(struct module_file *file, struct lines_range code, bool sampled)
 {
     g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(struct disassembly_reference));
     module_file_references(file, code, references);
@@ -64,7 +65,7 @@ static void read_function(struct module_file *file, struct lines_range code)
     }
     /* The answers are dropped, but libdw keeps the unit and the line table that it has parsed. */
     g_autoptr(lines_function_t) described =
-        file->packaged ? NULL : module_file_describe(file, code.start);
+        file->packaged && !sampled ? NULL : module_file_describe(file, code.start);
     if (described)
         g_array_unref(lines_rows(file->lines, described, code));
 }
@@ -78,7 +79,7 @@ static void run_job(void *item, void *self)
          i++) {
         file = file ?: current_file(ahead, job->path, job->build_id);
         if (file->binary)
-            read_function(file, g_array_index(job->code, struct lines_range, i));
+            read_function(file, g_array_index(job->code, struct lines_range, i), job->sampled);
     }
     g_array_unref(job->code);
     g_free(job->build_id);
@@ -98,9 +99,11 @@ struct read_ahead *read_ahead_new(void)
     return ahead;
 }
 
-void read_ahead_add(struct read_ahead *ahead, const struct profile_module *module, GArray *code)
+void read_ahead_add(struct read_ahead *ahead, const struct profile_module *module, GArray *code,
+                    bool sampled)
 {
-    struct job job = {g_strdup(module->path), g_strdup(module->build_id), g_array_ref(code)};
+    struct job job = {g_strdup(module->path), g_strdup(module->build_id), g_array_ref(code),
+                      sampled};
     if (!ahead->thread)
         ahead->thread = g_thread_pool_new(run_job, ahead, 1, TRUE, NULL);
     g_thread_pool_push(ahead->thread, g_memdup2(&job, sizeof job), NULL);

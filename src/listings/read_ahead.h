@@ -14,7 +14,8 @@ void read_ahead_free(struct read_ahead *ahead);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(read_ahead_t, read_ahead_free)
 
 /* Queues functions of one native module. `code` has a struct lines_range for each, and is kept. */
-void read_ahead_add(struct read_ahead *ahead, const struct profile_module *module, GArray *code);
+void read_ahead_add(struct read_ahead *ahead, const struct profile_module *module, GArray *code,
+                    bool sampled);
 /* Ends the thread, and drops what it has not begun. A later job starts another. */
 void read_ahead_stop(struct read_ahead *ahead);
 /* After it has stopped: the file of a module, read ahead or not. It belongs to `ahead`. Different

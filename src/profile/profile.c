@@ -88,9 +88,11 @@ const char *profile_intern(struct profile *profile, const char *text)
 
 static GArray *merge_buckets(const GArray *first, const GArray *second)
 {
-    guint first_count = first ? first->len : 0, i = 0, j = 0;
-    GArray *merged = g_array_sized_new(FALSE, FALSE, sizeof(struct profile_bucket),
-                                       MAX(first_count, second->len));
+    guint first_count = first ? first->len : 0, i = 0, j = 0, count = 0;
+    GArray *merged = g_array_new(FALSE, FALSE, sizeof(struct profile_bucket));
+    if (!first_count)
+        return g_array_append_vals(merged, second->data, second->len);
+    g_array_set_size(merged, first_count + second->len);
     const struct profile_bucket end = {.bucket = UINT32_MAX};
     while (i < first_count || j < second->len) {
         struct profile_bucket a =
@@ -106,9 +108,9 @@ static GArray *merge_buckets(const GArray *first, const GArray *second)
             sum.count += b.count;
             j++;
         }
-        g_array_append_val(merged, sum);
+        g_array_index(merged, struct profile_bucket, count++) = sum;
     }
-    return merged;
+    return g_array_set_size(merged, count);
 }
 
 void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from)

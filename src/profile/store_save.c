@@ -16,6 +16,10 @@
 enum {
     ROWS_PER_INSERT = 32, /* starting a statement costs more than a row does */
     MAX_DIGITS = 20,
+    /* Histograms and code fill large pages better, but each table takes at least one. */
+    MANY_FUNCTIONS = 2000,
+    SMALL_PAGE_BYTES = 4096,
+    LARGE_PAGE_BYTES = 16384,
 };
 
 static bool execute(sqlite3 *db, const char *sql)
@@ -129,7 +133,8 @@ static bool insert_rows(sqlite3 *db, const struct table_data *data, guint first,
     for (guint row = first; row < end;) {
         int place = 0, failures = 0;
         for (guint last = row + batch; insert && row < last; row++) {
-            failures |= sqlite3_bind_int64(insert, ++place, row);
+            /* For a null id SQLite takes the next, and appends the row with no search. */
+            failures |= bind_optional(insert, ++place, row ? PROFILE_UNKNOWN : 0);
             for (const struct schema_field *field = table->fields; field->name; field++)
                 failures |= field->time & ~data->known_times
                                 ? sqlite3_bind_null(insert, ++place)
@@ -152,19 +157,48 @@ static bool save_table(sqlite3 *db, const struct profile *profile, const struct 
            insert_rows(db, &data, batched, rows->len, 1);
 }
 
-static bool fill_database(sqlite3 *db, const struct profile *profile, GError **error)
+struct profile_draft {
+    const struct profile *profile;
+    sqlite3 *db;
+    GThread *thread; /* that runs save_measurements */
+};
+
+/* Listings give functions their source lines. */
+static bool waits_for_listings(const struct profile *profile, const struct schema_table *table)
 {
-    g_autofree char *start = g_strdup_printf(
-        "PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d",
-        SCHEMA_APPLICATION_ID, SCHEMA_VERSION);
-    if (!execute(db, start))
-        return false;
+    return schema_rows(table, profile) == profile->functions;
+}
+
+static bool save_tables(const struct profile_draft *draft, bool after_listings)
+{
     for (const struct schema_table *const *table = schema_tables; *table; table++)
-        if (!save_table(db, profile, *table, schema_rows(*table, profile)))
+        if (waits_for_listings(draft->profile, *table) == after_listings &&
+            !save_table(draft->db, draft->profile, *table, schema_rows(*table, draft->profile)))
             return false;
+    return true;
+}
+
+static void *save_measurements(void *argument)
+{
+    struct profile_draft *draft = argument;
+    g_autofree char *start = g_strdup_printf(
+        "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = %d; "
+        "PRAGMA user_version = %d",
+        draft->profile->functions->len > MANY_FUNCTIONS ? LARGE_PAGE_BYTES : SMALL_PAGE_BYTES,
+        SCHEMA_APPLICATION_ID, SCHEMA_VERSION);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    return GINT_TO_POINTER(sqlite3_open_v2(":memory:", &draft->db, flags, NULL) == SQLITE_OK &&
+                           execute(draft->db, start) && save_tables(draft, false));
+}
+
+static bool finish_database(struct profile_draft *draft, GError **error)
+{
+    const struct profile *profile = draft->profile;
     g_autoptr(metrics_t) metrics = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
-    return save_table(db, profile, &schema_totals, metrics->rows) && execute(db, schema_views) &&
-           listings_save(profile->listings, db, error) && execute(db, "COMMIT");
+    return g_thread_join(g_steal_pointer(&draft->thread)) && save_tables(draft, true) &&
+           save_table(draft->db, profile, &schema_totals, metrics->rows) &&
+           execute(draft->db, schema_views) && listings_save(profile->listings, draft->db, error) &&
+           execute(draft->db, "COMMIT");
 }
 
 static bool write_image(const void *image, size_t size, const char *path, GError **error)
@@ -175,18 +209,30 @@ static bool write_image(const void *image, size_t size, const char *path, GError
     return file && output_file_commit(file, error);
 }
 
-bool profile_save(const struct profile *profile, const char *path, GError **error)
+struct profile_draft *profile_draft_start(const struct profile *profile)
 {
-    g_autoptr(sqlite3) db = NULL;
+    struct profile_draft *draft = g_new0(struct profile_draft, 1);
+    draft->profile = profile;
+    draft->thread = g_thread_new("calltime-store", save_measurements, draft);
+    return draft;
+}
+
+void profile_draft_free(struct profile_draft *draft)
+{
+    if (draft->thread)
+        g_thread_join(draft->thread);
+    sqlite3_close(draft->db);
+    g_free(draft);
+}
+
+bool profile_draft_save(struct profile_draft *draft, const char *path, GError **error)
+{
     g_autoptr(GError) cause = NULL;
     sqlite3_int64 size = 0;
-    void *image = NULL;
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(":memory:", &db, flags, NULL) == SQLITE_OK &&
-        fill_database(db, profile, &cause))
-        image = sqlite3_serialize(db, "main", &size, 0);
+    void *image =
+        finish_database(draft, &cause) ? sqlite3_serialize(draft->db, "main", &size, 0) : NULL;
     if (!image) {
-        const char *reason = size ? "the profile is too large" : sqlite3_errmsg(db);
+        const char *reason = size ? "the profile is too large" : sqlite3_errmsg(draft->db);
         g_set_error(error, PROFILE_ERROR, 0, "cannot write %s: %s", path,
                     cause ? cause->message : reason);
         return false;
@@ -194,6 +240,12 @@ bool profile_save(const struct profile *profile, const char *path, GError **erro
     bool written = write_image(image, size, path, error);
     sqlite3_free(image);
     return written;
+}
+
+bool profile_save(const struct profile *profile, const char *path, GError **error)
+{
+    g_autoptr(profile_draft_t) draft = profile_draft_start(profile);
+    return profile_draft_save(draft, path, error);
 }
 
 bool profile_check_writable(const char *path, GError **error)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/arguments.h"
+#include "cli/heap.h"
 #include "cli/listing_options.h"
 #include "cli/output_path.h"
 #include "cli/profile_files.h"
@@ -11,6 +12,7 @@
 #include "cli/record_output.h"
 #include "profile/command_line.h"
 #include "profile/metrics.h"
+#include "profile/store.h"
 #include "views/terminal.h"
 #include "views/text/summary.h"
 
@@ -81,9 +83,10 @@ static char *next_path(const struct saving *saving)
                               saving->saved + 1);
 }
 
-static void read_called_functions(void *saving, const struct profile_module *module, GArray *code)
+static void read_called_functions(void *saving, const struct profile_module *module, GArray *code,
+                                  bool sampled)
 {
-    read_ahead_add(((struct saving *)saving)->ahead, module, code);
+    read_ahead_add(((struct saving *)saving)->ahead, module, code, sampled);
 }
 
 static void save_snapshot(void *self, struct profile *profile)
@@ -115,6 +118,7 @@ static bool never_got_going(const struct recording *recording, const struct prof
 
 struct final_save {
     const struct profile *profile;
+    struct profile_draft *draft;
     const char *path;
     GError **error;
 };
@@ -123,15 +127,18 @@ static void *save_in_place(void *argument)
 {
     const struct final_save *save = argument;
     return GINT_TO_POINTER(
-        record_output_save(save->profile, save->path, record_options.command, save->error));
+        record_output_check_for(save->profile, save->path, record_options.command, save->error) &&
+        profile_draft_save(save->draft, save->path, save->error));
 }
 
 /* Returns the exit status. `folder` is the one that calltime started in. */
-static int save(const struct profile *profile, const char *path, const char *folder, int status,
-                GError **error)
+static int save(struct profile *profile, struct read_ahead *ahead, const char *path,
+                const char *folder, int status, GError **error)
 {
-    /* The summary's tables take about as long as the save, so the two go side by side. */
-    struct final_save job = {profile, path, error};
+    /* The user is waiting, so the save goes on beside the listings, and then beside the summary. */
+    g_autoptr(profile_draft_t) draft = profile_draft_start(profile);
+    listings_capture(profile, &listing_options, ahead);
+    struct final_save job = {profile, draft, path, error};
     GThread *saver = g_thread_new("calltime-save", save_in_place, &job);
     if (!quiet)
         view_summary_tables(profile, stderr);
@@ -156,6 +163,7 @@ static int save(const struct profile *profile, const char *path, const char *fol
 
 static int run(int argc, char **argv, GError **error)
 {
+    heap_keep_memory();
     g_autoptr(read_ahead_t) ahead = read_ahead_new();
     struct saving saving = {record_options.pid ? record_options.pid : getpid(), 0, ahead};
     g_autofree char **typed_options = arguments_typed_options();
@@ -175,6 +183,7 @@ static int run(int argc, char **argv, GError **error)
         !record_output_check(probe, record_options.command, error) ||
         !profile_check_writable(probe, error) || !(recording = record_options_start(error)))
         return record_options_status(*error);
+    heap_use_huge_pages();
     saving.pid = recording_pid(recording);
     int status = record_options_wait(recording);
     g_autoptr(GError) unmatched = NULL;
@@ -189,8 +198,7 @@ static int run(int argc, char **argv, GError **error)
         return RECORD_FAILED;
     }
     g_autofree char *path = next_path(&saving);
-    listings_capture(profile, &listing_options, ahead);
-    return save(profile, path, folder, status, error);
+    return save(profile, ahead, path, folder, status, error);
 }
 
 const struct command command_record = {

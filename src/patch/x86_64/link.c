@@ -106,6 +106,7 @@ static void link_stubs(const struct plan *plan, const struct plan_placement *pla
                                .ordered_count = plan->summary->ordered_origins};
     memcpy(table.hooks, placement->hooks, sizeof table.hooks);
     memcpy(stubs, plan->rows[TABLE_STUBS], plan->counts[TABLE_STUBS]);
+    memset(stubs + plan->counts[TABLE_STUBS], 0, table.origins - plan->counts[TABLE_STUBS]);
     memcpy(stubs, &table, sizeof table);
     memcpy(stubs + table.origins, origins, table.origin_count * sizeof *origins);
     for (size_t i = 0; i < plan->counts[TABLE_FIXUPS]; i++)

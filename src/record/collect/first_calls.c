@@ -25,14 +25,15 @@ static void catalog_new_functions(struct catalog *catalog, struct thread_record 
     thread->newest_cataloged = newest;
 }
 
-static void report_new_entries(struct collection *collection)
+/* `functions` has catalog indexes. */
+static void report(const struct collection *collection, const GArray *functions, bool sampled)
 {
     const struct record_options *options = &collection->run->options;
     const struct catalog *catalog = collection->catalog;
     g_autofree GArray **code_of = g_new0(GArray *, catalog->modules->len);
-    for (; collection->reported_entries < catalog->entries->len; collection->reported_entries++) {
+    for (guint i = 0; i < functions->len; i++) {
         const struct profile_function *function =
-            &catalog_entry_at(catalog, collection->reported_entries)->function;
+            &catalog_entry_at(catalog, g_array_index(functions, uint32_t, i))->function;
         struct lines_range code = {function->address, function->address + function->size};
         if (!function->size || function->refusal)
             continue;
@@ -43,8 +44,9 @@ static void report_new_entries(struct collection *collection)
     for (guint i = 0; i < catalog->modules->len; i++) {
         g_autoptr(GArray) code = code_of[i];
         if (code)
-            options->functions_called(
-                options->self, &g_array_index(catalog->modules, struct profile_module, i), code);
+            options->functions_called(options->self,
+                                      &g_array_index(catalog->modules, struct profile_module, i),
+                                      code, sampled);
     }
 }
 
@@ -56,5 +58,12 @@ void first_calls_poll(struct collection *collection)
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);)
         if (!at.exec->runtime && at.exec->ready && !at.thread->process->left_out)
             catalog_new_functions(collection->catalog, at.thread);
-    report_new_entries(collection);
+
+    g_autoptr(GArray) called = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (; collection->reported_entries < collection->catalog->entries->len;
+         collection->reported_entries++)
+        g_array_append_val(called, collection->reported_entries);
+    report(collection, called, false);
+    report(collection, collection->results->newly_sampled, true);
+    g_array_set_size(collection->results->newly_sampled, 0);
 }

@@ -29,6 +29,7 @@ struct results *results_new(const struct run *run, struct catalog *catalog)
         .contexts = g_array_new(FALSE, FALSE, sizeof(struct profile_context)),
         .functions = g_array_new(FALSE, TRUE, sizeof(struct function_results)),
         .instruction_samples = pair_index_new(),
+        .newly_sampled = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .process_rows = g_hash_table_new(NULL, NULL),
         .shared_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .shared_contexts = pair_index_new(),
@@ -77,6 +78,7 @@ void results_free(struct results *results)
     g_array_unref(results->contexts);
     g_array_unref(results->functions);
     g_hash_table_unref(results->instruction_samples);
+    g_array_unref(results->newly_sampled);
     g_hash_table_unref(results->process_rows);
     g_hash_table_unref(results->shared_rows);
     g_hash_table_unref(results->shared_contexts);
@@ -94,6 +96,9 @@ struct function_results *results_function(struct results *results, uint32_t func
 void results_add_instruction_sample(struct results *results, uint32_t function, uint64_t address,
                                     uint32_t weight)
 {
+    if (!results_function(results, function)->sampled)
+        g_array_append_val(results->newly_sampled, function);
+    results_function(results, function)->sampled = true;
     void *key = pair_key(function, (uint32_t)address);
     g_hash_table_insert(results->instruction_samples, key,
                         (char *)g_hash_table_lookup(results->instruction_samples, key) + weight);

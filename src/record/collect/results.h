@@ -8,6 +8,7 @@ struct function_results {
     int64_t partial_calls;
     int64_t timed_calls;
     bool estimated;
+    bool sampled;
 };
 
 struct results {
@@ -16,6 +17,7 @@ struct results {
     GArray *processes, *threads, *contexts; /* the profile's structures */
     GArray *functions;                      /* struct function_results, by catalog index */
     GHashTable *instruction_samples; /* pair_key(function, low half of the address) -> count */
+    GArray *newly_sampled;           /* catalog indexes, for first_calls.c to take */
     GHashTable *process_rows;        /* a process's serial -> index + 1 */
     GHashTable *shared_rows;         /* name -> index of a thread row that many threads share */
     GHashTable *shared_contexts;     /* the index of those rows' contexts */

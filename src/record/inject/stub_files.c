@@ -12,6 +12,7 @@
 #include "segment/stubs.h"
 
 enum {
+    HUGE_PAGE_BYTES = 2 << 20,
     MAX_FILES = 128,
     MAX_BYTES = 256 << 20,
     /* How far from the best place stubs may go, to use a file that exists. The kernel aligns large
@@ -33,6 +34,8 @@ struct stub_file {
 struct stub_files {
     GQueue files; /* the most recently used first */
     uint64_t bytes;
+    uint8_t *scratch; /* where stubs are linked */
+    size_t scratch_size;
 };
 
 static void free_file(void *item)
@@ -54,6 +57,7 @@ struct stub_files *stub_files_new(void)
 void stub_files_free(struct stub_files *files)
 {
     g_queue_clear_full(&files->files, free_file);
+    free(files->scratch);
     g_free(files);
 }
 
@@ -91,25 +95,33 @@ static bool append_lists(struct stub_file *file, const struct binary *binary, co
     return true;
 }
 
-static bool fill(struct stub_file *file, const struct mapping *mapping)
+/* Linking in one buffer of huge pages and writing from there costs half as much as linking in a
+ * mapping of the file, where each page is cleared, mapped and unmapped. */
+static uint8_t *scratch_of_size(struct stub_files *files, size_t size)
 {
-    size_t size = file->size;
-    uint8_t *stubs =
-        ftruncate(file->fd, (off_t)size) == 0
-            ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file->fd, 0)
-            : MAP_FAILED;
-    if (stubs == MAP_FAILED)
-        return false;
+    if (size > files->scratch_size) {
+        free(files->scratch);
+        size = (size + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+        files->scratch = aligned_alloc(HUGE_PAGE_BYTES, size);
+        files->scratch_size = files->scratch ? size : 0;
+        madvise(files->scratch, files->scratch_size, MADV_HUGEPAGE);
+    }
+    return files->scratch;
+}
+
+static bool fill(struct stub_file *file, const struct mapping *mapping, uint8_t *stubs)
+{
     struct plan_placement placement = {.stub_address = file->distance,
                                        .addresses = file->addresses};
     g_autoptr(GArray) patches = loader_link(mapping, placement, stubs);
     memcpy(&file->table, stubs, sizeof file->table);
-    munmap(stubs, size);
-    return append_lists(file, mapping->module->binary, patches) &&
+    return write_at(file, 0, stubs, plan_stub_size(file->plan)) &&
+           append_lists(file, mapping->module->binary, patches) &&
            fcntl(file->fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0;
 }
 
-static struct stub_file *link_file(const struct mapping *mapping, uint64_t address)
+static struct stub_file *link_file(struct stub_files *files, const struct mapping *mapping,
+                                   uint64_t address)
 {
     struct stub_file *file = g_new(struct stub_file, 1);
     *file = (struct stub_file){
@@ -121,7 +133,8 @@ static struct stub_file *link_file(const struct mapping *mapping, uint64_t addre
         .addresses = g_array_new(FALSE, FALSE, sizeof(struct plan_address)),
         .lists = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
     };
-    if (file->fd < 0 || !fill(file, mapping))
+    uint8_t *stubs = scratch_of_size(files, file->size);
+    if (file->fd < 0 || !stubs || !fill(file, mapping, stubs))
         g_clear_pointer(&file, free_file);
     return file;
 }
@@ -168,7 +181,7 @@ const struct stub_file *stub_files_get(struct stub_files *files, const struct ma
         files->bytes -= oldest->size;
         free_file(oldest);
     }
-    struct stub_file *file = link_file(mapping, address);
+    struct stub_file *file = link_file(files, mapping, address);
     if (file) {
         g_queue_push_head(&files->files, file);
         files->bytes += file->size;

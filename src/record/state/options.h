@@ -27,9 +27,11 @@ struct record_options {
     uint64_t context_limit;   /* 0 for the default */
     double delay_seconds, duration_seconds, interval_seconds; /* 0 for none */
     void (*snapshot)(void *self, struct profile *profile);    /* called at each interval */
-    /* Told of native functions soon after their first call, with a struct lines_range for each. The
-     * program may be kept waiting meanwhile. It may be NULL. */
-    void (*functions_called)(void *self, const struct profile_module *module, GArray *code);
+    /* Told of native functions soon after their first call, and again after their first sample,
+     * with a struct lines_range for each. The program may be kept waiting meanwhile. It may be
+     * NULL. */
+    void (*functions_called)(void *self, const struct profile_module *module, GArray *code,
+                             bool sampled);
     void *self;                         /* for both */
     const struct record_client *client; /* or NULL */
 };
