@@ -1,5 +1,6 @@
 #include "cli/heap.h"
 
+#include <glib.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -28,4 +29,12 @@ void heap_use_huge_pages(void)
     uintptr_t end = page_start((uintptr_t)sbrk(0));
     if (end > first_step)
         madvise((void *)first_step, end - first_step, MADV_HUGEPAGE);
+}
+
+/* The list shows leak checkers that the objects are not lost. */
+void *heap_leave_to_exit(void *object)
+{
+    static GSList *objects;
+    objects = g_slist_prepend(objects, object);
+    return object;
 }

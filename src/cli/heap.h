@@ -9,3 +9,5 @@ void heap_keep_memory(void);
 /* Asks for huge pages. Call it once the program has started, since the size of calltime at the fork
  * counts towards the program's peak memory. */
 void heap_use_huge_pages(void);
+/* Returns an object that is never to be freed, since the process's exit does that much faster. */
+void *heap_leave_to_exit(void *object);

@@ -143,7 +143,7 @@ static void read_build_id(struct binary *binary)
 static struct binary *binary_new(const char *name)
 {
     elf_version(EV_CURRENT);
-    struct binary *binary = g_new0(struct binary, 1);
+    struct binary *binary = g_atomic_rc_box_new0(struct binary);
     binary->name = g_strdup(name);
     return binary;
 }
@@ -163,6 +163,13 @@ static struct binary *binary_read(struct binary *binary, GError **error)
     return binary;
 }
 
+char *binary_identity_of(const struct stat *file)
+{
+    return g_strdup_printf("%lx:%lx:%lx:%lx.%lx:%lx.%lx", file->st_dev, file->st_ino, file->st_size,
+                           file->st_mtim.tv_sec, file->st_mtim.tv_nsec, file->st_ctim.tv_sec,
+                           file->st_ctim.tv_nsec);
+}
+
 struct binary *binary_open(const char *path, const char *name, GError **error)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -175,10 +182,7 @@ struct binary *binary_open(const char *path, const char *name, GError **error)
     struct stat status;
     if (fstat(file, &status) == 0 && S_ISREG(status.st_mode)) {
         binary->size = status.st_size;
-        binary->identity =
-            g_strdup_printf("%lx:%lx:%lx:%lx.%lx:%lx.%lx", status.st_dev, status.st_ino,
-                            status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
-                            status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+        binary->identity = binary_identity_of(&status);
         binary->elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
         elf_cntl(binary->elf, ELF_C_FDREAD);
     }
@@ -198,17 +202,26 @@ struct binary *binary_open_vdso(GError **error)
     return binary_read(binary, error);
 }
 
-void binary_close(struct binary *binary)
+static void clear_binary(void *item)
 {
-    if (!binary)
-        return;
+    struct binary *binary = item;
     elf_end(binary->elf);
     g_free(binary->copy);
     g_free(binary->debug_path);
     g_free(binary->build_id);
     g_free(binary->identity);
     g_free(binary->name);
-    g_free(binary);
+}
+
+struct binary *binary_ref(struct binary *binary)
+{
+    return g_atomic_rc_box_acquire(binary);
+}
+
+void binary_close(struct binary *binary)
+{
+    if (binary)
+        g_atomic_rc_box_release_full(binary, clear_binary);
 }
 
 const char *binary_name(const struct binary *binary)

@@ -5,6 +5,7 @@
 #include <libelf.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 typedef struct binary binary_t;
 
@@ -16,6 +17,8 @@ typedef struct binary binary_t;
 struct binary *binary_open(const char *path, const char *name, GError **error);
 /* The vDSO has no file, but every process has the same one. */
 struct binary *binary_open_vdso(GError **error);
+/* For a second owner, who closes it too. */
+struct binary *binary_ref(struct binary *binary);
 void binary_close(struct binary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary_t, binary_close)
 
@@ -57,5 +60,7 @@ const void *binary_section_bytes(const struct binary *binary, const Elf64_Shdr *
 Elf *binary_elf(const struct binary *binary);
 /* Differs between any two files, and between two versions of one. */
 const char *binary_identity(const struct binary *binary);
+/* The identity that a file would have if it were opened. The caller frees it. */
+char *binary_identity_of(const struct stat *file);
 /* The separate file with its symbols and DWARF, found by build id or debuglink, or NULL. */
 const char *binary_debug_path(struct binary *binary);

@@ -198,7 +198,8 @@ static int run(int argc, char **argv, GError **error)
         return RECORD_FAILED;
     }
     g_autofree char *path = next_path(&saving);
-    return save(profile, ahead, path, folder, status, error);
+    return save(heap_leave_to_exit(g_steal_pointer(&profile)),
+                heap_leave_to_exit(g_steal_pointer(&ahead)), path, folder, status, error);
 }
 
 const struct command command_record = {

@@ -59,7 +59,9 @@ static void add_node(struct reader *reader, uint32_t offset, struct node from)
     struct snapshot_node node = {
         .address = reader->segment->address + offset,
         .parent = node_index(reader, from.parent),
-        .callees_of = MIN(node_index(reader, from.callees_of), snapshot->nodes->len),
+        .callees_of = from.callees_of == offset
+                          ? snapshot->nodes->len
+                          : MIN(node_index(reader, from.callees_of), snapshot->nodes->len),
         .entry = from.parent ? function_entry(reader, from.function) : PROFILE_NONE,
         .flags = from.flags & (NODE_RECURSIVE | NODE_PAIR | NODE_UNTIMED),
         .calls = at_most(reader, from.untimed_calls, MAX_CALLS),
@@ -110,6 +112,8 @@ static void read_nodes(struct reader *reader, const struct thread *record)
          node && !is_cycle(reader, &guard, node);
          node = node->older ? segment_at_offset(segment, node->older, sizeof *node) : NULL)
         g_ptr_array_add(newest_first, node);
+    /* This makes room for all the nodes at once. */
+    g_array_set_size(g_array_set_size(reader->snapshot->nodes, newest_first->len), 0);
     for (guint i = newest_first->len; i--;) {
         const struct node *node = newest_first->pdata[i];
         add_node(reader, (uint32_t)((const char *)node - (const char *)segment->segment), *node);

@@ -70,25 +70,24 @@ static bool can_share_stubs(const struct asker *asker)
            stub_files_are_in_reach(asker->remote.tid);
 }
 
-void install_modules(struct asker *asker, struct stub_files *files, GArray *planned)
+void install_modules(struct asker *asker, struct stub_files *files, GArray *planned, GArray **vmas)
 {
     struct process_record *process = asker->thread->process;
-    g_autoptr(GArray) vmas = planned->len ? procfs_vmas(asker->remote.tid) : NULL;
     bool sharing = planned->len && can_share_stubs(asker);
     struct mapping *being_patched = NULL;
 
     for (guint i = 0; i < planned->len; i++) {
         struct mapping *mapping = loader_take_planned(process, planned, i);
         const struct stub_file *file =
-            sharing && !plan_refusal(mapping->plan) ? stub_files_get(files, mapping, vmas) : NULL;
+            sharing && !plan_refusal(mapping->plan) ? stub_files_get(files, mapping, *vmas) : NULL;
         if (being_patched)
             finish(asker, g_steal_pointer(&being_patched), 0);
-        if (file && (sharing = stub_file_map(file, mapping, vmas, asker))) {
+        if (file && (sharing = stub_file_map(file, mapping, *vmas, asker))) {
             loader_publish_stub_areas(process, asker->remote.memory);
             stub_file_patch(file, mapping, asker);
             being_patched = mapping;
         } else {
-            install_copy(asker, mapping, &vmas);
+            install_copy(asker, mapping, vmas);
         }
     }
     if (being_patched)

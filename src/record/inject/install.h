@@ -3,5 +3,6 @@
 
 #include "record/inject/stub_files.h"
 
-/* Frees `planned`, which is from loader_plan. It needs the run's lock. */
-void install_modules(struct asker *asker, struct stub_files *files, GArray *planned);
+/* Frees `planned`, which is from loader_plan, and adds the stubs to `vmas` or reads those again. It
+ * needs the run's lock. */
+void install_modules(struct asker *asker, struct stub_files *files, GArray *planned, GArray **vmas);

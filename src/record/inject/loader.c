@@ -145,9 +145,13 @@ static void find_code(struct mapping *mapping, const struct binary *binary)
 
 static void note_libc(const struct exec_state *exec, const struct binary *binary, uint64_t bias)
 {
-    struct libc_functions libc = {binary_export(binary, "dlopen"), binary_export(binary, "dlsym"),
+    uint64_t dlopen =
+        exec->runtime && !exec->reader.segment->libc.dlopen ? binary_export(binary, "dlopen") : 0;
+    if (!dlopen)
+        return;
+    struct libc_functions libc = {dlopen, binary_export(binary, "dlsym"),
                                   binary_export(binary, "dlerror")};
-    if (libc.dlopen && libc.dlsym && libc.dlerror && !exec->reader.segment->libc.dlopen)
+    if (libc.dlsym && libc.dlerror)
         exec->reader.segment->libc =
             (struct libc_functions){libc.dlopen + bias, libc.dlsym + bias, libc.dlerror + bias};
 }
@@ -159,8 +163,9 @@ static void add_mapping(struct planner *planner, struct process_record *process,
     struct mapping mapping = {.code_start = vma->start, .code_end = vma->end, .inode = vma->inode};
     struct planned entry = {0};
     g_autoptr(GError) error = NULL;
-    g_autoptr(binary_t) binary =
-        vma->inode ? open_vma(process->pid, vma, &error) : binary_open_vdso(NULL);
+    g_autoptr(binary_t) binary = planner_find_binary(planner, vma);
+    if (!binary)
+        binary = vma->inode ? open_vma(process->pid, vma, &error) : binary_open_vdso(NULL);
 
     uint64_t address;
     if (binary && binary_address_of_mapping(binary, vma->offset, &address)) {

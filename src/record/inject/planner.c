@@ -32,6 +32,23 @@ void planner_free(struct planner *planner)
     g_free(planner);
 }
 
+struct binary *planner_find_binary(struct planner *planner, const struct vma *vma)
+{
+    /* The vDSO has no inode, and is the same in every process. */
+    struct stat status;
+    if (vma->inode && (stat(vma->path, &status) < 0 || status.st_ino != vma->inode))
+        return NULL;
+    g_autofree char *identity = vma->inode ? binary_identity_of(&status) : NULL;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&planner->run->lock);
+    for (guint i = modules_count(planner->modules); i--;) {
+        struct binary *binary = modules_at(planner->modules, i)->binary;
+        if (g_str_equal(binary_name(binary), vma->path) &&
+            (!identity || g_str_equal(binary_identity(binary), identity)))
+            return binary_ref(binary);
+    }
+    return NULL;
+}
+
 static void show_progress(const char *module, size_t done, size_t total)
 {
     g_autofree char *name = g_path_get_basename(module);

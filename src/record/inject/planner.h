@@ -5,10 +5,15 @@
  */
 #pragma once
 
+#include "process/procfs.h"
 #include "record/collect/catalog.h"
 
 struct planner *planner_new(struct run *run, struct module_table *modules, struct catalog *catalog);
 void planner_free(struct planner *planner);
+
+/* The binary of a module that has been planned already, if a vma is of that very file; or NULL. The
+ * caller closes it. It takes the run's lock. */
+struct binary *planner_find_binary(struct planner *planner, const struct vma *vma);
 
 /* These take the run's lock, and take over `binary`. They return NULL if there is no plan. */
 

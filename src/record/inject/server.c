@@ -75,7 +75,7 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     GArray *planned = loader_plan(server->planner, process, vmas);
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
-    install_modules(&asker, server->stub_files, planned);
+    install_modules(&asker, server->stub_files, planned, &vmas);
     close(asker.remote.memory);
     exec_learn_costs(exec);
     exec->module_requests += !is_early;
@@ -295,6 +295,7 @@ void server_stop(struct server *server)
             exec_wake_server(at.exec);
         g_cond_wait_until(&server->thread_ended, &run->lock, g_get_monotonic_time() + 1000);
     }
+    stub_files_close(server->stub_files);
 }
 
 struct server *server_new(struct collection *collection)

@@ -36,6 +36,7 @@ struct stub_files {
     uint64_t bytes;
     uint8_t *scratch; /* where stubs are linked */
     size_t scratch_size;
+    GThread *closer;
 };
 
 static void free_file(void *item)
@@ -54,10 +55,24 @@ struct stub_files *stub_files_new(void)
     return g_new0(struct stub_files, 1);
 }
 
-void stub_files_free(struct stub_files *files)
+static void *close_all(void *argument)
 {
+    struct stub_files *files = argument;
     g_queue_clear_full(&files->files, free_file);
     free(files->scratch);
+    return NULL;
+}
+
+void stub_files_close(struct stub_files *files)
+{
+    if (!files->closer)
+        files->closer = g_thread_new("calltime-close", close_all, files);
+}
+
+void stub_files_free(struct stub_files *files)
+{
+    stub_files_close(files);
+    g_thread_join(files->closer);
     g_free(files);
 }
 

@@ -17,6 +17,8 @@
 #include "record/inject/orders.h"
 
 struct stub_files *stub_files_new(void);
+/* Once no file is needed any more. Freeing their pages takes a while, so a thread does that. */
+void stub_files_close(struct stub_files *files);
 void stub_files_free(struct stub_files *files);
 
 /* Whether a thread can open the files, and may safely try. */
