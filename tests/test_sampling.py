@@ -173,8 +173,8 @@ def test_python_with_native_frames():
 @pytest.mark.sanitized
 def test_ruby_shows_its_own_frames():
     profile = Sampled("--", "ruby", SAMPLING / "chain.rb")
-    assert profile.under("block in <main>", "outer", "inner") > 120 * MS, profile.stacks
-    assert profile.under("<main>", "rest") > 150 * MS
+    assert profile.under("block in <main>", "Job.outer", "Job#inner") > 120 * MS, profile.stacks
+    assert profile.under("<main>", "Object#rest") > 150 * MS
 
 
 @needs_program("javac")

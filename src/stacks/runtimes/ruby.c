@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "stacks/runtimes/reader.h"
+#include "stacks/runtimes/ruby_objects.h"
 
 enum {
     CONTEXT_THREAD = 48,
@@ -18,14 +19,19 @@ enum {
     BODY_LINE = 88,
 
     TYPE_MASK = 0x1f,
-    TYPE_STRING = 5,
     TYPE_ARRAY = 7,
     TYPE_INTERNAL = 0x1a,
     INTERNAL_KIND_MASK = 0xf000,
     INTERNAL_ISEQ = 0x7000,
-    /* A string with this flag has its text elsewhere, and an array with it has its items within. */
-    FLAG_LAYOUT = 0x2000,
-    FRAME_FINISH = 0x20, /* in the first word of a frame's environment */
+    INTERNAL_SPECIAL_VARIABLES = 0x2000,
+    INTERNAL_METHOD_ENTRY = 0x6000,
+    ARRAY_EMBEDDED = 0x2000,
+    /* The first word of a frame's environment has flags, and its method entry is two before. */
+    FRAME_FINISH = 0x20,
+    FRAME_KIND_MASK = 0x7fff0001,
+    FRAME_METHOD = 0x11110001,
+    ENVIRONMENT_METHOD_ENTRY = -16,
+    METHOD_ENTRY_OWNER = 32,
 
     MAX_VM_STACK_WORDS = 1 << 27,
     MAX_TAG_DISTANCE = 8 << 20,
@@ -61,6 +67,7 @@ struct ruby {
     const struct layout *layout;
     struct function_table *functions;
     GHashTable *methods; /* by the address of the body */
+    struct ruby_objects objects;
 };
 
 /* The tag is a jump buffer in the machine stack of whichever thread is running the context. */
@@ -98,49 +105,59 @@ static uint64_t find_thread(const struct ruby *ruby, struct view *view)
     return best;
 }
 
-static char *read_string(const struct ruby *ruby, struct view *view, uint64_t string)
-{
-    uint64_t flags = view_word(view, string);
-    if ((flags & TYPE_MASK) != TYPE_STRING)
-        return NULL;
-    return flags & FLAG_LAYOUT
-               ? view_text(view, view_word(view, string + 24), view_word(view, string + 16), 0)
-               : view_string(view, string + ruby->layout->embedded_text);
-}
-
 /* A path is a string, or an array of the path as given and the real one, which may be nil. */
 static char *read_path(const struct ruby *ruby, struct view *view, uint64_t path)
 {
     uint64_t flags = view_word(view, path);
     if ((flags & TYPE_MASK) != TYPE_ARRAY)
-        return read_string(ruby, view, path);
-    uint64_t items = flags & FLAG_LAYOUT ? path + 16 : view_word(view, path + 32);
-    return read_string(ruby, view, view_word(view, items + 8))
-               ?: read_string(ruby, view, view_word(view, items));
+        return ruby_objects_string(&ruby->objects, view, path);
+    uint64_t items = flags & ARRAY_EMBEDDED ? path + 16 : view_word(view, path + 32);
+    return ruby_objects_string(&ruby->objects, view, view_word(view, items + 8))
+               ?: ruby_objects_string(&ruby->objects, view, view_word(view, items));
 }
 
-static const struct stack_function *function_of(struct ruby *ruby, struct view *view, uint64_t iseq)
+static bool is_internal(struct view *view, uint64_t object, uint64_t kind)
 {
-    if ((view_word(view, iseq) & (TYPE_MASK | INTERNAL_KIND_MASK)) !=
-        (TYPE_INTERNAL | INTERNAL_ISEQ))
+    return (view_word(view, object) & (TYPE_MASK | INTERNAL_KIND_MASK)) == (TYPE_INTERNAL | kind);
+}
+
+/* Once a method has used $~ or $_, its entry is found through the object that holds them. */
+static char *read_owner(struct ruby *ruby, struct view *view, uint64_t environment)
+{
+    uint64_t entry = view_word(view, environment + ENVIRONMENT_METHOD_ENTRY);
+    if (is_internal(view, entry, INTERNAL_SPECIAL_VARIABLES))
+        entry = view_word(view, entry + 8);
+    return (view_word(view, environment) & FRAME_KIND_MASK) == FRAME_METHOD &&
+                   is_internal(view, entry, INTERNAL_METHOD_ENTRY)
+               ? ruby_objects_owner(&ruby->objects, view,
+                                    view_word(view, entry + METHOD_ENTRY_OWNER))
+               : NULL;
+}
+
+static const struct stack_function *function_of(struct ruby *ruby, struct view *view,
+                                                const struct control_frame *frame)
+{
+    if (!is_internal(view, frame->iseq, INTERNAL_ISEQ))
         return NULL;
-    uint64_t body = view_word(view, iseq + ISEQ_BODY);
+    uint64_t body = view_word(view, frame->iseq + ISEQ_BODY);
     struct method method = {view_word(view, body + BODY_PATH), view_word(view, body + BODY_LABEL),
                             NULL};
     const struct method *known = g_hash_table_lookup(ruby->methods, GSIZE_TO_POINTER(body));
     if (known && known->path == method.path && known->label == method.label)
         return known->function;
 
-    g_autofree char *label = read_string(ruby, view, method.label);
+    g_autofree char *label = ruby_objects_string(&ruby->objects, view, method.label);
     g_autofree char *path = read_path(ruby, view, method.path);
     if (!label || !path)
         return NULL;
     uint32_t line =
         (uint32_t)view_number(view, body + BODY_LINE, 4) >> ruby->layout->line_is_tagged;
+    g_autofree char *owner = read_owner(ruby, view, frame->environment);
+    g_autofree char *name = g_strconcat(owner ?: "", label, NULL);
     method.function = function_table_add(
         ruby->functions,
         (struct stack_function){
-            .name = label, .module = path, .source = path[0] == '/' ? path : NULL, .line = line});
+            .name = name, .module = path, .source = path[0] == '/' ? path : NULL, .line = line});
     g_hash_table_insert(ruby->methods, GSIZE_TO_POINTER(body), g_memdup2(&method, sizeof method));
     return method.function;
 }
@@ -163,7 +180,7 @@ static void ruby_read_frames(struct reader *reader, struct view *view, struct re
     for (uint64_t at = context.frame;
          at < end && frames->len < MAX_FRAMES && view_read(view, at, &frame, sizeof frame);
          at += ruby->layout->frame_bytes) {
-        struct named_frame named = {.function = function_of(ruby, view, frame.iseq)};
+        struct named_frame named = {.function = function_of(ruby, view, &frame)};
         if (!named.function)
             continue;
         named.is_entry = view_word(view, frame.environment) & FRAME_FINISH;
@@ -194,6 +211,9 @@ static struct reader *ruby_open(const struct reader_module *module)
             &layouts[i],
             module->functions,
             g_hash_table_new_full(NULL, NULL, NULL, g_free),
+            {.embedded_text = layouts[i].embedded_text,
+             .has_variable_tables = version[0] == 3 && version[1] == 1,
+             .string_class = reader_symbol(module, "rb_cString")},
         };
         return g_memdup2(&ruby, sizeof ruby);
     }

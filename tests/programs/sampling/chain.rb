@@ -1,16 +1,18 @@
-def inner
-  i = 0
-  i += 1 while i < 100_000
-end
+class Job
+  def inner
+    i = 0
+    i += 1 while i < 100_000
+  end
 
-def outer
-  until_then = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + 0.2
-  inner while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < until_then
+  def self.outer
+    deadline = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + 0.2
+    new.inner while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < deadline
+  end
 end
 
 def rest
   sleep 0.2
 end
 
-Thread.new { outer }.join
+Thread.new { Job.outer }.join
 rest
