@@ -1,6 +1,8 @@
 """`record --sample`: whole stacks and times, with no counts and no change to the program."""
 import contextlib
 import os
+import signal
+import sqlite3
 import subprocess
 import sys
 from collections import Counter
@@ -42,7 +44,7 @@ def running(*command):
             process.kill()
 
 
-@pytest.mark.sanitized
+@pytest.mark.timed
 @both_sources
 def test_stacks_have_wall_and_cpu_time_and_no_counts(perf):
     profile = Sampled("--", build(CHAIN), perf=perf)
@@ -59,7 +61,7 @@ def test_stacks_have_wall_and_cpu_time_and_no_counts(perf):
 @pytest.mark.parametrize("how, flags, callers", [
     ("thread", [], ["start_thread", "worker"]),
     ("signal", [], ["<signal handler>", "handler"]),
-    ("deep", [], ["main", "recurse"]),
+    pytest.param("deep", [], ["main", "recurse"], marks=pytest.mark.timed),
     ("", ["-static"], ["main"]),
     ("", ["-O0"], ["main"]),
     ("", ["-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"], ["main"]),
@@ -92,6 +94,7 @@ def test_a_deadlock_shows_where_each_thread_is_stuck(perf):
     assert profile["<Total>"]["cpu_incl_ns"] == 0
 
 
+@pytest.mark.timed
 def test_delay_duration_and_interval():
     program = build(CHAIN)
     assert not Sampled("--delay", 0.3, "--", "sh", "-c", "sleep 0.1; exec sleep 0.4").named("wait4")
@@ -99,6 +102,15 @@ def test_delay_duration_and_interval():
     assert first.named("inner") and not first.named("rest")
     calltime("record", "--sample", "--interval", 0.15, "-o", "%n.db", "--", program)
     assert Saved("1.db")["inner"]["cpu_incl_ns"] > 0 and not Saved("1.db").named("rest")
+
+
+@needs_attach
+def test_children_that_were_running_are_named_as_left_out():
+    with running("sh", "-c", "sleep 5 >/dev/null & echo; wait") as process:
+        child = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+        profile = Sampled("-p", process.pid, "--duration", 0.05)
+        os.kill(child, signal.SIGKILL)
+    assert f"are left out: {child}." in " ".join(profile.result.stderr.split())
 
 
 def test_past_the_context_limit_time_stays_with_its_function():
@@ -132,6 +144,7 @@ def test_generated_code_is_named_by_its_compiler(how, name):
 
 
 @needs_program("go")
+@pytest.mark.timed
 def test_a_stripped_go_program_has_names_stacks_and_lines():
     environment = {**os.environ, "GOTOOLCHAIN": "local"}
     built = run("go", "build", "-ldflags=-s -w", "-o", "chain", SAMPLING / "chain.go",
@@ -144,7 +157,7 @@ def test_a_stripped_go_program_has_names_stacks_and_lines():
 
 
 @needs_program("node")
-@pytest.mark.sanitized
+@pytest.mark.timed
 @both_sources
 def test_node_needs_no_flag_and_leaves_no_file(perf):
     profile = Sampled("--", "node", SAMPLING / "chain.js", perf=perf)
@@ -154,7 +167,7 @@ def test_node_needs_no_flag_and_leaves_no_file(perf):
     assert os.listdir() == ["calltime.db"]
 
 
-@pytest.mark.sanitized
+@pytest.mark.timed
 def test_python_shows_its_own_frames():
     profile = Sampled("--", sys.executable, SAMPLING / "chain.py")
     assert profile.under("outer", "inner") > 120 * MS, profile.stacks
@@ -162,6 +175,7 @@ def test_python_shows_its_own_frames():
     assert not profile.named("deflate")
 
 
+@pytest.mark.timed
 def test_python_with_native_frames():
     profile = Sampled("--native", "--", sys.executable, SAMPLING / "chain.py")
     assert profile.under("outer", "inner") > 120 * MS, profile.stacks
@@ -170,7 +184,7 @@ def test_python_with_native_frames():
 
 
 @needs_program("ruby")
-@pytest.mark.sanitized
+@pytest.mark.timed
 def test_ruby_shows_its_own_frames():
     profile = Sampled("--", "ruby", SAMPLING / "chain.rb")
     assert profile.under("block in <main>", "Job.outer", "Job#inner") > 120 * MS, profile.stacks
@@ -178,13 +192,25 @@ def test_ruby_shows_its_own_frames():
 
 
 @needs_program("javac")
-@pytest.mark.sanitized
+@pytest.mark.timed
 def test_java_shows_compiled_and_inlined_frames():
     assert run("javac", "-d", ".", SAMPLING / "Chain.java").returncode == 0
     profile = Sampled("--", "java", "Chain")
     chain = [f"Chain.{name}" for name in ("main", "outer", "middle", "inner")]
     assert profile.under(*chain) > 350 * MS, profile.stacks
     assert profile.under("Chain.main", "Chain.rest", "java.lang.Thread.sleep(long)") > 150 * MS
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("command, runtime", [
+    ([sys.executable, "chain.py"], "python"),
+    pytest.param(["ruby", "chain.rb"], "ruby", marks=needs_program("ruby")),
+    pytest.param(["node", "chain.js"], "node", marks=needs_program("node")),
+    pytest.param(["java", "Chain.java"], "java", marks=needs_program("javac"))])
+def test_the_runtime_is_recognised(command, runtime):
+    Sampled("--native", "--", command[0], SAMPLING / command[1])
+    with contextlib.closing(sqlite3.connect("calltime.db")) as db:
+        assert (runtime,) in db.execute("SELECT runtime FROM processes").fetchall()
 
 
 def test_a_runtime_that_cannot_be_read_says_so():

@@ -15,7 +15,8 @@ enum {
     /* Mappings and names change most at first, so they are read again each time the age doubles. */
     MAX_REFRESH_NS = 500000000,
     /* An id is given out a moment before /proc shows its thread, so one search is not enough. */
-    SEARCHES_PER_ID = 3
+    SEARCHES_PER_ID = 3,
+    MAX_NAMED_CHILDREN = 8
 };
 
 #define KEY(id) GINT_TO_POINTER(id)
@@ -211,6 +212,22 @@ static void search(struct followed *followed, struct followed_process *process)
     }
 }
 
+static void leave_out(struct followed *followed, const GArray *children)
+{
+    g_autoptr(GString) ids = g_string_new(NULL);
+    for (guint i = 0; i < children->len; i++) {
+        pid_t child = g_array_index(children, pid_t, i);
+        g_hash_table_add(followed->left_out, KEY(child));
+        if (i < MAX_NAMED_CHILDREN)
+            g_string_append_printf(ids, "%s%d", i ? ", " : "", child);
+    }
+    if (children->len)
+        g_hash_table_add(
+            followed->notes,
+            g_strdup_printf("The children that were already running are left out: %s%s.", ids->str,
+                            children->len > MAX_NAMED_CHILDREN ? " and more" : ""));
+}
+
 void followed_add(struct followed *followed, pid_t pid, bool children)
 {
     followed->first_pid = followed->first_pid ?: pid;
@@ -218,8 +235,8 @@ void followed_add(struct followed *followed, pid_t pid, bool children)
     struct followed_process *process =
         g_hash_table_lookup(followed->processes, KEY(pid)) ?: add_process(followed, pid);
     g_autoptr(GArray) running = children_of(process);
-    for (guint i = 0; !children && i < running->len; i++)
-        g_hash_table_add(followed->left_out, KEY(g_array_index(running, pid_t, i)));
+    if (!children)
+        leave_out(followed, running);
     search(followed, process);
 }
 
