@@ -1,5 +1,6 @@
 """Following processes, and keeping the profile whatever happens to them or to calltime."""
 import os
+import resource
 import shutil
 import signal
 from pathlib import Path
@@ -23,6 +24,25 @@ def test_fork_vfork_spawn_and_exec_are_followed(flags):
     assert recording.calls("step") == 6 * 3000
     assert recording.calls("family") == 1
     assert len({row["pid"] for row in recording.view("report", "--by", "process")} - {None}) == 5
+
+
+def test_execs_share_their_stubs_and_keep_the_names_of_their_code():
+    recording = Recording("sh", "-c", "cat /proc/self/maps; echo next; cat /proc/self/maps; true")
+    stubs = []
+    for maps in recording.result.stdout.split("next\n"):
+        code = [line.split(maxsplit=5) for line in maps.splitlines() if " r-xp " in line]
+        assert {"cat", "libc.so.6"} <= {Path(fields[-1]).name for fields in code}
+        stubs.append({fields[4] for fields in code if "calltime-stubs" in fields[-1]})
+    assert stubs[0] & stubs[1]
+    assert recording.calls("__libc_start_main") == 3
+
+
+def test_stubs_that_do_not_fit_in_a_file_are_copied():
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    recording = Recording("true", preexec_fn=limit_files)
+    assert recording.calls("__libc_start_main") == 1
 
 
 def test_shell_wrappers_are_followed():
