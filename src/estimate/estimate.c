@@ -18,6 +18,7 @@
 
 #include <math.h>
 
+#include "estimate/fitting.h"
 #include "estimate/groups.h"
 #include "estimate/histograms.h"
 #include "estimate/latencies.h"
@@ -28,8 +29,6 @@ enum {
      * is good to within about a half. */
     GUESS_POLLS = 4,
     GUESS_SAMPLES = 4,
-    /* Each round removes most of what is left of the disagreement. */
-    ROUNDS = 12,
     /* No system call takes less than this, of which a few instructions are the wrapper's. */
     WRAPPER_NS = 20
 };
@@ -349,16 +348,36 @@ static bool set_targets(struct estimator *e)
     return true;
 }
 
-static void scale_columns(struct estimator *e)
+/* The table has a cell for each node whose time is not fixed, and then one for each row's overhead.
+ */
+static void fit_to_samples(struct estimator *e)
 {
-    const struct column *own = &e->columns[e->snapshot->functions->len + 1];
-    sum_columns(e);
-    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
-        if (!e->cells[i].is_fixed) {
-            node_at(e, i)->cpu_ns *= share(column_of(e, i)->target, column_of(e, i)->fitted);
-            e->rows[i].overhead *= share(own->target, own->fitted);
-        }
+    uint32_t count = e->snapshot->nodes->len, own_column = e->snapshot->functions->len + 1;
+    g_autoptr(GArray) table = g_array_sized_new(FALSE, FALSE, sizeof(struct fitting_cell), count);
+    g_autofree double *rows = g_new(double, count), *columns = g_new(double, own_column + 1);
+    for (uint32_t i = 0; i <= own_column; i++)
+        columns[i] = e->columns[i].target;
+    for (uint32_t i = 0; i < count; i++) {
+        rows[i] = e->groups.all[i].cpu_ns;
+        struct fitting_cell cell = {node_at(e, i)->cpu_ns, e->groups.of_node[i],
+                                    (uint32_t)(column_of(e, i) - e->columns)};
+        if (!e->cells[i].is_fixed)
+            g_array_append_val(table, cell);
     }
+    for (uint32_t i = 0; i < count; i++) {
+        struct fitting_cell cell = {e->rows[i].overhead, i, own_column};
+        if (!e->cells[i].is_fixed && cell.value > 0)
+            g_array_append_val(table, cell);
+    }
+    fitting_run(table, (struct fitting_sums){rows, count},
+                (struct fitting_sums){columns, own_column + 1});
+
+    const struct fitting_cell *cell = (void *)table->data;
+    for (uint32_t i = 0; i < count; i++)
+        if (!e->cells[i].is_fixed)
+            node_at(e, i)->cpu_ns = cell++->value;
+    for (; cell < (struct fitting_cell *)table->data + table->len; cell++)
+        e->rows[cell->row].overhead = cell->value;
 }
 
 static bool is_in_wrapper(const struct estimator *e, uint32_t i)
@@ -468,10 +487,8 @@ double estimate_times(struct thread_snapshot *snapshot)
     spread_polls(&e);
     share_blocked_time(&e);
     make_first_guess(&e);
-    for (int round = set_targets(&e) ? ROUNDS : 0; round > 0; round--) {
-        scale_columns(&e);
-        scale_rows(&e);
-    }
+    if (set_targets(&e))
+        fit_to_samples(&e);
     split_system_time(&e);
     double cost = settle_costs(&e);
     latencies_reconcile(snapshot, &e.groups);

@@ -94,6 +94,8 @@ void *memory_take(struct thread *thread, size_t size)
         char *arena = memory_take_block(&thread->blocks, bytes);
         if (!arena)
             return NULL;
+        if (thread->arena_class == LAST_ARENA_CLASS && !agent.confined)
+            system_call(SYS_madvise, page_start((uintptr_t)arena), bytes, MADV_POPULATE_WRITE);
         thread->arena = arena;
         thread->arena_end = arena + bytes;
     }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "process/mapped_file.h"
 #include "process/procfs.h"
 #include "record/inject/agent_blob.h"
 #include "segment/adapter.h"
@@ -85,25 +86,6 @@ void loader_drop_unmapped(struct process_record *process, const GArray *vmas, st
     }
 }
 
-/* The file may have been deleted or replaced, or be in another mount namespace. */
-static struct binary *open_vma(pid_t pid, const struct vma *vma, GError **error)
-{
-    g_autofree char *in_root = g_strdup_printf("/proc/%d/root%s", pid, vma->path);
-    g_autofree char *executable = g_strdup_printf("/proc/%d/exe", pid);
-    g_autofree char *mapped =
-        g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", pid,
-                        vma->start, vma->end);
-    const char *paths[] = {vma->path, in_root, executable, mapped};
-    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
-        struct stat status;
-        if (stat(paths[i], &status) == 0 && status.st_ino == vma->inode)
-            return binary_open(paths[i], vma->path, error);
-    }
-    /* On an overlay file system the inode numbers can differ. The code is compared before patching.
-     */
-    return binary_open(in_root, vma->path, error);
-}
-
 /* False if the segment is not code. */
 static bool code_pages(const Elf64_Phdr *segment, uint64_t bias, uint64_t *start, uint64_t *end)
 {
@@ -165,7 +147,7 @@ static void add_mapping(struct planner *planner, struct process_record *process,
     g_autoptr(GError) error = NULL;
     g_autoptr(binary_t) binary = planner_find_binary(planner, vma);
     if (!binary)
-        binary = vma->inode ? open_vma(process->pid, vma, &error) : binary_open_vdso(NULL);
+        binary = vma->inode ? mapped_file_open(process->pid, vma, &error) : binary_open_vdso(NULL);
 
     uint64_t address;
     if (binary && binary_address_of_mapping(binary, vma->offset, &address)) {
