@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from framework import CALLTIME, WORKLOADS, Bench, Command, Failed, Skipped, added, benchmark
+from framework import (CALLTIME, WORKLOADS, Bench, Command, Failed, Skipped, added, benchmark,
+                       slowdown)
 
 D_SCRIPT = """
 pid$target:a.out:fib:entry { self->start[++self->depth] = timestamp; }
@@ -71,3 +72,38 @@ def dtrace_histogram(bench: Bench) -> None:
                                [*peer, f"{fib} 1"])
     bench.report("added to each call by bpftrace", theirs, "ns")
     bench.report("bpftrace's added time, to calltime's", theirs / ours, at_least=15)
+
+
+@benchmark("dtrace-syscalls")
+def dtrace_syscalls(bench: Bench) -> None:
+    """A D script that counts system calls by name, beside strace."""
+    def copy(calls: int) -> list[str]:
+        return ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={calls // 2}"]
+
+    def ours(calls: int) -> Command:
+        return [CALLTIME, "dtrace", "-qn", "syscall:::entry { @[probefunc] = count(); }", "-c",
+                " ".join(copy(calls))]
+
+    def theirs(calls: int) -> Command:
+        return ["strace", "-f", "-c", *copy(calls)]
+
+    costs = {}
+    for name, command, calls in ("calltime", ours, 10_000_000), ("strace", theirs, 100_000):
+        took = bench.race({f"alone, {calls} calls": copy(calls), name: command(calls),
+                           "start-up": command(2)})
+        seconds = added(took, name, "start-up") - took[f"alone, {calls} calls"].wall
+        costs[name] = seconds * 1e9 / calls
+        bench.report(f"added to each system call by {name}", costs[name], "ns")
+    bench.report("strace's added time, to calltime's", costs["strace"] / costs["calltime"],
+                 at_least=50)
+
+
+@benchmark("dtrace-stacks")
+def dtrace_stacks(bench: Bench) -> None:
+    """A D script that samples the stacks of SQLite."""
+    sqlite = bench.compile(WORKLOADS / "sqlite.c", "-O2", "-g", "-l:libsqlite3.a", "-lm")
+    sampled: Command = [CALLTIME, "dtrace", "-qn", "profile-997 { @[ustack()] = count(); }", "-c",
+                        f"{sqlite} 1000000"]
+    bench.run(sampled)
+    took = bench.race({"alone": [sqlite, 1_000_000], "calltime": sampled})
+    bench.report("slowdown", slowdown(took, "calltime"), at_most=1.3, aim=1.05)

@@ -188,6 +188,22 @@ def test_profile_samples_cpu_time(subject):
     assert 50 < samples["dtrace_subject`inner"] < 150 and 20 < samples["dtrace_subject`outer"] < 110
 
 
+@pytest.mark.sanitized
+def test_profile_unwinds_stacks_and_patches_no_function():
+    text = r"""profile-997 { @[ustack()] = count(); }
+        profile-997 /!entry/ { entry = *(uint64_t *)$1; }
+        END { printf("%x\n", entry); printa("%k %@d\n", @); }"""
+    program = build(PROGRAMS / "dtrace_subject.c", "-no-pie")
+    listing = run("objdump", "--disassemble=inner", program).stdout
+    address = re.search(r"(\w+) <inner>:", listing)[1]
+    code = bytes.fromhex("".join(re.findall(r"^ +\w+:\t([0-9a-f ]+)", listing, re.MULTILINE)))
+    entry, stacks = trace(text, f"{program} cpu", f"0x{address}").stdout.split("\n", 1)
+    assert int(entry, 16).to_bytes(8, "little") == code[:8]
+    callers = {" ".join(re.findall(r"dtrace_subject`(inner|outer|main|_start)\+", stack))
+               for stack in re.split(r"\n \d+\n", stacks) if "`inner+" in stack}
+    assert callers == {"inner outer outer outer main _start"}
+
+
 def test_interrupt_runs_end_and_stops_the_program(subject):
     with subprocess.Popen([CALLTIME, "dtrace", "-n", 'END { printf("the end"); }', "-c",
                            f"{subject} serve"], stdout=subprocess.PIPE, stderr=subprocess.PIPE,

@@ -58,7 +58,8 @@ struct observer {
     /* At an instruction that the recording's client chose, with the client's argument. */
     void (*probe)(const struct observation *observation, uint32_t argument);
     /* At a tick of the thread's CPU clock. `registers` is NULL. */
-    void (*tick)(const struct observation *observation, uint64_t address, bool in_kernel);
+    void (*tick)(const struct observation *observation, const struct dwarf_registers *at,
+                 bool in_kernel);
     /* These come only if the recording's client wants system calls, and must then all be there. */
     void (*syscall_entry)(const struct observation *observation);
     /* It may come with no entry before it, to a thread that was attached to in a system call. */

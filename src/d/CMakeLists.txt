@@ -12,7 +12,7 @@ set(arch ${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR})
 list(APPEND sources ${arch}/d_operands.c ${arch}/guest_d_registers.c)
 
 add_tool_library(d SOURCES ${sources} ${BISON_d_parser_OUTPUTS} ${FLEX_d_lexer_OUTPUTS}
-                 LINK record patch symbols views)
+                 LINK record patch stacks symbols views)
 
 # The names of the system calls, as rows of an array that their numbers index.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -dM -E -include asm/unistd.h -x c /dev/null

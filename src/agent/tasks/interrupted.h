@@ -6,6 +6,9 @@
 #include "agent/agent.h"
 
 uint64_t interrupted_pc(const ucontext_t *context);
+/* The registers as they would be in the unpatched program. False if it is in calltime's own code.
+ */
+bool interrupted_registers(const ucontext_t *context, struct dwarf_registers *to);
 /* Whether the interrupted instruction itself raised the signal, and so would raise it again. */
 bool interrupted_by_fault(int number);
 /* Puts a thread that is only entering or leaving a hook back in its stub. False if it did that. */

@@ -120,7 +120,7 @@ uint64_t signals_arrive(int number, siginfo_t *info, ucontext_t *context, uint64
     /* A runtime that found this handler in place may call it as a function. */
     if ((void *)context != return_slot + 1)
         return is_ticks ? 0 : signals_handlers[number];
-    if (is_ticks && ticks_take(thread, info, interrupted_pc(context)))
+    if (is_ticks && ticks_take(thread, info, context))
         return 0;
 
     bool at_work =

@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "agent/calls/calls.h"
+#include "agent/tasks/interrupted.h"
 #include "segment/adapter.h"
 
 enum {
@@ -66,28 +67,29 @@ void ticks_stop(struct thread *thread)
     thread->tick_timer = -1;
 }
 
-static void fire(struct thread *thread, uint64_t pc, uint64_t elapsed_us)
+static void fire(struct thread *thread, const struct dwarf_registers *at, uint64_t elapsed_us)
 {
     uint64_t user = clock_read(CLOCK_USER_TICKS), user_us = (user - thread->user_ticks_ns) / 1000;
     thread->user_ticks_ns = user;
     struct observation observation = calls_begin_event(thread, NULL);
-    agent.observer->tick(&observation, pc, user_us < elapsed_us / 2);
+    agent.observer->tick(&observation, at, user_us < elapsed_us / 2);
     calls_end_event(thread);
 }
 
 /* A tick that finds the agent at work is left out. The observer goes by CPU time, and catches up.
  */
-bool ticks_take(struct thread *thread, const siginfo_t *info, uint64_t pc)
+bool ticks_take(struct thread *thread, const siginfo_t *info, const ucontext_t *context)
 {
+    struct dwarf_registers at;
     if (info->si_code != SI_TIMER || info->si_value.sival_int != TICK_MARK)
         return false;
-    if (thread->busy || thread->muted || agent.confined)
+    if (thread->busy || thread->muted || agent.confined || !interrupted_registers(context, &at))
         return true;
     publish(thread->busy, true);
     if (agent_finished())
         ticks_stop(thread);
     else
-        fire(thread, pc, (uint64_t)(1 + info->si_overrun) * INTERVAL_US);
+        fire(thread, &at, (uint64_t)(1 + info->si_overrun) * INTERVAL_US);
     publish(thread->busy, false);
     return true;
 }

@@ -11,7 +11,7 @@ void ticks_start(struct thread *thread);
 void ticks_stop(struct thread *thread);
 
 /* For a TICK_SIGNAL. Returns false if it is the program's own. */
-bool ticks_take(struct thread *thread, const siginfo_t *info, uint64_t pc);
+bool ticks_take(struct thread *thread, const siginfo_t *info, const ucontext_t *context);
 /* What the program wants done for its own, or 0. */
 uint64_t ticks_program_handler(void);
 

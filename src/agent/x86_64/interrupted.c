@@ -95,6 +95,27 @@ static const struct origin *origins_of(const struct stub_table *stubs)
     return (const void *)((const char *)stubs + stubs->origins);
 }
 
+bool interrupted_registers(const ucontext_t *context, struct dwarf_registers *to)
+{
+    const greg_t *r = context->uc_mcontext.gregs;
+    *to = (struct dwarf_registers){r[REG_RAX], r[REG_RDX], r[REG_RCX], r[REG_RBX], r[REG_RSI],
+                                   r[REG_RDI], r[REG_RBP], r[REG_RSP], r[REG_R8],  r[REG_R9],
+                                   r[REG_R10], r[REG_R11], r[REG_R12], r[REG_R13], r[REG_R14],
+                                   r[REG_R15], r[REG_RIP]};
+    for (const struct hook_edge *edge = hook_edges; edge < hook_edges_end; edge++)
+        if (to->pc >= edge->start && to->pc < edge->end)
+            return false;
+    const struct stub_table *stubs = stubs_holding(to->pc);
+    if (!stubs)
+        return true;
+    uint64_t offset = to->pc - (uint64_t)stubs;
+    const struct origin *origin = origins_at(origins_of(stubs), stubs->origin_count, offset);
+    if (!origin || origin->template)
+        return false;
+    to->pc = stubs->base + origin_place(origin, offset);
+    return true;
+}
+
 static unsigned phase_at(const struct template *template, uint64_t offset)
 {
     unsigned phase = 0;

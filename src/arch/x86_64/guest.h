@@ -52,6 +52,11 @@ struct registers {
     uint64_t argument;
 };
 
+/* What a stack is unwound from. Each register is at its number in DWARF. */
+struct dwarf_registers {
+    uint64_t rax, rdx, rcx, rbx, rsi, rdi, rbp, sp, r8, r9, r10, r11, r12, r13, r14, r15, pc;
+};
+
 /* The flags, 15 registers, the program counter and the red zone: see cpu_fill_resume_frame. */
 enum {
     RESUME_FRAME_WORDS = 17 + 16

@@ -181,6 +181,17 @@ bool d_check_arguments(struct d_compiler *compiler, struct d_node *call, const c
     return true;
 }
 
+static bool is_for_profile_probes(const struct d_compiler *compiler)
+{
+    const struct d_clause *clause = compiler->clause;
+    struct d_description **descriptions = (void *)compiler->program->descriptions->pdata;
+    for (guint i = 0; clause && i < clause->description_count; i++)
+        if (!g_str_has_prefix(descriptions[clause->first_description + i]->parts[PART_NAME],
+                              "profile-"))
+            return false;
+    return clause;
+}
+
 /* Leaves one argument, the number of frames. */
 static bool check_stack(struct d_compiler *compiler, struct d_node *call)
 {
@@ -192,6 +203,7 @@ static bool check_stack(struct d_compiler *compiler, struct d_node *call)
         return d_fail(compiler, call->location, "D_USTACK_FRAMES",
                       "%s( ) argument #1 must be a non-zero positive integer constant", call->text);
     compiler->wants_stacks = true;
+    compiler->program->needs_open_calls |= !is_for_profile_probes(compiler);
     call->list = d_node_integer(compiler, call->location, &d_int, MIN(frames, SCRIPT_FRAME_LIMIT));
     return true;
 }

@@ -140,7 +140,8 @@ static void note_assigned_names(struct d_compiler *compiler, const struct d_node
  */
 static void check_skipped(struct d_compiler *compiler, struct d_clause *clause)
 {
-    bool is_destructive = compiler->program->is_destructive, wants_stacks = compiler->wants_stacks;
+    struct d_program *program = compiler->program, before = *program;
+    bool wants_stacks = compiler->wants_stacks;
     note_assigned_names(compiler, clause->body,
                         compiler->program->descriptions->pdata[clause->first_description]);
     for (struct d_node *statement = clause->body, *next; statement; statement = next) {
@@ -148,7 +149,9 @@ static void check_skipped(struct d_compiler *compiler, struct d_clause *clause)
         check_statements(compiler, &statement);
         g_clear_error(&compiler->error);
     }
-    compiler->program->is_destructive = is_destructive;
+    program->is_destructive = before.is_destructive;
+    program->reads_errno = before.reads_errno;
+    program->needs_open_calls = before.needs_open_calls;
     compiler->wants_stacks = wants_stacks;
     clause->predicate = clause->body = NULL;
 }

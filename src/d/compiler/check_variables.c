@@ -161,7 +161,8 @@ struct d_node *d_check_name(struct d_compiler *compiler, struct d_node *node)
                       : d_is_builtin(node->text)                    ? "it needs a subscript"
                                                                     : "Unknown variable name",
                       d_skipped_note(compiler, node->text));
-    compiler->wants_stacks |= builtin->builtin == BUILTIN_USTACKDEPTH;
+    if (builtin->builtin == BUILTIN_USTACKDEPTH)
+        compiler->wants_stacks = compiler->program->needs_open_calls = true;
     compiler->program->reads_cpu_time |= builtin->builtin == BUILTIN_VTIMESTAMP;
     compiler->program->reads_errno |= builtin->builtin == BUILTIN_ERRNO;
     return leaf(compiler, node->location, NODE_BUILTIN,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "record/record.h"
+#include "stacks/stacks.h"
 #include "views/terminal.h"
 
 struct address_name {
@@ -84,7 +85,7 @@ void d_append_address(GString *text, const struct d_origin *origin, uint64_t add
 }
 
 static void append_frame(GString *text, const struct address_name *symbol, uint64_t address,
-                         uint32_t *room)
+                         uint16_t *room)
 {
     if (!*room)
         return;
@@ -118,6 +119,34 @@ static void append_stack(GString *text, const struct d_origin *origin,
     }
 }
 
+static void append_unwound_stack(GString *text, const struct d_origin *origin,
+                                 struct script_code_address place,
+                                 const struct script_stack_copy *copy, size_t size)
+{
+    struct frame_registers registers = {.known = (1U << FRAME_REGISTER_COUNT) - 1};
+    G_STATIC_ASSERT(sizeof registers.values == sizeof copy->registers);
+    if (!origin->exec->unwinder || size < sizeof *copy)
+        return;
+    memcpy(registers.values, &copy->registers, sizeof copy->registers);
+    /* A time long past keeps the walk within the copy. */
+    struct stacks_sample sample = {.tid = place.pid,
+                                   .registers = &registers,
+                                   .stack = copy->bytes,
+                                   .stack_bytes = size - sizeof *copy,
+                                   .time_ns = 1};
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct named_frame));
+    stacks_walk(origin->exec->unwinder, &sample, frames);
+    for (guint i = 0; i < frames->len; i++) {
+        struct named_frame frame = g_array_index(frames, struct named_frame, i);
+        const struct stack_function *function = frame.function;
+        /* The unwinder gives a caller's address as the last byte of its call. */
+        struct address_name name = {(char *)function->module, (char *)function->name,
+                                    function->native ? frame.address + (i > 0) - function->address
+                                                     : 0};
+        append_frame(text, &name, 0, &place.frame_limit);
+    }
+}
+
 static bool name_addresses(const struct d_origin *from, const struct d_type *type,
                            const uint64_t *words, size_t length, struct d_value *value)
 {
@@ -128,8 +157,11 @@ static bool name_addresses(const struct d_origin *from, const struct d_type *typ
     struct d_origin origin = *from;
     origin.pid = place.pid;
     GString *text = g_string_new(NULL);
-    if (type->kind == TYPE_STACK)
-        append_stack(text, &origin, place, (const void *)((const char *)words + sizeof place),
+    const void *rest = (const char *)words + sizeof place;
+    if (type->kind == TYPE_STACK && place.is_stack_copy)
+        append_unwound_stack(text, &origin, place, rest, length - sizeof place);
+    else if (type->kind == TYPE_STACK)
+        append_stack(text, &origin, place, rest,
                      (length - sizeof place) / sizeof(struct script_frame));
     else
         d_append_address(text, &origin, place.address, type->kind);

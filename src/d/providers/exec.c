@@ -10,6 +10,7 @@
 #include "agent/observer.h"
 #include "d/providers/notice.h"
 #include "d/vm/vm.h"
+#include "stacks/stacks.h"
 #include "views/terminal.h"
 
 static uint64_t read_clock(clockid_t clock)
@@ -83,6 +84,7 @@ void d_exec_free(struct d_exec *exec)
 {
     g_hash_table_unref(exec->speculations);
     g_ptr_array_unref(exec->modules);
+    g_clear_pointer(&exec->unwinder, stacks_program_free);
     g_free(exec);
 }
 

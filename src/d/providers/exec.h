@@ -22,7 +22,8 @@ struct d_exec {
     int fd;                     /* the file that holds its memory, and where */
     uint64_t offset;
     bool awaits_variables;
-    GHashTable *speculations; /* the consumer's: identifier -> GArray of words */
+    struct stacks_program *unwinder; /* or NULL: see profile.c */
+    GHashTable *speculations;        /* the consumer's: identifier -> GArray of words */
 };
 
 /* Writes the bytecode into `observer_memory`, which must be all zeros. */

@@ -5,11 +5,10 @@
 #include "d/providers/provider.h"
 #include "symbols/symbol_table.h"
 
-/* A runtime's stacks come from its adapter. A native program's come from probes on every function.
- */
+/* A runtime's open calls are known to its adapter. A native program's need probes on all. */
 static bool needs_every_function(const struct d_probes *probes, const struct d_exec *exec)
 {
-    return d_program_head(probes->program)->wants_stacks && !exec->runtime;
+    return probes->program->needs_open_calls && !exec->runtime;
 }
 
 /* A description may name a function by any of its symbols. Maps each such address to that name. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "d/providers/notice.h"
+#include "stacks/stacks.h"
 #include "views/terminal.h"
 
 static bool glob_matches(const char *glob, const char *name)
@@ -211,6 +212,7 @@ void d_probes_free(struct d_probes *probes)
     g_hash_table_unref(probes->by_name);
     g_byte_array_unref(probes->site_table);
     g_array_unref(probes->timers);
+    g_clear_pointer(&probes->stacks, stacks_free);
     g_free(probes);
 }
 

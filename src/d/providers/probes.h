@@ -68,7 +68,8 @@ struct d_probes {
     GByteArray *site_table;
     uint32_t begin, end, error;
     uint32_t profiles[SCRIPT_PROFILE_LIMIT];
-    GArray *timers; /* struct d_timer */
+    GArray *timers;        /* struct d_timer */
+    struct stacks *stacks; /* what the execs' unwinders share, or NULL */
     struct script_system_sites system;
     bool has_system_probes;
 };

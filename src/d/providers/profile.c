@@ -1,9 +1,15 @@
 /*
  * The profile provider. The command fires tick-N itself, from a timer. The VM fires profile-N in
  * each thread of the program, by that thread's CPU time.
+ *
+ * A stack is usually the list of calls that the agent has open, which costs little at each firing
+ * but needs probes on every function. Those would distort a profile. So if only profile-N probes
+ * ask for stacks, nothing is patched: a firing copies the top of the thread's stack, and the
+ * command unwinds the copy.
  */
 #include "d/providers/notice.h"
 #include "d/providers/provider.h"
+#include "stacks/stacks.h"
 
 enum {
     TIMER_LIMIT = 64,
@@ -57,6 +63,24 @@ static bool start(struct d_probes *probes, GError **error)
 static void exec_started(struct d_probes *probes, struct d_exec *exec)
 {
     memcpy(exec->state->profile_sites, probes->profiles, sizeof probes->profiles);
+    const struct d_program *program = probes->program;
+    const struct d_options *options = &program->options;
+    if (!d_program_head(program)->wants_stacks || program->needs_open_calls || exec->runtime)
+        return;
+    probes->stacks = probes->stacks ? probes->stacks : stacks_new(true);
+    exec->unwinder = stacks_program_new(probes->stacks, exec->pid);
+    /* Several copies must fit into the half of each buffer that is kept free for one firing. */
+    uint64_t room = MIN(MIN(options->aggsize, options->bufsize), options->scratchsize);
+    exec->state->stack_copy_bytes = MIN(room / 8, SCRIPT_STACK_COPY_LIMIT);
 }
 
-const struct d_provider d_profile_provider = {.start = start, .exec_started = exec_started};
+/* The mappings are read now, because the process may have ended when its stacks are unwound. */
+static void choose_instructions(struct d_probes *probes G_GNUC_UNUSED, struct d_exec *exec,
+                                const struct client_module *module, GArray *placed G_GNUC_UNUSED)
+{
+    if (exec->unwinder)
+        stacks_program_refresh(exec->unwinder, module->pid);
+}
+
+const struct d_provider d_profile_provider = {
+    .start = start, .exec_started = exec_started, .choose_instructions = choose_instructions};

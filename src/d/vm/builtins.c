@@ -1,6 +1,7 @@
 /* What a script can learn about the firing: built-in variables, arguments, registers, the stack. */
 #include <linux/limits.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #include "agent/observer.h"
 #include "arch/guest.h"
@@ -83,15 +84,37 @@ static struct frames read_frames(struct vm *vm, unsigned limit)
     return frames;
 }
 
+/* The kernel copies as far as the first page that is not mapped. */
+static uint64_t copy_stack(struct vm *vm, uint64_t limit)
+{
+    const struct firing *firing = vm->firing;
+    uint32_t most = vm_state(vm)->stack_copy_bytes;
+    struct {
+        uint64_t size;
+        struct script_code_address place;
+        struct dwarf_registers registers;
+    } *head = vm_allocate(vm, sizeof *head + most);
+    if (!head)
+        return 0;
+    struct iovec here = {head + 1, most}, there = {(void *)firing->interrupted->sp, here.iov_len};
+    long copied = system_call(SYS_process_vm_readv, firing->tid, &here, 1, &there, 1, 0);
+    head->size = sizeof *head - sizeof head->size + (copied > 0 ? copied : 0);
+    head->place = (struct script_code_address){firing->pid, limit, true, firing->address};
+    head->registers = *firing->interrupted;
+    return vm_address(vm, head);
+}
+
 uint64_t vm_stack(struct vm *vm, uint64_t limit)
 {
+    if (vm->firing->interrupted && vm_state(vm)->stack_copy_bytes)
+        return copy_stack(vm, limit);
     struct frames frames = read_frames(vm, limit);
     size_t size = sizeof(struct script_code_address) + frames.count * sizeof(struct script_frame);
     uint64_t *stack = vm_allocate(vm, sizeof(uint64_t) + size);
     if (!stack)
         return 0;
     stack[0] = size;
-    struct script_code_address place = {vm->firing->pid, limit, vm->firing->address};
+    struct script_code_address place = {vm->firing->pid, limit, false, vm->firing->address};
     memcpy(stack + 1, &place, sizeof place);
     struct script_frame *to = (struct script_frame *)(stack + 3);
     for (unsigned i = 0; i < frames.count; i++)

@@ -192,6 +192,7 @@ static inline struct firing firing_of(const struct observation *observation,
                            .argument_count = count,
                            .signature = NULL,
                            .registers = observation->registers,
+                           .interrupted = NULL,
                            .address = site->address,
                            .place = FIRED_AT_OTHER,
                            .pid = observation->pid,
@@ -298,7 +299,8 @@ static void script_probe(const struct observation *observation, uint32_t argumen
 }
 
 /* The kernel's tick has its own rate, so each probe fires once for each of its periods gone by. */
-static void script_tick(const struct observation *observation, uint64_t address, bool in_kernel)
+static void script_tick(const struct observation *observation, const struct dwarf_registers *at,
+                        bool in_kernel)
 {
     const struct script_state *state = observation->observer_memory;
     if (!state->profile_sites[0] || !is_running(observation))
@@ -306,13 +308,14 @@ static void script_tick(const struct observation *observation, uint64_t address,
     struct script_thread *thread = own_thread(observation);
     uint64_t now = observer_cpu_time();
     /* Scripts only test the kernel's address, which is not known, against zero. */
-    uint64_t arguments[] = {in_kernel ? UINT64_MAX : 0, in_kernel ? 0 : address};
+    uint64_t arguments[] = {in_kernel ? UINT64_MAX : 0, in_kernel ? 0 : at->pc};
 
     for (int i = 0; thread && i < SCRIPT_PROFILE_LIMIT && state->profile_sites[i]; i++) {
         const struct script_site *site = site_at(observation, state->profile_sites[i]);
         uint64_t *done = &thread->profiled_ns[i];
         struct firing firing = firing_of(observation, site, arguments, 2);
-        firing.address = address;
+        firing.address = at->pc;
+        firing.interrupted = at;
         if (!*done || (int64_t)(now - *done) > (int64_t)(CATCH_UP_LIMIT * site->period_ns))
             *done = now - site->period_ns / 2;
         for (; (int64_t)(now - *done) >= (int64_t)site->period_ns && is_running(observation);

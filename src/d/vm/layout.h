@@ -23,6 +23,7 @@
 #include <stdint.h>
 
 #include "arch/d_operands.h"
+#include "arch/guest.h"
 #include "d/vm/bytecode.h"
 #include "d/vm/solaris_calls.h"
 #include "segment/script_probes.h"
@@ -40,9 +41,10 @@ enum {
     SCRIPT_SPECULATION_LIMIT = 1024,
     SCRIPT_OBJECT_LIMIT = 1 << 20, /* the size of any one value, and of the zeros */
     SCRIPT_PARTIAL_BUCKETS = 4096,
-    SCRIPT_KEY_WORDS = 8192,
+    SCRIPT_KEY_WORDS = 16384,
     SCRIPT_RECORD_WORDS = 32768,
     SCRIPT_FRAME_LIMIT = 1024,
+    SCRIPT_STACK_COPY_LIMIT = 60 << 10, /* two fit in a key */
     /* The command's own thread and workspace, for BEGIN, END and tick. */
     SCRIPT_COMMAND_SLOT = 0,
 };
@@ -145,7 +147,8 @@ struct script_state {
     struct script_system_sites system;
     struct script_identity program, command;
     struct script_sharing sharing;
-    bool follows_exec; /* a traced process executed this program */
+    uint32_t stack_copy_bytes; /* the most for a struct script_stack_copy; 0 if none is made */
+    bool follows_exec;         /* a traced process executed this program */
 
     _Alignas(64) uint32_t workspaces_used; /* one more than the highest index ever locked */
     uint64_t drops[DROP_KINDS];
@@ -263,17 +266,25 @@ enum {
     SCRIPT_RECORD_HEAD_WORDS = sizeof(struct script_record) / 8
 };
 
-/* The value of usym() and its like. A stack begins with one, and its frames follow from the
- * innermost. */
+/*
+ * The value of usym() and its like. A stack begins with one. What follows is either the calls that
+ * the agent has open, from the innermost, or a copy of the stack for the command to unwind.
+ */
 struct script_code_address {
     int32_t pid;
-    uint32_t frame_limit;
+    uint16_t frame_limit;
+    uint16_t is_stack_copy;
     uint64_t address;
 };
 
 struct script_frame {
     uint64_t function;
     uint64_t return_address;
+};
+
+struct script_stack_copy {
+    struct dwarf_registers registers;
+    uint8_t bytes[]; /* from the stack pointer up */
 };
 
 static inline struct script_workspace *script_workspace_at(const struct script_program *program,

@@ -140,7 +140,7 @@ void vm_release_speculations(struct vm *vm)
 static uint64_t symbol(struct vm *vm, uint64_t address)
 {
     struct script_code_address place = {vm->in_command ? vm_state(vm)->target : vm->firing->pid, 0,
-                                        address};
+                                        false, address};
     uint64_t *value = vm_allocate(vm, sizeof *value + sizeof place);
     if (!value)
         return 0;

@@ -30,9 +30,10 @@ struct firing {
     const struct script_site *site;
     const uint64_t *arguments;
     unsigned argument_count;
-    const char *signature;             /* of a runtime's probe, or NULL */
-    const struct registers *registers; /* or NULL */
-    uint64_t address;                  /* of the instruction, or 0 */
+    const char *signature;                     /* of a runtime's probe, or NULL */
+    const struct registers *registers;         /* or NULL */
+    const struct dwarf_registers *interrupted; /* at a tick; else NULL */
+    uint64_t address;                          /* of the instruction, or 0 */
     enum {
         FIRED_AT_OTHER,
         FIRED_AT_ENTRY,
