@@ -4,7 +4,8 @@ import shutil
 import sys
 from collections.abc import Mapping
 
-from framework import CALLTIME, ROOT, WORKLOADS, Bench, Command, benchmark, record, slowdown
+from framework import (CALLTIME, ROOT, WORKLOADS, Bench, Command, Failed, Skipped, benchmark,
+                       record, slowdown)
 from overlap import by_function, cpu_times, overlap, perf_samples
 
 PERF = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "1000", "--call-graph", "dwarf"]
@@ -24,22 +25,27 @@ def without_perf(bench: Bench) -> Command:
     return [bench.compile(ROOT / "tests/programs/native/processes.c"), "without_perf"]
 
 
-def installed(peers: Mapping[str, Command], command: Command) -> dict[str, Command]:
-    """The peers that this machine has. conda-forge has samply and py-spy."""
-    return {name: [*peer, "--", *command] for name, peer in peers.items()
-            if shutil.which(str(peer[0]))}
+def runs_here(bench: Bench, name: str, peer: Command) -> bool:
+    """conda-forge has samply and py-spy. samply needs perf_event_paranoid at 1 or lower."""
+    try:
+        bench.run([*peer, "--", sys.executable, "-c", "import time; time.sleep(0.3)"])
+    except (Skipped, Failed) as reason:
+        print(f"  without {name}: {' '.join(str(reason).split())[:240]}")
+        return False
+    return True
 
 
 def compare(bench: Bench, name: str, command: Command, peers: Mapping[str, Command],
             at_most: float | None = None) -> None:
-    others = installed(peers, command)
+    others = {tool: [*peer, "--", *command] for tool, peer in peers.items()
+              if runs_here(bench, tool, peer)}
     took = bench.race({"alone": command, "calltime": sampled(*command),
                        "calltime, no perf": [*without_perf(bench), *sampled(*command)], **others},
                       rounds=5)
     for ours in "calltime", "calltime, no perf":
         bench.report(f"{name}: {ours}", slowdown(took, ours), at_most=at_most)
-    for peer in others:
-        bench.report(f"{name}: calltime's time, to {peer}'s", slowdown(took, "calltime", peer),
+    for tool in others:
+        bench.report(f"{name}: calltime's time, to {tool}'s", slowdown(took, "calltime", tool),
                      at_most=1)
 
 
