@@ -10,7 +10,9 @@ from overlap import by_function, cpu_times, overlap, perf_samples
 
 PERF = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "1000", "--call-graph", "dwarf"]
 SAMPLY = ["samply", "record", "--save-only", "--rate", "1000"]
-PY_SPY = ["py-spy", "record", "-o", "spy.txt", "--format", "raw", "--rate", "1000"]
+# py-spy may fail to wait for the program after it has saved its profile, so that is what counts.
+PY_SPY = ["sh", "-c", 'rm -f spy.txt; "$@"; test -s spy.txt', "sh",
+          "py-spy", "record", "-o", "spy.txt", "--format", "raw", "--rate", "1000", "--idle"]
 
 
 def sampled(*command: str | int | os.PathLike[str]) -> Command:
