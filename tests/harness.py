@@ -41,6 +41,7 @@ def expected_calls(source):
 def build(source, *flags, compiler=None):
     """Compiles C, C++ or Rust with the flags of its `// build:` line, then the given ones."""
     source = Path(source)
+    compiler = compiler or "".join(header(source, "compiler"))
     compiler = compiler or {".c": "gcc", ".cpp": "g++", ".rs": "rustc"}[source.suffix]
     flags = [*" ".join(header(source, "build")).split(), *map(str, flags)]
     key = hashlib.sha1(repr((source, compiler, flags)).encode() + source.read_bytes()).hexdigest()

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 SYS_PERF_EVENT_OPEN = 298
+SYS_IO_URING_SETUP = 425
 CAP_SYS_PTRACE = 19
 
 
@@ -49,6 +50,13 @@ def may_open_perf_events():
     return descriptor >= 0
 
 
+def may_use_io_uring():
+    descriptor = ctypes.CDLL(None).syscall(SYS_IO_URING_SETUP, 1, ctypes.create_string_buffer(120))
+    if descriptor >= 0:
+        os.close(descriptor)
+    return descriptor >= 0
+
+
 def may_mount_in_a_user_namespace():
     command = "unshare", "-Urm", "mount", "-t", "tmpfs", "none", "/tmp"
     return subprocess.run(command, capture_output=True).returncode == 0
@@ -57,4 +65,5 @@ def may_mount_in_a_user_namespace():
 needs_root = needs("root", os.geteuid() == 0)
 needs_attach = needs("the right to attach: Yama's ptrace_scope at 0, or root", may_attach())
 needs_perf = needs("the right to call perf_event_open", may_open_perf_events())
+needs_io_uring = needs("io_uring", may_use_io_uring())
 needs_user_namespaces = needs("user namespaces", may_mount_in_a_user_namespace())

@@ -3,7 +3,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from harness import CALLTIME, PROGRAMS, Recording, build
+from harness import CALLTIME, PROGRAMS, Recording, build, run
 
 NATIVE = PROGRAMS / "native"
 
@@ -12,6 +12,11 @@ def with_mock_folder(folder, command="true"):
     """A prefix for a command that sees the folder empty, but for what `command` puts there."""
     return ["unshare", "-Urm", "sh", "-c",
             f'mount -t tmpfs none {folder} && (cd {folder} && {command}) && exec "$@"', "sh"]
+
+
+def syscall_numbers(*names):
+    source = "#include <sys/syscall.h>\n" + " ".join(f"SYS_{name}" for name in names)
+    return run("gcc", "-E", "-P", "-", input=source).stdout.split()
 
 
 def scene(source, name, *arguments, flags=(), **options):

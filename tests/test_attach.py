@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import CALLTIME, MS, Saved, build, calltime, run
-from machine import needs_attach, needs_user_namespaces
-from native import NATIVE, callers, started, started_calltime, wait_until, with_mock_folder
+from harness import CALLTIME, MS, PROGRAMS, Saved, build, calltime, run
+from machine import needs_attach, needs_io_uring, needs_root, needs_user_namespaces
+from native import (NATIVE, callers, started, started_calltime, syscall_numbers, wait_until,
+                    with_mock_folder)
 
 pytestmark = needs_attach
 
@@ -119,3 +120,145 @@ def test_yama_is_named_as_the_cause(scope, advice):
         result = run(*prefix, CALLTIME, "record", "-p", process.pid)
     assert result.returncode == 125
     assert f"ptrace_scope is {scope}" in result.stderr and advice in result.stderr
+
+
+@contextmanager
+def awkward(*arguments, prefix=()):
+    with started(*prefix, build(PROGRAMS / "attach" / "awkward.c"), *arguments) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+        assert process.communicate(timeout=30)[0] == "done\n"
+
+
+def attach_briefly(pid, *options, **run_options):
+    return calltime("record", "-p", pid, "--duration", "0.1", *options, **run_options)
+
+
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def measured_pids():
+    return {row["pid"] for row in Saved().view("report", "--by", "process") if row["calls"]} - {None}
+
+
+@pytest.mark.parametrize("scene",
+                         ["leader_gone", pytest.param("uring_worker", marks=needs_io_uring)])
+def test_threads_that_run_no_code_are_passed_over(scene):
+    with awkward(scene) as process:
+        threads = [int(tid) for tid in os.listdir(f"/proc/{process.pid}/task")]
+        live = max(threads) if scene == "leader_gone" else process.pid
+        before = code_and_guests(live)
+        attach_briefly(process.pid)
+        assert len(threads) == 2 and code_and_guests(live) == before
+    assert Saved().calls("work") > 0
+
+
+def test_a_blocking_write_is_not_cut_short():
+    with awkward("long_write") as process:
+        for _ in range(2):
+            attach_briefly(process.pid)
+            assert not code_and_guests(process.pid)[1]
+            assert Saved()["long_write"]["partial_calls"] == 1
+
+
+@needs_root
+def test_a_seccomp_filter_is_obeyed():
+    with awkward("filtered", *syscall_numbers("getrusage", "prctl", "madvise")) as process:
+        attach_briefly(process.pid)
+        assert not code_and_guests(process.pid)[1]
+    assert Saved().calls("work") > 0
+
+
+@pytest.mark.parametrize("name", ["memfd_create", "restart_syscall"])
+def test_a_seccomp_filter_that_forbids_attaching(name):
+    with awkward("filtered", *syscall_numbers(name)) as process:
+        assert "seccomp filter" in attach_briefly(process.pid, status=125).stderr
+
+
+@pytest.mark.parametrize("stop_first", [True, False])
+def test_a_stopped_process_gets_its_code_back_and_stays_stopped(stop_first):
+    def is_stopped():
+        return "State:\tT" in Path(f"/proc/{process.pid}/status").read_text()
+
+    def stop():
+        process.send_signal(signal.SIGSTOP)
+        wait_until(is_stopped)
+
+    with service(arguments=["retry"]) as process:
+        before = code_and_guests(process.pid)
+        if stop_first:
+            stop()
+        with started_calltime("record", "-p", process.pid) as tool:
+            assert "attached" in tool.stderr.readline()
+            stop()
+            tool.terminate()
+            assert "detached" in tool.stderr.read()
+        assert code_and_guests(process.pid) == before
+        wait_until(is_stopped)
+        process.send_signal(signal.SIGCONT)
+
+
+@needs_user_namespaces
+def test_libraries_and_children_in_another_pid_namespace():
+    with awkward("late_arrivals", prefix=["unshare", "-Urpf", "--kill-child"]) as process, \
+            started_calltime("record", "-p", *children_of(process.pid)) as tool:
+        assert "attached" in tool.stderr.readline()
+        process.stdin.write("\n")
+        process.stdin.flush()
+        assert tool.wait() == 0
+    profile = Saved()
+    assert profile.calls("child_work") == 1
+    assert [row["calls"] for row in profile.rows if "cbrt" in row["name"]] == [1]
+
+
+def test_a_kernel_that_lets_only_a_tracer_write_code():
+    shim = build(PROGRAMS / "attach" / "force_ptrace.c", "-shared", "-fPIC")
+    environment = {**os.environ, "LD_PRELOAD": str(shim)}
+    assert "force_override" in calltime("doctor", env=environment, status=None).stdout
+    calltime("--", build(NATIVE / "processes.c"), "work", env=environment)
+    assert Saved().calls("step") == 3000
+    with awkward("plain") as process:
+        before = code_and_guests(process.pid)
+        attach_briefly(process.pid, env=environment)
+        assert code_and_guests(process.pid) == before
+    assert Saved().calls("work") > 0
+
+
+@needs_user_namespaces
+def test_a_process_with_a_shadow_stack_is_refused():
+    with awkward("plain") as process:
+        status = f"/proc/{process.pid}/status"
+        Path("status").write_text("\nx86_Thread_features:\tshstk\n" + Path(status).read_text())
+        result = run("unshare", "-Urm", "sh", "-c", f'mount --bind status {status} && exec "$@"',
+                     "sh", CALLTIME, "record", "-p", process.pid)
+    assert result.returncode == 125 and "shadow stack" in result.stderr
+
+
+def test_ticks_leave_nothing_behind():
+    with awkward("plain") as process:
+        before = Path(f"/proc/{process.pid}/maps").read_text()
+        calltime("dtrace", "-qn", "profile-997 { @ = count(); } tick-100ms { exit(0); }", "-p",
+                 process.pid)
+        assert Path(f"/proc/{process.pid}/maps").read_text() == before
+
+
+def test_several_processes():
+    with awkward("plain") as first, awkward("plain") as second:
+        result = attach_briefly(first.pid, "-p", second.pid, "-p", first.pid)
+        assert "attached to 2 processes" in result.stderr
+        assert measured_pids() == {first.pid, second.pid}
+        attach_briefly(first.pid, "-p", 2**22 + 1, status=125)
+        assert not code_and_guests(first.pid)[1] and not code_and_guests(second.pid)[1]
+
+
+@pytest.mark.sanitized
+def test_children_are_measured_or_named():
+    with awkward("master") as process:
+        workers = children_of(process.pid)
+        message = attach_briefly(process.pid, "-q").stderr
+        assert all(f"{pid} (awkward)" in message for pid in workers) and "--children" in message
+        workers += children_of(workers[0]) + children_of(workers[1])
+        assert "left out" not in attach_briefly(process.pid, "--children").stderr
+        assert len(workers) == 3 and measured_pids() - {process.pid} == set(workers)
+        assert not any(code_and_guests(pid)[1] for pid in [process.pid, *workers])

@@ -1,14 +1,17 @@
 """Following processes, and keeping the profile whatever happens to them or to calltime."""
 import os
 import resource
+import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
 from harness import CALLTIME, MS, Recording, Saved, build, calltime, run
-from native import NATIVE, callers, scene, started_calltime, wait_until
+from machine import needs_user_namespaces
+from native import NATIVE, callers, scene, started_calltime, syscall_numbers, wait_until
 
 
 def program(*flags):
@@ -215,3 +218,112 @@ def test_a_shim_is_left_out_unless_native_code_is_wanted():
     assert recording.calls("abs") == 1
     assert "--native keeps it" in recording.result.stderr
     assert Recording("./shim", options=["--native"]).calls("step") == 3000
+
+
+def confined(*flags):
+    return build(NATIVE / "confined.c", *flags)
+
+
+EVERYTHING = "2\nchild 0\n"
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("options", [[], ["--time-all"], ["--instructions"]], ids=str)
+def test_an_allow_list_of_only_the_programs_own_calls(options):
+    run("strace", "-f", "-o", "calls", confined(), "with_deny_list")
+    names = set(re.findall(r"^\d+ +(\w+)\(", Path("calls").read_text(), re.MULTILINE))
+    numbers = syscall_numbers("futex", *names - {"prctl"})
+    recording = Recording(confined(), "with_allow_list", *numbers, options=options)
+    assert recording.result.stdout == EVERYTHING
+    assert (recording.calls("step"), recording.calls("dlopen")) == (3000, 1)
+    assert "its seccomp filter forbids memfd_create" in recording.result.stderr
+
+
+def test_an_exec_is_followed_under_a_filter_that_allows_it():
+    numbers = syscall_numbers("getrusage", "sched_yield", "getppid", "prctl", "kill", "faccessat",
+                              "restart_syscall", "clock_gettime")
+    recording = Recording(confined(), "with_deny_list", *numbers)
+    assert recording.result.stdout == EVERYTHING
+    assert (recording.calls("step"), cube_roots(recording)) == (4000, 1)
+
+
+def cube_roots(recording):
+    return sum(row["calls"] or 0 for row in recording.rows if "cbrt" in row["name"])
+
+
+def test_a_d_script_cannot_break_a_filter():
+    numbers = " ".join(syscall_numbers("timer_create", "getuid", "process_vm_readv"))
+    script = "pid$target::work:entry, profile-997 { @[uid] = count(); } END { trunc(@); }"
+    result = calltime("dtrace", "-qn", script, "-c", f"{confined()} with_deny_list {numbers}")
+    assert result.stdout.strip() == EVERYTHING.strip()
+
+
+@needs_user_namespaces
+@pytest.mark.parametrize("name, times", [("forks_in_namespace", 1), ("in_namespaces", 2)])
+def test_other_pid_namespaces_are_followed(name, times):
+    recording = Recording(confined(), name)
+    assert recording.result.stdout.count("child 0") == 2 * times
+    assert (recording.calls("step"), cube_roots(recording)) == (4000 * times, times)
+    pids = {row["pid"] for row in recording.view("report", "--by", "process")} - {None}
+    assert len(pids) == 1 + 2 * times
+
+
+def test_a_shadow_stack_is_refused_and_noted():
+    recording = Recording(confined(), "shadow_stack")
+    assert (recording.result.stdout, recording.calls("step")) == ("-1\n", 1000)
+    assert "asked for a shadow stack" in recording.result.stderr
+
+
+@pytest.mark.parametrize("limit, flags", [(8 << 20, 1), (8 << 20, 3), (8 << 20, 7), (65536, 3)])
+@needs_user_namespaces
+def test_mlockall_does_what_it_does_alone(limit, flags):
+    # In a user namespace not even root may pass the limit.
+    command = "unshare", "-U", "prlimit", f"--memlock={limit}", confined(), "lock", flags
+    assert Recording(*command).result.stdout == run(*command).stdout
+
+
+@pytest.mark.parametrize("without_perf", [False, True])
+def test_many_live_children_with_few_descriptors(without_perf):
+    prefix = [program(), "without_perf"] * without_perf
+    result = run(*prefix, "prlimit", "--nofile=256", CALLTIME, "--", confined("-static"),
+                 "live_children")
+    assert result.returncode == 0, result.stderr
+    assert Saved().calls("step") == 150_000
+
+
+def test_a_library_that_a_static_program_opens():
+    assert cube_roots(Recording(confined("-static"), "load_library")) == 1
+    stripped = Recording(confined("-static", "-s"), "load_library")
+    assert re.search(r"libm.so.6\s+were\s+not\s+counted", stripped.result.stderr)
+
+
+def test_wait_follows_a_daemon_to_its_end():
+    recording = Recording(confined(), "daemonize", options=["--wait"])
+    assert recording.calls("step") == 1000
+    assert "outlived" not in recording.result.stderr
+
+
+def test_ctrl_c_ends_the_wait_for_a_daemon():
+    with started_calltime("--wait", "--", "sh", "-c", f"{program()} linger &") as tool:
+        tool.stdout.readline()
+        tool.terminate()
+        assert tool.wait() == 0
+        Path("go on").touch()
+    assert Saved().calls("step") == 3000
+
+
+@pytest.mark.timed
+def test_the_program_runs_on_at_once_if_calltime_is_killed_while_it_plans(tmp_path):
+    def is_waiting_for_a_plan():
+        children = Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text().split()
+        return any("libc.so" in maps and "memfd:calltime" in maps
+                   for maps in (Path(f"/proc/{pid}/maps").read_text() for pid in children))
+
+    with started_calltime("--", "gdb", "--version",
+                          env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)}) as tool:
+        wait_until(is_waiting_for_a_plan)
+        # It is left as a zombie, which still seems to exist.
+        os.kill(tool.pid, signal.SIGKILL)
+        killed = time.monotonic()
+        assert tool.stdout.read().startswith("GNU gdb")
+        assert time.monotonic() - killed < 3

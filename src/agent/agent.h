@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "agent/system_call.h"
 #include "segment/pages.h"
 #include "segment/segment.h"
 
@@ -32,7 +33,7 @@ struct agent {
     struct segment *segment;
     struct process *process;
     struct thread *idle;             /* the record of threads that are not measured */
-    bool confined;                   /* under a seccomp filter, any system call might be fatal */
+    bool confined;                   /* a seccomp filter forbids reading the CPU clock */
     const struct observer *observer; /* or NULL */
     struct settings settings;
 };

@@ -7,7 +7,9 @@
 #include "agent/calibration.h"
 #include "agent/calls/calls.h"
 #include "agent/observe.h"
+#include "agent/tasks/interrupted.h"
 #include "agent/tasks/requests.h"
+#include "agent/tasks/seccomp.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/threads.h"
 #include "agent/tasks/ticks.h"
@@ -24,7 +26,10 @@ static void set_up(struct segment *segment)
     agent.settings = segment->settings;
     agent.observer = observe_find(agent.settings.observer);
     agent.idle = threads_new_idle();
-    agent.process = threads_new_process(NULL);
+    threads_own_process = agent.process = threads_new_process(NULL);
+    agent.process->has_own_ids = agent.settings.has_own_ids;
+    segment->own_process = (uint64_t)&threads_own_process;
+    seccomp_review();
     system_call(SYS_madvise, segment, agent.settings.size, MADV_DONTDUMP);
     if (agent.observer && agent.observer->start)
         agent.observer->start(observer_memory());
@@ -78,7 +83,7 @@ void agent_start(const struct start *start)
     struct thread *thread = threads_prepare(agent.process);
     if (thread && start->attached)
         adopt_running_calls(thread, start);
-    threads_begin(thread);
+    threads_begin(thread, NULL);
     if (thread && !start->attached) {
         requests_ask(thread, REQUEST_MODULES, 0, 0);
         observe_exec_return();

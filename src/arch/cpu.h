@@ -30,6 +30,7 @@ uint64_t cpu_spare(const cpu_registers_t *registers);
 
 /* The number of the system call that the thread would make now. */
 uint64_t cpu_syscall_number(const cpu_registers_t *registers);
+void cpu_set_syscall_number(cpu_registers_t *registers, uint64_t number);
 /* At a system call stop, the number of the call that the thread is in, and its result. */
 uint64_t cpu_entered_syscall(const cpu_registers_t *registers);
 int64_t cpu_syscall_result(const cpu_registers_t *registers);

@@ -1,7 +1,5 @@
 #include "cli/doctor.h"
 
-#include "symbols/binary.h"
-
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
@@ -13,6 +11,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "process/procfs.h"
+#include "symbols/binary.h"
 
 #define YAMA_SCOPE    "/proc/sys/kernel/yama/ptrace_scope"
 #define PERF_PARANOIA "/proc/sys/kernel/perf_event_paranoid"
@@ -44,8 +45,25 @@ static char *read_setting(const char *path)
     return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : g_strdup("");
 }
 
+/* Writes a byte of code over itself. A forked child has it at the same address. */
+static bool may_write_code(pid_t pid)
+{
+    uint8_t byte;
+    int memory = procfs_open_memory(pid);
+    bool written = procfs_peek(memory, (uint64_t)read_setting, &byte, sizeof byte) &&
+                   procfs_poke(memory, (uint64_t)read_setting, &byte, sizeof byte);
+    if (memory >= 0)
+        close(memory);
+    return written;
+}
+
+/* Whether a child's code could be written before it was traced, and after. */
+struct code_access {
+    bool untraced, traced;
+};
+
 /* Returns 0 or an errno. */
-static int try_tracing_a_child(void)
+static int try_tracing_a_child(struct code_access *access)
 {
     int gate[2];
     if (pipe(gate) != 0)
@@ -56,7 +74,9 @@ static int try_tracing_a_child(void)
         close(gate[1]);
         _exit((int)read(gate[0], &nothing, 1));
     }
+    access->untraced = child > 0 && may_write_code(child);
     int failure = child < 0 || ptrace(PTRACE_SEIZE, child, NULL, NULL) != 0 ? errno : 0;
+    access->traced = !failure && may_write_code(child);
     if (child > 0) {
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);
@@ -90,14 +110,24 @@ static void check_ptrace(GArray *findings)
 {
     g_autofree char *setting = read_setting(YAMA_SCOPE);
     enum yama_scope scope = g_ascii_strtoull(setting, NULL, 10);
-    int failure = try_tracing_a_child();
+    struct code_access access = {0};
+    int failure = try_tracing_a_child(&access);
     if (failure) {
         add(findings, "launch", DOCTOR_BLOCKED, advise_on_ptrace(scope), "ptrace is refused: %s",
             g_strerror(failure));
         add(findings, "attach", DOCTOR_BLOCKED, NULL, "It needs ptrace too");
         return;
     }
-    add(findings, "launch", DOCTOR_OK, NULL, "calltime may trace the programs that it starts");
+    if (!access.traced) {
+        add(findings, "launch", DOCTOR_BLOCKED, "Boot with proc_mem.force_override=ptrace.",
+            "The kernel lets nobody write to a program's code through /proc");
+        add(findings, "attach", DOCTOR_BLOCKED, NULL, "It needs that too");
+        return;
+    }
+    add(findings, "launch", DOCTOR_OK, NULL, "calltime may trace the programs that it starts%s",
+        access.untraced ? ""
+                        : ". With this kernel's proc_mem.force_override=ptrace, attaching pauses "
+                          "a program for longer");
     if (may_trace_anything())
         add(findings, "attach", DOCTOR_OK, NULL, "-p works on any process");
     else if (scope == YAMA_ANY)

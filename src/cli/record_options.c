@@ -10,7 +10,7 @@
 
 struct record_options record_options;
 
-static gboolean native, allocations, no_c_methods, operators;
+static gboolean native, allocations, no_c_methods, operators, children, wait_for_all;
 
 bool record_options_parse_seconds(const char *option, const char *text, double *seconds,
                                   GError **error)
@@ -42,14 +42,23 @@ static gboolean parse_duration(const char *option, const char *text, G_GNUC_UNUS
 static gboolean parse_pid(const char *option, const char *text, G_GNUC_UNUSED void *data,
                           GError **error)
 {
-    record_options.pid =
-        (pid_t)arguments_parse_number(option, text, INT32_MAX, "one process id", error);
-    return record_options.pid > 0;
+    pid_t pid = (pid_t)arguments_parse_number(option, text, INT32_MAX, "one process id", error);
+    if (record_options.pid && !record_options.more_pids)
+        record_options.more_pids = g_array_new(FALSE, FALSE, sizeof pid);
+    if (record_options.pid)
+        g_array_append_val(record_options.more_pids, pid);
+    else
+        record_options.pid = pid;
+    return pid > 0;
 }
 
 const GOptionEntry record_target_entries[] = {
     {"pid", 'p', 0, G_OPTION_ARG_CALLBACK, parse_pid,
-     "Attach to a running process; Ctrl-C detaches", "PID"},
+     "Attach to a running process; repeatable. Ctrl-C detaches", "PID"},
+    {"children", 0, 0, G_OPTION_ARG_NONE, &children,
+     "With -p: also attach to the descendants that are already running", NULL},
+    {"wait", 0, 0, G_OPTION_ARG_NONE, &wait_for_all,
+     "Go on until the last descendant has ended, as for a daemon", NULL},
     {"duration", 0, 0, G_OPTION_ARG_CALLBACK, parse_duration, "Stop measuring after this long",
      "SECONDS"},
     {"only", 0, 0, G_OPTION_ARG_STRING_ARRAY, &record_options.only,
@@ -71,9 +80,16 @@ bool record_options_finish(int argc, char **argv, GError **error)
 {
     record_options.command = argc ? argv : NULL;
     record_options.native = native;
+    record_options.children = children;
+    record_options.wait = wait_for_all;
     record_options.adapter_options = (allocations ? ADAPTER_ALLOCATIONS : 0) |
                                      (no_c_methods ? ADAPTER_NO_C_METHODS : 0) |
                                      (operators ? ADAPTER_OPERATORS : 0);
+    if (record_options.sample && (record_options.more_pids || children || wait_for_all)) {
+        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
+                            "--sample takes one -p at most, and neither --children nor --wait");
+        return false;
+    }
     if (!argc != !record_options.pid)
         return true;
     g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
@@ -82,14 +98,24 @@ bool record_options_finish(int argc, char **argv, GError **error)
     return false;
 }
 
+static char *name_targets(const struct recording *recording)
+{
+    unsigned count = recording_attached_count(recording);
+    return count > 1 ? g_strdup_printf("%u processes", count)
+                     : g_strdup_printf("process %d", record_options.pid);
+}
+
 struct recording *record_options_start(GError **error)
 {
     int64_t pause, unused;
     struct recording *recording = recording_start(&record_options, error);
     if (recording && record_options.pid) {
         recording_pauses(recording, &pause, &unused);
-        fprintf(stderr, "calltime: attached to process %d (paused for %s); Ctrl-C detaches\n",
-                record_options.pid, units_time(pause).text);
+        g_autofree char *targets = name_targets(recording);
+        fprintf(stderr, "calltime: attached to %s (paused for %s); Ctrl-C detaches\n", targets,
+                units_time(pause).text);
+        if (recording_left_out(recording))
+            fprintf(stderr, "calltime: %s\n", recording_left_out(recording));
     }
     return recording;
 }
@@ -101,8 +127,9 @@ int record_options_wait(struct recording *recording)
     if (!record_options.pid)
         return recording_exit_status(status);
     recording_pauses(recording, &unused, &pause);
+    g_autofree char *targets = name_targets(recording);
     if (pause)
-        fprintf(stderr, "calltime: detached from process %d (paused for %s)\n", record_options.pid,
+        fprintf(stderr, "calltime: detached from %s (paused for %s)\n", targets,
                 units_time(pause).text);
     return 0;
 }

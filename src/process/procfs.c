@@ -1,9 +1,13 @@
 #include "process/procfs.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "arch/host.h"
@@ -20,6 +24,14 @@ char *procfs_read(pid_t pid, const char *name, size_t *size)
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
     char *text = NULL;
     return g_file_get_contents(path, &text, size, NULL) ? g_steal_pointer(&text) : NULL;
+}
+
+/* Once a process's first thread has ended, its files about memory are empty. */
+static char *read_of_live_thread(pid_t pid, const char *name, size_t *size)
+{
+    g_autofree char *text = procfs_read(pid, name, size);
+    return text && *text ? g_steal_pointer(&text)
+                         : procfs_read(procfs_live_thread(pid), name, size);
 }
 
 char *procfs_link(pid_t pid, const char *name)
@@ -45,7 +57,7 @@ static char *unescaped_path(const char *text)
 GArray *procfs_vmas(pid_t pid)
 {
     GArray *vmas = g_array_new(FALSE, FALSE, sizeof(struct vma));
-    g_autofree char *text = procfs_read(pid, "maps", NULL);
+    g_autofree char *text = read_of_live_thread(pid, "maps", NULL);
     g_array_set_clear_func(vmas, clear_vma);
 
     char *rest = text;
@@ -93,28 +105,53 @@ bool procfs_is_alive(pid_t tid)
     return procfs_status(tid, "VmSize") >= 0;
 }
 
-static int64_t status_number(pid_t pid, const char *field, unsigned base, int64_t otherwise)
+bool procfs_has_ended(pid_t pid)
+{
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0)
+        return kill(pid, 0) < 0 && errno == ESRCH;
+    bool ended = poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0) > 0;
+    close(pidfd);
+    return ended;
+}
+
+char *procfs_status_text(pid_t pid, const char *field)
 {
     g_autofree char *text = procfs_read(pid, "status", NULL);
     g_autofree char *label = g_strdup_printf("\n%s:", field);
     const char *line = text ? strstr(text, label) : NULL;
-    return line ? (int64_t)g_ascii_strtoull(line + strlen(label), NULL, base) : otherwise;
+    return line ? g_strndup(line + strlen(label), strcspn(line + strlen(label), "\n")) : NULL;
 }
 
 int64_t procfs_status(pid_t pid, const char *field)
 {
-    return status_number(pid, field, 10, -1);
+    g_autofree char *text = procfs_status_text(pid, field);
+    return text ? g_ascii_strtoll(text, NULL, 10) : -1;
 }
 
 uint64_t procfs_signals(pid_t pid, const char *field)
 {
-    return (uint64_t)status_number(pid, field, 16, 0);
+    g_autofree char *text = procfs_status_text(pid, field);
+    return text ? g_ascii_strtoull(text, NULL, 16) : 0;
+}
+
+/* The line has the thread's id in each PID namespace, from ours inwards. */
+pid_t procfs_own_id(pid_t tid)
+{
+    g_autofree char *ids = procfs_status_text(tid, "NSpid");
+    return ids ? (pid_t)g_ascii_strtoll(strrchr(ids, '\t') ?: ids, NULL, 10) : -1;
+}
+
+bool procfs_has_own_ids(pid_t tid)
+{
+    g_autofree char *ids = procfs_status_text(tid, "NSpid");
+    return ids && strchr(ids, '\t') != strrchr(ids, '\t');
 }
 
 GStrv procfs_arguments(pid_t pid)
 {
     size_t size = 0;
-    g_autofree char *text = procfs_read(pid, "cmdline", &size);
+    g_autofree char *text = read_of_live_thread(pid, "cmdline", &size);
     g_autoptr(GPtrArray) arguments = g_ptr_array_new();
     for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
         g_ptr_array_add(arguments, text + at);
@@ -126,16 +163,27 @@ GStrv procfs_arguments(pid_t pid)
     return g_strdupv((char **)arguments->pdata);
 }
 
-GArray *procfs_threads(pid_t pid)
+static GArray *list_ids(const char *path)
 {
-    GArray *threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-        g_array_append_val(threads, tid);
+        pid_t id = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (id > 0)
+            g_array_append_val(ids, id);
     }
-    return threads;
+    return ids;
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    return list_ids(path);
+}
+
+GArray *procfs_processes(void)
+{
+    return list_ids("/proc");
 }
 
 /* The fields of a stat file from the third, the state, on. The second may hold anything. */
@@ -145,6 +193,42 @@ static char **stat_fields(pid_t pid, const char *name, guint min_count)
     const char *after_name = text ? strrchr(text, ')') : NULL;
     g_auto(GStrv) fields = after_name ? g_strsplit(after_name + 2, " ", 0) : NULL;
     return fields && g_strv_length(fields) >= min_count ? g_steal_pointer(&fields) : NULL;
+}
+
+bool procfs_runs_user_code(pid_t tid)
+{
+    enum {
+        FLAGS = 6,
+        PF_IO_WORKER = 0x10, /* from the kernel's include/linux/sched.h */
+        PF_USER_WORKER = 0x4000
+    };
+    g_autofree char *name = g_strdup_printf("task/%d/stat", tid);
+    g_auto(GStrv) fields = stat_fields(tid, name, FLAGS + 1);
+    return fields && !strchr("ZX", fields[0][0]) &&
+           !(g_ascii_strtoull(fields[FLAGS], NULL, 10) & (PF_IO_WORKER | PF_USER_WORKER));
+}
+
+pid_t procfs_live_thread(pid_t pid)
+{
+    g_autoptr(GArray) tids = procfs_threads(pid);
+    for (guint i = 0; i < tids->len; i++)
+        if (procfs_runs_user_code(g_array_index(tids, pid_t, i)))
+            return g_array_index(tids, pid_t, i);
+    return pid;
+}
+
+GArray *procfs_children(pid_t pid)
+{
+    enum {
+        PARENT = 1
+    };
+    GArray *children = procfs_processes();
+    for (guint i = children->len; i--;) {
+        g_auto(GStrv) fields = stat_fields(g_array_index(children, pid_t, i), "stat", PARENT + 1);
+        if (!fields || g_ascii_strtoll(fields[PARENT], NULL, 10) != pid)
+            g_array_remove_index(children, i);
+    }
+    return children;
 }
 
 bool procfs_thread_cpu(pid_t pid, pid_t tid, uint64_t *cpu_ns, bool *running)

@@ -27,12 +27,26 @@ char *procfs_link(pid_t pid, const char *name);
 int64_t procfs_status(pid_t pid, const char *field);
 /* A set of signals there, such as "SigCgt", with bit 0 for signal 1. Empty if it cannot be read. */
 uint64_t procfs_signals(pid_t pid, const char *field);
+/* The rest of a line in it, or NULL. */
+char *procfs_status_text(pid_t pid, const char *field);
+/* Whether a thread is in a PID namespace below ours, and the id that it knows itself by. */
+bool procfs_has_own_ids(pid_t tid);
+pid_t procfs_own_id(pid_t tid);
+/* Whether all of a process's threads have ended. */
+bool procfs_has_ended(pid_t pid);
+/* False for a thread that has ended, and for the kernel's workers, such as those of io_uring. */
+bool procfs_runs_user_code(pid_t tid);
+/* A thread for which that holds, through which the process's memory can be reached; or `pid`. */
+pid_t procfs_live_thread(pid_t pid);
 /* Whether a thread exists and still has its memory, which a zombie does not. */
 bool procfs_is_alive(pid_t tid);
 /* The words of its command line. The list is empty if the process has gone. */
 GStrv procfs_arguments(pid_t pid);
 /* The ids of its threads, as pid_t. */
 GArray *procfs_threads(pid_t pid);
+/* Likewise those of its children, and of all processes. */
+GArray *procfs_children(pid_t pid);
+GArray *procfs_processes(void);
 /* A thread's CPU time, and whether it wants a processor now. */
 bool procfs_thread_cpu(pid_t pid, pid_t tid, uint64_t *cpu_ns, bool *running);
 void procfs_usage(pid_t pid, struct rusage *usage);

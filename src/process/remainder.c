@@ -14,6 +14,7 @@
 #include "arch/interrupted.h"
 #include "process/peek.h"
 #include "process/procfs.h"
+#include "segment/pages.h"
 
 enum {
     /* The kernel's MAX_RW_COUNT: no call transfers more. */
@@ -263,4 +264,21 @@ void remainder_see_through(pid_t tid, cpu_registers_t *registers)
     uint64_t frame[CPU_FINISHER_FRAME_WORDS];
     if (is_in_finisher(tid, registers) && peek(tid, cpu_sp(registers), frame, sizeof frame))
         cpu_leave_finisher(registers, frame);
+}
+
+bool remainder_see_before(pid_t tid, cpu_registers_t *registers)
+{
+    uint64_t frame[CPU_FINISHER_FRAME_WORDS], pc = cpu_pc(registers);
+    uint64_t finisher = whole_pages(pc) - FINISHER_FROM_END;
+    if (pc - finisher >= cpu_finisher_return || !is_finisher(tid, finisher) ||
+        !peek(tid, cpu_sp(registers), frame, sizeof frame))
+        return false;
+    cpu_leave_finisher(registers, frame);
+    cpu_set_pc(registers, cpu_pc(registers) - cpu_syscall_bytes);
+    return true;
+}
+
+bool remainder_lies_before(pid_t tid, uint64_t end)
+{
+    return is_finisher(tid, end - FINISHER_FROM_END);
 }

@@ -18,3 +18,8 @@
 bool remainder_arrange(pid_t tid, cpu_registers_t *registers);
 /* If the thread is in the finisher's system call, gives the registers of the original call. */
 void remainder_see_through(pid_t tid, cpu_registers_t *registers);
+/* The same for a thread that is about to make that call: it is shown before the original one.
+ * Returns false for any other thread. */
+bool remainder_see_before(pid_t tid, cpu_registers_t *registers);
+/* Whether the finisher is in the page that ends at this address. */
+bool remainder_lies_before(pid_t tid, uint64_t end);

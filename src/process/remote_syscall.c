@@ -4,18 +4,27 @@
 
 #include "process/procfs.h"
 
-bool remote_syscall_stop_thread(pid_t pid, struct tracee *tracee)
+bool remote_syscall_stop(pid_t tid, const struct sandbox *sandbox, struct tracee *tracee)
+{
+    if (!tracee_seize(tracee, tid))
+        return false;
+    tracee->remote.sandbox = sandbox;
+    bool stopped = tracee_interrupt(tracee) && tracee_await_stop(tracee);
+    errno = ESRCH;
+    return stopped;
+}
+
+bool remote_syscall_stop_any(pid_t pid, const struct sandbox *sandbox, struct tracee *tracee)
 {
     g_autoptr(GArray) tids = procfs_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
         pid_t tid = g_array_index(tids, pid_t, i);
-        /* The first thread of a process may have ended before the others. */
-        if (!procfs_is_alive(tid))
+        if (!procfs_runs_user_code(tid))
             continue;
-        if (!tracee_seize(tracee, tid) && errno == EPERM)
-            return false;
-        if (tracee_interrupt(tracee) && tracee_await_stop(tracee))
+        if (remote_syscall_stop(tid, sandbox, tracee))
             return true;
+        if (errno == EPERM)
+            return false;
     }
     errno = ESRCH;
     return false;
@@ -24,7 +33,7 @@ bool remote_syscall_stop_thread(pid_t pid, struct tracee *tracee)
 static int64_t run_syscall(struct remote *remote, const uint64_t words[7])
 {
     struct tracee tracee;
-    if (!remote_syscall_stop_thread(remote->tid, &tracee))
+    if (!remote_syscall_stop_any(remote->tid, remote->sandbox, &tracee))
         return -errno;
     int64_t result = tracee_begin_syscalls(&tracee, NULL)
                          ? tracee.remote.run_syscall(&tracee.remote, words)
@@ -33,7 +42,7 @@ static int64_t run_syscall(struct remote *remote, const uint64_t words[7])
     return result;
 }
 
-struct remote remote_syscall_target(pid_t pid, int memory)
+struct remote remote_syscall_target(pid_t pid, int memory, const struct sandbox *sandbox)
 {
-    return (struct remote){pid, memory, run_syscall};
+    return (struct remote){pid, memory, run_syscall, sandbox};
 }

@@ -3,7 +3,8 @@
 
 #include "process/tracee.h"
 
-/* Stops one of its threads. Sets errno on failure. */
-bool remote_syscall_stop_thread(pid_t pid, struct tracee *tracee);
-/* `memory` stays the caller's. */
-struct remote remote_syscall_target(pid_t pid, int memory);
+/* Both stop a thread, given by its id or as any of a process's. They set errno on failure. */
+bool remote_syscall_stop(pid_t tid, const struct sandbox *sandbox, struct tracee *tracee);
+bool remote_syscall_stop_any(pid_t pid, const struct sandbox *sandbox, struct tracee *tracee);
+/* `memory` and `sandbox` stay the caller's. */
+struct remote remote_syscall_target(pid_t pid, int memory, const struct sandbox *sandbox);

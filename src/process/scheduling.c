@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "process/descriptors.h"
+
 enum {
     STATUS_BYTES = 16384,
     STAT_BYTES = 1024,
@@ -27,10 +29,23 @@ static bool read_text(int fd, char *text, size_t size)
     return count > 0;
 }
 
+/* The file stays open as `*kept`, unless descriptors are scarce. */
+static bool read_file(const struct scheduling *scheduling, const char *name, int *kept, char *text,
+                      size_t size)
+{
+    int fd = *kept >= 0 ? *kept : open_file(scheduling, name);
+    bool read = read_text(fd, text, size);
+    if (*kept >= 0 || descriptors_may_keep(fd))
+        *kept = fd;
+    else if (fd >= 0)
+        close(fd);
+    return read;
+}
+
 static bool read_schedstat(struct scheduling *scheduling)
 {
     char text[80], *rest = text;
-    if (!read_text(scheduling->schedstat, text, sizeof text))
+    if (!read_file(scheduling, "schedstat", &scheduling->schedstat, text, sizeof text))
         return false;
     scheduling->cpu_ns = strtoull(rest, &rest, 10);
     strtoull(rest, &rest, 10); /* the time that it has waited for a processor */
@@ -44,11 +59,12 @@ static const char *field(const char *status, const char *label)
     return line ? line + strlen(label) : "";
 }
 
-static enum scheduling_state read_state(const struct scheduling *scheduling)
+static enum scheduling_state read_state(struct scheduling *scheduling)
 {
     char status[STATUS_BYTES];
-    char state =
-        read_text(scheduling->status, status, sizeof status) ? *field(status, "\nState:\t") : 'X';
+    char state = read_file(scheduling, "status", &scheduling->status, status, sizeof status)
+                     ? *field(status, "\nState:\t")
+                     : 'X';
     if (state != 'R')
         return state == 'Z' || state == 'X' ? THREAD_GONE : THREAD_BLOCKED;
     uint64_t departures = strtoull(field(status, "\nvoluntary_ctxt_switches:"), NULL, 10) +
@@ -59,9 +75,8 @@ static enum scheduling_state read_state(const struct scheduling *scheduling)
 bool scheduling_open(struct scheduling *scheduling, pid_t pid, pid_t tid)
 {
     *scheduling = (struct scheduling){.pid = pid, .tid = tid, .sched = -1, .state = THREAD_ON_CPU};
-    scheduling->schedstat = open_file(scheduling, "schedstat");
-    scheduling->status = open_file(scheduling, "status");
-    if (scheduling->status >= 0 && read_schedstat(scheduling))
+    scheduling->schedstat = scheduling->status = -1;
+    if (read_schedstat(scheduling))
         return true;
     scheduling_close(scheduling);
     return false;
@@ -98,9 +113,7 @@ bool scheduling_has_run_since_poll(const struct scheduling *scheduling)
 uint64_t scheduling_switch_time(struct scheduling *scheduling)
 {
     char text[STAT_BYTES], *rest;
-    if (scheduling->sched < 0)
-        scheduling->sched = open_file(scheduling, "sched");
-    read_text(scheduling->sched, text, sizeof text);
+    read_file(scheduling, "sched", &scheduling->sched, text, sizeof text);
     /* It is in milliseconds, with six decimals. */
     const char *colon = strchr(field(text, "\nse.exec_start"), ':');
     if (!colon)

@@ -7,6 +7,9 @@
 #include <unistd.h>
 
 #include "process/procfs.h"
+#include "process/remainder.h"
+#include "process/stop.h"
+#include "segment/sandbox.h"
 
 enum {
     SYSCALL_STOP = SIGTRAP | 0x80,
@@ -56,6 +59,44 @@ static bool load_registers(struct tracee *tracee)
     return true;
 }
 
+static bool load_mended_registers(struct tracee *tracee)
+{
+    if (!cpu_load(tracee->remote.tid, &tracee->registers))
+        return false;
+    stop_mend(tracee->remote.tid, &tracee->registers);
+    uint64_t number = cpu_entered_syscall(&tracee->registers), pc = cpu_pc(&tracee->registers);
+    cpu_restart_syscall(&tracee->registers);
+    tracee->interrupted_syscall = cpu_pc(&tracee->registers) != pc ? (int64_t)number : -1;
+    tracee_confine(tracee, tracee->remote.sandbox);
+    return true;
+}
+
+void tracee_confine(struct tracee *tracee, const struct sandbox *sandbox)
+{
+    static const uint64_t restart[7] = {SYS_restart_syscall};
+    cpu_registers_t *registers = &tracee->registers;
+    tracee->remote.sandbox = sandbox;
+    if (sandbox && cpu_syscall_number(registers) == SYS_restart_syscall &&
+        tracee->interrupted_syscall >= 0 && !sandbox_allows(sandbox, restart, cpu_pc(registers))) {
+        cpu_set_syscall_number(registers, (uint64_t)tracee->interrupted_syscall);
+        tracee_store_registers(tracee);
+    }
+}
+
+bool tracee_program_registers(const struct tracee *tracee, cpu_registers_t *registers)
+{
+    *registers = tracee->registers;
+    return !remainder_see_before(tracee->remote.tid, registers);
+}
+
+bool tracee_run_briefly(struct tracee *tracee, unsigned microseconds)
+{
+    resume(tracee, PTRACE_CONT, 0);
+    g_usleep(microseconds);
+    tracee_interrupt(tracee);
+    return tracee_await_stop(tracee);
+}
+
 bool tracee_store_registers(struct tracee *tracee)
 {
     return cpu_store(tracee->remote.tid, &tracee->registers);
@@ -63,7 +104,7 @@ bool tracee_store_registers(struct tracee *tracee)
 
 bool tracee_seize(struct tracee *tracee, pid_t tid)
 {
-    *tracee = (struct tracee){.remote = {.tid = tid, .memory = -1}};
+    *tracee = (struct tracee){.remote = {.tid = tid, .memory = -1}, .interrupted_syscall = -1};
     return ptrace(PTRACE_SEIZE, tid, 0, (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD)) == 0;
 }
 
@@ -76,8 +117,10 @@ bool tracee_await_stop(struct tracee *tracee)
 {
     /* A signal that comes first is delivered as it would have been, with its own EINTR. */
     for (int stop; (stop = next_stop(tracee, P_PID, 0)) > 0;) {
-        if (stop >> 8 == PTRACE_EVENT_STOP)
-            return load_registers(tracee) && tracee_store_registers(tracee);
+        if (stop >> 8 == PTRACE_EVENT_STOP) {
+            tracee->is_suspended = (stop & 0xff) != SIGTRAP;
+            return load_mended_registers(tracee) && tracee_store_registers(tracee);
+        }
         tracee_interrupt(tracee);
         resume(tracee, PTRACE_CONT, signal_of(stop));
     }
@@ -134,6 +177,8 @@ static int64_t run_syscall(struct remote *remote, const uint64_t words[7])
     cpu_registers_t r = tracee->registers;
     uint64_t sp = start_address(tracee) + resume_frame_offset();
 
+    if (remote->sandbox && !sandbox_allows(remote->sandbox, words, tracee->gadget))
+        return -EPERM;
     cpu_set_pc(&r, tracee->gadget);
     cpu_set_sp(&r, sp);
     cpu_set_syscall(&r, words);

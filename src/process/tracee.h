@@ -18,7 +18,9 @@ struct tracee {
     struct remote remote; /* first, so that one converts to the other */
     /* Where the thread goes on. An interrupted system call is set to run again. */
     cpu_registers_t registers;
-    uint64_t gadget; /* where its system calls are made, or 0 */
+    uint64_t gadget;             /* where its system calls are made, or 0 */
+    int64_t interrupted_syscall; /* the number of the one that is to run again, or -1 */
+    bool is_suspended;           /* by SIGSTOP or the like, so it will not run when it is let go */
 };
 
 /* All calls on one tracee must come from one thread. Sets errno on failure. */
@@ -26,6 +28,15 @@ bool tracee_seize(struct tracee *tracee, pid_t tid);
 bool tracee_interrupt(struct tracee *tracee);
 /* After tracee_interrupt. False if the thread has gone. */
 bool tracee_await_stop(struct tracee *tracee);
+
+/* Lets it run, even if it is suspended, and stops it again. False if the thread has gone. */
+bool tracee_run_briefly(struct tracee *tracee, unsigned microseconds);
+/* Sets the filters that its system calls must pass. If they forbid restart_syscall, an interrupted
+ * call starts afresh instead. */
+void tracee_confine(struct tracee *tracee, const struct sandbox *sandbox);
+/* Where it is in the program's own code. Returns false if those are not its `registers`, because it
+ * is finishing a transfer: see process/remainder.h. */
+bool tracee_program_registers(const struct tracee *tracee, cpu_registers_t *registers);
 
 enum tracee_exec {
     TRACEE_EXECUTED,

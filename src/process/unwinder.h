@@ -1,10 +1,7 @@
 /* Walks the stacks of stopped threads with libdw, from their modules' .eh_frame. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "process/tracee.h"
 
 struct stack_frame {
     uint64_t pc;
@@ -15,5 +12,5 @@ struct stack_frame {
 /* Reads the unwind tables of a process's modules. It may be made before the process is stopped. */
 struct unwinder *unwinder_new(pid_t pid);
 /* A stopped thread's struct stack_frame, innermost first, as far as the tables lead. */
-GArray *unwinder_stack(struct unwinder *unwinder, pid_t tid);
+GArray *unwinder_stack(struct unwinder *unwinder, struct tracee *tracee);
 void unwinder_free(struct unwinder *unwinder);

@@ -5,13 +5,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "process/descriptors.h"
 #include "profile/command_line.h"
 #include "record/collect/build_profile.h"
 #include "record/collect/first_calls.h"
 #include "record/collect/harvest.h"
 #include "record/collect/samples.h"
-#include "record/inject/attach.h"
 #include "record/inject/launch.h"
+#include "record/inject/targets.h"
 #include "record/missing_names.h"
 #include "record/sampling/sampling.h"
 #include "record/schedule.h"
@@ -20,7 +21,8 @@
 
 enum {
     POLL_MS = 4,
-    CLIENT_POLL_MS = 1
+    CLIENT_POLL_MS = 1,
+    FORK_NS = 1000000000 /* by then a child that has not run was never made */
 };
 
 struct recording {
@@ -35,6 +37,7 @@ struct recording {
     struct signals signals;
     bool interrupted; /* a signal to calltime ended the recording */
     bool interrupted_early;
+    uint64_t last_life_ns; /* with --wait: when a process was last seen alive */
 };
 
 int recording_exit_status(int status)
@@ -46,6 +49,16 @@ void recording_pauses(const struct recording *recording, int64_t *attach_ns, int
 {
     *attach_ns = (int64_t)recording->attach.attach_pause_ns;
     *detach_ns = (int64_t)recording->attach.detach_pause_ns;
+}
+
+unsigned recording_attached_count(const struct recording *recording)
+{
+    return recording->attach.processes;
+}
+
+const char *recording_left_out(const struct recording *recording)
+{
+    return recording->attach.left_out;
 }
 
 bool recording_was_interrupted(const struct recording *recording)
@@ -68,15 +81,6 @@ const GPtrArray *recording_notes(const struct recording *recording)
     return notes_list(recording->run.notes);
 }
 
-/* Each live process and program takes a descriptor. The program itself has kept the old limit. */
-static void allow_more_descriptors(void)
-{
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 /* Ctrl-C can kill the program while the agent is being put in. That is no failure of calltime's. */
 static void blame_interruption(GError **error)
 {
@@ -91,18 +95,18 @@ static bool reach_program(struct recording *recording, GError **error)
 {
     struct run *run = &recording->run;
     const sigset_t *signal_mask = &recording->signals.mask_before;
-    if (run->program.attached)
-        allow_more_descriptors();
     if (run->options.sample)
         return (recording->sampling = sampling_start(run, signal_mask, error));
-    return run->program.attached ? attach_process(recording->server, &recording->attach, error)
+    return run->program.attached ? targets_attach(recording->server, &recording->attach, error)
                                  : launch_program(recording->server, signal_mask, error);
 }
 
 struct recording *recording_start(const struct record_options *options, GError **error)
 {
-    if (!options->command)
-        attach_leave_front_process();
+    if (!options->command) {
+        targets_leave_front_process();
+        descriptors_allow_more();
+    }
     g_autoptr(recording_t) recording = g_new0(struct recording, 1);
     struct run *run = &recording->run;
     signals_take(&recording->signals);
@@ -118,7 +122,7 @@ struct recording *recording_start(const struct record_options *options, GError *
     if (!run->program.attached)
         signals_pass_to(&recording->signals, run->program.pid);
     recording->interrupted_early = signals_pending_ending() != 0;
-    allow_more_descriptors();
+    descriptors_allow_more();
     run->program.pidfd = (int)syscall(SYS_pidfd_open, run->program.pid, 0);
     return g_steal_pointer(&recording);
 }
@@ -135,16 +139,44 @@ static bool is_preparing_a_program(const struct recording *recording)
     return false;
 }
 
+/* Whether no process is left that calltime itself started. */
+static bool is_bystander(const struct program *program)
+{
+    return program->attached || program->first_has_ended;
+}
+
+/* With --wait, the processes that outlive the program take its place. */
+static bool has_ended(struct recording *recording)
+{
+    struct program *program = &recording->run.program;
+    bool ended = program_has_ended(program);
+    if (program->first_has_ended)
+        recording->signals.program = 0;
+    if (!recording->run.options.wait || !program->first_has_ended)
+        return ended;
+    harvest_poll(recording->collection);
+    for (struct task_cursor at = tasks_cursor(recording->tasks); tasks_next_process(&at);) {
+        /* A child that is still being forked has no id yet. */
+        if (at.process->pid > 0)
+            program_add(program, at.process->pid, false);
+        ended &=
+            at.process->pid == 0 && run_now(&recording->run) > recording->last_life_ns + FORK_NS;
+        recording->last_life_ns =
+            at.process->pid ? run_now(&recording->run) : recording->last_life_ns;
+    }
+    return ended;
+}
+
 /* A program that calltime started decides for itself whether to end, except under a D script. */
 static void handle_signals(struct recording *recording)
 {
     struct run *run = &recording->run;
-    bool ends_recording = run->program.attached || run_client(run)->owns_program;
+    bool ends_recording = is_bystander(&run->program) || run_client(run)->owns_program;
     if (!signals_handle(&recording->signals, ends_recording))
         return;
     if (ends_recording)
         run->ending = recording->interrupted = true;
-    if (!run->program.attached)
+    if (!is_bystander(&run->program))
         recording->interrupted_early |= is_preparing_a_program(recording);
 }
 
@@ -176,7 +208,7 @@ static void finish(struct recording *recording)
     server_stop(recording->server);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->run.lock);
     samples_close(recording->collection);
-    attach_leave(recording->server, &recording->attach);
+    targets_detach(recording->server, &recording->attach);
     harvest_all(recording->collection);
 }
 
@@ -189,7 +221,8 @@ int recording_wait(struct recording *recording)
     bool ended = false;
 
     g_mutex_lock(&run->lock);
-    while (!ended && !(run->ending && program->attached)) {
+    while (!ended && !(run->ending && is_bystander(program))) {
+        events[1].fd = program->first_has_ended ? -1 : program->pidfd;
         if (run->ending)
             kill(program->pid, SIGKILL);
         g_mutex_unlock(&run->lock);
@@ -197,7 +230,7 @@ int recording_wait(struct recording *recording)
         run->timeline.ended_ns = run_now(run);
         g_mutex_lock(&run->lock);
         handle_signals(recording);
-        ended = program_has_ended(program);
+        ended = has_ended(recording);
         if (!ended && (interim = poll_parts(recording))) {
             /* Saving a profile is slow, and the program may be waiting for a server meanwhile. */
             g_mutex_unlock(&run->lock);
@@ -206,7 +239,7 @@ int recording_wait(struct recording *recording)
             g_mutex_lock(&run->lock);
         }
     }
-    if (program->attached && !ended)
+    if (!ended)
         program_read_usage(program);
     g_mutex_unlock(&run->lock);
 
@@ -307,6 +340,7 @@ void recording_free(struct recording *recording)
     tasks_free(recording->tasks);
     modules_free(recording->modules);
     g_clear_pointer(&recording->schedule.final_profile, profile_free);
+    g_free(recording->attach.left_out);
     run_clear(&recording->run);
     signals_release(&recording->signals);
     g_free(recording);

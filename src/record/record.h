@@ -13,7 +13,7 @@ typedef struct recording recording_t;
 
 /*
  * Starts the program or attaches. From here on signals are blocked, and recording_wait handles them
- * as signals.h says. To attach it forks, and returns in the child: see attach.h.
+ * as signals.h says. To attach it forks, and returns in the child: see inject/targets.h.
  */
 struct recording *recording_start(const struct record_options *options, GError **error);
 /* Returns at the program's end, or once the recording is ended. Gives wait(2)'s status, or -1. */
@@ -24,6 +24,10 @@ void recording_free(struct recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording_t, recording_free)
 
 pid_t recording_pid(const struct recording *recording);
+/* How many processes it attached to. */
+unsigned recording_attached_count(const struct recording *recording);
+/* A sentence that names their children that are not measured, or NULL. */
+const char *recording_left_out(const struct recording *recording);
 /* Whether a signal to calltime is ending it. A client is polled once more before that is done. */
 bool recording_was_interrupted(const struct recording *recording);
 /* Whether a signal that asks for an end came while calltime was still preparing a program. */

@@ -16,7 +16,8 @@ struct profile *schedule_poll(struct schedule *schedule, struct collection *coll
     uint64_t start_ns = run->timeline.measured_from_ns;
 
     /* Only its parent learns what a killed process had used, so we read that now and then. */
-    if (run->program.attached && has_passed(run, schedule->last_usage_ns, USAGE_INTERVAL_SECONDS)) {
+    if ((run->program.attached || run->program.first_has_ended) &&
+        has_passed(run, schedule->last_usage_ns, USAGE_INTERVAL_SECONDS)) {
         program_read_usage(&run->program);
         schedule->last_usage_ns = run_now(run);
     }

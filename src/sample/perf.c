@@ -16,6 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "process/descriptors.h"
 #include "process/procfs.h"
 #include "segment/pages.h"
 
@@ -281,7 +282,8 @@ static bool cover_thread(struct perf *perf, pid_t tid, bool at_exec)
                 return false;
             g_array_append_val(perf->events, event);
             uint64_t id;
-            if (!connect_ring(perf, &g_array_index(perf->rings, struct ring, cpu), event.fd) ||
+            if ((!at_exec && !descriptors_may_keep(event.fd)) ||
+                !connect_ring(perf, &g_array_index(perf->rings, struct ring, cpu), event.fd) ||
                 ioctl(event.fd, PERF_EVENT_IOC_ID, &id) < 0)
                 return false;
             g_hash_table_insert(perf->root_of_event, GSIZE_TO_POINTER(id), GINT_TO_POINTER(tid));

@@ -41,11 +41,12 @@ enum jump_flag {
         2, /* it also copied the old stack pointer, with no frame pointer: a switch */
 };
 
-/* The system calls that make, replace, end or confine a thread, set up its signals, or lock all of
- * its memory. */
+/* The system calls that make, replace, end or confine a thread, set up its signals or its shadow
+ * stack, or lock all of its memory. */
 #define WATCHED_SYSCALLS                                                                           \
     SYS_clone, SYS_clone3, SYS_fork, SYS_vfork, SYS_execve, SYS_execveat, SYS_exit,                \
-        SYS_exit_group, SYS_rt_sigaction, SYS_sigaltstack, SYS_prctl, SYS_seccomp, SYS_mlockall
+        SYS_exit_group, SYS_rt_sigaction, SYS_sigaltstack, SYS_prctl, SYS_seccomp, SYS_mlockall,   \
+        SYS_arch_prctl
 
 /* A function's number, as stubs hold it. Zero means "not measured". The low bits are serial. */
 #define FUNCTION_SERIAL_MASK   0x0fffffffu

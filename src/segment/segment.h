@@ -44,6 +44,7 @@ struct settings {
     bool time_all;
     bool untimed; /* no call is timed: see record/client.h */
     bool has_wrgsbase;
+    bool has_own_ids;       /* see struct process */
     bool managed;           /* a runtime adapter reports the calls */
     bool ticks;             /* the observer wants ticks of each thread's CPU clock */
     bool wraps_signals;     /* the program's signal handlers may run stubs */
@@ -100,7 +101,8 @@ enum {
 enum loss {
     LOSS_MEMORY = 1,
     LOSS_NESTED_SIGNALS = 2,
-    LOSS_SECCOMP = 4,
+    LOSS_CPU_CLOCK = 4,
+    LOSS_SHADOW_STACK = 8,
 };
 
 struct segment {
@@ -110,14 +112,17 @@ struct segment {
     /* The recorder's. */
     uint32_t heartbeat;
     uint32_t finished;        /* nobody answers requests any more */
+    uint32_t server_life;     /* a robust futex, which the kernel marks if the recorder dies */
     uint64_t recorder_now_ns; /* for a program that may read no clock */
 
     _Alignas(64) uint32_t doorbell; /* a futex, raised with each request */
     uint32_t losses;
+    uint32_t forbids_stops; /* a seccomp filter forbids restart_syscall, which a stop may need */
     uint32_t newest_note;
     uint32_t adapter_started;
     uint64_t pattern_matches; /* a bit for each glob of `only`, then of `skip` */
     struct thread *new_threads;
+    uint64_t own_process; /* where each address space keeps the address of its struct process */
 
     _Alignas(64) uint64_t used;
     uint64_t stacks_used; /* from the end of the blocks */
@@ -140,8 +145,10 @@ struct running_report {
 struct process {
     struct process *parent;
     struct running_report *newest_running;
-    int32_t pid;
-    bool borrows_memory; /* a vfork child */
+    int32_t pid;            /* as it knows itself; 0 until it has run */
+    int32_t pid_for_parent; /* set by a parent in the recorder's PID namespace, or 0 */
+    bool borrows_memory;    /* a vfork child */
+    bool has_own_ids;       /* it is in another PID namespace than the recorder */
     bool has_threads;
     uint8_t world_stopped; /* not a bool, since the recorder may find any value here */
     uint64_t world_stopped_at_ns;
@@ -161,15 +168,19 @@ struct patch_list {
     } patches[];
 };
 
-/* The C libraries keep this signal for themselves, so programs neither block it nor wait for it. */
+/* The C libraries keep this signal for themselves, so programs do not block it. Unlike signal 32,
+ * no library waits for it. */
 enum {
-    TICK_SIGNAL = 32,
+    TICK_SIGNAL = 33,
+    TICK_STACK_BYTES = 256 << 10,
     SIGNAL_COUNT = 64
 };
 
 struct kernel_sigaction {
     uint64_t handler, flags, restorer, mask;
 };
+
+#define TICK_SIGNAL_BIT (1ULL << (TICK_SIGNAL - 1))
 
 /* An open call, lifted off a stack to be put on another: see agent/calls/stacks.c. */
 struct lifted_call {
@@ -203,6 +214,7 @@ struct agent_header {
     uint32_t program_handlers; /* which are kept here, one for each signal from 0 */
     uint32_t tick_action;      /* the struct kernel_sigaction that ticks displaced */
     uint32_t stub_areas;
+    uint32_t sandbox; /* see segment/sandbox.h */
     uint32_t relocations, relocations_end;
     uint32_t data; /* page-aligned; what comes before is read-only */
     uint32_t end;

@@ -195,6 +195,7 @@ enum request_kind {
     REQUEST_EXEC,    /* arguments: directory descriptor, address of the path */
     REQUEST_EXEC_FAILED,
     REQUEST_EXIT,
+    REQUEST_LOCK_MEMORY, /* argument: mlockall's flags, which become 0 if the memory was locked */
 };
 
 enum request_state {
@@ -226,10 +227,38 @@ enum thread_state {
 struct clone_note {
     uint64_t spare_register, flags, signal_mask;
     struct thread *child;
+    struct process
+        *new_process;  /* if the id that the parent gets is the one that the recorder sees */
+    const int32_t *id; /* where the kernel stores the child's, or NULL */
     bool parking_locked;
     /* For an observer. */
     uint32_t number;
     int32_t parent_tid;
+};
+
+/* The kernel's stack_t. */
+struct kernel_stack {
+    uint64_t start;
+    int32_t flags;
+    uint64_t size;
+};
+
+/* A system call that the agent has changed. Signals are blocked until it has been changed back. */
+struct altered_syscall {
+    uint64_t arguments[3];
+    uint64_t signal_mask;
+    uint64_t action[4];        /* the struct kernel_sigaction that is passed instead */
+    uint64_t previous_handler; /* the program's */
+};
+
+/* A real-time signal that waits for its turn: see agent/tasks/signal_order.c. */
+struct held_signal {
+    int32_t number; /* 0 if the place is free */
+    uint64_t info[6];
+};
+
+enum {
+    HELD_SIGNALS = 4
 };
 
 /* Each thread finds its own through a register: see arch/guest.h. */
@@ -287,11 +316,15 @@ struct thread {
     uint64_t signal_stack, signal_stack_size;
     struct clone_note clone;
     uint32_t open_syscall; /* what the hook after a system call must finish */
-    uint64_t syscall_arguments[2];
+    struct altered_syscall altered;
+    struct sandbox_filter *new_filter;
+    struct held_signal held_signals[HELD_SIGNALS];
     struct request request;
     uint64_t observer_words[4], observer_scratch[4];
     int32_t tick_timer; /* or -1 */
     uint64_t user_ticks_ns;
+    uint64_t tick_stack;                 /* a signal stack of the agent's, or 0 */
+    struct kernel_stack displaced_stack; /* the program's own, meanwhile */
 };
 
 /* The thread's time without calltime's cost. It stands still between timed events. */

@@ -405,6 +405,16 @@ uint64_t binary_export(const struct binary *binary, const char *symbol)
     return found ? found->st_value : 0;
 }
 
+uint64_t binary_symbol(const struct binary *binary, const char *name)
+{
+    const Elf64_Shdr *table = binary_section(binary, ".symtab");
+    const Elf64_Sym *symbols = table ? binary_section_bytes(binary, table) : NULL;
+    for (size_t i = 0; symbols && i < table->sh_size / sizeof *symbols; i++)
+        if (!g_strcmp0(elf_strptr(binary_elf(binary), table->sh_link, symbols[i].st_name), name))
+            return symbols[i].st_value;
+    return 0;
+}
+
 bool binary_exports_matching(const struct binary *binary, const char *glob)
 {
     return find_symbol(binary, true, glob, differs_from_glob);

@@ -35,6 +35,8 @@ const uint8_t *binary_bytes(const struct binary *binary, uint64_t address, size_
 
 /* The address of a dynamic symbol that the file defines, or 0. */
 uint64_t binary_export(const struct binary *binary, const char *symbol);
+/* The address of a symbol in its own .symtab, or 0. */
+uint64_t binary_symbol(const struct binary *binary, const char *name);
 bool binary_exports_matching(const struct binary *binary, const char *glob);
 bool binary_imports(const struct binary *binary, const char *symbol);
 /* The file's dynamic symbols, the undefined ones too, and the name of one. */

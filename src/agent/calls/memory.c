@@ -61,8 +61,7 @@ static struct block *take_fresh_block(unsigned size_class)
     uintptr_t start = (uintptr_t)take_fresh(block_bytes(size_class) + CACHE_LINE);
     /* Faulting pages in together costs half as much. Larger blocks are tables, which fill slowly.
      */
-    if (start && size_class > BLOCK_FIRST_CLASS + 2 && size_class < LAST_ARENA_CLASS &&
-        !agent.confined)
+    if (start && size_class > BLOCK_FIRST_CLASS + 2 && size_class < LAST_ARENA_CLASS)
         system_call(SYS_madvise, page_start(start), (size_t)1 << size_class, MADV_POPULATE_WRITE);
     return start ? (struct block *)((start + CACHE_LINE - 1) & -(uintptr_t)CACHE_LINE) : NULL;
 }

@@ -30,7 +30,7 @@ static struct {
 void parking_lock(void)
 {
     for (unsigned spins = 0; __atomic_exchange_n(&lot.locked, true, __ATOMIC_ACQUIRE); spins++)
-        if (spins > 100 && !agent.confined)
+        if (spins > 100)
             system_call(SYS_sched_yield);
 }
 
@@ -41,9 +41,8 @@ void parking_unlock(void)
 
 static void *map(size_t size)
 {
-    long address = agent.confined ? -1
-                                  : system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-                                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    long address =
+        system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return address < 0 ? NULL : (void *)address;
 }
 

@@ -15,6 +15,7 @@
 #include "agent/calls/stacks.h"
 #include "agent/observe.h"
 #include "agent/tasks/requests.h"
+#include "agent/tasks/seccomp.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/threads.h"
 
@@ -43,25 +44,39 @@ bool clone_is_syscall(uint32_t number)
     return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
 }
 
-/* The flags and the stack that any form of clone asks for. */
+/* What any form of clone asks for. */
 static struct clone_args arguments_of(const struct registers *registers)
 {
     uint64_t first = *registers_syscall_argument(registers, 0),
              second = *registers_syscall_argument(registers, 1);
+    struct clone_args given = {0};
     switch (registers_syscall_number(registers)) {
     case SYS_clone:
-        return (struct clone_args){.flags = first, .stack = second};
+        return (struct clone_args){.flags = first,
+                                   .stack = second,
+                                   .parent_tid = *registers_syscall_argument(registers, 2),
+                                   .child_tid = *registers_syscall_argument(registers, 3)};
     case SYS_clone3:
         /* Programs probe for clone3 with arguments that it rejects. */
         if (first < PAGE_BYTES || second < CLONE_ARGS_SIZE_VER0)
             return (struct clone_args){.stack = 1};
-        return (struct clone_args){.flags = ((const struct clone_args *)first)->flags,
-                                   .stack = ((const struct clone_args *)first)->stack};
+        memcpy(&given, (const void *)first, CLONE_ARGS_SIZE_VER0);
+        return given;
     case SYS_vfork:
         return (struct clone_args){.flags = CLONE_VM | CLONE_VFORK};
     default:
         return (struct clone_args){0};
     }
+}
+
+/* Where the kernel will store the child's id before the child runs, or NULL. */
+static const int32_t *id_place(const struct clone_args *arguments)
+{
+    if (arguments->flags & CLONE_CHILD_SETTID)
+        return (const int32_t *)arguments->child_tid;
+    return arguments->flags & CLONE_PARENT_SETTID && arguments->flags & CLONE_VM
+               ? (const int32_t *)arguments->parent_tid
+               : NULL;
 }
 
 static struct thread *prepare_child(struct thread *parent, uint64_t flags, bool same_stack)
@@ -76,6 +91,10 @@ static struct thread *prepare_child(struct thread *parent, uint64_t flags, bool 
     child->process->borrows_memory = flags & CLONE_VM;
     child->signal_stack = parent->signal_stack;
     child->signal_stack_size = parent->signal_stack_size;
+    if (!(flags & CLONE_VM)) {
+        child->tick_stack = parent->tick_stack;
+        child->displaced_stack = parent->displaced_stack;
+    }
     if (same_stack)
         stacks_copy(child, parent);
     return child;
@@ -87,7 +106,7 @@ static void await_harvest(void)
     static const struct timespec pause = {.tv_nsec = 1000000};
     struct patience patience = {0};
     for (int ms = 0;
-         ms < MAX_HARVEST_WAIT_MS && !agent.confined && !agent_finished() &&
+         ms < MAX_HARVEST_WAIT_MS && !agent_finished() &&
          __atomic_load_n(&agent.segment->unharvested_threads, __ATOMIC_RELAXED) > MAX_UNHARVESTED &&
          requests_recorder_lives(&patience, 1);
          ms++)
@@ -102,12 +121,15 @@ void clone_before(struct thread *parent, struct registers *registers, bool measu
     *own = (struct clone_note){.spare_register = *registers_spare(registers),
                                .flags = arguments.flags,
                                .signal_mask = signals_block(parent),
+                               .id = id_place(&arguments),
                                .parking_locked = measure && !(arguments.flags & CLONE_VM),
                                .number = registers_syscall_number(registers),
                                .parent_tid = parent->tid};
     await_harvest();
     if (measure && !agent_finished())
         own->child = prepare_child(parent, arguments.flags, !arguments.stack);
+    if (own->child && !(arguments.flags & CLONE_THREAD) && !parent->process->has_own_ids)
+        own->new_process = own->child->process;
     if (own->parking_locked)
         parking_lock();
 
@@ -117,14 +139,26 @@ void clone_before(struct thread *parent, struct registers *registers, bool measu
     clock_end_own_work(parent, since);
 }
 
+static void begin_process(struct process *process)
+{
+    /* A parent that is outside the child's PID namespace has no id there. */
+    process->has_own_ids = process->parent->has_own_ids || system_call(SYS_getppid) == 0;
+    if (!process->borrows_memory)
+        threads_own_process = process;
+    /* Under Yama the recorder may follow an exec only by this leave, once the parent has gone. */
+    if (!process->has_own_ids)
+        system_call(SYS_prctl, PR_SET_PTRACER, agent.settings.recorder_pid);
+}
+
 static void begin_child(const struct clone_note *note)
 {
-    if (!(note->flags & CLONE_VM))
+    if (!(note->flags & CLONE_VM)) {
         memset(note_taken, 0, sizeof note_taken);
-    /* Under Yama the recorder may follow an exec only by this leave, once the parent has gone. */
-    if (!(note->flags & CLONE_THREAD) && note->child && !agent.confined)
-        system_call(SYS_prctl, PR_SET_PTRACER, agent.settings.recorder_pid);
-    threads_begin(note->child);
+        seccomp_after_fork();
+    }
+    if (!(note->flags & CLONE_THREAD) && note->child)
+        begin_process(note->child->process);
+    threads_begin(note->child, note->id);
 }
 
 void clone_after(struct registers *registers)
@@ -137,6 +171,8 @@ void clone_after(struct registers *registers)
     struct clone_note note = result == 0 ? notes[index] : agent_thread()->clone;
     if (result <= 0 || !(note.flags & CLONE_VM))
         publish(note_taken[index], false);
+    if (result > 0 && note.new_process)
+        publish(note.new_process->pid_for_parent, (int32_t)result);
     if (note.parking_locked)
         parking_unlock();
     if (result == 0)

@@ -1,9 +1,26 @@
 /* What signals.c needs done to a signal's context. The processor's folder has the code. */
 #pragma once
 
+#include <signal.h>
 #include <ucontext.h>
 
 #include "agent/agent.h"
+
+/* What the kernel runs in place of each of the program's handlers. */
+__attribute__((visibility("hidden"))) void signal_entry(void);
+
+/* A signal as the kernel hands it over. */
+struct arrival {
+    int number;
+    siginfo_t *info;
+    ucontext_t *context;
+    uint64_t *return_slot;
+};
+
+/* Whether the thread had just got an earlier signal, and has done nothing about it yet. */
+bool interrupted_arrival(const ucontext_t *context, struct arrival *earlier);
+/* Sends such a thread on to the handler of the earlier signal, or with 0 back from that signal. */
+void interrupted_finish_arrival(ucontext_t *context, uint64_t handler);
 
 uint64_t interrupted_pc(const ucontext_t *context);
 /* The registers as they would be in the unpatched program. False if it is in calltime's own code.

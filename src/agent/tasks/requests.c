@@ -9,11 +9,15 @@
 
 #include "agent/calls/clock.h"
 #include "agent/tasks/signals.h"
+#include "agent/tasks/threads.h"
 
 enum {
     WAIT_MS = 50,
-    MAX_SILENT_MS = 5000
+    MAX_SILENT_MS = 5000,
+    SPINS_PER_MS = 2000000
 };
+
+static unsigned module_requests;
 
 bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms)
 {
@@ -21,7 +25,8 @@ bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms)
     patience->silent_ms = heartbeat == patience->heartbeat ? patience->silent_ms + slept_ms : 0;
     patience->heartbeat = heartbeat;
     if (patience->silent_ms >= MAX_SILENT_MS ||
-        (patience->silent_ms >= WAIT_MS && !agent.confined &&
+        __atomic_load_n(&agent.segment->server_life, __ATOMIC_RELAXED) & FUTEX_OWNER_DIED ||
+        (patience->silent_ms >= WAIT_MS && !threads_own_process->has_own_ids &&
          system_call(SYS_kill, agent.settings.recorder_pid, 0) == -ESRCH))
         agent_detached = true;
     return !agent_finished();
@@ -63,9 +68,23 @@ static void ring(struct request *request, enum request_state state)
                 FUTEX_WAKE, 1);
 }
 
-static void wait_for_answer(struct request *request)
+/* Returns false if the state has stayed the same for about WAIT_MS. */
+static bool await_change(struct request *request, uint32_t state)
 {
     static const struct timespec wait = {.tv_nsec = WAIT_MS * 1000000L};
+    long result = system_call(SYS_futex, &request->state, FUTEX_WAIT, state, &wait);
+    if (result != -EPERM)
+        return result != -ETIMEDOUT;
+    /* A seccomp filter forbids sleeping, and perhaps reading a clock too. */
+    for (uint64_t spins = 0; spins < (uint64_t)WAIT_MS * SPINS_PER_MS; spins++)
+        if (__atomic_load_n(&request->state, __ATOMIC_RELAXED) != state)
+            return true;
+    return false;
+}
+
+/* Returns false if the recorder has gone. */
+static bool wait_for_answer(struct request *request)
+{
     struct patience patience = {agent.segment->heartbeat, 0};
     const uint64_t *words = request->words;
 
@@ -83,18 +102,24 @@ static void wait_for_answer(struct request *request)
             request->words[0] = (uint64_t)apply_patches(list, words[1]);
             system_call(SYS_munmap, list, sizeof *list + list->count * sizeof *list->patches);
             ring(request, REQUEST_ORDER_DONE);
-        } else if (system_call(SYS_futex, &request->state, FUTEX_WAIT, state, &wait) ==
-                       -ETIMEDOUT &&
-                   !requests_recorder_lives(&patience, WAIT_MS)) {
-            return;
+        } else if (!await_change(request, state) && !requests_recorder_lives(&patience, WAIT_MS)) {
+            return false;
         }
     }
+    return true;
 }
 
-void requests_ask(struct thread *thread, enum request_kind kind, uint64_t first, uint64_t second)
+/* The agent asks about modules once itself, as it starts. */
+bool requests_heard_from_loader(void)
+{
+    return module_requests > 1;
+}
+
+bool requests_ask(struct thread *thread, enum request_kind kind, uint64_t first, uint64_t second)
 {
     if (thread->state != THREAD_RUNNING || agent_finished())
-        return;
+        return false;
+    module_requests += kind == REQUEST_MODULES;
     /* A handler must not run half-patched code, or ask again. */
     uint64_t mask = signals_block(thread);
     if (!thread->muted)
@@ -104,10 +129,11 @@ void requests_ask(struct thread *thread, enum request_kind kind, uint64_t first,
     thread->request.words[0] = first;
     thread->request.words[1] = second;
     ring(&thread->request, REQUEST_ASKED);
-    wait_for_answer(&thread->request);
+    bool answered = wait_for_answer(&thread->request);
     thread->request.state = REQUEST_IDLE;
 
     if (!thread->muted)
         clock_restart(thread);
     signals_set_mask(mask);
+    return answered;
 }

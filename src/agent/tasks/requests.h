@@ -3,7 +3,9 @@
 
 #include "agent/agent.h"
 
-void requests_ask(struct thread *thread, enum request_kind kind, uint64_t first, uint64_t second);
+/* Returns whether it was answered. */
+bool requests_ask(struct thread *thread, enum request_kind kind, uint64_t first, uint64_t second);
+bool requests_heard_from_loader(void);
 
 /* For other waits on the recorder: call it after each sleep of `slept_ms`. */
 struct patience {

@@ -12,13 +12,21 @@
  * exceptions work from there, and a runtime knows a fault for its own. That address may lie under a
  * patch, so the handler returns by a detour behind the C library's trampoline, which puts the real
  * address back. The detour is within the trampoline's unwind entry, as unwinders need.
+ *
+ * The kernel may stack several signals before any handler has run. The last one then does the work
+ * of those below it, and so finds the thread at the start of the program's own handler.
  */
 #include "agent/tasks/signals.h"
 
+#include <errno.h>
+
 #include "agent/tasks/interrupted.h"
+#include "agent/tasks/seccomp.h"
+#include "agent/tasks/signal_order.h"
 #include "agent/tasks/ticks.h"
 
-uint64_t signals_arrive(int number, siginfo_t *info, ucontext_t *context, uint64_t *return_slot);
+uint64_t signals_arrive(int number, siginfo_t *info, ucontext_t *context, bool was_busy,
+                        uint64_t *return_slot);
 
 /* Private to the address space, as the kernel's table is to the process. */
 uint64_t signals_handlers[SIGNAL_COUNT + 1];
@@ -29,35 +37,58 @@ static long set_action(int number, const struct kernel_sigaction *action,
     return system_call(SYS_rt_sigaction, number, action, old, sizeof action->mask);
 }
 
-static void wrap(int number)
+/* Whether a handler keeps ticks off a signal stack that it may have nearly filled. */
+static bool blocks_ticks(const struct kernel_sigaction *action)
 {
-    struct kernel_sigaction action = {0};
-    if (set_action(number, NULL, &action) < 0 || action.handler == (uint64_t)SIG_DFL ||
-        action.handler == (uint64_t)SIG_IGN || action.handler == (uint64_t)signal_entry)
-        return;
-    signals_handlers[number] = action.handler;
-    action.handler = (uint64_t)signal_entry;
-    set_action(number, &action, NULL);
+    return agent.settings.ticks && (action->flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
+}
+
+/* Returns false if the action has no handler of the program's. */
+static bool wrap(int number, struct kernel_sigaction *action)
+{
+    if (action->handler == (uint64_t)SIG_DFL || action->handler == (uint64_t)SIG_IGN ||
+        action->handler == (uint64_t)signal_entry)
+        return false;
+    signals_handlers[number] = action->handler;
+    action->handler = (uint64_t)signal_entry;
+    action->mask |= blocks_ticks(action) ? TICK_SIGNAL_BIT : 0;
+    return true;
 }
 
 void signals_wrap_all(void)
 {
-    for (int number = 1; agent.settings.wraps_signals && number <= SIGNAL_COUNT; number++)
-        wrap(number);
+    for (int number = 1; agent.settings.wraps_signals && number <= SIGNAL_COUNT; number++) {
+        struct kernel_sigaction action = {0};
+        if (set_action(number, NULL, &action) == 0 && wrap(number, &action))
+            set_action(number, &action, NULL);
+    }
 }
 
-void signals_after_sigaction(struct thread *thread, const struct registers *registers)
+void signals_before_sigaction(struct thread *thread, struct registers *registers)
 {
     uint32_t number = (uint32_t)*registers_syscall_argument(registers, 0);
-    struct kernel_sigaction *old = (void *)*registers_syscall_argument(registers, 2);
-    if (!agent.settings.wraps_signals || number > SIGNAL_COUNT)
+    uint64_t *given = registers_syscall_argument(registers, 1);
+    struct kernel_sigaction *action = (void *)thread->altered.action;
+    if (number > SIGNAL_COUNT)
         return;
-    if (old && old->handler == (uint64_t)signal_entry)
-        old->handler = signals_handlers[number];
-    /* A vfork child has handlers of its own, but would write to its parent's table. */
-    if (*registers_syscall_argument(registers, 1) && !thread->process->borrows_memory &&
-        !agent_finished())
-        wrap((int)number);
+    thread->altered.previous_handler = signals_handlers[number];
+    /* A vfork child has handlers of its own, but would write to its parent's table. For signal 0
+     * the kernel only checks that the action can be read. */
+    if (!agent.settings.wraps_signals || !*given || thread->process->borrows_memory ||
+        agent_finished() || set_action(0, (const void *)*given, NULL) == -EFAULT)
+        return;
+    *action = *(const struct kernel_sigaction *)*given;
+    if (wrap((int)number, action))
+        *given = (uint64_t)action;
+}
+
+void signals_after_sigaction(const struct thread *thread, const struct registers *registers)
+{
+    struct kernel_sigaction *old = (void *)*registers_syscall_argument(registers, 2);
+    if (registers_syscall_result(registers) == 0 && old && old->handler == (uint64_t)signal_entry) {
+        old->handler = thread->altered.previous_handler;
+        old->mask &= blocks_ticks(old) ? ~TICK_SIGNAL_BIT : UINT64_MAX;
+    }
 }
 
 void signals_set_mask(uint64_t mask)
@@ -75,37 +106,39 @@ uint64_t signals_block(struct thread *thread)
     return thread->deferred_mask;
 }
 
-/* The kernel has forgotten a handler that was for one signal only. */
-static void rearm(int number)
-{
-    struct kernel_sigaction action = {0};
-    if (set_action(number, NULL, &action) == 0 && action.flags & SA_RESETHAND &&
-        action.handler == (uint64_t)SIG_DFL) {
-        action.handler = (uint64_t)signal_entry;
-        set_action(number, &action, NULL);
-    }
-}
-
 /* Without SA_SIGINFO the kernel leaves `info` as it finds it, so its sender cannot be trusted. */
-static bool queue_again(const struct thread *thread, int number, siginfo_t *info)
+static bool queue_again(struct thread *thread, const struct arrival *signal, bool has_info)
 {
-    struct kernel_sigaction action = {0};
-    set_action(number, NULL, &action);
-    long pid = system_call(SYS_getpid);
-    if (action.flags & SA_SIGINFO)
-        return system_call(SYS_rt_tgsigqueueinfo, pid, thread->tid, number, info) == 0;
-    return system_call(SYS_tgkill, pid, thread->tid, number) == 0;
+    pid_t pid = thread->process->pid;
+    if (has_info) {
+        signal_order_hold(thread, signal->number, signal->info);
+        long result =
+            system_call(SYS_rt_tgsigqueueinfo, pid, thread->tid, signal->number, signal->info);
+        if (result < 0)
+            signal_order_restore(thread, signal->number, signal->info);
+        return result == 0;
+    }
+    return system_call(SYS_tgkill, pid, thread->tid, signal->number) == 0;
 }
 
-static bool put_off(struct thread *thread, int number, siginfo_t *info, ucontext_t *context)
+static bool put_off(struct thread *thread, const struct arrival *signal)
 {
-    uint64_t all = UINT64_MAX, in_handler = 0, *mask = (uint64_t *)&context->uc_sigmask;
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &in_handler, sizeof all);
-    if (!queue_again(thread, number, info)) {
+    struct kernel_sigaction action = {0};
+    uint64_t all = UINT64_MAX, *mask = (uint64_t *)&signal->context->uc_sigmask;
+    if (!seccomp_allows(SYS_rt_sigreturn) ||
+        !seccomp_allows(SYS_rt_sigprocmask, SIG_SETMASK, (uint64_t)&all, 0, sizeof all))
+        return false;
+    uint64_t in_handler = signals_block(thread);
+    if (set_action(signal->number, NULL, &action) < 0 ||
+        !queue_again(thread, signal, action.flags & SA_SIGINFO)) {
         signals_set_mask(in_handler);
         return false;
     }
-    rearm(number);
+    /* The kernel has forgotten a handler that was for one signal only. */
+    if (action.flags & SA_RESETHAND && action.handler == (uint64_t)SIG_DFL) {
+        action.handler = (uint64_t)signal_entry;
+        set_action(signal->number, &action, NULL);
+    }
     thread->deferred_mask = *mask;
     thread->way_out = (uint64_t)hook_way_out_signalled;
     *mask = all;
@@ -113,24 +146,36 @@ static bool put_off(struct thread *thread, int number, siginfo_t *info, ucontext
 }
 
 /* Returns the handler to run, or 0. */
-uint64_t signals_arrive(int number, siginfo_t *info, ucontext_t *context, uint64_t *return_slot)
+static uint64_t arrive(struct thread *thread, const struct arrival *signal, bool was_busy)
 {
-    struct thread *thread = agent_thread();
-    bool is_ticks = agent.settings.ticks && number == TICK_SIGNAL;
+    ucontext_t *context = signal->context;
+    bool is_ticks = agent.settings.ticks && signal->number == TICK_SIGNAL;
+    struct arrival earlier;
     /* A runtime that found this handler in place may call it as a function. */
-    if ((void *)context != return_slot + 1)
-        return is_ticks ? 0 : signals_handlers[number];
-    if (is_ticks && ticks_take(thread, info, context))
+    if ((void *)context != signal->return_slot + 1)
+        return is_ticks ? 0 : signals_handlers[signal->number];
+    if (!was_busy && interrupted_arrival(context, &earlier))
+        interrupted_finish_arrival(context, arrive(thread, &earlier, false));
+    if (is_ticks && ticks_is_ours(signal->info)) {
+        /* One that finds the agent at work is left out. The observer goes by CPU time. */
+        if (!was_busy)
+            ticks_take(thread, signal->info, context);
         return 0;
+    }
 
-    bool at_work =
-        interrupted_leave_hook(context) && thread->state == THREAD_RUNNING && thread->busy;
+    bool at_work = interrupted_leave_hook(context) && thread->state == THREAD_RUNNING && was_busy;
     if (!at_work)
-        interrupted_leave_stub(thread, context, return_slot);
-    else if (!agent.confined && !interrupted_by_fault(number) &&
-             put_off(thread, number, info, context))
+        interrupted_leave_stub(thread, context, signal->return_slot);
+    else if (!interrupted_by_fault(signal->number) && put_off(thread, signal))
         return 0;
     else if (agent.settings.wraps_signals)
         agent_report_loss(LOSS_NESTED_SIGNALS);
-    return is_ticks ? ticks_program_handler() : signals_handlers[number];
+    signal_order_restore(thread, signal->number, signal->info);
+    return is_ticks ? ticks_program_handler() : signals_handlers[signal->number];
+}
+
+uint64_t signals_arrive(int number, siginfo_t *info, ucontext_t *context, bool was_busy,
+                        uint64_t *return_slot)
+{
+    return arrive(agent_thread(), &(struct arrival){number, info, context, return_slot}, was_busy);
 }

@@ -9,14 +9,13 @@
 /* The two values of a thread's `way_out`. */
 void hook_way_out(void);
 void hook_way_out_signalled(void);
-/* What the kernel runs in place of each of the program's handlers. */
-void signal_entry(void);
 #pragma GCC visibility pop
 
 /* Stands in for the handlers that a running program already has. */
 void signals_wrap_all(void);
-/* After an rt_sigaction that succeeded. */
-void signals_after_sigaction(struct thread *thread, const struct registers *registers);
+/* Around an rt_sigaction, with signals blocked. The first may change the call's arguments. */
+void signals_before_sigaction(struct thread *thread, struct registers *registers);
+void signals_after_sigaction(const struct thread *thread, const struct registers *registers);
 
 /* Blocks all signals, and returns the program's mask. A signal that was put off stays pending. */
 uint64_t signals_block(struct thread *thread);

@@ -1,13 +1,14 @@
 #include "agent/tasks/syscalls.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <linux/prctl.h>
-#include <linux/seccomp.h>
+#include <linux/mman.h>
 #include <unistd.h>
 
 #include "agent/calls/clock.h"
 #include "agent/tasks/clone.h"
 #include "agent/tasks/requests.h"
+#include "agent/tasks/seccomp.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/threads.h"
 #include "agent/tasks/ticks.h"
@@ -16,8 +17,12 @@
 enum open_syscall {
     OPEN_NONE,
     OPEN_EXEC,
+    OPEN_SECCOMP,
+    OPEN_SIGALTSTACK,
+    /* From here on the call has been altered. */
+    OPEN_ALTERED,
     OPEN_SIGACTION,
-    OPEN_TICK_SIGACTION
+    OPEN_MLOCKALL
 };
 
 static uint64_t argument(const struct registers *registers, unsigned index)
@@ -29,8 +34,8 @@ static uint64_t argument(const struct registers *registers, unsigned index)
 static void before_exec(struct thread *thread, int directory, uint64_t path)
 {
     /* A search of PATH fails several times; those tries are not worth a round trip. */
-    if (!agent.confined && directory == AT_FDCWD &&
-        system_call(SYS_faccessat, directory, path, F_OK) < 0)
+    long found = directory == AT_FDCWD ? system_call(SYS_faccessat, directory, path, F_OK) : 0;
+    if (found < 0 && found != -EPERM)
         return;
     ticks_stop(thread);
     threads_read_name(thread);
@@ -41,35 +46,83 @@ static void before_exec(struct thread *thread, int directory, uint64_t path)
 static void before_exit_group(struct thread *thread)
 {
     struct process *process = thread->process;
-    /* The recorder reads the CPU clocks of the other threads while they still exist. */
-    if (process->has_threads)
+    /* The recorder reads the CPU clocks of the other threads while they still exist. If no loader
+     * has reported to it, it also looks for libraries that it has missed. */
+    if (process->has_threads || !requests_heard_from_loader())
         requests_ask(thread, REQUEST_EXIT, 0, 0);
     threads_end(thread);
     publish(process->end_ns, clock_now());
 }
 
+/* No handler may run between the hooks, since it could make a watched call of its own. */
+static void alter(struct thread *thread, const struct registers *registers, enum open_syscall open)
+{
+    thread->altered.signal_mask = signals_block(thread);
+    for (unsigned i = 0; i < sizeof thread->altered.arguments / sizeof(uint64_t); i++)
+        thread->altered.arguments[i] = argument(registers, i);
+    thread->open_syscall = open;
+}
+
+static void change_back(const struct thread *thread, struct registers *registers)
+{
+    for (unsigned i = 0; i < sizeof thread->altered.arguments / sizeof(uint64_t); i++)
+        *registers_syscall_argument(registers, i) = thread->altered.arguments[i];
+    signals_set_mask(thread->altered.signal_mask);
+}
+
+/* The agent's own signal stack is taken away for the call, so the program sees only its own. */
 static void before_sigaltstack(struct thread *thread, const stack_t *stack)
 {
+    ticks_stop(thread);
+    thread->open_syscall = OPEN_SIGALTSTACK;
     if ((uintptr_t)stack < PAGE_BYTES)
         return;
     thread->signal_stack = (uint64_t)stack->ss_sp;
     thread->signal_stack_size = stack->ss_flags & SS_DISABLE ? 0 : stack->ss_size;
 }
 
-/* From here on the agent makes no system call that it can do without. */
-static void before_seccomp(struct thread *thread, bool strict)
+/* Ticks start again afterwards, if the filter allows them. */
+static void before_seccomp(struct thread *thread, const struct registers *registers)
 {
     ticks_stop(thread);
-    agent.confined = true;
-    agent_report_loss(LOSS_SECCOMP);
-    /* Strict mode also forbids reading the time-stamp counter. */
-    if (strict)
-        clock_freeze();
+    thread->new_filter = seccomp_before(registers);
+    thread->open_syscall = OPEN_SECCOMP;
+}
+
+/*
+ * MCL_CURRENT would take in the segment, which is huge and sparse. So the recorder locks the
+ * program's own areas, and the call is left with the rest of its work.
+ */
+static void before_mlockall(struct thread *thread, struct registers *registers)
+{
+    static bool locks_future;
+    uint32_t flags = (uint32_t)argument(registers, 0);
+    locks_future |= flags & MCL_FUTURE;
+    if (!(flags & MCL_CURRENT) || flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT))
+        return;
+    alter(thread, registers, OPEN_ALTERED);
+    /* Like the call itself, this ends an earlier MCL_FUTURE. */
+    if (!(flags & MCL_FUTURE) && locks_future)
+        system_call(SYS_munlockall);
+    locks_future = flags & MCL_FUTURE;
+    if (requests_ask(thread, REQUEST_LOCK_MEMORY, flags, 0) && !thread->request.words[0]) {
+        *registers_syscall_argument(registers, 0) = flags & ~MCL_CURRENT;
+        thread->open_syscall = flags & MCL_FUTURE ? OPEN_ALTERED : OPEN_MLOCKALL;
+    }
+}
+
+/* A moved call pushes its return address itself, which a shadow stack would take for an attack. So
+ * the request becomes one that the kernel does not know, as on a machine without the feature. */
+static void refuse_shadow_stack(struct thread *thread, struct registers *registers)
+{
+    alter(thread, registers, OPEN_ALTERED);
+    *registers_syscall_argument(registers, 0) = 0;
+    agent_report_loss(LOSS_SHADOW_STACK);
 }
 
 void syscalls_before(struct thread *thread, struct registers *registers)
 {
-    uint32_t number = registers_syscall_number(registers), first = (uint32_t)argument(registers, 0);
+    uint32_t number = registers_syscall_number(registers);
     thread->open_syscall = OPEN_NONE;
     if (clone_is_syscall(number)) {
         clone_before(thread, registers, true);
@@ -80,7 +133,7 @@ void syscalls_before(struct thread *thread, struct registers *registers)
         before_exec(thread, AT_FDCWD, argument(registers, 0));
         break;
     case SYS_execveat:
-        before_exec(thread, (int)first, argument(registers, 1));
+        before_exec(thread, (int)argument(registers, 0), argument(registers, 1));
         break;
     case SYS_exit:
         threads_end(thread);
@@ -89,23 +142,24 @@ void syscalls_before(struct thread *thread, struct registers *registers)
         before_exit_group(thread);
         break;
     case SYS_rt_sigaction:
-        thread->open_syscall =
-            ticks_before_sigaction(thread, registers) ? OPEN_TICK_SIGACTION : OPEN_SIGACTION;
+        alter(thread, registers, OPEN_SIGACTION);
+        if (!ticks_before_sigaction(thread, registers))
+            signals_before_sigaction(thread, registers);
         break;
     case SYS_sigaltstack:
         before_sigaltstack(thread, (const stack_t *)argument(registers, 0));
         break;
     case SYS_prctl:
-        if (first == PR_SET_SECCOMP &&
-            (argument(registers, 1) == SECCOMP_MODE_STRICT || argument(registers, 2)))
-            before_seccomp(thread, argument(registers, 1) == SECCOMP_MODE_STRICT);
-        break;
     case SYS_seccomp:
-        if (first == SECCOMP_SET_MODE_STRICT
-                ? !argument(registers, 1)
-                : first == SECCOMP_SET_MODE_FILTER && argument(registers, 2))
-            before_seccomp(thread, first == SECCOMP_SET_MODE_STRICT);
+        if (seccomp_is_installing(registers))
+            before_seccomp(thread, registers);
         break;
+    case SYS_mlockall:
+        before_mlockall(thread, registers);
+        break;
+    default:
+        if (registers_enable_shadow_stack(registers))
+            refuse_shadow_stack(thread, registers);
     }
 }
 
@@ -113,20 +167,35 @@ void syscalls_before_in_handler(struct thread *thread, struct registers *registe
 {
     if (clone_is_syscall(registers_syscall_number(registers)))
         clone_before(thread, registers, false);
+    else if (seccomp_is_installing(registers))
+        seccomp_before(registers);
 }
 
-/* A handler that runs between the two hooks may have made a system call of its own. */
 void syscalls_after(struct thread *thread, struct registers *registers)
 {
     enum open_syscall open = thread->open_syscall;
     thread->open_syscall = OPEN_NONE;
-    if (open == OPEN_TICK_SIGACTION) {
-        ticks_after_sigaction(thread, registers);
-    } else if (open == OPEN_SIGACTION || registers->argument == SYS_rt_sigaction) {
-        if (registers_syscall_result(registers) == 0)
-            signals_after_sigaction(thread, registers);
-    } else if (open == OPEN_EXEC) {
+    switch (open) {
+    case OPEN_EXEC:
         requests_ask(thread, REQUEST_EXEC_FAILED, 0, 0);
         ticks_start(thread);
+        break;
+    case OPEN_SECCOMP:
+        seccomp_after(thread->new_filter, registers_syscall_result(registers));
+        ticks_start(thread);
+        break;
+    case OPEN_SIGALTSTACK:
+        ticks_start(thread);
+        break;
+    case OPEN_SIGACTION:
+        signals_after_sigaction(thread, registers);
+        break;
+    case OPEN_MLOCKALL: /* The kernel has refused a call with nothing left to do. */
+        registers_set_syscall_result(registers, 0);
+        break;
+    default:
+        break;
     }
+    if (open >= OPEN_ALTERED)
+        change_back(thread, registers);
 }

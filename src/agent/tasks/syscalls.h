@@ -4,7 +4,6 @@
 #include "agent/agent.h"
 
 void syscalls_before(struct thread *thread, struct registers *registers);
-/* The event's argument is the call's number, if the planner knew it. */
 void syscalls_after(struct thread *thread, struct registers *registers);
 /* In a handler that interrupted the agent, where only what keeps the program safe is done. */
 void syscalls_before_in_handler(struct thread *thread, struct registers *registers);

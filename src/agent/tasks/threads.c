@@ -3,6 +3,7 @@
 #include <linux/prctl.h>
 
 #include "agent/calls/calls.h"
+#include "agent/tasks/seccomp.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/ticks.h"
 
@@ -16,6 +17,8 @@ struct thread thread_idle = {
     .self = &thread_idle,
     .state = THREAD_OFF,
 };
+
+struct process *threads_own_process;
 
 static struct thread *take_slot(void)
 {
@@ -81,24 +84,28 @@ struct thread *threads_prepare(struct process *process)
 
 void threads_switch_to(const struct thread *thread)
 {
-    guest_set_thread(thread, agent.settings.has_wrgsbase);
+    if (agent.settings.has_wrgsbase || seccomp_allows(SYS_arch_prctl, ARCH_SET_GS))
+        guest_set_thread(thread, agent.settings.has_wrgsbase);
 }
 
 void threads_read_name(struct thread *thread)
 {
-    if (!agent.confined)
-        system_call(SYS_prctl, PR_GET_NAME, thread->name);
+    system_call(SYS_prctl, PR_GET_NAME, thread->name);
 }
 
-void threads_begin(struct thread *thread)
+void threads_begin(struct thread *thread, const int32_t *id)
 {
     if (!thread) {
         threads_switch_to(agent.idle);
         return;
     }
     thread->tid = (int32_t)system_call(SYS_gettid);
+    /* A seccomp filter may forbid asking. A process that was forked has its first thread's id. */
+    if (thread->tid < 0 && (uintptr_t)id >= PAGE_BYTES)
+        thread->tid = *id;
     if (!thread->process->pid)
-        thread->process->pid = (int32_t)system_call(SYS_getpid);
+        publish(thread->process->pid,
+                thread->process->parent ? thread->tid : (int32_t)system_call(SYS_getpid));
     threads_read_name(thread);
     threads_switch_to(thread);
     ticks_start(thread);
@@ -116,8 +123,7 @@ void threads_end(struct thread *thread)
     }
     threads_read_name(thread);
     ticks_stop(thread);
-    if (agent.settings.has_wrgsbase || !agent.confined)
-        threads_switch_to(agent.idle);
+    threads_switch_to(agent.idle);
     /* A signal that was put off is queued to this thread, and would end with it. */
     signals_release(thread);
     __atomic_add_fetch(&agent.segment->unharvested_threads, 1, __ATOMIC_RELAXED);

@@ -3,14 +3,18 @@
  * returns to user mode, so its signal never finds the thread in a system call and causes no EINTR.
  * The kernel charges each tick to user or to system time; the handler reads which it was.
  *
- * A signal needs room on the program's stack, so recordings take none of these.
+ * A signal needs a few kilobytes of stack, which a fiber or a small thread may not have. So ticks
+ * arrive on a signal stack: the program's if that is roomy, and otherwise one of the agent's, which
+ * is hidden from sigaltstack. Recordings take no ticks at all.
  */
 #include "agent/tasks/ticks.h"
 
+#include <sys/mman.h>
 #include <time.h>
 
 #include "agent/calls/calls.h"
 #include "agent/tasks/interrupted.h"
+#include "agent/tasks/seccomp.h"
 #include "segment/adapter.h"
 
 enum {
@@ -19,6 +23,7 @@ enum {
     CLOCK_USER_TICKS = -3,
     INTERVAL_US = 1000, /* no longer than any kernel's tick, so every tick is seen */
     LONGEST_TICK_US = 10000,
+    ROOMY_STACK_BYTES = 32 << 10,
     RESTORER_FLAG = 0x04000000,
     TICK_MARK = 0x7ca11
 };
@@ -36,9 +41,39 @@ void ticks_install(void (*handler)(void))
 {
     struct kernel_sigaction action = {(uint64_t)handler,
                                       SA_SIGINFO | SA_RESTART | SA_ONSTACK | RESTORER_FLAG,
-                                      (uint64_t)tick_restorer, 0};
+                                      (uint64_t)tick_restorer, UINT64_MAX};
     if (agent.settings.ticks && set_action(&action, &ticks_program_action) < 0)
         agent.settings.ticks = false;
+}
+
+/* Returns whether the thread has a signal stack with room for a tick. */
+static bool provide_stack(struct thread *thread)
+{
+    if (thread->tick_stack || thread->signal_stack_size >= ROOMY_STACK_BYTES)
+        return true;
+    long start = system_call(SYS_mmap, 0, TICK_STACK_BYTES, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start < 0)
+        return false;
+    struct kernel_stack stack = {(uint64_t)start, 0, TICK_STACK_BYTES};
+    if (system_call(SYS_sigaltstack, &stack, &thread->displaced_stack) < 0) {
+        system_call(SYS_munmap, start, TICK_STACK_BYTES);
+        return false;
+    }
+    thread->tick_stack = thread->signal_stack = stack.start;
+    thread->signal_stack_size = stack.size;
+    return true;
+}
+
+/* The kernel refuses this while a handler runs on the stack, which then stays. */
+static void take_stack_back(struct thread *thread)
+{
+    if (!thread->tick_stack || system_call(SYS_sigaltstack, &thread->displaced_stack) < 0)
+        return;
+    system_call(SYS_munmap, thread->tick_stack, TICK_STACK_BYTES);
+    thread->tick_stack = 0;
+    thread->signal_stack = thread->displaced_stack.start;
+    thread->signal_stack_size = thread->displaced_stack.size;
 }
 
 void ticks_start(struct thread *thread)
@@ -52,8 +87,9 @@ void ticks_start(struct thread *thread)
                              .sigev_signo = TICK_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID,
                              ._sigev_un._tid = thread->tid};
-    if (!agent.settings.ticks || agent.confined || thread->process->borrows_memory ||
-        agent_finished())
+    if (!agent.settings.ticks || thread->process->borrows_memory || agent_finished() ||
+        thread->tick_timer >= 0 || !seccomp_allows(SYS_rt_sigreturn) ||
+        !seccomp_allows(SYS_timer_delete) || !provide_stack(thread))
         return;
     thread->user_ticks_ns = clock_read(CLOCK_USER_TICKS);
     if (system_call(SYS_timer_create, CLOCK_USER_AND_SYS_TICKS, &event, &thread->tick_timer) == 0)
@@ -62,9 +98,10 @@ void ticks_start(struct thread *thread)
 
 void ticks_stop(struct thread *thread)
 {
-    if (thread->tick_timer >= 0 && !agent.confined)
+    if (thread->tick_timer >= 0)
         system_call(SYS_timer_delete, thread->tick_timer);
     thread->tick_timer = -1;
+    take_stack_back(thread);
 }
 
 static void fire(struct thread *thread, const struct dwarf_registers *at, uint64_t elapsed_us)
@@ -76,22 +113,18 @@ static void fire(struct thread *thread, const struct dwarf_registers *at, uint64
     calls_end_event(thread);
 }
 
-/* A tick that finds the agent at work is left out. The observer goes by CPU time, and catches up.
- */
-bool ticks_take(struct thread *thread, const siginfo_t *info, const ucontext_t *context)
+bool ticks_is_ours(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER && info->si_value.sival_int == TICK_MARK;
+}
+
+void ticks_take(struct thread *thread, const siginfo_t *info, const ucontext_t *context)
 {
     struct dwarf_registers at;
-    if (info->si_code != SI_TIMER || info->si_value.sival_int != TICK_MARK)
-        return false;
-    if (thread->busy || thread->muted || agent.confined || !interrupted_registers(context, &at))
-        return true;
-    publish(thread->busy, true);
     if (agent_finished())
         ticks_stop(thread);
-    else
+    else if (!thread->muted && interrupted_registers(context, &at))
         fire(thread, &at, (uint64_t)(1 + info->si_overrun) * INTERVAL_US);
-    publish(thread->busy, false);
-    return true;
 }
 
 uint64_t ticks_program_handler(void)
@@ -117,14 +150,6 @@ bool ticks_before_sigaction(struct thread *thread, struct registers *registers)
         ticks_program_action = *(const struct kernel_sigaction *)*action;
     if (*old)
         *(struct kernel_sigaction *)*old = previous;
-    thread->syscall_arguments[0] = *action;
-    thread->syscall_arguments[1] = *old;
     *action = *old = 0;
     return true;
-}
-
-void ticks_after_sigaction(struct thread *thread, struct registers *registers)
-{
-    *registers_syscall_argument(registers, 1) = thread->syscall_arguments[0];
-    *registers_syscall_argument(registers, 2) = thread->syscall_arguments[1];
 }

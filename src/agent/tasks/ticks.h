@@ -10,11 +10,12 @@ void ticks_install(void (*handler)(void));
 void ticks_start(struct thread *thread);
 void ticks_stop(struct thread *thread);
 
-/* For a TICK_SIGNAL. Returns false if it is the program's own. */
-bool ticks_take(struct thread *thread, const siginfo_t *info, const ucontext_t *context);
+/* For a TICK_SIGNAL, which may also be the program's own. */
+bool ticks_is_ours(const siginfo_t *info);
+/* The record must be marked as busy. */
+void ticks_take(struct thread *thread, const siginfo_t *info, const ucontext_t *context);
 /* What the program wants done for its own, or 0. */
 uint64_t ticks_program_handler(void);
 
-/* The program's own action for the signal is kept aside. False if the call is to go through. */
+/* The program's own action for the signal is kept aside. False if the call was left as it is. */
 bool ticks_before_sigaction(struct thread *thread, struct registers *registers);
-void ticks_after_sigaction(struct thread *thread, struct registers *registers);

@@ -12,9 +12,9 @@
 	.section .header, "ax"
 .Lheader:
 	.irp symbol, agent_entry, hook_enter, hook_return, hook_event, hook_service, \
-		hook_after_syscall, interrupted_resume, thread_idle, agent_detached, signal_entry, \
-		signals_handlers, ticks_program_action, stub_areas, agent_relocations, \
-		agent_relocations_end, agent_data, agent_end
+		hook_after_syscall, hook_signal_return, thread_idle, agent_detached, signal_entry, \
+		signals_handlers, ticks_program_action, stub_areas, seccomp_sandbox, \
+		agent_relocations, agent_relocations_end, agent_data, agent_end
 	.long \symbol - .Lheader
 	.endr
 
@@ -200,6 +200,14 @@ function hook_service
 	in_place native_event_while_busy
 	ret
 
+/* Signals are put off from here until the return from the handler: see interrupted_resume. */
+function hook_signal_return
+	xor %esi, %esi
+1:	edge hook_signal_return, 1b, ARRIVED
+	begin_work interrupted_resume, ARRIVED
+	inc %esi
+	jmp interrupted_resume
+
 /* After a clone, %r9 points to a note, and the child must keep off the record that it finds. */
 function hook_after_syscall
 	arrive_with_flags
@@ -211,10 +219,6 @@ function hook_after_syscall
 	in_place clone_after
 	ret
 
-	.section .data.rel.ro.edges, "aw"
-	global hook_edges_end
-	.text
-
 /* The recorder sends a thread here with a struct start at %rsp. */
 function agent_entry
 	cld
@@ -225,18 +229,30 @@ function agent_entry
 	pop_all rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
 	ret $RED_ZONE
 
-/* Jumps to the program's own handler, if it is to run, so that no frame of ours is under it. */
+/*
+ * Marks the record as busy, as a hook does, so that no other handler runs before the interrupted
+ * stub is settled. It then "returns" to the program's handler, if that is to run, so that no frame
+ * of ours is under it.
+ */
 function signal_entry
-	mov %rsp, %rcx
-	push_all rdi, rsi, rdx
+	mov $1, %ecx
+	xchg %cl, %gs:THREAD_BUSY
+	global signal_entry_marked
+	mov %rsp, %r8
+	push_all rdi, rsi, rdx, rcx
 	call signals_arrive
-	pop_all rdx, rsi, rdi
-	mov %rax, %r11
-	xor %eax, %eax /* as the kernel leaves it, for a handler with no prototype */
-	test %r11, %r11
+	pop_all rcx, rdx, rsi, rdi
+	test %rax, %rax
 	jz 1f
-	jmp *%r11
-1:	ret
+	push %rax
+	xor %eax, %eax /* as the kernel leaves it, for a handler with no prototype */
+1:	test %cl, %cl
+	jnz hook_way_out
+	end_work
+
+	.section .data.rel.ro.edges, "aw"
+	global hook_edges_end
+	.text
 
 /* Unwinders know a signal frame by exactly these bytes. */
 function tick_restorer

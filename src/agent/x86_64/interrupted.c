@@ -4,6 +4,7 @@
 
 #include "agent/calls/edge_cache.h"
 #include "agent/observe.h"
+#include "agent/tasks/signals.h"
 #include "segment/stubs.h"
 #include "segment/x86_64/templates.h"
 
@@ -33,7 +34,9 @@ extern const struct hook_edge {
     } kind;
 } hook_edges[], hook_edges_end[];
 
-void interrupted_resume(ucontext_t *context);
+extern const char signal_entry_marked[];
+
+void interrupted_resume(ucontext_t *context, bool marked_busy);
 #pragma GCC visibility pop
 
 struct stub_areas stub_areas;
@@ -58,6 +61,21 @@ static greg_t pop(greg_t *registers)
 {
     registers[REG_RSP] += sizeof(greg_t);
     return ((const greg_t *)registers[REG_RSP])[-1];
+}
+
+bool interrupted_arrival(const ucontext_t *context, struct arrival *earlier)
+{
+    const greg_t *registers = context->uc_mcontext.gregs;
+    *earlier = (struct arrival){(int)registers[REG_RDI], (siginfo_t *)registers[REG_RSI],
+                                (ucontext_t *)registers[REG_RDX], (uint64_t *)registers[REG_RSP]};
+    return interrupted_pc(context) >= (uint64_t)signal_entry &&
+           interrupted_pc(context) < (uint64_t)signal_entry_marked;
+}
+
+void interrupted_finish_arrival(ucontext_t *context, uint64_t handler)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    registers[REG_RIP] = handler ? (greg_t)handler : pop(registers);
 }
 
 bool interrupted_leave_hook(ucontext_t *context)
@@ -217,8 +235,14 @@ static uint64_t moved_to(uint64_t pc)
 }
 
 /* HOOK_SIGNAL_RETURN. The handler may have chosen another address, to skip a fault for example. */
-void interrupted_resume(ucontext_t *context)
+void interrupted_resume(ucontext_t *context, bool marked_busy)
 {
+    /* A handler that ran from here on would find calltime's addresses on the stack. The kernel
+     * restores the mask from the context. */
+    if (marked_busy) {
+        signals_block(agent_thread());
+        signals_release(agent_thread());
+    }
     const unsigned long long *kept = context->uc_mcontext.__reserved1;
     uint64_t pc = interrupted_pc(context);
     observe_signal_return();

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <asm/prctl.h>
+#include <linux/audit.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 
-static inline long system_call6(long number, long a, long b, long c, long d, long e, long f)
+#define GUEST_AUDIT_ARCH AUDIT_ARCH_X86_64
+
+static inline long guest_system_call(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d;
     register long r8 __asm__("r8") = e;
@@ -17,10 +20,6 @@ static inline long system_call6(long number, long a, long b, long c, long d, lon
                      : "rcx", "r11", "memory");
     return number;
 }
-
-#define system_call_padded(number, a, b, c, d, e, f, ...)                                          \
-    system_call6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-#define system_call(...) system_call_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 static inline uint64_t guest_ticks(void)
 {
@@ -40,7 +39,7 @@ static inline void guest_set_thread(const void *record, bool directly)
     if (directly)
         __asm__ volatile("wrgsbase %0" : : "r"(record) : "memory");
     else
-        system_call(SYS_arch_prctl, ARCH_SET_GS, record);
+        guest_system_call(SYS_arch_prctl, ARCH_SET_GS, (long)record, 0, 0, 0, 0);
 }
 
 /* What HOOK_EVENT saves, lowest address first. The program goes on with any change made here. */
@@ -106,6 +105,17 @@ static inline uint64_t *registers_syscall_argument(const struct registers *regis
 static inline int64_t registers_syscall_result(const struct registers *registers)
 {
     return (int64_t)registers->rax;
+}
+
+static inline void registers_set_syscall_result(struct registers *registers, int64_t result)
+{
+    registers->rax = (uint64_t)result;
+}
+
+/* Whether the system call would turn on a shadow stack, which is ARCH_SHSTK_ENABLE. */
+static inline bool registers_enable_shadow_stack(const struct registers *registers)
+{
+    return (uint32_t)registers->rax == SYS_arch_prctl && (uint32_t)registers->rdi == 0x5001;
 }
 
 static inline uint64_t *registers_spare(struct registers *registers)

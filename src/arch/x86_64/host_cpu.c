@@ -76,6 +76,11 @@ uint64_t cpu_syscall_number(const cpu_registers_t *registers)
     return registers->rax;
 }
 
+void cpu_set_syscall_number(cpu_registers_t *registers, uint64_t number)
+{
+    registers->rax = number;
+}
+
 uint64_t cpu_entered_syscall(const cpu_registers_t *registers)
 {
     return registers->orig_rax;

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "agent/observer.h"
+#include "agent/system_call.h"
 #include "arch/guest.h"
 #include "d/vm/vm.h"
 

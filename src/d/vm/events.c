@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "agent/system_call.h"
 #include "arch/guest.h"
 
 /* The pointers in the observer's words. The last is to the workspace of a firing in progress. */

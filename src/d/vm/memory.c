@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "agent/system_call.h"
 #include "arch/guest.h"
 #include "d/vm/vm.h"
 #include "segment/pages.h"

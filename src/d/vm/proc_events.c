@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "agent/system_call.h"
 #include "arch/guest.h"
 #include "d/vm/events.h"
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/observer.h"
+#include "agent/system_call.h"
 #include "arch/guest.h"
 #include "d/vm/vm.h"
 

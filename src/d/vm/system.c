@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "agent/system_call.h"
 #include "arch/guest.h"
 #include "d/vm/vm.h"
 

@@ -270,7 +270,10 @@ static void add_losses(struct catalog *catalog, struct exec_state *exec)
         {LOSS_NESTED_SIGNALS,
          "took a signal inside calltime's hooks that could not be put off; some calls of its "
          "handler may have been NOT COUNTED"},
-        {LOSS_SECCOMP, "confined itself with seccomp. From then on its CPU time is inferred"},
+        {LOSS_CPU_CLOCK, "confined itself with seccomp, so that its CPU clock cannot be read. From "
+                         "then on its CPU time is inferred"},
+        {LOSS_SHADOW_STACK, "asked for a shadow stack, and ran without one, as on a processor that "
+                            "has none. Patched code cannot run with one"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
         if (exec->reader.segment->losses & losses[i].loss)

@@ -149,8 +149,8 @@ uint32_t results_thread_row(struct results *results, const struct thread_record 
                             bool *shared)
 {
     g_autofree char *name = g_strndup(thread->shared->name, sizeof thread->shared->name);
-    struct profile_thread added = {process_row(results, thread->process), thread->shared->tid, NULL,
-                                   0};
+    struct profile_thread added = {process_row(results, thread->process),
+                                   thread->tid > 0 ? thread->tid : thread->shared->tid, NULL, 0};
     uint32_t row = results->threads->len;
 
     *shared =

@@ -10,7 +10,9 @@ enum {
 
 static bool is_worth_stopping(void *thread)
 {
-    return !sampler_is_in_syscall(((const struct thread_record *)thread)->samples);
+    const struct thread_record *record = thread;
+    return !sampler_is_in_syscall(record->samples) &&
+           !segment_load(record->process->exec->reader.segment->forbids_stops);
 }
 
 static void add_context(void *thread, struct sample *sample)
@@ -27,6 +29,11 @@ void samples_open(struct collection *collection, bool is_running)
         return;
     collection->source =
         (is_running ? perf_open_running : perf_open_at_exec)(run->program.pid, &options);
+    for (struct task_cursor at = tasks_cursor(collection->tasks);
+         is_running && collection->source && tasks_next_process(&at);)
+        if (at.process->pid > 0 && at.process->pid != run->program.pid &&
+            !perf_add_running(collection->source, at.process->pid))
+            g_clear_pointer(&collection->source, collection->source->close);
     collection->source_stops = !collection->source;
     if (collection->source_stops)
         collection->source = stops_open(&options, &callbacks);
@@ -149,7 +156,7 @@ static bool follow_new_threads(struct collection *collection, bool take_over)
         if (thread->pcs.tid || !has_native_rows(at.exec) ||
             segment_load(thread->shared->state) == THREAD_UNBORN)
             continue;
-        pid_t tid = thread->shared->tid;
+        pid_t tid = tasks_identify(thread);
         struct thread_record *earlier =
             g_hash_table_lookup(collection->sampled_threads, GINT_TO_POINTER(tid));
         if (earlier && !take_over)

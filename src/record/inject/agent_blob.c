@@ -142,6 +142,7 @@ static void identify(struct exec_state *exec, pid_t tid)
     g_auto(GStrv) words = procfs_arguments(tid);
     g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
     g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", tid);
+    exec->settings.has_own_ids = procfs_has_own_ids(tid);
     exec->command = command_line_of_files(words, root, directory);
     exec->settings.vdso_clock = exec->settings.clock.multiplier ? 0 : find_vdso_clock(tid);
     g_autoptr(binary_t) executable =

@@ -6,11 +6,7 @@
 #include "record/inject/attach.h"
 
 #include <errno.h>
-#include <linux/seccomp.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "process/freeze.h"
@@ -18,44 +14,18 @@
 #include "process/procfs.h"
 #include "process/remote_syscall.h"
 #include "process/unwinder.h"
-#include "record/collect/samples.h"
 #include "record/inject/agent_blob.h"
-#include "record/inject/detach.h"
+#include "record/inject/confinement.h"
 #include "record/inject/force_start.h"
 #include "record/inject/loader.h"
 #include "record/inject/rewrite.h"
-
-void attach_leave_front_process(void)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    sigdelset(&all, SIGTSTP);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &all, &before);
-    fflush(NULL);
-    pid_t front = getpid(), worker = fork();
-    if (worker <= 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        if (worker == 0 && getppid() != front)
-            _exit(RECORD_FAILED);
-        /* Whoever was reading our messages may have gone with the front. */
-        sigaddset(&before, SIGPIPE);
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        return;
-    }
-    for (int status;;) {
-        int number = sigwaitinfo(&all, NULL);
-        if (waitpid(worker, &status, WNOHANG) == worker)
-            _exit(program_exit_status(status));
-        if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
-            kill(worker, number);
-    }
-}
 
 struct attachment {
     struct run *run;
     struct server *server;
     struct attach_status *status;
+    pid_t pid;
+    struct sandbox *sandbox; /* or NULL */
     struct exec_state *exec;
     struct process_record *process;
     GArray *runs;
@@ -70,16 +40,18 @@ static bool cannot_trace(pid_t pid, GError **error)
     return false;
 }
 
-/* A segment is only unused memory if its recorder was killed before any thread ran the agent. */
+/* A segment is only unused memory if its recorder was killed before any thread ran the agent, or if
+ * the process was forked while we prepared its parent. */
 static bool is_segment_in_use(pid_t pid, const struct vma *vma)
 {
     if (!g_str_has_prefix(vma->path, "/memfd:calltime"))
         return false;
     struct segment segment;
-    int memory = procfs_open_memory(pid);
+    int memory = procfs_open_memory(procfs_live_thread(pid));
     bool read = procfs_peek(memory, vma->start, &segment, sizeof segment);
     close(memory);
-    return read && (segment.contexts || procfs_is_alive(segment.settings.recorder_pid));
+    return read && segment.settings.recorder_pid != getpid() &&
+           (segment.contexts || procfs_is_alive(segment.settings.recorder_pid));
 }
 
 static bool check_target(pid_t pid, GError **error)
@@ -90,8 +62,10 @@ static bool check_target(pid_t pid, GError **error)
         if (is_segment_in_use(pid, &g_array_index(vmas, struct vma, i)))
             why = "calltime is in it already, or was until it was killed; end that run, or "
                   "restart the program";
-    if (procfs_status(pid, "Seccomp") == SECCOMP_MODE_STRICT)
-        why = "it is in seccomp's strict mode, where calltime's system calls would kill it";
+    g_autofree char *features = procfs_status_text(procfs_live_thread(pid), "x86_Thread_features");
+    if (features && strstr(features, "shstk"))
+        why = "it has a shadow stack, with which patched code cannot run; start the program with "
+              "`calltime --`";
     if (procfs_status(pid, "Tgid") > 0 && procfs_status(pid, "Tgid") != pid)
         why = "it is a thread; give the id of its process";
     if (pid == getpid() || pid == getppid())
@@ -101,29 +75,42 @@ static bool check_target(pid_t pid, GError **error)
     return !why;
 }
 
+static bool check_filters(struct attachment *attachment, GError **error)
+{
+    if (!confinement_from_kernel(attachment->pid, &attachment->sandbox, error))
+        return false;
+    g_autofree char *obstacle = confinement_obstacle(attachment->sandbox, true);
+    if (obstacle)
+        g_set_error(error, RECORD_ERROR, RECORD_FAILED, "%s; start the program with `calltime --`",
+                    obstacle);
+    return !obstacle;
+}
+
 static bool prepare(struct attachment *attachment, GError **error)
 {
     struct run *run = attachment->run;
     struct tracee tracee;
-    if (!check_target(run->program.pid, error))
+    if (!check_target(attachment->pid, error) || !check_filters(attachment, error))
         return false;
-    if (!remote_syscall_stop_thread(run->program.pid, &tracee))
-        return cannot_trace(run->program.pid, error);
+    if (!remote_syscall_stop_any(attachment->pid, attachment->sandbox, &tracee))
+        return cannot_trace(attachment->pid, error);
     attachment->exec = agent_blob_inject(run, &tracee, true, error);
     pid_t tid = tracee.remote.tid;
     tracee_release(&tracee);
     if (!attachment->exec)
         return false;
 
+    confinement_give(attachment->exec, tid, attachment->sandbox);
     g_autoptr(GArray) vmas = procfs_vmas(tid);
     attachment->memory = procfs_open_memory(tid);
     g_mutex_lock(&run->lock);
-    attachment->process = server_register(attachment->server, attachment->exec, run->program.pid);
+    attachment->process = server_register(attachment->server, attachment->exec, attachment->pid);
     g_mutex_unlock(&run->lock);
     GArray *planned = loader_plan(attachment->server->planner, attachment->process, vmas);
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
-    struct remote remote = remote_syscall_target(run->program.pid, attachment->memory);
+    struct remote remote =
+        remote_syscall_target(attachment->pid, attachment->memory, attachment->sandbox);
     g_autoptr(GArray) all = loader_stage(attachment->process, planned, &remote);
     GArray *mappings = attachment->process->mappings;
     for (guint i = 0; i < all->len; i++) {
@@ -132,7 +119,7 @@ static bool prepare(struct attachment *attachment, GError **error)
             g_array_ref(staged->patches);
     }
     attachment->runs = rewrite_prepare(mappings, attachment->memory, REWRITE_PATCH);
-    attachment->unwinder = unwinder_new(run->program.pid);
+    attachment->unwinder = unwinder_new(attachment->pid);
     return true;
 }
 
@@ -149,12 +136,16 @@ static uint64_t place_after_patching(const struct attachment *attachment, uint64
 static bool can_be_patched_under(struct tracee *tracee, void *self)
 {
     const struct attachment *attachment = self;
-    uint64_t pc = cpu_pc(&tracee->registers);
+    cpu_registers_t own;
+    bool can_be_moved = tracee_program_registers(tracee, &own);
+    uint64_t pc = cpu_pc(&own);
     if (freeze_nears_watched_syscall(tracee, attachment->memory) ||
-        !place_after_patching(attachment, pc))
+        !place_after_patching(attachment, pc) ||
+        (!can_be_moved &&
+         rewrite_patch_at(mappings_locate(attachment->process->mappings, pc).mapping, pc)))
         return false;
     /* A signal handler will return to the instruction that it interrupted. */
-    g_autoptr(GArray) frames = unwinder_stack(attachment->unwinder, tracee->remote.tid);
+    g_autoptr(GArray) frames = unwinder_stack(attachment->unwinder, tracee);
     for (guint i = 1; i < frames->len; i++) {
         const struct stack_frame *frame = &g_array_index(frames, struct stack_frame, i);
         const struct plan_patch *patch = rewrite_patch_at(
@@ -166,11 +157,11 @@ static bool can_be_patched_under(struct tracee *tracee, void *self)
 }
 
 /* Lists in the segment the measured calls that a thread is in. */
-static struct start running_calls(const struct attachment *attachment, pid_t tid)
+static struct start running_calls(const struct attachment *attachment, struct tracee *tracee)
 {
     const struct exec_state *exec = attachment->exec;
     struct segment *segment = exec->reader.segment;
-    g_autoptr(GArray) frames = unwinder_stack(attachment->unwinder, tid);
+    g_autoptr(GArray) frames = unwinder_stack(attachment->unwinder, tracee);
     struct lifted_call *calls = (void *)((char *)segment + segment->used);
     struct start start = {.open_calls = (void *)(exec->reader.address + segment->used),
                           .attached = true};
@@ -197,7 +188,7 @@ static void start_threads(struct attachment *attachment, GArray *tracees)
 {
     for (guint i = 0; i < tracees->len; i++) {
         struct tracee *tracee = freeze_thread_at(tracees, i);
-        struct start start = running_calls(attachment, tracee->remote.tid);
+        struct start start = running_calls(attachment, tracee);
         cpu_set_pc(&tracee->registers,
                    place_after_patching(attachment, cpu_pc(&tracee->registers)));
         tracee->remote.memory = attachment->memory;
@@ -210,16 +201,17 @@ static bool commit(struct attachment *attachment, GError **error)
 {
     struct run *run = attachment->run;
     const GArray *mappings = attachment->process->mappings;
-    struct freeze_pause pause = {0};
-    GArray *tracees = freeze_process(run->program.pid, can_be_patched_under, attachment, &pause);
+    struct freeze freeze = {
+        attachment->pid, attachment->sandbox, can_be_patched_under, attachment, 0, 0};
+    GArray *tracees = freeze_begin(&freeze);
     if (!tracees)
-        return cannot_trace(run->program.pid, error);
+        return cannot_trace(attachment->pid, error);
 
     g_autoptr(GArray) vmas = procfs_vmas(freeze_thread_at(tracees, 0)->remote.tid);
     bool ready = exec_owns(attachment->exec, vmas) && loader_all_mapped(attachment->process, vmas);
     if (ready) {
         start_threads(attachment, tracees);
-        rewrite_commit(attachment->runs, attachment->memory);
+        rewrite_commit(attachment->runs, freeze_thread_at(tracees, 0)->remote.tid);
         for (guint i = 0; i < mappings->len; i++)
             if (g_array_index(mappings, struct mapping, i).patches)
                 loader_raise_semaphores(&g_array_index(mappings, struct mapping, i),
@@ -229,8 +221,9 @@ static bool commit(struct attachment *attachment, GError **error)
                             "it was changing its code just then; try again");
     }
     run->timeline.measured_from_ns = run_now(run);
-    freeze_end(tracees, &pause);
-    attachment->status->attach_pause_ns = (uint64_t)pause.longest_ns;
+    freeze_end(&freeze, tracees);
+    attachment->status->attach_pause_ns =
+        MAX(attachment->status->attach_pause_ns, (uint64_t)freeze.longest_ns);
     return ready;
 }
 
@@ -238,7 +231,8 @@ static bool commit(struct attachment *attachment, GError **error)
 static void back_out(const struct attachment *attachment)
 {
     const struct exec_state *exec = attachment->exec;
-    struct remote remote = remote_syscall_target(attachment->run->program.pid, attachment->memory);
+    struct remote remote =
+        remote_syscall_target(attachment->pid, attachment->memory, attachment->sandbox);
     g_autoptr(GArray) vmas = procfs_vmas(remote.tid);
     if (!exec_owns(exec, vmas))
         return;
@@ -254,7 +248,7 @@ static bool announce(const struct attachment *attachment)
     const struct record_client *client = run_client(run);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
     attachment->exec->ready = true;
-    run->ending = client->exec_ready && !client->exec_ready(client->self, run->program.pid);
+    run->ending = client->exec_ready && !client->exec_ready(client->self, attachment->pid);
     return !run->ending;
 }
 
@@ -263,26 +257,26 @@ static bool start_serving(const struct attachment *attachment, GError **error)
     struct run *run = attachment->run;
     struct exec_state *exec = attachment->exec;
 
-    program_reset_usage(&run->program);
     g_mutex_lock(&run->lock);
-    attachment->status->patched = true;
+    program_add(&run->program, attachment->pid, true);
     server_start(attachment->server, exec);
-    sampler_start(attachment->server->tasks->sampler);
+    if (!attachment->status->processes++)
+        sampler_start(attachment->server->tasks->sampler);
     g_mutex_unlock(&run->lock);
     if (exec->runtime && !exec->runtime->request_attach)
         force_start_adapter(attachment->process);
     if (!exec->runtime || !exec->runtime->request_attach)
         return true;
     bool requested =
-        exec->runtime->request_attach(run->program.pid, exec->settings.adapter_path, error);
+        exec->runtime->request_attach(attachment->pid, exec->settings.adapter_path, error);
     run->timeline.measured_from_ns = run_now(run);
     return requested;
 }
 
-bool attach_process(struct server *server, struct attach_status *status, GError **error)
+bool attach_process(struct server *server, pid_t pid, struct attach_status *status, GError **error)
 {
-    struct run *run = server->run;
-    struct attachment attachment = {.run = run, .server = server, .status = status, .memory = -1};
+    struct attachment attachment = {
+        .run = server->run, .server = server, .status = status, .pid = pid, .memory = -1};
     bool prepared = prepare(&attachment, error);
     /* A client that declines has said why, and the recording then ends as soon as it is waited for.
      */
@@ -292,35 +286,11 @@ bool attach_process(struct server *server, struct attach_status *status, GError 
     if (prepared && !attached)
         back_out(&attachment);
     attached = attached && start_serving(&attachment, error);
-    if (attached) {
-        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->run->lock);
-        samples_open(server->collection, true);
-    }
-    g_prefix_error(error, "cannot attach to process %d: ", run->program.pid);
+    g_prefix_error(error, "cannot attach to process %d: ", pid);
+    g_free(attachment.sandbox);
     g_clear_pointer(&attachment.runs, g_array_unref);
     unwinder_free(attachment.unwinder);
     if (attachment.memory >= 0)
         close(attachment.memory);
     return attached || declined;
-}
-
-void attach_leave(struct server *server, struct attach_status *status)
-{
-    struct task_table *tasks = server->tasks;
-    if (!status->patched)
-        return;
-    status->patched = false;
-    for (struct task_cursor at = tasks_cursor(tasks); tasks_next_exec(&at);)
-        __atomic_store_n(&at.exec->reader.segment->finished, true, __ATOMIC_RELEASE);
-    for (struct task_cursor at = tasks_cursor(tasks); tasks_next_process(&at);) {
-        /* A process may have forked while the one before it was being detached. */
-        tasks_discover(tasks, at.exec);
-        if (at.process->pid && !at.process->end_ns) {
-            uint64_t pause = detach_process(tasks, at.process);
-            status->detach_pause_ns = MAX(pause, status->detach_pause_ns);
-        }
-    }
-    server->run->timeline.ended_ns = run_now(server->run);
-    for (struct task_cursor at = tasks_cursor(tasks); tasks_next_process(&at);)
-        tasks_read_cpu_clocks(at.process);
 }

@@ -12,11 +12,14 @@
 
 #include "process/freeze.h"
 #include "process/procfs.h"
+#include "process/remainder.h"
 #include "process/remote_syscall.h"
 #include "process/unwinder.h"
 #include "record/inject/agent_blob.h"
+#include "record/inject/confinement.h"
 #include "record/inject/loader.h"
 #include "record/inject/rewrite.h"
+#include "segment/pages.h"
 
 struct departure {
     struct task_table *tasks;
@@ -24,7 +27,7 @@ struct departure {
     struct unwinder *unwinder;
     int memory;
     bool restored;
-    struct freeze_pause pause;
+    struct freeze freeze;
 };
 
 static void stop_ticks(const struct departure *departure)
@@ -32,7 +35,8 @@ static void stop_ticks(const struct departure *departure)
     const struct exec_state *exec = departure->process->exec;
     struct kernel_sigaction action, ignore = {.handler = (uint64_t)SIG_IGN};
     struct tracee tracee;
-    if (!exec->settings.ticks || !remote_syscall_stop_thread(departure->process->pid, &tracee))
+    if (!exec->settings.ticks ||
+        !remote_syscall_stop_any(departure->process->pid, departure->freeze.sandbox, &tracee))
         return;
 
     struct remote *remote = &tracee.remote;
@@ -54,16 +58,18 @@ static void stop_ticks(const struct departure *departure)
     tracee_release(&tracee);
 }
 
-/* The agent has been told that the recording is finished, so it wraps no more of them. */
-static void unwrap_handlers(const struct departure *departure)
+/* The agent has been told that the recording is finished, so it wraps no more of them. Returns
+ * false if a handler may still lead to the agent. */
+static bool unwrap_handlers(const struct departure *departure)
 {
     const struct exec_state *exec = departure->process->exec;
     const struct agent_header *header = agent_blob_header();
     uint64_t handlers[SIGNAL_COUNT + 1];
     struct tracee tracee;
-    if (!exec->settings.wraps_signals ||
-        !remote_syscall_stop_thread(departure->process->pid, &tracee))
-        return;
+    if (!exec->settings.wraps_signals)
+        return true;
+    if (!remote_syscall_stop_any(departure->process->pid, departure->freeze.sandbox, &tracee))
+        return false;
 
     struct remote *remote = &tracee.remote;
     bool ready = tracee_begin_syscalls(&tracee, NULL) &&
@@ -72,16 +78,21 @@ static void unwrap_handlers(const struct departure *departure)
     for (uint64_t number = 1; ready && number <= SIGNAL_COUNT; number++) {
         struct kernel_sigaction action = {0};
         uint64_t scratch = handlers[number] ? tracee_scratch(&tracee, &action, sizeof action) : 0;
-        if (!scratch ||
-            remote_syscall(remote, SYS_rt_sigaction, number, 0, scratch, sizeof action.mask) < 0 ||
-            !procfs_peek(remote->memory, scratch, &action, sizeof action) ||
-            action.handler != exec->agent_address + header->signal_entry)
+        if (!scratch)
+            continue;
+        ready =
+            remote_syscall(remote, SYS_rt_sigaction, number, 0, scratch, sizeof action.mask) == 0 &&
+            procfs_peek(remote->memory, scratch, &action, sizeof action);
+        if (action.handler != exec->agent_address + header->signal_entry)
             continue;
         action.handler = handlers[number];
-        remote_syscall(remote, SYS_rt_sigaction, number,
-                       tracee_scratch(&tracee, &action, sizeof action), 0, sizeof action.mask);
+        action.mask &= exec->settings.ticks ? ~TICK_SIGNAL_BIT : UINT64_MAX;
+        ready = remote_syscall(remote, SYS_rt_sigaction, number,
+                               tracee_scratch(&tracee, &action, sizeof action), 0,
+                               sizeof action.mask) == 0;
     }
     tracee_release(&tracee);
+    return ready;
 }
 
 /* With --instructions a thread seldom leaves the stubs, until the code that leads there is gone. */
@@ -102,14 +113,16 @@ static bool is_outside(struct tracee *tracee, void *self)
 {
     const struct departure *departure = self;
     const cpu_registers_t *registers = &tracee->registers;
+    cpu_registers_t own;
+    tracee_program_registers(tracee, &own);
     /* Between the hooks around a clone, the spare register points into the agent. */
-    if (is_ours(departure, (struct stack_frame){cpu_pc(registers), 0, true}) ||
+    if (is_ours(departure, (struct stack_frame){cpu_pc(&own), 0, true}) ||
         (!departure->restored &&
          (freeze_nears_watched_syscall(tracee, departure->memory) ||
           (exec_is_in_agent(departure->process->exec, cpu_spare(registers)) &&
            freeze_follows_syscall(tracee, departure->memory)))))
         return false;
-    g_autoptr(GArray) frames = unwinder_stack(departure->unwinder, tracee->remote.tid);
+    g_autoptr(GArray) frames = unwinder_stack(departure->unwinder, tracee);
     for (guint i = 1; i < frames->len; i++)
         if (is_ours(departure, g_array_index(frames, struct stack_frame, i)))
             return false;
@@ -136,7 +149,7 @@ static void unmap(const struct departure *departure, const GArray *runs)
     const struct process_record *process = departure->process;
     const struct exec_state *exec = process->exec;
     struct tracee tracee;
-    if (!remote_syscall_stop_thread(process->pid, &tracee))
+    if (!remote_syscall_stop_any(process->pid, departure->freeze.sandbox, &tracee))
         return;
     struct remote *remote = &tracee.remote;
     if (tracee_begin_syscalls(&tracee, NULL)) {
@@ -149,7 +162,9 @@ static void unmap(const struct departure *departure, const GArray *runs)
         /* The pages are as in the file again, so the private copies can go. */
         for (guint i = 0; i < runs->len; i++) {
             const struct rewrite_run *run = &g_array_index(runs, struct rewrite_run, i);
-            if (tracee.gadget - run->address >= run->size)
+            uint64_t end = whole_pages(run->address + run->size);
+            if ((tracee.gadget < run->address || tracee.gadget >= end) &&
+                !remainder_lies_before(remote->tid, end))
                 remote_syscall(remote, SYS_madvise, run->address, run->size, MADV_DONTNEED);
         }
         if (exec->runtime && exec->settings.observer[0])
@@ -167,13 +182,13 @@ static void unmap(const struct departure *departure, const GArray *runs)
 static bool restore_code(struct departure *departure, const GArray *runs)
 {
     const struct process_record *process = departure->process;
-    GArray *tracees = freeze_process(process->pid, is_outside, departure, &departure->pause);
+    GArray *tracees = freeze_begin(&departure->freeze);
     if (!tracees)
         return false;
 
     g_autoptr(GArray) vmas = procfs_vmas(freeze_thread_at(tracees, 0)->remote.tid);
     departure->restored = exec_owns(process->exec, vmas) && loader_all_mapped(process, vmas) &&
-                          rewrite_commit(runs, departure->memory);
+                          rewrite_commit(runs, freeze_thread_at(tracees, 0)->remote.tid);
     for (guint i = 0; departure->restored && i < process->mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
         if (mapping->patches)
@@ -183,38 +198,62 @@ static bool restore_code(struct departure *departure, const GArray *runs)
      */
     if (departure->restored && process->exec->runtime && !process->exec->settings.slots_start)
         reset_threads(departure, tracees);
-    freeze_end(tracees, &departure->pause);
+    freeze_end(&departure->freeze, tracees);
     return departure->restored;
+}
+
+/* Only a thread itself can change its signal stack. */
+static void take_back_tick_stacks(const struct departure *departure, GArray *tracees)
+{
+    struct exec_state *exec = departure->process->exec;
+    for (guint i = 0; exec->settings.ticks && i < tracees->len; i++) {
+        struct tracee *tracee = freeze_thread_at(tracees, i);
+        uint64_t record = cpu_thread_record(&tracee->registers);
+        const struct thread *thread = record - exec->reader.address < exec->settings.size
+                                          ? segment_follow(&exec->reader, (struct thread *)record)
+                                          : NULL;
+        if (thread && thread->tick_stack && tracee_begin_syscalls(tracee, NULL) &&
+            remote_syscall(&tracee->remote, SYS_sigaltstack,
+                           tracee_scratch(tracee, &thread->displaced_stack,
+                                          sizeof thread->displaced_stack)) == 0)
+            remote_syscall(&tracee->remote, SYS_munmap, thread->tick_stack, TICK_STACK_BYTES);
+        tracee_end_syscalls(tracee);
+    }
 }
 
 static bool disconnect_threads(struct departure *departure)
 {
     tasks_discover(departure->tasks, departure->process->exec);
     stop_ticks(departure);
-    GArray *tracees =
-        freeze_process(departure->process->pid, is_outside, departure, &departure->pause);
+    GArray *tracees = freeze_begin(&departure->freeze);
     if (tracees) {
+        take_back_tick_stacks(departure, tracees);
         reset_threads(departure, tracees);
-        freeze_end(tracees, &departure->pause);
+        freeze_end(&departure->freeze, tracees);
     }
     return tracees;
 }
 
 uint64_t detach_process(struct task_table *tasks, struct process_record *process)
 {
-    struct departure departure = {
-        tasks, process, unwinder_new(process->pid), procfs_open_memory(process->pid), false, {0}};
-    struct remote remote = remote_syscall_target(process->pid, departure.memory);
+    pid_t tid = procfs_live_thread(process->pid);
+    g_autofree struct sandbox *sandbox = confinement_from_agent(process->exec, tid);
+    struct departure departure = {.tasks = tasks,
+                                  .process = process,
+                                  .unwinder = unwinder_new(process->pid),
+                                  .memory = procfs_open_memory(tid),
+                                  .freeze = {process->pid, sandbox, is_outside, &departure, 0, 0}};
+    struct remote remote = remote_syscall_target(process->pid, departure.memory, sandbox);
     g_autoptr(GArray) vmas = procfs_vmas(process->pid);
 
     if (departure.memory >= 0 && exec_owns(process->exec, vmas)) {
         loader_drop_unmapped(process, vmas, &remote);
         g_autoptr(GArray) runs =
             rewrite_prepare(process->mappings, departure.memory, REWRITE_RESTORE);
-        unwrap_handlers(&departure);
-        if (restore_code(&departure, runs) && disconnect_threads(&departure))
+        if (unwrap_handlers(&departure) && restore_code(&departure, runs) &&
+            disconnect_threads(&departure))
             unmap(&departure, runs);
-        else if (procfs_is_alive(process->pid))
+        else if (procfs_is_alive(procfs_live_thread(process->pid)))
             notes_add(process->exec->run->notes,
                       departure.restored ? "Process %d has its code back, but a thread was "
                                            "still in calltime's, so that stays mapped."
@@ -225,5 +264,5 @@ uint64_t detach_process(struct task_table *tasks, struct process_record *process
     unwinder_free(departure.unwinder);
     if (departure.memory >= 0)
         close(departure.memory);
-    return (uint64_t)departure.pause.longest_ns;
+    return (uint64_t)departure.freeze.longest_ns;
 }

@@ -206,6 +206,20 @@ GArray *loader_plan(struct planner *planner, struct process_record *process, con
     return planned;
 }
 
+void loader_note_missed(const struct process_record *process)
+{
+    g_autoptr(GArray) vmas = procfs_vmas(process->pid);
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *vma = &g_array_index(vmas, struct vma, i);
+        if (vma->executable && !vma->writable && !vma->shared && vma->path[0] == '/' &&
+            !is_known(process->mappings, vma))
+            notes_add(process->exec->run->notes,
+                      "Calls in %s were not counted: %s loaded it, and has no symbol by which its "
+                      "loader could be watched. Profile a build that is not stripped.",
+                      vma->path, process->exec->executable);
+    }
+}
+
 void loader_give_up(struct process_record *process, struct mapping *mapping, const char *why)
 {
     notes_add(process->exec->run->notes, "Calls in %s were not counted: %s.",
@@ -310,6 +324,17 @@ static bool code_is_as_in_file(const struct mapping *mapping, int memory)
     return true;
 }
 
+/* With proc_mem.force_override=ptrace, the kernel lets only a tracer write to read-only pages. */
+static bool write_stubs(struct remote *remote, const struct mapping *mapping, const uint8_t *stubs,
+                        size_t size)
+{
+    uint64_t start = mapping->stubs_start, length = mapping->stubs_end - start;
+    return procfs_poke(remote->memory, start, stubs, size) ||
+           (remote_syscall(remote, SYS_mprotect, start, length, PROT_READ | PROT_WRITE) == 0 &&
+            procfs_poke(remote->memory, start, stubs, size) &&
+            remote_syscall(remote, SYS_mprotect, start, length, PROT_READ | PROT_EXEC) == 0);
+}
+
 /* Returns why not, or NULL. */
 static const char *stage(struct process_record *process, struct mapping *mapping,
                          struct remote *remote, GArray **vmas, GArray **patches)
@@ -333,7 +358,7 @@ static const char *stage(struct process_record *process, struct mapping *mapping
                                        .counter_offset = counter_offset(exec, mapping)};
     loader_find_hooks(exec, placement.hooks);
     *patches = loader_link(mapping, placement, stubs);
-    if (procfs_poke(remote->memory, mapping->stubs_start, stubs, size))
+    if (write_stubs(remote, mapping, stubs, size))
         return NULL;
     g_clear_pointer(patches, g_array_unref);
     return g_strerror(errno);

@@ -25,6 +25,8 @@ GArray *loader_plan(struct planner *planner, struct process_record *process, con
 GArray *loader_stage(struct process_record *process, GArray *planned, struct remote *remote);
 /* Adds to the semaphores of the probes in a mapping. */
 void loader_raise_semaphores(const struct mapping *mapping, int memory, int amount);
+/* Notes the modules that were loaded without a request. */
+void loader_note_missed(const struct process_record *process);
 /* Marks a mapping as left unpatched after all. */
 void loader_give_up(struct process_record *process, struct mapping *mapping, const char *why);
 

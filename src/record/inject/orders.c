@@ -68,7 +68,7 @@ static int64_t run_syscall(struct remote *remote, const uint64_t words[7])
 
 struct asker orders_begin(struct thread_record *thread, int memory)
 {
-    return (struct asker){{thread->shared->tid, memory, run_syscall}, thread, REQUEST_IDLE, 0};
+    return (struct asker){{thread->tid, memory, run_syscall, NULL}, thread, REQUEST_IDLE, 0};
 }
 
 void orders_answer(struct request *request)

@@ -63,6 +63,16 @@ static bool uses_any(const struct module *module, const uint8_t *uses)
     return memchr(uses, PLAN_MEASURED, plan_function_count(module->plan));
 }
 
+/* A static program has a loader of its own for dlopen, and exports nothing. */
+static uint64_t find_loader_hook(const struct binary *binary)
+{
+    static const char name[] = "_dl_debug_state";
+    uint64_t needed;
+    return binary_export(binary, name)
+               ?: binary_dynamic_value(binary, DT_NEEDED, &needed) ? 0
+                                                                   : binary_symbol(binary, name);
+}
+
 static GArray *probes_for(const struct process_record *process, const struct client_module *about)
 {
     const struct exec_state *exec = process->exec;
@@ -70,7 +80,7 @@ static GArray *probes_for(const struct process_record *process, const struct cli
     GArray *probes = g_array_new(FALSE, FALSE, sizeof(struct client_probe));
 
     /* The dynamic loader calls this for debuggers whenever its list of modules changes. */
-    struct client_probe loader = {binary_export(about->binary, "_dl_debug_state"), 0, PROBE_LOADER};
+    struct client_probe loader = {find_loader_hook(about->binary), 0, PROBE_LOADER};
     if (loader.address)
         g_array_append_val(probes, loader);
     if (exec->runtime)

@@ -1,6 +1,7 @@
 #include "record/inject/rewrite.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "process/procfs.h"
 #include "segment/pages.h"
@@ -14,13 +15,16 @@ static void add_run(GArray *runs, const struct mapping *mapping, const struct pl
                     const struct plan_patch *end, int memory, enum rewrite_direction direction)
 {
     struct rewrite_run run = {page_start(patch->address), 0, NULL};
-    run.size = whole_pages(end[-1].address + end[-1].size - run.address);
+    /* What follows the last patch is left alone, since a gadget or a finisher may be put there. */
+    run.size = end[-1].address + end[-1].size - run.address;
     run.bytes = g_malloc(run.size);
-    if (!procfs_peek(memory, run.address, run.bytes, run.size) ||
-        (direction == REWRITE_PATCH && !procfs_poke(memory, run.address, run.bytes, run.size))) {
+    if (!procfs_peek(memory, run.address, run.bytes, run.size)) {
         g_free(run.bytes);
         return;
     }
+    /* This only shortens the pause. Some kernels refuse it while the process is not traced. */
+    if (direction == REWRITE_PATCH)
+        procfs_poke(memory, run.address, run.bytes, run.size);
     for (; patch < end; patch++) {
         const uint8_t *bytes = direction == REWRITE_PATCH
                                    ? patch->bytes
@@ -52,13 +56,16 @@ GArray *rewrite_prepare(const GArray *mappings, int memory, enum rewrite_directi
     return runs;
 }
 
-bool rewrite_commit(const GArray *runs, int memory)
+bool rewrite_commit(const GArray *runs, pid_t tid)
 {
-    bool written = true;
+    int memory = procfs_open_memory(tid);
+    bool written = memory >= 0;
     for (guint i = 0; i < runs->len; i++) {
         const struct rewrite_run *run = &g_array_index(runs, struct rewrite_run, i);
         written &= procfs_poke(memory, run->address, run->bytes, run->size);
     }
+    if (memory >= 0)
+        close(memory);
     return written;
 }
 

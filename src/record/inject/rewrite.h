@@ -13,8 +13,8 @@ enum rewrite_direction {
 
 /* While the process runs: prepares the pages, and has the kernel copy them. */
 GArray *rewrite_prepare(const GArray *mappings, int memory, enum rewrite_direction direction);
-/* While it is stopped. */
-bool rewrite_commit(const GArray *runs, int memory);
+/* While it is stopped. `tid` is one of the threads that the caller holds. */
+bool rewrite_commit(const GArray *runs, pid_t tid);
 
 struct rewrite_run {
     uint64_t address;

@@ -12,8 +12,10 @@
 #include "record/collect/launcher.h"
 #include "record/collect/samples.h"
 #include "record/inject/agent_blob.h"
+#include "record/inject/confinement.h"
 #include "record/inject/install.h"
 #include "record/inject/loader.h"
+#include "record/inject/lock_memory.h"
 
 enum {
     EXEC_POLL_US = 50,
@@ -34,8 +36,17 @@ struct job {
 
 static void spawn(struct job job);
 
-/* The agent asks once as it starts. The dynamic loader then asks before and after it maps
- * libraries. */
+static bool has_musl_loader(const struct process_record *process)
+{
+    const struct mapping *mapping = (const void *)process->mappings->data;
+    for (guint i = 0; i < process->mappings->len; i++, mapping++)
+        if (mapping->module && binary_export(mapping->module->binary, "__dls3"))
+            return true;
+    return false;
+}
+
+/* The agent asks once as it starts. glibc's dynamic loader then asks before and after it maps
+ * libraries, and musl's only after. */
 static bool libraries_are_loaded(const struct process_record *process)
 {
     const struct mapping *mapping = (const void *)process->mappings->data;
@@ -43,7 +54,7 @@ static bool libraries_are_loaded(const struct process_record *process)
         if (mapping->module && mapping->uses &&
             binary_segment(mapping->module->binary, PT_INTERP) &&
             !g_strcmp0(binary_name(mapping->module->binary), process->exec->executable))
-            return process->exec->module_requests >= 3;
+            return process->exec->module_requests >= (has_musl_loader(process) ? 2 : 3);
     return true;
 }
 
@@ -53,7 +64,7 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     struct exec_state *exec = process->exec;
     struct run *run = exec->run;
     const struct record_client *client = run_client(run);
-    pid_t tid = thread->shared->tid;
+    pid_t tid = thread->tid;
     bool is_early = thread->shared->request.words[0];
     g_autoptr(GArray) vmas = procfs_vmas(tid);
     struct asker asker = orders_begin(thread, exec_owns(exec, vmas) ? procfs_open_memory(tid) : -1);
@@ -106,6 +117,7 @@ struct exec_state *server_adopt(struct server *server, struct tracee *tracee, GE
     struct exec_state *exec = agent_blob_inject(run, tracee, false, error);
     if (exec) {
         tracee_end_syscalls(tracee);
+        confinement_give(exec, tracee->remote.tid, tracee->remote.sandbox);
         agent_blob_start_thread(exec, tracee, (struct start){0});
         g_mutex_lock(&run->lock);
         server_register(server, exec, tracee->remote.tid);
@@ -119,7 +131,7 @@ struct exec_state *server_adopt(struct server *server, struct tracee *tracee, GE
 static char *exec_path(const struct thread_record *thread)
 {
     const struct request *request = &thread->shared->request;
-    pid_t tid = thread->shared->tid;
+    pid_t tid = thread->tid;
     char path[PATH_MAX] = "";
     int memory = procfs_open_memory(tid), directory = (int)request->words[0];
     if (memory >= 0) {
@@ -135,19 +147,23 @@ static char *exec_path(const struct thread_record *thread)
 }
 
 /* Holds the thread, or says why not. A traced process would lose a setuid program's privileges. */
-static bool hold_for_exec(struct thread_record *thread, struct tracee *tracee)
+static bool hold_for_exec(struct thread_record *thread, const struct sandbox *sandbox,
+                          struct tracee *tracee)
 {
     struct exec_state *exec = thread->process->exec;
-    g_autoptr(GArray) vmas = procfs_vmas(thread->shared->tid);
+    g_autoptr(GArray) vmas = procfs_vmas(thread->tid);
     g_autofree char *path = exec_path(thread);
     g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *obstacle = confinement_obstacle(sandbox, false);
     const char *why_not = NULL;
 
     if (!exec_owns(exec, vmas))
-        why_not = "its process is closed to calltime, or in another PID namespace";
+        why_not = "its process is closed to calltime";
+    else if (obstacle)
+        why_not = obstacle;
     else if (permissions_exec_gains_privileges(path))
         why_not = "it is setuid or setgid, or has file capabilities";
-    else if (!tracee_seize(tracee, thread->shared->tid))
+    else if (!tracee_seize(tracee, thread->tid))
         why_not = "its process cannot be traced, or is under a debugger";
     if (why_not && !tasks_has_died(thread->process))
         notes_add(exec->run->notes, "%s, which %s ran, was not measured: %s.",
@@ -165,9 +181,11 @@ static struct exec_state *follow_exec(struct server *server, struct thread_recor
     enum tracee_exec outcome = TRACEE_NOT_YET;
 
     g_mutex_lock(&run->lock);
-    pid_t tid = thread->shared->tid;
+    pid_t tid = thread->tid;
     samples_hold_thread(server->collection, tid);
-    bool held = hold_for_exec(thread, &tracee);
+    g_autofree struct sandbox *sandbox = confinement_from_agent(process->exec, tid);
+    bool held = hold_for_exec(thread, sandbox, &tracee);
+    tracee.remote.sandbox = sandbox;
     uint64_t asked_at = run_now(run);
     process->unfollowed_exec_ns = held ? 0 : asked_at;
     orders_answer(request);
@@ -207,6 +225,11 @@ static void serve(struct server *server, struct thread_record *thread)
     uint32_t kind = segment_load(request->kind);
     if (kind == REQUEST_MODULES)
         serve_modules(server, thread);
+    if (kind == REQUEST_LOCK_MEMORY) {
+        struct asker asker = orders_begin(thread, -1);
+        uint64_t flags = request->words[0];
+        request->words[0] = lock_memory(process, &asker.remote, flags) ? 0 : flags;
+    }
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->run->lock);
     switch (kind) {
@@ -219,6 +242,8 @@ static void serve(struct server *server, struct thread_record *thread)
         process->unfollowed_exec_ns = 0;
         break;
     case REQUEST_EXIT:
+        if (process->exec->module_requests == 1)
+            loader_note_missed(process);
         tasks_read_cpu_clocks(process);
         if (process->exec->run->program.attached)
             program_read_usage(&process->exec->run->program);
@@ -233,8 +258,10 @@ static struct thread_record *next_asker(struct server *server, struct exec_state
     tasks_discover(server->tasks, exec);
     for (guint i = 0; i < exec->threads->len; i++) {
         struct thread_record *thread = exec->threads->pdata[i];
-        if (!thread->in_exec && segment_load(thread->shared->request.state) == REQUEST_ASKED)
+        if (!thread->in_exec && segment_load(thread->shared->request.state) == REQUEST_ASKED) {
+            tasks_identify(thread);
             return thread;
+        }
     }
     return NULL;
 }
@@ -242,6 +269,7 @@ static struct thread_record *next_asker(struct server *server, struct exec_state
 static void serve_until_retired(struct server *server, struct exec_state *exec)
 {
     struct run *run = server->run;
+    exec_watch_life(exec);
     g_mutex_lock(&run->lock);
     while (!exec->retired && !run->closed) {
         uint32_t rung = segment_load(exec->reader.segment->doorbell);
@@ -255,6 +283,7 @@ static void serve_until_retired(struct server *server, struct exec_state *exec)
             futex_wait(&exec->reader.segment->doorbell, rung, IDLE_WAIT_MS);
         g_mutex_lock(&run->lock);
     }
+    exec_watch_life(NULL);
     exec->served = false;
     g_mutex_unlock(&run->lock);
 }

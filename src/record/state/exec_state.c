@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "process/peek.h"
 #include "process/procfs.h"
 
 struct exec_state *exec_new(struct run *run)
@@ -51,6 +52,35 @@ bool exec_owns(const struct exec_state *exec, const GArray *vmas)
             return vma->inode == exec->segment_inode;
     }
     return false;
+}
+
+uint64_t exec_owner_of(const struct exec_state *exec, pid_t pid)
+{
+    uint64_t owner;
+    if (!peek(pid, segment_load(exec->reader.segment->own_process), &owner, sizeof owner))
+        return 0;
+    /* Without address randomisation another program's agent is at the same place. */
+    g_autoptr(GArray) vmas = procfs_vmas(pid);
+    return exec_owns(exec, vmas) ? owner : 0;
+}
+
+/*
+ * The kernel marks each futex on a dying thread's robust list that holds the thread's id. The list
+ * itself stays in our memory, where the program cannot damage it. It replaces the C library's list,
+ * which is only for robust mutexes, and calltime has none.
+ */
+void exec_watch_life(const struct exec_state *exec)
+{
+    static _Thread_local struct robust_list_head head;
+    static _Thread_local struct robust_list entry;
+    entry.next = &head.list;
+    head.list.next = exec ? &entry : &head.list;
+    if (!exec)
+        return;
+    uint32_t *life = &exec->reader.segment->server_life;
+    head.futex_offset = (long)((uintptr_t)life - (uintptr_t)&entry);
+    *life = (uint32_t)gettid();
+    syscall(SYS_set_robust_list, &head, sizeof head);
 }
 
 void exec_wake_server(const struct exec_state *exec)

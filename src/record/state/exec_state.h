@@ -37,7 +37,7 @@ struct process_record {
     struct exec_state *exec;
     uint64_t shared; /* its struct process, as the program addresses it */
     pid_t pid, parent_pid;
-    int pidfd;
+    int pidfd;     /* or -1, if descriptors are scarce */
     bool vanished; /* it had ended before it was first seen */
     bool left_out; /* see collect/launcher.h */
     unsigned threads;
@@ -66,6 +66,7 @@ struct thread_pcs {
 struct thread_record {
     struct process_record *process;
     struct thread *shared;
+    pid_t tid;               /* in our PID namespace; 0 until tasks_identify has found it */
     struct samples *samples; /* the sampler's */
     struct thread_pcs pcs;
     struct thread_snapshot *baseline; /* what it had measured when --delay ran out, or NULL */
@@ -80,6 +81,11 @@ void exec_free(struct exec_state *exec);
 /* Whether these are the areas of one of its processes. A thread id from the segment may be forged.
  */
 bool exec_owns(const struct exec_state *exec, const GArray *vmas);
+/* The struct process that a process's address space belongs to, or 0 if no agent of this state runs
+ * in it. Sets errno if its memory cannot be read. */
+uint64_t exec_owner_of(const struct exec_state *exec, pid_t pid);
+/* Has the kernel tell the agent at once if the calling thread dies. NULL takes that back. */
+void exec_watch_life(const struct exec_state *exec);
 /* Makes its server thread look for requests, and at whether it should stop. */
 void exec_wake_server(const struct exec_state *exec);
 /* Keeps the agent's calibration in the run's settings, so that later agents need none. */

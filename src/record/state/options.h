@@ -16,6 +16,9 @@ enum record_error {
 struct record_options {
     char **command; /* or NULL, to attach to `pid` */
     pid_t pid;
+    GArray *more_pids;    /* further processes to attach to, or NULL */
+    bool children;        /* attach to their descendants too */
+    bool wait;            /* go on until the last descendant has ended */
     const char *as_typed; /* the options, for the profile; or NULL */
     char **only, **skip;  /* globs; NULL for none */
     bool sample;          /* change no code, and count nothing */

@@ -1,7 +1,6 @@
 #include "record/state/run.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "process/procfs.h"
 #include "profile/command_line.h"
@@ -12,14 +11,11 @@ bool run_init(struct run *run, const struct record_options *options, GError **er
     g_auto(GStrv) words = options->command ? NULL : procfs_arguments(options->pid);
     *run = (struct run){
         .options = *options,
-        .program = {.pid = options->pid,
-                    .attached = !options->command,
-                    .command = command_line_masked(options->command ?: words),
-                    .pidfd = -1,
-                    .status = -1},
         .timeline.warming_up = options->delay_seconds > 0,
         .notes = notes_new(),
     };
+    program_init(&run->program, options->command ? 0 : options->pid,
+                 command_line_masked(options->command ?: words));
     g_mutex_init(&run->lock);
     bool valid = settings_init(&run->settings, options, error);
     run->timeline.started_ns = run->timeline.measured_from_ns = run_now(run);
@@ -29,9 +25,7 @@ bool run_init(struct run *run, const struct record_options *options, GError **er
 
 void run_clear(struct run *run)
 {
-    if (run->program.pidfd >= 0)
-        close(run->program.pidfd);
-    g_free(run->program.command);
+    program_clear(&run->program);
     notes_free(run->notes);
     g_mutex_clear(&run->lock);
 }

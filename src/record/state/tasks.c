@@ -1,13 +1,12 @@
 #include "record/state/tasks.h"
 
 #include <errno.h>
-
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "process/descriptors.h"
 #include "process/procfs.h"
 
 /* A span that has lasted this long gets its CPU time read from outside, in case it never ends. */
@@ -38,11 +37,78 @@ static void learn_pid(struct process_record *process, pid_t pid)
     process->pid = pid;
     process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     process->vanished = process->pidfd < 0 && errno == ESRCH;
+    if (process->pidfd >= 0 && !descriptors_may_keep(process->pidfd)) {
+        close(process->pidfd);
+        process->pidfd = -1;
+    }
+}
+
+/*
+ * Finds a process that knows itself by an id of another PID namespace. Two namespaces may both have
+ * that id, so its memory must show that it is the one. Returns 0 if it has ended.
+ */
+static pid_t find_outer_pid(const struct process_record *process, const struct process *shared)
+{
+    uint64_t address = shared->borrows_memory ? (uint64_t)shared->parent : process->shared;
+    g_autoptr(GArray) pids = procfs_processes();
+    for (guint i = pids->len; i--;) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+        errno = 0;
+        bool is_it = exec_owner_of(process->exec, pid) == address ||
+                     (errno == EPERM && procfs_status(pid, "PPid") == process->parent_pid);
+        if (is_it && procfs_own_id(pid) == shared->pid && procfs_has_own_ids(pid))
+            return pid;
+    }
+    return 0;
+}
+
+static void identify_process(struct process_record *process)
+{
+    const struct process *shared =
+        segment_follow(&process->exec->reader, (struct process *)process->shared);
+    if (shared)
+        learn_pid(process, segment_load(shared->pid_for_parent));
+    pid_t own_id = shared && !process->pid ? segment_load(shared->pid) : 0;
+    if (own_id <= 0)
+        return;
+    learn_pid(process, shared->has_own_ids ? find_outer_pid(process, shared) : own_id);
+    if (!process->pid) {
+        process->pid = own_id;
+        process->vanished = true;
+    }
+}
+
+static pid_t find_outer_tid(pid_t pid, pid_t own_id)
+{
+    g_autoptr(GArray) tids = procfs_threads(pid);
+    for (guint i = tids->len; i--;)
+        if (procfs_own_id(g_array_index(tids, pid_t, i)) == own_id)
+            return g_array_index(tids, pid_t, i);
+    return -1;
+}
+
+pid_t tasks_identify(struct thread_record *thread)
+{
+    struct process_record *process = thread->process;
+    if (thread->tid || segment_load(thread->shared->state) == THREAD_UNBORN)
+        return thread->tid;
+    const struct process *shared =
+        segment_follow(&process->exec->reader, (struct process *)process->shared);
+    identify_process(process);
+    thread->tid = !shared || !shared->has_own_ids ? thread->shared->tid
+                  : process->vanished             ? -1
+                                      : find_outer_tid(process->pid, thread->shared->tid);
+    return thread->tid;
 }
 
 struct process_record *tasks_add_exec(struct task_table *tasks, struct exec_state *exec, pid_t pid)
 {
     g_ptr_array_add(tasks->execs, exec);
+    /* Only instruction counters are read through the file. */
+    if (!exec->settings.slots_start) {
+        close(exec->segment_fd);
+        exec->segment_fd = -1;
+    }
     sampler_add_segment(tasks->sampler, &exec->reader);
     struct process_record *process = add_process(tasks, exec, 0, NULL);
     learn_pid(process, pid);
@@ -104,25 +170,21 @@ void tasks_discover(struct task_table *tasks, struct exec_state *exec)
         thread.process->threads++;
         g_ptr_array_add(exec->threads, g_memdup2(&thread, sizeof thread));
     }
-    for (guint i = 0; i < exec->processes->len; i++) {
-        struct process_record *process = exec->processes->pdata[i];
-        const struct process *shared =
-            segment_follow(&exec->reader, (struct process *)process->shared);
-        if (shared)
-            learn_pid(process, shared->pid);
-    }
+    for (guint i = 0; i < exec->processes->len; i++)
+        identify_process(exec->processes->pdata[i]);
 }
 
 bool tasks_has_died(const struct process_record *process)
 {
     if (process->pidfd < 0)
-        return process->vanished || (process->pid && kill(process->pid, 0) < 0 && errno == ESRCH);
+        return process->vanished || (process->pid && procfs_has_ended(process->pid));
     return poll(&(struct pollfd){process->pidfd, POLLIN, 0}, 1, 0) > 0;
 }
 
 static void read_cpu_clock(struct thread_record *thread, uint64_t now)
 {
-    if (procfs_thread_cpu(thread->process->pid, thread->shared->tid, &thread->outside.cpu_ns,
+    pid_t tid = tasks_identify(thread);
+    if (procfs_thread_cpu(thread->process->pid, tid, &thread->outside.cpu_ns,
                           &thread->outside.running))
         thread->outside.at_ns = now;
 }

@@ -28,6 +28,8 @@ struct process_record *tasks_find_process(const struct task_table *tasks, pid_t 
 /* The mappings of a process, which for a client may have ended; or NULL. */
 const GArray *tasks_mappings(const struct task_table *tasks, pid_t pid);
 
+/* Returns the thread's `tid`, having found it if need be: 0 if it is unborn, -1 if it is gone. */
+pid_t tasks_identify(struct thread_record *thread);
 bool tasks_has_died(const struct process_record *process);
 /* Reads the CPU clocks of all the process's threads from outside, just before they vanish. */
 void tasks_read_cpu_clocks(struct process_record *process);
