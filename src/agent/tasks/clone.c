@@ -18,6 +18,7 @@
 #include "agent/tasks/seccomp.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/threads.h"
+#include "agent/tasks/ticks.h"
 
 enum {
     NOTES = 256,
@@ -155,6 +156,7 @@ static void begin_child(const struct clone_note *note)
     if (!(note->flags & CLONE_VM)) {
         memset(note_taken, 0, sizeof note_taken);
         seccomp_after_fork();
+        ticks_after_fork();
     }
     if (!(note->flags & CLONE_THREAD) && note->child)
         begin_process(note->child->process);

@@ -85,7 +85,10 @@ static void before_sigaltstack(struct thread *thread, const stack_t *stack)
 static void before_seccomp(struct thread *thread, const struct registers *registers)
 {
     ticks_stop(thread);
+    bool could_stop = seccomp_allows(SYS_timer_delete);
     thread->new_filter = seccomp_before(registers);
+    if (could_stop && !(seccomp_allows(SYS_rt_sigreturn) && seccomp_allows(SYS_timer_delete)))
+        ticks_stop_in_all_threads();
     thread->open_syscall = OPEN_SECCOMP;
 }
 

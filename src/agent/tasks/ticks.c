@@ -32,6 +32,36 @@ void tick_restorer(void);
 
 struct kernel_sigaction ticks_program_action;
 
+/* A bit for each of the process's timers that is ours. The kernel numbers them from 0. */
+static uint64_t our_timers[1024];
+
+static void list_timer(uint32_t id, bool is_ours)
+{
+    if (id >= sizeof our_timers * 8)
+        return;
+    if (is_ours)
+        __atomic_or_fetch(&our_timers[id / 64], 1ULL << id % 64, __ATOMIC_RELAXED);
+    else
+        __atomic_and_fetch(&our_timers[id / 64], ~(1ULL << id % 64), __ATOMIC_RELAXED);
+}
+
+void ticks_after_fork(void)
+{
+    if (agent.settings.ticks)
+        memset(our_timers, 0, sizeof our_timers);
+}
+
+/* The filter that forbids this is listed, but not yet installed. */
+void ticks_stop_in_all_threads(void)
+{
+    for (uint32_t id = 0; agent.settings.ticks && id < sizeof our_timers * 8; id++) {
+        if (our_timers[id / 64] >> id % 64 & 1) {
+            list_timer(id, false);
+            guest_system_call(SYS_timer_delete, id, 0, 0, 0, 0, 0);
+        }
+    }
+}
+
 static long set_action(const struct kernel_sigaction *action, struct kernel_sigaction *old)
 {
     return system_call(SYS_rt_sigaction, TICK_SIGNAL, action, old, sizeof action->mask);
@@ -92,14 +122,17 @@ void ticks_start(struct thread *thread)
         !seccomp_allows(SYS_timer_delete) || !provide_stack(thread))
         return;
     thread->user_ticks_ns = clock_read(CLOCK_USER_TICKS);
-    if (system_call(SYS_timer_create, CLOCK_USER_AND_SYS_TICKS, &event, &thread->tick_timer) == 0)
-        system_call(SYS_timer_settime, thread->tick_timer, 0, &period);
+    if (system_call(SYS_timer_create, CLOCK_USER_AND_SYS_TICKS, &event, &thread->tick_timer) < 0)
+        return;
+    list_timer((uint32_t)thread->tick_timer, true);
+    system_call(SYS_timer_settime, thread->tick_timer, 0, &period);
 }
 
 void ticks_stop(struct thread *thread)
 {
     if (thread->tick_timer >= 0)
         system_call(SYS_timer_delete, thread->tick_timer);
+    list_timer((uint32_t)thread->tick_timer, false);
     thread->tick_timer = -1;
     take_stack_back(thread);
 }

@@ -9,6 +9,10 @@
 void ticks_install(void (*handler)(void));
 void ticks_start(struct thread *thread);
 void ticks_stop(struct thread *thread);
+/* Before a seccomp filter that forbids taking or ending them. */
+void ticks_stop_in_all_threads(void);
+/* In the child, which has none of the timers. */
+void ticks_after_fork(void);
 
 /* For a TICK_SIGNAL, which may also be the program's own. */
 bool ticks_is_ours(const siginfo_t *info);

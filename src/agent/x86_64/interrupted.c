@@ -10,6 +10,7 @@
 
 enum {
     HOOK_CALL_BYTES = 6,
+    DETOUR_CALL_END = 3 + HOOK_CALL_BYTES,
     TRAMPOLINE_BYTES = 9,
     JUMP = 0xe9,
     JUMP_BYTES = 5
@@ -190,6 +191,9 @@ static uint64_t settle(struct thread *thread, greg_t *registers, const struct st
     const struct origin *origin = origins_at(origins, stubs->origin_count, offset);
     if (!origin)
         return (uint64_t)registers[REG_RIP];
+    /* A detour that has not yet called the agent starts again, from where unwinders know it. */
+    if (origin->template == TEMPLATE_SIGNAL_RETURN && offset - origin->offset < DETOUR_CALL_END)
+        return (uint64_t)(registers[REG_RIP] = (greg_t)(stubs->base + origin->start));
     if (origin->template &&
         !leave_template(thread, registers, (const uint8_t *)stubs + origin->offset,
                         &templates[origin->template]))

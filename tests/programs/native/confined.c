@@ -1,5 +1,5 @@
-// Programs that confine themselves, or that ask the kernel for what calltime could get in the way
-// of. build: -O2 -D_GNU_SOURCE -pthread -Wl,-z,now
+// Programs that confine themselves, or ask the kernel for what calltime could disturb.
+// build: -O2 -D_GNU_SOURCE -pthread -Wl,-z,now
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -223,10 +223,11 @@ FN void on_swap(int, siginfo_t *, void *)
 
 FN void second_fiber(void)
 {
-    while (!over)
-        compute(100);
     sigset_t all;
     sigfillset(&all);
+    sigprocmask(SIG_UNBLOCK, &all, NULL);
+    while (!over)
+        compute(100);
     sigprocmask(SIG_BLOCK, &all, NULL);
     setcontext(&fibers[0]);
 }
@@ -237,6 +238,8 @@ FN void swaps(void)
     static char stack[1 << 18];
     getcontext(&fibers[1]);
     fibers[1].uc_stack = {stack, 0, sizeof stack};
+    /* swapcontext sets the mask before it leaves the old stack. */
+    sigaddset(&fibers[1].uc_sigmask, SIGPROF);
     makecontext(&fibers[1], second_fiber, 0);
     handle(SIGPROF, on_swap, 0);
     handle(SIGUSR1, on_plain, 0);
