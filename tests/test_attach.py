@@ -139,7 +139,8 @@ def children_of(pid):
 
 
 def measured_pids():
-    return {row["pid"] for row in Saved().view("report", "--by", "process") if row["calls"]} - {None}
+    rows = Saved().view("report", "--by", "process")
+    return {row["pid"] for row in rows if row["calls"]} - {None}
 
 
 @pytest.mark.parametrize("scene",
