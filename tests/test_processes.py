@@ -199,7 +199,7 @@ def test_calltime_can_profile_itself():
 
 @pytest.mark.skipif(not shutil.which("gofmt"), reason="needs Go")
 def test_go_runs_unchanged_and_is_said_to_be_uncounted():
-    recording = Recording("gofmt", input="package  main\n")
+    recording = Recording("sh", "-c", "gofmt", input="package  main\n")
     assert recording.result.stdout == "package main\n"
     assert "were not counted" in recording.result.stderr
 

@@ -18,9 +18,9 @@ both_sources = pytest.mark.parametrize("perf", [True, False], ids=["perf", "ptra
 
 
 class Sampled(Saved):
-    def __init__(self, *arguments, perf=True, status=0):
+    def __init__(self, *arguments, perf=True, status=0, mode=("--sample",)):
         wrapper = [] if perf else [build(PROGRAMS / "native" / "processes.c"), "without_perf"]
-        self.result = run(*wrapper, CALLTIME, "record", "--sample", *arguments)
+        self.result = run(*wrapper, CALLTIME, "record", *mode, *arguments)
         assert self.result.returncode == status, self.result.stderr
         super().__init__()
         self.stacks = Counter()
@@ -154,6 +154,32 @@ def test_a_stripped_go_program_has_names_stacks_and_lines():
     assert profile.under("main.outer", "main.inner") > 200 * MS
     assert profile["runtime.goexit"]["wall_incl_ns"] >= profile.under("main.outer")
     assert "sink += i" in calltime("source", "-f", "main.inner").stdout
+    unasked = Sampled("--", "./chain", mode=())
+    assert unasked.under("main.outer", "main.inner") > 200 * MS
+    assert "written in Go" in unasked.result.stderr
+
+
+@pytest.mark.sanitized
+@both_sources
+def test_code_that_is_skipped_has_stacks_below_its_counted_caller(perf):
+    profile = Sampled("--", build(CHAIN), perf=perf, mode=("--skip", "middle", "--skip", "inner"))
+    assert (profile["outer"]["calls"], profile["middle"]["calls"]) == (1, None)
+    assert profile["inner"]["cpu_incl_ns"] == pytest.approx(200 * MS, rel=0.3)
+    assert profile.under("main", "outer", "middle", "inner") == profile["inner"]["wall_incl_ns"]
+
+
+def test_generated_code_has_its_names_in_the_default_mode():
+    profile = Sampled("--", build(SAMPLING / "jit.c"), "map", mode=())
+    assert profile.under("main", "made loop") > 100 * MS, profile.stacks
+    assert profile["main"]["calls"] == 1
+
+
+@needs_program("node")
+@pytest.mark.timed
+def test_javascript_has_stacks_in_the_default_mode():
+    profile = Sampled("--", "node", SAMPLING / "chain.js", mode=())
+    assert profile.under("outer", "run") > 100 * MS, profile.stacks
+    assert profile["main"]["calls"] == 1
 
 
 @needs_program("node")

@@ -95,7 +95,7 @@ static bool reach_program(struct recording *recording, GError **error)
 {
     struct run *run = &recording->run;
     const sigset_t *signal_mask = &recording->signals.mask_before;
-    if (run->options.sample)
+    if (run->options.sample || sampling_is_all_that_can_be_done(&run->options))
         return (recording->sampling = sampling_start(run, signal_mask, error));
     return run->program.attached ? targets_attach(recording->server, &recording->attach, error)
                                  : launch_program(recording->server, signal_mask, error);

@@ -184,3 +184,8 @@ struct go_line go_table_line(const struct go_table *table, const struct go_funct
     }
     return found;
 }
+
+bool go_table_is_go(const struct binary *binary)
+{
+    return binary_section(binary, ".go.buildinfo") || binary_section(binary, ".note.go.buildid");
+}

@@ -20,6 +20,7 @@ struct go_line {
     uint64_t until; /* the address up to which this holds */
 };
 
+bool go_table_is_go(const struct binary *binary);
 /* NULL if the binary has none. It must not outlive the binary, and is freed with g_free. */
 struct go_table *go_table_open(const struct binary *binary);
 bool go_table_function_at(const struct go_table *table, uint64_t address,

@@ -1,6 +1,7 @@
 /* The steps from an ELF file to a plan. */
 #include "patch/machine.h"
 #include "patch/x86_64/output/writer.h"
+#include "symbols/go_table.h"
 
 static void code_init(struct code *code, struct binary *binary, const struct plan_options *options)
 {
@@ -42,7 +43,7 @@ static void code_clear(struct code *code)
 static const char *reason_to_leave_alone(const struct binary *binary)
 {
     uint64_t value;
-    if (binary_section(binary, ".go.buildinfo") || binary_section(binary, ".note.go.buildid"))
+    if (go_table_is_go(binary))
         return "it is written in Go, whose runtime moves stacks and reads its own code";
     if (binary_dynamic_value(binary, DT_TEXTREL, &value) ||
         (binary_dynamic_value(binary, DT_FLAGS, &value) && (value & DF_TEXTREL)))

@@ -251,11 +251,18 @@ uint32_t catalog_outside(struct catalog *catalog, const struct exec_state *exec)
                            exec->runtime ? "<runtime>" : "<other code>");
 }
 
+uint32_t catalog_sampled(struct catalog *catalog, struct profile_module module,
+                         struct profile_function function)
+{
+    function.module = add_module(catalog, module.path, module.build_id, module.native);
+    return add_entry(catalog, function, 0);
+}
+
 uint32_t catalog_generated_code(struct catalog *catalog)
 {
     notes_add(catalog->notes,
               "The program ran code that is in no file, such as a JIT compiler's. Its calls "
-              "cannot be counted; its time is under <generated code>.");
+              "cannot be counted; what has no name is under <generated code>.");
     return add_placeholder(catalog, "[anonymous]", "<generated code>");
 }
 

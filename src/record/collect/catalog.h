@@ -32,6 +32,9 @@ uint32_t catalog_code_of(struct catalog *catalog, uint32_t id, uint32_t function
 uint32_t catalog_initialization(struct catalog *catalog, uint32_t function);
 /* Time with no measured function open. */
 uint32_t catalog_outside(struct catalog *catalog, const struct exec_state *exec);
+/* A function that no plan has, such as one that a JIT compiler has made. */
+uint32_t catalog_sampled(struct catalog *catalog, struct profile_module module,
+                         struct profile_function function);
 uint32_t catalog_generated_code(struct catalog *catalog);
 
 /* What a runtime adds to each call of a function, beyond the agent's cost. */

@@ -11,6 +11,7 @@ struct collection *collection_new(struct run *run, struct task_table *tasks,
         .modules = modules,
         .sampled_threads = g_hash_table_new(NULL, NULL),
         .catalog = catalog,
+        .paths = sampled_paths_new(catalog, run->options.native),
         .results = results_new(run, catalog),
     };
     return collection;
@@ -20,6 +21,7 @@ void collection_free(struct collection *collection)
 {
     g_hash_table_unref(collection->sampled_threads);
     results_free(collection->results);
+    sampled_paths_free(collection->paths);
     catalog_free(collection->catalog);
     g_free(collection);
 }

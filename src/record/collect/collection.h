@@ -6,6 +6,7 @@
 #pragma once
 
 #include "record/collect/results.h"
+#include "record/collect/sampled_paths.h"
 #include "record/collect/thread_snapshot.h"
 #include "record/state/tasks.h"
 #include "sample/source.h"
@@ -19,8 +20,10 @@ struct collection {
     struct catalog *catalog;
     guint reported_entries; /* of the catalog: see first_calls.h */
     struct results *results;
-    struct sample_source *source; /* of instruction pointers, or NULL */
-    bool source_stops;            /* it is the one of sample/stops.h */
+    struct sample_source *source;       /* of instruction pointers, or NULL */
+    bool source_stops;                  /* it is the one of sample/stops.h */
+    struct sample_source *stack_source; /* a second one from perf, once stacks are wanted */
+    struct sampled_paths *paths;
     enum sample_coverage coverage;
     GHashTable *sampled_threads; /* thread id -> struct thread_record */
     bool may_be_launcher;        /* the command is a script, and no runtime has started yet */

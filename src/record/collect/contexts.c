@@ -4,6 +4,7 @@
 
 #include "estimate/estimate.h"
 #include "profile/pair_index.h"
+#include "record/collect/sampled_paths.h"
 #include "sample/sampler.h"
 
 /* Once the results are past the limit too, a subtree below this share of its thread becomes pairs.
@@ -277,6 +278,7 @@ void contexts_add_thread(struct results *results, const struct thread_record *th
     bool shared;
     uint32_t row = results_thread_row(results, thread, &shared);
     results->overhead_ns += estimate_times(snapshot);
+    sampled_paths_apply(thread, snapshot);
     add_tree(results, thread, snapshot, row, shared);
     results_add_functions(results, row, snapshot);
 }

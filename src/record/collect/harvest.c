@@ -58,6 +58,7 @@ static void harvest(struct collection *collection, struct thread_record *thread,
     sampler_free_samples(thread->samples);
     g_hash_table_unref(thread->pcs.functions);
     g_array_unref(thread->pcs.uncounted);
+    g_hash_table_unref(thread->pcs.paths);
     g_clear_pointer(&thread->baseline, thread_snapshot_free);
     g_free(thread);
 }
@@ -104,8 +105,10 @@ static void harvest_ended(struct collection *collection, struct exec_state *exec
     for (guint i = exec->processes->len; i--;) {
         const struct process_record *process = exec->processes->pdata[i];
         bool failed_fork = process->shared && !process->pid && !process->threads;
-        if (!process->pins && (process->end_ns || failed_fork))
+        if (!process->pins && (process->end_ns || failed_fork)) {
+            sampled_paths_forget_process(collection->paths, process);
             tasks_free_process(collection->tasks, g_ptr_array_remove_index(exec->processes, i));
+        }
     }
 }
 

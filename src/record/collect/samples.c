@@ -5,7 +5,9 @@
 
 /* A profile counts the samples of an instruction in units of this much CPU time. */
 enum {
-    UNIT_NS = 1000000000 / SAMPLE_FIRST_RATE
+    UNIT_NS = 1000000000 / SAMPLE_FIRST_RATE,
+    /* Stacks cost more than addresses, so a process gets them after this much uncounted time. */
+    STACKS_AFTER_NS = 3000000
 };
 
 static bool is_worth_stopping(void *thread)
@@ -17,7 +19,10 @@ static bool is_worth_stopping(void *thread)
 
 static void add_context(void *thread, struct sample *sample)
 {
-    sample->node = sampler_top_node(((const struct thread_record *)thread)->samples);
+    const struct thread_record *record = thread;
+    sample->node = sampler_top_node(record->samples);
+    if (!record->process->wants_stacks)
+        sample->stack_bytes = 0;
 }
 
 void samples_open(struct collection *collection, bool is_running)
@@ -35,6 +40,7 @@ void samples_open(struct collection *collection, bool is_running)
             !perf_add_running(collection->source, at.process->pid))
             g_clear_pointer(&collection->source, collection->source->close);
     collection->source_stops = !collection->source;
+    options.stack_bytes = SAMPLED_PATHS_STACK_BYTES;
     if (collection->source_stops)
         collection->source = stops_open(&options, &callbacks);
     collection->coverage = collection->source->coverage;
@@ -45,7 +51,9 @@ void samples_close(struct collection *collection)
     samples_collect(collection);
     if (collection->source)
         collection->source->close(collection->source);
-    collection->source = NULL;
+    if (collection->stack_source)
+        collection->stack_source->close(collection->stack_source);
+    collection->source = collection->stack_source = NULL;
     collection->source_stops = false;
 }
 
@@ -67,14 +75,39 @@ static bool has_native_rows(const struct exec_state *exec)
     return !exec->runtime || exec->run->options.native;
 }
 
+static struct uncounted_samples with_caller(struct collection *collection,
+                                            const struct thread_record *thread,
+                                            const struct sample *sample, uint32_t function)
+{
+    sampler_lock(collection->tasks->sampler);
+    uint64_t node = sample->node ?: sampler_node_at(thread->samples, sample->time_ns);
+    sampler_unlock(collection->tasks->sampler);
+    return (struct uncounted_samples){node, function, sample->cpu_ns};
+}
+
+/* The vDSO calls nothing, so its stacks would tell nothing new. */
+static void consider_stacks(struct collection *collection, struct process_record *process,
+                            const struct location *location, uint64_t ns)
+{
+    if (process->wants_stacks ||
+        (location->mapping &&
+         g_str_equal(binary_name(location->mapping->module->binary), "[vdso]")) ||
+        (process->uncounted_ns += ns) < STACKS_AFTER_NS)
+        return;
+    process->wants_stacks = true;
+    struct sample_options options = {SAMPLED_PATHS_RATE, .stack_bytes = SAMPLED_PATHS_STACK_BYTES};
+    if (collection->stack_source)
+        perf_add_running(collection->stack_source, process->pid);
+    else if (!collection->source_stops)
+        collection->stack_source = perf_open_running(process->pid, &options);
+}
+
 static void add_uncounted(struct collection *collection, struct thread_record *thread,
                           const struct sample *sample, uint32_t function)
 {
-    sampler_lock(collection->tasks->sampler);
-    struct uncounted_samples added = {sample->node
-                                          ?: sampler_node_at(thread->samples, sample->time_ns),
-                                      function, sample->cpu_ns};
-    sampler_unlock(collection->tasks->sampler);
+    struct uncounted_samples added = with_caller(collection, thread, sample, function);
+    if (sample->stack_bytes)
+        sampled_paths_add(collection->paths, thread, sample, added);
     /* Equal ones are summed, so that a long run takes no more memory than a short one. */
     GArray *all = thread->pcs.uncounted;
     for (guint i = all->len; i--;) {
@@ -139,11 +172,29 @@ static void place_sample(void *self, const struct sample *sample)
     }
     samples->ns += sample->cpu_ns;
     samples->kernel_ns += sample->in_kernel ? sample->cpu_ns : 0;
-    if (!location_is_measured(&location))
+    if (!location_is_measured(&location)) {
         add_uncounted(collection, thread, sample, function);
+        consider_stacks(collection, thread->process, &location, sample->cpu_ns);
+    }
     if (location.mapping)
         results_add_instruction_sample(collection->results, function, location.address,
                                        (uint32_t)MAX((sample->cpu_ns + UNIT_NS / 2) / UNIT_NS, 1));
+}
+
+/* The samples of the second source only divide time that the first has found. */
+static void place_stack(void *self, const struct sample *sample)
+{
+    struct collection *collection = self;
+    struct thread_record *thread =
+        g_hash_table_lookup(collection->sampled_threads, GINT_TO_POINTER(sample->tid));
+    if (!thread || !sample->stack_bytes || !thread->process->wants_stacks ||
+        exec_is_in_agent(thread->process->exec, sample->address))
+        return;
+    struct location location = mappings_locate(thread->process->mappings, sample->address);
+    uint32_t function = function_at(collection->catalog, thread->process->exec, &location);
+    if (function != PROFILE_NONE && !location.is_ours && !location_is_measured(&location))
+        sampled_paths_add(collection->paths, thread, sample,
+                          with_caller(collection, thread, sample, function));
 }
 
 /* After an exec the newer record has the same id, and may then `take_over` the samples. */
@@ -182,6 +233,8 @@ void samples_collect(struct collection *collection)
     follow_new_threads(collection, false);
     /* Samples from before an exec must not go to the program after it. */
     source->drain(source, place_sample, collection);
+    if (collection->stack_source)
+        collection->stack_source->drain(collection->stack_source, place_stack, collection);
     bool any_native = follow_new_threads(collection, true);
     const struct run *run = collection->run;
     source->set_rate(source, any_native

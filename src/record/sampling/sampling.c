@@ -12,6 +12,7 @@
 #include "sample/perf.h"
 #include "sample/punctual.h"
 #include "segment/adapter.h"
+#include "symbols/go_table.h"
 
 enum {
     RATE = 1000,
@@ -107,15 +108,31 @@ static void *watch(void *self)
     return NULL;
 }
 
+/* An option that was given and that needs counted calls, or NULL. */
+static const char *counting_option(const struct record_options *options)
+{
+    return options->time_all                                ? "--time-all"
+           : options->instructions                          ? "--instructions"
+           : options->only                                  ? "--only"
+           : options->skip                                  ? "--skip"
+           : options->adapter_options & ADAPTER_ALLOCATIONS ? "--allocations"
+           : options->adapter_options & ADAPTER_OPERATORS   ? "--operators"
+                                                            : NULL;
+}
+
+bool sampling_is_all_that_can_be_done(const struct record_options *options)
+{
+    if (options->client || counting_option(options))
+        return false;
+    g_autofree char *path = options->command ? g_find_program_in_path(options->command[0])
+                                             : g_strdup_printf("/proc/%d/exe", options->pid);
+    g_autoptr(binary_t) binary = path ? binary_open(path, path, NULL) : NULL;
+    return binary && go_table_is_go(binary);
+}
+
 static bool check_options(const struct record_options *options, GError **error)
 {
-    const char *other = options->time_all                                ? "--time-all"
-                        : options->instructions                          ? "--instructions"
-                        : options->only                                  ? "--only"
-                        : options->skip                                  ? "--skip"
-                        : options->adapter_options & ADAPTER_ALLOCATIONS ? "--allocations"
-                        : options->adapter_options & ADAPTER_OPERATORS   ? "--operators"
-                                                                         : NULL;
+    const char *other = counting_option(options);
     if (other)
         g_set_error(error, RECORD_ERROR, RECORD_FAILED,
                     "%s is about counted calls, and --sample counts none; leave one of them out",
@@ -215,6 +232,9 @@ void sampling_fill(struct sampling *sampling, struct profile *profile)
         g_list_sort(g_hash_table_get_keys(followed->notes), (GCompareFunc)strcmp);
     for (GList *note = notes; note; note = note->next)
         add_note(profile, note->data);
+    if (!sampling->run->options.sample)
+        add_note(profile, "The program is written in Go, whose calls cannot be counted. It was "
+                          "sampled, as by --sample.");
     note_missed_time(profile);
 }
 

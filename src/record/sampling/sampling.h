@@ -13,6 +13,9 @@
 
 #include "record/state/run.h"
 
+/* Whether to sample although --sample was not given. So it is for a Go program, whose threads the
+ * agent would not even see. */
+bool sampling_is_all_that_can_be_done(const struct record_options *options);
 /* Starts the program or attaches. */
 struct sampling *sampling_start(struct run *run, const sigset_t *signal_mask, GError **error);
 /* Is called after each poll of the schedule. It notices the end of --delay, and fills in the

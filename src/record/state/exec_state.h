@@ -46,6 +46,8 @@ struct process_record {
     uint64_t end_ns;             /* or 0 */
     uint64_t unfollowed_exec_ns; /* when it set out to execute a program that is not measured */
     uint32_t serial;
+    uint64_t uncounted_ns;     /* CPU time that samples found in code without hooks */
+    _Atomic bool wants_stacks; /* see collect/sampled_paths.h */
 };
 
 /* The CPU time that samples found in code without hooks, below a node. */
@@ -60,6 +62,7 @@ struct thread_pcs {
     pid_t tid;             /* once it is being sampled */
     GHashTable *functions; /* catalog index -> struct code_samples */
     GArray *uncounted;     /* struct uncounted_samples */
+    GHashTable *paths;     /* see collect/sampled_paths.h */
     uint64_t count, agent_ns;
 };
 

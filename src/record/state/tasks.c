@@ -164,6 +164,8 @@ void tasks_discover(struct task_table *tasks, struct exec_state *exec)
         if (!thread.process)
             continue;
         thread.pcs.functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        thread.pcs.paths =
+            g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
         thread.pcs.uncounted = g_array_new(FALSE, FALSE, sizeof(struct uncounted_samples));
         thread.samples =
             sampler_add(tasks->sampler, &exec->reader, thread.shared, thread.process->shared);
