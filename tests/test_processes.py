@@ -319,11 +319,11 @@ def test_the_program_runs_on_at_once_if_calltime_is_killed_while_it_plans(tmp_pa
         return any("libc.so" in maps and "memfd:calltime" in maps
                    for maps in (Path(f"/proc/{pid}/maps").read_text() for pid in children))
 
-    with started_calltime("--", "gdb", "--version",
+    with started_calltime("--", "echo", "ran",
                           env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)}) as tool:
         wait_until(is_waiting_for_a_plan)
         # It is left as a zombie, which still seems to exist.
         os.kill(tool.pid, signal.SIGKILL)
         killed = time.monotonic()
-        assert tool.stdout.read().startswith("GNU gdb")
+        assert tool.stdout.read() == "ran\n"
         assert time.monotonic() - killed < 3
