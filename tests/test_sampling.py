@@ -129,6 +129,22 @@ def test_every_view_and_export_reads_it():
         assert os.path.getsize(kind)
 
 
+@needs_attach
+@both_sources
+def test_attaching_to_several_processes_and_their_children(perf):
+    spin = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
+    parent = [sys.executable, "-c", "import os, sys\nfirst = os.getpid()\nif os.fork():\n"
+              "    print(flush=True); os.wait()\nwhile os.getppid() == first: pass"]
+    with running(*spin) as one, running(*parent) as other:
+        profile = Sampled("-p", one.pid, "-p", other.pid, "--children", "--duration", 0.4,
+                          perf=perf)
+    with contextlib.closing(sqlite3.connect(profile.path)) as db:
+        busy = {pid for pid, in db.execute(
+            "SELECT pid FROM contexts c JOIN threads t ON t.id = c.thread JOIN processes p "
+            "ON p.id = t.process GROUP BY pid HAVING sum(user_ns + sys_ns) > 10e6")}
+    assert len(busy) == 2 and one.pid in busy and other.pid not in busy
+
+
 def test_failures_name_their_cause():
     assert Sampled("--", "sh", "-c", "exit 3", status=3).result.stdout == ""
     assert "command not found" in calltime("--sample", "--", "./absent", status=127).stderr

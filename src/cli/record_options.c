@@ -85,9 +85,9 @@ bool record_options_finish(int argc, char **argv, GError **error)
     record_options.adapter_options = (allocations ? ADAPTER_ALLOCATIONS : 0) |
                                      (no_c_methods ? ADAPTER_NO_C_METHODS : 0) |
                                      (operators ? ADAPTER_OPERATORS : 0);
-    if (record_options.sample && (record_options.more_pids || children || wait_for_all)) {
+    if (record_options.sample && wait_for_all) {
         g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
-                            "--sample takes one -p at most, and neither --children nor --wait");
+                            "--wait cannot be used with --sample");
         return false;
     }
     if (!argc != !record_options.pid)

@@ -65,21 +65,46 @@ static bool may_look_at(pid_t pid)
     return false;
 }
 
-static bool attach(struct sampling *sampling, GError **error)
+/* Events that are opened now cover only the children that start later. */
+static bool cover(struct sampling *sampling, pid_t pid, bool is_covered)
 {
-    struct program *program = &sampling->run->program;
-    bool visible = may_look_at(program->pid);
+    bool covered = is_covered || perf_add_running(sampling->perf, pid);
+    g_autoptr(GArray) children = sampling->run->options.children ? procfs_children(pid) : NULL;
+    for (guint i = 0; children && i < children->len; i++)
+        cover(sampling, g_array_index(children, pid_t, i), false);
+    return covered;
+}
+
+static bool attach_one(struct sampling *sampling, pid_t pid, GError **error)
+{
+    bool visible = may_look_at(pid), is_first = pid == sampling->run->program.pid;
     int code = visible ? EPERM : errno;
-    if (visible)
-        keep_perf(sampling, perf_open_running(program->pid, &sampling->followed.options));
-    if (visible && (sampling->perf || procfs_status(program->pid, "TracerPid") <= 0)) {
-        program_reset_usage(program);
+    if (visible && is_first)
+        keep_perf(sampling, perf_open_running(pid, &sampling->followed.options));
+    if (visible &&
+        (sampling->perf ? cover(sampling, pid, is_first) : procfs_status(pid, "TracerPid") <= 0)) {
+        followed_add(&sampling->followed, pid, sampling->run->options.children);
         return true;
     }
-    g_autofree char *advice = permissions_ptrace_advice(program->pid, code);
-    g_set_error(error, RECORD_ERROR, RECORD_FAILED, "cannot attach to process %d: %s", program->pid,
-                advice);
+    g_autofree char *advice = permissions_ptrace_advice(pid, code);
+    g_set_error(error, RECORD_ERROR, RECORD_FAILED, "cannot attach to process %d: %s", pid, advice);
     return false;
+}
+
+static bool attach(struct sampling *sampling, GError **error)
+{
+    struct run *run = sampling->run;
+    const GArray *more = run->options.more_pids;
+    if (!attach_one(sampling, run->program.pid, error))
+        return false;
+    for (guint i = 0; more && i < more->len; i++) {
+        pid_t pid = g_array_index(more, pid_t, i);
+        if (!g_hash_table_contains(sampling->followed.processes, GINT_TO_POINTER(pid)) &&
+            !attach_one(sampling, pid, error))
+            return false;
+    }
+    program_reset_usage(&run->program);
+    return true;
 }
 
 static void drain(struct sampling *sampling)
@@ -122,7 +147,8 @@ static const char *counting_option(const struct record_options *options)
 
 bool sampling_is_all_that_can_be_done(const struct record_options *options)
 {
-    if (options->client || counting_option(options))
+    if (options->client || options->wait || options->more_pids || options->children ||
+        counting_option(options))
         return false;
     g_autofree char *path = options->command ? g_find_program_in_path(options->command[0])
                                              : g_strdup_printf("/proc/%d/exe", options->pid);
@@ -166,7 +192,8 @@ struct sampling *sampling_start(struct run *run, const sigset_t *signal_mask, GE
         sampling_free(sampling);
         return NULL;
     }
-    followed_add(&sampling->followed, run->program.pid, !run->program.attached);
+    if (!run->program.attached)
+        followed_add(&sampling->followed, run->program.pid, true);
     sampling->thread = g_thread_new("sampling", watch, sampling);
     return sampling;
 }
