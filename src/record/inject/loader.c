@@ -147,7 +147,8 @@ static void add_mapping(struct planner *planner, struct process_record *process,
     g_autoptr(GError) error = NULL;
     g_autoptr(binary_t) binary = planner_find_binary(planner, vma);
     if (!binary)
-        binary = vma->inode ? mapped_file_open(process->pid, vma, &error) : binary_open_vdso(NULL);
+        binary = vma->inode ? mapped_file_open(procfs_live_thread(process->pid), vma, &error)
+                            : binary_open_vdso(NULL);
 
     uint64_t address;
     if (binary && binary_address_of_mapping(binary, vma->offset, &address)) {
