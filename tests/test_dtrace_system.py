@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import CALLTIME, PROGRAMS, ROOT, build, calltime, run
-from machine import needs_attach, needs_program
+from machine import needs_attach, needs_program, needs_root
 
 SOURCE = PROGRAMS / "dtrace_system.c"
 COUNT = "syscall:::entry { @[probefunc] = count(); }"
@@ -159,6 +159,40 @@ def test_variables_are_shared_across_exec(subject):
         proc:::exit /pid != $target/ { last = pid; }
         END { printf("%d %d", exits, seen[last]); }""", f"{subject} processes") == [
         "absent 2", "dtrace_system 0", "dtrace_system 0", "3 1"]
+
+
+@needs_root
+@needs_program("setpriv")
+def test_program_of_another_user_gets_a_copy_of_the_variables():
+    text = 'BEGIN { n = 5; } proc:::exit { printf("%s %d", execname, ++n); } END { trace(n); }'
+    result = calltime("dtrace", "-qn", text, "-c", "setpriv --reuid=65534 /bin/true")
+    assert result.stdout == "true 66\n" and "true (pid" in result.stderr
+
+
+def test_time_off_the_processor():
+    [off_ms] = lines("""syscall::clock_nanosleep:entry { self->sleeps = 1; }
+        sched:::off-cpu /self->sleeps/ { self->left = timestamp; }
+        sched:::on-cpu /self->left/ { @ = sum((timestamp - self->left) / 1000000); }
+        syscall::clock_nanosleep:return { self->sleeps = self->left = 0; }""", "sleep 0.2")
+    assert 200 <= int(off_ms) < 5000
+
+
+def test_calls_that_do_not_block_stay_on_the_processor():
+    [switches] = lines("BEGIN { @ = sum(0); } sched:::off-cpu { @ = sum(1); }",
+                       "dd if=/dev/zero of=/dev/null bs=1 count=20000 status=none")
+    assert int(switches) < 4000
+
+
+def test_exit_in_begin_ends_the_program_quietly():
+    text = "BEGIN { trace(1); exit(0); } syscall:::entry { trace(2); }"
+    assert lines(text, "touch made") == ["1"]
+    assert not Path("made").exists()
+
+
+def test_stack_at_a_system_call(subject):
+    frames = lines("syscall::getegid:entry { ustack(2); }", f"{subject} thread")
+    assert [frame.split("+")[0] for frame in frames] == ["libc.so.6`syscall",
+                                                         "dtrace_system`in_thread"]
 
 
 @needs_attach

@@ -1,4 +1,5 @@
 /* Builds the syntax tree. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "d/compiler/compiler.h"
@@ -68,9 +69,17 @@ unsigned d_list_length(const struct d_node *list)
 }
 
 static const char *const kernel_providers[] = {
-    "cpc", "fbt",   "fc",       "fpuinfo",  "fsinfo",    "io",    "ip",     "iscsi", "kinst",
-    "mib", "nfsv3", "nfsv4",    "lockstat", "mach_trap", "rawtp", "sched",  "sctp",  "sdt",
-    "srp", "tcp",   "sysevent", "sysinfo",  "udp",       "vfs",   "vminfo", NULL};
+    "cpc", "fbt",      "fc",      "fpuinfo",  "fsinfo",    "io",     "ip",   "iscsi", "kinst",
+    "mib", "nfsv3",    "nfsv4",   "lockstat", "mach_trap", "rawtp",  "sctp", "sdt",   "srp",
+    "tcp", "sysevent", "sysinfo", "udp",      "vfs",       "vminfo", NULL};
+
+static bool needs_kernel(const char *const *parts)
+{
+    const char *name = *parts[PART_NAME] ? parts[PART_NAME] : "*";
+    if (g_str_equal(parts[PART_PROVIDER], "sched"))
+        return fnmatch(name, "off-cpu", 0) && fnmatch(name, "on-cpu", 0);
+    return g_strv_contains(kernel_providers, parts[PART_PROVIDER]);
+}
 
 static bool add_description(struct d_compiler *compiler, const struct d_node *node)
 {
@@ -90,8 +99,7 @@ static bool add_description(struct d_compiler *compiler, const struct d_node *no
         description->parts[i] = i >= first && i < first + count
                                     ? d_keep(compiler->arena, g_strdup(parts[i - first]))
                                     : "";
-    description->needs_kernel =
-        g_strv_contains(kernel_providers, description->parts[PART_PROVIDER]);
+    description->needs_kernel = needs_kernel(description->parts);
     g_ptr_array_add(compiler->program->descriptions, description);
     return true;
 }

@@ -172,7 +172,9 @@ static bool poll_session(void *self)
     }
     if (session->recording && recording_was_interrupted(session->recording))
         is_interrupted = 1;
-    if (is_interrupted || has_exited(session) || session->consumer->output.write_error)
+    /* A program that is still being patched is left for exec_ready() to end. */
+    if (is_interrupted || (session->has_been_ready && has_exited(session)) ||
+        session->consumer->output.write_error)
         end(session);
     return !session->has_ended;
 }

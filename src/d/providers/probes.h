@@ -112,7 +112,7 @@ bool d_probes_await_modules(const struct d_probes *probes);
 void d_probes_report_unmatched(const struct d_probes *probes);
 /* Whether a description could only match in a process, and there is none. */
 bool d_probes_lack_process(const struct d_probes *probes);
-/* With no target, sets an error for a description of the syscall or proc provider, but under -Z. */
+/* With no target, sets an error for a description that needs system calls, but under -Z. */
 bool d_probes_run_alone(const struct d_probes *probes, GError **error);
 size_t d_probes_matched(const struct d_probes *probes, const struct d_source *source);
 /* The process that a description such as pid123:::entry names, or 0. */

@@ -4,9 +4,9 @@
 #include "d/providers/provider.h"
 
 static const struct d_provider *const providers[] = {
-    &d_dtrace_provider,      &d_profile_provider, &d_runtime_provider,
-    &d_usdt_provider,        &d_pid_provider,     &d_pid_offsets_provider,
-    &d_pid_inlined_provider, &d_syscall_provider, &d_proc_provider,
+    &d_dtrace_provider, &d_profile_provider,     &d_runtime_provider,     &d_usdt_provider,
+    &d_pid_provider,    &d_pid_offsets_provider, &d_pid_inlined_provider, &d_syscall_provider,
+    &d_proc_provider,   &d_sched_provider,
 };
 
 static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)
@@ -14,8 +14,9 @@ static bool check_provider(const struct d_probes *probes, struct d_pattern *patt
     char *const *parts = pattern->parts;
     if (!pattern->description->needs_kernel)
         return true;
-    g_autofree char *reason =
-        g_strdup_printf("only a kernel can give the %s provider", parts[PART_PROVIDER]);
+    g_autofree char *reason = g_strdup_printf(
+        "only a kernel can give the %s provider%s", parts[PART_PROVIDER],
+        g_str_equal(parts[PART_PROVIDER], "sched") ? ", but for off-cpu and on-cpu" : "");
     if (!probes->program->options.zdefs)
         return d_pattern_refuse(probes, pattern, reason, error);
     d_notice("skipping %s:%s:%s:%s: %s", parts[0], parts[1], parts[2], parts[3], reason);
@@ -55,6 +56,9 @@ void d_providers_choose_functions(struct d_probes *probes, struct d_exec *exec,
                                   const struct client_module *module, uint8_t *uses)
 {
     d_report_unplaced(exec, module);
+    /* The vDSO is patched only for its system calls. The agent may call its functions. */
+    if (g_str_equal(binary_name(module->binary), "[vdso]"))
+        return;
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
         if (providers[i]->choose_functions)
             providers[i]->choose_functions(probes, exec, module, uses);

@@ -31,7 +31,8 @@ static bool names_solaris_call(const struct d_pattern *pattern, const struct sol
 {
     const char *function = pattern->parts[PART_FUNCTION];
     struct d_candidate candidate = candidate_of(call->name, name);
-    return (g_str_equal(function, call->name) || (strstr(function, "fork") && !*call->arguments)) &&
+    return (g_str_equal(function, call->name) ||
+            (strstr(function, "fork") && g_str_equal(call->name, "forksys"))) &&
            d_pattern_matches(pattern, &candidate);
 }
 
@@ -92,10 +93,24 @@ static bool start(struct d_probes *probes, GError **error G_GNUC_UNUSED)
     return true;
 }
 
+static bool needs_returns(const struct d_probes *probes)
+{
+    const struct script_system_sites *system = &probes->system;
+    bool needs = probes->program->reads_errno || system->has_proc_probes || system->off_cpu ||
+                 system->on_cpu;
+    for (size_t i = 0; i < G_N_ELEMENTS(system->syscalls); i++)
+        needs |= system->syscalls[i].leave != 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(system->solaris); i++)
+        needs |= system->solaris[i].leave != 0;
+    return needs;
+}
+
 static void exec_started(struct d_probes *probes, struct d_exec *exec)
 {
-    if (probes->has_system_probes)
-        exec->state->system = probes->system;
+    if (!probes->has_system_probes)
+        return;
+    exec->state->system = probes->system;
+    exec->state->system.has_only_entries = !needs_returns(probes);
 }
 
 const struct d_provider d_syscall_provider = {.start = start, .exec_started = exec_started};

@@ -194,6 +194,7 @@ static inline struct firing firing_of(const struct observation *observation,
                            .signature = NULL,
                            .registers = observation->registers,
                            .interrupted = NULL,
+                           .timestamp = 0,
                            .address = site->address,
                            .place = FIRED_AT_OTHER,
                            .pid = observation->pid,
@@ -240,6 +241,15 @@ void events_fire(const struct observation *observation, uint32_t site, const uin
 {
     if (site && is_running(observation)) {
         struct firing firing = firing_of(observation, site_at(observation, site), arguments, count);
+        fire(observation, &firing);
+    }
+}
+
+void events_fire_late(const struct observation *observation, uint32_t site, uint64_t timestamp)
+{
+    if (site && is_running(observation)) {
+        struct firing firing = firing_of(observation, site_at(observation, site), NULL, 0);
+        firing.timestamp = timestamp;
         fire(observation, &firing);
     }
 }

@@ -27,6 +27,8 @@ void events_adopt_thread(const struct observation *observation, struct script_th
 /* Does nothing for site 0. */
 void events_fire(const struct observation *observation, uint32_t site, const uint64_t *arguments,
                  unsigned count);
+/* The same for what happened at an earlier time. */
+void events_fire_late(const struct observation *observation, uint32_t site, uint64_t timestamp);
 /* The same in the name of another thread, which must be waiting or dead. It has one argument or
  * two. */
 void events_fire_for(const struct observation *observation, struct script_thread *thread,

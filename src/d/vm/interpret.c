@@ -156,7 +156,7 @@ void vm_run_clauses(struct vm *vm)
         if (enabling.only_pid && enabling.only_pid != (uint32_t)vm->firing->pid)
             continue;
         vm->enabling = i;
-        vm->timestamp = 0;
+        vm->timestamp = vm->firing->timestamp;
         vm->scratch_next = program->scratch;
         const struct script_instruction *code = vm_code(vm) + enabling.code;
         goto *handlers[code->opcode];

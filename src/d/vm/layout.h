@@ -107,7 +107,9 @@ struct script_system_sites {
     struct script_syscall_sites syscalls[SCRIPT_SYSCALL_LIMIT + 1];
     struct script_function_sites solaris[SOLARIS_CALL_COUNT];
     uint32_t proc[PROC_PROBE_COUNT];
+    uint32_t off_cpu, on_cpu;
     bool has_proc_probes;
+    bool has_only_entries; /* nothing depends on how a call returns */
 };
 
 /*
@@ -188,6 +190,9 @@ struct script_program {
 struct script_open_syscall {
     uint64_t sp;
     uint32_t number;
+    /* For the sched provider: the thread's context switches so far, and the time. */
+    uint32_t switches;
+    uint64_t start_ns;
 };
 
 struct script_thread {

@@ -36,6 +36,8 @@ static const struct solaris_call solaris_calls[] = {
     {"fstat64", SYS_statx, "04", AT_EMPTY_PATH, AT_EMPTY_PATH},
     {"statvfs64", SYS_statfs, AS_IS, 0, 0},
     {"fstatvfs64", SYS_fstatfs, AS_IS, 0, 0},
+    {"resolvepath", SYS_readlink, AS_IS, 0, 0},
+    {"resolvepath", SYS_readlinkat, "123", 0, 0},
     {"pread", SYS_pread64, AS_IS, 0, 0},
     {"pwrite", SYS_pwrite64, AS_IS, 0, 0},
     {"llseek", SYS_lseek, AS_IS, 0, 0},
@@ -66,6 +68,8 @@ static const struct solaris_call solaris_calls[] = {
     {"recv", SYS_recvfrom, "0123", 0, 0},
     {"send", SYS_sendto, "0123", 0, 0},
     {"gtime", SYS_time, "", 0, 0},
+    {"stime", SYS_settimeofday, "", 0, 0},
+    {"stime", SYS_clock_settime, "", 0, 0},
     {"yield", SYS_sched_yield, "", 0, 0},
 };
 

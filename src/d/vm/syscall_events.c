@@ -1,13 +1,18 @@
 /*
- * Fires the probes of the syscall provider, and keeps `errno`.
+ * Fires the probes of the syscall and sched providers, and keeps `errno`.
  *
  * The kernel leaves a call's arguments in their registers, but puts the result in place of the
  * number. So each thread notes the calls that it has open. There can be several, because a signal
  * handler may run inside one, and some never return, because the handler may jump out. A return is
  * therefore matched to its entry by the stack pointer.
+ *
+ * Whether a call will block is not known at its entry. So `off-cpu` fires only once the call has
+ * returned and the kernel's count of context switches has risen, but with the time of the entry.
  */
 #include <string.h>
+#include <sys/resource.h>
 
+#include "agent/system_call.h"
 #include "arch/guest.h"
 #include "d/vm/events.h"
 #include "segment/pages.h"
@@ -38,7 +43,8 @@ static const struct script_open_syscall *close_syscall(struct script_thread *thr
     return NULL;
 }
 
-static void open_syscall(struct script_thread *thread, uint64_t sp, uint32_t number)
+static struct script_open_syscall *open_syscall(struct script_thread *thread, uint64_t sp,
+                                                uint32_t number)
 {
     struct script_open_syscall *open = thread->open_syscalls;
     close_syscall(thread, sp);
@@ -46,7 +52,26 @@ static void open_syscall(struct script_thread *thread, uint64_t sp, uint32_t num
         thread->open_syscall_count = SCRIPT_OPEN_SYSCALLS - 1;
         memmove(open, open + 1, thread->open_syscall_count * sizeof *open);
     }
-    open[thread->open_syscall_count++] = (struct script_open_syscall){sp, number};
+    open += thread->open_syscall_count++;
+    *open = (struct script_open_syscall){.sp = sp, .number = number};
+    return open;
+}
+
+static uint32_t count_switches(void)
+{
+    struct rusage usage = {0};
+    system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+static void fire_sched_probes(const struct observation *observation,
+                              const struct script_open_syscall *open)
+{
+    const struct script_system_sites *sites = &events_state(observation)->system;
+    if (!open || !open->start_ns || count_switches() == open->switches)
+        return;
+    events_fire_late(observation, sites->off_cpu, open->start_ns);
+    events_fire(observation, sites->on_cpu, NULL, 0);
 }
 
 /* See struct solaris_call. */
@@ -123,29 +148,39 @@ static bool is_exec(uint32_t number)
 void syscall_events_entry(const struct observation *observation)
 {
     const struct registers *registers = observation->registers;
-    struct script_thread *thread = events_own_thread(observation);
+    const struct script_system_sites *sites = &events_state(observation)->system;
     struct syscall call = syscall_in(registers, registers_syscall_number(registers));
     fire_entry(observation, &call);
+    struct script_thread *thread =
+        sites->has_only_entries && !is_exec(call.number) ? NULL : events_own_thread(observation);
     if (!thread)
         return;
-    open_syscall(thread, registers_sp(registers), call.number);
+    struct script_open_syscall *open = open_syscall(thread, registers_sp(registers), call.number);
     if (is_exec(call.number))
         thread->exec_number = call.number;
-    if (events_state(observation)->system.has_proc_probes)
+    if (sites->has_proc_probes)
         proc_events_entry(observation, thread, &call);
+    if (sites->off_cpu || sites->on_cpu) {
+        open->switches = count_switches();
+        open->start_ns = observer_timestamp();
+    }
 }
 
 void syscall_events_return(const struct observation *observation)
 {
     const struct registers *registers = observation->registers;
+    int64_t result = registers_syscall_result(registers);
+    /* A failure may be that of an exec, which any script must follow. */
+    if (events_state(observation)->system.has_only_entries && result >= 0)
+        return;
     struct script_thread *thread = events_own_thread(observation);
     const struct script_open_syscall *open =
         thread ? close_syscall(thread, registers_sp(registers)) : NULL;
     if (!open)
         return;
     struct syscall call = syscall_in(registers, open->number);
-    int64_t result = registers_syscall_result(registers);
     thread->exec_number = 0;
+    fire_sched_probes(observation, open);
     if (events_state(observation)->system.has_proc_probes)
         proc_events_return(observation, &call, result);
     fire_return(observation, thread, &call, flags_of(&call), result);
@@ -159,7 +194,7 @@ void syscall_events_clone_return(const struct observation *observation,
     int64_t result = registers_syscall_result(observation->registers);
     if (!thread)
         return;
-    close_syscall(thread, registers_sp(observation->registers));
+    fire_sched_probes(observation, close_syscall(thread, registers_sp(observation->registers)));
     if (events_state(observation)->system.has_proc_probes)
         proc_events_clone_return(observation, thread, note, result);
     if (result || !(note->flags & CLONE_THREAD))

@@ -21,7 +21,7 @@ static void join_path(char *path, const char *prefix, uint32_t number, const cha
 {
     char digits[10];
     size_t length = strlen(prefix), count = 0;
-    memcpy(path, prefix, length);
+    memcpy(path, prefix, length + 1);
     do
         digits[count++] = '0' + number % 10;
     while (number /= 10);
@@ -48,7 +48,7 @@ static int64_t find_number(struct text status, struct text label, uint64_t colum
 {
     const char *at = status.bytes, *end = at + status.length;
     while (at + 1 + label.length < end &&
-           (*at != '\n' || memcmp(at + 1, label.bytes, label.length)))
+           (*at != '\n' || memcmp(at + 1, label.bytes, label.length) != 0))
         at++;
     if (at + 1 + label.length >= end)
         return -1;

@@ -2,7 +2,7 @@
  * The virtual machine that runs a script's clauses.
  *
  *   events.c        turns an event of the agent into a firing, and finds it a workspace
- *   *_events.c      work out the firings of the syscall and proc providers
+ *   *_events.c      work out the firings of the syscall, proc and sched providers
  *   interpret.c     runs the firing's clauses in order
  *   records.c       publishes what they record, and their faults
  *   the others      do the work of single instructions
@@ -33,6 +33,7 @@ struct firing {
     const char *signature;                     /* of a runtime's probe, or NULL */
     const struct registers *registers;         /* or NULL */
     const struct dwarf_registers *interrupted; /* at a tick; else NULL */
+    uint64_t timestamp;                        /* if it stands for an earlier moment; else 0 */
     uint64_t address;                          /* of the instruction, or 0 */
     enum {
         FIRED_AT_OTHER,
