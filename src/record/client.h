@@ -27,7 +27,7 @@ struct client_exec {
     const char *runtime;
     /* It stays mapped until the recording is freed, and the program can scribble on it. */
     void *observer_memory;
-    /* The file that holds that memory, and where. It stays open as long. */
+    /* The file that holds that memory, and where. It is open only during the call. */
     int fd;
     uint64_t offset;
 };

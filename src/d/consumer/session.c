@@ -1,6 +1,7 @@
 #include "d/consumer/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -187,15 +188,16 @@ static void add_exec(void *self, const struct client_exec *started)
     struct d_exec *exec = d_exec_new(
         session->program, started->observer_memory, started->pid, session->probes->target,
         g_strcmp0(started->runtime, "native") ? started->runtime : NULL);
-    exec->fd = started->fd;
-    exec->offset = started->offset;
     exec->state->follows_exec = session->exec;
     g_ptr_array_add(session->consumer->execs, exec);
     d_providers_exec_started(session->probes, exec);
-    if (session->exec)
+    if (session->exec) {
         d_exec_offer_variables(exec, exec_at(session, 0));
-    else
+    } else {
         session->exec = exec;
+        exec->fd = fcntl(started->fd, F_DUPFD_CLOEXEC, 0);
+        exec->offset = started->offset;
+    }
     exec->state->running = session->has_begun && !session->has_ended && !has_exited(session);
 
     /* The dynamic loader makes system calls before the libraries' probes are known. */
@@ -374,7 +376,8 @@ static void run_alone(struct session *session)
     if (session->program->options.zdefs && d_probes_lack_process(session->probes))
         d_notice("no process is traced: give one with -c or -p");
     catch_interrupts();
-    add_exec(session, &(struct client_exec){.pid = getpid(), .observer_memory = observer_memory});
+    add_exec(session,
+             &(struct client_exec){.pid = getpid(), .observer_memory = observer_memory, .fd = -1});
     for (bool runs = exec_ready(session, 0); runs; runs = poll_session(session)) {
         const struct d_timer *timer = next_timer(session);
         uint64_t due =

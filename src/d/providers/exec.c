@@ -64,6 +64,7 @@ struct d_exec *d_exec_new(const struct d_program *program, void *observer_memory
     *exec = (struct d_exec){
         .program = program,
         .pid = pid,
+        .fd = -1,
         .observer_memory = observer_memory,
         .state = observer_memory,
         .runtime = g_intern_string(runtime),
@@ -83,6 +84,8 @@ struct d_exec *d_exec_new(const struct d_program *program, void *observer_memory
 void d_exec_free(struct d_exec *exec)
 {
     g_hash_table_unref(exec->speculations);
+    if (exec->fd >= 0)
+        close(exec->fd);
     g_ptr_array_unref(exec->modules);
     g_clear_pointer(&exec->unwinder, stacks_program_free);
     g_free(exec);

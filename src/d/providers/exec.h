@@ -19,7 +19,7 @@ struct d_exec {
     size_t site_table_size;     /* in use */
     GPtrArray *modules;         /* struct d_module, in the order in which they were loaded */
     const struct d_exec *first; /* whose variables it shares, or NULL */
-    int fd;                     /* the file that holds its memory, and where */
+    int fd;                     /* of the first: the file that holds its memory, and where */
     uint64_t offset;
     bool awaits_variables;
     struct stacks_program *unwinder; /* or NULL: see profile.c */

@@ -102,13 +102,12 @@ struct process_record *server_register(struct server *server, struct exec_state 
 {
     const struct record_client *client = run_client(server->run);
     launcher_notice_exec(server->collection, exec, pid);
-    struct process_record *process = tasks_add_exec(server->tasks, exec, pid);
     if (client->exec_started)
         client->exec_started(
             client->self, &(struct client_exec){pid, exec->runtime ? exec->runtime->name : "native",
                                                 exec_observer_memory(exec), exec->segment_fd,
                                                 exec->settings.blocks_end});
-    return process;
+    return tasks_add_exec(server->tasks, exec, pid);
 }
 
 struct exec_state *server_adopt(struct server *server, struct tracee *tracee, GError **error)
