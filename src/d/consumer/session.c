@@ -25,7 +25,7 @@ struct session {
     struct d_consumer *consumer;
     struct recording *recording;
     struct d_exec *exec; /* the target's latest, in which the command's own probes fire */
-    bool has_begun, has_ended, has_announced;
+    bool has_begun, has_ended, has_announced, begin_is_unread;
     bool has_been_ready; /* the target's first program has had its libraries patched */
     int status;
     uint64_t report_due_ns;
@@ -97,14 +97,24 @@ static void list_probes(const struct session *session)
     }
 }
 
+static void read_begin(struct session *session)
+{
+    if (session->begin_is_unread)
+        d_consumer_finish_firing(session->consumer, session->exec);
+    session->begin_is_unread = false;
+}
+
 static void begin(struct session *session)
 {
     session->has_begun = true;
     if (session->probes->begin)
         d_exec_fire(session->exec, session->probes->site_table->data, session->probes->begin);
-    /* Whoever sees what BEGIN prints can count on the probes being live. */
     set_running(session, true);
-    d_consumer_finish_firing(session->consumer, session->exec);
+    session->begin_is_unread = true;
+    /* An attach patches the process only after this. Whoever sees what BEGIN prints should be able
+     * to count on the probes being live, so that waits for the first poll. */
+    if (session->request->command || !session->probes->target)
+        read_begin(session);
     uint64_t now = observer_timestamp();
     for (guint i = 0; i < session->probes->timers->len; i++) {
         struct d_timer *timer = &g_array_index(session->probes->timers, struct d_timer, i);
@@ -118,6 +128,7 @@ static void end(struct session *session)
     struct d_consumer *consumer = session->consumer;
     if (!session->has_begun || session->has_ended)
         return;
+    read_begin(session);
     session->has_ended = true;
     set_running(session, false);
     consumer->is_final = true;
@@ -164,6 +175,7 @@ static bool poll_session(void *self)
     if (!session->has_begun || session->has_ended)
         return !session->has_ended;
 
+    read_begin(session);
     uint64_t now = observer_timestamp();
     d_consumer_poll(session->consumer);
     fire_timers(session, now);
@@ -299,6 +311,7 @@ static void fire_death(struct session *session, int status)
 {
     struct d_exec *exec = session->exec;
     struct script_thread *first = NULL;
+    read_begin(session);
     d_consumer_poll(session->consumer);
     for (struct script_thread *thread = NULL;
          (thread = script_next_thread(d_program_head(session->program), exec->observer_memory,
