@@ -59,7 +59,10 @@ uint32_t definitions_add(const struct definition_request *request)
         chain(definition);
         return 0;
     }
-    return FUNCTION_DEFINED | (request->always_timed ? FUNCTION_MAY_BLOCK : 0) |
+    bool is_watched =
+        filter_matches(agent.settings.watch, request->name, request->module ? request->module : "");
+    return FUNCTION_DEFINED | (is_watched ? FUNCTION_WATCHED : 0) |
+           (request->always_timed ? FUNCTION_MAY_BLOCK : 0) |
            agent_offset(definition) / DEFINITION_ALIGNMENT;
 }
 

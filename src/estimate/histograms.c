@@ -1,5 +1,7 @@
 #include "estimate/histograms.h"
 
+#include <math.h>
+
 /* More than any run can reach, and little enough that sums do not overflow. */
 #define MAX_COUNT (1LL << 44)
 #define MAX_NS    (1LL << 52)
@@ -48,10 +50,11 @@ static void set_summary(struct profile_histogram *histogram, uint64_t sum, uint6
     histogram->min_ns = MIN(histogram->min_ns, histogram->max_ns);
 }
 
-static void add_and_clear(struct profile_histogram *into, struct profile_histogram *from)
+void histograms_move(struct profile_histogram *into, struct profile_histogram *from)
 {
     if (!into->buckets) {
         *into = *from;
+        *from = (struct profile_histogram){0};
         return;
     }
     profile_histogram_add(into, from);
@@ -74,7 +77,7 @@ bool histograms_read(struct profile_histogram *into, const struct histogram *fro
         }
     }
     set_summary(&copy, from->sum_ns, from->min_ns, from->max_ns);
-    add_and_clear(into, &copy);
+    histograms_move(into, &copy);
     return sound;
 }
 
@@ -84,7 +87,7 @@ void histograms_add_value(struct profile_histogram *into, int64_t ns, uint64_t w
     uint64_t value = (uint64_t)CLAMP(ns, 0, MAX_NS);
     append(&one, histogram_bucket(value), (int64_t)weight);
     set_summary(&one, value * weight, value, value);
-    add_and_clear(into, &one);
+    histograms_move(into, &one);
 }
 
 void histograms_subtract(struct profile_histogram *from, const struct profile_histogram *earlier)
@@ -118,6 +121,48 @@ void histograms_scale(struct profile_histogram *histogram, double factor)
                 (uint64_t)((double)histogram->max_ns * factor));
     histograms_clear(histogram);
     *histogram = scaled;
+}
+
+struct profile_histogram histograms_take_below(struct profile_histogram *from, uint64_t ns)
+{
+    struct profile_histogram parts[2] = {0}, whole = *from;
+    guint count = bucket_count(from);
+    if (!count || histogram_bucket_start(bucket_at(from, 0)->bucket) >= ns)
+        return parts[0];
+    *from = parts[0];
+    if (histogram_bucket_start(bucket_at(&whole, count - 1)->bucket) < ns)
+        return whole;
+
+    double sums[2] = {0};
+    for (guint i = 0; i < count; i++) {
+        const struct profile_bucket *bucket = bucket_at(&whole, i);
+        bool is_above = histogram_bucket_start(bucket->bucket) >= ns;
+        append(&parts[is_above], bucket->bucket, bucket->count);
+        sums[is_above] += (double)middle(bucket->bucket) * (double)bucket->count;
+    }
+    uint64_t below_ns = (uint64_t)((double)whole.sum_ns * (sums[0] / (sums[0] + sums[1])));
+    set_summary(&parts[0], below_ns, (uint64_t)whole.min_ns, UINT64_MAX);
+    set_summary(&parts[1], (uint64_t)whole.sum_ns - below_ns, 0, (uint64_t)whole.max_ns);
+    histograms_clear(&whole);
+    *from = parts[1];
+    return parts[0];
+}
+
+void histograms_recount(struct profile_histogram *histogram, int64_t count)
+{
+    int64_t buckets = bucket_count(histogram), before = histogram->count, seen = 0, given = 0;
+    if (!buckets || count < buckets || count == before)
+        return;
+    /* Each bucket keeps one call, and the others are dealt out by a running sum. */
+    for (guint i = 0; i < buckets; i++) {
+        seen += before > buckets ? bucket_at(histogram, i)->count - 1 : 1;
+        int64_t due = llround((double)(count - buckets) * (double)seen /
+                              (double)(before > buckets ? before - buckets : buckets));
+        bucket_at(histogram, i)->count = 1 + due - given;
+        given = due;
+    }
+    histogram->count = count;
+    histogram->sum_ns = llround((double)histogram->sum_ns * (double)count / (double)before);
 }
 
 int64_t histograms_median(const struct profile_histogram *histogram)

@@ -12,5 +12,11 @@ void histograms_add_value(struct profile_histogram *into, int64_t ns, uint64_t w
 /* Takes off an earlier state of the same histogram. */
 void histograms_subtract(struct profile_histogram *from, const struct profile_histogram *earlier);
 void histograms_scale(struct profile_histogram *histogram, double factor);
+/* Moves the buckets that start below `ns` out into a histogram of their own. */
+struct profile_histogram histograms_take_below(struct profile_histogram *from, uint64_t ns);
+/* Adds `from` to `into`, and clears it. */
+void histograms_move(struct profile_histogram *into, struct profile_histogram *from);
+/* Scales the counts so that they add up to `count`, but empties no bucket. */
+void histograms_recount(struct profile_histogram *histogram, int64_t count);
 int64_t histograms_median(const struct profile_histogram *histogram);
 void histograms_clear(struct profile_histogram *histogram);

@@ -2,6 +2,9 @@
  * The clock sees a timed call together with the stubs of its untimed callees, and its exclusive
  * time together with those callees themselves. What they cost is known only for the run as a whole,
  * so each histogram is scaled by one factor.
+ *
+ * A function's long calls are all known, from the agent or from polls. Its timed short calls stand
+ * for all the rest.
  */
 #include "estimate/latencies.h"
 
@@ -18,6 +21,7 @@ struct sums {
     double exclusive, inclusive;
     double stubs_below; /* the cost of the untimed calls below */
     uint64_t calls, timed_calls;
+    double factor; /* by which the inclusive latencies were scaled */
     bool has_untimed_callees, has_untimed_below, is_interrupted;
 };
 
@@ -54,20 +58,46 @@ static void sum_functions(const struct thread_snapshot *snapshot, const struct g
     }
 }
 
-static void rescale(struct profile_histogram *histogram, double now, double before)
+/* Returns the factor. */
+static double rescale(struct profile_histogram *histogram, double now, double before)
 {
-    if (before > 0 && fabs(now - before) > before * TOLERANCE)
-        histograms_scale(histogram, MIN(now / before, MAX_FACTOR));
+    if (before <= 0 || fabs(now - before) <= before * TOLERANCE)
+        return 1;
+    double factor = MIN(now / before, MAX_FACTOR);
+    histograms_scale(histogram, factor);
+    return factor;
 }
 
-static void reconcile(struct snapshot_function *function, const struct sums *sums, bool whole_run)
+/* Makes the histogram hold each of `calls` once. They took `total_ns`. */
+static void complete(struct profile_histogram *histogram, struct profile_histogram *polled,
+                     uint64_t calls, double total_ns)
 {
+    struct profile_histogram shorter = histograms_take_below(histogram, LONG_CALL_NS);
+    histograms_move(histogram, polled);
+    int64_t rest = (int64_t)calls - histogram->count;
+    if (!shorter.count && rest > 0)
+        histograms_add_value(&shorter,
+                             llround((total_ns - (double)histogram->sum_ns) / (double)rest),
+                             (uint64_t)rest);
+    histograms_recount(&shorter, rest);
+    histograms_move(histogram, &shorter);
+}
+
+static void reconcile(struct snapshot_function *function, struct sums *sums, bool whole_run)
+{
+    if (sums->calls > sums->timed_calls) {
+        complete(&function->inclusive, &function->long_inclusive, sums->calls, sums->inclusive);
+        complete(&function->exclusive, &function->long_exclusive, sums->calls, sums->exclusive);
+    }
+    sums->factor = 1;
     /* Only then are the histogram and the total of the same calls. */
     bool is_whole = whole_run && !sums->is_interrupted;
     if (is_whole && sums->calls == sums->timed_calls && sums->has_untimed_below)
-        rescale(&function->inclusive, sums->inclusive, (double)function->outermost_ns);
+        sums->factor =
+            rescale(&function->inclusive, sums->inclusive, (double)function->outermost_ns);
     else if (!(function->id & FUNCTION_DEFINED))
-        rescale(&function->inclusive, sums->inclusive, sums->inclusive + sums->stubs_below);
+        sums->factor =
+            rescale(&function->inclusive, sums->inclusive, sums->inclusive + sums->stubs_below);
 
     double timed = (double)function->exclusive.sum_ns;
     if (is_whole && sums->has_untimed_callees && sums->calls)
@@ -83,4 +113,10 @@ void latencies_reconcile(struct thread_snapshot *snapshot, const struct groups *
     sum_functions(snapshot, groups, functions);
     for (guint i = 0; i < snapshot->functions->len; i++)
         reconcile(snapshot_function_at(snapshot, i), &functions[i], snapshot->whole_run);
+    for (guint i = 0; i < snapshot->slow_calls->len; i++) {
+        struct snapshot_call *call = &g_array_index(snapshot->slow_calls, struct snapshot_call, i);
+        const struct snapshot_node *node = snapshot_find(snapshot, call->node);
+        if (node && node->entry != PROFILE_NONE)
+            call->wall_ns = (int64_t)((double)call->wall_ns * functions[node->entry].factor);
+    }
 }

@@ -55,10 +55,27 @@ struct snapshot_function {
     uint32_t code;     /* the entry that its samples go to: its own, unless it is an alias */
     struct call_costs agent_costs, runtime_costs;
     struct profile_histogram inclusive, exclusive;
+    struct profile_histogram long_inclusive, long_exclusive; /* untimed calls that polls found */
     uint64_t outermost_ns, partial_calls, first_call_ns;
     struct code_samples samples;
 
     bool estimated; /* set by estimate_times */
+};
+
+/* The time of a slow call for which polls found one node on top. */
+struct call_part {
+    uint64_t node; /* its address */
+    uint64_t ns;
+};
+
+/* One slow call, from the agent's clock readings or from polls. */
+struct snapshot_call {
+    uint64_t node; /* its address */
+    uint64_t start_ns, end_ns;
+    int64_t wall_ns, off_cpu_ns; /* the second may be unknown */
+    int64_t stopped_ns;          /* by a collector on another thread; no part of `wall_ns` */
+    bool is_timed;
+    GArray *parts; /* struct call_part, which only their proportions make true; or NULL */
 };
 
 /* Untimed calls were made from the one node to the other. */
@@ -68,6 +85,7 @@ struct snapshot_edge {
 
 typedef struct thread_snapshot {
     GArray *nodes, *functions, *edges;
+    GArray *slow_calls; /* struct snapshot_call; a timed one may be there twice, once with parts */
     GHashTable *nodes_by_address; /* -> index + 1 */
     GHashTable *functions_by_id;  /* likewise */
     uint64_t own_work_ns;
@@ -85,6 +103,11 @@ typedef struct thread_snapshot {
 struct thread_snapshot *thread_snapshot_new(void);
 void thread_snapshot_free(struct thread_snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(thread_snapshot_t, thread_snapshot_free)
+
+/* One of the agent's, whose segment lies at `base` in the program. */
+struct snapshot_call snapshot_call_of(const struct slow_call *call, uint64_t base);
+/* An array that owns its calls' parts. */
+GArray *snapshot_calls_new(void);
 
 /* The node at an address in the program, or NULL. */
 struct snapshot_node *snapshot_find(const struct thread_snapshot *snapshot, uint64_t address);

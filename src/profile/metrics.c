@@ -29,7 +29,8 @@ struct metrics_row metrics_blank_row(const struct profile *profile, uint32_t fun
         .function = function, .thread = PROFILE_NONE, .type = "total", .name = METRICS_TOTAL_NAME};
     row.run = row.pid = row.tid = row.line = PROFILE_UNKNOWN;
     row.calls = row.partial_calls = row.timed_calls = row.instructions = PROFILE_UNKNOWN;
-    row.mean_ns = row.min_ns = row.p50_ns = row.p90_ns = row.p99_ns = row.max_ns = PROFILE_UNKNOWN;
+    row.mean_ns = row.min_ns = row.p50_ns = row.p90_ns = row.p99_ns = row.p999_ns = row.max_ns =
+        PROFILE_UNKNOWN;
     row.run_min_ns = row.run_mean_ns = row.run_max_ns = row.slowest_run = PROFILE_UNKNOWN;
     if (function == PROFILE_NONE)
         return row;
@@ -229,6 +230,7 @@ static void set_latencies(struct metrics_row *row, const struct profile_function
     row->p50_ns = metrics_percentile(histogram, 0.5);
     row->p90_ns = metrics_percentile(histogram, 0.9);
     row->p99_ns = metrics_percentile(histogram, 0.99);
+    row->p999_ns = metrics_percentile(histogram, 0.999);
     row->max_ns = histogram->max_ns;
 }
 

@@ -35,7 +35,7 @@ struct metrics_row {
     int64_t calls, partial_calls;
     struct metrics_time exclusive, inclusive;
     int64_t timed_calls; /* how many calls the latencies rest on */
-    int64_t mean_ns, min_ns, p50_ns, p90_ns, p99_ns, max_ns; /* of inclusive latency */
+    int64_t mean_ns, min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns; /* of inclusive latency */
     bool estimated;
     int64_t instructions;
     const char *source;

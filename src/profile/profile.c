@@ -23,6 +23,8 @@ struct profile *profile_new(void)
     profile->contexts = array_of(struct profile_context);
     profile->instructions = array_of(struct profile_instruction);
     profile->notes = array_of(struct profile_note);
+    profile->slow_calls = array_of(struct profile_slow_call);
+    profile->slow_parts = array_of(struct profile_slow_part);
     profile->known_times = TIMES_ALWAYS_KNOWN;
     profile->strings = g_string_chunk_new(1 << 16);
     return profile;
@@ -61,9 +63,10 @@ void profile_free(struct profile *profile)
         profile_histogram_clear(&profile_function_at(profile, i)->inclusive);
         profile_histogram_clear(&profile_function_at(profile, i)->exclusive);
     }
-    GArray *arrays[] = {profile->runs,    profile->processes,   profile->threads,
-                        profile->modules, profile->functions,   profile->contexts,
-                        profile->notes,   profile->instructions};
+    GArray *arrays[] = {profile->runs,      profile->processes,    profile->threads,
+                        profile->modules,   profile->functions,    profile->contexts,
+                        profile->notes,     profile->instructions, profile->slow_calls,
+                        profile->slow_parts};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     listings_free(profile->listings);

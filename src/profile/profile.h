@@ -67,7 +67,7 @@ struct profile_bucket {
     int64_t count;
 };
 
-/* Latencies of the calls that were timed. */
+/* Latencies of a function's calls. One that was timed may be counted for many that were not. */
 struct profile_histogram {
     GArray *buckets; /* struct profile_bucket, ascending; NULL if there are none */
     int64_t count, sum_ns, min_ns, max_ns;
@@ -83,7 +83,7 @@ struct profile_function {
     int64_t line;           /* or 0 */
     const char *refusal;    /* why its calls could not be counted, or NULL */
     bool estimated;         /* its exclusive time rests on samples */
-    int64_t partial_calls;  /* calls that began before an attach or were open at the end */
+    int64_t partial_calls;  /* open at an attach, a fork, the end of --delay or the end */
     int64_t timed_calls;  /* that its histograms rest on where one may stand for many; or unknown */
     int64_t instructions; /* exclusive, or unknown */
     struct profile_histogram inclusive, exclusive;
@@ -116,6 +116,22 @@ struct profile_instruction {
     int64_t taken;    /* of a conditional branch, or unknown */
 };
 
+/* One of the slowest calls of a function. See profile/slow.h. */
+struct profile_slow_call {
+    uint32_t context;
+    int64_t start_ns; /* since the run began */
+    int64_t wall_ns;
+    int64_t cpu_ns;     /* or unknown */
+    int64_t stopped_ns; /* by a garbage collector on another thread; no part of `wall_ns` */
+    bool estimated;     /* its length is from polls, and not from the clock */
+};
+
+/* The exclusive time that one context had within a slow call, from polls. Sorted by call. */
+struct profile_slow_part {
+    uint32_t call, context;
+    int64_t wall_ns;
+};
+
 /* Something that the user should know about a run, such as what was not measured. */
 struct profile_note {
     uint32_t run;
@@ -124,6 +140,7 @@ struct profile_note {
 
 typedef struct profile {
     GArray *runs, *processes, *threads, *modules, *functions, *contexts, *instructions, *notes;
+    GArray *slow_calls, *slow_parts;
     struct listings *listings; /* code and source: see profile/listings.h. May be NULL */
     unsigned known_times;      /* TIME_BIT of each kind of time that was measured */
     GStringChunk *strings;
@@ -137,7 +154,9 @@ typedef struct profile {
 #define profile_context_at(p, i)  (&g_array_index((p)->contexts, struct profile_context, i))
 #define profile_instruction_at(p, i)                                                               \
     (&g_array_index((p)->instructions, struct profile_instruction, i))
-#define profile_note_at(p, i) (&g_array_index((p)->notes, struct profile_note, i))
+#define profile_slow_call_at(p, i) (&g_array_index((p)->slow_calls, struct profile_slow_call, i))
+#define profile_slow_part_at(p, i) (&g_array_index((p)->slow_parts, struct profile_slow_part, i))
+#define profile_note_at(p, i)      (&g_array_index((p)->notes, struct profile_note, i))
 
 struct profile *profile_new(void);
 /* A profile with all of another's items but its contexts, instructions and listings. It borrows the

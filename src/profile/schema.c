@@ -10,7 +10,9 @@
 #define FIELD(member, how)      COLUMN(#member, member, how, )
 #define INDEX(member, table)    COLUMN(#member, member, INDEX, .target = &(table))
 #define FIELDS(...)             ((const struct schema_field[]){__VA_ARGS__, {0}})
-#define TABLE(array, ...)       {#array, offsetof(struct profile, array), FIELDS(__VA_ARGS__)}
+#define TABLE(array, ...)       {#array, offsetof(struct profile, array), FIELDS(__VA_ARGS__), false}
+#define ADDED_TABLE(array, ...) \
+    {#array, offsetof(struct profile, array), FIELDS(__VA_ARGS__), .added = true}
 
 /* What a line of the table of times adds to `contexts`, to `totals` and to the view `report`. */
 #define CONTEXT_TIME(id, time_name, ...) \
@@ -121,6 +123,23 @@ const struct schema_table schema_instructions = TABLE(instructions,
     FIELD(taken, OPTIONAL_AMOUNT));
 #undef ROW
 
+#define ROW struct profile_slow_call
+static const struct schema_table slow_calls = ADDED_TABLE(slow_calls,
+    INDEX(context, contexts),
+    FIELD(start_ns, AMOUNT),
+    FIELD(wall_ns, AMOUNT),
+    FIELD(cpu_ns, OPTIONAL_AMOUNT),
+    FIELD(stopped_ns, AMOUNT),
+    FIELD(estimated, FLAG));
+#undef ROW
+
+#define ROW struct profile_slow_part
+static const struct schema_table slow_parts = ADDED_TABLE(slow_parts,
+    INDEX(call, slow_calls),
+    INDEX(context, contexts),
+    FIELD(wall_ns, AMOUNT));
+#undef ROW
+
 #define ROW struct metrics_row
 const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
     INDEX(function, functions),
@@ -128,12 +147,13 @@ const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
     FOR_EACH_TIME(TOTAL_TIMES)
     FIELD(p50_ns, NUMBER),
     FIELD(p99_ns, NUMBER),
-    FIELD(max_ns, NUMBER))};
+    FIELD(max_ns, NUMBER),
+    FIELD(p999_ns, NUMBER))};
 #undef ROW
 
 const struct schema_table *const schema_tables[] = {
     &runs,      &notes,    &processes,           &threads, &modules,
-    &functions, &contexts, &schema_instructions, NULL,
+    &functions, &contexts, &schema_instructions, &slow_calls, &slow_parts, NULL,
 };
 
 const char schema_views[] =
@@ -141,7 +161,8 @@ const char schema_views[] =
     "SELECT f.id AS function, f.type, m.path AS module, f.name, t.calls,\n"
     FOR_EACH_TIME(REPORT_TIMES)
     "  p50_ns, p99_ns, max_ns,\n"
-    "  CASE WHEN f.estimated THEN 'estimated' ELSE 'measured' END AS timing, f.instructions\n"
+    "  CASE WHEN f.estimated THEN 'estimated' ELSE 'measured' END AS timing, f.instructions,\n"
+    "  p999_ns\n"
     "FROM totals t JOIN functions f ON f.id = t.function JOIN modules m ON m.id = f.module;\n"
 
     "CREATE VIEW thread_report AS\n"

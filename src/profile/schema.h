@@ -43,6 +43,7 @@ struct schema_table {
     const char *name;
     size_t array_offset;               /* of its GArray in struct profile */
     const struct schema_field *fields; /* ends with an empty entry */
+    bool added; /* a file from an older calltime may lack the table, which is then empty */
 };
 
 /* Each comes after those that it refers to. The list ends with NULL. */

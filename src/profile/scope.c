@@ -61,12 +61,11 @@ static void add_times(struct profile_context *into, const struct profile_context
 #undef ADD
 }
 
+/* `nearest` gets, for each context, what it or its nearest kept caller has become, or none. */
 static void fold_contexts(struct profile *narrow, const struct profile *profile, const bool *kept,
-                          uint32_t other_code, struct intake *intakes)
+                          uint32_t other_code, struct intake *intakes, uint32_t *nearest)
 {
     g_autoptr(GHashTable) index = pair_index_new();
-    /* For each context, what it or its nearest kept caller has become, or PROFILE_NONE. */
-    g_autofree uint32_t *nearest = g_new(uint32_t, profile->contexts->len);
     for (guint i = 0; i < profile->contexts->len; i++) {
         const struct profile_context *from = profile_context_at(profile, i);
         uint32_t target = from->parent == PROFILE_NONE ? PROFILE_NONE : nearest[from->parent];
@@ -89,6 +88,26 @@ static void fold_contexts(struct profile *narrow, const struct profile *profile,
     }
 }
 
+static void copy_slow_calls(struct profile *narrow, const struct profile *profile, const bool *kept,
+                            const uint32_t *nearest)
+{
+    g_autofree uint32_t *places = g_new(uint32_t, profile->slow_calls->len);
+    for (guint i = 0; i < profile->slow_calls->len; i++) {
+        struct profile_slow_call call = *profile_slow_call_at(profile, i);
+        bool is_kept = kept[profile_context_at(profile, call.context)->function];
+        places[i] = is_kept ? narrow->slow_calls->len : PROFILE_NONE;
+        call.context = nearest[call.context];
+        if (is_kept)
+            g_array_append_val(narrow->slow_calls, call);
+    }
+    for (guint i = 0; i < profile->slow_parts->len; i++) {
+        const struct profile_slow_part *from = profile_slow_part_at(profile, i);
+        struct profile_slow_part part = {places[from->call], nearest[from->context], from->wall_ns};
+        if (part.call != PROFILE_NONE && part.context != PROFILE_NONE)
+            g_array_append_val(narrow->slow_parts, part);
+    }
+}
+
 struct profile *scope_narrow(const struct profile *profile, const bool *kept)
 {
     struct profile *narrow = profile_new_like(profile);
@@ -99,7 +118,9 @@ struct profile *scope_narrow(const struct profile *profile, const bool *kept)
 
     uint32_t other_code = find_other_code(narrow);
     g_autofree struct intake *intakes = g_new0(struct intake, narrow->functions->len);
-    fold_contexts(narrow, profile, kept, other_code, intakes);
+    g_autofree uint32_t *nearest = g_new(uint32_t, profile->contexts->len);
+    fold_contexts(narrow, profile, kept, other_code, intakes, nearest);
+    copy_slow_calls(narrow, profile, kept, nearest);
     for (guint i = 0; i < narrow->functions->len; i++) {
         struct profile_function *function = profile_function_at(narrow, i);
         function->estimated |=

@@ -184,6 +184,8 @@ static sqlite3_stmt *prepare_select(sqlite3 *db, const struct schema_table *tabl
 static bool load_table(sqlite3 *db, const struct schema_table *table, struct profile *profile,
                        GError **error)
 {
+    if (table->added && !has_column(db, table->name, NULL))
+        return true;
     g_autoptr(sqlite3_stmt) select = prepare_select(db, table);
     GArray *rows = schema_rows(table, profile);
     struct loader loader = {.profile = profile};

@@ -1,16 +1,19 @@
 #include "sample/sampler.h"
 
 #include <string.h>
-#include <sys/prctl.h>
 
 #include "process/clock.h"
+#include "sample/peek.h"
+#include "sample/punctual.h"
 
 /* Short runs need every sample they can get; long ones have plenty. */
 enum {
     FAST_PERIOD_NS = 80000,
     NATIVE_PERIOD_NS =
         200000, /* where samples of the instruction pointer bear most of the weight */
-    SLOW_PERIOD_NS = 500000,
+    /* With its jitter, this leaves two polls in any millisecond, which a long call needs. */
+    SLOW_PERIOD_NS = 400000,
+    MAX_JITTER_NS = 75000,
     MAX_PERIOD_NS = 10000000,
     SLOWING_FACTOR = 20000
 };
@@ -54,32 +57,16 @@ static gboolean stacks_equal(const void *a, const void *b)
            !memcmp(left->nodes, right->nodes, left->count * sizeof *left->nodes);
 }
 
-/* The thread is running, so what is read may be stale: that is no sign of damage. */
-static const void *peek(const struct segment_reader *reader, uint64_t address, size_t size)
-{
-    uint64_t offset = address - reader->address;
-    return offset % 16 == 0 && offset < reader->settings->blocks_end - size
-               ? (const char *)reader->segment + offset
-               : NULL;
-}
-
-static uint64_t node_of(const struct segment_reader *reader, const struct frame *frame)
-{
-    const struct edge *row =
-        frame_is_full(frame) ? NULL : peek(reader, (uint64_t)frame->row, sizeof *row);
-    return reader->address + (row ? row->node : frame->node);
-}
-
 static const struct frame *top_frame(const struct samples *samples)
 {
-    return peek(samples->reader, (uint64_t)segment_load(samples->thread->top),
-                sizeof(struct frame));
+    return peek_at(samples->reader, (uint64_t)segment_load(samples->thread->top),
+                   sizeof(struct frame));
 }
 
 uint64_t sampler_top_node(const struct samples *samples)
 {
     const struct frame *top = top_frame(samples);
-    return top ? node_of(samples->reader, top) : 0;
+    return top ? peek_node_of(samples->reader, top) : 0;
 }
 
 bool sampler_is_in_syscall(const struct samples *samples)
@@ -87,7 +74,7 @@ bool sampler_is_in_syscall(const struct samples *samples)
     const struct frame *top = top_frame(samples);
     const struct node *node =
         top && frame_flags(top) & FRAME_TIMED
-            ? peek(samples->reader, node_of(samples->reader, top), sizeof *node)
+            ? peek_at(samples->reader, peek_node_of(samples->reader, top), sizeof *node)
             : NULL;
     return samples->thread->request.state != REQUEST_IDLE ||
            (node && (node->function & (FUNCTION_WRAPS_SYSCALL | FUNCTION_DEFINED)) ==
@@ -96,7 +83,7 @@ bool sampler_is_in_syscall(const struct samples *samples)
 
 static bool is_pair(const struct segment_reader *reader, uint64_t address)
 {
-    const struct node *node = peek(reader, address, sizeof *node);
+    const struct node *node = peek_at(reader, address, sizeof *node);
     return node && node->flags & NODE_PAIR;
 }
 
@@ -110,9 +97,9 @@ static struct stack_sample *sample_stack(struct samples *samples)
     /* The innermost frames change first, so all are read before any node is looked at. */
     *stack = (struct stack_sample){0};
     for (const struct frame *frame; top >= bottom && stack->count < MAX_STACK_DEPTH &&
-                                    (frame = peek(reader, top, sizeof *frame));
+                                    (frame = peek_at(reader, top, sizeof *frame));
          top -= sizeof *frame)
-        stack->nodes[stack->count++] = node_of(reader, frame);
+        stack->nodes[stack->count++] = peek_node_of(reader, frame);
     uint32_t pairs = 0;
     while (pairs < stack->count && is_pair(reader, stack->nodes[pairs]))
         pairs++;
@@ -170,9 +157,9 @@ static uint64_t progress_of(const struct samples *samples, const struct frame *t
                             uint64_t address)
 {
     const struct segment_reader *reader = samples->reader;
-    const struct node *node = frame_is_full(top) ? NULL : peek(reader, address, sizeof *node);
+    const struct node *node = frame_is_full(top) ? NULL : peek_at(reader, address, sizeof *node);
     const struct edge *edge =
-        node ? peek(reader, (uint64_t)(top[-1].row + edge_column(node->function)), sizeof *edge)
+        node ? peek_at(reader, (uint64_t)(top[-1].row + edge_column(node->function)), sizeof *edge)
              : NULL;
     return address + samples->thread->span_start_ns + samples->thread->managed_calls +
            (edge ? (uint64_t)edge->credit << 32 : 0);
@@ -184,7 +171,7 @@ static void poll_thread(struct samples *samples, uint64_t weight_ns, uint64_t no
     bool in_hook = segment_load(samples->thread->busy);
     if (!top || is_left_out(samples))
         return;
-    uint64_t node = node_of(samples->reader, top), progress = progress_of(samples, top, node);
+    uint64_t node = peek_node_of(samples->reader, top), progress = progress_of(samples, top, node);
     bool has_moved = progress != samples->last_progress;
     if (has_moved) {
         const struct segment_reader *reader = samples->reader;
@@ -222,6 +209,8 @@ static bool poll_threads(struct sampler *sampler, uint64_t weight_ns)
         struct samples *samples = sampler->threads->pdata[i];
         uint64_t calls = segment_load(samples->thread->managed_calls) - samples->last_managed_calls;
         any_managed |= calls > 0;
+        if (!is_left_out(samples))
+            long_calls_look(samples->long_calls);
         if (calls > weight_ns / BUSY_CALL_NS && busy_count < MAX_BUSY_THREADS)
             busy[busy_count++] = samples;
         else
@@ -244,10 +233,11 @@ static void *run(void *argument)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     uint64_t started = clock_now(sampler->clock), last = started, period = FAST_PERIOD_NS;
 
-    prctl(PR_SET_TIMERSLACK, 1000L);
+    punctual_begin();
     while (!segment_load(sampler->stopping)) {
         /* Uneven periods do not beat with the program's loops. */
-        long sleep_ns = (long)((double)period * g_rand_double_range(random, 0.5, 1.5));
+        double jitter = (double)MIN(period / 2, MAX_JITTER_NS);
+        long sleep_ns = (long)((double)period + g_rand_double_range(random, -jitter, jitter));
         nanosleep(&(struct timespec){.tv_nsec = sleep_ns}, NULL);
 
         g_mutex_lock(&sampler->lock);
@@ -326,8 +316,9 @@ struct samples *sampler_add(struct sampler *sampler, struct segment_reader *read
         .stacks = g_hash_table_new_full(hash_stack, stacks_equal, g_free, NULL),
         .reader = reader,
         .thread = thread,
-        .process = peek(reader, process, sizeof(struct process)),
+        .process = peek_at(reader, process, sizeof(struct process)),
     };
+    samples->long_calls = long_calls_new(reader, thread, samples->process, sampler->clock);
     sampler_reset(samples);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
     g_ptr_array_add(sampler->threads, samples);
@@ -347,11 +338,13 @@ void sampler_reset(struct samples *samples)
     samples->last_progress = 0;
     samples->last_polls = polls_of(samples, 0);
     samples->last_stack = NULL;
+    long_calls_reset(samples->long_calls);
 }
 
 void sampler_free_samples(struct samples *samples)
 {
     g_hash_table_unref(samples->nodes);
     g_hash_table_unref(samples->stacks);
+    long_calls_free(samples->long_calls);
     g_free(samples);
 }

@@ -6,6 +6,7 @@
 
 #include "estimate/thread_data.h"
 #include "process/segment_reader.h"
+#include "sample/long_calls.h"
 
 /* Past the context limit a node does not tell the stack, so the stack itself is polled. */
 struct stack_sample {
@@ -22,6 +23,7 @@ enum {
 struct samples {
     GHashTable *nodes;  /* address of a node -> struct node_polls */
     GHashTable *stacks; /* a set of struct stack_sample */
+    struct long_calls *long_calls;
 
     /* The rest is the sampler's own. */
     struct segment_reader *reader;

@@ -53,3 +53,4 @@ enum jump_flag {
 #define FUNCTION_WRAPS_SYSCALL 0x10000000u /* it is short and holds a `syscall` */
 #define FUNCTION_MAY_BLOCK     0x20000000u /* it holds a `syscall`, or an adapter said so */
 #define FUNCTION_DEFINED       0x40000000u /* named by a runtime adapter, not by a plan */
+#define FUNCTION_WATCHED       0x80000000u /* --watch has chosen it */

@@ -50,6 +50,7 @@ struct settings {
     bool wraps_signals;     /* the program's signal handlers may run stubs */
     bool observes_syscalls; /* all are hooked, and shown to the observer */
     char only[PATTERN_BYTES], skip[PATTERN_BYTES]; /* globs, each ended by NUL, then another NUL */
+    char watch[PATTERN_BYTES];                     /* likewise */
     char adapter_path[PATH_BYTES];
 };
 

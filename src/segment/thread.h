@@ -103,6 +103,21 @@ struct histogram {
     uint32_t octaves[HISTOGRAM_OCTAVES]; /* segment offsets of HISTOGRAM_STEPS counts, or 0 */
 };
 
+enum {
+    /* A call of this length stands only for itself, since polls find the untimed ones: see
+     * sample/long_calls.c. It is where a histogram's bucket starts. */
+    LONG_CALL_NS = 1 << 19,
+    SLOWEST_CALLS = 16 /* that are kept for each function */
+};
+
+/* One of a function's slowest timed calls. A free place has no node. */
+struct slow_call {
+    uint64_t start_ns, end_ns; /* of the part since it was last resumed, as is `off_cpu_ns` */
+    uint64_t inclusive_ns, off_cpu_ns;
+    uint32_t node; /* a segment offset */
+    bool was_resumed;
+};
+
 /* One function's timed calls on one thread. */
 struct latencies {
     uint32_t function;
@@ -111,12 +126,16 @@ struct latencies {
     uint32_t window_calls;           /* timed since the period was last chosen */
     bool leaves_unseen;              /* it has ended by a jump into code that has no hooks */
     uint64_t window_ns;
+    uint64_t slow_ns; /* a call of this length is offered to `slowest` */
+    /* The thread's clocks when the outermost timed call was opened. */
+    uint64_t opened_ns, off_cpu_before_ns;
     uint64_t calls;        /* that its timed calls stand for */
     uint64_t outermost_ns; /* inclusive time of the calls that were not recursive */
     uint64_t partial_calls;
     uint64_t first_call_ns; /* on the thread's net clock */
     struct node *first_pair;
     struct latencies *older;
+    struct slow_call *slowest; /* SLOWEST_CALLS of them, or NULL */
     struct histogram inclusive, exclusive;
 };
 
@@ -183,6 +202,16 @@ struct last_latency {
     struct node *node; /* or NULL */
     uint64_t inclusive_ns, exclusive_ns;
     uint64_t weight;
+};
+
+/* A stretch with no timed event. The latest few bound the long calls that polls find. */
+struct long_span {
+    uint64_t start_ns, end_ns, off_cpu_ns;
+};
+
+enum {
+    LONG_SPAN_NS = LONG_CALL_NS / 4,
+    LONG_SPANS = 8
 };
 
 struct node_table {
@@ -325,6 +354,8 @@ struct thread {
     uint64_t user_ticks_ns;
     uint64_t tick_stack;                 /* a signal stack of the agent's, or 0 */
     struct kernel_stack displaced_stack; /* the program's own, meanwhile */
+    uint64_t long_span_count;
+    struct long_span long_spans[LONG_SPANS]; /* a ring */
 };
 
 /* The thread's time without calltime's cost. It stands still between timed events. */

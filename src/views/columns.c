@@ -27,7 +27,7 @@ const struct column columns[COLUMNS] = {
     [COLUMN_P99] = {"p99_ns", "P99", COLUMN_TIME, AT(p99_ns),
                     "Inclusive wall time that 99% of calls did not exceed"},
     [COLUMN_MAX] = {"max_ns", "MAX", COLUMN_TIME, AT(max_ns),
-                    "Inclusive wall time of the slowest timed call"},
+                    "Inclusive wall time of the slowest call; none of 1 ms or more is missed"},
     [COLUMN_ESTIMATED] = {"timing", "TIMING", COLUMN_TIMING, AT(estimated),
                           "measured, or estimated where the time rests on samples"},
     [COLUMN_INSTRUCTIONS] = {"instructions", "INSTRUCTIONS", COLUMN_COUNT, AT(instructions),
@@ -41,7 +41,7 @@ const struct column columns[COLUMNS] = {
     [COLUMN_TIMED_CALLS] = {"timed_calls", "TIMED", COLUMN_COUNT, AT(timed_calls),
                             "How many calls the percentiles rest on"},
     [COLUMN_PARTIAL_CALLS] = {"partial_calls", "PARTIAL", COLUMN_COUNT, AT(partial_calls),
-                              "Calls that began before an attach or were open at the end"},
+                              "Calls that were open at an attach, a fork, the end of --delay or the end"},
     [COLUMN_SOURCE] = {"source", "SOURCE", COLUMN_PATH, AT(source), "The function's source file"},
     [COLUMN_LINE] = {"line", "LINE", COLUMN_ID, AT(line), "The line at which it begins"},
     [COLUMN_RUN] = {"run", "RUN", COLUMN_ID, AT(run),
@@ -57,6 +57,8 @@ const struct column columns[COLUMNS] = {
                         "In a merged profile, the greatest inclusive wall time in one run"},
     [COLUMN_SLOWEST_RUN] = {"slowest_run", "IN RUN", COLUMN_ID, AT(slowest_run),
                             "The run that had that greatest time"},
+    [COLUMN_P999] = {"p999_ns", "P99.9", COLUMN_TIME, AT(p999_ns),
+                     "Inclusive wall time that 99.9% of calls did not exceed"},
 };
 // clang-format on
 
@@ -71,6 +73,8 @@ double column_percentile(enum column_id id)
         return 0.9;
     case COLUMN_P99:
         return 0.99;
+    case COLUMN_P999:
+        return 0.999;
     case COLUMN_MAX:
         return 1;
     default:

@@ -52,6 +52,7 @@ enum column_id {
     COLUMN_RUN_MEAN,
     COLUMN_RUN_MAX,
     COLUMN_SLOWEST_RUN,
+    COLUMN_P999,
     COLUMNS
 };
 

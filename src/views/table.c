@@ -32,7 +32,7 @@ struct table {
     GHashTable *path_labels; /* or NULL */
     int widest_name;         /* or 0 */
     size_t row_count;
-    bool has_estimates;
+    bool has_estimates, omits_legend;
 };
 
 #define column_at(table, i) (&g_array_index((table)->columns, struct table_column, i))
@@ -56,6 +56,11 @@ void table_label_paths(struct table *table, GHashTable *labels)
 void table_limit_names(struct table *table, int width)
 {
     table->widest_name = width;
+}
+
+void table_omit_legend(struct table *table)
+{
+    table->omits_legend = true;
 }
 
 void table_add_column(struct table *table, const struct column *column, enum table_flags flags)
@@ -300,7 +305,7 @@ static void print_text(struct table *table)
     for (size_t row = 0; row < table->row_count; row++)
         print_line(table, (const char **)table->cells->pdata + row * count,
                    g_array_index(table->styles, enum terminal_style, row));
-    if (table->has_estimates)
+    if (table->has_estimates && !table->omits_legend)
         terminal_wrap(&table->terminal, TERMINAL_DIM, 0,
                       "~ estimated from samples; counts are exact");
 }

@@ -35,6 +35,7 @@ void view_report(const struct view *view, const struct report_options *options);
 void view_sections(const struct view *view);
 void view_unmeasured(const struct view *view);
 void view_dist(const struct view *view);
+void view_slow(const struct view *view);
 void view_callers(const struct view *view);
 /* A depth of 0 is no limit. */
 void view_tree(const struct view *view, int depth);

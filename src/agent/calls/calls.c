@@ -94,7 +94,7 @@ void calls_close_slowly(struct thread *thread, const struct registers *registers
 {
     struct frame *frame = thread->top;
     if (frame_flags(frame) & FRAME_TIMED) {
-        struct last_latency latency = calls_stop_clock(thread, frame);
+        struct last_latency latency = calls_end_clock(thread, frame);
         if (!(frame->flags & FRAME_PARTIAL))
             latency_record(thread, latency);
     }

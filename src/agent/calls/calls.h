@@ -48,6 +48,10 @@ ALWAYS_INLINE void calls_start_clock(struct thread *thread, struct frame *frame,
     clock_end_span(thread);
     frame->start_ns = thread_net_ns(thread);
     thread->owner = node;
+    if (!(node->flags & NODE_RECURSIVE)) {
+        node->latencies->opened_ns = thread->span_start_ns;
+        node->latencies->off_cpu_before_ns = thread->off_cpu_ns;
+    }
 }
 
 ALWAYS_INLINE struct last_latency calls_stop_clock(struct thread *thread, const struct frame *frame)
@@ -64,6 +68,15 @@ ALWAYS_INLINE struct last_latency calls_stop_clock(struct thread *thread, const 
     inclusive = inclusive > 0 ? inclusive : 0;
     exclusive = exclusive < 0 ? 0 : exclusive > inclusive ? inclusive : exclusive;
     return (struct last_latency){node, (uint64_t)inclusive, (uint64_t)exclusive, frame->weight};
+}
+
+/* For a call that is over. Polls that find it gone must find it among the slowest, if it is one. */
+ALWAYS_INLINE struct last_latency calls_end_clock(struct thread *thread, const struct frame *frame)
+{
+    struct last_latency latency = calls_stop_clock(thread, frame);
+    if (unlikely(latency.inclusive_ns >= latency.node->latencies->slow_ns))
+        latency.weight = latency_keep_slow_call(thread, frame, latency.inclusive_ns);
+    return latency;
 }
 
 /* Counts a call from the innermost open one, and decides whether to time it. */
@@ -99,7 +112,7 @@ ALWAYS_INLINE void calls_close(struct thread *thread, const struct registers *re
         return;
     }
     /* What follows the reading is in the caller's span, so samples must find the caller. */
-    struct last_latency latency = calls_stop_clock(thread, frame);
+    struct last_latency latency = calls_end_clock(thread, frame);
     frames_pop(thread);
     latency_record(thread, latency);
 }

@@ -99,7 +99,7 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
 {
     uint64_t span = now > thread->span_start_ns ? now - thread->span_start_ns : 0;
     uint64_t stolen = min(thread->stolen_ns, span);
-    uint64_t off_cpu = 0;
+    uint64_t off_cpu = 0, start = thread->span_start_ns;
 
     thread->stolen_ns -= stolen;
     span -= stolen;
@@ -122,6 +122,11 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
         uint64_t stopped = world_stop_in(thread, off_cpu);
         span -= stopped;
         off_cpu -= stopped;
+    }
+    if (span >= LONG_SPAN_NS) {
+        thread->long_spans[thread->long_span_count % LONG_SPANS] =
+            (struct long_span){start, thread->span_start_ns, off_cpu};
+        publish(thread->long_span_count, thread->long_span_count + 1);
     }
     thread->owner->wall_ns += span;
     thread->owner->off_cpu_ns += off_cpu;

@@ -10,7 +10,7 @@
  * samples too, until there is one timed call in each SAMPLE_SPACING_NS of the function's time.
  */
 enum {
-    LONG_CALL_NS = 10000, /* timing costs 1% of it */
+    ALWAYS_TIMED_NS = 10000, /* timing costs 1% of it */
     SAMPLE_SPACING_NS = 100000,
     SHORTEST_CALL_NS = 20, /* what the clock resolves */
     CALLS_PER_PERIOD = 8,
@@ -38,6 +38,7 @@ struct latencies *latency_for(struct thread *thread, uint32_t function)
         thread->first_call_at_ns = now;
     latencies->function = function;
     latencies->period = 1;
+    latencies->slow_ns = function & FUNCTION_WATCHED ? 0 : LONG_CALL_NS;
     latencies->first_call_ns = (uint64_t)thread_net_ns(thread) + now - thread->span_start_ns;
     latencies->inclusive.min_ns = latencies->exclusive.min_ns = UINT64_MAX;
     if (function & FUNCTION_DEFINED) {
@@ -59,7 +60,8 @@ static bool times_every_call(const struct thread *thread, const struct latencies
     if (latencies->function & FUNCTION_MAY_BLOCK &&
         (latencies->function & FUNCTION_DEFINED || mean_ns >= SHORTEST_SYSCALL_NS))
         return true;
-    return agent.settings.time_all || mean_ns >= LONG_CALL_NS ||
+    return agent.settings.time_all || latencies->function & FUNCTION_WATCHED ||
+           mean_ns >= ALWAYS_TIMED_NS ||
            (latencies->calls < AFFORDABLE_CALLS &&
             thread->cost >> COST_SHIFT < ALLOWANCE_NS + thread->elapsed_ns / 100);
 }
@@ -77,6 +79,47 @@ void latency_choose_period(const struct thread *thread, struct latencies *latenc
         SAMPLE_SPACING_NS / (mean_ns > SHORTEST_CALL_NS ? mean_ns : SHORTEST_CALL_NS);
     latencies->period = (uint32_t)(by_calls < by_time ? by_calls : by_time);
     agent_assert(latencies->period > 1);
+}
+
+static struct slow_call *fastest_of(struct slow_call *calls)
+{
+    struct slow_call *fastest = calls;
+    for (struct slow_call *call = calls; call < calls + SLOWEST_CALLS; call++)
+        fastest = call->inclusive_ns < fastest->inclusive_ns ? call : fastest;
+    return fastest;
+}
+
+static void keep(struct thread *thread, const struct node *node, struct slow_call call)
+{
+    struct latencies *latencies = node->latencies;
+    if (!latencies->slowest)
+        publish(latencies->slowest, memory_take(thread, SLOWEST_CALLS * sizeof call));
+    struct slow_call *place = latencies->slowest ? fastest_of(latencies->slowest) : NULL;
+    if (!place || (place->node && place->inclusive_ns >= call.inclusive_ns))
+        return;
+    publish(place->node, 0);
+    *place = call;
+    publish(place->node, agent_offset(node));
+    if (node->function & FUNCTION_WATCHED)
+        latencies->slow_ns = fastest_of(latencies->slowest)->inclusive_ns;
+}
+
+COLD uint32_t latency_keep_slow_call(struct thread *thread, const struct frame *frame,
+                                     uint64_t inclusive_ns)
+{
+    const struct node *node = agent_at(frame->node);
+    if (node->flags & NODE_RECURSIVE || frame->flags & FRAME_PARTIAL)
+        return frame->weight;
+    uint64_t since = clock_begin_own_work(thread);
+    keep(thread, node,
+         (struct slow_call){.start_ns = node->latencies->opened_ns,
+                            .end_ns = thread->span_start_ns,
+                            .inclusive_ns = inclusive_ns,
+                            .off_cpu_ns = thread->off_cpu_ns - node->latencies->off_cpu_before_ns,
+                            .was_resumed = frame->carried_ns});
+    clock_end_own_work(thread, since);
+    /* Polls cannot follow a pair's calls, so there a timed one still stands for the others. */
+    return node->flags & NODE_PAIR ? frame->weight : 1;
 }
 
 COLD bool latency_add_octave(struct thread *thread, uint32_t *octave)

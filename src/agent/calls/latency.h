@@ -6,6 +6,9 @@
 struct latencies *latency_for(struct thread *thread, uint32_t function);
 void latency_choose_period(const struct thread *thread, struct latencies *latencies);
 bool latency_add_octave(struct thread *thread, uint32_t *octave);
+/* For a call that has reached `slow_ns`. Returns how many calls it stands for. */
+uint32_t latency_keep_slow_call(struct thread *thread, const struct frame *frame,
+                                uint64_t inclusive_ns);
 
 /* The timed calls between two choices of the period. */
 enum {

@@ -116,6 +116,8 @@ void stacks_copy(struct thread *to, const struct thread *from)
                 .return_address = frame_is_full(frame) ? frame->return_address : 0,
             };
             caller = calls_resume(to, caller, &call);
+            if (caller)
+                caller->latencies->partial_calls++;
         }
     }
 }

@@ -53,6 +53,8 @@ static const GOptionEntry entries[] = {
      "Only sample stacks and times: change no code, and count no calls", NULL},
     {"time-all", 0, 0, G_OPTION_ARG_NONE, &time_all,
      "Read the clock on every call of every function", NULL},
+    {"watch", 0, 0, G_OPTION_ARG_STRING_ARRAY, &record_options.watch,
+     "Time every call of the functions that match, and keep their slowest; repeatable", "GLOB"},
     {"instructions", 0, 0, G_OPTION_ARG_NONE, &instructions,
      "Also count every instruction and branch", NULL},
     {"delay", 0, 0, G_OPTION_ARG_CALLBACK, parse_time, "Leave out this much warm-up", "SECONDS"},

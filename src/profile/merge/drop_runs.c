@@ -79,6 +79,12 @@ void drop_runs(struct profile *profile, const bool *kept)
         if (context->parent != PROFILE_NONE)
             context->parent = contexts[context->parent];
     }
+    g_autofree uint32_t *slow_calls =
+        follow_owners(profile->slow_calls, offsetof(struct profile_slow_call, context), contexts);
+    g_free(
+        follow_owners(profile->slow_parts, offsetof(struct profile_slow_part, call), slow_calls));
+    g_free(
+        follow_owners(profile->slow_parts, offsetof(struct profile_slow_part, context), contexts));
 
     struct profile_note note = {
         .text =

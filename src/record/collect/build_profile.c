@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arch/host.h"
+#include "estimate/agreement.h"
 
 struct builder {
     const struct module_table *module_table;
@@ -245,5 +246,7 @@ struct profile *build_profile(struct results *results, const struct module_table
         if (catalog_entry_at(results->catalog, i)->function.refusal)
             add_function(&builder, i);
     add_instructions(&builder);
+    slowest_add_to_profile(results->slowest, builder.profile);
+    agreement_enforce(builder.profile);
     return builder.profile;
 }

@@ -144,6 +144,7 @@ struct thread_snapshot *collection_read_thread(struct collection *collection,
         .describe = describe_function,
         .self = &naming,
         .node_polls = thread->samples->nodes,
+        .top_node = sampler_top_node(thread->samples),
         .outside = thread->outside,
         .baseline = thread->baseline,
         .native_costs = run->settings.native_costs,
@@ -152,7 +153,9 @@ struct thread_snapshot *collection_read_thread(struct collection *collection,
         .max_ns = 2 * (run_now(run) - run->timeline.started_ns),
     };
     struct thread_snapshot *snapshot = thread_snapshot_read(&source, end_ns, purpose);
-    if (purpose == SNAPSHOT_FINAL)
+    if (purpose == SNAPSHOT_FINAL) {
+        long_calls_read(thread->samples->long_calls, snapshot, end_ns);
         add_samples(collection, snapshot, &thread->pcs);
+    }
     return snapshot;
 }

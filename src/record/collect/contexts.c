@@ -281,4 +281,5 @@ void contexts_add_thread(struct results *results, const struct thread_record *th
     sampled_paths_apply(thread, snapshot);
     add_tree(results, thread, snapshot, row, shared);
     results_add_functions(results, row, snapshot);
+    slowest_add_thread(results->slowest, snapshot, results->run->timeline.measured_from_ns);
 }

@@ -28,6 +28,7 @@ struct results *results_new(const struct run *run, struct catalog *catalog)
         .threads = g_array_new(FALSE, FALSE, sizeof(struct profile_thread)),
         .contexts = g_array_new(FALSE, FALSE, sizeof(struct profile_context)),
         .functions = g_array_new(FALSE, TRUE, sizeof(struct function_results)),
+        .slowest = slowest_new(),
         .instruction_samples = pair_index_new(),
         .newly_sampled = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .process_rows = g_hash_table_new(NULL, NULL),
@@ -67,6 +68,7 @@ struct results *results_copy(const struct results *results)
     g_hash_table_foreach(results->process_rows, copy_entry, copy->process_rows);
     g_hash_table_foreach(results->shared_rows, copy_named_entry, copy->shared_rows);
     g_hash_table_foreach(results->shared_contexts, copy_entry, copy->shared_contexts);
+    slowest_add_all(copy->slowest, results->slowest);
     copy->overhead_ns = results->overhead_ns;
     return copy;
 }
@@ -77,6 +79,7 @@ void results_free(struct results *results)
     g_array_unref(results->threads);
     g_array_unref(results->contexts);
     g_array_unref(results->functions);
+    slowest_free(results->slowest);
     g_hash_table_unref(results->instruction_samples);
     g_array_unref(results->newly_sampled);
     g_hash_table_unref(results->process_rows);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/collect/catalog.h"
+#include "record/collect/slowest.h"
 
 struct function_results {
     struct profile_histogram inclusive, exclusive;
@@ -16,6 +17,7 @@ struct results {
     struct catalog *catalog;
     GArray *processes, *threads, *contexts; /* the profile's structures */
     GArray *functions;                      /* struct function_results, by catalog index */
+    struct slowest *slowest;
     GHashTable *instruction_samples; /* pair_key(function, low half of the address) -> count */
     GArray *newly_sampled;           /* catalog indexes, for first_calls.c to take */
     GHashTable *process_rows;        /* a process's serial -> index + 1 */

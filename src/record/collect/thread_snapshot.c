@@ -171,6 +171,20 @@ static void read_histogram(struct segment_reader *segment, struct profile_histog
     segment->damaged |= !histograms_read(into, from, octaves);
 }
 
+static void read_slowest(struct reader *reader, const struct slow_call *address)
+{
+    const struct slow_call *calls =
+        address ? segment_at(reader->segment, address, SLOWEST_CALLS * sizeof *calls) : NULL;
+    for (size_t i = 0; calls && i < SLOWEST_CALLS; i++) {
+        struct slow_call call = calls[i];
+        if (!call.node || call.inclusive_ns > reader->max_ns ||
+            call.start_ns < reader->thread->measured_from_ns)
+            continue;
+        struct snapshot_call added = snapshot_call_of(&call, reader->segment->address);
+        g_array_append_val(reader->snapshot->slow_calls, added);
+    }
+}
+
 static void read_latencies(struct reader *reader, const struct thread *record)
 {
     struct segment_reader *segment = reader->segment;
@@ -183,6 +197,7 @@ static void read_latencies(struct reader *reader, const struct thread *record)
         struct snapshot_function *function = snapshot_function_at(reader->snapshot, entry);
         read_histogram(segment, &function->inclusive, &from->inclusive);
         read_histogram(segment, &function->exclusive, &from->exclusive);
+        read_slowest(reader, from->slowest);
         function->outermost_ns += MIN(from->outermost_ns, reader->max_ns);
         function->partial_calls += at_most(reader, from->partial_calls, MAX_CALLS);
         if (!function->first_call_ns)
@@ -268,6 +283,16 @@ static void close_open_calls(struct reader *reader, const struct thread *record,
     }
 }
 
+/* The calls that are open at a baseline have begun before what is measured. */
+static void count_open_calls(struct reader *reader)
+{
+    for (const struct snapshot_node *node =
+             snapshot_find(reader->snapshot, reader->thread->top_node);
+         node && node->entry != PROFILE_NONE;
+         node = snapshot_node_at(reader->snapshot, node->parent))
+        snapshot_function_of(reader->snapshot, node)->partial_calls++;
+}
+
 static uint64_t less(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
@@ -298,6 +323,7 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
         histograms_subtract(&function->exclusive, &before->exclusive);
         function->outermost_ns = less(function->outermost_ns, before->outermost_ns);
         function->first_call_ns = 0;
+        function->partial_calls = MAX(function->partial_calls, before->partial_calls);
     }
     snapshot->own_work_ns = less(snapshot->own_work_ns, baseline->own_work_ns);
     snapshot->sys_ns = less(snapshot->sys_ns, baseline->sys_ns);
@@ -367,6 +393,8 @@ struct thread_snapshot *thread_snapshot_read(const struct thread_source *thread,
         uint64_t last_span = end_last_span(&reader, &record, is_waiting ? 0 : end_ns);
         if (purpose == SNAPSHOT_FINAL)
             close_open_calls(&reader, &record, last_span);
+        else
+            count_open_calls(&reader);
     }
     if (purpose == SNAPSHOT_FINAL && thread->baseline)
         subtract(snapshot, thread->baseline);

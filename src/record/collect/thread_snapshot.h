@@ -19,6 +19,7 @@ struct thread_source {
     void *self;
 
     GHashTable *node_polls; /* address of a node -> struct node_polls; or NULL */
+    uint64_t top_node;      /* the address of the innermost open call's, or 0 */
     struct cpu_reading outside;
     const struct thread_snapshot *baseline; /* or NULL */
     struct call_costs native_costs, managed_costs;

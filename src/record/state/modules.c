@@ -83,6 +83,11 @@ const uint8_t *modules_choose(struct module_table *table, struct module *module,
                             &table->pattern_matches))
             uses[i] = PLAN_UNUSED;
     }
+    module->watched = settings->watch[0] ? g_new(bool, count + 1) : NULL;
+    for (size_t i = 0; module->watched && i < count; i++) {
+        g_autofree char *name = plan_function_name(module->plan, i);
+        module->watched[i] = filter_matches(settings->watch, name, binary_name(module->binary));
+    }
     return module->chosen = uses;
 }
 
@@ -93,7 +98,7 @@ uint32_t modules_function_id(const struct module *module, size_t index)
     if (function.flags & PLAN_HAS_SYSCALL)
         id |=
             FUNCTION_MAY_BLOCK | (function.size <= MAX_WRAPPER_BYTES ? FUNCTION_WRAPS_SYSCALL : 0);
-    return id;
+    return module->watched && module->watched[index] ? id | FUNCTION_WATCHED : id;
 }
 
 struct module *modules_find_function(const struct module_table *table, uint32_t function,
@@ -124,6 +129,7 @@ void module_free(struct module *module)
     binary_close(module->binary);
     g_array_unref(module->probes);
     g_free(module->chosen);
+    g_free(module->watched);
     g_free(module->catalog_indexes);
     g_free(module->counters);
     g_free(module);

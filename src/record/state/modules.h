@@ -10,6 +10,7 @@ struct module {
     struct plan *listing_plan; /* the essentials-only plan, if it was needed first; else NULL */
     GArray *probes;            /* struct client_probe */
     uint8_t *chosen;           /* by --only and --skip: an enum plan_use for each function */
+    bool *watched;             /* by --watch, for each function; or NULL */
     uint32_t first_function;   /* serial number */
     uint32_t *catalog_indexes; /* for each function, its index + 1 once it has one */
     uint64_t *counters;        /* with --instructions, summed over the threads that have ended */

@@ -21,6 +21,7 @@ struct record_options {
     bool wait;            /* go on until the last descendant has ended */
     const char *as_typed; /* the options, for the profile; or NULL */
     char **only, **skip;  /* globs; NULL for none */
+    char **watch;         /* likewise */
     bool sample;          /* change no code, and count nothing */
     bool time_all;
     bool instructions;

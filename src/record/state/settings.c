@@ -67,5 +67,6 @@ bool settings_init(struct settings *settings, const struct record_options *optio
     };
     g_strlcpy(settings->observer, client->observer ?: "", sizeof settings->observer);
     return pack_patterns(settings->only, options->only, "--only", error) &&
-           pack_patterns(settings->skip, options->skip, "--skip", error);
+           pack_patterns(settings->skip, options->skip, "--skip", error) &&
+           pack_patterns(settings->watch, options->watch, "--watch", error);
 }

@@ -111,22 +111,26 @@ static void draw_octaves(const struct terminal *terminal, const struct octaves *
     }
 }
 
-static void draw_histogram(const struct terminal *terminal, const char *kind, int64_t calls,
-                           const struct profile_histogram *histogram)
+static void draw_histogram(const struct terminal *terminal, const char *kind,
+                           const struct metrics_row *row, const struct profile_histogram *histogram)
 {
     struct octaves octaves = count_octaves(histogram);
     g_autoptr(GString) caption = g_string_new(NULL);
     g_string_printf(caption, "%s time (ns) of ", kind);
-    if (octaves.sum < calls)
+    if (octaves.sum < row->calls)
         g_string_append_printf(caption, "%s timed calls out of %s", units_count(octaves.sum).text,
-                               units_count(calls).text);
+                               units_count(row->calls).text);
+    else if (row->timed_calls < row->calls)
+        g_string_append_printf(caption, "%s calls, estimated from %s timed ones",
+                               units_count(octaves.sum).text, units_count(row->timed_calls).text);
     else
         g_string_append_printf(caption, "%s call%s", units_count(octaves.sum).text,
                                units_plural(octaves.sum));
     if (octaves.sum)
-        g_string_append_printf(caption, ": p50 %s, p99 %s, max %s",
+        g_string_append_printf(caption, ": p50 %s, p99 %s, p99.9 %s, max %s",
                                units_time(metrics_percentile(histogram, 0.5)).text,
                                units_time(metrics_percentile(histogram, 0.99)).text,
+                               units_time(metrics_percentile(histogram, 0.999)).text,
                                units_time(histogram->max_ns).text);
     fputs("  ", terminal->out);
     terminal_wrap(terminal, TERMINAL_PLAIN, 2, caption->str);
@@ -160,8 +164,8 @@ static void print_text(const struct view *view, const GArray *rows)
         const char *module = g_hash_table_lookup(modules, row->module);
         g_autofree char *start = g_strdup_printf("%s, %s, ", *module ? module : ".", row->type);
         print_title(&terminal, start, labels[row->function], row->estimated ? " (estimated)" : "");
-        draw_histogram(&terminal, "Exclusive", row->calls, &function->exclusive);
-        draw_histogram(&terminal, "Inclusive", row->calls, &function->inclusive);
+        draw_histogram(&terminal, "Exclusive", row, &function->exclusive);
+        draw_histogram(&terminal, "Inclusive", row, &function->inclusive);
     }
 }
 

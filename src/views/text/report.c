@@ -5,6 +5,8 @@
 #include "views/units.h"
 #include "views/view.h"
 
+#include <math.h>
+
 enum {
     USUAL_ROWS = 25
 };
@@ -37,7 +39,9 @@ static enum table_flags flags_of(const struct layout *layout, enum column_id id)
         return TABLE_FUNCTION;
     if (column_is_text(&columns[id]))
         return TABLE_ELASTIC;
-    return column_is_summed_time(id) ? TABLE_ESTIMABLE : TABLE_FIXED;
+    return column_is_summed_time(id) || id == COLUMN_MEAN || !isnan(column_percentile(id))
+               ? TABLE_ESTIMABLE
+               : TABLE_FIXED;
 }
 
 /* The column that the rows are sorted by is always there, with its percentage. */
