@@ -22,6 +22,7 @@
 #include "estimate/groups.h"
 #include "estimate/histograms.h"
 #include "estimate/latencies.h"
+#include "estimate/waiting.h"
 
 enum {
     /* The guess from call counts weighs as much as this many polls, and the guess from both as much
@@ -491,6 +492,7 @@ double estimate_times(struct thread_snapshot *snapshot)
         fit_to_samples(&e);
     split_system_time(&e);
     double cost = settle_costs(&e);
+    cost += waiting_remove_preemption(snapshot, &e.groups);
     latencies_reconcile(snapshot, &e.groups);
     groups_clear(&e.groups);
     return cost + (double)snapshot->own_work_ns;

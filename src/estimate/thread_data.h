@@ -40,7 +40,7 @@ struct snapshot_node {
     uint32_t callees_of; /* the index of the node that polls take it for */
     uint32_t entry;      /* index in the snapshot's functions; PROFILE_NONE for the root */
     uint32_t flags;      /* enum node_flag */
-    uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns, faults;
+    uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns, preempted_ns, faults;
     struct node_polls polls;
 
     /* Filled by estimate_times: exclusive, without calltime's cost. */

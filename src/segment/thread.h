@@ -43,9 +43,10 @@ struct node {
     uint64_t timed_calls;
     uint64_t untimed_calls; /* but for those that its edges still hold */
     uint64_t off_cpu_ns;
-    uint64_t resumes; /* each costs as much as a call */
-    uint64_t faults;  /* page faults in its spans */
-    struct edge *row; /* or NULL */
+    uint64_t preempted_ns; /* the part of that which is known to be waiting for a processor */
+    uint64_t resumes;      /* each costs as much as a call */
+    uint64_t faults;       /* page faults in its spans */
+    struct edge *row;      /* or NULL */
     /* The rest are segment offsets of nodes, or 0. */
     uint32_t parent;
     uint32_t anchor;     /* the last node of its path to bring a function new to the path */
@@ -312,7 +313,7 @@ struct thread {
     uint64_t managed_calls, managed_before_span; /* untimed ones; stubs keep no such count */
     struct last_latency last_latency;
     uint64_t off_cpu_ns;
-    uint64_t first_call_at_ns;
+    uint64_t began_ns, first_call_at_ns;
     uint64_t own_work_ns; /* calltime's rarer work, which is in no span */
     uint32_t in_own_work;
     uint32_t muted;                  /* depth of an adapter's own work */
@@ -354,6 +355,7 @@ struct thread {
     uint64_t user_ticks_ns;
     uint64_t tick_stack;                 /* a signal stack of the agent's, or 0 */
     struct kernel_stack displaced_stack; /* the program's own, meanwhile */
+    uint64_t voluntary_switches; /* the kernel's count, when last read */
     uint64_t long_span_count;
     struct long_span long_spans[LONG_SPANS]; /* a ring */
 };

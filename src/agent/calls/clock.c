@@ -77,6 +77,7 @@ static void read_usage(struct thread *thread)
     uint64_t faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
     thread->owner->faults += faults - min(faults, thread->faults);
     thread->faults = faults;
+    thread->voluntary_switches = (uint64_t)usage.ru_nvcsw;
     thread->sys_ns =
         (uint64_t)usage.ru_stime.tv_sec * 1000000000 + (uint64_t)usage.ru_stime.tv_usec * 1000;
 }
@@ -95,6 +96,12 @@ static uint64_t world_stop_in(struct thread *thread, uint64_t off_cpu)
     return may_block(thread) ? 0 : min(stopped, off_cpu);
 }
 
+/* Whether a thread can block only by a page fault, or in a function known to hold a system call. */
+static bool sees_all_code(void)
+{
+    return !agent.settings.managed && !agent.settings.only[0] && !agent.settings.skip[0];
+}
+
 static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
 {
     uint64_t span = now > thread->span_start_ns ? now - thread->span_start_ns : 0;
@@ -110,8 +117,13 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
         } else {
             uint64_t since = clock_begin_own_work(thread);
             off_cpu = min(read_cpu_clock(thread), span);
-            if (span - off_cpu >= USAGE_SPAN_NS)
+            uint64_t switches = thread->voluntary_switches, faults = thread->faults;
+            bool may_be_preempted = off_cpu >= USAGE_SPAN_NS && !may_block(thread);
+            if (span - off_cpu >= USAGE_SPAN_NS || may_be_preempted)
                 read_usage(thread);
+            if (may_be_preempted && (thread->voluntary_switches == switches ||
+                                     (sees_all_code() && thread->faults == faults)))
+                thread->owner->preempted_ns += off_cpu;
             /* Reading it makes the scheduler notice that the span has used up the thread's turn. */
             uint64_t waited = recent_wait(thread, clock_now() - now);
             span += waited;
@@ -192,7 +204,7 @@ void clock_restart(struct thread *thread)
 
 void clock_start(struct thread *thread)
 {
-    thread->span_start_ns = clock_now();
+    thread->began_ns = thread->span_start_ns = clock_now();
     thread->world_stopped_ns = thread->process->world_stopped_ns;
     clock_restart(thread);
 }

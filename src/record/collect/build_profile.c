@@ -7,6 +7,7 @@
 
 #include "arch/host.h"
 #include "estimate/agreement.h"
+#include "segment/filter.h"
 
 struct builder {
     const struct module_table *module_table;
@@ -158,6 +159,10 @@ static void add_tree(struct builder *builder)
         context->thread = places[context->thread];
         context->function = add_function(builder, context->function);
     }
+    g_autofree struct lifetime *lifetimes = g_new(struct lifetime, results->threads->len + 1);
+    for (guint i = 0; i < results->threads->len; i++)
+        lifetimes[places[i]] = g_array_index(results->lifetimes, struct lifetime, i);
+    waiting_remove_delays(profile, lifetimes);
 }
 
 static void add_counted_instructions(struct builder *builder, struct module *module)
@@ -233,6 +238,24 @@ static void add_instructions(struct builder *builder)
     g_array_set_size(profile->instructions, kept);
 }
 
+static void note_unwatched(struct profile *profile, const struct run *run)
+{
+    uint64_t matches = 0;
+    for (guint i = 0; run->options.watch && i < profile->functions->len; i++) {
+        const struct profile_function *function = profile_function_at(profile, i);
+        if (function->inclusive.count)
+            matches |= filter_matches(run->settings.watch, function->name,
+                                      profile_module_at(profile, function->module)->path);
+    }
+    for (guint i = 0; run->options.watch && run->options.watch[i]; i++) {
+        g_autofree char *text = g_strdup_printf("--watch '%s' matched no function that was called.",
+                                                run->options.watch[i]);
+        struct profile_note note = {0, profile_intern(profile, text)};
+        if (!(matches >> i & 1))
+            g_array_append_val(profile->notes, note);
+    }
+}
+
 struct profile *build_profile(struct results *results, const struct module_table *modules,
                               uint64_t end_ns)
 {
@@ -247,6 +270,7 @@ struct profile *build_profile(struct results *results, const struct module_table
             add_function(&builder, i);
     add_instructions(&builder);
     slowest_add_to_profile(results->slowest, builder.profile);
+    note_unwatched(builder.profile, results->run);
     agreement_enforce(builder.profile);
     return builder.profile;
 }

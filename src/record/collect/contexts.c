@@ -272,6 +272,25 @@ static void add_tree(struct results *results, const struct thread_record *thread
                  root->cpu_ns, root->sys_share, blocked);
 }
 
+static struct lifetime lifetime_of(const struct run *run, const struct thread_record *thread,
+                                   const struct thread_snapshot *snapshot)
+{
+    bool has_ended = thread->shared->state == THREAD_ENDED;
+    uint64_t latest_ns = thread->process->end_ns ?: run_now(run);
+    struct lifetime life = {MAX(thread->shared->began_ns, run->timeline.measured_from_ns),
+                            has_ended ? MIN(thread->shared->span_start_ns, latest_ns) : latest_ns,
+                            .has_ended = has_ended};
+    double cpu_ns = 1, preempted_ns = 0;
+    for (guint i = 0; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        life.reported_ns += node->cpu_ns + node->blocked_ns;
+        cpu_ns += (double)(node->wall_ns - MIN(node->off_cpu_ns, node->wall_ns));
+        preempted_ns += (double)node->preempted_ns;
+    }
+    life.stretch = preempted_ns / cpu_ns;
+    return life;
+}
+
 void contexts_add_thread(struct results *results, const struct thread_record *thread,
                          struct thread_snapshot *snapshot)
 {
@@ -279,6 +298,9 @@ void contexts_add_thread(struct results *results, const struct thread_record *th
     uint32_t row = results_thread_row(results, thread, &shared);
     results->overhead_ns += estimate_times(snapshot);
     sampled_paths_apply(thread, snapshot);
+    if (!shared)
+        g_array_index(results->lifetimes, struct lifetime, row) =
+            lifetime_of(results->run, thread, snapshot);
     add_tree(results, thread, snapshot, row, shared);
     results_add_functions(results, row, snapshot);
     slowest_add_thread(results->slowest, snapshot, results->run->timeline.measured_from_ns);

@@ -28,6 +28,7 @@ struct results *results_new(const struct run *run, struct catalog *catalog)
         .threads = g_array_new(FALSE, FALSE, sizeof(struct profile_thread)),
         .contexts = g_array_new(FALSE, FALSE, sizeof(struct profile_context)),
         .functions = g_array_new(FALSE, TRUE, sizeof(struct function_results)),
+        .lifetimes = g_array_new(FALSE, TRUE, sizeof(struct lifetime)),
         .slowest = slowest_new(),
         .instruction_samples = pair_index_new(),
         .newly_sampled = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
@@ -68,6 +69,7 @@ struct results *results_copy(const struct results *results)
     g_hash_table_foreach(results->process_rows, copy_entry, copy->process_rows);
     g_hash_table_foreach(results->shared_rows, copy_named_entry, copy->shared_rows);
     g_hash_table_foreach(results->shared_contexts, copy_entry, copy->shared_contexts);
+    g_array_append_vals(copy->lifetimes, results->lifetimes->data, results->lifetimes->len);
     slowest_add_all(copy->slowest, results->slowest);
     copy->overhead_ns = results->overhead_ns;
     return copy;
@@ -79,6 +81,7 @@ void results_free(struct results *results)
     g_array_unref(results->threads);
     g_array_unref(results->contexts);
     g_array_unref(results->functions);
+    g_array_unref(results->lifetimes);
     slowest_free(results->slowest);
     g_hash_table_unref(results->instruction_samples);
     g_array_unref(results->newly_sampled);
@@ -167,6 +170,7 @@ uint32_t results_thread_row(struct results *results, const struct thread_record 
         added.name =
             g_string_chunk_insert_const(results->strings, *shared ? "<other threads>" : name);
         g_array_append_val(results->threads, added);
+        g_array_set_size(results->lifetimes, results->threads->len);
     }
     g_array_index(results->threads, struct profile_thread, row).count++;
     return row;

@@ -1,6 +1,7 @@
 /* What the harvested threads have measured. Functions are the catalog's. */
 #pragma once
 
+#include "estimate/waiting.h"
 #include "record/collect/catalog.h"
 #include "record/collect/slowest.h"
 
@@ -17,6 +18,7 @@ struct results {
     struct catalog *catalog;
     GArray *processes, *threads, *contexts; /* the profile's structures */
     GArray *functions;                      /* struct function_results, by catalog index */
+    GArray *lifetimes;                      /* struct lifetime, by thread */
     struct slowest *slowest;
     GHashTable *instruction_samples; /* pair_key(function, low half of the address) -> count */
     GArray *newly_sampled;           /* catalog indexes, for first_calls.c to take */

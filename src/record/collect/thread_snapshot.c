@@ -69,6 +69,7 @@ static void add_node(struct reader *reader, uint32_t offset, struct node from)
         .resumes = at_most(reader, from.resumes, MAX_CALLS),
         .wall_ns = at_most(reader, from.wall_ns, reader->max_ns),
         .off_cpu_ns = at_most(reader, from.off_cpu_ns, reader->max_ns),
+        .preempted_ns = at_most(reader, from.preempted_ns, reader->max_ns),
         .faults = at_most(reader, from.faults, MAX_CALLS),
     };
     if (snapshot->nodes->len ? node.parent == PROFILE_NONE || node.entry == PROFILE_NONE
@@ -310,6 +311,7 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
         node->resumes = less(node->resumes, before->resumes);
         node->wall_ns = less(node->wall_ns, before->wall_ns);
         node->off_cpu_ns = less(node->off_cpu_ns, before->off_cpu_ns);
+        node->preempted_ns = less(node->preempted_ns, before->preempted_ns);
         node->faults = less(node->faults, before->faults);
     }
     for (guint i = 0; i < baseline->functions->len; i++) {

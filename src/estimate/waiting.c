@@ -1,0 +1,250 @@
+/*
+ * A thread's *delay* is the part of its life that is not in the profile: calltime's cost in it, and
+ * what it has waited for the recorder. Whoever waits for that thread is delayed too.
+ *
+ * A wait for a child or for a thread's end is known by the function's name, and is shortened by the
+ * share of delay in the lives of those that it can be for. That is exact for children that run one
+ * after another, and near for those that run side by side. Who is at the other end of a pipe or a
+ * lock is not known, so such a wait is only marked.
+ */
+#include "estimate/waiting.h"
+
+#include <string.h>
+
+/* A wait is marked if the delay that may be in it is this much of it, and at least MARKED_NS. */
+#define MARKED_SHARE  0.1
+#define MARKED_NS     5e6
+#define WAITING_RATIO 4
+
+double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct groups *groups)
+{
+    struct sums {
+        double preempted_ns, cost_ns;
+    };
+    g_autofree struct sums *sums = g_new0(struct sums, snapshot->nodes->len);
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        sums[groups->of_node[i]].preempted_ns += (double)MIN(node->preempted_ns, node->off_cpu_ns);
+        sums[groups->of_node[i]].cost_ns += node->cost_ns;
+    }
+    /* The scheduler preempts in proportion to CPU time, whoever's it is. */
+    double removed_ns = 0;
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        const struct group *group = groups_of(groups, i);
+        const struct sums *sum = &sums[groups->of_node[i]];
+        if (sum->preempted_ns <= 0 || group->cpu_ns <= 0 || group->off_cpu_ns <= 0)
+            continue;
+        double ns = node->blocked_ns * MIN(sum->preempted_ns / group->off_cpu_ns, 1) *
+                    MIN(sum->cost_ns / group->cpu_ns, 1);
+        node->blocked_ns -= ns;
+        removed_ns += ns;
+    }
+    return removed_ns;
+}
+
+enum wait_kind {
+    WAIT_OTHER,
+    WAIT_CHILD,
+    WAIT_THREAD,
+    WAIT_SLEEP,
+    WAIT_KINDS
+};
+
+static enum wait_kind kind_of(const char *name)
+{
+    static const char *const children[] = {"wait",
+                                           "wait3",
+                                           "wait4",
+                                           "waitid",
+                                           "waitpid",
+                                           "vfork",
+                                           "posix_spawn",
+                                           "posix_spawnp",
+                                           "posix.wait",
+                                           "posix.wait4",
+                                           "posix.waitid",
+                                           "posix.waitpid",
+                                           "posix.system",
+                                           "Process.wait",
+                                           "Process.wait2",
+                                           "Process.waitpid",
+                                           "Process.waitpid2",
+                                           "Process.waitall",
+                                           "Kernel#system",
+                                           "Kernel#`",
+                                           "java.lang.ProcessImpl.waitFor()",
+                                           NULL};
+    static const char *const threads[] = {
+        "pthread_join", "__pthread_clockjoin_ex",  "thrd_join", "Thread.join", "Thread#join",
+        "Thread#value", "java.lang.Thread.join()", NULL};
+    if (g_strv_contains(children, name))
+        return WAIT_CHILD;
+    if (g_strv_contains(threads, name))
+        return WAIT_THREAD;
+    return strstr(name, "sleep") ? WAIT_SLEEP : WAIT_OTHER;
+}
+
+/* A thread, or a main thread through all the programs that its process has executed. */
+struct task {
+    int64_t pid, parent_pid;
+    bool is_main;
+    struct lifetime life;
+    double blocked_ns[WAIT_KINDS];
+    double removed_share[WAIT_KINDS];
+    bool may_hold_delay; /* in its other waits */
+};
+
+static double length_of(const struct lifetime *life)
+{
+    return life->end_ns > life->start_ns ? (double)(life->end_ns - life->start_ns) : 0;
+}
+
+static double delay_of(const struct task *task)
+{
+    return MAX(length_of(&task->life) - task->life.reported_ns, 0);
+}
+
+/* Returns the tasks, and gives each thread its own in `of_thread`. */
+static GPtrArray *find_tasks(const struct profile *profile, const struct lifetime *lifetimes,
+                             struct task **of_thread)
+{
+    GPtrArray *tasks = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) mains = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < profile->threads->len; i++) {
+        const struct profile_thread *thread = profile_thread_at(profile, i);
+        const struct profile_process *process = profile_process_at(profile, thread->process);
+        bool is_main = thread->tid == process->pid;
+        struct task *task = is_main ? g_hash_table_lookup(mains, (void *)process->pid) : NULL;
+        if (task) {
+            task->life.start_ns = MIN(task->life.start_ns, lifetimes[i].start_ns);
+            task->life.end_ns = MAX(task->life.end_ns, lifetimes[i].end_ns);
+            task->life.reported_ns += lifetimes[i].reported_ns;
+        } else {
+            task = g_new(struct task, 1);
+            *task = (struct task){process->pid, process->parent_pid, is_main, .life = lifetimes[i]};
+            g_ptr_array_add(tasks, task);
+            if (is_main)
+                g_hash_table_insert(mains, (void *)process->pid, task);
+        }
+        of_thread[i] = task;
+    }
+    return tasks;
+}
+
+static int youngest_first(const void *a, const void *b)
+{
+    const struct task *left = *(struct task *const *)a, *right = *(struct task *const *)b;
+    return (left->life.start_ns < right->life.start_ns) -
+           (left->life.start_ns > right->life.start_ns);
+}
+
+static bool can_wait_for(const struct task *task, const struct task *other, enum wait_kind kind)
+{
+    return kind == WAIT_CHILD ? other->is_main && other->parent_pid == task->pid
+                              : !other->is_main && other->pid == task->pid && other->life.has_ended;
+}
+
+/* The tasks before `index` are younger, and their own delays are known by now. */
+static void shorten_waits(const GPtrArray *tasks, guint index)
+{
+    struct task *task = tasks->pdata[index];
+    for (enum wait_kind kind = WAIT_CHILD; kind <= WAIT_THREAD; kind++) {
+        double lives_ns = 0, delays_ns = 0;
+        for (guint i = 0; task->blocked_ns[kind] > 0 && i < index; i++) {
+            const struct task *other = tasks->pdata[i];
+            lives_ns += can_wait_for(task, other, kind) ? length_of(&other->life) : 0;
+            delays_ns += can_wait_for(task, other, kind) ? delay_of(other) : 0;
+        }
+        if (delays_ns > 0)
+            task->removed_share[kind] = delays_ns / MAX(lives_ns, task->blocked_ns[kind]);
+        task->life.reported_ns -= task->removed_share[kind] * task->blocked_ns[kind];
+    }
+}
+
+static bool may_hold_delay(const GPtrArray *tasks, const struct task *task)
+{
+    double delay_ns = 0, blocked_ns = task->blocked_ns[WAIT_OTHER];
+    for (guint i = 0; blocked_ns >= MARKED_NS && i < tasks->len; i++) {
+        const struct task *other = tasks->pdata[i];
+        struct lifetime shared = {.start_ns = MAX(task->life.start_ns, other->life.start_ns),
+                                  .end_ns = MIN(task->life.end_ns, other->life.end_ns)};
+        if (other != task && length_of(&shared) > 0)
+            delay_ns += delay_of(other) * length_of(&shared) / length_of(&other->life);
+    }
+    return delay_ns >= MAX(MARKED_NS, MARKED_SHARE * blocked_ns);
+}
+
+static int64_t blocked_in(const struct profile_context *context)
+{
+    return context->wall_ns - context->user_ns - context->sys_ns;
+}
+
+/* For each context, the kind of the outermost known wait that it is in. */
+static uint8_t *kinds_of_contexts(const struct profile *profile)
+{
+    g_autofree uint8_t *of_function = g_new(uint8_t, profile->functions->len + 1);
+    uint8_t *kinds = g_new(uint8_t, profile->contexts->len + 1);
+    for (guint i = 0; i < profile->functions->len; i++)
+        of_function[i] = kind_of(profile_function_at(profile, i)->name);
+    for (guint i = 0; i < profile->contexts->len; i++) {
+        const struct profile_context *context = profile_context_at(profile, i);
+        kinds[i] = context->parent != PROFILE_NONE && kinds[context->parent]
+                       ? kinds[context->parent]
+                       : of_function[context->function];
+    }
+    return kinds;
+}
+
+/* A context waits for something if it is off the processor far longer than preemption explains. */
+static double waited_in(const struct profile_context *context, enum wait_kind kind,
+                        const struct lifetime *lifetimes)
+{
+    double blocked_ns = (double)blocked_in(context), cpu_ns = (double)context->wall_ns - blocked_ns;
+    bool waits = blocked_ns > WAITING_RATIO * cpu_ns * (1 + lifetimes[context->thread].stretch);
+    return kind != WAIT_OTHER || waits ? blocked_ns : 0;
+}
+
+static void note_unknown_waits(struct profile *profile, const char *name)
+{
+    g_autofree char *text = g_strdup_printf(
+        "Waits such as that in %s may be for threads or processes that calltime slowed, and then "
+        "hold some of its cost. They are marked as estimated.",
+        name);
+    struct profile_note note = {0, profile_intern(profile, text)};
+    g_array_append_val(profile->notes, note);
+}
+
+void waiting_remove_delays(struct profile *profile, const struct lifetime *lifetimes)
+{
+    if (profile->threads->len < 2)
+        return;
+    g_autofree struct task **of_thread = g_new(struct task *, profile->threads->len);
+    g_autoptr(GPtrArray) tasks = find_tasks(profile, lifetimes, of_thread);
+    g_autofree uint8_t *kinds = kinds_of_contexts(profile);
+    for (guint i = 0; i < profile->contexts->len; i++) {
+        const struct profile_context *context = profile_context_at(profile, i);
+        of_thread[context->thread]->blocked_ns[kinds[i]] += waited_in(context, kinds[i], lifetimes);
+    }
+    g_ptr_array_sort(tasks, youngest_first);
+    for (guint i = 0; i < tasks->len; i++)
+        shorten_waits(tasks, i);
+    for (guint i = 0; i < tasks->len; i++)
+        ((struct task *)tasks->pdata[i])->may_hold_delay = may_hold_delay(tasks, tasks->pdata[i]);
+
+    const struct profile_context *longest = NULL;
+    for (guint i = 0; i < profile->contexts->len; i++) {
+        struct profile_context *context = profile_context_at(profile, i);
+        const struct task *task = of_thread[context->thread];
+        double waited_ns = waited_in(context, kinds[i], lifetimes),
+               share = task->removed_share[kinds[i]];
+        bool is_unknown = kinds[i] == WAIT_OTHER && task->may_hold_delay && waited_ns >= MARKED_NS;
+        if (is_unknown && (!longest || blocked_in(context) > blocked_in(longest)))
+            longest = context;
+        profile_function_at(profile, context->function)->estimated |=
+            is_unknown || waited_ns * share > MARKED_SHARE * (double)context->wall_ns;
+        context->wall_ns -= (int64_t)(waited_ns * share);
+    }
+    if (longest)
+        note_unknown_waits(profile, profile_function_at(profile, longest->function)->name);
+}
