@@ -92,6 +92,20 @@ def browser(running):
     assert running.complaints() == []
 
 
+def test_a_histogram_s_tail_leads_to_its_calls(browser):
+    report = write_report(Recording(build(PROGRAMS / "native" / "latency.c"), "rare").path)
+    browser.open(report, function_address(report, "handle"))
+    assert "≈ from" in browser.text(in_card("Inclusive latency", ".aside"))
+    tail = browser.each(in_card("Inclusive latency", ".to-calls"), "each.hash")
+    browser.go(tail[-1].removeprefix("#/"))
+    chosen, every = len(browser.texts(".moment.chosen")), len(browser.texts(".moment"))
+    assert 0 < chosen == len(browser.texts(".of-call")) < every
+    browser.click(in_card("When they happened", ".aside a"))
+    assert len(browser.texts(".of-call")) == every
+    assert {"handle", "nap", "lookup"} <= set(browser.texts(".flame .frame"))
+    assert faint_text(browser) == too_wide(browser) == []
+
+
 @pytest.mark.sanitized
 def test_numbers_are_those_of_the_report_command(recording, report):
     functions = block(report, "totals")

@@ -13,7 +13,23 @@ import { narrowed } from "#totals.js";
  * @property {number} min_ns
  * @property {number} p50_ns
  * @property {number} p99_ns
+ * @property {number} p999_ns
  * @property {number} max_ns
+ */
+
+/**
+ * @typedef {object} SlowCall
+ * @property {number} run
+ * @property {number} thread
+ * @property {number} start_ns
+ * @property {number} wall_ns
+ * @property {number | null} cpu_ns
+ * @property {number | null} gc_ns
+ * @property {number} stopped_ns By a collector on another thread; no part of `wall_ns`.
+ * @property {boolean} estimated
+ * @property {number | null} cause
+ * @property {number[]} callers The nearest few, nearest first.
+ * @property {{function: number, depth: number, wall_ns: number}[]} frames Depth first.
  */
 
 /**
@@ -89,6 +105,8 @@ import { narrowed } from "#totals.js";
  * @property {string | null} source
  * @property {number} line
  * @property {number | null} partial_calls
+ * @property {number} timed_calls
+ * @property {SlowCall[]} slow Slowest first.
  * @property {Histogram | null} inclusive
  * @property {Histogram | null} exclusive
  * @property {Edge[]} callers
@@ -124,6 +142,10 @@ export async function loadDetails(id) {
     details[side] = rowsOf(details[side]);
     for (const edge of details[side]) edge.cpu_ns = edge.wall_ns - edge.off_cpu_ns;
   }
+  details.slow = details.slow.map((/** @type {any} */ call) => ({
+    ...call,
+    frames: rowsOf(call.frames),
+  }));
   return details;
 }
 

@@ -8,6 +8,7 @@ import { histogramChart } from "#histogram.js";
 import { fit, formsOf } from "#names.js";
 import { functions, moduleOf, summary } from "#profile.js";
 import { link, linkWith, parseIndex } from "#router.js";
+import { slowCards, slowLink } from "#slow-calls.js";
 import { hotLineLinks, sourceCards, sourceExcerpt } from "#source.js";
 import { functionSpread } from "#spread.js";
 import { narrowed, totals, wholeTotals } from "#totals.js";
@@ -51,15 +52,26 @@ function metricTiles(id) {
 }
 
 /**
- * @param {string} title
- * @param {import("#details.js").Histogram | null} histogram
- * @param {number | null} calls
+ * @param {number} id
+ * @param {Details} details
+ * @param {"inclusive" | "exclusive"} kind
  */
-function latencyCard(title, histogram, calls, whyNone = "No call was timed.") {
+function latencyCard(id, details, kind) {
+  const title = kind === "inclusive" ? "Inclusive latency" : "Exclusive latency";
+  const histogram = details[kind];
+  const whyNone = narrowed && details.inclusive ? NOT_NARROWED : "No call was timed.";
   if (!histogram) return card(title, null, empty(whyNone));
-  const timed = histogram.count;
-  const basis = calls && timed < calls ? `${count(timed)} of ${count(calls)} calls timed` : null;
-  return card(title, basis ?? plural(timed, "call"), histogramChart(histogram));
+  const [calls, timed] = [totals.metrics.calls[id] ?? 0, details.timed_calls];
+  const basis =
+    timed < calls
+      ? `≈ from ${count(timed)} timed calls of ${count(calls)}`
+      : plural(histogram.count, "call");
+  /** @type {(from: number, to: number) => string | false} */
+  const linkTo = (from, to) =>
+    kind === "inclusive" &&
+    details.slow.some((call) => from <= call.wall_ns && call.wall_ns < to) &&
+    slowLink(id, { from, to });
+  return card(title, basis, histogramChart(histogram, linkTo));
 }
 
 /** @param {Listing} listing */
@@ -101,27 +113,23 @@ function listingNotes({ notes, compiler }) {
 
 /** @type {Draw} */
 function drawSummary({ id, details, listing, route }) {
-  const calls = totals.metrics.calls[id];
   const refusal = functions.refusal[id];
   const [excerpt, mix] = listing ? [excerptCard(id, listing), mixCard(listing)] : [];
   if (isOutOfScope(id)) return [excerpt];
   return [
     refusal !== null && notice(`Its calls could not be counted: ${refusal}`),
     !!details.partial_calls &&
-      notice(`${plural(details.partial_calls, "call")} began or ended outside the recording.`),
+      notice(
+        `${plural(details.partial_calls, "call")} began or ended outside the recording, or went on in a forked child.`,
+      ),
     metricTiles(id),
     functionSpread(id),
     callerCards(id, details, { clock: clockOf(route), limit: SUMMARY_EDGES, tab: "" }),
     h(
       "div",
       { class: "columns" },
-      latencyCard("Inclusive latency", details.inclusive, calls),
-      latencyCard(
-        "Exclusive latency",
-        details.exclusive,
-        calls,
-        narrowed && details.inclusive ? NOT_NARROWED : undefined,
-      ),
+      latencyCard(id, details, "inclusive"),
+      latencyCard(id, details, "exclusive"),
     ),
     excerpt && mix ? h("div", { class: "columns uneven" }, excerpt, mix) : excerpt || mix,
   ];
@@ -132,6 +140,11 @@ function drawCallers({ id, details, route }) {
   if (isOutOfScope(id)) return [];
   const limit = route.query.all ? Infinity : TAB_EDGES;
   return [callerCards(id, details, { clock: clockOf(route), limit, tab: "callers" })];
+}
+
+/** @type {Draw} */
+function drawSlow({ id, details, route }) {
+  return slowCards(id, details.slow, route);
 }
 
 /** @type {Draw} */
@@ -186,7 +199,7 @@ function drawDisassembly(full) {
 }
 
 /** @param {Subject} subject */
-function tabsOf({ id, listing }) {
+function tabsOf({ id, details, listing }) {
   const [hasCode, hasSource] = [functions.has_code[id], functions.has_source[id]];
   const isCode =
     summary.has_listings &&
@@ -195,6 +208,7 @@ function tabsOf({ id, listing }) {
   return [
     { path: "", text: "Summary", draw: drawSummary },
     { path: "callers", text: "Callers and callees", draw: drawCallers },
+    details.slow.length > 0 && { path: "slow", text: "Slowest calls", draw: drawSlow },
     isCode && { path: "source", text: "Source", draw: drawSource },
     !!listing?.managed && hasSource && { path: "file", text: "Whole file", draw: drawFile },
     hasCode && { path: "disasm", text: "Disassembly", draw: drawDisassembly(false) },

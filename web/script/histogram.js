@@ -26,8 +26,11 @@ function barsOf({ shift, first, counts }) {
   }));
 }
 
-/** @param {Histogram} histogram */
-export function histogramChart(histogram) {
+/**
+ * @param {Histogram} histogram
+ * @param {(from: number, to: number) => string | false} linkTo The page of a bar's calls, if any.
+ */
+export function histogramChart(histogram, linkTo) {
   const bars = barsOf(histogram);
   const tallest = Math.max(...bars.map((bar) => bar.calls));
   const tickEvery = Math.ceil(bars.length / TICKS);
@@ -36,8 +39,10 @@ export function histogramChart(histogram) {
   const chart = h(
     "div",
     { class: "histogram", role: "list" },
-    bars.map(({ from, calls }, i) =>
-      h(
+    bars.map(({ from, to, calls }, i) => {
+      const href = calls > 0 && linkTo(from, to);
+      const bar = h("span", { class: "bar", style: `height:${share(calls, tallest) * 100}%` });
+      return h(
         "div",
         {
           class: classes("bin", from > histogram.p99_ns && "tail"),
@@ -45,10 +50,11 @@ export function histogramChart(histogram) {
           "aria-label": `${range(i)}: ${plural(calls, "call")}`,
           "data-bar": i,
         },
-        calls > 0 && h("span", { class: "bar", style: `height:${share(calls, tallest) * 100}%` }),
+        calls > 0 && bar,
+        href && h("a", { class: "to-calls", href, "aria-label": `The calls of ${range(i)}` }),
         i % tickEvery === 0 && h("span", { class: "tick" }, duration(from)),
-      ),
-    ),
+      );
+    }),
     h("span", { class: "peak", "aria-hidden": "true" }, plural(tallest, "call")),
   );
   addTooltips(chart, ".bin", (part) => {
@@ -64,6 +70,7 @@ export function histogramChart(histogram) {
     ["p50", histogram.p50_ns],
     ["mean", histogram.sum_ns / histogram.count],
     ["p99", histogram.p99_ns],
+    ["p99.9", histogram.p999_ns],
     ["max", histogram.max_ns],
   ];
   const legend = figures.map(([label, ns]) =>

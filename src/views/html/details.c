@@ -2,6 +2,7 @@
 
 #include "profile/call_graph.h"
 #include "views/html/json.h"
+#include "views/html/slow_calls.h"
 
 enum {
     MAX_BARS = 44
@@ -17,6 +18,7 @@ struct edge_queue {
 struct details {
     const struct profile *profile;
     struct edge_queue by_callee, by_caller;
+    GHashTable *slow_calls;
 };
 
 static int compare_callees(const void *a, const void *b)
@@ -36,6 +38,7 @@ static struct details start_details(const struct profile *profile)
     g_autoptr(merged_tree_t) tree = merged_tree_new(profile, NULL, MERGED_TREE_PLAIN);
     struct details details = {profile, .by_callee.edges = call_graph_edges(profile, tree)};
     details.by_caller.edges = g_array_copy(details.by_callee.edges);
+    details.slow_calls = html_slow_calls(profile);
     g_array_sort(details.by_callee.edges, compare_callees);
     g_array_sort(details.by_caller.edges, compare_callers);
     return details;
@@ -43,6 +46,7 @@ static struct details start_details(const struct profile *profile)
 
 static void end_details(struct details *details)
 {
+    g_clear_pointer(&details->slow_calls, g_hash_table_unref);
     g_clear_pointer(&details->by_callee.edges, g_array_unref);
     g_clear_pointer(&details->by_caller.edges, g_array_unref);
 }
@@ -91,6 +95,7 @@ static json_t *histogram_json(const struct profile_histogram *histogram)
     json_object_set_new(object, "min_ns", html_number(histogram->min_ns));
     json_object_set_new(object, "p50_ns", html_number(metrics_percentile(histogram, 0.5)));
     json_object_set_new(object, "p99_ns", html_number(metrics_percentile(histogram, 0.99)));
+    json_object_set_new(object, "p999_ns", html_number(metrics_percentile(histogram, 0.999)));
     json_object_set_new(object, "max_ns", html_number(histogram->max_ns));
     add_bars(object, histogram->buckets);
     return object;
@@ -103,6 +108,9 @@ static json_t *take_details(struct details *details, uint32_t index)
     json_object_set_new(object, "source", html_text(function->source));
     json_object_set_new(object, "line", json_integer(function->line));
     json_object_set_new(object, "partial_calls", html_number(function->partial_calls));
+    json_object_set_new(object, "timed_calls", html_number(profile_timed_calls(function)));
+    json_t *slow_calls = g_hash_table_lookup(details->slow_calls, GUINT_TO_POINTER(index));
+    json_object_set_new(object, "slow", slow_calls ? json_incref(slow_calls) : json_array());
     json_object_set_new(object, "inclusive", histogram_json(&function->inclusive));
     json_object_set_new(object, "exclusive", histogram_json(&function->exclusive));
     json_object_set_new(object, "callers", take_edges(&details->by_callee, index, true));

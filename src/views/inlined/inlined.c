@@ -145,6 +145,12 @@ static void expand_contexts(struct expansion *e)
         if (e->hosts[context.function].frames)
             divide(e, indexes[i]);
     }
+    g_array_append_vals(e->to->slow_calls, e->from->slow_calls->data, e->from->slow_calls->len);
+    g_array_append_vals(e->to->slow_parts, e->from->slow_parts->data, e->from->slow_parts->len);
+    for (guint i = 0; i < e->to->slow_calls->len; i++)
+        profile_slow_call_at(e->to, i)->context = indexes[profile_slow_call_at(e->to, i)->context];
+    for (guint i = 0; i < e->to->slow_parts->len; i++)
+        profile_slow_part_at(e->to, i)->context = indexes[profile_slow_part_at(e->to, i)->context];
     for (guint i = 0; i < e->to->contexts->len; i++) {
         struct profile_context *context = profile_context_at(e->to, i);
         if (g_hash_table_contains(e->uncounted, GUINT_TO_POINTER(context->function)))
