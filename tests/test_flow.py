@@ -49,6 +49,47 @@ def test_chrome_events_carry_times():
     assert times["wall_excl_ns"] < 30 * MS
 
 
+@pytest.mark.timed
+def test_min_time_changes_only_which_calls_are_shown():
+    def returns(*options):
+        tails("--format", "chrome", "-o", "trace.json", *options)
+        events = json.loads(Path("trace.json").read_text())["traceEvents"]
+        assert sum(1 if event["ph"] == "B" else -1 for event in events) == 0
+        return [(event["name"], event["args"]) for event in events if event["ph"] == "E"
+                and event["args"]["wall_incl_ns"] > 35 * MS and "tail" in event["name"]]
+
+    filtered = returns("--min-time", "30ms")
+    assert filtered and [name for name, _ in filtered] == [name for name, _ in returns()]
+    for _, times in filtered:
+        assert times["cpu_incl_ns"] < 20 * MS > times["wall_excl_ns"]
+
+
+@pytest.mark.timed
+def test_min_time_takes_short_callees_out_of_exclusive_time():
+    calltime("flow", "--min-time", "20ms", "--format", "chrome", "-o", "trace.json", "--",
+             build(NATIVE / "latency.c"), "growing", 1000, 1000)
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    times, = (event["args"] for event in events if event["name"] == "main" and event["ph"] == "E")
+    assert times["cpu_excl_ns"] < times["cpu_incl_ns"] / 3
+    assert len(events) < 10_000
+
+
+@pytest.mark.timed
+def test_entries_say_when_they_were_made():
+    text = tails("--only", "tail_first", "--only", "afterwards").stderr
+    first, later = map(float, re.findall(r"at (\d+\.\d{9}) s  -> ", text))
+    assert first == 0 and later >= 0.039
+
+
+def test_min_time_shows_a_call_that_is_stuck():
+    with started_calltime("flow", "--min-time", "1ms", "--only", "linger", "--",
+                          build(NATIVE / "processes.c"), "linger") as tool:
+        assert "FUNCTION" in tool.stderr.readline()
+        assert "-> linger" in tool.stderr.readline()
+        tool.terminate()
+        assert "<- linger (unfinished)" in tool.stderr.read()
+
+
 def test_a_program_that_outruns_the_reader_waits():
     result = calltime("flow", "--only", "fib", "-o", "flow.txt", "--",
                       build(WORKLOADS / "fib.c", "-O2"), 24)

@@ -35,6 +35,7 @@ struct agent {
     struct thread *idle;             /* the record of threads that are not measured */
     bool confined;                   /* a seccomp filter forbids reading the CPU clock */
     const struct observer *observer; /* or NULL */
+    bool observes_calls;             /* it is told of each one */
     struct settings settings;
 };
 

@@ -84,6 +84,7 @@ void calibration_run(void)
     const struct observer *observer = agent.observer;
     agent.observer = NULL;
     settings->untimed = false;
+    settings->min_call_ns = 0;
     threads_switch_to(thread);
     clock_start(thread);
     shared->native_costs = costs_of(thread, calibration_patched);

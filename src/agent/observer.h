@@ -47,6 +47,22 @@ struct observer_clocks {
 
 struct observer_clocks observer_clocks(void);
 
+enum announcement_kind {
+    ANNOUNCE_ENTER,
+    ANNOUNCE_RETURN,
+    ANNOUNCE_RESUME,
+    ANNOUNCE_SUSPEND,
+};
+
+/* An event of a long call, which may be told after the fact: see agent/calls/announce.h. */
+struct announcement {
+    enum announcement_kind kind;
+    uint32_t function, depth;
+    int32_t pid, tid;
+    struct observer_clocks clocks;
+    int64_t callees_ns; /* the wall time of all the call's callees by then, the short ones too */
+};
+
 typedef void observer_call(const struct observation *observation, uint32_t function);
 
 /* Any operation but thread_end may be NULL. */
@@ -55,6 +71,9 @@ struct observer {
     void (*start)(void *observer_memory); /* once in each program, before any event */
     observer_call *enter, *leave;
     observer_call *suspend, *resume; /* of a fiber's or a generator's call */
+    /* In place of those four, if the recording's client wants only long calls. It returns how long
+     * it has waited. */
+    uint64_t (*announce)(const struct announcement *announcement);
     /* At an instruction that the recording's client chose, with the client's argument. */
     void (*probe)(const struct observation *observation, uint32_t argument);
     /* At a tick of the thread's CPU clock. `registers` is NULL. */

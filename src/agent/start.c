@@ -35,6 +35,7 @@ static void set_up(struct segment *segment)
         agent.observer->start(observer_memory());
     if (!agent.settings.native_costs.inner)
         calibration_run();
+    agent.observes_calls = agent.observer && !agent.settings.min_call_ns;
     ticks_install(signal_entry);
     if (agent.settings.adapter_options & ADAPTER_ATTACHED)
         signals_wrap_all();

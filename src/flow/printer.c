@@ -33,6 +33,14 @@ static const char *printed_name(const struct flow_printer *printer, struct flow_
     return function->printed = g_strdup_printf("\"name\":%s,\"cat\":%s", name, module);
 }
 
+static struct units stamp_of(uint64_t ns)
+{
+    struct units stamp;
+    g_snprintf(stamp.text, sizeof stamp.text, "at %" PRIu64 ".%09u s", ns / 1000000000,
+               (unsigned)(ns % 1000000000));
+    return stamp;
+}
+
 static void print_text(struct flow_printer *printer, const struct flow_line *line,
                        const struct flow_times *times)
 {
@@ -45,7 +53,7 @@ static void print_text(struct flow_printer *printer, const struct flow_line *lin
                 units_time(times->wall_excl_ns).text, units_time(times->cpu_incl_ns).text,
                 units_time(times->cpu_excl_ns).text);
     else
-        fprintf(out, "%7d %39s  ", line->tid, "");
+        fprintf(out, "%7d %39s  ", line->tid, stamp_of(line->clock_ns).text);
     fprintf(out, "%*s", (int)MIN(line->depth, MAX_INDENT) * INDENT_COLUMNS, "");
     if (line->depth > MAX_INDENT)
         fprintf(out, "[%u] ", line->depth);

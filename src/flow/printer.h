@@ -20,8 +20,9 @@ struct flow_line {
     struct flow_function *function;
     int32_t pid, tid;
     unsigned depth;
-    uint64_t at_ns;   /* since the first event */
-    const char *note; /* "resumed", "suspended", "unfinished" or NULL */
+    uint64_t at_ns;    /* since the first event, on the thread's own time line */
+    uint64_t clock_ns; /* likewise, but with calltime's cost, so that it holds for all threads */
+    const char *note;  /* "resumed", "suspended", "unfinished" or NULL */
 };
 
 struct flow_times {

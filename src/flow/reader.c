@@ -10,7 +10,8 @@ enum {
 };
 /* A thread may also be silent because it waits for calltime, which is not its calls' time. */
 enum {
-    IDLE_MARGIN_NS = 200000000
+    IDLE_MARGIN_NS = 200000000,
+    OPEN_MARGIN_NS = 20000000 /* where the thread's record says that it does not */
 };
 
 struct clocks {
@@ -20,7 +21,8 @@ struct clocks {
 struct call {
     struct flow_function *function;
     struct clocks start, callees;
-    uint64_t at_ns;
+    uint64_t at_ns, clock_ns;
+    int64_t stated_ns, callees_before_ns; /* the wall_ns and callees_ns of its entry */
     bool resumed;
 };
 
@@ -30,6 +32,7 @@ struct flow_thread {
     unsigned printed; /* how many of the calls, from the outermost, have had their entry printed */
     struct clocks now;
     uint64_t at_ns, timestamp_ns; /* of its last event */
+    int64_t stated_ns;            /* the wall_ns of that event */
 };
 
 struct ring {
@@ -83,7 +86,7 @@ static void print_entries(struct flow_reader *reader, struct flow_thread *thread
         const struct call *call = call_at(thread, thread->printed);
         flow_print_entry(&reader->printer,
                          &(struct flow_line){call->function, thread->pid, thread->tid,
-                                             thread->printed, call->at_ns,
+                                             thread->printed, call->at_ns, call->clock_ns,
                                              call->resumed ? "resumed" : NULL});
     }
 }
@@ -103,7 +106,7 @@ static void close_call(struct flow_reader *reader, struct flow_thread *thread, c
         thread->printed = depth;
         flow_print_return(&reader->printer,
                           &(struct flow_line){call->function, thread->pid, thread->tid, depth,
-                                              thread->at_ns, note},
+                                              thread->at_ns, 0, note},
                           (struct flow_times){wall, wall - call->callees.wall_ns, cpu,
                                               cpu - call->callees.cpu_ns});
     }
@@ -140,16 +143,40 @@ static struct flow_thread *thread_of(struct flow_reader *reader, struct ring *ri
     return thread;
 }
 
+/* Closes the calls that an announcement shows to be over. Returns false if it tells nothing new. */
+static bool settle_depth(struct flow_reader *reader, struct flow_thread *thread,
+                         const struct flow_event *event, bool opens)
+{
+    if (opens && event->depth < thread->calls->len &&
+        call_at(thread, event->depth)->stated_ns == event->wall_ns)
+        return false;
+    while (thread->calls->len > (uint64_t)event->depth + !opens)
+        close_call(reader, thread, NULL);
+    return true;
+}
+
+/* The callees that were not announced have not left the processor. */
+static void add_short_callees(struct call *call, int64_t callees_ns)
+{
+    int64_t short_ns = MAX(callees_ns - call->callees_before_ns - call->callees.wall_ns, 0);
+    call->callees.wall_ns += short_ns;
+    call->callees.cpu_ns += short_ns;
+}
+
 static void take_event(struct flow_reader *reader, struct ring *ring, struct flow_event event)
 {
     /* The program can write anything into the ring. */
     const int64_t limit = INT64_MAX >> 10;
     if (event.wall_ns > limit || event.wall_ns < -limit || event.cpu_ns > limit ||
-        event.cpu_ns < -limit) {
+        event.cpu_ns < -limit || event.callees_ns > limit || event.callees_ns < -limit) {
         reader->dropped++;
         return;
     }
     struct flow_thread *thread = thread_of(reader, ring, &event);
+    bool opens = event.kind == FLOW_ENTER || event.kind == FLOW_RESUME;
+    if (reader->min_ns && event.kind != FLOW_THREAD_END &&
+        !settle_depth(reader, thread, &event, opens))
+        return;
     struct clocks *now = &thread->now;
     if (event.wall_ns > now->wall_ns) {
         thread->at_ns += (uint64_t)(event.wall_ns - now->wall_ns);
@@ -157,12 +184,16 @@ static void take_event(struct flow_reader *reader, struct ring *ring, struct flo
     }
     now->cpu_ns = event.cpu_ns + (now->wall_ns - event.wall_ns);
     thread->timestamp_ns = event.timestamp_ns;
+    thread->stated_ns = event.wall_ns;
 
-    if (event.kind == FLOW_ENTER || event.kind == FLOW_RESUME) {
+    if (opens) {
         struct call call = {function_of(reader, ring, event.function),
                             *now,
                             {0, 0},
                             thread->at_ns,
+                            event.timestamp_ns - MIN(reader->origin_ns, event.timestamp_ns),
+                            event.wall_ns,
+                            event.callees_ns,
                             event.kind == FLOW_RESUME};
         g_array_append_val(thread->calls, call);
         if (!reader->min_ns)
@@ -171,6 +202,8 @@ static void take_event(struct flow_reader *reader, struct ring *ring, struct flo
         close_all(reader, thread);
         g_hash_table_remove(ring->threads, GINT_TO_POINTER(event.tid));
     } else if (thread->calls->len) {
+        if (reader->min_ns)
+            add_short_callees(call_at(thread, thread->calls->len - 1), event.callees_ns);
         close_call(reader, thread, event.kind == FLOW_SUSPEND ? "suspended" : NULL);
     }
 }
@@ -212,6 +245,32 @@ static void print_long_entries(G_GNUC_UNUSED void *tid, void *item, void *self)
     print_entries(reader, thread, count);
 }
 
+/* The agent tells of a long call only at an event, which a thread that is stuck does not have. */
+static void take_open_calls(struct flow_reader *reader, struct ring *ring, const GArray *calls)
+{
+    for (guint i = 0; i < calls->len; i++) {
+        const struct client_open_call *call = &g_array_index(calls, struct client_open_call, i);
+        const struct flow_thread *thread =
+            g_hash_table_lookup(ring->threads, GINT_TO_POINTER(call->tid));
+        /* Any event after the call's start has announced it, and perhaps its end too. */
+        if (call->depth != (thread ? thread->calls->len : 0) ||
+            (thread && thread->stated_ns > call->wall_ns))
+            continue;
+        take_event(reader, ring,
+                   (struct flow_event){.timestamp_ns = call->timestamp_ns,
+                                       .wall_ns = call->wall_ns,
+                                       .cpu_ns = call->cpu_ns,
+                                       .function = call->function,
+                                       .depth = call->depth,
+                                       .pid = call->pid,
+                                       .tid = call->tid,
+                                       .kind = FLOW_ENTER});
+        struct flow_thread *taken = g_hash_table_lookup(ring->threads, GINT_TO_POINTER(call->tid));
+        if (taken)
+            print_entries(reader, taken, taken->calls->len);
+    }
+}
+
 static bool poll_rings(void *self)
 {
     struct flow_reader *reader = self;
@@ -221,9 +280,15 @@ static bool poll_rings(void *self)
             __atomic_store_n(&ring->shared->abandoned, 1, __ATOMIC_RELAXED);
             continue;
         }
+        g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(struct client_open_call));
+        if (reader->min_ns && reader->recording)
+            recording_open_calls(reader->recording, ring->shared,
+                                 (uint64_t)reader->min_ns + OPEN_MARGIN_NS, open);
         drain(reader, ring, false);
-        if (reader->min_ns && ring->read == ring->shared->written)
+        if (reader->min_ns && ring->read == ring->shared->written) {
+            take_open_calls(reader, ring, open);
             g_hash_table_foreach(ring->threads, print_long_entries, reader);
+        }
     }
     /* Without an output there is no reason to stay attached. A program of our own runs on. */
     FILE *out = reader->printer.terminal.out;
@@ -257,6 +322,7 @@ struct record_client flow_reader_client(struct flow_reader *reader)
     reader->rings = g_ptr_array_new_with_free_func(g_free);
     return (struct record_client){.self = reader,
                                   .observer = "flow",
+                                  .min_call_ns = (uint64_t)reader->min_ns,
                                   .observer_memory_size = sizeof(struct flow_ring),
                                   .exec_started = add_ring,
                                   .poll = poll_rings};

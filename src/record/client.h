@@ -39,6 +39,14 @@ struct client_probe {
     uint32_t argument; /* below 2^30; handed to the agent's observer */
 };
 
+/* A call that has lasted long, and that the observer has not been told of. */
+struct client_open_call {
+    int32_t pid, tid;
+    uint32_t function, depth;
+    uint64_t timestamp_ns;   /* when it began, */
+    int64_t wall_ns, cpu_ns; /* and the thread's clocks then */
+};
+
 /* Any callback may be NULL. They run on several threads, but one at a time. */
 struct record_client {
     void *self;
@@ -49,6 +57,7 @@ struct record_client {
     bool owns_program; /* a signal that would end calltime ends the recording, and so the program */
     unsigned adapter_options; /* a set of enum adapter_option */
     bool untimed; /* the observer needs no CPU time, so the agent reads no clock for calls */
+    uint64_t min_call_ns; /* if it is not 0, the observer gets `announce` in place of each call */
     size_t observer_memory_size; /* zeroed shared memory for the observer; only what is touched
                                     costs */
 

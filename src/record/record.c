@@ -10,6 +10,7 @@
 #include "record/collect/build_profile.h"
 #include "record/collect/first_calls.h"
 #include "record/collect/harvest.h"
+#include "record/collect/open_calls.h"
 #include "record/collect/samples.h"
 #include "record/inject/launch.h"
 #include "record/inject/targets.h"
@@ -295,6 +296,15 @@ struct profile *recording_profile(struct recording *recording)
     struct profile *profile = final_profile(recording);
     missing_names_resolve(profile);
     return profile;
+}
+
+void recording_open_calls(struct recording *recording, const void *observer_memory, uint64_t min_ns,
+                          GArray *calls)
+{
+    uint64_t now = run_now(&recording->run);
+    for (struct task_cursor at = tasks_cursor(recording->tasks); tasks_next_thread(&at);)
+        if (exec_observer_memory(at.exec) == observer_memory)
+            open_calls_find(at.thread, now, min_ns, calls);
 }
 
 bool recording_describe_function(struct recording *recording, const void *observer_memory,

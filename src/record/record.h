@@ -47,6 +47,11 @@ int recording_exit_status(int status);
  * memory. */
 bool recording_describe_function(struct recording *recording, const void *observer_memory,
                                  uint32_t function, char **module, char **name);
-/* The same for an address in a process, which may have ended. Stubs map to the original code. */
+/* Appends a struct client_open_call for each call of that program that has lasted `min_ns` and has
+ * not been announced, outermost first. */
+void recording_open_calls(struct recording *recording, const void *observer_memory, uint64_t min_ns,
+                          GArray *calls);
+/* The name and module of an address in a process, which may have ended. Stubs map to the original
+ * code. */
 bool recording_describe_address(struct recording *recording, pid_t pid, uint64_t address,
                                 char **module, char **name, uint64_t *offset);

@@ -30,7 +30,7 @@ enum {
     /* Looks that are further apart than this have come late. */
     PUNCTUAL_GAP_NS = LONG_CALL_NS,
     /* The quick calls at the edge of a long span last at most about this. */
-    SPAN_EDGE_NS = 25000,
+    SPAN_EDGE_NS = 50000,
     /* Long spans are rare in a thread if at most one in this many that looks have met is long. */
     RARE_SPANS = 4
 };

@@ -1,4 +1,5 @@
-/* The shared memory of `calltime flow`: one ring of events, written by all threads and read in order. */
+/* The shared memory of `calltime flow`: one ring of events, written by all threads and read in
+ * order. */
 #pragma once
 
 #include <stdint.h>
@@ -14,8 +15,9 @@ enum flow_kind {
 struct flow_event {
     uint64_t sequence; /* its position + 1, stored last */
     uint64_t timestamp_ns;
-    int64_t wall_ns, cpu_ns; /* the thread's clocks, without calltime's cost */
-    uint32_t function;
+    int64_t wall_ns, cpu_ns;  /* the thread's clocks, without calltime's cost */
+    int64_t callees_ns;       /* with --min-time: see struct announcement */
+    uint32_t function, depth; /* the depth likewise */
     int32_t pid, tid;
     uint8_t kind;
 };

@@ -35,6 +35,7 @@ struct settings {
     uint64_t blocks_end; /* also where the observer's memory starts */
     uint64_t slots_start, slot_bytes;
     uint64_t context_limit;
+    uint64_t min_call_ns; /* see record/client.h */
     struct clock_scale clock;
     uint64_t vdso_clock; /* without a scale: the address of clock_gettime in the vDSO, or 0 */
     struct call_costs native_costs, managed_costs; /* zero until calibrated */

@@ -142,8 +142,9 @@ struct latencies {
 
 enum frame_flag {
     FRAME_TIMED = 1,
-    FRAME_MANAGED = 2, /* opened by a runtime adapter; it has its native caller's sp */
-    FRAME_PARTIAL = 4, /* its start was not seen, so it has no latency */
+    FRAME_MANAGED = 2,   /* opened by a runtime adapter; it has its native caller's sp */
+    FRAME_PARTIAL = 4,   /* its start was not seen, so it has no latency */
+    FRAME_ANNOUNCED = 8, /* see agent/calls/announce.h */
 };
 
 /*

@@ -20,10 +20,14 @@ static struct counted_call count_on_edge(struct thread *thread, struct edge *row
 {
     const struct edge_details *details = edge_cache_details(row, edge);
     struct counted_call call = {agent_at(details->callee), edge->credit > 0 ? 0 : details->period};
-    if (call.weight)
-        edge_cache_renew(thread, row, edge);
-    else
+    if (!call.weight) {
         edge->credit--;
+    } else if (call.weight >= LATENCY_PAIRED_PERIOD && details->granted) {
+        edge_cache_withhold(row, edge);
+        call.weight = 1;
+    } else {
+        edge_cache_renew(thread, row, edge);
+    }
     return call;
 }
 
@@ -95,10 +99,12 @@ void calls_close_slowly(struct thread *thread, const struct registers *registers
     struct frame *frame = thread->top;
     if (frame_flags(frame) & FRAME_TIMED) {
         struct last_latency latency = calls_end_clock(thread, frame);
+        if (frame->flags & FRAME_ANNOUNCED)
+            announce_end(thread, ANNOUNCE_RETURN, latency);
         if (!(frame->flags & FRAME_PARTIAL))
             latency_record(thread, latency);
     }
-    if (agent.observer)
+    if (agent.observes_calls)
         calls_notify(thread, agent.observer->leave, frame_node(frame)->function, registers);
     frames_pop(thread);
 }
@@ -114,7 +120,7 @@ void calls_suspend(struct thread *thread, struct lifted_call *call)
     struct frame *frame = thread->top;
     frame_make_full(frame);
     *call = (struct lifted_call){.function = frame_node(frame)->function,
-                                 .flags = frame->flags,
+                                 .flags = frame->flags & ~FRAME_ANNOUNCED,
                                  .sp = frame_sp(frame),
                                  .return_address = frame->return_address};
     if (call->flags & FRAME_TIMED) {
@@ -122,8 +128,10 @@ void calls_suspend(struct thread *thread, struct lifted_call *call)
         call->inclusive_ns = (int64_t)latency.inclusive_ns;
         call->exclusive_ns = (int64_t)latency.exclusive_ns;
         call->weight = latency.weight;
+        if (agent.settings.min_call_ns)
+            announce_end(thread, ANNOUNCE_SUSPEND, latency);
     }
-    if (agent.observer)
+    if (agent.observes_calls)
         calls_notify(thread, agent.observer->suspend, call->function, NULL);
     frames_pop(thread);
 }
@@ -148,7 +156,9 @@ struct node *calls_resume(struct thread *thread, const struct node *caller,
         thread->callees_ns = call->inclusive_ns - call->exclusive_ns;
     }
     publish(thread->top, frame);
-    if (agent.observer)
+    if (agent.observes_calls)
         calls_notify(thread, agent.observer->resume, call->function, NULL);
+    else if (agent.settings.min_call_ns && call->flags & FRAME_TIMED)
+        announce_resumed(thread);
     return node;
 }

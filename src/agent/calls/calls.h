@@ -1,6 +1,7 @@
 /* Opening and closing calls, for all that stubs leave to the agent. The record must be busy. */
 #pragma once
 
+#include "agent/calls/announce.h"
 #include "agent/calls/clock.h"
 #include "agent/calls/frames.h"
 #include "agent/calls/latency.h"
@@ -74,8 +75,12 @@ ALWAYS_INLINE struct last_latency calls_stop_clock(struct thread *thread, const 
 ALWAYS_INLINE struct last_latency calls_end_clock(struct thread *thread, const struct frame *frame)
 {
     struct last_latency latency = calls_stop_clock(thread, frame);
-    if (unlikely(latency.inclusive_ns >= latency.node->latencies->slow_ns))
-        latency.weight = latency_keep_slow_call(thread, frame, latency.inclusive_ns);
+    if (unlikely(latency.inclusive_ns >= latency.node->latencies->slow_ns)) {
+        if (agent.settings.min_call_ns)
+            announce_end(thread, ANNOUNCE_RETURN, latency);
+        else
+            latency.weight = latency_keep_slow_call(thread, frame, latency.inclusive_ns);
+    }
     return latency;
 }
 
@@ -100,14 +105,14 @@ ALWAYS_INLINE void calls_open(struct thread *thread, struct counted_call call,
     if (timed)
         calls_start_clock(thread, frame, call.node, call.weight);
     publish(thread->top, frame);
-    if (unlikely(agent.observer))
+    if (unlikely(agent.observes_calls))
         calls_notify(thread, agent.observer->enter, call.node->function, site.registers);
 }
 
 ALWAYS_INLINE void calls_close(struct thread *thread, const struct registers *registers)
 {
     struct frame *frame = thread->top;
-    if (unlikely((frame_flags(frame) & ~FRAME_MANAGED) != FRAME_TIMED || agent.observer)) {
+    if (unlikely((frame_flags(frame) & ~FRAME_MANAGED) != FRAME_TIMED || agent.observes_calls)) {
         calls_close_slowly(thread, registers);
         return;
     }

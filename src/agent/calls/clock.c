@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "agent/calls/announce.h"
+
 /* Code that makes no system call leaves the processor only when preempted, which is for longer. */
 enum {
     PREEMPTED_SPAN_NS = 50000,
@@ -143,6 +145,8 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
     thread->owner->wall_ns += span;
     thread->owner->off_cpu_ns += off_cpu;
     thread->elapsed_ns += span;
+    if (agent.settings.min_call_ns && off_cpu >= CLOCK_LONG_SPAN_NS)
+        announce_open_calls(thread);
     thread->off_cpu_ns += off_cpu;
 }
 

@@ -46,6 +46,11 @@ void edge_cache_renew(struct thread *thread, struct edge *row, struct edge *edge
     edge->row = edge_cache_row(callee);
 }
 
+void edge_cache_withhold(struct edge *row, struct edge *edge)
+{
+    grant(edge, edge_cache_details(row, edge), 0);
+}
+
 void edge_cache_uncount(struct edge *row, uint32_t function)
 {
     struct edge *edge = edge_cache_find(row, function);

@@ -28,6 +28,8 @@ ALWAYS_INLINE struct edge_details *edge_cache_details(const struct edge *row,
 void edge_cache_add(struct thread *thread, struct node *caller, struct node *callee);
 /* Moves the calls that an edge holds to its node, and grants it the next ones. */
 void edge_cache_renew(struct thread *thread, struct edge *row, struct edge *edge);
+/* The same, but grants it none, so that its next call comes to the agent too. */
+void edge_cache_withhold(struct edge *row, struct edge *edge);
 /* Frees the edges of a node's row, so that the agent sees each call from it. */
 void edge_cache_clear(const struct node *node);
 /* Takes back a call that a stub has counted and will count again. */

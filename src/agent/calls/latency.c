@@ -7,13 +7,14 @@
  * Timing a call costs about 100 ns, where counting it costs 2. A function's calls are all timed if
  * they are long, or for as long as the thread can afford it. After that about one in `period` is,
  * and stands for that many. The period grows with the number of calls, so that a short run has its
- * samples too, until there is one timed call in each SAMPLE_SPACING_NS of the function's time.
+ * samples too, until there is one pair of timed calls in each SAMPLE_SPACING_NS of the function's
+ * time.
  */
 enum {
     ALWAYS_TIMED_NS = 10000, /* timing costs 1% of it */
-    SAMPLE_SPACING_NS = 100000,
+    SAMPLE_SPACING_NS = 200000,
     SHORTEST_CALL_NS = 20, /* what the clock resolves */
-    CALLS_PER_PERIOD = 8,
+    CALLS_PER_PERIOD = 4,
     /* Up to this many calls of each function are timed while hooks have cost the thread less than
      * the allowance and a hundredth of its time. */
     AFFORDABLE_CALLS = 1024,
@@ -38,7 +39,7 @@ struct latencies *latency_for(struct thread *thread, uint32_t function)
         thread->first_call_at_ns = now;
     latencies->function = function;
     latencies->period = 1;
-    latencies->slow_ns = function & FUNCTION_WATCHED ? 0 : LONG_CALL_NS;
+    latencies->slow_ns = function & FUNCTION_WATCHED ? 0 : agent.settings.min_call_ns ?: LONG_CALL_NS;
     latencies->first_call_ns = (uint64_t)thread_net_ns(thread) + now - thread->span_start_ns;
     latencies->inclusive.min_ns = latencies->exclusive.min_ns = UINT64_MAX;
     if (function & FUNCTION_DEFINED) {

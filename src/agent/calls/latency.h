@@ -10,9 +10,12 @@ bool latency_add_octave(struct thread *thread, uint32_t *octave);
 uint32_t latency_keep_slow_call(struct thread *thread, const struct frame *frame,
                                 uint64_t inclusive_ns);
 
-/* The timed calls between two choices of the period. */
 enum {
-    LATENCY_WINDOW = 16
+    LATENCY_WINDOW = 16, /* the timed calls between two choices of the period */
+    /* A lone timed call finds the agent's code out of the caches and predictors, and seems some
+     * 80 ns longer for it. So from this period on, two calls in a row are timed. The first stands
+     * only for itself, and warms the way for the second. */
+    LATENCY_PAIRED_PERIOD = 16
 };
 
 ALWAYS_INLINE void latency_count(struct thread *thread, struct histogram *histogram, uint64_t ns,

@@ -129,7 +129,8 @@ const struct command command_flow = {
     .summary = "Print each entry and return as a program runs",
     .usage = "[OPTIONS] -- COMMAND [ARG...]\n[OPTIONS] -p PID",
     .description =
-        "Prints `-> f` for each entry and `<- f` for each return, indented for each thread. A "
+        "Prints `-> f` for each entry and `<- f` for each return, indented for each thread. An "
+        "entry shows when it was made. A "
         "return shows the call's inclusive and exclusive time, wall and CPU, without the cost of "
         "printing. A program that makes calls faster than they can be printed is made to wait.",
     .examples =
