@@ -114,7 +114,7 @@ def disagreements(path, since_unix_ns):
             (own_user, own_system, children), = db.execute(
                 "SELECT total(user_ns), total(sys_ns), (SELECT count(DISTINCT run || ' ' || pid)"
                 " - count(DISTINCT run) FROM processes) FROM contexts")
-        except sqlite3.DatabaseError:
+        except (sqlite3.DatabaseError, UnicodeDecodeError):
             return []  # Some tests damage a profile, and some write another kind of file.
     # The kernel's figures lack a child that nobody has waited for.
     is_covered = user and system is not None and not (

@@ -130,6 +130,7 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
             uint64_t waited = recent_wait(thread, clock_now() - now);
             span += waited;
             off_cpu += waited;
+            thread->owner->preempted_ns += waited;
             thread->span_start_ns += waited;
             clock_end_own_work(thread, since ? thread->span_start_ns : 0);
         }
