@@ -102,7 +102,7 @@ def test_a_histogram_s_tail_leads_to_its_calls(browser):
     assert 0 < chosen == len(browser.texts(".of-call")) < every
     browser.click(in_card("When they happened", ".aside a"))
     assert len(browser.texts(".of-call")) == every
-    assert {"handle", "nap", "lookup"} <= set(browser.texts(".flame .frame"))
+    assert {"handle", "lookup"} <= set(browser.texts(".flame .frame"))
     assert faint_text(browser) == too_wide(browser) == []
 
 

@@ -1,4 +1,4 @@
-"""Latencies, against the program's own clock. conftest.py checks that each row agrees with itself."""
+"""Latencies, against the program's own clock. conftest.py checks each row's invariants."""
 import os
 import shutil
 
@@ -91,7 +91,8 @@ def test_a_wait_for_slowed_work_is_as_long_as_that_work(name):
 
 def test_a_wait_for_an_unknown_party_says_so():
     recording = scene("latency.c", "waits_on_pipe", options=["--time-all"])
-    assert max(recording.named("read"), key=lambda row: row["wall_incl_ns"])["timing"] == "estimated"
+    read = max(recording.named("read"), key=lambda row: row["wall_incl_ns"])
+    assert read["timing"] == "estimated"
     assert "Waits such as that in read" in recording.result.stderr
 
 

@@ -8,7 +8,8 @@ enum {
     /* The cost that is taken out of a timed call is uncertain by some tens of nanoseconds. That
      * matters for calls below the first, and a reading below the second says only "short". */
     UNSURE_NS = 256,
-    RESOLUTION_NS = 20
+    RESOLUTION_NS = 20,
+    TICK_NS = 10000000 /* of the times in /proc */
 };
 
 /* A histogram that is within this of its total is left as it is. */
@@ -178,12 +179,18 @@ static void reconcile_latencies(struct profile *profile)
  */
 static void fit_to_kernel(struct profile *profile)
 {
-    const struct profile_run *run = profile_run_at(profile, 0);
-    int64_t user_ns = 0, sys_ns = 0, kernel_ns = run->user_ns + run->sys_ns;
+    struct profile_run *run = profile_run_at(profile, 0);
+    int64_t user_ns = 0, sys_ns = 0;
     for (guint i = 0; i < profile->contexts->len; i++) {
         user_ns += profile_context_at(profile, i)->user_ns;
         sys_ns += profile_context_at(profile, i)->sys_ns;
     }
+    /* Of a process that is still running, the kernel tells only whole ticks. */
+    if (run->user_ns % TICK_NS == 0 && run->sys_ns % TICK_NS == 0) {
+        run->user_ns = CLAMP(user_ns, run->user_ns, run->user_ns + TICK_NS);
+        run->sys_ns = CLAMP(sys_ns, run->sys_ns, run->sys_ns + TICK_NS);
+    }
+    int64_t kernel_ns = run->user_ns + run->sys_ns;
     bool has_children = false;
     for (guint i = 1; i < profile->processes->len; i++)
         has_children |= profile_process_at(profile, i)->pid != profile_process_at(profile, 0)->pid;

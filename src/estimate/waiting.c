@@ -19,9 +19,10 @@
 double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct groups *groups)
 {
     struct sums {
-        double preempted_ns, cost_ns;
+        double preempted_ns, cost_ns, left_ns;
     };
     g_autofree struct sums *sums = g_new0(struct sums, snapshot->nodes->len);
+    g_autofree struct sums *functions = g_new0(struct sums, snapshot->functions->len + 1);
     for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         sums[groups->of_node[i]].preempted_ns += (double)MIN(node->preempted_ns, node->off_cpu_ns);
@@ -39,7 +40,16 @@ double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct 
                     MIN(sum->cost_ns / group->cpu_ns, 1);
         node->blocked_ns -= ns;
         removed_ns += ns;
+        if (i)
+            functions[node->entry].preempted_ns += ns;
     }
+    for (uint32_t i = 1; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        functions[node->entry].left_ns += node->cpu_ns + node->blocked_ns;
+    }
+    for (guint i = 0; i < snapshot->functions->len; i++)
+        snapshot_function_at(snapshot, i)->estimated |=
+            functions[i].preempted_ns > 2 * MARKED_SHARE * functions[i].left_ns;
     return removed_ns;
 }
 

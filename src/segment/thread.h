@@ -356,7 +356,7 @@ struct thread {
     uint64_t user_ticks_ns;
     uint64_t tick_stack;                 /* a signal stack of the agent's, or 0 */
     struct kernel_stack displaced_stack; /* the program's own, meanwhile */
-    uint64_t voluntary_switches; /* the kernel's count, when last read */
+    uint64_t voluntary_switches;         /* the kernel's count, when last read */
     uint64_t long_span_count;
     struct long_span long_spans[LONG_SPANS]; /* a ring */
 };

@@ -1,12 +1,18 @@
 #include "agent/calls/announce.h"
 
+/* With an observer every call is timed, so every frame is full. */
+static struct node *node_of(const struct frame *frame)
+{
+    return agent_at(frame->node);
+}
+
 /* The observer may wait for its reader, and that time is in no span. */
 static void announce(struct thread *thread, const struct frame *frame, enum announcement_kind kind,
                      int64_t wall_ns, int64_t callees_ns)
 {
     struct announcement announcement = {
         .kind = kind,
-        .function = frame_node(frame)->function,
+        .function = node_of(frame)->function,
         .depth = (uint32_t)(frame - thread->frames - 1),
         .pid = thread->process->pid,
         .tid = thread->tid,
@@ -36,7 +42,7 @@ void announce_open_calls(struct thread *thread)
         return;
     announce_up_to(thread, thread->top);
     /* The innermost call may be closing, past the test of its flags. This brings it here. */
-    frame_node(thread->top)->latencies->slow_ns = 0;
+    node_of(thread->top)->latencies->slow_ns = 0;
 }
 
 void announce_resumed(struct thread *thread)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "agent/calls/frames.h"
+#include "agent/agent.h"
 #include "agent/observer.h"
 
 void announce_open_calls(struct thread *thread);

@@ -297,10 +297,10 @@ void contexts_add_thread(struct results *results, const struct thread_record *th
     bool shared;
     uint32_t row = results_thread_row(results, thread, &shared);
     results->overhead_ns += estimate_times(snapshot);
-    sampled_paths_apply(thread, snapshot);
     if (!shared)
         g_array_index(results->lifetimes, struct lifetime, row) =
             lifetime_of(results->run, thread, snapshot);
+    sampled_paths_apply(thread, snapshot);
     add_tree(results, thread, snapshot, row, shared);
     results_add_functions(results, row, snapshot);
     slowest_add_thread(results->slowest, snapshot, results->run->timeline.measured_from_ns);

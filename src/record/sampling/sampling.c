@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "estimate/agreement.h"
 #include "process/permissions.h"
 #include "process/procfs.h"
 #include "record/sampling/observe.h"
@@ -263,6 +264,7 @@ void sampling_fill(struct sampling *sampling, struct profile *profile)
         add_note(profile, "The program is written in Go, whose calls cannot be counted. It was "
                           "sampled, as by --sample.");
     note_missed_time(profile);
+    agreement_enforce(profile);
 }
 
 void sampling_free(struct sampling *sampling)
