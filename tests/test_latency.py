@@ -93,7 +93,7 @@ def test_a_wait_for_an_unknown_party_says_so():
     recording = scene("latency.c", "waits_on_pipe", options=["--time-all"])
     read = max(recording.named("read"), key=lambda row: row["wall_incl_ns"])
     assert read["timing"] == "estimated"
-    assert "Waits such as that in read" in recording.result.stderr
+    assert "Some waits may be for" in recording.result.stderr
 
 
 def test_waiting_for_a_processor_in_hooks_is_taken_out():

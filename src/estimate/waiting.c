@@ -215,13 +215,11 @@ static double waited_in(const struct profile_context *context, enum wait_kind ki
     return kind != WAIT_OTHER || waits ? blocked_ns : 0;
 }
 
-static void note_unknown_waits(struct profile *profile, const char *name)
+static void note_unknown_waits(struct profile *profile)
 {
-    g_autofree char *text = g_strdup_printf(
-        "Waits such as that in %s may be for threads or processes that calltime slowed, and then "
-        "hold some of its cost. They are marked as estimated.",
-        name);
-    struct profile_note note = {0, profile_intern(profile, text)};
+    struct profile_note note = {
+        .text = "Some waits may be for threads or processes that calltime slowed, and then hold "
+                "some of its cost. They are marked as estimated."};
     g_array_append_val(profile->notes, note);
 }
 
@@ -242,19 +240,18 @@ void waiting_remove_delays(struct profile *profile, const struct lifetime *lifet
     for (guint i = 0; i < tasks->len; i++)
         ((struct task *)tasks->pdata[i])->may_hold_delay = may_hold_delay(tasks, tasks->pdata[i]);
 
-    const struct profile_context *longest = NULL;
+    bool any_unknown = false;
     for (guint i = 0; i < profile->contexts->len; i++) {
         struct profile_context *context = profile_context_at(profile, i);
         const struct task *task = of_thread[context->thread];
         double waited_ns = waited_in(context, kinds[i], lifetimes),
                share = task->removed_share[kinds[i]];
         bool is_unknown = kinds[i] == WAIT_OTHER && task->may_hold_delay && waited_ns >= MARKED_NS;
-        if (is_unknown && (!longest || blocked_in(context) > blocked_in(longest)))
-            longest = context;
+        any_unknown |= is_unknown;
         profile_function_at(profile, context->function)->estimated |=
             is_unknown || waited_ns * share > MARKED_SHARE * (double)context->wall_ns;
         context->wall_ns -= (int64_t)(waited_ns * share);
     }
-    if (longest)
-        note_unknown_waits(profile, profile_function_at(profile, longest->function)->name);
+    if (any_unknown)
+        note_unknown_waits(profile);
 }
