@@ -116,7 +116,9 @@ void latencies_reconcile(struct thread_snapshot *snapshot, const struct groups *
     for (guint i = 0; i < snapshot->slow_calls->len; i++) {
         struct snapshot_call *call = &g_array_index(snapshot->slow_calls, struct snapshot_call, i);
         const struct snapshot_node *node = snapshot_find(snapshot, call->node);
-        if (node && node->entry != PROFILE_NONE)
-            call->wall_ns = (int64_t)((double)call->wall_ns * functions[node->entry].factor);
+        double factor = node && node->entry != PROFILE_NONE ? functions[node->entry].factor : 1;
+        call->wall_ns = (int64_t)((double)call->wall_ns * factor);
+        if (call->off_cpu_ns > 0)
+            call->off_cpu_ns = (int64_t)((double)call->off_cpu_ns * factor);
     }
 }
