@@ -1,4 +1,4 @@
-from framework import WORKLOADS, Bench, added, benchmark, record
+from framework import WORKLOADS, Bench, added, benchmark, record, slowdown
 
 
 @benchmark("ruby")
@@ -13,3 +13,7 @@ def ruby(bench: Bench) -> None:
         }, rounds=5)
         bench.report(f"{name}: added time, to ruby-prof's",
                      added(took, "calltime") / added(took, "ruby-prof"), at_most=0.6, aim=0.4)
+    script = WORKLOADS / "arithmetic.rb"
+    took = bench.race({"alone": ["ruby", script], "calltime": record("ruby", script)})
+    bench.report("arithmetic.rb: run time, to its own alone", slowdown(took, "calltime"),
+                 at_most=4, aim=2)

@@ -43,6 +43,21 @@ def check_sleeping_chain(recording, names, sleep):
     assert recording[sleep]["cpu_excl_ns"] < 20 * MS
 
 
+def check_cpu_times(command, rows):
+    """The program prints `NAME TIME ms` for its methods; `rows` names the row of each. A machine's
+    speed can change between two runs, so one pair of runs in four has to agree."""
+    ratios = {name: [] for name in rows}
+    for _ in range(4):
+        alone = {line.split()[0]: float(line.split()[1]) * MS
+                 for line in run(*command).stdout.splitlines()}
+        recording = Recording(*command)
+        for name, row in rows.items():
+            ratios[name].append(recording[row]["cpu_incl_ns"] / alone[name])
+        if all(any(0.65 < ratio < 1.5 for ratio in found) for found in ratios.values()):
+            return
+    raise AssertionError(f"reported times, to those alone: {ratios}")
+
+
 def stacks(recording):
     """Each call path, as a tuple of names."""
     folded = calltime("export", recording.path, "--format", "folded").stdout

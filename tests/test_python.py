@@ -8,8 +8,9 @@ import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
-from managed import (attach_briefly, callers, check_attach, check_counts, check_sleeping_chain,
-                     check_stuck, check_total, record_unchanged, serving, trace)
+from managed import (attach_briefly, callers, check_attach, check_counts, check_cpu_times,
+                     check_sleeping_chain, check_stuck, check_total, record_unchanged, serving,
+                     trace)
 
 PYTHON = Path(os.environ.get("CALLTIME_TEST_PYTHON", "/usr/bin/python3"))
 SCRIPTS = PROGRAMS / "python"
@@ -229,3 +230,12 @@ def test_attach_shows_where_threads_are_stuck():
         pytest.skip("the free-threaded 3.13 cannot stop its threads for calltime")
     with serving(PYTHON, SCRIPTS / "stuck.py") as server:
         check_stuck(server, "supervise", "take", {"forwards", "backwards"})
+
+
+@pytest.mark.timed
+def test_times_are_those_of_the_program_alone():
+    """Up to 3.11 a hook also slows the bytecode between the calls, which is not all taken out."""
+    names = ["generator", "sorting"]
+    if holds("sys.version_info >= (3, 12)"):
+        names += ["recursion", "methods"]
+    check_cpu_times([PYTHON, WORKLOADS / "costs.py"], {name: name for name in names})

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import HAZARDS, MS, PROGRAMS, ROOT, Recording, build, calltime, run
+from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
-from managed import (attach_briefly, callers, check_attach, check_counts, check_sleeping_chain,
-                     check_stuck, check_total, record_unchanged, serving, stacks, trace)
+from managed import (attach_briefly, callers, check_attach, check_counts, check_cpu_times,
+                     check_sleeping_chain, check_stuck, check_total, record_unchanged, serving,
+                     stacks, trace)
 
 RUBY = Path(os.environ.get("CALLTIME_TEST_RUBY", "/usr/bin/ruby"))
 SCRIPTS = PROGRAMS / "ruby"
@@ -121,6 +122,24 @@ def test_operators_have_exact_counts_or_no_rows():
     assert [usual[name] for name in ("Pair#+", "String#[]", "Array#-", "Pair#left")] == [
         206, 206, 206, 412]
     assert usual == {name: full[name] for name in usual}
+
+
+@pytest.mark.timed
+def test_operators_run_in_place():
+    def arithmetic_ms(*options):
+        recording = Recording(*BARE, "-e", """
+            start, i = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID), 0
+            i += 1 while i < 1_000_000
+            p Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) - start""", options=options)
+        return float(recording.result.stdout) * 1000
+
+    assert arithmetic_ms() < arithmetic_ms("--operators") / 3
+
+
+@pytest.mark.timed
+def test_times_are_those_of_the_program_alone():
+    check_cpu_times([*BARE, WORKLOADS / "costs.rb"],
+                    {name: f"Object#{name}" for name in ("arithmetic", "recursion", "sorting")})
 
 
 def test_the_program_notices_nothing():

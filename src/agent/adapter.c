@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "agent/calls/pace.h"
 #include "agent/definitions.h"
 #include "agent/managed.h"
 #include "agent/observer.h"
@@ -25,6 +26,7 @@ static struct agent_api api = {
     .end_own_work = managed_end_own_work,
     .begin_world_stop = managed_begin_world_stop,
     .end_world_stop = managed_end_world_stop,
+    .pace = pace_now,
     .finished = observer_finished,
 };
 

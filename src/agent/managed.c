@@ -2,6 +2,7 @@
 #include "agent/managed.h"
 
 #include "agent/calls/calls.h"
+#include "agent/calls/pace.h"
 #include "agent/calls/parking.h"
 #include "agent/calls/stacks.h"
 #include "agent/tasks/signals.h"
@@ -23,8 +24,10 @@ static __attribute__((noinline)) void enter_slowly(struct thread *thread, uint32
 {
     struct counted_call call = calls_count(thread, function);
     thread->managed_calls += !call.weight;
-    if (call.node)
-        calls_open(thread, call, site_on(thread), FRAME_MANAGED);
+    if (!call.node)
+        return;
+    pace_count(thread, call.node, call.weight);
+    calls_open(thread, call, site_on(thread), FRAME_MANAGED);
 }
 
 void managed_enter(uint32_t function)
@@ -40,6 +43,7 @@ void managed_enter(uint32_t function)
         top[1].row = edge->row;
         top[1].node = edge->row->node;
         top[1].flags = FRAME_MANAGED;
+        top[1].function = function;
         top[1].return_address = 0;
         thread->managed_calls++;
         publish(thread->top, top + 1);
@@ -73,8 +77,7 @@ void managed_leave(uint32_t function)
     if (unlikely(!thread))
         return;
     const struct frame *top = thread->top;
-    if (likely(frame_flags(top) == FRAME_MANAGED && frame_node(top)->function == function &&
-               !agent.observer))
+    if (likely(frame_flags(top) == FRAME_MANAGED && top->function == function && !agent.observer))
         frames_pop(thread);
     else
         leave_slowly(thread, function);
@@ -118,6 +121,8 @@ void managed_resume(uint32_t function, const struct call_progress *progress)
     } else {
         call.flags |= FRAME_PARTIAL;
     }
+    if (node)
+        pace_count(thread, node, 1);
     if (node && !progress)
         node->latencies->partial_calls++;
     if (node && call.flags & FRAME_PARTIAL && node->latencies->period > 1) {

@@ -33,7 +33,7 @@ static void set_up(struct segment *segment)
     system_call(SYS_madvise, segment, agent.settings.size, MADV_DONTDUMP);
     if (agent.observer && agent.observer->start)
         agent.observer->start(observer_memory());
-    if (!agent.settings.native_costs.inner)
+    if (calibration_is_due())
         calibration_run();
     agent.observes_calls = agent.observer && !agent.settings.min_call_ns;
     ticks_install(signal_entry);

@@ -12,6 +12,9 @@
  * then scaled in turn until both sums hold, which is iterative proportional fitting. Rows come
  * last, so what was measured stays as it was measured.
  *
+ * A runtime's methods have no column of samples. There the calibrated cost of their events is taken
+ * out, at the pace that the agent found during the run.
+ *
  * Nothing here is fitted to a program. The constants say how much evidence outweighs a guess.
  */
 #include "estimate/estimate.h"
@@ -52,6 +55,7 @@ struct cell {
 
 struct column {
     double median_ns; /* of the timed calls, exclusive */
+    double pace, gross;
     double polled_ns;
     double expected, fitted, target;
 };
@@ -60,6 +64,8 @@ struct column {
 struct row {
     double guesses, running_polled_ns, blocked_weights, costs;
     double overhead, fitted;
+    double least;     /* of its nodes' times: see least_time */
+    bool has_methods; /* of a runtime */
 };
 
 struct estimator {
@@ -109,6 +115,36 @@ static double untimed_events(const struct snapshot_node *node)
                                       : 0;
 }
 
+/* How much dearer a runtime's events were than at their calibration. A function with few samples of
+ * its own goes by those of the thread. */
+static void find_paces(struct estimator *e)
+{
+    const struct thread_snapshot *snapshot = e->snapshot;
+    double sum = PACE_ONE, count = 1;
+    for (guint i = 0; i < snapshot->functions->len; i++) {
+        sum += (double)snapshot_function_at(snapshot, i)->paces.sum;
+        count += (double)snapshot_function_at(snapshot, i)->paces.count;
+    }
+    for (guint i = 0; i < snapshot->functions->len; i++) {
+        const struct snapshot_function *function = snapshot_function_at(snapshot, i);
+        e->columns[i].pace = function->id & FUNCTION_DEFINED
+                                 ? ((double)function->paces.sum + GUESS_SAMPLES * sum / count) /
+                                       ((double)function->paces.count + GUESS_SAMPLES) / PACE_ONE
+                                 : 1;
+    }
+}
+
+/* The agent's mean costs over a node's calls and resumes. */
+static struct call_costs agent_costs_of(const struct snapshot_function *function,
+                                        const struct snapshot_node *node)
+{
+    struct call_costs call = function->agent_costs, resume = function->resume_costs;
+    double resumed = share((double)node->resumes, (double)(node->calls + node->resumes));
+    return (struct call_costs){(uint32_t)(call.untimed * (1 - resumed) + resume.untimed * resumed),
+                               (uint32_t)(call.inner * (1 - resumed) + resume.inner * resumed),
+                               (uint32_t)(call.outer * (1 - resumed) + resume.outer * resumed)};
+}
+
 static void add_costs(struct estimator *e, uint32_t i)
 {
     const struct snapshot_node *node = node_at(e, i);
@@ -119,12 +155,14 @@ static void add_costs(struct estimator *e, uint32_t i)
                                                     ? cell
                                                     : &e->cells[node->parent];
 
-    cell->hook_cost += (events - untimed) * ns_of(function->agent_costs.inner);
-    caller->hook_cost += (events - untimed) * ns_of(function->agent_costs.outer);
+    struct call_costs agent_costs = agent_costs_of(function, node);
+    double pace = e->columns[node->entry].pace;
+    cell->hook_cost += (events - untimed) * pace * ns_of(agent_costs.inner);
+    caller->hook_cost += (events - untimed) * pace * ns_of(agent_costs.outer);
     *(function->id & FUNCTION_DEFINED ? &cell->hook_cost : &cell->side_cost) +=
-        untimed * ns_of(function->agent_costs.untimed);
-    cell->side_cost += events * ns_of(function->runtime_costs.inner);
-    caller->side_cost += events * ns_of(function->runtime_costs.outer);
+        untimed * pace * ns_of(agent_costs.untimed);
+    cell->side_cost += events * pace * ns_of(function->runtime_costs.inner);
+    caller->side_cost += events * pace * ns_of(function->runtime_costs.outer);
     if (node->flags & NODE_UNCOUNTED)
         cell->guess = (double)node->polls.ns + 1;
     else if (node->flags & NODE_UNTIMED)
@@ -200,11 +238,13 @@ static void share_blocked_time(struct estimator *e)
     }
 }
 
-/* Calibration finds hooks in the caches. A program that calls seldom does not, as polls show. */
-static double surely_in_hooks(const struct node_polls *polls)
+/* Calibration finds hooks in the caches. A program that calls seldom does not, as polls show. On a
+ * busy machine a poll may stand for time off the processor, so their share is a limit too. */
+static double surely_in_hooks(const struct node_polls *polls, double cpu_ns)
 {
-    double seen = (double)polls->hook_ns;
-    return polls->count ? seen - 2 * sqrt(seen * (double)polls->ns / polls->count) : 0;
+    double seen = (double)(polls->hook_ns - polls->stalled_hook_ns);
+    double surely = polls->count ? seen - 2 * sqrt(seen * (double)polls->ns / polls->count) : 0;
+    return MIN(surely, cpu_ns * share(surely, (double)(polls->ns - polls->no_progress_ns)));
 }
 
 /* A node's time before the side costs are taken out. */
@@ -214,7 +254,8 @@ static double gross_time(const struct estimator *e, uint32_t i)
     const struct row *row = row_of(e, i);
     const struct cell *cell = &e->cells[i];
     if (group->size == 1)
-        return MAX(group->cpu_ns - MAX(cell->hook_cost, surely_in_hooks(&node_at(e, i)->polls)),
+        return MAX(group->cpu_ns -
+                       MAX(cell->hook_cost, surely_in_hooks(&node_at(e, i)->polls, group->cpu_ns)),
                    MIN_OWN_SHARE * group->cpu_ns);
     double polls = group->polls * share(row->running_polled_ns, group->polled_ns);
     return group->cpu_ns *
@@ -264,11 +305,35 @@ static void scale_rows(struct estimator *e)
     }
 }
 
+/*
+ * A processor overlaps a hook with the compiled code around it, so taking out the hook's whole cost
+ * can leave a quick method with less than it took. Samples in its compiled code show how much it
+ * took at least. They have no context, so its nodes share them by their gross times.
+ */
+static double least_time(const struct estimator *e, uint32_t i, double gross)
+{
+    struct code_samples samples = samples_of(e, i);
+    if (!samples.compiled_count)
+        return 0;
+    double surely_ns = (double)samples.compiled_ns * (1 - 1 / sqrt((double)samples.compiled_count));
+    return surely_ns * share(gross, column_of(e, i)->gross);
+}
+
+/* No samples will correct the guesses at a runtime's methods. Where polls gave one less than its
+ * cost they gave another too much, so the group's whole cost is a limit to their sum. */
+static double net_time(const struct row *row, const struct group *group)
+{
+    double limit = MAX(group->cpu_ns - row->costs, MAX(MIN_OWN_SHARE * group->cpu_ns, row->least));
+    return row->has_methods ? MIN(row->fitted, limit) : row->fitted;
+}
+
 static void make_first_guess(struct estimator *e)
 {
     struct code_samples all = all_samples(e->snapshot);
     double usual_counting = share((double)all.stub_ns, (double)(all.ns + all.stub_ns));
     double sample_ns = sample_weight_ns(e->snapshot);
+    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++)
+        column_of(e, i)->gross += gross_time(e, i);
     for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
         struct snapshot_node *node = node_at(e, i);
         const struct group *group = groups_of(&e->groups, i);
@@ -280,16 +345,24 @@ static void make_first_guess(struct estimator *e)
         bool is_native = i && !(snapshot_function_of(e->snapshot, node)->id & FUNCTION_DEFINED);
         node->cpu_ns =
             MAX(MAX(gross - side_cost, MIN_OWN_SHARE * gross), is_native ? cell->side_cost / 2 : 0);
+        double least = least_time(e, i, gross);
+        node->cpu_ns = MAX(node->cpu_ns, least);
+        row_of(e, i)->least += least;
+        row_of(e, i)->has_methods |= i && !is_native;
         node->cost_ns = side_cost + cell->hook_cost;
         cell->is_fixed =
             group->size == 1 && node->cpu_ns >= (1 - MAX_MEASURED_COST) * group->cpu_ns;
         row_of(e, i)->fitted += node->cpu_ns;
         row_of(e, i)->costs += node->cost_ns;
     }
+    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++)
+        node_at(e, i)->cpu_ns *=
+            share(net_time(row_of(e, i), groups_of(&e->groups, i)), row_of(e, i)->fitted);
     for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
         struct row *row = &e->rows[i];
         double cpu_ns = e->groups.all[i].cpu_ns;
-        row->overhead = MAX(cpu_ns - row->fitted, MIN(row->costs, cpu_ns) * MIN_OWN_SHARE);
+        row->overhead =
+            MAX(cpu_ns - net_time(row, &e->groups.all[i]), MIN(row->costs, cpu_ns) * MIN_OWN_SHARE);
     }
     scale_rows(e);
 }
@@ -482,6 +555,7 @@ double estimate_times(struct thread_snapshot *snapshot)
     for (guint i = 0; i < snapshot->functions->len; i++)
         columns[i].median_ns =
             (double)MAX(histograms_median(&snapshot_function_at(snapshot, i)->exclusive), 1);
+    find_paces(&e);
     for (uint32_t i = 1; i < count; i++)
         add_costs(&e, i);
     guess_from_spans(&e);

@@ -12,6 +12,8 @@ struct node_polls {
     uint64_t ns;
     uint64_t no_progress_ns; /* the part with no call since the poll before: it may have waited */
     uint64_t hook_ns;        /* the part with the agent at work */
+    uint64_t
+        stalled_hook_ns; /* the part of that with no progress, as when it was preempted there */
     uint32_t count;
 };
 
@@ -20,6 +22,8 @@ struct code_samples {
     uint64_t ns;
     uint64_t kernel_ns; /* the part in the kernel, on behalf of that code */
     uint64_t stub_ns;   /* in the stubs that calltime added to it; no part of `ns` */
+    /* In what a JIT compiler made of a runtime's method, which may also run elsewhere. */
+    uint64_t compiled_ns, compiled_count;
 };
 
 /* A thread's CPU clock, as read from outside its process. */
@@ -53,7 +57,8 @@ struct snapshot_function {
     uint32_t function; /* catalog index */
     uint32_t id;       /* the agent's number; 0 for code that is not counted */
     uint32_t code;     /* the entry that its samples go to: its own, unless it is an alias */
-    struct call_costs agent_costs, runtime_costs;
+    struct call_costs agent_costs, resume_costs, runtime_costs;
+    struct paces paces;
     struct profile_histogram inclusive, exclusive;
     struct profile_histogram long_inclusive, long_exclusive; /* untimed calls that polls found */
     uint64_t outermost_ns, partial_calls, first_call_ns;

@@ -1,10 +1,13 @@
 #include "runtimes/calibration.h"
 
+#include <stdlib.h>
 #include <time.h>
 
-/* The fastest round counts: it has warm caches, and was not interrupted. */
+#include "runtimes/session.h"
+
+/* The median round counts: the first ones have cold caches, and some are interrupted. */
 enum {
-    ROUNDS = 8
+    ROUNDS = 15
 };
 
 static uint64_t now_ns(void)
@@ -14,19 +17,31 @@ static uint64_t now_ns(void)
     return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
+static int compare(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
 struct calibration calibration_time(void (*run)(enum calibration_loop), unsigned count)
 {
-    struct calibration best = {0};
+    uint64_t rounds[LOOP_COUNT][ROUNDS];
+    uint32_t pace = agent.pace();
     for (unsigned round = 0; round < ROUNDS; round++) {
         for (unsigned loop = 0; loop < count; loop++) {
             uint64_t start = now_ns();
             run(loop);
-            uint64_t elapsed = now_ns() - start;
-            if (round == 0 || elapsed < best.ns[loop])
-                best.ns[loop] = elapsed;
+            uint64_t elapsed = now_ns() - start, pace_before = pace;
+            pace = agent.pace();
+            rounds[loop][round] = elapsed * 2 * PACE_ONE / (pace_before + pace);
         }
     }
-    return best;
+    struct calibration medians = {0};
+    for (unsigned loop = 0; loop < count; loop++) {
+        qsort(rounds[loop], ROUNDS, sizeof **rounds, compare);
+        medians.ns[loop] = rounds[loop][ROUNDS / 2];
+    }
+    return medians;
 }
 
 uint32_t calibration_cost_ps(const struct calibration *plain, const struct calibration *hooked,

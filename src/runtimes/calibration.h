@@ -9,6 +9,7 @@
 /* Every loop makes this many turns. All but the empty one make this many calls in each. */
 #define CALIBRATION_TURNS 32
 #define CALIBRATION_CALLS 8
+#define CALIBRATION_NAMES 3
 
 #define CALIBRATION_QUOTE(text)  #text
 #define CALIBRATION_TEXT(macro)  CALIBRATION_QUOTE(macro)
@@ -19,6 +20,9 @@ enum calibration_loop {
     LOOP_MANAGED,  /* calls a function written in the language */
     LOOP_BUILT_IN, /* calls one written in C */
     LOOP_OPERATOR, /* uses an operator, which Ruby makes a call only while it is hooked */
+    LOOP_METHOD = LOOP_OPERATOR, /* in Python: calls a C method, which is bound only while hooked */
+    LOOP_GENERATOR,              /* resumes a Python generator */
+    LOOP_NAMES, /* as LOOP_MANAGED, and looks up CALIBRATION_NAMES globals and attributes */
     LOOP_COUNT,
 };
 
@@ -26,7 +30,7 @@ struct calibration {
     uint64_t ns[LOOP_COUNT];
 };
 
-/* Times the first `count` loops. */
+/* Times the first `count` loops, as they would run at a pace of PACE_ONE. */
 struct calibration calibration_time(void (*run)(enum calibration_loop), unsigned count);
 uint32_t calibration_cost_ps(const struct calibration *plain, const struct calibration *hooked,
                              enum calibration_loop loop);

@@ -190,6 +190,7 @@ static void poll_thread(struct samples *samples, uint64_t weight_ns, uint64_t no
     polls->ns += weight_ns;
     polls->no_progress_ns += has_moved ? 0 : weight_ns;
     polls->hook_ns += in_hook ? weight_ns : 0;
+    polls->stalled_hook_ns += in_hook && !has_moved ? weight_ns : 0;
     polls->count++;
     if (samples->last_stack)
         samples->last_stack->ns += weight_ns * (has_moved ? samples->stack_stride : 1);

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "segment/hooks.h"
+#include "segment/paces.h"
 
 enum definition_type {
     DEFINITION_FUNC,
@@ -29,7 +30,7 @@ struct definition_request {
     const char *refusal; /* if set, it is only listed as not measured, for this reason */
     /* What the runtime spends on the two events of one call outside the agent, in picoseconds:
      * between the events, and around them. It is taken out of the callee's and the caller's time.
-     */
+     * It is stated at a pace of PACE_ONE. */
     uint32_t callee_cost_ps;
     uint32_t caller_cost_ps;
 };
@@ -94,6 +95,9 @@ struct agent_api {
      * that was running a method has the pause taken out of that method's time. */
     void (*begin_world_stop)(uint32_t function);
     void (*end_world_stop)(uint32_t function);
+
+    /* How long work takes just now, where PACE_ONE is the usual. It takes half a microsecond. */
+    uint32_t (*pace)(void);
 
     /* True once calltime has detached or died. The adapter should then remove its hooks. */
     bool (*finished)(void);

@@ -38,7 +38,10 @@ struct settings {
     uint64_t min_call_ns; /* see record/client.h */
     struct clock_scale clock;
     uint64_t vdso_clock; /* without a scale: the address of clock_gettime in the vDSO, or 0 */
-    struct call_costs native_costs, managed_costs; /* zero until calibrated */
+    /* These are zero until calibrated, which all but the first are only for a runtime. */
+    struct call_costs native_costs, managed_costs;
+    struct call_costs resume_costs; /* of a managed call's suspension and resume */
+    uint32_t gauge_ns;              /* see agent/calls/pace.h */
     int32_t recorder_pid;
     char observer[16]; /* its name, or empty */
     uint32_t adapter_options;

@@ -28,6 +28,7 @@
 
 #include "segment/histogram.h"
 #include "segment/offsets.h"
+#include "segment/paces.h"
 
 enum node_flag {
     NODE_RECURSIVE = 1, /* its function is also further up its path */
@@ -134,6 +135,7 @@ struct latencies {
     uint64_t outermost_ns; /* inclusive time of the calls that were not recursive */
     uint64_t partial_calls;
     uint64_t first_call_ns; /* on the thread's net clock */
+    struct paces paces;     /* of a managed function's calls */
     struct node *first_pair;
     struct latencies *older;
     struct slow_call *slowest; /* SLOWEST_CALLS of them, or NULL */
@@ -157,7 +159,10 @@ struct frame {
     struct edge *row;
     uint32_t node, outer_owner; /* segment offsets */
     uint32_t flags;
-    uint32_t weight; /* the calls that it stands for, if it is timed */
+    union {
+        uint32_t weight;   /* the calls that it stands for, if it is timed */
+        uint32_t function; /* otherwise: its node's, which saves a managed return a cache miss */
+    };
     uint64_t return_address;
     int64_t start_ns;         /* on the thread's net clock */
     int64_t outer_callees_ns; /* the thread's callees_ns when it was opened */
@@ -312,6 +317,7 @@ struct thread {
     uint64_t cost;       /* of the hooks in those spans */
     int64_t callees_ns;  /* inclusive time of the owner's timed callees so far */
     uint64_t managed_calls, managed_before_span; /* untimed ones; stubs keep no such count */
+    uint64_t unpaced_calls;                      /* managed ones, since the pace was last sampled */
     struct last_latency last_latency;
     uint64_t off_cpu_ns;
     uint64_t began_ns, first_call_at_ns;

@@ -38,7 +38,7 @@ static void read_line(struct input *input, const char *line)
         struct snapshot_function function = {.id = v[2],
                                              .code = v[3],
                                              .agent_costs = {v[4], v[5], v[6]},
-                                             .samples = {v[8], v[9], v[10]}};
+                                             .samples = {v[8], v[9], .stub_ns = v[10]}};
         histograms_add_value(&function.exclusive, (int64_t)v[7], 1);
         g_array_append_val(snapshot->functions, function);
         g_ptr_array_add(input->names, g_strdup(words[1]));
@@ -52,7 +52,7 @@ static void read_line(struct input *input, const char *line)
                                      .wall_ns = v[7],
                                      .off_cpu_ns = v[8],
                                      .faults = v[9],
-                                     .polls = {v[10], v[11], v[12], v[13]}};
+                                     .polls = {v[10], v[11], v[12], .count = v[13]}};
         g_array_append_val(snapshot->nodes, node);
     } else {
         struct snapshot_edge edge = {v[1], v[2]};
@@ -157,6 +157,43 @@ static void test_the_same_input_gives_the_same_times(void **name)
     unload(&second);
 }
 
+/* A runtime's loop makes a million calls, each calibrated at 100 ns, in `cpu_ms` altogether. */
+static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces, struct code_samples samples)
+{
+    g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new();
+    struct snapshot_function functions[] = {
+        {.id = FUNCTION_DEFINED | 1},
+        {.id = FUNCTION_DEFINED | 2,
+         .code = 1,
+         .agent_costs = {.untimed = 20 << COST_SHIFT},
+         .runtime_costs = {.inner = 40 << COST_SHIFT, .outer = 40 << COST_SHIFT},
+         .paces = paces,
+         .samples = samples}};
+    struct snapshot_node nodes[] = {
+        {.parent = PROFILE_NONE, .entry = PROFILE_NONE},
+        {.callees_of = 1, .calls = 1, .timed_calls = 1, .wall_ns = cpu_ms * 1000000},
+        {.parent = 1, .callees_of = 2, .entry = 1, .flags = NODE_UNTIMED, .calls = 1000000}};
+    g_array_append_vals(snapshot->functions, functions, G_N_ELEMENTS(functions));
+    g_array_append_vals(snapshot->nodes, nodes, G_N_ELEMENTS(nodes));
+    estimate_times(snapshot);
+    return (snapshot_node_at(snapshot, 1)->cpu_ns + snapshot_node_at(snapshot, 2)->cpu_ns) / 1e6;
+}
+
+static void test_a_runtimes_cost_follows_the_pace(void **unused)
+{
+    (void)unused;
+    struct paces slow = {1000 * PACE_ONE * 3 / 2, 1000};
+    assert_near(estimate_loop_ms(130, (struct paces){0}, (struct code_samples){0}), 30, 0.05);
+    assert_near(estimate_loop_ms(195, slow, (struct code_samples){0}), 45, 0.05);
+}
+
+static void test_a_method_has_at_least_the_samples_of_its_code(void **unused)
+{
+    (void)unused;
+    struct code_samples samples = {.compiled_ns = 40000000, .compiled_count = 400};
+    assert_near(estimate_loop_ms(110, (struct paces){0}, samples), 40, 0.1);
+}
+
 #define ON_EACH_INPUT(test)                                                                        \
     cmocka_unit_test_prestate(test, "with_perf.txt"),                                              \
         cmocka_unit_test_prestate(test, "without_perf.txt")
@@ -168,6 +205,8 @@ int main(void)
         ON_EACH_INPUT(test_times_and_cost_add_up_to_what_was_measured),
         ON_EACH_INPUT(test_a_wrong_calibration_hardly_matters),
         ON_EACH_INPUT(test_the_same_input_gives_the_same_times),
+        cmocka_unit_test(test_a_runtimes_cost_follows_the_pace),
+        cmocka_unit_test(test_a_method_has_at_least_the_samples_of_its_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,6 +43,7 @@ ALWAYS_INLINE struct frame *frames_prepare(struct thread *thread, const struct n
     frame_set_node(frame, node);
     frame->return_address = return_address;
     frame->flags = flags;
+    frame->function = node->function;
     return frame;
 }
 

@@ -98,6 +98,7 @@ static void add_uncounted_nodes(struct thread_snapshot *snapshot, GHashTable *en
         caller->polls.ns -= node.polls.ns;
         caller->polls.no_progress_ns = MIN(caller->polls.no_progress_ns, caller->polls.ns);
         caller->polls.hook_ns = MIN(caller->polls.hook_ns, caller->polls.ns);
+        caller->polls.stalled_hook_ns = MIN(caller->polls.stalled_hook_ns, caller->polls.hook_ns);
         g_array_append_val(snapshot->nodes, node);
     }
 }
@@ -148,7 +149,8 @@ struct thread_snapshot *collection_read_thread(struct collection *collection,
         .outside = thread->outside,
         .baseline = thread->baseline,
         .native_costs = run->settings.native_costs,
-        .managed_costs = run->settings.managed_costs,
+        .managed_costs = exec->settings.managed_costs,
+        .resume_costs = exec->settings.resume_costs,
         .measured_from_ns = run->timeline.measured_from_ns,
         .max_ns = 2 * (run_now(run) - run->timeline.started_ns),
     };

@@ -33,6 +33,7 @@ static uint32_t function_entry(struct reader *reader, uint32_t id)
         .id = id,
         .code = snapshot->functions->len,
         .agent_costs = id & FUNCTION_DEFINED ? thread->managed_costs : thread->native_costs,
+        .resume_costs = id & FUNCTION_DEFINED ? thread->resume_costs : thread->native_costs,
     };
     if (!thread->describe(thread->self, &function))
         return PROFILE_NONE;
@@ -201,6 +202,8 @@ static void read_latencies(struct reader *reader, const struct thread *record)
         read_slowest(reader, from->slowest);
         function->outermost_ns += MIN(from->outermost_ns, reader->max_ns);
         function->partial_calls += at_most(reader, from->partial_calls, MAX_CALLS);
+        function->paces.sum += at_most(reader, from->paces.sum, MAX_CALLS);
+        function->paces.count += at_most(reader, from->paces.count, MAX_CALLS);
         if (!function->first_call_ns)
             function->first_call_ns = MIN(from->first_call_ns, reader->max_ns);
     }
@@ -324,6 +327,8 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
         histograms_subtract(&function->inclusive, &before->inclusive);
         histograms_subtract(&function->exclusive, &before->exclusive);
         function->outermost_ns = less(function->outermost_ns, before->outermost_ns);
+        function->paces.sum = less(function->paces.sum, before->paces.sum);
+        function->paces.count = less(function->paces.count, before->paces.count);
         function->first_call_ns = 0;
         function->partial_calls = MAX(function->partial_calls, before->partial_calls);
     }

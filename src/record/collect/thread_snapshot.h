@@ -22,7 +22,7 @@ struct thread_source {
     uint64_t top_node;      /* the address of the innermost open call's, or 0 */
     struct cpu_reading outside;
     const struct thread_snapshot *baseline; /* or NULL */
-    struct call_costs native_costs, managed_costs;
+    struct call_costs native_costs, managed_costs, resume_costs;
     uint64_t measured_from_ns;
     uint64_t max_ns; /* a longer time is taken as damage */
 };

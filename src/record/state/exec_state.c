@@ -89,18 +89,32 @@ void exec_wake_server(const struct exec_state *exec)
     syscall(SYS_futex, &exec->reader.segment->doorbell, FUTEX_WAKE, 1);
 }
 
-void exec_learn_costs(struct exec_state *exec)
+static bool are_plausible(struct call_costs costs)
 {
     enum {
         MAX_COST = 100000 << COST_SHIFT
     };
-    struct settings *ours = &exec->run->settings;
-    struct call_costs native = exec->reader.segment->settings.native_costs;
-    struct call_costs managed = exec->reader.segment->settings.managed_costs;
-    if (!ours->native_costs.inner && managed.inner &&
-        (native.untimed | native.inner | native.outer | managed.untimed | managed.inner |
-         managed.outer) < MAX_COST) {
-        ours->native_costs = native;
+    return costs.inner && (costs.untimed | costs.inner | costs.outer) < MAX_COST;
+}
+
+/* These belong together, since the costs are stated at the pace that the gauge's time defines. */
+static void learn_managed_costs(struct settings *ours, const struct settings *found)
+{
+    struct call_costs managed = found->managed_costs, resume = found->resume_costs;
+    if (!ours->managed_costs.inner && are_plausible(managed) && are_plausible(resume)) {
         ours->managed_costs = managed;
+        ours->resume_costs = resume;
+        ours->gauge_ns = found->gauge_ns;
     }
+}
+
+void exec_learn_costs(struct exec_state *exec)
+{
+    struct settings *ours = &exec->run->settings;
+    const struct settings *found = &exec->reader.segment->settings;
+    struct call_costs native = found->native_costs;
+    if (!ours->native_costs.inner && are_plausible(native))
+        ours->native_costs = native;
+    learn_managed_costs(&exec->settings, found);
+    learn_managed_costs(ours, &exec->settings);
 }

@@ -240,18 +240,20 @@ static uint64_t now_ns(void)
     return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-/* Returns the picoseconds for each call in the fastest round. */
+/* Returns the picoseconds for each call in the fastest round, as at a pace of PACE_ONE. */
 static uint32_t exercise(JNIEnv *jni, const char *name, int rounds)
 {
     jmethodID loop = (*jni)->GetStaticMethodID(jni, probes_class, name, "(I)V");
-    uint64_t best_ns = UINT64_MAX;
+    uint64_t best_ns = UINT64_MAX, best_pace = UINT32_MAX;
     for (int round = 0; round < rounds && !(*jni)->ExceptionCheck(jni); round++) {
         uint64_t start = now_ns();
         (*jni)->CallStaticVoidMethod(jni, probes_class, loop, CALLS_IN_A_ROUND);
         uint64_t elapsed = now_ns() - start;
         best_ns = elapsed < best_ns ? elapsed : best_ns;
+        uint32_t pace = agent->pace();
+        best_pace = pace < best_pace ? pace : best_pace;
     }
-    return best_ns * 1000 / CALLS_IN_A_ROUND;
+    return best_ns * 1000 * PACE_ONE / best_pace / CALLS_IN_A_ROUND;
 }
 
 static void calibrate(JNIEnv *jni)

@@ -21,21 +21,31 @@
 #include "runtimes/python/running_calls.h"
 #include "runtimes/session.h"
 
-#define LOOP(name, body)                                                                           \
-    "def " name                                                                                    \
-    "(f=nothing, t=(), turns=range(" CALIBRATION_TEXT(CALIBRATION_TURNS) ")):\n"                   \
-                                                                         "  for i in turns: " body \
-                                                                         "pass\n"
-
 // clang-format off
+#define LOOP(name, body)                                                                           \
+    "def " name "(f=nothing, t=(), turns=range(" CALIBRATION_TEXT(CALIBRATION_TURNS) ")):\n"                        \
+    "  for i in turns: " body "pass\n"
+
 static const char calibration_source[] =
     "def nothing(i): return i\n"
+    "class Subject:\n"
+    "  def __init__(self): self.items = ()\n"
+    "  def get(self, i): return self.items\n"
+    "subject = Subject()\n"
+    "def numbers(t):\n"
+    "  for i in t: yield i\n"
     LOOP("empty", "")
     LOOP("managed", CALIBRATION_REPEAT("f(i);"))
-    LOOP("built_in", CALIBRATION_REPEAT("len(t);"));
+    LOOP("built_in", CALIBRATION_REPEAT("len(t);"))
+    LOOP("method", CALIBRATION_REPEAT("t.count(i);"))
+    LOOP("names", CALIBRATION_REPEAT("subject.get(i);"))
+    /* A generator is entered once more than it yields. */
+    "def generator(n=" CALIBRATION_TEXT(CALIBRATION_TURNS * CALIBRATION_CALLS) " - 1):\n"
+    "  sum(numbers(range(n)))\n";
 // clang-format on
 
-static const char *const loop_names[] = {"empty", "managed", "built_in"};
+static const char *const loop_names[] = {"empty",  "managed",   "built_in",
+                                         "method", "generator", "names"};
 enum {
     LOOPS = sizeof loop_names / sizeof *loop_names,
     JOIN_LIMIT_NS = 200000000,

@@ -22,7 +22,7 @@ static struct key frame_key(const void *frame)
     return (struct key){.first = (uintptr_t)frame};
 }
 
-static struct call_progress *find_progress(const void *frame)
+static inline __attribute__((always_inline)) struct call_progress *find_progress(const void *frame)
 {
     union key_value value;
     return shared_table_get(&generators, frame_key(frame), &value) ? value.pointer : NULL;
@@ -40,10 +40,11 @@ static struct call_progress *add_progress(const void *frame)
 
 void python_calls_suspend(uint32_t function, const void *frame)
 {
-    struct call_progress progress;
-    agent.suspend(function, &progress);
-    struct call_progress *kept = find_progress(frame);
-    if (!kept && !progress.partial)
+    struct call_progress progress, *kept = find_progress(frame);
+    agent.suspend(function, kept ?: &progress);
+    if (kept)
+        return;
+    if (!progress.partial)
         kept = add_progress(frame);
     if (kept)
         *kept = progress;

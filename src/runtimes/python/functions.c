@@ -15,7 +15,7 @@ struct shared_table python_functions;
 const struct py_method_definition *python_new_definition;
 
 static void (*free_code)(py_object *code);
-static uint32_t managed_cost_ps, built_in_cost_ps;
+static uint32_t costs_ps[LOOP_COUNT];
 
 /* Takes the place of the code type's destructor. An extra field in each code object would do too,
  * but then other tools' release functions would run for code that they never marked. */
@@ -44,8 +44,8 @@ void python_functions_prepare(void)
 
 void python_functions_set_costs(const struct calibration *plain, const struct calibration *hooked)
 {
-    managed_cost_ps = calibration_cost_ps(plain, hooked, LOOP_MANAGED);
-    built_in_cost_ps = calibration_cost_ps(plain, hooked, LOOP_BUILT_IN);
+    for (unsigned loop = 0; loop < LOOP_COUNT; loop++)
+        costs_ps[loop] = calibration_cost_ps(plain, hooked, loop);
 }
 
 const char *python_code_text(py_object *code, enum code_fact fact)
@@ -60,6 +60,20 @@ const char *python_code_text(py_object *code, enum code_fact fact)
     shared_table_put(&python_functions, python_code_key(code, fact), value);
     python_work_end(work);
     return value.pointer;
+}
+
+/* Hooks also keep Python from specialising the look-ups of globals and attributes. A call is taken
+ * to make one for each name in its code, though no more than the calibration did: it may return
+ * early. */
+static uint32_t call_cost_ps(py_object *code)
+{
+    py_object *names = py.PyObject_GetAttrString(code, "co_names");
+    ssize_t count = names ? py.PyTuple_Size(names) : 0;
+    py.Py_DecRef(names);
+    uint32_t plain = costs_ps[LOOP_MANAGED], full = costs_ps[LOOP_NAMES];
+    if (full <= plain || count <= 0)
+        return plain;
+    return count < CALIBRATION_NAMES ? plain + (full - plain) * count / CALIBRATION_NAMES : full;
 }
 
 union key_value python_functions_add_code(py_object *code)
@@ -81,7 +95,8 @@ union key_value python_functions_add_code(py_object *code)
     };
     value.flags =
         python_integer_attribute(code, "co_flags") & CODE_SUSPENDS ? FUNCTION_SUSPENDS : 0;
-    value.function = session_define(request, managed_cost_ps);
+    value.function =
+        session_define(request, value.flags ? costs_ps[LOOP_GENERATOR] : call_cost_ps(code));
     shared_table_put(&python_functions, python_code_key(code, CODE_NUMBER), value);
     python_work_end(work);
     return value;
@@ -124,6 +139,12 @@ static const char *owner_name(const struct py_c_function *function)
     return name_of(owner ?: type);
 }
 
+static bool is_method(py_object *callable)
+{
+    return python_type_of(callable) == py.PyMethodDescr_Type ||
+           !PYTHON_BODY(py_c_function, callable)->module;
+}
+
 uint32_t python_functions_add_c(py_object *callable, const struct py_method_definition *definition)
 {
     union key_value value;
@@ -140,7 +161,8 @@ uint32_t python_functions_add_c(py_object *callable, const struct py_method_defi
         session_note("Only Python's main interpreter was measured.");
 
     struct definition_request request = {.module = BUILT_IN_MODULE, .name = name};
-    value = (union key_value){.function = session_define(request, built_in_cost_ps)};
+    enum calibration_loop kind = is_method(callable) ? LOOP_METHOD : LOOP_BUILT_IN;
+    value = (union key_value){.function = session_define(request, costs_ps[kind])};
     shared_table_put(&python_functions, python_c_key(callable, definition), value);
     python_work_end(work);
     return value.function;

@@ -12,6 +12,7 @@
 #include "runtimes/ruby/heap.h"
 #include "runtimes/ruby/methods.h"
 #include "runtimes/ruby/newer_versions.h"
+#include "runtimes/ruby/operators.h"
 #include "runtimes/ruby/probes.h"
 #include "runtimes/ruby/ractors.h"
 #include "runtimes/ruby/waiting_threads.h"
@@ -31,6 +32,10 @@ static const char calibration_source[] =
     LOOP("operator", CALIBRATION_REPEAT("_ = i - 1;"))
     "o";
 // clang-format on
+
+enum {
+    LOOPS = LOOP_OPERATOR + 1
+};
 
 static struct agent_api next_agent;
 static ruby_value calibration_subject;
@@ -68,30 +73,35 @@ static ruby_value protect(ruby_value (*function)(ruby_value))
     return result;
 }
 
-/* Unlike rb_eval_string, this does not share the variables of the code that it interrupts. */
-static ruby_value evaluate(const char *source)
+static ruby_value compile(const char *source)
 {
     ruby_value text = rb.str_new_cstr(source);
     ruby_value compiler = rb.path2class("RubyVM::InstructionSequence");
-    ruby_value code = rb.funcallv(compiler, rb.intern("compile"), 1, &text);
-    return rb.funcallv(code, rb.intern("eval"), 0, NULL);
+    return rb.funcallv(compiler, rb.intern("compile"), 1, &text);
+}
+
+/* Unlike rb_eval_string, this does not share the variables of the code that it interrupts. */
+static ruby_value evaluate(const char *source)
+{
+    return rb.funcallv(compile(source), rb.intern("eval"), 0, NULL);
 }
 
 static void run_loop(enum calibration_loop loop)
 {
-    static const char *const names[LOOP_COUNT] = {"empty", "managed", "built_in", "operator"};
+    static const char *const names[LOOPS] = {"empty", "managed", "built_in", "operator"};
     rb.funcallv(calibration_subject, rb.intern(names[loop]), 0, NULL);
 }
 
 static ruby_value calibrate(ruby_value unused)
 {
-    /* The garbage collector finds the object here, on the stack, and so leaves it in place. */
+    /* The garbage collector finds the objects here, on the stack, and so leaves them in place. */
     volatile ruby_value subject = calibration_subject = evaluate(calibration_source);
-    struct calibration plain = calibration_time(run_loop, LOOP_COUNT);
-    hook();
-    struct calibration hooked = calibration_time(run_loop, LOOP_COUNT);
+    struct calibration plain = calibration_time(run_loop, LOOPS);
+    volatile ruby_value operators = compile(ruby_operators_sample);
+    ruby_operators_learn(operators, hook);
+    struct calibration hooked = calibration_time(run_loop, LOOPS);
     ruby_methods_set_costs(&plain, &hooked);
-    (void)subject;
+    (void)subject, (void)operators;
     return unused;
 }
 

@@ -51,7 +51,7 @@ bool ruby_api_load(char *problem, size_t size)
     }
     rb.class_attached_object = imports_optional(module, "rb_class_attached_object");
     rb.postponed_job_register_one = imports_optional(module, "rb_postponed_job_register_one");
-    rb.iseq_trace_set = imports_optional(module, "rb_iseq_trace_set");
+    rb.iseqw_to_iseq = imports_optional(module, "rb_iseqw_to_iseq");
     rb.iseq_trace_set_all = imports_optional(module, "rb_iseq_trace_set_all");
     return loaded = true;
 }

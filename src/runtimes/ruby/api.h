@@ -53,7 +53,8 @@ struct ruby_api {
     int (*postponed_job_register_one)(unsigned, void (*)(void *), void *); /* due to be removed */
     ruby_value (*class_attached_object)(ruby_value);                       /* NULL in 3.1 */
     /* Ruby exports these two, but does not promise to. */
-    void (*iseq_trace_set)(ruby_value, uint32_t), (*iseq_trace_set_all)(uint32_t);
+    const struct ruby_iseq *(*iseqw_to_iseq)(ruby_value);
+    void (*iseq_trace_set_all)(uint32_t);
     const ruby_value *class_class, *ractor_class;
     struct ruby_version version;
     bool is_newer; /* than layout.h, whose structures must then not be used */

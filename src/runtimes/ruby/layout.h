@@ -88,10 +88,22 @@ struct ruby_object {
 };
 
 struct ruby_frame {
-    const void *pc, *sp;
+    uintptr_t *pc;
+    const void *sp;
     ruby_value iseq;
     ruby_value self;
     const ruby_value *ep;
+};
+
+/* How rb_iseq_t and its body begin. */
+struct ruby_iseq {
+    ruby_value unused[2];
+    const struct ruby_iseq_body *body;
+};
+
+struct ruby_iseq_body {
+    uint32_t type, size;
+    const uintptr_t *words; /* instructions and their operands */
 };
 
 /* There is one for each fiber. Its frames grow down from the end of its stack. */

@@ -8,9 +8,15 @@
 enum {
     C_EVENTS = ON_C_CALL | ON_C_RETURN,
     /* Each walks the whole heap, so a program that keeps adding hooks is left with calls. */
-    MAX_RESTORES = 16
+    MAX_RESTORES = 16,
+    MAX_SAMPLE_WORDS = 256,
+    MAX_INSTRUCTIONS = 32
 };
 
+static struct instruction {
+    uintptr_t plain, traced;
+} instructions[MAX_INSTRUCTIONS];
+static size_t instruction_count;
 static bool has_rewritten;
 static unsigned restores;
 
@@ -59,25 +65,49 @@ static bool program_hooks_c_methods(void)
     return count > 1;
 }
 
-/* The events that a frame's code has been rewritten for; 0 if it is written in C. Ruby rewrites all
- * code for the same events, which are all that have ever been hooked. */
-static uint32_t events_of(const struct ruby_frame *frame)
+const char ruby_operators_sample[] =
+    "a = nil; [a + a, a - a, a * a, a / a, a % a, a == a, a != a, a < a, a <= a, a > a, a >= a, "
+    "a << a, a & a, a | a, a =~ a, a[a], (a[a] = a), !a, a.length, a.size, a.empty?, a.succ, "
+    "a.nil?]";
+
+void ruby_operators_learn(ruby_value compiled, void (*hook)(void))
 {
-    return frame->pc && frame->iseq
-               ? *(const uint32_t *)(frame->iseq + rb.version.traced_events_offset)
-               : 0;
+    uintptr_t before[MAX_SAMPLE_WORDS];
+    const struct ruby_iseq_body *body =
+        rb.iseqw_to_iseq && rb.iseq_trace_set_all ? rb.iseqw_to_iseq(compiled)->body : NULL;
+    size_t size = body && body->size <= MAX_SAMPLE_WORDS && !instruction_count ? body->size : 0;
+    if (size)
+        memcpy(before, body->words, size * sizeof *before);
+    hook();
+    for (size_t i = 0; i < size && instruction_count < MAX_INSTRUCTIONS; i++)
+        if (body->words[i] != before[i])
+            instructions[instruction_count++] = (struct instruction){before[i], body->words[i]};
+}
+
+/* The events that a frame's code is traced for, or NULL if it is written in C. Ruby traces all code
+ * for the same events, which are all that have ever been hooked. */
+static uint32_t *events_of(const struct ruby_frame *frame)
+{
+    return frame->pc && frame->iseq ? (uint32_t *)(frame->iseq + rb.version.traced_events_offset)
+                                    : NULL;
 }
 
 void ruby_operators_run_in_place(const struct ruby_frame *frame)
 {
-    uint32_t events = events_of(frame);
-    if (!(events & C_EVENTS) || restores >= MAX_RESTORES || !rb.iseq_trace_set ||
-        !rb.iseq_trace_set_all || program_hooks_c_methods())
+    uint32_t *events = events_of(frame);
+    if (!events || restores >= MAX_RESTORES)
         return;
-    agent.begin_own_work();
-    has_rewritten = true;
-    rb.iseq_trace_set(frame->iseq, events & ~C_EVENTS);
-    agent.end_own_work();
+    /* The frame's counter is past the instruction, which has one operand, or two for `!=`. */
+    for (uintptr_t *word = frame->pc - 2; word >= frame->pc - 3; word--) {
+        for (size_t i = 0; i < instruction_count; i++) {
+            if (*word == instructions[i].traced && !program_hooks_c_methods()) {
+                *word = instructions[i].plain;
+                *events &= ~C_EVENTS; /* or Ruby would take it as traced already */
+                has_rewritten = true;
+                return;
+            }
+        }
+    }
 }
 
 void ruby_operators_restore(void)
@@ -85,7 +115,7 @@ void ruby_operators_restore(void)
     if (!has_rewritten)
         return;
     const struct ruby_context *context = ruby_context_of(rb.thread_current());
-    uint32_t events = 0;
+    const uint32_t *events = NULL;
     for (uintptr_t frame = (uintptr_t)context->cfp;
          !events && frame <= ruby_outermost_frame(context); frame += rb.version.frame_size)
         events = events_of((const struct ruby_frame *)frame);
@@ -94,7 +124,7 @@ void ruby_operators_restore(void)
     agent.begin_own_work();
     has_rewritten = false;
     restores++;
-    rb.iseq_trace_set_all(events | C_EVENTS);
+    rb.iseq_trace_set_all(*events | C_EVENTS);
     agent.end_own_work();
 }
 

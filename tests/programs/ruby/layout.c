@@ -41,6 +41,10 @@ static int agrees(const struct ruby_version *version)
          offsetof(struct rb_ractor_pub, hooks.events));
     SAME_FIELD(struct ruby_ractor_header, struct rb_ractor_pub, id);
     SAME_FIELD(struct ruby_thread, rb_thread_t, ractor);
+    SAME_FIELD(struct ruby_iseq, rb_iseq_t, body);
+    SAME(offsetof(struct ruby_iseq_body, size), offsetof(struct rb_iseq_constant_body, iseq_size));
+    SAME(offsetof(struct ruby_iseq_body, words),
+         offsetof(struct rb_iseq_constant_body, iseq_encoded));
     SAME_FIELD(struct ruby_frame, rb_control_frame_t, pc);
     SAME_FIELD(struct ruby_context, rb_execution_context_t, cfp);
     SAME(offsetof(struct ruby_ractor_header, hooks), offsetof(struct rb_ractor_pub, hooks.hooks));
