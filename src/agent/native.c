@@ -6,6 +6,7 @@
 #include "agent/calls/calls.h"
 #include "agent/calls/stacks.h"
 #include "agent/observe.h"
+#include "agent/tasks/clone.h"
 #include "agent/tasks/requests.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/syscalls.h"
@@ -19,6 +20,7 @@ void native_return(uint64_t sp);
 void native_event(struct registers *registers);
 void native_service(struct registers *registers);
 void native_event_while_busy(struct registers *registers);
+void native_after_clone(struct registers *registers);
 
 /* The innermost call has ended by a jump into code with no hooks, such as the vDSO. */
 static void close_unseen(struct thread *thread)
@@ -157,4 +159,12 @@ void native_event_while_busy(struct registers *registers)
         native_event(registers);
         signals_release(thread);
     }
+}
+
+/* No record is marked as busy here, since the child has yet to take up its own. */
+void native_after_clone(struct registers *registers)
+{
+    struct clone_note note = clone_after(registers);
+    observe_clone(&note, registers);
+    signals_set_mask(note.signal_mask);
 }

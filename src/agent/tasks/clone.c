@@ -13,7 +13,6 @@
 #include "agent/calls/calls.h"
 #include "agent/calls/parking.h"
 #include "agent/calls/stacks.h"
-#include "agent/observe.h"
 #include "agent/tasks/requests.h"
 #include "agent/tasks/seccomp.h"
 #include "agent/tasks/signals.h"
@@ -163,7 +162,7 @@ static void begin_child(const struct clone_note *note)
     threads_begin(note->child, note->id);
 }
 
-void clone_after(struct registers *registers)
+struct clone_note clone_after(struct registers *registers)
 {
     size_t index = (size_t)((struct clone_note *)*registers_spare(registers) - notes);
     int64_t result = registers_syscall_result(registers);
@@ -182,6 +181,5 @@ void clone_after(struct registers *registers)
     else if (result < 0 && note.child)
         publish(note.child->state, THREAD_ENDED);
     *registers_spare(registers) = note.spare_register;
-    observe_clone(&note, registers);
-    signals_set_mask(note.signal_mask);
+    return note;
 }

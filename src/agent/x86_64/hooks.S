@@ -216,7 +216,7 @@ function hook_after_syscall
 	cmp clone_notes_end(%rip), %r9
 	jae .Lserve
 4:	edge 3b, 4b, ARRIVED_WITH_FLAGS
-	in_place clone_after
+	in_place native_after_clone
 	ret
 
 /* The recorder sends a thread here with a struct start at %rsp. */
