@@ -260,9 +260,6 @@ uint32_t catalog_sampled(struct catalog *catalog, struct profile_module module,
 
 uint32_t catalog_generated_code(struct catalog *catalog)
 {
-    notes_add(catalog->notes,
-              "The program ran code that is in no file, such as a JIT compiler's. Its calls "
-              "cannot be counted; what has no name is under <generated code>.");
     return add_placeholder(catalog, "[anonymous]", "<generated code>");
 }
 

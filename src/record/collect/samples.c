@@ -172,6 +172,11 @@ static void place_sample(void *self, const struct sample *sample)
     }
     samples->ns += sample->cpu_ns;
     samples->kernel_ns += sample->in_kernel ? sample->cpu_ns : 0;
+    /* A stray sample may come from a library that is still being loaded. */
+    if (!location.mapping && samples->ns >= STACKS_AFTER_NS)
+        notes_add(collection->run->notes,
+                  "The program ran code that is in no file, such as a JIT compiler's. Its calls "
+                  "cannot be counted; what has no name is under <generated code>.");
     if (!location_is_measured(&location)) {
         add_uncounted(collection, thread, sample, function);
         consider_stacks(collection, thread->process, &location, sample->cpu_ns);
