@@ -1,4 +1,4 @@
 # Run the distribution's programs with and without calltime and compare (all, or those named)
 need build soak
 build_in build
-python3 scripts/soak/run.py "$@"
+python3 scripts/soak/soak.py "$@"

@@ -193,7 +193,7 @@ static uint64_t settle(struct thread *thread, greg_t *registers, const struct st
         return (uint64_t)registers[REG_RIP];
     /* A detour that has not yet called the agent starts again, from where unwinders know it. */
     if (origin->template == TEMPLATE_SIGNAL_RETURN && offset - origin->offset < DETOUR_CALL_END)
-        return (uint64_t)(registers[REG_RIP] = (greg_t)(stubs->base + origin->start));
+        return (uint64_t)(registers[REG_RIP] = (greg_t)stubs->base + origin->start);
     if (origin->template &&
         !leave_template(thread, registers, (const uint8_t *)stubs + origin->offset,
                         &templates[origin->template]))

@@ -1,5 +1,6 @@
 // Programs that confine themselves, or ask the kernel for what calltime could disturb.
-// build: -O2 -D_GNU_SOURCE -pthread -Wl,-z,now
+// build: -O2 -pthread -Wl,-z,now
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -120,7 +121,7 @@ FN void lock(void)
 {
     int result = mlockall(atoi(arguments[2]));
     long before = locked_kb();
-    mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    (void)mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     printf("%d, %s locked, then %ld kB more\n", result ? errno : 0,
            before > 16 << 10 ? "too much"
            : before > 1000   ? "all"

@@ -1,6 +1,6 @@
-// main calls outer, middle and then inner, which spins; then it sleeps under `rest`. The stack is as
-// awkward as the first argument says.
-// build: -O2 -pthread -fno-optimize-sibling-calls -fno-ipa-icf
+// main calls outer, middle and then inner, which spins; then it sleeps under `rest`. The stack is
+// as awkward as the first argument says. build: -O2 -pthread -fno-optimize-sibling-calls
+// -fno-ipa-icf
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
@@ -49,12 +49,12 @@ KEPT void recurse(int depth)
     sink += room[0];
 }
 
-KEPT void handler(int number)
+KEPT void handler(int number __attribute__((unused)))
 {
     outer();
 }
 
-KEPT void *worker(void *unused)
+KEPT void *worker(void *unused __attribute__((unused)))
 {
     outer();
     return NULL;
@@ -69,7 +69,7 @@ KEPT void take_both(int first)
     pthread_mutex_lock(&locks[!first]);
 }
 
-KEPT void *rival(void *unused)
+KEPT void *rival(void *unused __attribute__((unused)))
 {
     take_both(0);
     return NULL;
@@ -82,7 +82,7 @@ int main(int argc, char **argv)
     if (!strcmp(how, "deep")) {
         recurse(2000);
     } else if (!strcmp(how, "signal")) {
-        signal(SIGUSR1, handler);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
         raise(SIGUSR1);
     } else if (!strcmp(how, "thread")) {
         pthread_create(&thread, NULL, worker, NULL);

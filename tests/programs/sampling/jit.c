@@ -17,14 +17,14 @@ static void write_dump(const char *path, void *code)
         uint32_t header[10], kind, size;
         uint64_t time, ids, vma, address, bytes, index;
         char name[16], code[16];
-    } dump = {{0x4a695444, 1, 40, 62}, 0,  88, 0, 0, (uint64_t)code, (uint64_t)code, 16, 0,
-              "made loop"};
+    } dump = {{0x4a695444, 1, 40, 62}, 0,  88, 0,          0, (uint64_t)code,
+              (uint64_t)code,          16, 0,  "made loop"};
     int fd = open(path, O_RDWR | O_CREAT, 0600);
     if (write(fd, &dump, sizeof dump) > 0)
-        mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+        (void)mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
 }
 
-int main(int argc, char **argv)
+int main(int argc __attribute__((unused)), char **argv)
 {
     char path[64];
     int is_map = !strcmp(argv[1], "map");

@@ -11,7 +11,7 @@
 #define BURN(name, turns)                                                                          \
     __attribute__((noinline)) void name(void)                                                      \
     {                                                                                              \
-        for (unsigned long i = 0, x = 1; i < turns; i++)                                           \
+        for (unsigned long i = 0, x = 1; i < (turns); i++)                                         \
             __asm__ volatile("imul %0, %0" : "+r"(x));                                             \
     }
 
@@ -21,7 +21,7 @@ BURN(five, 100000)
 
 static int turns, wake, ends[2];
 
-static void *work(void *unused)
+static void *work(void *unused __attribute__((unused)))
 {
     for (int i = 0; i < turns; i++) {
         one();
@@ -33,7 +33,7 @@ static void *work(void *unused)
     return NULL;
 }
 
-static void *listen(void *unused)
+static void *listen(void *unused __attribute__((unused)))
 {
     for (char byte; read(ends[0], &byte, 1) > 0;)
         ;

@@ -96,7 +96,10 @@ static void io_uring(void)
 
 #define PIECES(buffer)                                                                             \
     {                                                                                              \
-        {buffer, 100000}, {buffer, 0}, {buffer + 100000, 7}, {buffer + 100007, BYTES - 100007}     \
+        {buffer, 100000}, {buffer, 0}, {(buffer) + 100000, 7},                                     \
+        {                                                                                          \
+            (buffer) + 100007, BYTES - 100007                                                      \
+        }                                                                                          \
     }
 
 static void receive(int fd, int is_socket)
@@ -182,7 +185,8 @@ static void short_by_nature(void)
 
 static volatile int handled;
 
-static void count_signal(int number, siginfo_t *info, void *context)
+static void count_signal(int number __attribute__((unused)), siginfo_t *info,
+                         void *context __attribute__((unused)))
 {
     handled += info->si_value.sival_int == handled;
 }
@@ -227,13 +231,13 @@ static void job_control(void)
     CHECK(waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGKILL);
 }
 
-static void *work_briefly(void *unused)
+static void *work_briefly(void *unused __attribute__((unused)))
 {
     spin(0.003);
     return NULL;
 }
 
-static void *execute_true(void *unused)
+static void *execute_true(void *unused __attribute__((unused)))
 {
     spin(0.003);
     execl("/bin/true", "true", NULL);
@@ -292,7 +296,8 @@ int main(int argc, char **argv)
     arguments = argv;
     deadline = now() + atof(argv[2]);
 #define CASE(name) !strcmp(argv[1], #name) ? name():
-    CASE(timeouts) CASE(io_uring) CASE(pipes) CASE(sockets) CASE(devices) CASE(short_by_nature)
-    CASE(signals) CASE(job_control) CASE(endings) CASE(trace_me) CASE(setuid_exec) abort();
+    CASE(timeouts)
+    CASE(io_uring) CASE(pipes) CASE(sockets) CASE(devices) CASE(short_by_nature) CASE(signals)
+        CASE(job_control) CASE(endings) CASE(trace_me) CASE(setuid_exec) abort();
     puts("unaware");
 }
