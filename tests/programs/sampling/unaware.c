@@ -296,8 +296,17 @@ int main(int argc, char **argv)
     arguments = argv;
     deadline = now() + atof(argv[2]);
 #define CASE(name) !strcmp(argv[1], #name) ? name():
-    CASE(timeouts)
-    CASE(io_uring) CASE(pipes) CASE(sockets) CASE(devices) CASE(short_by_nature) CASE(signals)
-        CASE(job_control) CASE(endings) CASE(trace_me) CASE(setuid_exec) abort();
+    CASE(timeouts);
+    CASE(io_uring);
+    CASE(pipes);
+    CASE(sockets);
+    CASE(devices);
+    CASE(short_by_nature);
+    CASE(signals);
+    CASE(job_control);
+    CASE(endings);
+    CASE(trace_me);
+    CASE(setuid_exec);
+    abort();
     puts("unaware");
 }
