@@ -295,18 +295,17 @@ int main(int argc, char **argv)
         return argc != 19999 || geteuid() == getuid();
     arguments = argv;
     deadline = now() + atof(argv[2]);
-#define CASE(name) !strcmp(argv[1], #name) ? name():
-    CASE(timeouts);
-    CASE(io_uring);
-    CASE(pipes);
-    CASE(sockets);
-    CASE(devices);
-    CASE(short_by_nature);
-    CASE(signals);
-    CASE(job_control);
-    CASE(endings);
-    CASE(trace_me);
-    CASE(setuid_exec);
-    abort();
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {
+        {"timeouts", timeouts}, {"io_uring", io_uring},       {"pipes", pipes},
+        {"sockets", sockets},   {"devices", devices},         {"short_by_nature", short_by_nature},
+        {"signals", signals},   {"job_control", job_control}, {"endings", endings},
+        {"trace_me", trace_me}, {"setuid_exec", setuid_exec}};
+    size_t i = 0;
+    while (strcmp(argv[1], cases[i].name) != 0)
+        CHECK(++i < sizeof cases / sizeof *cases);
+    cases[i].run();
     puts("unaware");
 }
