@@ -88,7 +88,7 @@ def dtrace_syscalls(bench: Bench) -> None:
         return ["strace", "-f", "-c", *copy(calls)]
 
     costs = {}
-    for name, command, calls in ("calltime", ours, 10_000_000), ("strace", theirs, 100_000):
+    for name, command, calls in ("calltime", ours, 4_000_000), ("strace", theirs, 40_000):
         took = bench.race({f"alone, {calls} calls": copy(calls), name: command(calls),
                            "start-up": command(2)})
         seconds = added(took, name, "start-up") - took[f"alone, {calls} calls"].wall
