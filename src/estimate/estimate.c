@@ -55,7 +55,7 @@ struct cell {
 
 struct column {
     double median_ns; /* of the timed calls, exclusive */
-    double pace, gross;
+    double pace;
     double polled_ns;
     double expected, fitted, target;
 };
@@ -64,7 +64,6 @@ struct column {
 struct row {
     double guesses, running_polled_ns, blocked_weights, costs;
     double overhead, fitted;
-    double least;     /* of its nodes' times: see least_time */
     bool has_methods; /* of a runtime */
 };
 
@@ -305,25 +304,11 @@ static void scale_rows(struct estimator *e)
     }
 }
 
-/*
- * A processor overlaps a hook with the compiled code around it, so taking out the hook's whole cost
- * can leave a quick method with less than it took. Samples in its compiled code show how much it
- * took at least. They have no context, so its nodes share them by their gross times.
- */
-static double least_time(const struct estimator *e, uint32_t i, double gross)
-{
-    struct code_samples samples = samples_of(e, i);
-    if (!samples.compiled_count)
-        return 0;
-    double surely_ns = (double)samples.compiled_ns * (1 - 1 / sqrt((double)samples.compiled_count));
-    return surely_ns * share(gross, column_of(e, i)->gross);
-}
-
 /* No samples will correct the guesses at a runtime's methods. Where polls gave one less than its
  * cost they gave another too much, so the group's whole cost is a limit to their sum. */
 static double net_time(const struct row *row, const struct group *group)
 {
-    double limit = MAX(group->cpu_ns - row->costs, MAX(MIN_OWN_SHARE * group->cpu_ns, row->least));
+    double limit = MAX(group->cpu_ns - row->costs, MIN_OWN_SHARE * group->cpu_ns);
     return row->has_methods ? MIN(row->fitted, limit) : row->fitted;
 }
 
@@ -332,8 +317,6 @@ static void make_first_guess(struct estimator *e)
     struct code_samples all = all_samples(e->snapshot);
     double usual_counting = share((double)all.stub_ns, (double)(all.ns + all.stub_ns));
     double sample_ns = sample_weight_ns(e->snapshot);
-    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++)
-        column_of(e, i)->gross += gross_time(e, i);
     for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
         struct snapshot_node *node = node_at(e, i);
         const struct group *group = groups_of(&e->groups, i);
@@ -345,9 +328,6 @@ static void make_first_guess(struct estimator *e)
         bool is_native = i && !(snapshot_function_of(e->snapshot, node)->id & FUNCTION_DEFINED);
         node->cpu_ns =
             MAX(MAX(gross - side_cost, MIN_OWN_SHARE * gross), is_native ? cell->side_cost / 2 : 0);
-        double least = least_time(e, i, gross);
-        node->cpu_ns = MAX(node->cpu_ns, least);
-        row_of(e, i)->least += least;
         row_of(e, i)->has_methods |= i && !is_native;
         node->cost_ns = side_cost + cell->hook_cost;
         cell->is_fixed =

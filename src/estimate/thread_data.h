@@ -22,8 +22,6 @@ struct code_samples {
     uint64_t ns;
     uint64_t kernel_ns; /* the part in the kernel, on behalf of that code */
     uint64_t stub_ns;   /* in the stubs that calltime added to it; no part of `ns` */
-    /* In what a JIT compiler made of a runtime's method, which may also run elsewhere. */
-    uint64_t compiled_ns, compiled_count;
 };
 
 /* A thread's CPU clock, as read from outside its process. */

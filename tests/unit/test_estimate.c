@@ -158,7 +158,7 @@ static void test_the_same_input_gives_the_same_times(void **name)
 }
 
 /* A runtime's loop makes a million calls, each calibrated at 100 ns, in `cpu_ms` altogether. */
-static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces, struct code_samples samples)
+static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces)
 {
     g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new();
     struct snapshot_function functions[] = {
@@ -167,8 +167,7 @@ static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces, struct code_
          .code = 1,
          .agent_costs = {.untimed = 20 << COST_SHIFT},
          .runtime_costs = {.inner = 40 << COST_SHIFT, .outer = 40 << COST_SHIFT},
-         .paces = paces,
-         .samples = samples}};
+         .paces = paces}};
     struct snapshot_node nodes[] = {
         {.parent = PROFILE_NONE, .entry = PROFILE_NONE},
         {.callees_of = 1, .calls = 1, .timed_calls = 1, .wall_ns = cpu_ms * 1000000},
@@ -183,15 +182,8 @@ static void test_a_runtimes_cost_follows_the_pace(void **unused)
 {
     (void)unused;
     struct paces slow = {1000 * PACE_ONE * 3 / 2, 1000};
-    assert_near(estimate_loop_ms(130, (struct paces){0}, (struct code_samples){0}), 30, 0.05);
-    assert_near(estimate_loop_ms(195, slow, (struct code_samples){0}), 45, 0.05);
-}
-
-static void test_a_method_has_at_least_the_samples_of_its_code(void **unused)
-{
-    (void)unused;
-    struct code_samples samples = {.compiled_ns = 40000000, .compiled_count = 400};
-    assert_near(estimate_loop_ms(110, (struct paces){0}, samples), 40, 0.1);
+    assert_near(estimate_loop_ms(130, (struct paces){0}), 30, 0.05);
+    assert_near(estimate_loop_ms(195, slow), 45, 0.05);
 }
 
 #define ON_EACH_INPUT(test)                                                                        \
@@ -206,7 +198,6 @@ int main(void)
         ON_EACH_INPUT(test_a_wrong_calibration_hardly_matters),
         ON_EACH_INPUT(test_the_same_input_gives_the_same_times),
         cmocka_unit_test(test_a_runtimes_cost_follows_the_pace),
-        cmocka_unit_test(test_a_method_has_at_least_the_samples_of_its_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
