@@ -5,7 +5,8 @@
 
 #include "runtimes/session.h"
 
-/* The median round counts: the first ones have cold caches, and some are interrupted. */
+/* The lower quartile counts. The first rounds have cold caches, and calltime's own samples come at
+ * about the rate of the rounds, so they can interrupt the same loop in most of them. */
 enum {
     ROUNDS = 15
 };
@@ -36,12 +37,12 @@ struct calibration calibration_time(void (*run)(enum calibration_loop), unsigned
             rounds[loop][round] = elapsed * 2 * PACE_ONE / (pace_before + pace);
         }
     }
-    struct calibration medians = {0};
+    struct calibration found = {0};
     for (unsigned loop = 0; loop < count; loop++) {
         qsort(rounds[loop], ROUNDS, sizeof **rounds, compare);
-        medians.ns[loop] = rounds[loop][ROUNDS / 2];
+        found.ns[loop] = rounds[loop][ROUNDS / 4];
     }
-    return medians;
+    return found;
 }
 
 uint32_t calibration_cost_ps(const struct calibration *plain, const struct calibration *hooked,
