@@ -17,9 +17,10 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 # A module may be listed too: it is a header that states what a lower layer needs of its folder.
 LAYERS = [
     "arch", "segment", "agent/system_call", "agent/agent", "agent/observer", "agent/calls",
-    "agent/tasks", "agent", "d/vm",
+    "agent/waits", "agent/tasks", "agent", "d/vm",
     "symbols", "patch", "profile", "process", "estimate", "sample", "stacks", "listings",
-    "runtimes/runtime", "record/client", "record/state", "record/collect", "record/inject",
+    "runtimes/runtime", "record/client", "record/state", "record/waits",
+    "record/collect", "record/inject",
     "record/sampling", "record", "runtimes", "views", "flow", "d", "cli",
 ]
 

@@ -22,7 +22,7 @@ from profiles import Profile, refusal, sample, table
 SUBJECT = PROGRAMS / "html_subject.cpp"
 MARKUP = """</script><img src=x onerror="document.title='run'"><!-- &amp;"""
 NAMES = "tbody a.function"
-PAGES = ["", "functions", "flame", "tree", "startup", "unmeasured"]
+PAGES = ["", "functions", "flame", "tree", "waits", "startup", "unmeasured"]
 
 
 def write_report(profile, *options):
@@ -360,6 +360,18 @@ def test_library_initializers(browser, report):
     assert "html_subject" in browser.texts(".library .function")
     browser.click(".nested a", "warm_up")
     assert browser.texts(in_card("Callees", NAMES)) == ["spin"]
+
+
+def test_waits(browser):
+    recording = Recording(build(PROGRAMS / "waits" / "planted.c"), "kinds")
+    browser.open(write_report(recording.path), "waits?rows=all")
+    rows = browser.each("tbody tr", "[...each.querySelectorAll('.line')].map((l) => l.innerText)")
+    assert ["look_up", "lock: table_lock", "rebuild_table"] in rows
+    frames = browser.each(".frame", "each.ariaLabel")
+    assert {"look_up", "lock: table_lock", "io: pipe"} <= set(frames)
+    assert "idle: work_ready" not in frames
+    browser.click(".heading .switch a", "All")
+    assert "idle: work_ready" in browser.each(".frame", "each.ariaLabel")
 
 
 def test_wrong_addresses(browser, report):

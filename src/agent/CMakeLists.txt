@@ -1,5 +1,6 @@
 # The agent is a flat, freestanding image that the recorder copies into the program.
-file(GLOB sources CONFIGURE_DEPENDS *.c calls/*.c tasks/*.c ${CMAKE_SYSTEM_PROCESSOR}/*.[cS]
+file(GLOB sources CONFIGURE_DEPENDS *.c calls/*.c tasks/*.c waits/*.c
+     ${CMAKE_SYSTEM_PROCESSOR}/*.[cS]
      ../segment/${CMAKE_SYSTEM_PROCESSOR}/*.S ../arch/${CMAKE_SYSTEM_PROCESSOR}/guest_*.[cS]
      ../d/vm/*.c ../flow/writer.c)
 add_executable(agent ${sources})

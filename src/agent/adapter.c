@@ -6,6 +6,7 @@
 #include "agent/definitions.h"
 #include "agent/managed.h"
 #include "agent/observer.h"
+#include "agent/waits/waits.h"
 
 uint64_t call_foreign(uint64_t function, const void *first, uint64_t second, const void *third);
 
@@ -27,6 +28,7 @@ static struct agent_api api = {
     .begin_world_stop = managed_begin_world_stop,
     .end_world_stop = managed_end_world_stop,
     .pace = pace_now,
+    .await_lock = waits_await_lock,
     .finished = observer_finished,
 };
 

@@ -13,6 +13,7 @@
 #include "agent/tasks/signals.h"
 #include "agent/tasks/threads.h"
 #include "agent/tasks/ticks.h"
+#include "agent/waits/waits.h"
 #include "segment/adapter.h"
 
 void agent_start(const struct start *start);
@@ -36,6 +37,7 @@ static void set_up(struct segment *segment)
     if (calibration_is_due())
         calibration_run();
     agent.observes_calls = agent.observer && !agent.settings.min_call_ns;
+    waits_start();
     ticks_install(signal_entry);
     if (agent.settings.adapter_options & ADAPTER_ATTACHED)
         signals_wrap_all();
@@ -85,6 +87,8 @@ void agent_start(const struct start *start)
     if (thread && start->attached)
         adopt_running_calls(thread, start);
     threads_begin(thread, NULL);
+    if (thread)
+        waits_adopt_thread(thread, start->attached ? start->resume_frame : NULL);
     if (thread && !start->attached) {
         requests_ask(thread, REQUEST_MODULES, 0, 0);
         observe_exec_return();

@@ -62,7 +62,7 @@ struct column {
 
 /* Sums over one group. */
 struct row {
-    double guesses, running_polled_ns, blocked_weights, costs;
+    double guesses, running_polled_ns, blocked_weights, waited_ns, costs;
     double overhead, fitted;
     bool has_methods; /* of a runtime */
 };
@@ -208,7 +208,8 @@ static void spread_polls(struct estimator *e)
     }
 }
 
-/* A thread that makes no calls is waiting, unless samples say that it was computing. */
+/* A node keeps the waits that the agent has recorded in it, and polls share out the rest. A thread
+ * that makes no calls is waiting, unless samples say that it was computing. */
 static void share_blocked_time(struct estimator *e)
 {
     uint32_t count = e->snapshot->nodes->len;
@@ -216,18 +217,22 @@ static void share_blocked_time(struct estimator *e)
         struct cell *cell = &e->cells[i];
         double computing =
             (double)samples_of(e, i).ns * share(cell->polled_ns, column_of(e, i)->polled_ns);
-        double unexplained = MIN(cell->no_progress_ns, cell->polled_ns - computing);
+        double waited = (double)node_at(e, i)->waited_ns;
+        double unexplained = MIN(cell->no_progress_ns, cell->polled_ns - computing) - waited;
+        row_of(e, i)->waited_ns += waited;
         /* The small terms only decide where nothing else is known. */
-        cell->blocked_weight =
-            MAX(unexplained, cell->polled_ns / 100) + (double)node_at(e, i)->off_cpu_ns * 1e-6;
+        cell->blocked_weight = MAX(MAX(unexplained, (cell->polled_ns - waited) / 100), 0) +
+                               (double)node_at(e, i)->off_cpu_ns * 1e-6;
         row_of(e, i)->blocked_weights += cell->blocked_weight;
     }
     for (uint32_t i = 0; i < count; i++) {
         const struct group *group = groups_of(&e->groups, i);
         struct cell *cell = &e->cells[i];
         struct snapshot_node *node = node_at(e, i);
-        node->blocked_ns =
-            group->off_cpu_ns * share(cell->blocked_weight, row_of(e, i)->blocked_weights);
+        double known = MIN(row_of(e, i)->waited_ns, group->off_cpu_ns);
+        node->blocked_ns = known * share((double)node->waited_ns, row_of(e, i)->waited_ns) +
+                           (group->off_cpu_ns - known) *
+                               share(cell->blocked_weight, row_of(e, i)->blocked_weights);
         double blocked =
             node->blocked_ns * share(group->polled_ns, group->cpu_ns + group->off_cpu_ns);
         double running = MAX(1 - share(blocked, cell->polled_ns), 0);

@@ -57,6 +57,7 @@ void thread_snapshot_free(struct thread_snapshot *snapshot)
     g_array_unref(snapshot->slow_calls);
     g_hash_table_unref(snapshot->nodes_by_address);
     g_hash_table_unref(snapshot->functions_by_id);
+    g_clear_pointer(&snapshot->waits, g_array_unref);
     g_free(snapshot);
 }
 

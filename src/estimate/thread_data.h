@@ -43,6 +43,7 @@ struct snapshot_node {
     uint32_t entry;      /* index in the snapshot's functions; PROFILE_NONE for the root */
     uint32_t flags;      /* enum node_flag */
     uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns, preempted_ns, faults;
+    uint64_t waited_ns; /* time off the processor that is known to be this node's own */
     struct node_polls polls;
 
     /* Filled by estimate_times: exclusive, without calltime's cost. */
@@ -91,6 +92,7 @@ typedef struct thread_snapshot {
     GArray *slow_calls; /* struct snapshot_call; a timed one may be there twice, once with parts */
     GHashTable *nodes_by_address; /* -> index + 1 */
     GHashTable *functions_by_id;  /* likewise */
+    GArray *waits;                /* see record/waits/found.h; or NULL */
     uint64_t own_work_ns;
     uint64_t sys_ns;       /* as the kernel counts it */
     uint64_t sample_count; /* of the instruction pointer, wherever that was */

@@ -53,15 +53,15 @@ double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct 
     return removed_ns;
 }
 
-enum wait_kind {
-    WAIT_OTHER,
-    WAIT_CHILD,
-    WAIT_THREAD,
-    WAIT_SLEEP,
-    WAIT_KINDS
+enum delay_kind {
+    DELAY_OTHER,
+    DELAY_CHILD,
+    DELAY_THREAD,
+    DELAY_SLEEP,
+    DELAY_KINDS
 };
 
-static enum wait_kind kind_of(const char *name)
+static enum delay_kind kind_of(const char *name)
 {
     static const char *const children[] = {"wait",
                                            "wait3",
@@ -89,10 +89,10 @@ static enum wait_kind kind_of(const char *name)
         "pthread_join", "__pthread_clockjoin_ex",  "thrd_join", "Thread.join", "Thread#join",
         "Thread#value", "java.lang.Thread.join()", NULL};
     if (g_strv_contains(children, name))
-        return WAIT_CHILD;
+        return DELAY_CHILD;
     if (g_strv_contains(threads, name))
-        return WAIT_THREAD;
-    return strstr(name, "sleep") ? WAIT_SLEEP : WAIT_OTHER;
+        return DELAY_THREAD;
+    return strstr(name, "sleep") ? DELAY_SLEEP : DELAY_OTHER;
 }
 
 /* A thread, or a main thread through all the programs that its process has executed. */
@@ -100,8 +100,8 @@ struct task {
     int64_t pid, parent_pid;
     bool is_main;
     struct lifetime life;
-    double blocked_ns[WAIT_KINDS];
-    double removed_share[WAIT_KINDS];
+    double blocked_ns[DELAY_KINDS];
+    double removed_share[DELAY_KINDS];
     bool may_hold_delay; /* in its other waits */
 };
 
@@ -149,17 +149,18 @@ static int youngest_first(const void *a, const void *b)
            (left->life.start_ns > right->life.start_ns);
 }
 
-static bool can_wait_for(const struct task *task, const struct task *other, enum wait_kind kind)
+static bool can_wait_for(const struct task *task, const struct task *other, enum delay_kind kind)
 {
-    return kind == WAIT_CHILD ? other->is_main && other->parent_pid == task->pid
-                              : !other->is_main && other->pid == task->pid && other->life.has_ended;
+    return kind == DELAY_CHILD
+               ? other->is_main && other->parent_pid == task->pid
+               : !other->is_main && other->pid == task->pid && other->life.has_ended;
 }
 
 /* The tasks before `index` are younger, and their own delays are known by now. */
 static void shorten_waits(const GPtrArray *tasks, guint index)
 {
     struct task *task = tasks->pdata[index];
-    for (enum wait_kind kind = WAIT_CHILD; kind <= WAIT_THREAD; kind++) {
+    for (enum delay_kind kind = DELAY_CHILD; kind <= DELAY_THREAD; kind++) {
         double lives_ns = 0, delays_ns = 0;
         for (guint i = 0; task->blocked_ns[kind] > 0 && i < index; i++) {
             const struct task *other = tasks->pdata[i];
@@ -174,7 +175,7 @@ static void shorten_waits(const GPtrArray *tasks, guint index)
 
 static bool may_hold_delay(const GPtrArray *tasks, const struct task *task)
 {
-    double delay_ns = 0, blocked_ns = task->blocked_ns[WAIT_OTHER];
+    double delay_ns = 0, blocked_ns = task->blocked_ns[DELAY_OTHER];
     for (guint i = 0; blocked_ns >= MARKED_NS && i < tasks->len; i++) {
         const struct task *other = tasks->pdata[i];
         struct lifetime shared = {.start_ns = MAX(task->life.start_ns, other->life.start_ns),
@@ -207,12 +208,12 @@ static uint8_t *kinds_of_contexts(const struct profile *profile)
 }
 
 /* A context waits for something if it is off the processor far longer than preemption explains. */
-static double waited_in(const struct profile_context *context, enum wait_kind kind,
+static double waited_in(const struct profile_context *context, enum delay_kind kind,
                         const struct lifetime *lifetimes)
 {
     double blocked_ns = (double)blocked_in(context), cpu_ns = (double)context->wall_ns - blocked_ns;
     bool waits = blocked_ns > WAITING_RATIO * cpu_ns * (1 + lifetimes[context->thread].stretch);
-    return kind != WAIT_OTHER || waits ? blocked_ns : 0;
+    return kind != DELAY_OTHER || waits ? blocked_ns : 0;
 }
 
 static void note_unknown_waits(struct profile *profile)
@@ -246,7 +247,7 @@ void waiting_remove_delays(struct profile *profile, const struct lifetime *lifet
         const struct task *task = of_thread[context->thread];
         double waited_ns = waited_in(context, kinds[i], lifetimes),
                share = task->removed_share[kinds[i]];
-        bool is_unknown = kinds[i] == WAIT_OTHER && task->may_hold_delay && waited_ns >= MARKED_NS;
+        bool is_unknown = kinds[i] == DELAY_OTHER && task->may_hold_delay && waited_ns >= MARKED_NS;
         any_unknown |= is_unknown;
         profile_function_at(profile, context->function)->estimated |=
             is_unknown || waited_ns * share > MARKED_SHARE * (double)context->wall_ns;

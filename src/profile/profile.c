@@ -25,6 +25,7 @@ struct profile *profile_new(void)
     profile->notes = array_of(struct profile_note);
     profile->slow_calls = array_of(struct profile_slow_call);
     profile->slow_parts = array_of(struct profile_slow_part);
+    profile->waits = array_of(struct profile_wait);
     profile->known_times = TIMES_ALWAYS_KNOWN;
     profile->strings = g_string_chunk_new(1 << 16);
     return profile;
@@ -55,6 +56,17 @@ struct profile *profile_new_like(const struct profile *other)
     return profile;
 }
 
+void profile_copy_waits(struct profile *to, const struct profile *from, const uint32_t *contexts)
+{
+    for (guint i = 0; i < from->waits->len; i++) {
+        struct profile_wait wait = *profile_wait_at(from, i);
+        wait.context = contexts[wait.context];
+        if (wait.times.buckets)
+            g_array_ref(wait.times.buckets);
+        g_array_append_val(to->waits, wait);
+    }
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)
@@ -63,6 +75,9 @@ void profile_free(struct profile *profile)
         profile_histogram_clear(&profile_function_at(profile, i)->inclusive);
         profile_histogram_clear(&profile_function_at(profile, i)->exclusive);
     }
+    for (guint i = 0; i < profile->waits->len; i++)
+        profile_histogram_clear(&profile_wait_at(profile, i)->times);
+    g_array_unref(profile->waits);
     GArray *arrays[] = {profile->runs,      profile->processes,    profile->threads,
                         profile->modules,   profile->functions,    profile->contexts,
                         profile->notes,     profile->instructions, profile->slow_calls,

@@ -26,6 +26,7 @@ struct profile_run {
     int64_t voluntary_switches, involuntary_switches;
     int64_t overhead_ns; /* calltime's own cost, summed over threads */
     int64_t exit_status; /* 128 + N after signal N; unknown after a detach and in a snapshot */
+    bool has_waits;      /* its waits were recorded */
 };
 
 /* One program in one process: an exec starts another, with the same pid. */
@@ -132,6 +133,20 @@ struct profile_slow_part {
     int64_t wall_ns;
 };
 
+/* Waits in one context that were alike. profile/waits.h has the rows that views show. */
+struct profile_wait {
+    uint32_t context;
+    const char *reason;          /* see wait_reason_name */
+    const char *syscall;         /* or NULL, as are the next three */
+    const char *object;          /* the lock, path, address or child */
+    const char *holder;          /* the function that held the lock */
+    const char *holder_activity; /* "running", "blocked", or its own wait's reason and object */
+    int64_t wait_ns, waits;
+    int64_t bytes;        /* that the calls which waited have moved */
+    int64_t deadlock_tid; /* the next thread of the cycle, if it was deadlocked; or unknown */
+    struct profile_histogram times;
+};
+
 /* Something that the user should know about a run, such as what was not measured. */
 struct profile_note {
     uint32_t run;
@@ -141,6 +156,7 @@ struct profile_note {
 typedef struct profile {
     GArray *runs, *processes, *threads, *modules, *functions, *contexts, *instructions, *notes;
     GArray *slow_calls, *slow_parts;
+    GArray *waits;
     struct listings *listings; /* code and source: see profile/listings.h. May be NULL */
     unsigned known_times;      /* TIME_BIT of each kind of time that was measured */
     GStringChunk *strings;
@@ -154,6 +170,7 @@ typedef struct profile {
 #define profile_context_at(p, i)  (&g_array_index((p)->contexts, struct profile_context, i))
 #define profile_instruction_at(p, i)                                                               \
     (&g_array_index((p)->instructions, struct profile_instruction, i))
+#define profile_wait_at(p, i)      (&g_array_index((p)->waits, struct profile_wait, i))
 #define profile_slow_call_at(p, i) (&g_array_index((p)->slow_calls, struct profile_slow_call, i))
 #define profile_slow_part_at(p, i) (&g_array_index((p)->slow_parts, struct profile_slow_part, i))
 #define profile_note_at(p, i)      (&g_array_index((p)->notes, struct profile_note, i))
@@ -162,6 +179,8 @@ struct profile *profile_new(void);
 /* A profile with all of another's items but its contexts, instructions and listings. It borrows the
  * other's strings, so it is freed first. */
 struct profile *profile_new_like(const struct profile *other);
+/* For such a profile. `contexts` has, for each of the other's, the one that has its waits now. */
+void profile_copy_waits(struct profile *to, const struct profile *from, const uint32_t *contexts);
 void profile_free(struct profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_t, profile_free)
 

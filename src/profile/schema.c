@@ -44,7 +44,8 @@ static const struct schema_table runs = TABLE(runs,
     FIELD(voluntary_switches, OPTIONAL_AMOUNT),
     FIELD(involuntary_switches, OPTIONAL_AMOUNT),
     FIELD(overhead_ns, OPTIONAL_AMOUNT),
-    FIELD(exit_status, NUMBER));
+    FIELD(exit_status, NUMBER),
+    COLUMN("has_waits", has_waits, FLAG, .added = true));
 #undef ROW
 
 #define ROW struct profile_note
@@ -140,6 +141,25 @@ static const struct schema_table slow_parts = ADDED_TABLE(slow_parts,
     FIELD(wall_ns, AMOUNT));
 #undef ROW
 
+#define ROW struct profile_wait
+static const struct schema_table waits = ADDED_TABLE(waits,
+    INDEX(context, contexts),
+    FIELD(reason, TEXT),
+    FIELD(syscall, OPTIONAL_TEXT),
+    FIELD(object, OPTIONAL_TEXT),
+    FIELD(holder, OPTIONAL_TEXT),
+    FIELD(holder_activity, OPTIONAL_TEXT),
+    FIELD(wait_ns, AMOUNT),
+    FIELD(waits, AMOUNT),
+    FIELD(bytes, AMOUNT),
+    FIELD(deadlock_tid, NUMBER),
+    NAMED("timed_count", times.count, AMOUNT),
+    NAMED("timed_sum_ns", times.sum_ns, AMOUNT),
+    NAMED("min_ns", times.min_ns, NUMBER),
+    NAMED("max_ns", times.max_ns, NUMBER),
+    NAMED("buckets", times.buckets, BUCKETS));
+#undef ROW
+
 #define ROW struct metrics_row
 const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
     INDEX(function, functions),
@@ -153,7 +173,7 @@ const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
 
 const struct schema_table *const schema_tables[] = {
     &runs,      &notes,    &processes,           &threads, &modules,
-    &functions, &contexts, &schema_instructions, &slow_calls, &slow_parts, NULL,
+    &functions, &contexts, &schema_instructions, &slow_calls, &slow_parts, &waits, NULL,
 };
 
 const char schema_views[] =

@@ -66,6 +66,7 @@ static void fold_contexts(struct profile *narrow, const struct profile *profile,
                           uint32_t other_code, struct intake *intakes, uint32_t *nearest)
 {
     g_autoptr(GHashTable) index = pair_index_new();
+    g_autofree uint32_t *targets = g_new(uint32_t, profile->contexts->len);
     for (guint i = 0; i < profile->contexts->len; i++) {
         const struct profile_context *from = profile_context_at(profile, i);
         uint32_t target = from->parent == PROFILE_NONE ? PROFILE_NONE : nearest[from->parent];
@@ -74,6 +75,7 @@ static void fold_contexts(struct profile *narrow, const struct profile *profile,
         nearest[i] = target;
         if (target == PROFILE_NONE)
             target = find_context(narrow, index, PROFILE_NONE, from->thread, other_code);
+        targets[i] = target;
 
         struct profile_context *into = profile_context_at(narrow, target);
         struct intake *intake = &intakes[into->function];
@@ -86,6 +88,7 @@ static void fold_contexts(struct profile *narrow, const struct profile *profile,
         else
             intake->from_others |= from->wall_ns > 0;
     }
+    profile_copy_waits(narrow, profile, targets);
 }
 
 static void copy_slow_calls(struct profile *narrow, const struct profile *profile, const bool *kept,

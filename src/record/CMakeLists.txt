@@ -1,4 +1,5 @@
 add_subdirectory(state)
+add_subdirectory(waits)
 add_subdirectory(collect)
 add_subdirectory(inject)
 add_subdirectory(sampling)

@@ -99,6 +99,9 @@ struct agent_api {
     /* How long work takes just now, where PACE_ONE is the usual. It takes half a microsecond. */
     uint32_t (*pace)(void);
 
+    /* Names the lock that the innermost call waits for from now on, until NULL is given. */
+    void (*await_lock)(const char *name);
+
     /* True once calltime has detached or died. The adapter should then remove its hooks. */
     bool (*finished)(void);
 

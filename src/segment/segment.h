@@ -128,6 +128,7 @@ struct segment {
     uint64_t pattern_matches; /* a bit for each glob of `only`, then of `skip` */
     struct thread *new_threads;
     uint64_t own_process; /* where each address space keeps the address of its struct process */
+    uint32_t labels, releases; /* segment offsets of the tables of agent/waits/, or 0 */
 
     _Alignas(64) uint64_t used;
     uint64_t stacks_used; /* from the end of the blocks */

@@ -29,6 +29,7 @@
 #include "segment/histogram.h"
 #include "segment/offsets.h"
 #include "segment/paces.h"
+#include "segment/waits.h"
 
 enum node_flag {
     NODE_RECURSIVE = 1, /* its function is also further up its path */
@@ -140,6 +141,16 @@ struct latencies {
     struct latencies *older;
     struct slow_call *slowest; /* SLOWEST_CALLS of them, or NULL */
     struct histogram inclusive, exclusive;
+};
+
+/* The waits that have one key: see segment/waits.h. */
+struct wait_record {
+    struct wait_key key;
+    struct wait_record *older;
+    uint64_t count;
+    uint64_t bytes;    /* that the calls which waited have moved */
+    uint64_t first_ns; /* when the first ended */
+    struct histogram times;
 };
 
 enum frame_flag {
@@ -356,6 +367,7 @@ struct thread {
     struct altered_syscall altered;
     struct sandbox_filter *new_filter;
     struct held_signal held_signals[HELD_SIGNALS];
+    struct thread_waits waits;
     struct request request;
     uint64_t observer_words[4], observer_scratch[4];
     int32_t tick_timer; /* or -1 */
@@ -366,6 +378,13 @@ struct thread {
     uint64_t long_span_count;
     struct long_span long_spans[LONG_SPANS]; /* a ring */
 };
+
+/* Whether the thread is in a hooked system call, and not in a handler that has interrupted one. */
+static inline bool thread_is_in_open_wait(const struct thread *thread, const struct frame *top)
+{
+    const struct open_wait *open = &thread->waits.open;
+    return open->kind && open->frame == thread->top && open->row == top->row;
+}
 
 /* The thread's time without calltime's cost. It stands still between timed events. */
 static inline int64_t thread_net_ns(const struct thread *thread)

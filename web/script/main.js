@@ -16,6 +16,7 @@ import { toggleTheme } from "#theme.js";
 import { enterScope } from "#totals.js";
 import { treePage } from "#tree-page.js";
 import { unmeasuredPage } from "#unmeasured-page.js";
+import { waitsPage } from "#waits-page.js";
 import { heading } from "#widgets.js";
 
 /** @typedef {import("#router.js").Page} Page */
@@ -28,6 +29,7 @@ const SECTIONS = [
   { path: "functions", text: "Functions", build: functionsPage },
   { path: "flame", text: "Flame graph", build: flamePage },
   { path: "tree", text: "Call tree", build: treePage },
+  { path: "waits", text: "Waits", build: waitsPage },
   { path: "startup", text: "Start-up", build: startupPage },
   { path: "unmeasured", text: "Not measured", build: unmeasuredPage },
 ];

@@ -113,9 +113,10 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
     thread->stolen_ns -= stolen;
     span -= stolen;
     thread->span_start_ns = now;
-    if (read_cpu || span >= (may_block(thread) ? CLOCK_LONG_SPAN_NS : PREEMPTED_SPAN_NS)) {
+    bool in_syscall = may_block(thread) || thread->waits.open.kind;
+    if (read_cpu || span >= (in_syscall ? CLOCK_LONG_SPAN_NS : PREEMPTED_SPAN_NS)) {
         if (agent.confined) {
-            off_cpu = may_block(thread) && span >= PREEMPTED_SPAN_NS ? span : 0;
+            off_cpu = in_syscall && span >= PREEMPTED_SPAN_NS ? span : 0;
         } else {
             uint64_t since = clock_begin_own_work(thread);
             off_cpu = min(read_cpu_clock(thread), span);
@@ -149,6 +150,8 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
     if (agent.settings.min_call_ns && off_cpu >= CLOCK_LONG_SPAN_NS)
         announce_open_calls(thread);
     thread->off_cpu_ns += off_cpu;
+    if (off_cpu && agent.note_off_cpu)
+        agent.note_off_cpu(thread, off_cpu);
 }
 
 void clock_end_long_span(struct thread *thread, uint64_t now)

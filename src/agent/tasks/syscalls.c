@@ -12,6 +12,7 @@
 #include "agent/tasks/signals.h"
 #include "agent/tasks/threads.h"
 #include "agent/tasks/ticks.h"
+#include "agent/waits/waits.h"
 
 /* What the hook before a system call leaves for the one after it. */
 enum open_syscall {
@@ -127,6 +128,7 @@ void syscalls_before(struct thread *thread, struct registers *registers)
 {
     uint32_t number = registers_syscall_number(registers);
     thread->open_syscall = OPEN_NONE;
+    waits_before_syscall(thread, registers);
     if (clone_is_syscall(number)) {
         clone_before(thread, registers, true);
         return;
@@ -178,6 +180,7 @@ void syscalls_after(struct thread *thread, struct registers *registers)
 {
     enum open_syscall open = thread->open_syscall;
     thread->open_syscall = OPEN_NONE;
+    waits_after_syscall(thread, registers);
     switch (open) {
     case OPEN_EXEC:
         requests_ask(thread, REQUEST_EXEC_FAILED, 0, 0);

@@ -61,6 +61,19 @@ enum {
     RESUME_FRAME_WORDS = 17 + 16
 };
 
+/* Returns whether the thread will go on with a system call, and if so gives its registers. */
+static inline bool registers_of_restarted_syscall(const uint64_t resume_frame[RESUME_FRAME_WORDS],
+                                                  struct registers *registers)
+{
+    const uint8_t *code = (const uint8_t *)resume_frame[16];
+    *registers = (struct registers){.rax = resume_frame[1],
+                                    .rdx = resume_frame[3],
+                                    .rsi = resume_frame[6],
+                                    .rdi = resume_frame[7],
+                                    .sp = (uint64_t)(resume_frame + RESUME_FRAME_WORDS)};
+    return code[0] == 0x0f && code[1] == 0x05;
+}
+
 /* How many of a function's arguments are in registers. */
 enum {
     REGISTERS_ARGUMENT_COUNT = 6

@@ -2,11 +2,13 @@
 #include "cli/profile_files.h"
 #include "cli/view_options.h"
 #include "profile/scope.h"
+#include "profile/waits.h"
 #include "views/gate/gate.h"
 #include "views/html/html.h"
 #include "views/inlined/inlined.h"
 #include "views/selection.h"
 #include "views/suggest.h"
+#include "views/text/wait_changes.h"
 
 #include <math.h>
 #include <string.h>
@@ -23,6 +25,7 @@ enum {
 
 static char *sort_key, *format_name, *output, **limit_texts;
 static double least_share = 1;
+static gboolean of_waits;
 
 static const GOptionEntry entries[] = {
     {"sort", 's', 0, G_OPTION_ARG_STRING, &sort_key,
@@ -34,6 +37,8 @@ static const GOptionEntry entries[] = {
     {"min-share", 0, 0, G_OPTION_ARG_DOUBLE, &least_share,
      "--fail-above passes over functions with less than this share of the total (default: 1)",
      "PERCENT"},
+    {"waits", 0, 0, G_OPTION_ARG_NONE, &of_waits,
+     "List the changes in what was waited for, and not those in functions", NULL},
     {"format", 0, 0, G_OPTION_ARG_STRING, &format_name,
      "Default: html if the output ends in .html, or else text", "text|csv|json|html"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here, and not to standard output",
@@ -97,6 +102,11 @@ static bool parse_request(int argc, struct request *request, GError **error)
             return false;
     const char *implied = output && g_str_has_suffix(output, ".html") ? "html" : "text";
     request->format = suggest_choose("format", format_name ?: implied, formats, error);
+    if (of_waits && request->format == FORMAT_HTML) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                    "--waits prints text, CSV or JSON, and no HTML");
+        return false;
+    }
     return request->format >= 0 && parse_column(sort_key ?: "wall_excl", &request->sort, error);
 }
 
@@ -120,6 +130,11 @@ static bool print(struct comparison *comparison, const struct profile *before,
                   const struct profile *after, const struct request *request, char **paths,
                   GError **error)
 {
+    if (of_waits && !(waits_are_recorded(before) && waits_are_recorded(after))) {
+        g_set_error(error, PROFILE_ERROR, 0, "%s does not say why its threads waited",
+                    paths[waits_are_recorded(before)]);
+        return false;
+    }
     g_autoptr(output_file_t) file = profile_files_open_output(output, 2, paths, error);
     if (!file)
         return false;
@@ -129,7 +144,13 @@ static bool print(struct comparison *comparison, const struct profile *before,
     } else {
         struct view view = {
             .out = file->stream, .format = request->format, .top = view_options.top};
-        diff_print(&view, comparison, request->sort);
+        struct wait_sides sides = {comparison->before, comparison->after, view_options.functions};
+        if (of_waits) {
+            wait_changes_print(&view, &sides);
+        } else {
+            diff_print(&view, comparison, request->sort);
+            wait_changes_print_notable(&view, &sides);
+        }
     }
     return output_file_commit(file, error);
 }

@@ -85,6 +85,10 @@ void drop_runs(struct profile *profile, const bool *kept)
         follow_owners(profile->slow_parts, offsetof(struct profile_slow_part, call), slow_calls));
     g_free(
         follow_owners(profile->slow_parts, offsetof(struct profile_slow_part, context), contexts));
+    for (guint i = 0; i < profile->waits->len; i++)
+        if (contexts[profile_wait_at(profile, i)->context] == PROFILE_NONE)
+            profile_histogram_clear(&profile_wait_at(profile, i)->times);
+    g_free(follow_owners(profile->waits, offsetof(struct profile_wait, context), contexts));
 
     struct profile_note note = {
         .text =

@@ -100,6 +100,8 @@ static void move_field(struct profile *sum, const struct addition *addition,
 {
     if (field->kind == SCHEMA_TEXT || field->kind == SCHEMA_OPTIONAL_TEXT) {
         *(const char **)value = profile_intern(sum, *(const char **)value);
+    } else if (field->kind == SCHEMA_BUCKETS && *(GArray **)value) {
+        g_array_ref(*(GArray **)value);
     } else if (field->kind == SCHEMA_INDEX || field->kind == SCHEMA_PARENT) {
         const struct schema_table *target = field->target ?: table;
         uint32_t *index = value;

@@ -7,6 +7,7 @@
 
 #include "arch/host.h"
 #include "estimate/agreement.h"
+#include "record/waits/rows.h"
 #include "segment/filter.h"
 
 struct builder {
@@ -102,6 +103,7 @@ static void add_run(struct builder *builder, uint64_t end_ns)
         .voluntary_switches = usage->ru_nvcsw,
         .involuntary_switches = usage->ru_nivcsw,
         .overhead_ns = llround(builder->results->overhead_ns),
+        .has_waits = !run->options.client && !run->options.sample,
         .exit_status =
             run->program.status < 0 ? PROFILE_UNKNOWN : program_exit_status(run->program.status),
     };
@@ -272,5 +274,6 @@ struct profile *build_profile(struct results *results, const struct module_table
     slowest_add_to_profile(results->slowest, builder.profile);
     note_unwatched(builder.profile, results->run);
     agreement_enforce(builder.profile);
+    wait_rows_add(builder.profile, results->waits, functions);
     return builder.profile;
 }

@@ -1,5 +1,7 @@
 #include "record/collect/collection.h"
 
+#include "record/waits/read.h"
+
 struct collection *collection_new(struct run *run, struct task_table *tasks,
                                   struct module_table *modules)
 {
@@ -37,6 +39,12 @@ static bool describe_function(void *self, struct snapshot_function *function)
     function->function = catalog_function(naming->catalog, naming->exec, function->id);
     function->runtime_costs = catalog_runtime_costs(naming->exec, function->id);
     return function->function != PROFILE_NONE;
+}
+
+static uint32_t find_function(void *self, uint32_t id)
+{
+    const struct naming *naming = self;
+    return catalog_function(naming->catalog, naming->exec, id);
 }
 
 /* The entry of a catalog's function, which is added if the thread never counted a call of it. */
@@ -155,6 +163,8 @@ struct thread_snapshot *collection_read_thread(struct collection *collection,
         .max_ns = 2 * (run_now(run) - run->timeline.started_ns),
     };
     struct thread_snapshot *snapshot = thread_snapshot_read(&source, end_ns, purpose);
+    waits_read(&(struct wait_source){thread, find_function, &naming, end_ns, source.max_ns},
+               snapshot);
     if (purpose == SNAPSHOT_FINAL) {
         long_calls_read(thread->samples->long_calls, snapshot, end_ns);
         add_samples(collection, snapshot, &thread->pcs);

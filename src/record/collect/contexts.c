@@ -194,8 +194,11 @@ static void pool_pair_time(struct thread_snapshot *snapshot, struct pooled *pool
             continue;
         pool->cpu_ns += node->cpu_ns;
         pool->sys_ns += node->cpu_ns * node->sys_share;
-        pool->blocked_ns += node->blocked_ns;
-        node->cpu_ns = node->blocked_ns = 0;
+        /* Its recorded waits stay, with the rows that explain them. */
+        double waited_ns = MIN((double)node->waited_ns, node->blocked_ns);
+        pool->blocked_ns += node->blocked_ns - waited_ns;
+        node->cpu_ns = 0;
+        node->blocked_ns = waited_ns;
     }
 }
 
@@ -265,11 +268,14 @@ static void add_tree(struct results *results, const struct thread_record *thread
     }
 
     /* A runtime's helper threads wait for most of their lives, which is not the program's time. */
-    const struct snapshot_node *root = snapshot_node_at(snapshot, 0);
+    struct snapshot_node *root = snapshot_node_at(snapshot, 0);
     double blocked = exec->runtime && !run_has_filters(exec->run) ? 0 : root->blocked_ns;
-    if (root->cpu_ns + blocked >= 1)
-        add_time(&builder, child(&builder, PROFILE_NONE, catalog_outside(results->catalog, exec)),
-                 root->cpu_ns, root->sys_share, blocked);
+    if (root->cpu_ns + blocked >= 1) {
+        uint32_t outside = child(&builder, PROFILE_NONE, catalog_outside(results->catalog, exec));
+        add_time(&builder, outside, root->cpu_ns, root->sys_share, blocked);
+        root->context = blocked ? outside : PROFILE_NONE;
+    }
+    wait_table_add_thread(results->waits, snapshot);
 }
 
 static struct lifetime lifetime_of(const struct run *run, const struct thread_record *thread,

@@ -3,6 +3,7 @@
 #include "record/collect/contexts.h"
 #include "record/collect/counters.h"
 #include "record/collect/samples.h"
+#include "record/waits/watch.h"
 #include "segment/blocks.h"
 
 static void recycle_blocks(struct exec_state *exec, struct block *next)
@@ -60,6 +61,7 @@ static void harvest(struct collection *collection, struct thread_record *thread,
     g_array_unref(thread->pcs.uncounted);
     g_hash_table_unref(thread->pcs.paths);
     g_clear_pointer(&thread->baseline, thread_snapshot_free);
+    g_free(thread->watched_wait);
     g_free(thread);
 }
 
@@ -96,8 +98,10 @@ static void harvest_ended(struct collection *collection, struct exec_state *exec
                     reusable && anyone_left && (state == THREAD_ENDED || process->end_ns > 1));
             continue;
         }
-        if (state == THREAD_RUNNING)
+        if (state == THREAD_RUNNING) {
             tasks_watch_long_span(thread, now);
+            watch_open_wait(thread, now);
+        }
         exec->threads->pdata[kept++] = thread;
     }
     g_ptr_array_set_size(exec->threads, (int)kept);

@@ -35,6 +35,7 @@ struct results *results_new(const struct run *run, struct catalog *catalog)
         .process_rows = g_hash_table_new(NULL, NULL),
         .shared_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .shared_contexts = pair_index_new(),
+        .waits = wait_table_new(),
         .strings = g_string_chunk_new(4096),
     };
     g_array_set_clear_func(results->functions, clear_function);
@@ -71,6 +72,7 @@ struct results *results_copy(const struct results *results)
     g_hash_table_foreach(results->shared_contexts, copy_entry, copy->shared_contexts);
     g_array_append_vals(copy->lifetimes, results->lifetimes->data, results->lifetimes->len);
     slowest_add_all(copy->slowest, results->slowest);
+    wait_table_add_all(copy->waits, results->waits);
     copy->overhead_ns = results->overhead_ns;
     return copy;
 }
@@ -88,6 +90,7 @@ void results_free(struct results *results)
     g_hash_table_unref(results->process_rows);
     g_hash_table_unref(results->shared_rows);
     g_hash_table_unref(results->shared_contexts);
+    wait_table_free(results->waits);
     g_string_chunk_free(results->strings);
     g_free(results);
 }

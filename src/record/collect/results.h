@@ -4,6 +4,7 @@
 #include "estimate/waiting.h"
 #include "record/collect/catalog.h"
 #include "record/collect/slowest.h"
+#include "record/waits/table.h"
 
 struct function_results {
     struct profile_histogram inclusive, exclusive;
@@ -25,6 +26,7 @@ struct results {
     GHashTable *process_rows;        /* a process's serial -> index + 1 */
     GHashTable *shared_rows;         /* name -> index of a thread row that many threads share */
     GHashTable *shared_contexts;     /* the index of those rows' contexts */
+    struct wait_table *waits;
     GStringChunk *strings;
     double overhead_ns;
 };

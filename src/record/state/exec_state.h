@@ -74,6 +74,7 @@ struct thread_record {
     struct thread_pcs pcs;
     struct thread_snapshot *baseline; /* what it had measured when --delay ran out, or NULL */
     const struct latencies *newest_cataloged; /* see collect/first_calls.c */
+    struct watched_wait *watched_wait;        /* see record/waits/watch.h; or NULL */
     bool in_exec;
     struct cpu_reading outside; /* the last one, for a span that never ends */
 };

@@ -9,6 +9,9 @@
  */
 #include "runtimes/java/monitors.h"
 
+#include <stdlib.h>
+
+#include "runtimes/java/classfile/method_label.h"
 #include "runtimes/java/classfile/probe_call.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/probes.h"
@@ -28,17 +31,34 @@ static uint32_t method_at_its_start(void)
     return method_table_kinds[id] == METHOD_SYNCHRONIZED && method_table_functions[id] ? id : 0;
 }
 
+/* A monitor goes by its object's class. That of a static method is a Class, and goes by itself. */
+static void name_monitor(JNIEnv *jni, jobject monitor)
+{
+    JVM_LOCAL_FRAME(jni);
+    JVM_OWNED char *signature = NULL;
+    struct writer storage = {0};
+    struct method_label label;
+    if (((*jvmti)->GetClassSignature(jvmti, monitor, &signature, NULL) == JVMTI_ERROR_NONE ||
+         (*jvmti)->GetClassSignature(jvmti, (*jni)->GetObjectClass(jni, monitor), &signature,
+                                     NULL) == JVMTI_ERROR_NONE) &&
+        method_label_of_type(&label, &storage, span_of(signature)))
+        agent->await_lock(label.name);
+    free(storage.data);
+}
+
 static void JNICALL on_wait(jvmtiEnv *environment, JNIEnv *jni, jthread thread, jobject monitor)
 {
-    (void)environment, (void)thread, (void)monitor;
+    (void)environment, (void)thread;
     uint32_t id = method_at_its_start();
     if (id && !(*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)(uintptr_t)id))
         probes_enter_early(jni, id);
+    name_monitor(jni, monitor);
 }
 
 static void JNICALL on_acquired(jvmtiEnv *environment, JNIEnv *jni, jthread thread, jobject monitor)
 {
     (void)environment, (void)jni, (void)thread, (void)monitor;
+    agent->await_lock(NULL);
     void *id = NULL;
     if ((*jvmti)->GetThreadLocalStorage(jvmti, NULL, &id) || !id)
         return;

@@ -3,6 +3,7 @@
  * lists joined, so each item is written as a profile of its own and none is kept in memory.
  * Function, location and mapping ids are the profile's indexes plus one.
  */
+#include "profile/waits.h"
 #include "views/export/export.h"
 #include "views/pprof.pb-c.h"
 
@@ -19,6 +20,8 @@ struct writer {
     const struct view *view;
     z_stream gzip;
     GHashTable *strings; /* to their indexes */
+    bool has_waits;
+    char *const *extra_labels;
 };
 
 static void compress_bytes(struct writer *writer, uint8_t *bytes, size_t size, int flush)
@@ -82,6 +85,8 @@ static void write_header(struct writer *writer)
     for (int kind = 0; kind < TIME_KINDS; kind++)
         if (profile_knows_time(profile, kind))
             write_measure(writer, time_descriptions[kind].name, "nanoseconds");
+    if (writer->has_waits)
+        write_measure(writer, "wait", "nanoseconds");
     int64_t duration_ns = 0;
     for (guint i = 0; i < profile->runs->len; i++)
         duration_ns += MAX(profile_run_at(profile, i)->elapsed_ns, 0);
@@ -191,21 +196,25 @@ static void label_thread(struct writer *writer, GPtrArray *labels, uint32_t inde
     }
 }
 
-static void write_sample(struct writer *writer, uint32_t index, GArray *stack, GPtrArray *labels)
+/* With a `wait_ns` that is not 0, that is the sample's only value. */
+static void write_sample(struct writer *writer, uint32_t index, GPtrArray *labels, int64_t wait_ns)
 {
+    static const struct profile_context nothing;
     const struct profile *profile = writer->view->profile;
-    const struct profile_context *context = profile_context_at(profile, index);
-    g_array_set_size(stack, 0);
+    const struct profile_context *context = wait_ns ? &nothing : profile_context_at(profile, index);
+    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     for (; index != PROFILE_NONE; index = profile_context_at(profile, index)->parent) {
         uint64_t location = profile_context_at(profile, index)->function + 1;
         g_array_append_val(stack, location);
     }
     struct metrics_time time = metrics_time_of(context);
-    int64_t values[1 + TIME_KINDS] = {MAX(context->calls, 0)};
+    int64_t values[2 + TIME_KINDS] = {MAX(context->calls, 0)};
     size_t value_count = 1;
     for (int kind = 0; kind < TIME_KINDS; kind++)
         if (profile_knows_time(profile, kind))
             values[value_count++] = metrics_time_get(&time, kind);
+    if (writer->has_waits)
+        values[value_count++] = wait_ns;
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_locations = stack->len;
     sample.locations = (uint64_t *)stack->data;
@@ -216,10 +225,23 @@ static void write_sample(struct writer *writer, uint32_t index, GArray *stack, G
     write_part(writer, (Pprof__Profile){.n_samples = 1, .samples = &(Pprof__Sample *){&sample}});
 }
 
-static void write_samples(struct writer *writer, char *const *extra_labels)
+/* Exports go to shared services, so they do not name the files and the peers. */
+static void write_wait(void *self, const struct profile_wait *wait)
+{
+    struct writer *writer = self;
+    uint32_t thread = profile_context_at(writer->view->profile, wait->context)->thread;
+    if (writer->view->threads && !writer->view->threads[thread])
+        return;
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    label_thread(writer, labels, thread, writer->extra_labels);
+    add_label(writer, labels, "reason", wait->reason);
+    add_label(writer, labels, "holder", wait->holder ?: "");
+    write_sample(writer, wait->context, labels, wait->wait_ns);
+}
+
+static void write_samples(struct writer *writer)
 {
     const struct view *view = writer->view;
-    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
     uint32_t labelled = PROFILE_NONE;
     for (guint i = 0; i < view->profile->contexts->len; i++) {
@@ -227,16 +249,21 @@ static void write_samples(struct writer *writer, char *const *extra_labels)
         if (view->threads && !view->threads[thread])
             continue;
         if (thread != labelled)
-            label_thread(writer, labels, labelled = thread, extra_labels);
-        write_sample(writer, i, stack, labels);
+            label_thread(writer, labels, labelled = thread, writer->extra_labels);
+        write_sample(writer, i, labels, 0);
     }
+    if (writer->has_waits)
+        waits_each(view->profile, write_wait, writer);
 }
 
 void export_pprof(const struct view *view, char *const *labels)
 {
     g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_auto(GStrv) names = export_names(view->profile);
-    struct writer writer = {.view = view, .strings = strings};
+    struct writer writer = {.view = view,
+                            .strings = strings,
+                            .has_waits = waits_are_recorded(view->profile),
+                            .extra_labels = labels};
     if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         g_error("out of memory");
@@ -246,7 +273,7 @@ void export_pprof(const struct view *view, char *const *labels)
     write_mappings(&writer);
     for (guint i = 0; names[i]; i++)
         write_function(&writer, i, names[i]);
-    write_samples(&writer, labels);
+    write_samples(&writer);
     compress_bytes(&writer, NULL, 0, Z_FINISH);
     deflateEnd(&writer.gzip);
 }

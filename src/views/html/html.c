@@ -14,6 +14,7 @@
 #include "views/html/details.h"
 #include "views/html/listing.h"
 #include "views/html/totals.h"
+#include "views/html/waits.h"
 
 #include <string.h>
 
@@ -64,8 +65,9 @@ static void write_modules(FILE *out)
 typedef void part_writer(const struct html_report *report, FILE *out);
 
 static part_writer *const parts[] = {
-    html_data_write_summary,    html_data_write_functions, html_totals_write,  html_changes_write,
-    html_totals_write_overview, html_data_write_contexts,  html_details_write, html_listings_write,
+    html_data_write_summary, html_data_write_functions,  html_totals_write,
+    html_changes_write,      html_totals_write_overview, html_data_write_contexts,
+    html_waits_write,        html_details_write,         html_listings_write,
 };
 
 struct job {

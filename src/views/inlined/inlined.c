@@ -129,6 +129,18 @@ static void divide(struct expansion *e, uint32_t index)
     }
 }
 
+/* Waits follow the time off the processor. This changes `indexes`. */
+static void expand_waits(struct expansion *e, uint32_t *indexes)
+{
+    for (guint i = 0; i < e->from->contexts->len; i++) {
+        const struct inlined_frames *frames =
+            e->hosts[profile_context_at(e->from, i)->function].frames;
+        void *key = pair_key(indexes[i], frames ? frames->system_caller : 0);
+        indexes[i] = GPOINTER_TO_UINT(g_hash_table_lookup(e->contexts, key)) ?: indexes[i];
+    }
+    profile_copy_waits(e->to, e->from, indexes);
+}
+
 static void expand_contexts(struct expansion *e)
 {
     g_autofree uint32_t *indexes = g_new(uint32_t, e->from->contexts->len + 1);
@@ -151,6 +163,7 @@ static void expand_contexts(struct expansion *e)
         profile_slow_call_at(e->to, i)->context = indexes[profile_slow_call_at(e->to, i)->context];
     for (guint i = 0; i < e->to->slow_parts->len; i++)
         profile_slow_part_at(e->to, i)->context = indexes[profile_slow_part_at(e->to, i)->context];
+    expand_waits(e, indexes);
     for (guint i = 0; i < e->to->contexts->len; i++) {
         struct profile_context *context = profile_context_at(e->to, i);
         if (g_hash_table_contains(e->uncounted, GUINT_TO_POINTER(context->function)))

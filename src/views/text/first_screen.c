@@ -4,6 +4,7 @@
 #include "views/labels.h"
 #include "views/overview.h"
 #include "views/text/path.h"
+#include "views/text/waits.h"
 #include "views/units.h"
 #include "views/view.h"
 
@@ -104,5 +105,6 @@ void first_screen_print(const struct profile *profile, FILE *out)
     view_report_table(&view, &(struct report_options){.group = METRICS_BY_FUNCTION});
     if (!two_tables)
         print_path(&view, overview);
+    view_largest_wait(&view);
     view_print_idle(&view);
 }

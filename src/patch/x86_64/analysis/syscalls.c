@@ -1,5 +1,6 @@
 /* Works out the number of each system call, to hook only those that the agent has to watch. */
 #include "patch/x86_64/analysis/code.h"
+#include "segment/waits.h"
 
 #define UNKNOWN    NONE
 #define UNDECIDED  (NONE - 1) /* only loops have been found so far */
@@ -19,7 +20,7 @@ static bool is_watched(const struct code *code, uint32_t number)
     for (size_t i = 0; i < G_N_ELEMENTS(watched); i++)
         if (number == watched[i])
             return true;
-    return code->options->every_syscall;
+    return wait_kind_of(number) != WAIT_NONE || code->options->every_syscall;
 }
 
 bool syscalls_makes_task(uint32_t number)

@@ -1,0 +1,257 @@
+"""calltime waits, on programs that plant waits and clock them."""
+import json
+import os
+import re
+import sqlite3
+import sys
+
+import pytest
+
+from harness import MS, PROGRAMS, Recording, Saved, build, calltime, run
+from native import clocked, started
+
+pytestmark = pytest.mark.timed
+
+WAITS = PROGRAMS / "waits"
+REASONS = {"lock", "io", "sleep", "child", "idle", "fault", "cpu", "other"}
+
+
+def planted(scene, *flags, options=(), **build_options):
+    return Recording(build(WAITS / "planted.c", *flags, **build_options), scene, options=options)
+
+
+def total(rows):
+    return sum(row["wait_ns"] for row in rows)
+
+
+def check_sum(profile):
+    """Returns the rows, which must add up to wall time less CPU time."""
+    rows, everything = profile.view("waits"), profile["<Total>"]
+    assert total(rows) == everything["wall_incl_ns"] - everything["cpu_incl_ns"]
+    assert {row["reason"] for row in rows} <= REASONS
+    for row in rows:
+        if row["max_ns"] is not None:
+            assert row["p50_ns"] <= row["p99_ns"] <= row["max_ns"] <= row["wait_ns"]
+    return rows
+
+
+def check_planted(recording, expected):
+    """`expected` has each function's reason, object and holder. On a busy machine some of what the
+    program clocks is time without a processor, which has a row of its own."""
+    rows, clock = check_sum(recording), clocked(recording)
+    for name, (reason, thing, holder) in expected.items():
+        own = [row for row in rows if row["name"] == name]
+        thing = thing and thing.format(port=clock.get("port", [0])[0], folder=os.getcwd())
+        found = [row for row in own if (row["reason"], row["object"]) == (reason, thing)]
+        assert found and found[0]["holder"] == holder, (name, own)
+        clocked_ns = sum(clock[name])
+        preempted_ns = total(row for row in own if row["reason"] == "cpu")
+        # The program's clock also sees how calltime slows a child, which the profile leaves out.
+        least_ns = min(clocked_ns, 100 * MS) if reason == "child" else clocked_ns
+        assert 0.9 * least_ns - preempted_ns <= total(found) <= 1.1 * clocked_ns, (name, own)
+    return {row["name"]: row for row in reversed(rows) if row["reason"] != "cpu"}
+
+
+C_WAITS = {
+    "look_up": ("lock", "table_lock", "rebuild_table"),
+    "take_heap_lock": ("lock", "mutex in crunch", "crunch"),
+    "read_index": ("lock", "index_lock", "write_index"),
+    "take_slot": ("lock", "slots", "use_slot"),
+    "lock_file": ("lock", "{folder}/guard", None),
+    "read_pipe": ("io", "pipe", None),
+    "ask_server": ("io", "127.0.0.1:{port}", None),
+    "nap": ("sleep", None, None),
+    "wait_for_work": ("idle", "work_ready", None),
+    "join_job": ("child", "thread slow_job", None),
+    "run_child": ("child", "process sleep", None),
+}
+
+
+@pytest.mark.sanitized
+def test_each_kind_in_c():
+    recording = planted("kinds")
+    rows = check_planted(recording, C_WAITS)
+    assert rows["look_up"]["holder_activity"] == "sleep"
+    assert rows["take_heap_lock"]["holder_activity"] in ("running", "cpu")
+    assert (rows["read_pipe"]["syscall"], rows["read_pipe"]["bytes"]) == ("read", 5)
+    assert rows["nap"]["waits"] == 2 and rows["nap"]["p50_ns"] >= 48 * MS
+
+    # One descriptor stood for two files, and the name of one holds a secret.
+    files = {row["object"] for row in recording.view("waits", "-f", "read_fifo")
+             if row["reason"] == "io"}
+    assert files == {f"{os.getcwd()}/first", f"{os.getcwd()}/token=***"}
+    assert b"token=hunter2" not in sqlite3.connect(recording.path).execute(
+        "SELECT CAST(group_concat(object) AS BLOB) FROM waits").fetchone()[0]
+
+    text = calltime("waits").stdout
+    assert "work_ready" not in text and "--idle" in text
+    assert "work_ready" in calltime("waits", "--idle", "-n", "0").stdout
+    assert re.search(r"from +\d.* 2  #+", calltime("waits", "-f", "nap", "--histograms").stdout)
+    assert total(recording.view("waits", "--mine")) == total(recording.view("waits"))
+
+
+def test_a_static_program():
+    check_planted(planted("kinds", "-static"), C_WAITS)
+
+
+def test_the_holder_is_blamed_and_not_the_thread_that_passes_the_lock_on():
+    recording = Recording(build(WAITS / "held_lock.cpp", "-O2", "-pthread"))
+    rows = check_sum(recording)
+    locks = [row for row in rows if row["reason"] == "lock"]
+    assert [locks[0][key] for key in ("name", "object", "holder", "holder_activity")] == [
+        "append_log()", "log_lock", "flush_log()", "sleep"]
+    clocked_ns = int(recording.result.stdout.split()[2]) * MS
+    waited_ns, preempted_ns = (
+        total(row for row in rows if (row["name"], row["reason"]) == ("append_log()", reason))
+        for reason in ("lock", "cpu"))
+    assert 0.9 * clocked_ns - preempted_ns <= waited_ns <= 1.1 * clocked_ns
+    assert total(row for row in locks if row["object"] == "stats_lock") < total(locks) / 4
+
+
+def test_rust():
+    check_planted(Recording(build(WAITS / "planted.rs")), {
+        "planted::look_up": ("lock", "planted::TABLE", "planted::rebuild_table"),
+        "planted::read_index": ("lock", "planted::INDEX", "planted::write_index"),
+        "planted::nap": ("sleep", None, None),
+        "planted::join_job": ("child", "thread", None),
+        "planted::wait_for_work": ("idle", "queue", None),
+    })
+
+
+def test_python():
+    check_planted(Recording(sys.executable, WAITS / "planted.py"), {
+        "look_up": ("lock", "Lock in rebuild_table", "rebuild_table"),
+        "ask_server": ("io", "127.0.0.1:{port}", None),
+        "starve": ("lock", "GIL", "hog"),
+        "nap": ("sleep", None, None),
+        "join_job": ("child", "thread", None),
+        "wait_for_work": ("idle", "queue", None),
+    })
+
+
+def test_ruby():
+    check_planted(Recording("ruby", WAITS / "planted.rb"), {
+        "Object#look_up": ("lock", "Mutex", "Object#rebuild_table"),
+        "Object#ask_server": ("io", "127.0.0.1:{port}", None),
+        "Object#starve": ("lock", "GVL", "Object#hog"),
+        "Object#nap": ("sleep", None, None),
+        "Object#join_job": ("child", "thread", None),
+        "Object#wait_for_work": ("idle", "queue", None),
+    })
+
+
+def test_java():
+    assert run("javac", "-d", ".", WAITS / "Planted.java").returncode == 0
+    rows = check_planted(Recording("java", "-cp", ".", "Planted"), {
+        "Planted.lookUp": ("lock", "Planted$Table", "Planted.rebuildTable"),
+        "Planted.readIndex": ("lock", "java.util.concurrent.locks.ReentrantLock",
+                              "Planted.writeIndex"),
+        "Planted.askServer": ("io", "127.0.0.1:{port}", None),
+        "Planted.nap": ("sleep", None, None),
+        "Planted.joinJob": ("child", "thread", None),
+        "Planted.waitForWork": ("idle", "queue", None),
+    })
+    assert rows["Planted.lookUp"]["holder_activity"] == "sleep"
+
+
+def test_threads_that_share_a_processor():
+    recording = planted("crowd")
+    spinning = [row for row in check_sum(recording) if row["name"] == "spin"]
+    assert total(row for row in spinning if row["reason"] == "cpu") == pytest.approx(
+        sum(clocked(recording)["spin"]), rel=0.1)
+
+
+def test_the_disk():
+    recording = planted("disk")
+    with sqlite3.connect(recording.path) as db:
+        major_faults = db.execute("SELECT major_faults FROM runs").fetchone()[0]
+    if major_faults < 1000:
+        pytest.skip("this folder is in memory")
+    rows = check_planted(recording, {"save": ("io", "{folder}/data", None),
+                                     "touch_pages": ("fault", None, None)})
+    assert 1000 <= rows["touch_pages"]["waits"] <= major_faults
+
+
+def test_handlers_that_interrupt_a_wait_and_jump_out_of_it():
+    check_planted(planted("signals"), {"read_until_alarm": ("io", "pipe", None),
+                                       "nap": ("sleep", None, None)})
+
+
+def test_objects_are_bounded():
+    recording = planted("many")
+    rows = check_sum(recording)
+    objects = {row["object"] for row in rows if row["object"]}
+    assert 500 < len(objects) <= 1001 and "<other objects>" in objects
+    assert total(row for row in rows if row["name"] == "open_many") == pytest.approx(
+        clocked(recording)["open_many"][0], rel=0.1)
+
+
+def test_the_summary_names_the_largest_wait():
+    summary = calltime("--", "sleep", "0.5").stderr
+    assert re.search(r"Largest wait: \S+ slept \d+ ms", summary), summary
+
+
+def test_a_delay_leaves_out_the_start_of_a_wait():
+    recording = Recording("sleep", "1", options=["--delay", "0.5"])
+    sleeping = total(row for row in check_sum(recording) if row["reason"] == "sleep")
+    assert 0.9 * recording["<Total>"]["wall_incl_ns"] - 50 * MS < sleeping < 900 * MS
+
+
+def check_deadlock(text):
+    found = re.findall(r"Thread (\d+) \(planted\) waits in (\w+) for (\w+), which thread (\d+)",
+                       " ".join(text.split()))
+    assert "Deadlock of 2 threads" in text
+    assert {step[1:3] for step in found} == {("transfer", "ledger"), ("audit", "accounts")}
+    assert (found[0][0], found[0][3]) == (found[1][3], found[1][0])
+
+
+@pytest.mark.sanitized
+def test_attaching_to_a_deadlock():
+    with started(build(WAITS / "planted.c"), "deadlock") as program:
+        assert program.stdout.readline().startswith("ready")
+        check_deadlock(calltime("record", "-p", program.pid, "--duration", "0.5").stderr)
+        program.communicate("x")
+        assert program.returncode == 0
+    check_deadlock(calltime("waits").stdout)
+    rows = {row["name"]: row for row in reversed(check_sum(Saved()))}
+    assert (rows["transfer"]["object"], rows["transfer"]["holder"]) == ("ledger", "audit")
+    assert rows["transfer"]["holder_activity"] == "lock accounts"
+    assert (rows["await_input"]["reason"], rows["await_input"]["object"]) == ("io", "pipe")
+    assert rows["await_input"]["wait_ns"] > 400 * MS
+
+
+def test_merging_adds_waits_and_says_what_an_old_profile_lacks():
+    first, second = (Recording("sleep", "0.1", output=name) for name in ("a.db", "b.db"))
+    calltime("merge", "-o", "both.db", "a.db", "b.db")
+    sleeps = [next(row for row in check_sum(profile) if row["reason"] == "sleep")
+              for profile in (first, second, Saved("both.db"))]
+    assert sleeps[2]["waits"] == 2 and sleeps[2]["wait_ns"] == total(sleeps[:2])
+
+    with sqlite3.connect("b.db") as db:
+        db.executescript("DROP TABLE waits; ALTER TABLE runs DROP COLUMN has_waits")
+    assert {(row["reason"], row["object"]) for row in check_sum(second)} == {
+        ("other", "<not recorded>")}
+    assert "does not say why" in calltime("waits", "b.db").stdout
+    calltime("merge", "-o", "mixed.db", "a.db", "b.db")
+    rows = check_sum(Saved("mixed.db"))
+    assert total(row for row in rows if row["object"] == "<not recorded>") == total(
+        second.view("waits"))
+    assert "b.db does not say why" in calltime("diff", "--waits", "a.db", "b.db", status=2).stderr
+
+
+def test_comparing_and_exporting():
+    before, after = (Recording("sleep", time, output=name)
+                     for time, name in (("0.1", "a.db"), ("0.6", "b.db")))
+    old_ns, new_ns = (total(row for row in profile.view("waits") if row["reason"] == "sleep")
+                      for profile in (before, after))
+    changes = json.loads(calltime("diff", "--waits", "--format", "json", "a.db", "b.db").stdout)
+    sleep = next(row for row in changes if row["reason"] == "sleep")
+    assert (sleep["old_wait_ns"], sleep["new_wait_ns"], sleep["change_ns"]) == (
+        old_ns, new_ns, new_ns - old_ns)
+    assert "Waits that changed" in calltime("diff", "a.db", "b.db").stdout
+    assert "Waits that changed" not in calltime("diff", "a.db", "a.db").stdout
+
+    calltime("export", "b.db", "--format", "pprof", "-o", "out.pb.gz")
+    top = run("go", "tool", "pprof", "-top", "-unit=ns", "-sample_index=wait",
+              "-tagfocus=reason=sleep", "out.pb.gz").stdout
+    assert f"{new_ns}ns" in top and f"of {total(after.view('waits'))}ns total" in top
