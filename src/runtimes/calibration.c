@@ -5,8 +5,7 @@
 
 #include "runtimes/session.h"
 
-/* The lower quartile counts. The first rounds have cold caches, and calltime's own samples come at
- * about the rate of the rounds, so they can interrupt the same loop in most of them. */
+/* The median round counts: the first ones have cold caches, and some are interrupted. */
 enum {
     ROUNDS = 15
 };
@@ -29,7 +28,9 @@ struct calibration calibration_time(void (*run)(enum calibration_loop), unsigned
     uint64_t rounds[LOOP_COUNT][ROUNDS];
     uint32_t pace = agent.pace();
     for (unsigned round = 0; round < ROUNDS; round++) {
-        for (unsigned loop = 0; loop < count; loop++) {
+        for (unsigned i = 0; i < count; i++) {
+            /* The order changes, or a periodic interrupt could hit one loop in most rounds. */
+            unsigned loop = (round + i) % count;
             uint64_t start = now_ns();
             run(loop);
             uint64_t elapsed = now_ns() - start, pace_before = pace;
@@ -40,7 +41,7 @@ struct calibration calibration_time(void (*run)(enum calibration_loop), unsigned
     struct calibration found = {0};
     for (unsigned loop = 0; loop < count; loop++) {
         qsort(rounds[loop], ROUNDS, sizeof **rounds, compare);
-        found.ns[loop] = rounds[loop][ROUNDS / 4];
+        found.ns[loop] = rounds[loop][ROUNDS / 2];
     }
     return found;
 }
