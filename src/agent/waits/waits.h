@@ -5,7 +5,7 @@
 
 /* Once for an agent. Nothing is recorded where an observer takes the place of the profile. */
 void waits_start(void);
-/* For any hooked system call. Together they take about 30 ns where it does not block. */
+/* For any hooked system call. Together they take about 50 ns where it does not block. */
 void waits_before_syscall(struct thread *thread, const struct registers *registers);
 void waits_after_syscall(struct thread *thread, const struct registers *registers);
 /* For a thread that is older than the agent. After an attach `resume_frame` is not NULL, since the
