@@ -4,6 +4,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from harness import CALLTIME, MS, Recording, Saved, calltime, expected_calls, run
 
 
@@ -146,3 +148,38 @@ def check_stuck(server, waiter, deadlocked, its_callers):
         assert saved[deadlocked]["wall_incl_ns"] > 400 * MS
         assert saved[waiter]["wall_incl_ns"] > 200 * MS
         assert server.process.poll() is None
+
+
+def check_thread_names(recording, *others):
+    names = {row["name"] for row in recording.view("report", "--by", "thread")}
+    assert names >= {"a name that is longer than the kernel's", "renamed by itself, café",
+                     "renamed by another thread", *others}
+
+
+def check_awaits(recording, prefix=""):
+    """`handle` awaits `quick` and then `slow`, 40 times. The program prints what they took."""
+    in_handle, in_slow = map(int, recording.result.stdout.split())
+    tree = recording.view("tree", "-f", prefix + "handle")
+    for name, took in ("handle", in_handle), ("slow", in_slow):
+        row = recording[prefix + name]
+        assert row["suspended_ns"] + row["wall_incl_ns"] == pytest.approx(took, rel=0.1)
+        assert row["suspended_ns"] > 4 * row["wall_incl_ns"]
+        assert row["suspended_ns"] == sum(
+            node["suspended_ns"] for node in tree if node["name"] == prefix + name)
+    assert recording[prefix + "quick"]["suspended_ns"] < in_slow / 2
+    lifetimes = [bucket for bucket in recording.view("dist", "-f", prefix + "handle")
+                 if bucket["kind"] == "lifetime"]
+    assert sum(bucket["count"] for bucket in lifetimes) == 40
+    assert lifetimes[0]["to_ns"] > 100 * MS
+
+
+def check_lines(recording, name):
+    """The program prints the CPU time of the lines that end in "first", "second" and "third"."""
+    took = [int(word) for word in recording.result.stdout.split()]
+    rows = recording.view("source", "-f", name)
+    found = [next(row["cpu_ns"] or 0 for row in rows if row["source"].endswith(" " + mark))
+             for mark in ("first", "second", "third")]
+    assert [ns / sum(found) for ns in found] == pytest.approx(
+        [ns / sum(took) for ns in took], abs=0.15)
+    assert sum(found) == pytest.approx(sum(took), rel=0.25)
+    assert sum(found) > 0.9 * sum(row["cpu_ns"] or 0 for row in rows)

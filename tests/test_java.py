@@ -12,6 +12,7 @@ import pytest
 from harness import (CALLTIME, HAZARDS, MS, PROGRAMS, ROOT, Recording, Saved, build, calltime,
                      expected_calls, run)
 from machine import needs_attach
+from managed import check_awaits, check_lines, check_thread_names
 
 JAVA = Path(os.environ.get("CALLTIME_TEST_JAVA") or shutil.which("java") or "java").resolve()
 JAVAC = JAVA.with_name("javac")
@@ -506,3 +507,24 @@ def test_a_jvm_that_refuses_attaches_is_left_alone(java):
         result = calltime("record", "-p", server.process.pid, "--duration", "1", status=125)
         assert "DisableAttachMechanism" in result.stderr
         assert not server.has_probes(1)
+
+
+def test_thread_names_and_no_idle_helpers_under_a_filter(java):
+    started = time.monotonic_ns()
+    recording = Recording(*java, "ThreadNames", options=["--only", "ThreadNames*"])
+    elapsed = time.monotonic_ns() - started
+    check_thread_names(recording, "main")
+    assert recording["<runtime>"]["wall_excl_ns"] < 2 * elapsed
+
+
+@pytest.mark.timed
+def test_awaits_of_virtual_threads(java):
+    if version() < 21:
+        pytest.skip("this JDK has no virtual threads")
+    check_awaits(Recording(*java, "VirtualAwaits"), "VirtualAwaits.")
+
+
+@pytest.mark.timed
+def test_time_per_line(java):
+    shutil.copy(SOURCES / "Lines.java", ".")
+    check_lines(Recording(*java, "Lines"), "Lines.work")

@@ -403,7 +403,8 @@ def test_python_methods():
     assert method_lines("work") == [
         ("@keep", 1), ("def work(", None), ("n,", None), ("):", None), ("def step(i):", 7),
         ("return i", None), ("", None), ("return [*map(step, range(n))]", None)]
-    assert rows("source", "work")[0]["cpu_ns"] == recording["work"]["cpu_excl_ns"]
+    assert sum(row["self_cpu_ns"] or 0 for row in rows("source", "work")) == (
+        recording["work"]["cpu_excl_ns"] + recording["work.<locals>.step"]["cpu_excl_ns"])
     whole = method_lines("work", "--full")
     assert len(whole) == 13 and whole[0] == ("def keep(f):", 1)
     assert "no machine code" in text("disasm", "work")

@@ -8,9 +8,9 @@ import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
-from managed import (attach_briefly, callers, check_attach, check_counts, check_cpu_times,
-                     check_sleeping_chain, check_stuck, check_total, record_unchanged, serving,
-                     trace)
+from managed import (attach_briefly, callers, check_attach, check_awaits, check_counts,
+                     check_cpu_times, check_lines, check_sleeping_chain, check_stuck,
+                     check_thread_names, check_total, record_unchanged, serving, trace)
 
 PYTHON = Path(os.environ.get("CALLTIME_TEST_PYTHON", "/usr/bin/python3"))
 SCRIPTS = PROGRAMS / "python"
@@ -43,6 +43,23 @@ def test_sleeping_chain():
 
 def test_generator_hazard():
     check_counts(PYTHON, HAZARDS / "generator_resume.py")
+
+
+def test_thread_names():
+    check_thread_names(Recording(PYTHON, SCRIPTS / "thread_names.py"), "MainThread")
+
+
+@pytest.mark.timed
+def test_awaits():
+    recording = Recording(PYTHON, SCRIPTS / "awaits.py")
+    check_awaits(recording)
+    assert "-slow\n" in calltime("tree").stdout
+    assert recording["BaseEventLoop.run_forever"]["suspended_ns"] == 0
+
+
+@pytest.mark.timed
+def test_time_per_line():
+    check_lines(Recording(PYTHON, shutil.copy(SCRIPTS / "lines.py", "línes.py")), "work")
 
 
 def test_names():
@@ -239,3 +256,10 @@ def test_times_are_those_of_the_program_alone():
     if holds("sys.version_info >= (3, 12)"):
         names += ["recursion", "methods"]
     check_cpu_times([PYTHON, WORKLOADS / "costs.py"], {name: name for name in names})
+
+
+@pytest.mark.parametrize("option", ["--allocations", "--no-c-methods"])
+def test_option_that_needs_a_runtime(option):
+    assert f"{option} applies only" in calltime("record", option, "--", "true", status=125).stderr
+    assert Path("calltime.db").exists()
+    calltime("record", option, "--", "env", PYTHON, "-c", "pass")

@@ -8,9 +8,9 @@ import pytest
 
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
-from managed import (attach_briefly, callers, check_attach, check_counts, check_cpu_times,
-                     check_sleeping_chain, check_stuck, check_total, record_unchanged, serving,
-                     stacks, trace)
+from managed import (attach_briefly, callers, check_attach, check_awaits, check_counts,
+                     check_cpu_times, check_lines, check_sleeping_chain, check_stuck,
+                     check_thread_names, check_total, record_unchanged, serving, stacks, trace)
 
 RUBY = Path(os.environ.get("CALLTIME_TEST_RUBY", "/usr/bin/ruby"))
 SCRIPTS = PROGRAMS / "ruby"
@@ -281,3 +281,28 @@ def test_attach_does_not_end_a_wait_for_a_condition():
     with serving(*BARE, SCRIPTS / "stuck.rb", "condition") as server:
         attach_briefly(server)
         assert server.process.poll() is None
+
+
+@pytest.mark.parametrize("options", [(), ("--no-c-methods",)])
+def test_thread_names(options):
+    check_thread_names(Recording(*BARE, SCRIPTS / "thread_names.rb", options=options))
+
+
+@pytest.mark.timed
+def test_awaits_under_a_scheduler():
+    check_awaits(Recording(*BARE, SCRIPTS / "awaits.rb"), "Object#")
+
+
+@pytest.mark.timed
+def test_time_per_line():
+    recording = Recording(*BARE, SCRIPTS / "lines.rb", options=["--no-c-methods"])
+    check_lines(recording, "Object#work")
+
+
+def test_time_of_a_block_is_on_its_line():
+    Path("block.rb").write_text("def work(text)\n  text.size\n"
+                                "  30.times { text.tr('a-y', 'b-z') }\nend\n"
+                                "work('ab' * 2_000_000)\n")
+    recording = Recording(*BARE, "block.rb")
+    hottest = max(recording.view("source", "-f", "Object#work"), key=lambda row: row["cpu_ns"] or 0)
+    assert hottest["line"] == 3 and hottest["cpu_ns"] >= recording["String#tr"]["cpu_excl_ns"]

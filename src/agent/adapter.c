@@ -6,6 +6,7 @@
 #include "agent/definitions.h"
 #include "agent/managed.h"
 #include "agent/observer.h"
+#include "agent/tasks/thread_reports.h"
 #include "agent/waits/waits.h"
 
 uint64_t call_foreign(uint64_t function, const void *first, uint64_t second, const void *third);
@@ -21,6 +22,9 @@ static struct agent_api api = {
     .enter_nested = managed_enter_nested,
     .open_calls = managed_open_calls,
     .report_running = managed_report_running,
+    .name_thread = thread_reports_name,
+    .show_frames = thread_reports_frames,
+    .describe_code = definitions_add_code,
     .switch_stack = managed_switch_stack,
     .drop_stack = managed_drop_stack,
     .begin_own_work = managed_begin_own_work,

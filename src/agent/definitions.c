@@ -4,7 +4,9 @@
 #include "segment/filter.h"
 
 enum {
-    TEXTS = 4
+    TEXTS = 4,
+    /* A JIT compiler may go on making code for as long as it runs. */
+    MAX_CODE_BYTES = 64 << 20
 };
 
 static struct definition *store(const char *const texts[TEXTS])
@@ -78,4 +80,24 @@ void definitions_note_joined(const char *first, const char *second)
 void definitions_note(const char *text)
 {
     definitions_note_joined(text, NULL);
+}
+
+void definitions_add_code(uint64_t address, const struct code_line *lines, uint32_t count)
+{
+    static size_t used;
+    size_t size = sizeof(struct code_lines) + count * sizeof *lines;
+    if (agent_finished() || used > MAX_CODE_BYTES)
+        return;
+    /* An empty description withdraws them all, since their addresses will be used again. */
+    if ((used += size) > MAX_CODE_BYTES) {
+        definitions_note(
+            "Time per line is missing from the end of the run: too much code was compiled.");
+        count = 0;
+    }
+    struct code_lines *code = memory_take_for_good(size);
+    if (!code)
+        return;
+    *code = (struct code_lines){agent.process->newest_code, address, count};
+    memcpy(code->lines, lines, count * sizeof *lines);
+    publish(agent.process->newest_code, code);
 }

@@ -5,6 +5,7 @@
 #include "agent/calls/pace.h"
 #include "agent/calls/parking.h"
 #include "agent/calls/stacks.h"
+#include "agent/calls/suspensions.h"
 #include "agent/tasks/signals.h"
 
 /* The calling thread's record, marked as busy; or NULL if the event is to be ignored. After a
@@ -102,9 +103,12 @@ void managed_suspend(uint32_t function, struct call_progress *progress)
             calls_suspend(thread, &call);
         signals_release(thread);
     }
-    *progress = (struct call_progress){(uint64_t)call.inclusive_ns, (uint64_t)call.exclusive_ns,
+    *progress = (struct call_progress){(uint64_t)call.inclusive_ns,
+                                       (uint64_t)call.exclusive_ns,
                                        (call.flags & (FRAME_TIMED | FRAME_PARTIAL)) != FRAME_TIMED,
-                                       (uint32_t)call.weight};
+                                       (uint32_t)call.weight,
+                                       call.suspended_ns,
+                                       call.flags & FRAME_TIMED ? thread->span_start_ns : 0};
 }
 
 void managed_resume(uint32_t function, const struct call_progress *progress)
@@ -118,6 +122,7 @@ void managed_resume(uint32_t function, const struct call_progress *progress)
         call.inclusive_ns = (int64_t)progress->inclusive_ns;
         call.exclusive_ns = (int64_t)progress->exclusive_ns;
         call.weight = progress->weight;
+        call.suspended_ns = progress->suspended_ns;
     } else {
         call.flags |= FRAME_PARTIAL;
     }
@@ -129,7 +134,11 @@ void managed_resume(uint32_t function, const struct call_progress *progress)
         call.flags = FRAME_MANAGED;
         thread->managed_calls++;
     }
-    calls_resume(thread, caller, &call);
+    /* Opening a timed call has just read the clock. */
+    if (calls_resume(thread, caller, &call) && call.flags & FRAME_TIMED && progress &&
+        progress->suspended_at_ns && progress->suspended_at_ns < thread->span_start_ns)
+        suspensions_add(thread, thread->span_start_ns - progress->suspended_at_ns,
+                        (uint32_t)call.weight ?: 1);
     signals_release(thread);
 }
 

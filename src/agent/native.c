@@ -34,7 +34,7 @@ static void close_unseen(struct thread *thread)
 /* A stub notes no return address, and no adapter's call or running call has one that tells. */
 static bool is_another_call(const struct frame *frame, uint32_t function, struct call_site site)
 {
-    if (!frame_is_full(frame) || !frame->return_address)
+    if (!frame_is_full(frame) || frame->flags & FRAME_MANAGED || !frame->return_address)
         return false;
     const struct node *node = frame_node(frame);
     return frame->return_address != site.return_address ||

@@ -150,7 +150,8 @@ unsigned observer_stack(uint32_t *functions, uint64_t *return_addresses, unsigne
             functions[count] =
                 function & FUNCTION_DEFINED ? function : function & FUNCTION_SERIAL_MASK;
         if (return_addresses)
-            return_addresses[count] = frame->return_address;
+            return_addresses[count] =
+                frame_flags(frame) & FRAME_MANAGED ? 0 : frame->return_address;
     }
     return count;
 }

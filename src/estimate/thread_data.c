@@ -7,6 +7,7 @@ static void clear_function(void *item)
     struct snapshot_function *function = item;
     histograms_clear(&function->inclusive);
     histograms_clear(&function->exclusive);
+    histograms_clear(&function->lifetimes);
     histograms_clear(&function->long_inclusive);
     histograms_clear(&function->long_exclusive);
 }

@@ -42,7 +42,7 @@ struct snapshot_node {
     uint32_t callees_of; /* the index of the node that polls take it for */
     uint32_t entry;      /* index in the snapshot's functions; PROFILE_NONE for the root */
     uint32_t flags;      /* enum node_flag */
-    uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns, preempted_ns, faults;
+    uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns, preempted_ns, faults, suspended_ns;
     uint64_t waited_ns; /* time off the processor that is known to be this node's own */
     struct node_polls polls;
 
@@ -58,7 +58,7 @@ struct snapshot_function {
     uint32_t code;     /* the entry that its samples go to: its own, unless it is an alias */
     struct call_costs agent_costs, resume_costs, runtime_costs;
     struct paces paces;
-    struct profile_histogram inclusive, exclusive;
+    struct profile_histogram inclusive, exclusive, lifetimes;
     struct profile_histogram long_inclusive, long_exclusive; /* untimed calls that polls found */
     uint64_t outermost_ns, partial_calls, first_call_ns;
     struct code_samples samples;

@@ -33,3 +33,9 @@ bool poke_code(pid_t tid, uint64_t address, const void *bytes, size_t size)
     }
     return true;
 }
+
+uint64_t peek_word(pid_t tid, uint64_t address)
+{
+    uint64_t word;
+    return peek(tid, address, &word, sizeof word) ? word : 0;
+}

@@ -244,6 +244,13 @@ bool procfs_thread_cpu(pid_t pid, pid_t tid, uint64_t *cpu_ns, bool *running)
     return true;
 }
 
+bool procfs_thread_is_running(pid_t pid, pid_t tid)
+{
+    g_autofree char *stat = g_strdup_printf("task/%d/stat", tid);
+    g_auto(GStrv) fields = stat_fields(pid, stat, 1);
+    return fields && fields[0][0] == 'R';
+}
+
 static struct timeval from_clock_ticks(const char *field)
 {
     int64_t us = g_ascii_strtoll(field, NULL, 10) * G_USEC_PER_SEC / sysconf(_SC_CLK_TCK);

@@ -49,6 +49,8 @@ GArray *procfs_children(pid_t pid);
 GArray *procfs_processes(void);
 /* A thread's CPU time, and whether it wants a processor now. */
 bool procfs_thread_cpu(pid_t pid, pid_t tid, uint64_t *cpu_ns, bool *running);
+/* Whether the thread is on a processor, or ready to be. */
+bool procfs_thread_is_running(pid_t pid, pid_t tid);
 void procfs_usage(pid_t pid, struct rusage *usage);
 
 /* A descriptor for its memory, through which even code can be written. */

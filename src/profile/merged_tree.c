@@ -19,7 +19,8 @@ static uint32_t find_child(GArray *nodes, GHashTable *children, uint32_t parent,
         struct merged_node node = {.parent = parent,
                                    .function = function,
                                    .depth = node_at(nodes, parent)->depth + 1,
-                                   .calls = PROFILE_UNKNOWN};
+                                   .calls = PROFILE_UNKNOWN,
+                                   .suspended_ns = PROFILE_UNKNOWN};
         g_array_append_val(nodes, node);
     }
     return child;
@@ -30,8 +31,10 @@ static GArray *merge_contexts(const struct profile *profile, const bool *threads
                               bool fold_recursion)
 {
     GArray *nodes = g_array_new(FALSE, FALSE, sizeof(struct merged_node));
-    struct merged_node total = {
-        .parent = PROFILE_NONE, .function = PROFILE_NONE, .calls = PROFILE_UNKNOWN};
+    struct merged_node total = {.parent = PROFILE_NONE,
+                                .function = PROFILE_NONE,
+                                .calls = PROFILE_UNKNOWN,
+                                .suspended_ns = PROFILE_UNKNOWN};
     g_array_append_val(nodes, total);
 
     g_autoptr(GHashTable) children = pair_index_new();
@@ -49,6 +52,7 @@ static GArray *merge_contexts(const struct profile *profile, const bool *threads
         struct merged_node *node = node_at(nodes, node_of_context[i]);
         struct metrics_time time = metrics_time_of(context);
         node->calls = metrics_add_known(node->calls, context->calls);
+        node->suspended_ns = metrics_add_known(node->suspended_ns, context->suspended_ns);
         metrics_time_add(&node->exclusive, &time);
     }
     return nodes;

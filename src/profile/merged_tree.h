@@ -4,11 +4,12 @@
 #include "profile/metrics.h"
 
 struct merged_node {
-    uint32_t parent;   /* PROFILE_NONE for node 0, which is <Total> */
-    uint32_t function; /* likewise */
-    uint32_t depth;    /* 0 for <Total> */
-    uint32_t end;      /* the first node after its subtree, so its next sibling if it has one */
-    int64_t calls;     /* or unknown */
+    uint32_t parent;      /* PROFILE_NONE for node 0, which is <Total> */
+    uint32_t function;    /* likewise */
+    uint32_t depth;       /* 0 for <Total> */
+    uint32_t end;         /* the first node after its subtree, so its next sibling if it has one */
+    int64_t calls;        /* or unknown */
+    int64_t suspended_ns; /* likewise */
     struct metrics_time exclusive, inclusive;
 };
 

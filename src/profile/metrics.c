@@ -27,7 +27,7 @@ struct metrics_row metrics_blank_row(const struct profile *profile, uint32_t fun
 {
     struct metrics_row row = {
         .function = function, .thread = PROFILE_NONE, .type = "total", .name = METRICS_TOTAL_NAME};
-    row.run = row.pid = row.tid = row.line = PROFILE_UNKNOWN;
+    row.run = row.pid = row.tid = row.line = row.suspended_ns = PROFILE_UNKNOWN;
     row.calls = row.partial_calls = row.timed_calls = row.instructions = PROFILE_UNKNOWN;
     row.mean_ns = row.min_ns = row.p50_ns = row.p90_ns = row.p99_ns = row.p999_ns = row.max_ns =
         PROFILE_UNKNOWN;
@@ -145,6 +145,8 @@ static void add_context(struct metrics_row *row, const struct profile_context *c
     struct metrics_time time = metrics_time_of(context);
     row->calls = metrics_add_known(row->calls, context->calls);
     metrics_time_add(&row->exclusive, &time);
+    if (row->function != PROFILE_NONE)
+        row->suspended_ns = metrics_add_known(row->suspended_ns, context->suspended_ns);
 }
 
 static void add_exclusive(struct builder *builder)

@@ -34,7 +34,8 @@ struct metrics_row {
     int64_t run, pid, tid;
     int64_t calls, partial_calls;
     struct metrics_time exclusive, inclusive;
-    int64_t timed_calls; /* how many calls the latencies rest on */
+    int64_t suspended_ns; /* only in a function's row */
+    int64_t timed_calls;  /* how many calls the latencies rest on */
     int64_t mean_ns, min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns; /* of inclusive latency */
     bool estimated;
     int64_t instructions;
@@ -106,4 +107,11 @@ static inline void metrics_time_subtract(struct metrics_time *sum, const struct 
 static inline int64_t metrics_add_known(int64_t a, int64_t b)
 {
     return a < 0 ? b : b < 0 ? a : a + b;
+}
+
+/* Whether a view should make room for it. Nearly every Python program has some short ones. */
+static inline bool metrics_is_long_suspension(int64_t suspended_ns,
+                                              const struct metrics_time *total)
+{
+    return suspended_ns > total->wall_ns / 10;
 }

@@ -22,6 +22,7 @@ struct profile *profile_new(void)
     profile->functions = array_of(struct profile_function);
     profile->contexts = array_of(struct profile_context);
     profile->instructions = array_of(struct profile_instruction);
+    profile->lines = array_of(struct profile_line);
     profile->notes = array_of(struct profile_note);
     profile->slow_calls = array_of(struct profile_slow_call);
     profile->slow_parts = array_of(struct profile_slow_part);
@@ -52,6 +53,8 @@ struct profile *profile_new_like(const struct profile *other)
             g_array_ref(function->inclusive.buckets);
         if (function->exclusive.buckets)
             g_array_ref(function->exclusive.buckets);
+        if (function->lifetimes.buckets)
+            g_array_ref(function->lifetimes.buckets);
     }
     return profile;
 }
@@ -74,6 +77,7 @@ void profile_free(struct profile *profile)
     for (guint i = 0; i < profile->functions->len; i++) {
         profile_histogram_clear(&profile_function_at(profile, i)->inclusive);
         profile_histogram_clear(&profile_function_at(profile, i)->exclusive);
+        profile_histogram_clear(&profile_function_at(profile, i)->lifetimes);
     }
     for (guint i = 0; i < profile->waits->len; i++)
         profile_histogram_clear(&profile_wait_at(profile, i)->times);
@@ -84,6 +88,7 @@ void profile_free(struct profile *profile)
                         profile->slow_parts};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
+    g_array_unref(profile->lines);
     listings_free(profile->listings);
     g_string_chunk_free(profile->strings);
     g_free(profile);

@@ -88,6 +88,7 @@ struct profile_function {
     int64_t timed_calls;  /* that its histograms rest on where one may stand for many; or unknown */
     int64_t instructions; /* exclusive, or unknown */
     struct profile_histogram inclusive, exclusive;
+    struct profile_histogram lifetimes; /* from entry to return, of the calls that were suspended */
 };
 
 /*
@@ -105,6 +106,9 @@ struct profile_context {
     /* The exclusive times of times.h: wall_ns, user_ns, sys_ns and so on. User plus system time is
      * CPU time, which is at most wall time. A kind of time that the profile does not know is 0. */
     FOR_EACH_STORED_TIME(TIME_FIELD)
+    /* How long its calls were suspended, also inside their callees; unknown in older files. It is
+     * not one of times.h, since a caller that ran on meanwhile has no part in it. */
+    int64_t suspended_ns;
 };
 
 /* One machine instruction that was sampled or counted. Sorted by function, then address. */
@@ -147,6 +151,15 @@ struct profile_wait {
     struct profile_histogram times;
 };
 
+/* The part of a managed function's exclusive CPU time that samples found at one source line. For a
+ * built-in function, that is a line that called it. Several may name the same function and line. */
+struct profile_line {
+    uint32_t function;
+    const char *source;
+    int64_t line;
+    int64_t samples, cpu_ns;
+};
+
 /* Something that the user should know about a run, such as what was not measured. */
 struct profile_note {
     uint32_t run;
@@ -157,6 +170,7 @@ typedef struct profile {
     GArray *runs, *processes, *threads, *modules, *functions, *contexts, *instructions, *notes;
     GArray *slow_calls, *slow_parts;
     GArray *waits;
+    GArray *lines;
     struct listings *listings; /* code and source: see profile/listings.h. May be NULL */
     unsigned known_times;      /* TIME_BIT of each kind of time that was measured */
     GStringChunk *strings;
@@ -173,6 +187,7 @@ typedef struct profile {
 #define profile_wait_at(p, i)      (&g_array_index((p)->waits, struct profile_wait, i))
 #define profile_slow_call_at(p, i) (&g_array_index((p)->slow_calls, struct profile_slow_call, i))
 #define profile_slow_part_at(p, i) (&g_array_index((p)->slow_parts, struct profile_slow_part, i))
+#define profile_line_at(p, i)      (&g_array_index((p)->lines, struct profile_line, i))
 #define profile_note_at(p, i)      (&g_array_index((p)->notes, struct profile_note, i))
 
 struct profile *profile_new(void);

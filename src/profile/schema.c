@@ -103,7 +103,12 @@ static const struct schema_table functions = TABLE(functions,
     NAMED("excl_sum_ns", exclusive.sum_ns, AMOUNT),
     NAMED("excl_min_ns", exclusive.min_ns, NUMBER),
     NAMED("excl_max_ns", exclusive.max_ns, NUMBER),
-    NAMED("excl_buckets", exclusive.buckets, BUCKETS));
+    NAMED("excl_buckets", exclusive.buckets, BUCKETS),
+    COLUMN("lifetime_count", lifetimes.count, AMOUNT, .added = true),
+    COLUMN("lifetime_sum_ns", lifetimes.sum_ns, AMOUNT, .added = true),
+    COLUMN("lifetime_min_ns", lifetimes.min_ns, NUMBER, .added = true),
+    COLUMN("lifetime_max_ns", lifetimes.max_ns, NUMBER, .added = true),
+    COLUMN("lifetime_buckets", lifetimes.buckets, BUCKETS, .added = true));
 #undef ROW
 
 #define ROW struct profile_context
@@ -112,7 +117,8 @@ static const struct schema_table contexts = TABLE(contexts,
     INDEX(thread, threads),
     INDEX(function, functions),
     FIELD(calls, OPTIONAL_AMOUNT)
-    FOR_EACH_STORED_TIME(CONTEXT_TIME));
+    FOR_EACH_STORED_TIME(CONTEXT_TIME),
+    COLUMN("suspended_ns", suspended_ns, OPTIONAL_AMOUNT, .added = true));
 #undef ROW
 
 #define ROW struct profile_instruction
@@ -160,11 +166,21 @@ static const struct schema_table waits = ADDED_TABLE(waits,
     NAMED("buckets", times.buckets, BUCKETS));
 #undef ROW
 
+#define ROW struct profile_line
+static const struct schema_table lines = ADDED_TABLE(lines,
+    INDEX(function, functions),
+    FIELD(source, TEXT),
+    FIELD(line, NUMBER),
+    FIELD(samples, AMOUNT),
+    FIELD(cpu_ns, AMOUNT));
+#undef ROW
+
 #define ROW struct metrics_row
 const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
     INDEX(function, functions),
     FIELD(calls, OPTIONAL_AMOUNT),
     FOR_EACH_TIME(TOTAL_TIMES)
+    FIELD(suspended_ns, OPTIONAL_AMOUNT),
     FIELD(p50_ns, NUMBER),
     FIELD(p99_ns, NUMBER),
     FIELD(max_ns, NUMBER),
@@ -173,7 +189,7 @@ const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
 
 const struct schema_table *const schema_tables[] = {
     &runs,      &notes,    &processes,           &threads, &modules,
-    &functions, &contexts, &schema_instructions, &slow_calls, &slow_parts, &waits, NULL,
+    &functions, &contexts, &schema_instructions, &slow_calls, &slow_parts, &waits, &lines, NULL,
 };
 
 const char schema_views[] =
@@ -182,7 +198,7 @@ const char schema_views[] =
     FOR_EACH_TIME(REPORT_TIMES)
     "  p50_ns, p99_ns, max_ns,\n"
     "  CASE WHEN f.estimated THEN 'estimated' ELSE 'measured' END AS timing, f.instructions,\n"
-    "  p999_ns\n"
+    "  p999_ns, suspended_ns\n"
     "FROM totals t JOIN functions f ON f.id = t.function JOIN modules m ON m.id = f.module;\n"
 
     "CREATE VIEW thread_report AS\n"

@@ -20,6 +20,7 @@ static void empty_other_functions(struct profile *narrow, const bool *kept)
             continue;
         profile_histogram_clear(&function->inclusive);
         profile_histogram_clear(&function->exclusive);
+        profile_histogram_clear(&function->lifetimes);
         function->refusal = NULL;
         function->estimated = false;
         function->partial_calls = 0;
@@ -48,7 +49,8 @@ static uint32_t find_context(struct profile *narrow, GHashTable *index, uint32_t
     uint32_t found = pair_index_get(index, parent == PROFILE_NONE ? ~thread : parent, function,
                                     narrow->contexts->len);
     if (found == narrow->contexts->len) {
-        struct profile_context context = {parent, thread, function, .calls = PROFILE_UNKNOWN};
+        struct profile_context context = {parent, thread, function, .calls = PROFILE_UNKNOWN,
+                                          .suspended_ns = PROFILE_UNKNOWN};
         g_array_append_val(narrow->contexts, context);
     }
     return found;
@@ -84,6 +86,8 @@ static void fold_contexts(struct profile *narrow, const struct profile *profile,
         if (profile_function_at(profile, from->function)->estimated)
             intake->estimated_ns += from->wall_ns;
         if (kept[from->function])
+            into->suspended_ns = metrics_add_known(into->suspended_ns, from->suspended_ns);
+        if (kept[from->function])
             into->calls = metrics_add_known(into->calls, from->calls);
         else
             intake->from_others |= from->wall_ns > 0;
@@ -118,6 +122,9 @@ struct profile *scope_narrow(const struct profile *profile, const bool *kept)
     for (guint i = 0; i < profile->instructions->len; i++)
         if (kept[profile_instruction_at(profile, i)->function])
             g_array_append_vals(narrow->instructions, profile_instruction_at(profile, i), 1);
+    for (guint i = 0; i < profile->lines->len; i++)
+        if (kept[profile_line_at(profile, i)->function])
+            g_array_append_vals(narrow->lines, profile_line_at(profile, i), 1);
 
     uint32_t other_code = find_other_code(narrow);
     g_autofree struct intake *intakes = g_new0(struct intake, narrow->functions->len);

@@ -122,6 +122,8 @@ static bool read_integer(struct loader *loader, const struct schema_field *field
         loader->missing_times |= field->time;
         return true;
     }
+    if (null && field->added && field->kind == SCHEMA_AMOUNT)
+        return true; /* it stays 0 */
     switch (field->kind) {
     case SCHEMA_FLAG:
         *(bool *)value = number > 0;

@@ -11,6 +11,7 @@
 struct runtime {
     const char *name;    /* "ruby" */
     const char *adapter; /* file name in lib/calltime/ */
+    bool compiles; /* its adapter describes machine code, and not frames: see segment/lines.h */
 
     /* These lists hold dynamic symbols and end with NULL. */
 

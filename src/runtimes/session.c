@@ -57,6 +57,16 @@ static void ignore_drop(uint64_t key)
     (void)key;
 }
 
+static void ignore_name(int32_t tid, const char *name)
+{
+    (void)tid, (void)name;
+}
+
+static void ignore_frames(int32_t tid, const struct interpreter_frames *frames)
+{
+    (void)tid, (void)frames;
+}
+
 static void ignore_work(void)
 {
 }
@@ -77,6 +87,8 @@ static void silence(void)
     agent.resume = ignore_resume;
     agent.switch_stack = ignore_switch;
     agent.drop_stack = ignore_drop;
+    agent.name_thread = ignore_name;
+    agent.show_frames = ignore_frames;
     agent.begin_own_work = agent.end_own_work = ignore_work;
     agent.script = &silent_script;
 }

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "segment/hooks.h"
+#include "segment/lines.h"
 #include "segment/paces.h"
 
 enum definition_type {
@@ -39,8 +40,10 @@ struct definition_request {
 struct call_progress {
     uint64_t inclusive_ns;
     uint64_t exclusive_ns;
-    bool partial;    /* some stretch was not timed, or its start was not seen */
-    uint32_t weight; /* the calls that it stands for */
+    bool partial;             /* some stretch was not timed, or its start was not seen */
+    uint32_t weight;          /* the calls that it stands for */
+    uint64_t suspended_ns;    /* up to its last resume */
+    uint64_t suspended_at_ns; /* 0 if it is not timed; the adapter need then keep nothing */
 };
 
 enum adapter_option {
@@ -80,6 +83,12 @@ struct agent_api {
     /* After an attach, the calls that another thread is in, outermost first. They get its time
      * until its first event, and count as partial; it should then resume them itself. */
     void (*report_running)(int32_t tid, const uint32_t *functions, uint32_t count);
+
+    /* Gives a thread of this process the name that it has in its language. 0 is the caller. */
+    void (*name_thread)(int32_t tid, const char *name);
+    /* For time per line: see segment/lines.h. One thread at a time may describe code. */
+    void (*show_frames)(int32_t tid, const struct interpreter_frames *frames);
+    void (*describe_code)(uint64_t address, const struct code_line *lines, uint32_t count);
 
     /* Parks the thread's open calls under the key `from`, and takes up those parked under `to`, by
      * any thread; none if the key is new. Keys are nonzero. With `from` 0 the calls are closed. */

@@ -147,10 +147,25 @@ struct running_report {
     uint32_t functions[];
 };
 
+/* What an adapter has said of a thread from another one, which cannot reach the thread's record. */
+struct thread_report {
+    struct thread_report *older;
+    int32_t tid;
+    struct thread_name name;
+    struct interpreter_frames interpreter_frames;
+};
+
+enum {
+    MAX_THREAD_REPORTS = 4096 /* in a process */
+};
+
 /* It lives until the segment goes. */
 struct process {
     struct process *parent;
     struct running_report *newest_running;
+    struct thread_report *newest_thread_report;
+    uint32_t thread_reports;
+    struct code_lines *newest_code;
     int32_t pid;            /* as it knows itself; 0 until it has run */
     int32_t pid_for_parent; /* set by a parent in the recorder's PID namespace, or 0 */
     bool borrows_memory;    /* a vfork child */
@@ -192,7 +207,10 @@ struct kernel_sigaction {
 struct lifted_call {
     uint32_t function;
     uint32_t flags; /* enum frame_flag, and LIFTED_FRAMELESS */
-    uint64_t sp, return_address;
+    uint64_t sp;
+    union {
+        uint64_t return_address, suspended_ns; /* as in its frame */
+    };
     int64_t inclusive_ns, exclusive_ns;
     uint64_t weight;
 };

@@ -27,6 +27,7 @@
 #include <stdint.h>
 
 #include "segment/histogram.h"
+#include "segment/lines.h"
 #include "segment/offsets.h"
 #include "segment/paces.h"
 #include "segment/waits.h"
@@ -48,6 +49,7 @@ struct node {
     uint64_t preempted_ns; /* the part of that which is known to be waiting for a processor */
     uint64_t resumes;      /* each costs as much as a call */
     uint64_t faults;       /* page faults in its spans */
+    uint64_t suspended_ns; /* see agent/calls/suspensions.h */
     struct edge *row;      /* or NULL */
     /* The rest are segment offsets of nodes, or 0. */
     uint32_t parent;
@@ -139,7 +141,8 @@ struct latencies {
     struct paces paces;     /* of a managed function's calls */
     struct node *first_pair;
     struct latencies *older;
-    struct slow_call *slowest; /* SLOWEST_CALLS of them, or NULL */
+    struct slow_call *slowest;   /* SLOWEST_CALLS of them, or NULL */
+    struct histogram *lifetimes; /* of the calls that were suspended, or NULL */
     struct histogram inclusive, exclusive;
 };
 
@@ -158,6 +161,7 @@ enum frame_flag {
     FRAME_MANAGED = 2,   /* opened by a runtime adapter; it has its native caller's sp */
     FRAME_PARTIAL = 4,   /* its start was not seen, so it has no latency */
     FRAME_ANNOUNCED = 8, /* see agent/calls/announce.h */
+    FRAME_RESUMED = 16,  /* a timed, managed call that has been suspended */
 };
 
 /*
@@ -174,7 +178,10 @@ struct frame {
         uint32_t weight;   /* the calls that it stands for, if it is timed */
         uint32_t function; /* otherwise: its node's, which saves a managed return a cache miss */
     };
-    uint64_t return_address;
+    union {
+        uint64_t return_address; /* or 0 */
+        uint64_t suspended_ns;   /* so far, in a managed frame */
+    };
     int64_t start_ns;         /* on the thread's net clock */
     int64_t outer_callees_ns; /* the thread's callees_ns when it was opened */
     int64_t carried_ns;       /* inclusive time from before it was last suspended */
@@ -308,6 +315,12 @@ enum {
     HELD_SIGNALS = 4
 };
 
+/* A thread's name in its language. The kernel's has room for only 15 bytes. */
+struct thread_name {
+    uint64_t given_ns; /* 0 if it has none */
+    char text[120];
+};
+
 /* Each thread finds its own through a register: see arch/guest.h. */
 struct thread {
     /* Stubs and hooks use these. */
@@ -360,6 +373,8 @@ struct thread {
     struct process *process;
     struct thread *next_new;
     char name[16];
+    struct thread_name runtime_name;
+    struct interpreter_frames interpreter_frames;
 
     uint64_t signal_stack, signal_stack_size;
     struct clone_note clone;

@@ -59,6 +59,8 @@ const struct column columns[COLUMNS] = {
                             "The run that had that greatest time"},
     [COLUMN_P999] = {"p999_ns", "P99.9", COLUMN_TIME, AT(p999_ns),
                      "Inclusive wall time that 99.9% of calls did not exceed"},
+    [COLUMN_SUSPENDED] = {"suspended_ns", "SUSPENDED", COLUMN_TIME, AT(suspended_ns),
+                          "Time that its calls spent suspended at an await or a yield"},
 };
 // clang-format on
 

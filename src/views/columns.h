@@ -53,6 +53,7 @@ enum column_id {
     COLUMN_RUN_MAX,
     COLUMN_SLOWEST_RUN,
     COLUMN_P999,
+    COLUMN_SUSPENDED,
     COLUMNS
 };
 

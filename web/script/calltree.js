@@ -14,6 +14,7 @@ import { narrowed } from "#totals.js";
  * @property {number[]} calls 0 if they are not known.
  * @property {number[]} wall_ns
  * @property {number[]} off_cpu_ns The part of the wall time that is not CPU time.
+ * @property {number[]} suspended_ns
  */
 
 /** @typedef {"wall" | "cpu"} Clock */
@@ -80,18 +81,26 @@ export class CallTree {
     this.shape = shape;
     this.exclusive = new Float64Array(size);
     this.calls = new Float64Array(size);
+    this.suspended = new Float64Array(size);
     this.present = new Uint8Array(size);
     this.present[ROOT] = 1;
 
     nodeOf.forEach((node, row) => {
       if (!threads[contexts.thread[row]]) return;
-      if (functionOf[node] === contexts.function[row]) this.calls[node] += contexts.calls[row];
+      if (functionOf[node] === contexts.function[row]) {
+        this.calls[node] += contexts.calls[row];
+        if (clock === "wall") this.suspended[node] += contexts.suspended_ns[row];
+      }
       this.exclusive[node] += contexts.wall_ns[row];
       if (clock === "cpu") this.exclusive[node] -= contexts.off_cpu_ns[row];
       this.present[node] = 1;
     });
     this.inclusive = this.exclusive.slice();
+    /** The longest suspended time at or below each node. */
+    this.mostSuspended = this.suspended.slice();
+    const most = this.mostSuspended;
     for (let node = size - 1; node > ROOT; node--) {
+      most[parent[node]] = Math.max(most[parent[node]], most[node]);
       this.inclusive[parent[node]] += this.inclusive[node];
     }
   }

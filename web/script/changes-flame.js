@@ -29,6 +29,7 @@ async function loadTrees(clock) {
     calls: zeros,
     wall_ns: zeros,
     off_cpu_ns: zeros,
+    suspended_ns: zeros,
   };
   const shape = mergeThreads(contexts, null);
   const treeOf = (/** @type {number[]} */ wall_ns) =>

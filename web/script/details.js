@@ -109,6 +109,7 @@ import { narrowed } from "#totals.js";
  * @property {SlowCall[]} slow Slowest first.
  * @property {Histogram | null} inclusive
  * @property {Histogram | null} exclusive
+ * @property {Histogram | null} lifetimes From entry to return, of the calls that were suspended.
  * @property {Edge[]} callers
  * @property {Edge[]} callees
  */

@@ -43,6 +43,7 @@ function metricTiles(id) {
     ["Wall, inclusive", duration(value("wall_incl_ns")), ofTotal("wall_incl_ns")],
     ["CPU, exclusive", duration(value("cpu_excl_ns")), split("excl")],
     ["CPU, inclusive", duration(value("cpu_incl_ns")), split("incl")],
+    !!value("suspended_ns") && ["Suspended", duration(value("suspended_ns")), "summed over calls"],
     value("instructions") !== null && [
       "Instructions",
       count(value("instructions")),
@@ -131,6 +132,8 @@ function drawSummary({ id, details, listing, route }) {
       latencyCard(id, details, "inclusive"),
       latencyCard(id, details, "exclusive"),
     ),
+    details.lifetimes &&
+      latencyCard("From entry to return, of the calls that were suspended", details.lifetimes, null),
     excerpt && mix ? h("div", { class: "columns uneven" }, excerpt, mix) : excerpt || mix,
   ];
 }

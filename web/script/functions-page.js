@@ -26,6 +26,7 @@ const TIERS = {
   wall_incl_ns: 1,
   cpu_excl_ns: 2,
   p99_ns: 2,
+  suspended_ns: 2,
   instructions: 3,
   // A merged profile has columns of its own, which take the place of these.
   ...(summary.runs.length > 1
@@ -50,7 +51,7 @@ const TEXT_COLUMNS = {
 };
 
 const columns = summary.columns.filter(({ key }) =>
-  wholeTotals.metrics[key].some((v) => v !== null),
+  wholeTotals.metrics[key].some((v) => (key === "suspended_ns" ? v : v !== null)),
 );
 
 /**

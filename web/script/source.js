@@ -183,11 +183,11 @@ export function hotLineLinks(id, { sections, cpu_ns, managed }) {
         href: lineLink(id, file, line.number),
       })),
   );
-  return !managed && hotLinks(hottest(lines), cpu_ns);
+  return hotLinks(hottest(lines), managed ? wholeTotals.total.cpu_excl_ns : cpu_ns);
 }
 
 /**
- * The slowest lines with their neighbours, or the start of a managed method. Null if there are none.
+ * The slowest lines with their neighbours, and the start of a managed method. Null if there are none.
  * @param {number} id
  * @param {Listing} listing
  */
@@ -197,10 +197,10 @@ export function sourceExcerpt(id, listing) {
     .filter((section) => sourceFile(section.file).text.length)
     .map((section) => {
       const centres = slowest.filter((line) => section.lines.includes(line));
-      const lines = section.lines.filter((line, index) =>
-        listing.managed
-          ? index < EXCERPT_METHOD_LINES
-          : centres.some((centre) => Math.abs(centre.number - line.number) <= EXCERPT_CONTEXT),
+      const lines = section.lines.filter(
+        (line, index) =>
+          (listing.managed && index < EXCERPT_METHOD_LINES) ||
+          centres.some((centre) => Math.abs(centre.number - line.number) <= EXCERPT_CONTEXT),
       );
       return { ...section, lines: lines.map((line) => ({ ...line, remarks: null })) };
     })

@@ -19,6 +19,15 @@ const INDENT_LEVELS = 20;
 const chosen = /** @type {Map<number, number>} */ (new Map());
 
 /**
+ * Whether some call at or below a node was suspended for long.
+ * @param {CallTree} tree
+ * @param {number} node
+ */
+function awaits(tree, node = ROOT) {
+  return share(tree.mostSuspended[node], tree.total) >= OPEN_SHARE;
+}
+
+/**
  * How many callees of each node to show: the slow paths, the user's choices, the way to `selected`.
  * @param {CallTree} tree
  * @param {number} selected
@@ -27,7 +36,9 @@ function initialLimits(tree, selected) {
   const slow = [ROOT];
   for (let i = 0; i < slow.length && slow.length < MAX_OPEN; i++) {
     const children = tree.children(slow[i]);
-    slow.push(...children.filter((node) => share(tree.inclusive[node], tree.total) >= OPEN_SHARE));
+    const isSlow = (/** @type {number} */ node) =>
+      share(tree.inclusive[node], tree.total) >= OPEN_SHARE || awaits(tree, node);
+    slow.push(...children.filter(isSlow));
   }
   const limits = new Map(slow.map((node) => [node, BATCH]));
   chosen.forEach((limit, node) => limits.set(node, limit));
@@ -66,17 +77,19 @@ function nodeRow(tree, node, depth, open) {
     attributes,
     timeCell(tree.inclusive[node], tree.total),
     numberCell(duration(tree.exclusive[node])),
+    awaits(tree) && numberCell(duration(tree.suspended[node] || null)),
     numberCell(count(tree.callsOf(node))),
     name,
   );
 }
 
 /**
+ * @param {CallTree} tree
  * @param {number} node
  * @param {number} depth
  * @param {number} hidden
  */
-function moreRow(node, depth, hidden) {
+function moreRow(tree, node, depth, hidden) {
   return h(
     "tr",
     {
@@ -86,7 +99,7 @@ function moreRow(node, depth, hidden) {
       style: `--depth:${depth % INDENT_LEVELS}`,
       "data-node": node,
     },
-    [h("td"), h("td"), h("td")],
+    [h("td"), h("td"), h("td"), awaits(tree) && h("td")],
     nameCell(h("span", { class: "twist leaf" }), `${count(hidden)} more…`),
   );
 }
@@ -102,7 +115,7 @@ function visibleRows(tree, limits) {
   for (let next; (next = pending.pop());) {
     const { node, depth, hidden } = next;
     if (hidden) {
-      rows.push(moreRow(node, depth, hidden));
+      rows.push(moreRow(tree, node, depth, hidden));
       continue;
     }
     const children = tree.children(node);
@@ -125,7 +138,7 @@ function visibleRows(tree, limits) {
 function treeGrid(tree, selected) {
   const limits = initialLimits(tree, selected);
   const grid = table(
-    [">Inclusive", ">Exclusive?", ">Calls?", "Function"],
+    [">Inclusive", ">Exclusive?", ...(awaits(tree) ? [">Suspended"] : []), ">Calls?", "Function"],
     visibleRows(tree, limits),
   );
   const body = /** @type {HTMLElement} */ (find(grid, "tbody"));

@@ -1,5 +1,7 @@
 #include "agent/calls/calls.h"
 
+#include "agent/calls/suspensions.h"
+
 /* A row has moved since the innermost call's edge was made, or since its frame was pushed. */
 static void follow_moved_row(struct thread *thread, const struct node *node, struct edge *row)
 {
@@ -101,6 +103,8 @@ void calls_close_slowly(struct thread *thread, const struct registers *registers
         struct last_latency latency = calls_end_clock(thread, frame);
         if (frame->flags & FRAME_ANNOUNCED)
             announce_end(thread, ANNOUNCE_RETURN, latency);
+        if ((frame->flags & (FRAME_RESUMED | FRAME_PARTIAL)) == FRAME_RESUMED)
+            suspensions_add_lifetime(thread, latency, frame->suspended_ns);
         if (!(frame->flags & FRAME_PARTIAL))
             latency_record(thread, latency);
     }

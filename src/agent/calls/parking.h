@@ -7,6 +7,7 @@ struct parked_stack {
     struct parked_stack *next;
     uint64_t key; /* an adapter's, or 0 to be found by stack pointer */
     uint64_t innermost_sp, outermost_sp;
+    uint64_t parked_at_ns; /* if it has a key */
     uint32_t size_class;
     uint32_t count;
     struct lifted_call calls[];

@@ -10,6 +10,7 @@
 
 #include "agent/calls/calls.h"
 #include "agent/calls/parking.h"
+#include "agent/calls/suspensions.h"
 
 /* Untimed tail calls that are remembered for each frame. */
 enum {
@@ -80,6 +81,7 @@ static void park(struct thread *thread, uint64_t key)
         for (size_t i = 1; i < count; i++)
             *++call = (struct lifted_call){.function = functions[i], .flags = LIFTED_FRAMELESS};
     }
+    stack->parked_at_ns = key ? clock_now() : 0;
     parking_add(stack);
 }
 
@@ -88,8 +90,12 @@ static void take_up(struct thread *thread, struct parked_stack *stack)
     if (!stack)
         return;
     const struct node *caller = frame_node(thread->top);
-    for (size_t i = stack->count; caller && i--;)
+    uint64_t now = stack->key ? clock_now() : 0;
+    for (size_t i = stack->count; caller && i--;) {
         caller = calls_resume(thread, caller, &stack->calls[i]);
+        if (caller && now > stack->parked_at_ns && stack->calls[i].flags & FRAME_MANAGED)
+            suspensions_add(thread, now - stack->parked_at_ns, 1);
+    }
     parking_free(stack);
 }
 

@@ -89,6 +89,8 @@ static struct thread *prepare_child(struct thread *parent, uint64_t flags, bool 
     if (!child)
         return NULL;
     child->process->borrows_memory = flags & CLONE_VM;
+    child->interpreter_frames = parent->interpreter_frames;
+    child->runtime_name = parent->runtime_name;
     child->signal_stack = parent->signal_stack;
     child->signal_stack_size = parent->signal_stack_size;
     if (!(flags & CLONE_VM)) {

@@ -13,6 +13,7 @@
 #include "profile/command_line.h"
 #include "profile/metrics.h"
 #include "profile/store.h"
+#include "segment/adapter.h"
 #include "views/terminal.h"
 #include "views/text/summary.h"
 
@@ -163,6 +164,23 @@ static int save(struct profile *profile, struct read_ahead *ahead, const char *p
     return saved && folder_has_gone ? status : RECORD_FAILED;
 }
 
+/* Any program may start a runtime, so only the end tells that none did. */
+static bool check_runtime_options(const struct profile *profile, GError **error)
+{
+    for (guint i = 0; i < profile->processes->len; i++)
+        if (!g_str_equal(profile_process_at(profile, i)->runtime, "native"))
+            return true;
+    if (!record_options.adapter_options)
+        return true;
+    g_set_error(error, RECORD_ERROR, RECORD_FAILED,
+                "%s applies only to a runtime, and no Ruby, Java or Python ran; the profile was "
+                "saved without it",
+                record_options.adapter_options & ADAPTER_ALLOCATIONS    ? "--allocations"
+                : record_options.adapter_options & ADAPTER_NO_C_METHODS ? "--no-c-methods"
+                                                                        : "--operators");
+    return false;
+}
+
 static int run(int argc, char **argv, GError **error)
 {
     heap_keep_memory();
@@ -200,8 +218,9 @@ static int run(int argc, char **argv, GError **error)
         return RECORD_FAILED;
     }
     g_autofree char *path = next_path(&saving);
-    return save(heap_leave_to_exit(g_steal_pointer(&profile)),
-                heap_leave_to_exit(g_steal_pointer(&ahead)), path, folder, status, error);
+    struct profile *kept = heap_leave_to_exit(g_steal_pointer(&profile));
+    status = save(kept, heap_leave_to_exit(g_steal_pointer(&ahead)), path, folder, status, error);
+    return *error || check_runtime_options(kept, error) ? status : RECORD_FAILED;
 }
 
 const struct command command_record = {

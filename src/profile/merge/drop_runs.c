@@ -49,6 +49,7 @@ static void forget_function_sums(struct profile *profile, const bool *kept)
         if (!kept[profile_run_of_thread(profile, context->thread)]) {
             forget_histogram(&function->inclusive);
             forget_histogram(&function->exclusive);
+            forget_histogram(&function->lifetimes);
             function->partial_calls = 0;
             places[context->function] = PROFILE_NONE;
         }
@@ -56,6 +57,7 @@ static void forget_function_sums(struct profile *profile, const bool *kept)
     for (guint i = 0; i < profile->instructions->len; i++)
         profile_instruction_at(profile, i)->executed = profile_instruction_at(profile, i)->taken =
             PROFILE_UNKNOWN;
+    g_free(follow_owners(profile->lines, offsetof(struct profile_line, function), places));
     g_free(follow_owners(profile->instructions, offsetof(struct profile_instruction, function),
                          places));
 }

@@ -86,6 +86,7 @@ static uint32_t add_function(struct merge *merge, const struct profile_function 
     into->instructions = metrics_add_known(into->instructions, from->instructions);
     profile_histogram_add(&into->inclusive, &from->inclusive);
     profile_histogram_add(&into->exclusive, &from->exclusive);
+    profile_histogram_add(&into->lifetimes, &from->lifetimes);
     return index;
 }
 

@@ -7,6 +7,7 @@
 
 #include "arch/host.h"
 #include "estimate/agreement.h"
+#include "record/collect/line_samples.h"
 #include "record/waits/rows.h"
 #include "segment/filter.h"
 
@@ -54,6 +55,7 @@ static uint32_t add_function(struct builder *builder, uint32_t index)
         function.partial_calls = measured->partial_calls;
         profile_histogram_add(&function.inclusive, &measured->inclusive);
         profile_histogram_add(&function.exclusive, &measured->exclusive);
+        profile_histogram_add(&function.lifetimes, &measured->lifetimes);
         g_array_append_val(profile->functions, function);
         *slot(builder->functions, index) = profile->functions->len;
     }
@@ -275,5 +277,6 @@ struct profile *build_profile(struct results *results, const struct module_table
     note_unwatched(builder.profile, results->run);
     agreement_enforce(builder.profile);
     wait_rows_add(builder.profile, results->waits, functions);
+    line_samples_share_out(results->line_samples, functions, builder.profile);
     return builder.profile;
 }

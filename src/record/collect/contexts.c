@@ -4,6 +4,7 @@
 
 #include "estimate/estimate.h"
 #include "profile/pair_index.h"
+#include "record/collect/line_samples.h"
 #include "record/collect/sampled_paths.h"
 #include "sample/sampler.h"
 
@@ -144,6 +145,7 @@ static bool place_nodes(struct builder *builder)
                                          function_of(builder, node), node->calls);
         if (!(node->flags & NODE_UNCOUNTED))
             add_calls(builder, node->context, node->calls);
+        context_at(builder, node->context)->suspended_ns += (int64_t)node->suspended_ns;
         pairs |= folded || node->flags & NODE_PAIR;
     }
     return pairs;
@@ -241,6 +243,15 @@ static void move_pair_time(struct builder *builder, GHashTable *stacks)
     }
 }
 
+static bool has_called_method(const struct builder *builder)
+{
+    for (guint i = 0; i < builder->snapshot->functions->len; i++)
+        if (entry_of(builder, snapshot_function_at(builder->snapshot, i)->function)
+                ->function.type == PROFILE_FUNC)
+            return true;
+    return false;
+}
+
 static void add_tree(struct results *results, const struct thread_record *thread,
                      struct thread_snapshot *snapshot, uint32_t row, bool shared)
 {
@@ -267,9 +278,13 @@ static void add_tree(struct results *results, const struct thread_record *thread
             add_time(&builder, node->context, node->cpu_ns, node->sys_share, node->blocked_ns);
     }
 
-    /* A runtime's helper threads wait for most of their lives, which is not the program's time. */
+    /* A runtime's helper threads wait for most of their lives, which is not the program's time.
+     * With a filter the program's own threads wait outside any row too. Those are the ones that
+     * have made a measured call. */
     struct snapshot_node *root = snapshot_node_at(snapshot, 0);
-    double blocked = exec->runtime && !run_has_filters(exec->run) ? 0 : root->blocked_ns;
+    bool is_programs =
+        !exec->runtime || (run_has_filters(exec->run) && has_called_method(&builder));
+    double blocked = is_programs ? root->blocked_ns : 0;
     if (root->cpu_ns + blocked >= 1) {
         uint32_t outside = child(&builder, PROFILE_NONE, catalog_outside(results->catalog, exec));
         add_time(&builder, outside, root->cpu_ns, root->sys_share, blocked);
@@ -310,4 +325,6 @@ void contexts_add_thread(struct results *results, const struct thread_record *th
     add_tree(results, thread, snapshot, row, shared);
     results_add_functions(results, row, snapshot);
     slowest_add_thread(results->slowest, snapshot, results->run->timeline.measured_from_ns);
+    if (thread->lines.samples)
+        line_samples_add_all(results->line_samples, thread->lines.samples, snapshot);
 }

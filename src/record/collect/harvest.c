@@ -2,6 +2,7 @@
 
 #include "record/collect/contexts.h"
 #include "record/collect/counters.h"
+#include "record/collect/lines.h"
 #include "record/collect/samples.h"
 #include "record/waits/watch.h"
 #include "segment/blocks.h"
@@ -60,6 +61,7 @@ static void harvest(struct collection *collection, struct thread_record *thread,
     g_hash_table_unref(thread->pcs.functions);
     g_array_unref(thread->pcs.uncounted);
     g_hash_table_unref(thread->pcs.paths);
+    g_clear_pointer(&thread->lines.samples, g_hash_table_unref);
     g_clear_pointer(&thread->baseline, thread_snapshot_free);
     g_free(thread->watched_wait);
     g_free(thread);
@@ -130,6 +132,7 @@ void harvest_poll(struct collection *collection)
     const struct run *run = collection->run;
     uint64_t now = run_now(run);
     samples_collect(collection);
+    lines_poll(collection);
     for (guint i = 0; i < collection->tasks->execs->len; i++) {
         struct exec_state *exec = collection->tasks->execs->pdata[i];
         if (exec->retired) {

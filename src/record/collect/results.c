@@ -4,6 +4,8 @@
 
 #include "estimate/histograms.h"
 #include "profile/pair_index.h"
+#include "record/collect/line_samples.h"
+#include "record/state/thread_reports.h"
 
 /* Past these limits, threads and processes share rows by name, so that memory stays bounded. */
 enum {
@@ -16,6 +18,7 @@ static void clear_function(void *item)
     struct function_results *function = item;
     histograms_clear(&function->inclusive);
     histograms_clear(&function->exclusive);
+    histograms_clear(&function->lifetimes);
 }
 
 struct results *results_new(const struct run *run, struct catalog *catalog)
@@ -32,6 +35,7 @@ struct results *results_new(const struct run *run, struct catalog *catalog)
         .slowest = slowest_new(),
         .instruction_samples = pair_index_new(),
         .newly_sampled = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .line_samples = line_samples_new(),
         .process_rows = g_hash_table_new(NULL, NULL),
         .shared_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .shared_contexts = pair_index_new(),
@@ -65,8 +69,11 @@ struct results *results_copy(const struct results *results)
             function->inclusive.buckets ? g_array_copy(function->inclusive.buckets) : NULL;
         function->exclusive.buckets =
             function->exclusive.buckets ? g_array_copy(function->exclusive.buckets) : NULL;
+        function->lifetimes.buckets =
+            function->lifetimes.buckets ? g_array_copy(function->lifetimes.buckets) : NULL;
     }
     g_hash_table_foreach(results->instruction_samples, copy_entry, copy->instruction_samples);
+    line_samples_add_all(copy->line_samples, results->line_samples, NULL);
     g_hash_table_foreach(results->process_rows, copy_entry, copy->process_rows);
     g_hash_table_foreach(results->shared_rows, copy_named_entry, copy->shared_rows);
     g_hash_table_foreach(results->shared_contexts, copy_entry, copy->shared_contexts);
@@ -87,6 +94,7 @@ void results_free(struct results *results)
     slowest_free(results->slowest);
     g_hash_table_unref(results->instruction_samples);
     g_array_unref(results->newly_sampled);
+    g_hash_table_unref(results->line_samples);
     g_hash_table_unref(results->process_rows);
     g_hash_table_unref(results->shared_rows);
     g_hash_table_unref(results->shared_contexts);
@@ -157,7 +165,7 @@ static uint32_t process_row(struct results *results, const struct process_record
 uint32_t results_thread_row(struct results *results, const struct thread_record *thread,
                             bool *shared)
 {
-    g_autofree char *name = g_strndup(thread->shared->name, sizeof thread->shared->name);
+    g_autofree char *name = thread_reports_name(thread);
     struct profile_thread added = {process_row(results, thread->process),
                                    thread->tid > 0 ? thread->tid : thread->shared->tid, NULL, 0};
     uint32_t row = results->threads->len;
@@ -196,6 +204,7 @@ void results_add_functions(struct results *results, uint32_t row,
         struct function_results *function = results_function(results, from->function);
         profile_histogram_add(&function->inclusive, &from->inclusive);
         profile_histogram_add(&function->exclusive, &from->exclusive);
+        profile_histogram_add(&function->lifetimes, &from->lifetimes);
         function->partial_calls += (int64_t)from->partial_calls;
         function->estimated |= from->estimated;
         if (catalog_entry_at(results->catalog, from->function)->plan_flags & PLAN_MAIN &&

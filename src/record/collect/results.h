@@ -7,7 +7,7 @@
 #include "record/waits/table.h"
 
 struct function_results {
-    struct profile_histogram inclusive, exclusive;
+    struct profile_histogram inclusive, exclusive, lifetimes;
     int64_t partial_calls;
     int64_t timed_calls;
     bool estimated;
@@ -23,6 +23,7 @@ struct results {
     struct slowest *slowest;
     GHashTable *instruction_samples; /* pair_key(function, low half of the address) -> count */
     GArray *newly_sampled;           /* catalog indexes, for first_calls.c to take */
+    GHashTable *line_samples;        /* a set of struct line_samples */
     GHashTable *process_rows;        /* a process's serial -> index + 1 */
     GHashTable *shared_rows;         /* name -> index of a thread row that many threads share */
     GHashTable *shared_contexts;     /* the index of those rows' contexts */

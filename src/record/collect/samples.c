@@ -1,5 +1,6 @@
 #include "record/collect/samples.h"
 
+#include "record/collect/lines.h"
 #include "sample/perf.h"
 #include "sample/stops.h"
 
@@ -159,6 +160,8 @@ static void place_sample(void *self, const struct sample *sample)
         thread->pcs.count += !sample->in_kernel && !exec->runtime;
         return;
     }
+    if (lines_wants_addresses(thread))
+        lines_add_address(collection, thread, sample);
     struct location location = mappings_locate(thread->process->mappings, sample->address);
     uint32_t function = function_at(collection->catalog, exec, &location);
     if (function == PROFILE_NONE)
@@ -209,7 +212,7 @@ static bool follow_new_threads(struct collection *collection, bool take_over)
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);) {
         struct thread_record *thread = at.thread;
         any_native |= has_native_rows(at.exec);
-        if (thread->pcs.tid || !has_native_rows(at.exec) ||
+        if (thread->pcs.tid || !(has_native_rows(at.exec) || lines_wants_addresses(thread)) ||
             segment_load(thread->shared->state) == THREAD_UNBORN)
             continue;
         pid_t tid = tasks_identify(thread);

@@ -4,6 +4,8 @@
 
 #define MAX_CALLS  (1ULL << 44)
 #define MAX_WEIGHT UINT16_MAX
+/* Any number of calls can be suspended at once, so the length of the run is no limit. */
+#define MAX_SUSPENDED_NS (1ULL << 56)
 
 /* A span in a function that holds a system call is taken as blocked from this length on. */
 enum {
@@ -71,6 +73,7 @@ static void add_node(struct reader *reader, uint32_t offset, struct node from)
         .wall_ns = at_most(reader, from.wall_ns, reader->max_ns),
         .off_cpu_ns = at_most(reader, from.off_cpu_ns, reader->max_ns),
         .preempted_ns = at_most(reader, from.preempted_ns, reader->max_ns),
+        .suspended_ns = at_most(reader, from.suspended_ns, MAX_SUSPENDED_NS),
         .faults = at_most(reader, from.faults, MAX_CALLS),
     };
     if (snapshot->nodes->len ? node.parent == PROFILE_NONE || node.entry == PROFILE_NONE
@@ -200,6 +203,9 @@ static void read_latencies(struct reader *reader, const struct thread *record)
         read_histogram(segment, &function->inclusive, &from->inclusive);
         read_histogram(segment, &function->exclusive, &from->exclusive);
         read_slowest(reader, from->slowest);
+        const struct histogram *lifetimes = segment_follow(segment, from->lifetimes);
+        if (lifetimes)
+            read_histogram(segment, &function->lifetimes, lifetimes);
         function->outermost_ns += MIN(from->outermost_ns, reader->max_ns);
         function->partial_calls += at_most(reader, from->partial_calls, MAX_CALLS);
         function->paces.sum += at_most(reader, from->paces.sum, MAX_CALLS);
@@ -315,6 +321,7 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
         node->wall_ns = less(node->wall_ns, before->wall_ns);
         node->off_cpu_ns = less(node->off_cpu_ns, before->off_cpu_ns);
         node->preempted_ns = less(node->preempted_ns, before->preempted_ns);
+        node->suspended_ns = less(node->suspended_ns, before->suspended_ns);
         node->faults = less(node->faults, before->faults);
     }
     for (guint i = 0; i < baseline->functions->len; i++) {
@@ -326,6 +333,7 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
             continue;
         histograms_subtract(&function->inclusive, &before->inclusive);
         histograms_subtract(&function->exclusive, &before->exclusive);
+        histograms_subtract(&function->lifetimes, &before->lifetimes);
         function->outermost_ns = less(function->outermost_ns, before->outermost_ns);
         function->paces.sum = less(function->paces.sum, before->paces.sum);
         function->paces.count = less(function->paces.count, before->paces.count);

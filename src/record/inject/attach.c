@@ -177,7 +177,8 @@ static struct start running_calls(const struct attachment *attachment, struct tr
                 plan_function(location.mapping->plan, (size_t)location.function).address)
             calls[start.open_call_count++] = (struct lifted_call){
                 modules_function_id(location.mapping->module, (size_t)location.function),
-                FRAME_TIMED | FRAME_PARTIAL, frame->return_slot, frame[1].pc, .weight = 1};
+                FRAME_TIMED | FRAME_PARTIAL, frame->return_slot, .return_address = frame[1].pc,
+                .weight = 1};
     }
     segment->used += (start.open_call_count * sizeof *calls + DEFINITION_ALIGNMENT - 1) &
                      -(uint64_t)DEFINITION_ALIGNMENT;

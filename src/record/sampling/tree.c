@@ -125,8 +125,11 @@ static uint32_t new_callee(struct tree *tree, uint32_t thread, uint32_t caller, 
         return earlier;
     if (!always && tree->depths->len >= tree->context_limit)
         return PROFILE_NONE;
-    struct profile_context context = {
-        .parent = caller, .thread = thread, .function = function, .calls = PROFILE_UNKNOWN};
+    struct profile_context context = {.parent = caller,
+                                      .thread = thread,
+                                      .function = function,
+                                      .calls = PROFILE_UNKNOWN,
+                                      .suspended_ns = PROFILE_UNKNOWN};
     depth += earlier == PROFILE_NONE;
     g_array_append_val(tree->rows->contexts, context);
     g_array_append_val(tree->depths, depth);

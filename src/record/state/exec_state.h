@@ -48,6 +48,9 @@ struct process_record {
     uint32_t serial;
     uint64_t uncounted_ns;     /* CPU time that samples found in code without hooks */
     _Atomic bool wants_stacks; /* see collect/sampled_paths.h */
+    /* See collect/compiled_lines.c. */
+    GTree *compiled_code;
+    const struct code_lines *newest_code;
 };
 
 /* The CPU time that samples found in code without hooks, below a node. */
@@ -66,12 +69,20 @@ struct thread_pcs {
     uint64_t count, agent_ns;
 };
 
+/* See collect/lines.h. */
+struct thread_lines {
+    GHashTable *samples; /* a set of struct line_samples, or NULL */
+    uint64_t progress;   /* when it was last found blocked */
+    unsigned polls_to_skip;
+};
+
 struct thread_record {
     struct process_record *process;
     struct thread *shared;
     pid_t tid;               /* in our PID namespace; 0 until tasks_identify has found it */
     struct samples *samples; /* the sampler's */
     struct thread_pcs pcs;
+    struct thread_lines lines;
     struct thread_snapshot *baseline; /* what it had measured when --delay ran out, or NULL */
     const struct latencies *newest_cataloged; /* see collect/first_calls.c */
     struct watched_wait *watched_wait;        /* see record/waits/watch.h; or NULL */

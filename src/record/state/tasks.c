@@ -239,6 +239,7 @@ void tasks_free_process(struct task_table *tasks, struct process_record *process
                             process->mappings);
     else
         g_array_unref(process->mappings);
+    g_clear_pointer(&process->compiled_code, g_tree_unref);
     g_free(process);
 }
 

@@ -8,6 +8,7 @@
 #include "runtimes/java/classes.h"
 #include "runtimes/java/gc.h"
 #include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/lines.h"
 #include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
@@ -26,6 +27,7 @@ static void end(JNIEnv *jni)
 {
     jvm_stop_listening();
     classes_stop_instrumenting();
+    lines_end();
     method_table_end();
     method_index_clear();
     if (has_rewritten)
@@ -77,6 +79,7 @@ static void rewrite_classes(JNIEnv *jni)
     if (is_attach)
         running_calls_release(jni);
     monitors_begin();
+    lines_begin();
 }
 
 static bool begin(JNIEnv *jni)

@@ -16,6 +16,7 @@
 
 #include "runtimes/java/classfile/probe_call.h"
 #include "runtimes/java/jni_bypass.h"
+#include "runtimes/java/lines.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/running_calls.h"
@@ -227,7 +228,8 @@ static void JNICALL on_compiled(jvmtiEnv *environment, jmethodID method, jint si
                                 const void *code, jint map_size, const jvmtiAddrLocationMap *map,
                                 const void *details)
 {
-    (void)environment, (void)map_size, (void)map, (void)details;
+    (void)environment, (void)map_size, (void)map;
+    lines_describe(code, details);
     for (int i = 0; i < PROBE_COUNT; i++)
         if (method == probe_methods[i] && chosen_functions()->bypasses[i])
             jni_bypass_install(code, size, chosen_functions()->bypasses[i]);

@@ -153,6 +153,7 @@ static bool request_attach(pid_t pid, const char *adapter_path, GError **error)
 const struct runtime runtime_java = {
     .name = "java",
     .adapter = "java.so",
+    .compiles = true,
     .launcher_symbols = (const char *const[]){"JLI_Launch", NULL},
     .triggers = (const char *const[]){JAVA_TRIGGER, NULL},
     .attach_triggers = (const char *const[]){JAVA_ATTACH_TRIGGER, NULL},

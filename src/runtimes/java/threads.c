@@ -6,6 +6,7 @@
 #include "runtimes/java/threads.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -92,6 +93,45 @@ static void JNICALL on_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
     agent->drop_stack(threads_id(jni, thread));
 }
 
+static void name_thread(JNIEnv *jni, jthread thread, int32_t tid)
+{
+    JVM_LOCAL_FRAME(jni);
+    jvmtiThreadInfo info;
+    if ((*jvmti)->GetThreadInfo(jvmti, thread, &info))
+        return;
+    JVM_OWNED char *name = info.name;
+    /* Once main has returned, the launcher attaches its system thread again under this name. */
+    if (strcmp(name, "DestroyJavaVM") != 0)
+        agent->name_thread(tid, name);
+}
+
+static void JNICALL name_current(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
+{
+    (void)environment;
+    name_thread(jni, thread, 0);
+}
+
+static void JNICALL name_all(jvmtiEnv *environment, JNIEnv *jni)
+{
+    (void)environment;
+    JVM_LOCAL_FRAME(jni);
+    JVM_LIST threads = jvm_list_threads(jni);
+    for (jint i = 0; i < threads.count; i++) {
+        int32_t tid = threads_system_id(jni, threads.items[i]);
+        if (tid)
+            name_thread(jni, threads.items[i], tid);
+    }
+}
+
+/* The JVM has no event for a new name, so each is read again when its thread or the JVM ends. */
+static void follow_names(JNIEnv *jni)
+{
+    jvm_listen(JVMTI_EVENT_THREAD_START, name_current);
+    jvm_listen(JVMTI_EVENT_THREAD_END, name_current);
+    jvm_listen(JVMTI_EVENT_VM_DEATH, name_all);
+    name_all(jvmti, jni);
+}
+
 static jclass keep_class(JNIEnv *jni, const char *name)
 {
     jclass local = (*jni)->FindClass(jni, name);
@@ -119,6 +159,8 @@ void threads_begin(JNIEnv *jni)
     system_thread_offset =
         jvm_field_offset("JavaThread", "_osthread") ?: jvm_field_offset("Thread", "_osthread");
     system_id_offset = jvm_field_offset("OSThread", "_thread_id");
+    if (!(agent->options & ADAPTER_SCRIPT))
+        follow_names(jni);
     if (!jvm_has_virtual_threads())
         return;
     if (!virtual_class && agent->options & ADAPTER_ATTACHED) {

@@ -16,9 +16,11 @@
 #include "runtimes/python/functions.h"
 #include "runtimes/python/gc.h"
 #include "runtimes/python/greenlets.h"
+#include "runtimes/python/lines.h"
 #include "runtimes/python/needs.h"
 #include "runtimes/python/qualified_names.h"
 #include "runtimes/python/running_calls.h"
+#include "runtimes/python/threads.h"
 #include "runtimes/session.h"
 
 // clang-format off
@@ -114,6 +116,7 @@ static void calibrate(void)
 static void hook(void)
 {
     python_needs_prepare();
+    python_lines_prepare();
     python_calls_prepare();
     python_functions_prepare();
     py_object *gc_module = python_gc_module();
@@ -128,6 +131,7 @@ static void hook(void)
         python_qualify_existing_functions(gc_module);
     if (gc_module && python_needs.calls && agent.options & ADAPTER_ATTACHED)
         python_running_calls_report(gc_module);
+    python_threads_name_all();
     if (python_needs.allocations)
         python_allocations_hook();
     is_hooked = true;

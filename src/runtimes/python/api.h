@@ -18,11 +18,13 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(void *, PyCFunction_GetFunction, (py_object *))                                              \
     X(py_object *, PyCFunction_GetSelf, (py_object *))                                             \
     X(int, PyCode_Addr2Line, (py_object *, int))                                                   \
+    X(py_object *, PyCode_NewEmpty, (const char *, const char *, int))                             \
     X(void, PyDict_Clear, (py_object *))                                                           \
     X(int, PyDict_DelItemString, (py_object *, const char *))                                      \
     X(py_object *, PyDict_GetItemString, (py_object *, const char *))                              \
     X(py_object *, PyDict_New, (void))                                                             \
     X(int, PyDict_SetItemString, (py_object *, const char *, py_object *))                         \
+    X(py_object *, PyDict_Values, (py_object *))                                                   \
     X(void, PyErr_Clear, (void))                                                                   \
     X(void, PyErr_Fetch, (py_object **, py_object **, py_object **))                               \
     X(void, PyErr_Restore, (py_object *, py_object *, py_object *))                                \
@@ -46,6 +48,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(int, PyList_SetSlice, (py_object *, ssize_t, ssize_t, py_object *))                          \
     X(ssize_t, PyList_Size, (py_object *))                                                         \
     X(long, PyLong_AsLong, (py_object *))                                                          \
+    X(py_object *, PyMapping_GetItemString, (py_object *, const char *))                           \
     X(py_object *, PyObject_CallMethod, (py_object *, const char *, const char *, ...))            \
     X(py_object *, PyObject_CallNoArgs, (py_object *))                                             \
     X(py_object *, PyObject_GetAttrString, (py_object *, const char *))                            \

@@ -44,7 +44,7 @@ void python_calls_suspend(uint32_t function, const void *frame)
     agent.suspend(function, kept ?: &progress);
     if (kept)
         return;
-    if (!progress.partial)
+    if (progress.suspended_at_ns)
         kept = add_progress(frame);
     if (kept)
         *kept = progress;

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtimes/python/lines.h"
 #include "runtimes/python/needs.h"
 #include "runtimes/python/qualified_names.h"
+#include "runtimes/python/threads.h"
 #include "runtimes/session.h"
 
 enum {
@@ -97,6 +99,9 @@ union key_value python_functions_add_code(py_object *code)
         python_integer_attribute(code, "co_flags") & CODE_SUSPENDS ? FUNCTION_SUSPENDS : 0;
     value.function =
         session_define(request, value.flags ? costs_ps[LOOP_GENERATOR] : call_cost_ps(code));
+    python_lines_add_code(code);
+    if (python_threads_changed_by(code, file, request.name))
+        value.flags = FUNCTION_CHANGES_THREAD;
     shared_table_put(&python_functions, python_code_key(code, CODE_NUMBER), value);
     python_work_end(work);
     return value;

@@ -10,8 +10,10 @@
 #include "runtimes/python/api.h"
 #include "runtimes/shared_table.h"
 
+/* A value's flags. */
 enum {
-    FUNCTION_SUSPENDS = 1 /* in a value's flags: a generator or a coroutine */
+    FUNCTION_SUSPENDS = 1,       /* a generator or a coroutine */
+    FUNCTION_CHANGES_THREAD = 2, /* see threads.h */
 };
 
 /* What is kept about a code object, in the second word of its keys. */

@@ -31,7 +31,7 @@ struct python_version {
         .tracing_on = 1, .f_code = 32, .f_lasti = 96, .f_state = 108},                             \
     {11, .c_profilefunc = 64, .c_tracefunc = 72, .c_profileobj = 80, .cframe = 56,                 \
         .thread_id = 152, .context_ver = 232,                                                      \
-        .tracing_on = 255, .f_frame = 24, .f_code = 32, .prev_instr = 56},                         \
+        .current_frame = 8, .tracing_on = 255, .f_frame = 24, .f_code = 32, .prev_instr = 56},                         \
     {12, .c_profilefunc = 64, .c_profileobj = 80, .cframe = 56,                                    \
         .thread_id = 136, .context_ver = 216},                                                     \
     {13, .c_profilefunc = 80, .c_profileobj = 96, .current_frame = 72,                             \
@@ -67,6 +67,10 @@ enum {
     OPCODE_RESUME_QUICK = 150,
     OPCODE_RESUME = 151
 }; /* 3.11 */
+enum {
+    THREAD_FRAME = 24,      /* up to 3.10, in PyThreadState */
+    FRAME_INSTRUCTION = 56, /* from 3.11, in an interpreter's frame */
+};
 enum {
     METHOD_FASTCALL = 0x80
 };

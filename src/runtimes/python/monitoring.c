@@ -6,6 +6,7 @@
 #include "runtimes/python/functions.h"
 #include "runtimes/python/needs.h"
 #include "runtimes/python/set_profile.h"
+#include "runtimes/python/threads.h"
 #include "runtimes/session.h"
 
 /* 0, 1, 2 and 5 are set aside for debuggers, coverage, cProfile and optimizers. */
@@ -41,6 +42,8 @@ static const void *current_frame(void)
 static inline __attribute__((always_inline)) void record_python(enum event event, py_object *code)
 {
     union key_value found = python_find_code(code);
+    if (event == EVENT_PY_RETURN && found.flags & FUNCTION_CHANGES_THREAD)
+        python_threads_on_change();
     if (event == EVENT_PY_START)
         agent.enter(found.function);
     else if (event == EVENT_PY_RESUME)

@@ -11,6 +11,7 @@
 #include "runtimes/python/functions.h"
 #include "runtimes/python/needs.h"
 #include "runtimes/python/set_profile.h"
+#include "runtimes/python/threads.h"
 #include "runtimes/session.h"
 
 #define TRACE_FUNCTION(thread) PYTHON_FIELD(trace_function *, thread, c_tracefunc)
@@ -74,6 +75,8 @@ static inline __attribute__((always_inline)) void record(py_object *frame, int e
 {
     if (event <= TRACE_RETURN) {
         union key_value found = python_find_code(code_of(frame));
+        if (found.flags & FUNCTION_CHANGES_THREAD && event == TRACE_RETURN)
+            python_threads_on_change();
         if (found.flags & FUNCTION_SUSPENDS)
             record_generator(found.function, frame, event, argument);
         else

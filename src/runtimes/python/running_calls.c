@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtimes/python/functions.h"
+#include "runtimes/python/lines.h"
 #include "runtimes/session.h"
 
 /* The functions that a thread is in, outermost first. */
@@ -58,9 +59,11 @@ static void report_thread(struct py_thread *thread)
     py_object *frame = py.PyThreadState_GetFrame(thread);
     struct stack stack = read_stack(frame);
     py.Py_DecRef(frame);
-    if (stack.depth)
-        session_report_running(system_id(PYTHON_FIELD(pthread_t, thread, thread_id)),
-                               stack.functions, stack.depth);
+    if (stack.depth) {
+        int32_t tid = system_id(PYTHON_FIELD(pthread_t, thread, thread_id));
+        session_report_running(tid, stack.functions, stack.depth);
+        python_lines_show(tid, thread);
+    }
     free(stack.functions);
 }
 

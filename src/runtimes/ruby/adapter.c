@@ -15,6 +15,7 @@
 #include "runtimes/ruby/operators.h"
 #include "runtimes/ruby/probes.h"
 #include "runtimes/ruby/ractors.h"
+#include "runtimes/ruby/threads.h"
 #include "runtimes/ruby/waiting_threads.h"
 #include "runtimes/session.h"
 
@@ -54,23 +55,6 @@ static void hook(void)
         ruby_probes_prepare(&hooks.events, &hooks.heap_events);
     }
     ruby_ractors_hook(hooks, has_ractors);
-}
-
-/* Runs Ruby code on one of the program's threads. Its exceptions are discarded, so signals,
- * timeouts and other threads have to wait until it is done. */
-static ruby_value protect(ruby_value (*function)(ruby_value))
-{
-    struct ruby_context *context = ruby_context_of(rb.thread_current());
-    uint32_t mask = context->interrupt_mask;
-    context->interrupt_mask = UINT32_MAX;
-
-    int failed = 0;
-    ruby_value earlier = rb.errinfo();
-    ruby_value result = rb.protect(function, 0, &failed);
-    if (failed)
-        rb.set_errinfo(ruby_class_of(earlier) ? earlier : rb.version.nil);
-    context->interrupt_mask = mask;
-    return result;
 }
 
 static ruby_value compile(const char *source)
@@ -114,20 +98,21 @@ static ruby_value uses_jit(ruby_value unused)
 
 static void note_jit(void)
 {
-    if (protect(uses_jit) == VALUE_TRUE)
+    if (ruby_protect(uses_jit, 0) == VALUE_TRUE)
         session_note("Ruby does not run JIT-compiled code once calls are hooked, so these are the "
                      "interpreter's times. Full speed comes back only with a restart.");
 }
 
 /* The JIT is enabled after the adapter's start, by an option or by the program. Other Ractors may
  * still be running, so the session stays as it is, and only this thread's events are hidden. */
-static void note_jit_at_exit(ruby_value unused)
+static void at_exit(ruby_value unused)
 {
     (void)unused;
     if (session_finished())
         return;
     agent.begin_own_work();
     note_jit();
+    ruby_threads_describe_all();
     agent.end_own_work();
 }
 
@@ -157,21 +142,23 @@ static void begin(void)
     ruby_ractors_unhook();
     session_begin(&next_agent, ruby_ractors_unhook);
     ruby_methods_prepare();
-    has_ractors = agent.options & ADAPTER_ATTACHED && protect(has_other_ractors) == VALUE_TRUE;
+    has_ractors =
+        agent.options & ADAPTER_ATTACHED && ruby_protect(has_other_ractors, 0) == VALUE_TRUE;
     if (has_ractors)
         note_older_ractors();
     if (!(agent.options & ADAPTER_SCRIPT)) {
-        protect(calibrate);
+        ruby_protect(calibrate, 0);
         ruby_ractors_unhook();
         if (agent.options & ADAPTER_ATTACHED)
             note_jit();
         else
-            rb.set_end_proc(note_jit_at_exit, rb.version.nil);
+            rb.set_end_proc(at_exit, rb.version.nil);
     }
     session_record(true);
     session_number++; /* the agent has not seen what the calibration did */
     if (agent.options & ADAPTER_ATTACHED && session_wants_calls())
-        protect(report_running);
+        ruby_protect(report_running, 0);
+    ruby_threads_describe_all();
     hook();
     next_agent.end_own_work();
 }

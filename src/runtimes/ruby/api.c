@@ -55,3 +55,18 @@ bool ruby_api_load(char *problem, size_t size)
     rb.iseq_trace_set_all = imports_optional(module, "rb_iseq_trace_set_all");
     return loaded = true;
 }
+
+ruby_value ruby_protect(ruby_value (*function)(ruby_value), ruby_value argument)
+{
+    struct ruby_context *context = ruby_context_of(rb.thread_current());
+    uint32_t mask = context->interrupt_mask;
+    context->interrupt_mask = UINT32_MAX;
+
+    int failed = 0;
+    ruby_value earlier = rb.errinfo();
+    ruby_value result = rb.protect(function, argument, &failed);
+    if (failed)
+        rb.set_errinfo(ruby_class_of(earlier) ? earlier : rb.version.nil);
+    context->interrupt_mask = mask;
+    return result;
+}

@@ -39,6 +39,7 @@ typedef void ruby_hook(ruby_value data, struct ruby_trace *trace);
     X(void, set_end_proc, (void (*)(ruby_value), ruby_value))                                      \
     X(void, set_errinfo, (ruby_value))                                                             \
     X(const char *, sourcefile, (void))                                                            \
+    X(char *, string_value_cstr, (volatile ruby_value *))                                          \
     X(char *, string_value_ptr, (volatile ruby_value *))                                           \
     X(ruby_value, fiber_scheduler_current, (void))                                                 \
     X(ruby_value, tracearg_lineno, (struct ruby_trace *))                                          \
@@ -64,6 +65,10 @@ extern struct ruby_api rb;
 
 /* Fills in `rb`. On failure it says why in `problem`. */
 bool ruby_api_load(char *problem, size_t size);
+
+/* Runs Ruby code on one of the program's threads. Its exceptions are discarded, so signals,
+ * timeouts and other threads have to wait until it is done. */
+ruby_value ruby_protect(ruby_value (*function)(ruby_value), ruby_value argument);
 
 static inline bool ruby_is_at_least(int major, int minor)
 {

@@ -1,6 +1,7 @@
 #include "runtimes/ruby/calls.h"
 
 #include "runtimes/ruby/operators.h"
+#include "runtimes/ruby/threads.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), false)
 
@@ -47,6 +48,10 @@ enter_special(struct ruby_ractor *ractor, const struct ruby_trace *trace, union 
         ruby_operators_run_in_place(trace->cfp);
     if (method.flags & METHOD_ADDS_HOOK)
         ruby_operators_restore();
+    if (method.flags & METHOD_NAMES_THREAD) {
+        ractor->is_naming_thread = true;
+        ractor->expected_fiber = NULL;
+    }
 }
 
 static __attribute__((noinline)) void enter(struct ruby_ractor *ractor,
@@ -110,6 +115,11 @@ static __attribute__((noinline)) void on_unusual_event(struct ruby_ractor *racto
 {
     if (!ruby_ractor_is_measured(ractor))
         return;
+    bool has_named = ractor->is_naming_thread && trace->event == ON_C_RETURN;
+    ractor->is_naming_thread = false;
+    if (!ractor->has_moving_threads &&
+        (has_named || trace->event & (ON_THREAD_BEGIN | ON_THREAD_END)))
+        ruby_threads_describe(trace->self);
     bool is_followed = ruby_fibers_follow(&ractor->fibers, &ractor->cache, trace);
     if (ractor->creation.fiber == trace->ec) {
         agent.leave(ractor->creation.function);

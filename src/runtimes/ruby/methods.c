@@ -128,7 +128,8 @@ static union key_value describe(ruby_value owner, ruby_id id, ruby_value iseq)
         .function = session_define(request, costs_ps[cost_kind(iseq, short_name)]),
         .flags = (constructs ? METHOD_CONSTRUCTS : 0) |
                  (ruby_starts_ractor(owner, id) ? METHOD_STARTS_RACTOR : 0) |
-                 (ruby_may_add_hook(name) ? METHOD_ADDS_HOOK : 0),
+                 (ruby_may_add_hook(name) ? METHOD_ADDS_HOOK : 0) |
+                 (!iseq && !strcmp(name, "Thread#name=") ? METHOD_NAMES_THREAD : 0),
     };
 }
 

@@ -22,6 +22,7 @@ enum method_flag {
     METHOD_STARTS_RACTOR = 2,
     METHOD_IS_OPERATOR = 4, /* see operators.h */
     METHOD_ADDS_HOOK = 8,
+    METHOD_NAMES_THREAD = 16,
 };
 
 void ruby_cache_clear(struct ruby_cache *cache);

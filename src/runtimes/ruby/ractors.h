@@ -15,7 +15,8 @@ struct ruby_ractor {
     const struct ruby_context *expected_fiber;
     /* Its threads may move from one system thread to another, between any two events. */
     bool has_moving_threads;
-    ruby_hook *added[2]; /* its hooks, which a later session has to replace */
+    bool is_naming_thread; /* the last event was a call of Thread#name= */
+    ruby_hook *added[2];   /* its hooks, which a later session has to replace */
     struct ruby_fibers fibers;
     struct ruby_cache cache;
     /* The obj-new call that is open: see calls.c. */

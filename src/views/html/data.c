@@ -182,8 +182,8 @@ static void append_number(GString *text, int64_t number)
 /* This is written as text, since a value apiece for millions of numbers would take seconds. */
 void html_data_write_contexts(const struct html_report *report, FILE *out)
 {
-    static const char *const fields[] = {"up",    "thread",  "function",
-                                         "calls", "wall_ns", "off_cpu_ns"};
+    static const char *const fields[] = {"up",      "thread",     "function",    "calls",
+                                         "wall_ns", "off_cpu_ns", "suspended_ns"};
     const struct profile *profile = report->profile;
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t field = 0; field < G_N_ELEMENTS(fields); field++) {
@@ -196,7 +196,8 @@ void html_data_write_contexts(const struct html_report *report, FILE *out)
                                 context->function,
                                 context->calls,
                                 time.wall_ns,
-                                time.wall_ns - time.cpu_ns};
+                                time.wall_ns - time.cpu_ns,
+                                context->suspended_ns};
             append_number(text, values[field]);
         }
         g_string_append_c(g_string_truncate(text, text->len - (profile->contexts->len > 0)), ']');

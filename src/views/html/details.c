@@ -113,6 +113,7 @@ static json_t *take_details(struct details *details, uint32_t index)
     json_object_set_new(object, "slow", slow_calls ? json_incref(slow_calls) : json_array());
     json_object_set_new(object, "inclusive", histogram_json(&function->inclusive));
     json_object_set_new(object, "exclusive", histogram_json(&function->exclusive));
+    json_object_set_new(object, "lifetimes", histogram_json(&function->lifetimes));
     json_object_set_new(object, "callers", take_edges(&details->by_callee, index, true));
     json_object_set_new(object, "callees", take_edges(&details->by_caller, index, false));
     return object;

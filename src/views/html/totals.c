@@ -23,6 +23,7 @@ static const enum column_id table_columns[] = {
     COLUMN_RUN_MEAN,
     COLUMN_RUN_MAX,
     COLUMN_SLOWEST_RUN,
+    COLUMN_SUSPENDED,
 };
 
 json_t *html_totals_columns(void)

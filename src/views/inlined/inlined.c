@@ -230,6 +230,7 @@ struct profile *inlined_expand(const struct profile *profile)
     }
     expand_contexts(&e);
     expand_instructions(&e);
+    g_array_append_vals(e.to->lines, profile->lines->data, profile->lines->len);
     for (guint i = 0; i < profile->functions->len; i++)
         g_clear_pointer(&hosts[i].frames, inlined_frames_free);
     return e.to;

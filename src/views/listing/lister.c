@@ -95,6 +95,20 @@ static void index_imports(struct lister *lister)
     }
 }
 
+static void index_timed_lines(struct lister *lister)
+{
+    for (unsigned i = 0; i < lister->profile->lines->len; i++) {
+        struct profile_line *line = profile_line_at(lister->profile, i);
+        GPtrArray *lines = g_hash_table_lookup(lister->timed_lines, line->source);
+        if (!lines)
+            g_hash_table_insert(lister->timed_lines, (char *)line->source,
+                                lines = g_ptr_array_new());
+        g_ptr_array_add(lines, line);
+        lister->functions[line->function].lines_cpu_ns += line->cpu_ns;
+        lister->functions[line->function].samples += line->samples;
+    }
+}
+
 struct lister *lister_new(const struct profile *profile)
 {
     struct listings *none = profile->listings ? NULL : listings_new();
@@ -110,11 +124,14 @@ struct lister *lister_new(const struct profile *profile)
         .imports = g_new0(GHashTable *, profile->modules->len),
         .lines = g_new0(GPtrArray *, listings->files->len),
         .definitions = g_new0(GArray *, listings->files->len),
+        .timed_lines =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref),
         .short_names = g_hash_table_new(g_str_hash, g_str_equal),
         .strings = g_string_chunk_new(1 << 16),
     };
     total_functions(lister);
     index_imports(lister);
+    index_timed_lines(lister);
     for (uint32_t i = 0; i < profile->functions->len; i++)
         index_function(lister, i);
     g_array_sort(lister->entries, compare_entries);
@@ -136,6 +153,7 @@ void lister_free(struct lister *lister)
     g_hash_table_unref(lister->by_name);
     g_free(lister->lines);
     g_free(lister->definitions);
+    g_hash_table_unref(lister->timed_lines);
     g_hash_table_unref(lister->short_names);
     g_string_chunk_free(lister->strings);
     g_free(lister);

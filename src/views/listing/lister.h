@@ -10,6 +10,7 @@
 /* What is known of one function, by one pass over the profile. */
 struct lister_function {
     int64_t calls, cpu_ns, sys_ns, samples;
+    int64_t lines_cpu_ns; /* managed: the part of cpu_ns that samples have put on lines */
     uint32_t first_instruction, instruction_count;
 };
 
@@ -23,6 +24,7 @@ typedef struct lister {
     GHashTable **imports; /* for each module, by name, what it called in other modules; or NULL */
     GPtrArray **lines;    /* of each file, once they are asked for */
     GArray **definitions; /* for each file, the managed functions in it, or NULL */
+    GHashTable *timed_lines; /* by a managed function's source: its struct profile_line pointers */
     GHashTable *short_names; /* by the whole name */
     GStringChunk *strings;
 } lister_t;

@@ -46,7 +46,7 @@ struct listing_line {
     const char *text;    /* NULL if the source is missing */
     uint64_t address;    /* of its hottest instruction, or 0 if it has no code */
     int64_t samples;     /* these two include the code that was inlined at this line */
-    int64_t cpu_ns;      /* managed: the exclusive time of the methods that start here */
+    int64_t cpu_ns;      /* managed: with the built-in functions that it calls */
     int64_t self_cpu_ns; /* without inlined code: over all sections these add up to the function */
     int64_t executed;    /* the count of its most executed instruction; managed: calls */
     int64_t instructions;

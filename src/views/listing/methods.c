@@ -1,4 +1,7 @@
-/* A Ruby, Python or Java listing: source, with each method's calls and time at its first line. */
+/*
+ * A Ruby, Python or Java listing: source, with the time that samples found at each line. A method's
+ * first line has its calls, and whatever part of its time is on no other line.
+ */
 #include "profile/listings/extent.h"
 #include "profile/metrics.h"
 #include "views/listing/steps.h"
@@ -30,12 +33,46 @@ static void add_method(struct lister *lister, const struct listing *listing,
                        struct listing_line *line, uint32_t function)
 {
     const struct lister_function *totals = &lister->functions[function];
-    line->self_cpu_ns = line->cpu_ns = metrics_add_known(line->cpu_ns, totals->cpu_ns);
+    line->self_cpu_ns = line->cpu_ns =
+        metrics_add_known(line->cpu_ns, MAX(totals->cpu_ns - totals->lines_cpu_ns, 0));
     if (line->function == PROFILE_NONE || function == listing->function ||
         (line->function != listing->function &&
          totals->cpu_ns > lister_cpu_ns(lister, line->function))) {
         line->function = function;
         line->executed = totals->calls;
+    }
+}
+
+/* Without the text, methods and times still have their lines. */
+static struct listing_line *line_at(struct lister *lister, struct listing_section *section,
+                                    uint32_t number)
+{
+    struct listing_line line = listing_blank_line(lister, section->file, number);
+    unsigned index;
+    if (!g_array_binary_search(section->lines, &line, compare_lines, &index)) {
+        g_array_sort(g_array_append_val(section->lines, line), compare_lines);
+        g_array_binary_search(section->lines, &line, compare_lines, &index);
+    }
+    return listing_line_at(section, index);
+}
+
+static void add_timed_lines(struct lister *lister, const struct listing *listing,
+                            struct listing_section *section, struct listings_range range)
+{
+    const char *source = profile_function_at(lister->profile, listing->function)->source;
+    const GPtrArray *all = source ? g_hash_table_lookup(lister->timed_lines, source) : NULL;
+    for (unsigned i = 0; all && i < all->len; i++) {
+        const struct profile_line *timed = all->pdata[i];
+        /* Without its text a method's end is not known, but its own samples are in it. */
+        bool is_own = timed->function == listing->function && timed->line >= range.first &&
+                      !lister_line(lister, section->file, range.first);
+        if (!is_own && (timed->line < range.first || timed->line > range.last))
+            continue;
+        struct listing_line *line = line_at(lister, section, (uint32_t)timed->line);
+        bool is_built_in = !profile_function_at(lister->profile, timed->function)->source;
+        line->samples = metrics_add_known(line->samples, timed->samples);
+        line->cpu_ns = metrics_add_known(line->cpu_ns, timed->cpu_ns);
+        line->self_cpu_ns = metrics_add_known(line->self_cpu_ns, is_built_in ? 0 : timed->cpu_ns);
     }
 }
 
@@ -62,28 +99,23 @@ void listing_add_methods(struct lister *lister, struct listing *listing,
             g_array_append_val(section->lines, line);
     }
     GArray *methods = lister->definitions[kept->file];
-    for (unsigned i = 0, index; i < methods->len; i++) {
+    for (unsigned i = 0; i < methods->len; i++) {
         uint32_t method = g_array_index(methods, uint32_t, i);
         uint32_t declared = listings_find_function(lister->listings, method)->line;
         if (is_top_level(lister, method) || MAX(declared, 1) < first ||
             declared - MIN(declared, LISTINGS_EXTENT_MAX_HEADING) > last)
             continue;
-        struct listing_line line =
-            listing_blank_line(lister, kept->file, first_line(lister, method));
-        if (line.number < first || line.number > last)
-            continue;
-        /* Without the text, methods still have their lines. */
-        if (!g_array_binary_search(section->lines, &line, compare_lines, &index)) {
-            g_array_sort(g_array_append_val(section->lines, line), compare_lines);
-            g_array_binary_search(section->lines, &line, compare_lines, &index);
-        }
-        add_method(lister, listing, listing_line_at(section, index), method);
-        section->cpu_ns += lister_cpu_ns(lister, method);
+        uint32_t number = first_line(lister, method);
+        if (number >= first && number <= last)
+            add_method(lister, listing, line_at(lister, section, number), method);
     }
+    add_timed_lines(lister, listing, section, (struct listings_range){first, last});
 
     int64_t most = 0;
-    for (unsigned i = 0; i < section->lines->len; i++)
+    for (unsigned i = 0; i < section->lines->len; i++) {
         most = MAX(most, listing_line_at(section, i)->cpu_ns);
+        section->cpu_ns += MAX(listing_line_at(section, i)->cpu_ns, 0);
+    }
     for (unsigned i = 0; i < section->lines->len; i++)
         listing_line_at(section, i)->hot =
             listing_is_hot(listing_line_at(section, i)->cpu_ns, most);

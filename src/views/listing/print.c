@@ -126,7 +126,8 @@ static void print_source(struct margin *margin)
         else
             print_section(margin, listing_section_at(listing, i));
     }
-    if (listing->sections->len && listing->samples && listing->unplaced_cpu_ns > 0)
+    if (!listing->managed && listing->sections->len && listing->samples &&
+        listing->unplaced_cpu_ns > 0)
         say(margin, TERMINAL_DIM, "\n%s is in instructions that the compiler gave no line.\n",
             units_time(listing->unplaced_cpu_ns).text);
     if (idle)
@@ -242,7 +243,7 @@ static void print_totals(const struct listing_printer *printer, const struct lis
     if (listing->calls >= 0)
         g_string_append_printf(text, ", %s call%s", units_count(listing->calls).text,
                                units_plural(listing->calls));
-    if (!listing->managed)
+    if (!listing->managed || listing->samples)
         g_string_append_printf(text, ", %s sample%s", units_count(listing->samples).text,
                                units_plural(listing->samples));
     print_fact(printer, TERMINAL_PLAIN, text->str);

@@ -86,6 +86,7 @@ static void print_data(const struct view *view, const GArray *rows)
         const struct profile_function *function = profile_function_at(view->profile, row->function);
         add_buckets(table, row, "exclusive", &function->exclusive);
         add_buckets(table, row, "inclusive", &function->inclusive);
+        add_buckets(table, row, "lifetime", &function->lifetimes);
     }
     table_finish(table);
 }
@@ -166,6 +167,11 @@ static void print_text(const struct view *view, const GArray *rows)
         print_title(&terminal, start, labels[row->function], row->estimated ? " (estimated)" : "");
         draw_histogram(&terminal, "Exclusive", row, &function->exclusive);
         draw_histogram(&terminal, "Inclusive", row, &function->inclusive);
+        if (function->lifetimes.count)
+            draw_histogram(&terminal, "Suspended calls, from entry to return:",
+                           &(struct metrics_row){.calls = function->lifetimes.count,
+                                                 .timed_calls = function->lifetimes.count},
+                           &function->lifetimes);
     }
 }
 

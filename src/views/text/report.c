@@ -67,6 +67,15 @@ static bool has_events(const GArray *rows)
     return false;
 }
 
+static bool has_suspensions(const struct metrics_row *total, const GArray *rows)
+{
+    for (guint i = 0; i < rows->len; i++)
+        if (metrics_is_long_suspension(g_array_index(rows, struct metrics_row, i).suspended_ns,
+                                       &total->inclusive))
+            return true;
+    return false;
+}
+
 static void add_origin_columns(struct layout *layout, const struct view *view,
                                enum metrics_group group)
 {
@@ -96,6 +105,8 @@ static void lay_out_text(struct layout *layout, const struct view *view, enum me
                               : TABLE_OPTIONAL);
     for (int id = COLUMN_RUN_MIN; has_spread && id <= COLUMN_SLOWEST_RUN; id++)
         add_column(layout, id, id == COLUMN_SLOWEST_RUN ? TABLE_OPTIONAL : TABLE_FIXED);
+    if (has_suspensions(total, rows))
+        add_column(layout, COLUMN_SUSPENDED, TABLE_OPTIONAL);
     if (total->instructions >= 0)
         add_column(layout, COLUMN_INSTRUCTIONS, TABLE_FIXED);
     add_column(layout, COLUMN_CPU_EXCL, by_function ? TABLE_SPARE : TABLE_OPTIONAL);
@@ -142,6 +153,7 @@ static void copy_function_facts(struct metrics_row *row, const struct metrics_ro
     row->calls = busy.calls;
     row->exclusive = busy.exclusive;
     row->inclusive = busy.inclusive;
+    row->suspended_ns = busy.suspended_ns;
 }
 
 /*

@@ -26,7 +26,15 @@ static const struct column place_columns[] = {
     {"depth", "", COLUMN_ID, AT(depth), NULL},
 };
 
-static struct table *start_table(const struct view *view)
+static bool shows_suspensions(const struct view *view, const struct merged_tree *tree)
+{
+    for (uint32_t i = 1; i < tree->count && !view->by_cpu; i++)
+        if (metrics_is_long_suspension(tree->nodes[i].suspended_ns, &tree->nodes[0].inclusive))
+            return true;
+    return false;
+}
+
+static struct table *start_table(const struct view *view, const struct merged_tree *tree)
 {
     struct column share = {view->by_cpu ? "cpu_incl_pct" : "wall_incl_pct", "%", COLUMN_PERCENT,
                            AT(share), NULL};
@@ -38,6 +46,8 @@ static struct table *start_table(const struct view *view)
         table_add_column(table, &share, TABLE_FIXED);
         table_add_column(table, &columns[view->by_cpu ? COLUMN_CPU_EXCL : COLUMN_WALL_EXCL],
                          TABLE_ESTIMABLE | TABLE_OPTIONAL);
+        if (shows_suspensions(view, tree))
+            table_add_column(table, &columns[COLUMN_SUSPENDED], TABLE_FIXED);
         table_add_column(table, &columns[COLUMN_NAME], TABLE_FUNCTION | TABLE_BRANCHED);
         return table;
     }
@@ -47,6 +57,7 @@ static struct table *start_table(const struct view *view)
         table_add_column(table, &columns[id], TABLE_FIXED);
     table_add_column(table, &share, TABLE_FIXED);
     table_add_column(table, &columns[COLUMN_ESTIMATED], TABLE_FIXED);
+    table_add_column(table, &columns[COLUMN_SUSPENDED], TABLE_FIXED);
     return table;
 }
 
@@ -64,16 +75,30 @@ static int heaviest_first(const void *a, const void *b)
     return first->node < second->node ? -1 : 1;
 }
 
+/* A coroutine that awaits for long matters, however little it runs, and so do its callers. */
+static int64_t *weigh_nodes(const struct view *view, const struct merged_tree *tree)
+{
+    int64_t *weights = g_new0(int64_t, tree->count);
+    bool suspensions = shows_suspensions(view, tree);
+    for (uint32_t i = tree->count; --i;) {
+        const struct merged_node *node = &tree->nodes[i];
+        weights[i] = MAX(weights[i], view_weigh(view, &node->inclusive));
+        weights[i] = MAX(weights[i], suspensions ? node->suspended_ns : 0);
+        weights[node->parent] = MAX(weights[node->parent], weights[i]);
+    }
+    return weights;
+}
+
 /* Marks the nodes to show, and returns how many more are within the depth. */
 static guint choose_nodes(const struct view *view, const struct merged_tree *tree, int depth,
                           bool *shown)
 {
     g_autofree struct candidate *candidates = g_new(struct candidate, tree->count);
+    g_autofree int64_t *weights = weigh_nodes(view, tree);
     guint count = 0, limit = view_limit(view, USUAL_NODES);
     for (uint32_t i = 1; i < tree->count; i++)
         if (depth == 0 || tree->nodes[i].depth <= (uint32_t)depth)
-            candidates[count++] =
-                (struct candidate){view_weigh(view, &tree->nodes[i].inclusive), i};
+            candidates[count++] = (struct candidate){weights[i], i};
     if (count > limit)
         qsort(candidates, count, sizeof *candidates, heaviest_first);
     shown[0] = true;
@@ -82,11 +107,12 @@ static guint choose_nodes(const struct view *view, const struct merged_tree *tre
     return count - MIN(count, limit);
 }
 
-/* Siblings are by falling weight, so those that are shown come first. */
 static bool has_later_sibling(const struct merged_tree *tree, const bool *shown, uint32_t node)
 {
-    uint32_t next = tree->nodes[node].end;
-    return next < tree->nodes[tree->nodes[node].parent].end && shown[next];
+    uint32_t next = tree->nodes[node].end, end = tree->nodes[tree->nodes[node].parent].end;
+    while (next < end && !shown[next])
+        next = tree->nodes[next].end;
+    return next < end;
 }
 
 /*
@@ -120,6 +146,7 @@ static struct tree_row make_row(const struct view *view, const struct merged_tre
                              view_weigh(view, &tree->nodes[0].inclusive)),
     };
     row.metrics.calls = node->calls;
+    row.metrics.suspended_ns = node->suspended_ns;
     row.metrics.exclusive = node->exclusive;
     row.metrics.inclusive = node->inclusive;
     metrics_mark_unknown_times(view->profile, &row.metrics);
@@ -138,7 +165,7 @@ void view_tree(const struct view *view, int depth)
     int width = terminal_of(view->out).width;
     int levels =
         width ? CLAMP((width - ROOM_FOR_THE_REST) / 2, FEWEST_LEVELS, MAX_LEVELS) : MAX_LEVELS;
-    struct table *table = start_table(view);
+    struct table *table = start_table(view, tree);
     for (uint32_t i = 0; i < tree->count; i++) {
         if (!shown[i])
             continue;

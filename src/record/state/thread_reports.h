@@ -1,0 +1,9 @@
+/* What a runtime's adapter has told of a thread, whether from that thread or from another. */
+#pragma once
+
+#include "record/state/exec_state.h"
+
+/* Its newest name in its language, or else the kernel's. The caller frees it. */
+char *thread_reports_name(const struct thread_record *thread);
+/* Its `root` is 0 if the adapter has not told. */
+struct interpreter_frames thread_reports_frames(const struct thread_record *thread);

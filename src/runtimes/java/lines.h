@@ -1,0 +1,10 @@
+/* Describes compiled code to the agent, for time per line: see segment/lines.h. */
+#pragma once
+
+#include "runtimes/java/jvm.h"
+
+/* Once the loaded classes have their probes. */
+void lines_begin(void);
+void lines_end(void);
+/* `details` is what the JVM gives with the event for a compiled method. */
+void lines_describe(const void *code, const void *details);

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "sample/interpreter.h"
+
+interpreter_reader python_line_read;
