@@ -107,5 +107,6 @@ def test_waiting_for_a_processor_in_hooks_is_taken_out():
     used, system, elapsed = map(int, run(
         "sqlite3", recording.path, "SELECT user_ns + sys_ns, sys_ns, elapsed_ns FROM runs"
     ).stdout.split("|"))
-    assert row["wall_incl_ns"] / row["cpu_incl_ns"] < 2 * elapsed / used
+    # Nearly all of the CPU time is the hooks', and so is nearly all of the waiting.
+    assert row["wall_incl_ns"] - row["cpu_incl_ns"] < (elapsed - used) / 3
     assert total["sys_incl_ns"] <= system

@@ -16,10 +16,16 @@
 #define MARKED_NS     5e6
 #define WAITING_RATIO 4
 
+/* Time off the processor that is in no recorded wait. */
+static double unexplained_ns(const struct snapshot_node *node)
+{
+    return MAX(node->blocked_ns - (double)node->waited_ns, 0);
+}
+
 double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct groups *groups)
 {
     struct sums {
-        double preempted_ns, cost_ns, left_ns;
+        double preempted_ns, cost_ns, left_ns, unexplained_ns;
     };
     g_autofree struct sums *sums = g_new0(struct sums, snapshot->nodes->len);
     g_autofree struct sums *functions = g_new0(struct sums, snapshot->functions->len + 1);
@@ -27,6 +33,7 @@ double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct 
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         sums[groups->of_node[i]].preempted_ns += (double)MIN(node->preempted_ns, node->off_cpu_ns);
         sums[groups->of_node[i]].cost_ns += node->cost_ns;
+        sums[groups->of_node[i]].unexplained_ns += unexplained_ns(node);
     }
     /* The scheduler preempts in proportion to CPU time, whoever's it is. */
     double removed_ns = 0;
@@ -34,9 +41,9 @@ double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct 
         struct snapshot_node *node = snapshot_node_at(snapshot, i);
         const struct group *group = groups_of(groups, i);
         const struct sums *sum = &sums[groups->of_node[i]];
-        if (sum->preempted_ns <= 0 || group->cpu_ns <= 0 || group->off_cpu_ns <= 0)
+        if (sum->preempted_ns <= 0 || group->cpu_ns <= 0 || sum->unexplained_ns <= 0)
             continue;
-        double ns = node->blocked_ns * MIN(sum->preempted_ns / group->off_cpu_ns, 1) *
+        double ns = unexplained_ns(node) * MIN(sum->preempted_ns / sum->unexplained_ns, 1) *
                     MIN(sum->cost_ns / group->cpu_ns, 1);
         node->blocked_ns -= ns;
         removed_ns += ns;
