@@ -51,7 +51,7 @@ static void finds_system_calls_and_stack_jumps_by_their_code(void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
         assert_non_null(strstr(names, wanted[i]));
     assert_null(strstr(names, " getpid "));
-    assert_null(strstr(names, " read "));
+    assert_null(strstr(names, " mprotect "));
 }
 
 static void skimming_finds_as_much_as_decoding_all(void **state)

@@ -104,6 +104,7 @@ function treeOf({ frames, wall_ns }) {
     calls: zeros,
     wall_ns: exclusive,
     off_cpu_ns: zeros,
+    suspended_ns: zeros,
   };
   const tree = new CallTree(mergeThreads(contexts, null), "wall", [true]);
   tree.inclusive[ROOT] = wall_ns;

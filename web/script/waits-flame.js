@@ -40,7 +40,15 @@ async function loadTree(parts, withIdle) {
     wall_ns.push(isIdle && !withIdle ? 0 : part.wait_ns);
   }
   const zeros = up.map(() => 0);
-  const contexts = { up, function: ids, thread: zeros, calls: zeros, wall_ns, off_cpu_ns: zeros };
+  const contexts = {
+    up,
+    function: ids,
+    thread: zeros,
+    calls: zeros,
+    wall_ns,
+    off_cpu_ns: zeros,
+    suspended_ns: zeros,
+  };
   return { tree: new CallTree(mergeThreads(contexts, null), "wall", [true]), causes };
 }
 

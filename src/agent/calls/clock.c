@@ -124,8 +124,10 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
             bool may_be_preempted = off_cpu >= USAGE_SPAN_NS && !may_block(thread);
             if (span - off_cpu >= USAGE_SPAN_NS || may_be_preempted)
                 read_usage(thread);
-            if (may_be_preempted && (thread->voluntary_switches == switches ||
-                                     (sees_all_code() && thread->faults == faults)))
+            /* A shorter stay is not worth asking about. It is most often the recorder's turn. */
+            if (may_be_preempted ? thread->voluntary_switches == switches ||
+                                       (sees_all_code() && thread->faults == faults)
+                                 : !in_syscall && sees_all_code())
                 thread->owner->preempted_ns += off_cpu;
             /* Reading it makes the scheduler notice that the span has used up the thread's turn. */
             uint64_t waited = recent_wait(thread, clock_now() - now);

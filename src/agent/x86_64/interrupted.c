@@ -207,10 +207,15 @@ void interrupted_leave_stub(struct thread *thread, ucontext_t *context, uint64_t
     unsigned long long *kept = context->uc_mcontext.__reserved1;
     const struct stub_table *stubs = stubs_holding(interrupted_pc(context));
     bool has_alias = thread->alias_sp == (uint64_t)registers[REG_RSP];
+    uint64_t trampoline = *return_slot, detour = trampoline + TRAMPOLINE_BYTES;
     /* The trampoline cannot be hooked, so an observer sees its system call only by the detour. */
-    if (!stubs && !swaps_contexts && !has_alias && !agent.settings.observes_syscalls)
+    if (!stubs && !swaps_contexts && !has_alias && !agent.settings.observes_syscalls &&
+        interrupted_pc(context) != detour)
         return;
     uint64_t shown = stubs ? settle(thread, registers, stubs) : interrupted_pc(context);
+    /* The trampoline's unwind entry covers the detour only as a return address. */
+    if (shown == detour)
+        shown = trampoline;
     if (!take_detour(return_slot))
         return;
     kept[KEPT_REAL_PC] = interrupted_pc(context);
