@@ -405,7 +405,8 @@ def test_what_was_not_measured(browser):
 @in_firefox_too
 def test_names_stay_text(browser):
     profile = Profile(host=MARKUP, program=MARKUP)
-    marked = profile.call(None, profile.function(MARKUP, refusal=MARKUP, source=MARKUP), None, 5)
+    marked = profile.call(None, profile.function(MARKUP, refusal=MARKUP, source=MARKUP), None, 5,
+                          user_ms=1)
     profile.call(marked, profile.function("red\x1b[31m\u202e"), 1, 5)
     profile.call(None, profile.function(MARKUP + " too", type="init"), 1, 0)
     profile.thread(101, MARKUP)

@@ -14,7 +14,7 @@ from native import NATIVE, clocked, scene
 pytestmark = pytest.mark.sanitized
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def rare(tmp_path_factory):
     return scene("latency.c", "rare", output=tmp_path_factory.mktemp("rare") / "calltime.db")
 

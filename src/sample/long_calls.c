@@ -316,6 +316,20 @@ static bool end_call(const struct long_calls *calls, const struct open_call *ope
     return true;
 }
 
+/* The time off the processor in long spans that cannot have been outside a call. */
+static int64_t surely_off_cpu(const struct long_calls *calls, const struct snapshot_call *call)
+{
+    uint64_t ns = 0;
+    for (size_t i = 0; i < LONG_SPANS; i++) {
+        struct long_span span = calls->thread->long_spans[i];
+        uint64_t span_ns = less(span.end_ns, span.start_ns);
+        uint64_t shared_ns =
+            less(MIN(span.end_ns, call->end_ns), MAX(span.start_ns, call->start_ns));
+        ns += less(MIN(span.off_cpu_ns, span_ns), span_ns - shared_ns);
+    }
+    return (int64_t)ns;
+}
+
 /* The agent reads the CPU clock at the end of a span, which may be after the end of the call. */
 static void settle(const struct long_calls *calls, struct ended_call ended, GHashTable *functions)
 {
@@ -334,6 +348,9 @@ static void settle(const struct long_calls *calls, struct ended_call ended, GHas
     } else if (!call->is_timed && ended.last_span_ns == calls->thread->span_start_ns) {
         call->off_cpu_ns = PROFILE_UNKNOWN;
     }
+    /* A look may come after the agent has begun a span and before it has entered the last. */
+    if (!call->is_timed && call->off_cpu_ns >= 0)
+        call->off_cpu_ns = MAX(call->off_cpu_ns, surely_off_cpu(calls, call));
     GArray *slowest = calls_of(functions, ended.function)->slowest;
     g_array_insert_val(slowest, rank_of(slowest, call->wall_ns), *call);
     g_array_set_size(slowest, MIN(slowest->len, SLOWEST_CALLS));
