@@ -427,6 +427,14 @@ def test_source_stays_text(browser, report):
     assert SUBJECT.read_text().splitlines()[line_of("</script>") - 1] in browser.texts(".code")
 
 
+def test_a_coroutine_has_a_histogram_from_entry_to_return(browser):
+    Path("app.py").write_text("import asyncio\nasync def handle():\n    await asyncio.sleep(0.02)\n"
+                              "for _ in range(3):\n    asyncio.run(handle())\n")
+    report = write_report(Recording("/usr/bin/python3", "app.py").path)
+    browser.open(report, function_address(report, "handle"))
+    assert "3 calls" in browser.text('.card[aria-label^="From entry to return"]')
+
+
 def test_python_shows_source_with_times_per_method(browser):
     Path("app.py").write_text("#!/usr/bin/python3\ndef inner(n):\n    return sum(range(n))\n\n\n"
                               "def outer():\n    for _ in range(7):\n        inner(1000)\n\n\n"

@@ -133,7 +133,11 @@ function drawSummary({ id, details, listing, route }) {
       latencyCard(id, details, "exclusive"),
     ),
     details.lifetimes &&
-      latencyCard("From entry to return, of the calls that were suspended", details.lifetimes, null),
+      card(
+        "From entry to return, of the calls that were suspended",
+        plural(details.lifetimes.count, "call"),
+        histogramChart(details.lifetimes, () => false),
+      ),
     excerpt && mix ? h("div", { class: "columns uneven" }, excerpt, mix) : excerpt || mix,
   ];
 }
