@@ -115,3 +115,13 @@ def test_ocaml_keeps_its_stack_checks(name, compiler, mode):
     for pattern, calls in re.findall(r"expect: (\S+) (\d+)", source.read_text()):
         assert [row["calls"] for row in recording.rows
                 if fnmatch(row["name"], pattern)] == [int(calls)]
+
+
+@pytest.mark.skipif(not shutil.which("musl-gcc"), reason="needs musl")
+def test_a_handler_of_musl_returns_to_a_stub():
+    """Cancelling a busy thread sends it a signal, which often finds it in a stub."""
+    program = build(HAZARDS.parents[1] / "scripts/soak/inputs/musl_mix.c", "-O2",
+                    compiler="musl-gcc")
+    words = "".join(f"{n}\n" for n in range(2000))
+    for _ in range(15):
+        assert calltime("-q", "--", program, input=words).stdout.endswith(" 1 0\n")

@@ -177,7 +177,12 @@ static bool take_detour(uint64_t *return_slot)
         (uintptr_t)behind % PAGE_BYTES == 0 || *behind != JUMP)
         return false;
     memcpy(&distance, behind + 1, sizeof distance);
-    if (!stubs_holding((uint64_t)behind + JUMP_BYTES + distance))
+    /* In musl another function begins there, and the jump is its patch jump. */
+    uint64_t target = (uint64_t)behind + JUMP_BYTES + distance;
+    const struct stub_table *stubs = stubs_holding(target);
+    const struct origin *origin =
+        stubs ? origins_at(origins_of(stubs), stubs->origin_count, target - (uint64_t)stubs) : NULL;
+    if (!origin || origin->template != TEMPLATE_SIGNAL_RETURN)
         return false;
     *return_slot = (uint64_t)behind;
     return true;
