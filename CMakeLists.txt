@@ -17,7 +17,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CALLTIME_ADAPTER_DIR}
 
 add_compile_options(-Wall -Wextra $<$<BOOL:${CALLTIME_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE CALLTIME_VERSION="${PROJECT_VERSION}")
-add_compile_definitions(CALLTIME_GUEST_HEADER="arch/${CMAKE_SYSTEM_PROCESSOR}/guest.h")
+add_compile_definitions(CALLTIME_GUEST_HEADER="arch/${CMAKE_SYSTEM_PROCESSOR}/guest.h"
+                        CALLTIME_ABI_HEADER="arch/${CMAKE_SYSTEM_PROCESSOR}/abi.h")
 include_directories(src ${PROJECT_BINARY_DIR}/src)
 
 include(cmake/Tool.cmake)

@@ -7,6 +7,7 @@
  *   guest_ticks()                  the processor's cycle counter
  *   guest_thread_word(offset)      a word of the calling thread's record
  *   guest_set_thread(record, ...)  makes a record the calling thread's
+ *   GUEST_SET_THREAD_CALL, _OPTION the system call that it may make, and its first argument
  *
  * and `struct registers`, which a hook saves, with these accessors:
  *

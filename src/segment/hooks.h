@@ -17,8 +17,8 @@
 #pragma once
 
 #include <stdint.h>
-#include <sys/syscall.h>
 
+#include "arch/abi.h"
 #include "arch/guest.h"
 #include "segment/offsets.h"
 
@@ -44,9 +44,9 @@ enum jump_flag {
 /* The system calls that make, replace, end or confine a thread, set up its signals or its shadow
  * stack, or lock all of its memory. */
 #define WATCHED_SYSCALLS                                                                           \
-    SYS_clone, SYS_clone3, SYS_fork, SYS_vfork, SYS_execve, SYS_execveat, SYS_exit,                \
-        SYS_exit_group, SYS_rt_sigaction, SYS_sigaltstack, SYS_prctl, SYS_seccomp, SYS_mlockall,   \
-        SYS_arch_prctl
+    ARCH_FORK_CALLS ARCH_VFORK_CALLS ARCH_THREAD_CALLS SYS_clone, SYS_clone3, SYS_execve,          \
+        SYS_execveat, SYS_exit, SYS_exit_group, SYS_rt_sigaction, SYS_sigaltstack, SYS_prctl,      \
+        SYS_seccomp, SYS_mlockall
 
 /* A function's number, as stubs hold it. Zero means "not measured". The low bits are serial. */
 #define FUNCTION_SERIAL_MASK   0x0fffffffu

@@ -47,7 +47,7 @@ struct settings {
     uint32_t adapter_options;
     bool time_all;
     bool untimed; /* no call is timed: see record/client.h */
-    bool has_wrgsbase;
+    bool sets_thread_directly;
     bool has_own_ids;       /* see struct process */
     bool managed;           /* a runtime adapter reports the calls */
     bool ticks;             /* the observer wants ticks of each thread's CPU clock */

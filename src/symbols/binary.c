@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/abi.h"
 #include "symbols/debug_file.h"
 
 #define PAGE_MASK 0xfffULL
@@ -71,10 +72,10 @@ static const char *read_header(struct binary *binary)
     if (!header)
         return "is truncated";
     if (ident[EI_CLASS] == ELFCLASS32)
-        return "is a 32-bit program; only x86-64 is supported";
+        return "is a 32-bit program; only " ARCH_NAME " is supported";
     if (ident[EI_CLASS] != ELFCLASS64 || ident[EI_DATA] != ELFDATA2LSB ||
-        header->e_machine != EM_X86_64)
-        return "is for another processor; only x86-64 is supported";
+        header->e_machine != ARCH_ELF_MACHINE)
+        return "is for another processor; only " ARCH_NAME " is supported";
     if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
         return "is neither an executable nor a shared library";
     return NULL;

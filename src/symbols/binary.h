@@ -10,7 +10,7 @@
 typedef struct binary binary_t;
 
 /*
- * Opens an x86-64 executable or shared library, reading only its headers. `path` is where it can be
+ * Opens an executable or shared library, reading only its headers. `path` is where it can be
  * opened; `name` is where the program found it, for messages and for finding debug files. The error
  * says what else the file is: 32-bit, for another processor, not ELF, truncated.
  */

@@ -41,7 +41,8 @@ static struct clone_note *take_note(void)
 
 bool clone_is_syscall(uint32_t number)
 {
-    return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
+    return number == SYS_clone || number == SYS_clone3 ||
+           SYSCALL_IS_IN(number, ARCH_FORK_CALLS ARCH_VFORK_CALLS);
 }
 
 /* What any form of clone asks for. */
@@ -62,10 +63,10 @@ static struct clone_args arguments_of(const struct registers *registers)
             return (struct clone_args){.stack = 1};
         memcpy(&given, (const void *)first, CLONE_ARGS_SIZE_VER0);
         return given;
-    case SYS_vfork:
-        return (struct clone_args){.flags = CLONE_VM | CLONE_VFORK};
     default:
-        return (struct clone_args){0};
+        if (SYSCALL_IS_IN(registers_syscall_number(registers), ARCH_VFORK_CALLS))
+            given.flags = CLONE_VM | CLONE_VFORK;
+        return given;
     }
 }
 

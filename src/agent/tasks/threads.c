@@ -84,8 +84,9 @@ struct thread *threads_prepare(struct process *process)
 
 void threads_switch_to(const struct thread *thread)
 {
-    if (agent.settings.has_wrgsbase || seccomp_allows(SYS_arch_prctl, ARCH_SET_GS))
-        guest_set_thread(thread, agent.settings.has_wrgsbase);
+    if (agent.settings.sets_thread_directly ||
+        seccomp_allows(GUEST_SET_THREAD_CALL, GUEST_SET_THREAD_OPTION))
+        guest_set_thread(thread, agent.settings.sets_thread_directly);
 }
 
 void threads_read_name(struct thread *thread)

@@ -7,7 +7,9 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
-#define GUEST_AUDIT_ARCH AUDIT_ARCH_X86_64
+#define GUEST_AUDIT_ARCH        AUDIT_ARCH_X86_64
+#define GUEST_SET_THREAD_CALL   SYS_arch_prctl
+#define GUEST_SET_THREAD_OPTION ARCH_SET_GS
 
 static inline long guest_system_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -39,7 +41,7 @@ static inline void guest_set_thread(const void *record, bool directly)
     if (directly)
         __asm__ volatile("wrgsbase %0" : : "r"(record) : "memory");
     else
-        guest_system_call(SYS_arch_prctl, ARCH_SET_GS, (long)record, 0, 0, 0, 0);
+        guest_system_call(GUEST_SET_THREAD_CALL, GUEST_SET_THREAD_OPTION, (long)record, 0, 0, 0, 0);
 }
 
 /* What HOOK_EVENT saves, lowest address first. The program goes on with any change made here. */

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/abi.h"
 #include "process/freeze.h"
 #include "process/permissions.h"
 #include "process/procfs.h"
@@ -62,7 +63,7 @@ static bool check_target(pid_t pid, GError **error)
         if (is_segment_in_use(pid, &g_array_index(vmas, struct vma, i)))
             why = "calltime is in it already, or was until it was killed; end that run, or "
                   "restart the program";
-    g_autofree char *features = procfs_status_text(procfs_live_thread(pid), "x86_Thread_features");
+    g_autofree char *features = procfs_status_text(procfs_live_thread(pid), ARCH_FEATURES_FIELD);
     if (features && strstr(features, "shstk"))
         why = "it has a shadow stack, with which patched code cannot run; start the program with "
               "`calltime --`";

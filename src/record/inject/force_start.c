@@ -1,5 +1,6 @@
 #include "record/inject/force_start.h"
 
+#include "arch/abi.h"
 #include "process/freeze.h"
 #include "process/procfs.h"
 #include "record/inject/agent_blob.h"
@@ -35,17 +36,11 @@ static bool is_in_interpreter(struct process_record *process, uint64_t pc)
 /* Nor does it hold one in a system call that waits for the outside world or for another thread. */
 static bool is_waiting(const struct tracee *tracee)
 {
-    static const uint64_t waits[] = {
-        SYS_read,     SYS_recvfrom,   SYS_recvmsg,     SYS_accept,
-        SYS_accept4,  SYS_poll,       SYS_ppoll,       SYS_select,
-        SYS_pselect6, SYS_epoll_wait, SYS_epoll_pwait, SYS_clock_nanosleep,
-        SYS_wait4,    SYS_futex,      SYS_pause,       SYS_restart_syscall};
-    if (!freeze_is_syscall(tracee->remote.memory, cpu_pc(&tracee->registers)))
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(waits); i++)
-        if (cpu_syscall_number(&tracee->registers) == waits[i])
-            return true;
-    return false;
+    return freeze_is_syscall(tracee->remote.memory, cpu_pc(&tracee->registers)) &&
+           SYSCALL_IS_IN(cpu_syscall_number(&tracee->registers), SYS_read, SYS_recvfrom,
+                         SYS_recvmsg, SYS_accept, SYS_accept4, SYS_ppoll, SYS_pselect6,
+                         SYS_epoll_pwait, SYS_clock_nanosleep, SYS_wait4, SYS_futex,
+                         SYS_restart_syscall, ARCH_WAITING_CALLS);
 }
 
 static void start_on_thread(struct process_record *process, pid_t tid)

@@ -63,7 +63,7 @@ bool settings_init(struct settings *settings, const struct record_options *optio
         .min_call_ns = client->min_call_ns,
         .untimed = client->untimed,
         .observes_syscalls = client->wants_syscalls,
-        .has_wrgsbase = host_can_set_thread_record(),
+        .sets_thread_directly = host_can_set_thread_record(),
         .ticks = client->wants_ticks && ticks_are_harmless(),
     };
     g_strlcpy(settings->observer, client->observer ?: "", sizeof settings->observer);
