@@ -107,6 +107,22 @@ def test_names_of_solaris(subject):
         "forksys 0", "exece 2", "exece 0", "forksys 0", "exece 0"]
 
 
+def test_wildcards_follow_the_names_of_solaris(subject):
+    def opened(text):
+        return [line for line in lines(text, f"{subject} files") if line.endswith(".txt")]
+
+    expected = ["open64 data.txt", "open64 absent.txt"]
+    show = 'printf("%s %s\\n", probefunc, copyinstr(ARG));'
+    assert opened(f'syscall::open*:entry {{ {show.replace("ARG", "arg0")} }}') == expected
+    assert opened(f"""syscall:::entry {{ self->path = arg0; }}
+        syscall::open64:return {{ {show.replace("ARG", "self->path")} self->path = 0; }}
+        syscall:::return /probefunc == "openat"/ {{ printf("again.txt\\n"); }}
+        """) == expected
+    assert opened(f"""syscall::openat:entry {{ self->path = arg1; }}
+        syscall::open*:return {{ {show.replace("ARG", "self->path")} }}""") == [
+        "openat data.txt", "openat absent.txt"]
+
+
 def test_flowindent_has_arrows_of_its_own(subject):
     output = lines('syscall::fadvise64: { printf("\\n"); }', f"{subject} numbers", "-F")
     assert [line.split()[1:] for line in output[1:]] == [["=>", "fadvise64"], ["<=", "fadvise64"]]

@@ -13,6 +13,7 @@
 #include "d/providers/argument_types.h"
 #include "d/providers/notice.h"
 #include "d/providers/providers.h"
+#include "process/procfs.h"
 #include "record/record.h"
 #include "segment/adapter.h"
 
@@ -250,8 +251,7 @@ static void choose_functions(void *self, const struct client_module *module, uin
 /* A shell or a wrapper script has yet to execute the program whose probes are meant. */
 static bool is_launcher(const struct session *session)
 {
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", session->probes->target);
-    g_autofree char *path = g_file_read_link(link, NULL);
+    g_autofree char *path = procfs_link(session->probes->target, "exe");
     return session->request->command && path && d_is_launcher(path);
 }
 

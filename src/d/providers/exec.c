@@ -10,6 +10,7 @@
 #include "agent/observer.h"
 #include "d/providers/notice.h"
 #include "d/vm/vm.h"
+#include "process/procfs.h"
 #include "stacks/stacks.h"
 #include "views/terminal.h"
 
@@ -38,23 +39,21 @@ unsigned observer_stack(uint32_t *functions G_GNUC_UNUSED, uint64_t *return_addr
     return 0;
 }
 
-/* Reads a file of /proc/PID in which NULs or a newline end the words. */
-static void read_words(pid_t pid, const char *name, char *to, size_t size)
+static void copy_escaped(char *to, size_t size, const char *text)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name), *text = NULL;
-    size_t length;
-    if (!g_file_get_contents(path, &text, &length, NULL) || !length)
-        return;
-    for (size_t i = 0; i < length; i++)
-        text[i] = i + 1 == length ? '\0' : text[i] ? text[i] : ' ';
     g_autofree char *escaped = terminal_escape(text);
     g_strlcpy(to, escaped, size);
 }
 
 static void identify(struct script_identity *identity, pid_t pid)
 {
-    read_words(pid, "comm", identity->name, sizeof identity->name);
-    read_words(pid, "cmdline", identity->arguments, sizeof identity->arguments);
+    size_t length = 0;
+    g_autofree char *line = procfs_read(pid, "comm", &length);
+    g_autofree char *name = g_strndup(line && length ? line : "", length - (length > 0));
+    g_auto(GStrv) words = procfs_arguments(pid);
+    g_autofree char *arguments = g_strjoinv(" ", words);
+    copy_escaped(identity->name, sizeof identity->name, name);
+    copy_escaped(identity->arguments, sizeof identity->arguments, arguments);
 }
 
 struct d_exec *d_exec_new(const struct d_program *program, void *observer_memory, pid_t pid,

@@ -350,10 +350,10 @@ static void script_start(void *observer_memory)
     struct script_sharing *sharing = &((struct script_state *)observer_memory)->sharing;
     char *start = (char *)observer_memory + program->counters;
     struct stat status = {0};
-    if (!*sharing->path || system_call(SYS_stat, sharing->path, &status) < 0 ||
+    if (!*sharing->path || system_call(SYS_newfstatat, AT_FDCWD, sharing->path, &status) < 0 ||
         status.st_dev != sharing->device || status.st_ino != sharing->inode)
         return;
-    long file = system_call(SYS_open, sharing->path, O_RDWR | O_CLOEXEC);
+    long file = system_call(SYS_openat, AT_FDCWD, sharing->path, O_RDWR | O_CLOEXEC);
     if (file < 0)
         return;
     sharing->has_succeeded =

@@ -25,7 +25,6 @@
 #include "arch/d_operands.h"
 #include "arch/guest.h"
 #include "d/vm/bytecode.h"
-#include "d/vm/solaris_calls.h"
 #include "segment/script_probes.h"
 
 #define SCRIPT_ADDRESS_TAG 0x4000000000000000u
@@ -37,6 +36,7 @@ enum {
     SCRIPT_THREAD_LIMIT = 16384,
     SCRIPT_PROFILE_LIMIT = 8,
     SCRIPT_SYSCALL_LIMIT = 512,
+    SCRIPT_SOLARIS_LIMIT = 56,
     SCRIPT_OPEN_SYSCALLS = 7,
     SCRIPT_SPECULATION_LIMIT = 1024,
     SCRIPT_OBJECT_LIMIT = 1 << 20, /* the size of any one value, and of the zeros */
@@ -87,6 +87,16 @@ struct script_syscall_sites {
     bool has_solaris_probes;
 };
 
+/* The probes of a Linux call under a name of Solaris's: see providers/syscall.c. */
+struct script_solaris_sites {
+    uint32_t entry, leave;
+    /* Where a Linux call does several jobs, its flags tell them apart. */
+    uint32_t flags_mask, flags;
+    uint16_t number;
+    char arguments[7]; /* for each of Solaris's arguments, the index of the Linux one, as a digit */
+    bool replaces;     /* the probes with the Linux name do not fire as well */
+};
+
 enum script_proc_probe {
     PROC_CREATE,
     PROC_START,
@@ -105,7 +115,8 @@ enum script_proc_probe {
 struct script_system_sites {
     /* By number. The last stands for all higher numbers. */
     struct script_syscall_sites syscalls[SCRIPT_SYSCALL_LIMIT + 1];
-    struct script_function_sites solaris[SOLARIS_CALL_COUNT];
+    struct script_solaris_sites solaris[SCRIPT_SOLARIS_LIMIT];
+    uint32_t solaris_count;
     uint32_t proc[PROC_PROBE_COUNT];
     uint32_t off_cpu, on_cpu;
     bool has_proc_probes;

@@ -6,6 +6,8 @@
  * does, and after a vfork the parent is suspended. So the child fires it while the parent waits.
  * And a process that a signal kills runs no code, so its `exit` is fired by whoever reaps it.
  */
+#include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +15,7 @@
 #include <time.h>
 
 #include "agent/system_call.h"
+#include "arch/abi.h"
 #include "arch/guest.h"
 #include "d/vm/events.h"
 
@@ -47,7 +50,8 @@ static void remember_identity(const struct observation *observation, struct scri
 static bool is_last_thread(void)
 {
     struct stat status = {0};
-    return system_call(SYS_stat, "/proc/self/task", &status) == 0 && status.st_nlink == 3;
+    return system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &status) == 0 &&
+           status.st_nlink == 3;
 }
 
 /* Signal 0 tests that the receiver exists and that the sender is allowed. */
@@ -73,14 +77,11 @@ void proc_events_entry(const struct observation *observation, struct script_thre
                        const struct syscall *call)
 {
     const uint64_t *arguments = call->arguments;
-    switch (call->number) {
-    case SYS_clone:
-    case SYS_clone3:
-    case SYS_fork:
-    case SYS_vfork:
+    if (SYSCALL_IS_IN(call->number, SYS_clone, SYS_clone3, ARCH_FORK_CALLS ARCH_VFORK_CALLS)) {
         remember_identity(observation, thread);
         thread->last_child = 0;
-        break;
+    }
+    switch (call->number) {
     case SYS_execve:
     case SYS_execveat:
         fire(observation, PROC_EXEC, arguments[call->number == SYS_execveat]);

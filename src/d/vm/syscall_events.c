@@ -9,6 +9,7 @@
  * Whether a call will block is not known at its entry. So `off-cpu` fires only once the call has
  * returned and the kernel's count of context switches has risen, but with the time of the entry.
  */
+#include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -74,7 +75,7 @@ static void fire_sched_probes(const struct observation *observation,
     events_fire(observation, sites->on_cpu, NULL, 0);
 }
 
-/* See struct solaris_call. */
+/* See struct script_solaris_sites. */
 static uint64_t flags_of(const struct syscall *call)
 {
     switch (call->number) {
@@ -92,24 +93,27 @@ static uint64_t flags_of(const struct syscall *call)
     }
 }
 
-/* `results` is NULL at the entry. */
-static void fire_solaris_probes(const struct observation *observation, const struct syscall *call,
+/* `results` is NULL at the entry. Returns whether they replace the probe with the Linux name. */
+static bool fire_solaris_probes(const struct observation *observation, const struct syscall *call,
                                 uint64_t flags, const uint64_t results[2])
 {
-    const struct script_function_sites *sites = events_state(observation)->system.solaris;
-    for (const struct solaris_call *row = solaris_calls; row < solaris_calls + SOLARIS_CALL_COUNT;
-         row++, sites++) {
-        if (row->number != call->number || (flags & row->flags_mask) != row->flags)
+    const struct script_system_sites *system = &events_state(observation)->system;
+    bool replaces = false;
+    for (uint32_t i = 0; i < system->solaris_count; i++) {
+        const struct script_solaris_sites *sites = &system->solaris[i];
+        if (sites->number != call->number || (flags & sites->flags_mask) != sites->flags)
             continue;
         uint64_t arguments[SYSCALL_ARGUMENT_COUNT];
         unsigned count = 0;
-        for (; row->arguments[count]; count++)
-            arguments[count] = call->arguments[row->arguments[count] - '0'];
+        for (; sites->arguments[count]; count++)
+            arguments[count] = call->arguments[sites->arguments[count] - '0'];
         if (results)
             events_fire(observation, sites->leave, results, 2);
         else
             events_fire(observation, sites->entry, arguments, count);
+        replaces |= sites->replaces;
     }
+    return replaces;
 }
 
 static const struct script_syscall_sites *sites_of(const struct observation *observation,
@@ -122,9 +126,8 @@ static const struct script_syscall_sites *sites_of(const struct observation *obs
 static void fire_entry(const struct observation *observation, const struct syscall *call)
 {
     const struct script_syscall_sites *sites = sites_of(observation, call->number);
-    events_fire(observation, sites->entry, call->arguments, SYSCALL_ARGUMENT_COUNT);
-    if (sites->has_solaris_probes)
-        fire_solaris_probes(observation, call, flags_of(call), NULL);
+    if (!sites->has_solaris_probes || !fire_solaris_probes(observation, call, flags_of(call), NULL))
+        events_fire(observation, sites->entry, call->arguments, SYSCALL_ARGUMENT_COUNT);
 }
 
 /* As in DTrace, arg0 and arg1 are both what the C library's function would return. */
@@ -135,9 +138,8 @@ static void fire_return(const struct observation *observation, struct script_thr
     bool failed = result < 0 && result >= -MAX_ERRNO;
     uint64_t results[] = {failed ? -1 : result, failed ? -1 : result};
     thread->error = failed ? -result : 0;
-    events_fire(observation, sites->leave, results, 2);
-    if (sites->has_solaris_probes)
-        fire_solaris_probes(observation, call, flags, results);
+    if (!sites->has_solaris_probes || !fire_solaris_probes(observation, call, flags, results))
+        events_fire(observation, sites->leave, results, 2);
 }
 
 static bool is_exec(uint32_t number)

@@ -35,7 +35,7 @@ static struct text read_process_file(struct vm *vm, uint32_t pid, const char *su
 {
     char path[PATH_BYTES_IN_PROC], *bytes = vm_allocate(vm, limit);
     join_path(path, "/proc/", pid, suffix);
-    long file = bytes ? system_call(SYS_open, path, O_RDONLY | O_CLOEXEC) : -1;
+    long file = bytes ? system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0)
         return (struct text){"", 0};
     long length = system_call(SYS_read, file, bytes, limit);
@@ -102,7 +102,7 @@ static struct text path_of(struct vm *vm, int fd)
     join_path(link, "/proc/thread-self/fd/", fd, "");
     long length = !path            ? -1
                   : fd == AT_FDCWD ? system_call(SYS_getcwd, path, PATH_MAX) - 1
-                                   : system_call(SYS_readlink, link, path, PATH_MAX);
+                                   : system_call(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX);
     return length > 0 ? (struct text){path, length} : text_of("<none>");
 }
 
@@ -111,7 +111,8 @@ static bool is_on_device(char *path, size_t length, dev_t device)
     struct stat status = {0};
     char kept = path[length];
     path[length] = '\0';
-    bool is_on = system_call(SYS_stat, path, &status) == 0 && status.st_dev == device;
+    bool is_on =
+        system_call(SYS_newfstatat, AT_FDCWD, path, &status) == 0 && status.st_dev == device;
     path[length] = kept;
     return is_on;
 }
