@@ -1,16 +1,6 @@
 #include "process/identity.h"
 
-#include <string.h>
-
 #include "process/procfs.h"
-
-pid_t identity_own_id(pid_t tid)
-{
-    g_autofree char *status = procfs_read(tid, "status", NULL);
-    const char *line = status ? strstr(status, "\nNSpid:") : NULL;
-    const char *last = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-    return last ? (pid_t)g_ascii_strtoll(last, NULL, 10) : tid;
-}
 
 /* The auxiliary vector has the program's entry point and several addresses that are randomised. */
 uint64_t identity_of_program(pid_t tid)

@@ -139,7 +139,7 @@ uint64_t procfs_signals(pid_t pid, const char *field)
 pid_t procfs_own_id(pid_t tid)
 {
     g_autofree char *ids = procfs_status_text(tid, "NSpid");
-    return ids ? (pid_t)g_ascii_strtoll(strrchr(ids, '\t') ?: ids, NULL, 10) : -1;
+    return ids ? (pid_t)g_ascii_strtoll(strrchr(ids, '\t') ?: ids, NULL, 10) : tid;
 }
 
 bool procfs_has_own_ids(pid_t tid)
@@ -219,14 +219,14 @@ pid_t procfs_live_thread(pid_t pid)
 
 GArray *procfs_children(pid_t pid)
 {
-    enum {
-        PARENT = 1
-    };
-    GArray *children = procfs_processes();
-    for (guint i = children->len; i--;) {
-        g_auto(GStrv) fields = stat_fields(g_array_index(children, pid_t, i), "stat", PARENT + 1);
-        if (!fields || g_ascii_strtoll(fields[PARENT], NULL, 10) != pid)
-            g_array_remove_index(children, i);
+    GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GArray) tids = procfs_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        g_autofree char *name = g_strdup_printf("task/%d/children", g_array_index(tids, pid_t, i));
+        g_autofree char *text = procfs_read(pid, name, NULL);
+        char *rest = text;
+        for (pid_t child; rest && (child = (pid_t)g_ascii_strtoll(rest, &rest, 10));)
+            g_array_append_val(children, child);
     }
     return children;
 }

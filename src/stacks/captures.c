@@ -1,7 +1,7 @@
 /* A capture is used within milliseconds, so only the latest are kept, in a ring of frames. */
 #include "stacks/captures.h"
 
-#include "process/identity.h"
+#include "process/procfs.h"
 
 enum {
     COUNT_BITS = 16,
@@ -43,7 +43,7 @@ uint64_t captures_take(struct captures *captures, pid_t tid, uint64_t sp)
     struct reader_thread *thread = g_hash_table_lookup(captures->threads, GINT_TO_POINTER(tid));
     if (!thread) {
         thread = g_new0(struct reader_thread, 1);
-        thread->own_id = identity_own_id(tid);
+        thread->own_id = procfs_own_id(tid);
         g_hash_table_insert(captures->threads, GINT_TO_POINTER(tid), thread);
     }
     GArray *frames = g_array_set_size(captures->scratch, 0);

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "symbols/die.h"
+
 /* Without DW_AT_entry_pc, code begins with the range that is listed first. */
 uint64_t instance_entry(Dwarf_Die *die)
 {
@@ -11,17 +13,10 @@ uint64_t instance_entry(Dwarf_Die *die)
     return 0;
 }
 
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ? 0 : number;
-}
-
 /* Its call site is the function's own declaration. */
 bool instance_is_own_part(Dwarf_Die *die)
 {
-    Dwarf_Word column = number_of(die, DW_AT_call_column);
-    return column && column == number_of(die, DW_AT_decl_column) &&
-           number_of(die, DW_AT_call_line) == number_of(die, DW_AT_decl_line);
+    Dwarf_Word column = die_number(die, DW_AT_call_column, 0);
+    return column && column == die_number(die, DW_AT_decl_column, 0) &&
+           die_number(die, DW_AT_call_line, 0) == die_number(die, DW_AT_decl_line, 0);
 }

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <libiberty/demangle.h>
 
+#include "symbols/die.h"
 #include "symbols/go_table.h"
 #include "symbols/instance.h"
 #include "symbols/lines_dwarf.h"
@@ -116,13 +117,6 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static uint32_t number_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) ? 0 : value;
 }
 
 static struct lines_table *table_of(struct lines *lines, Dwarf_CU *unit)
@@ -307,7 +301,7 @@ static uint32_t add_inlining(struct lines *lines, struct lines_function *functio
         .parent = parent,
         .name = name_of(lines, die),
         .call_file = file_of(lines, function, die, DW_AT_call_file),
-        .call_line = number_of(die, DW_AT_call_line),
+        .call_line = die_number(die, DW_AT_call_line, 0),
         .entry = instance_is_own_part(die) ? 0 : instance_entry(die),
     };
     struct span span = {.inlining = g_array_append_val(function->inlinings, inlining)->len - 1};
@@ -412,7 +406,7 @@ struct lines_function *lines_function_at(struct lines *lines, uint64_t address)
         return function;
     function->unit = unit_of(lines, table, &die);
     function->file = file_of(lines, function, &die, DW_AT_decl_file);
-    function->line = number_of(&die, DW_AT_decl_line);
+    function->line = die_number(&die, DW_AT_decl_line, 0);
     function->symbol = symbol_of(&die) ?: text_of(&die, DW_AT_name);
     struct lines_range range;
     Dwarf_Addr base;

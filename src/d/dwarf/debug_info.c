@@ -25,14 +25,6 @@ bool d_die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
     return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
 }
 
-uint64_t d_die_number(Dwarf_Die *die, unsigned attribute, uint64_t fallback)
-{
-    Dwarf_Attribute found;
-    Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number) ? fallback
-                                                                                  : number;
-}
-
 uint64_t d_die_member_offset(Dwarf_Die *die)
 {
     Dwarf_Attribute found;

@@ -44,8 +44,6 @@ unsigned d_instance_parameters(const struct d_instance *instance,
 
 /* Follows an attribute that refers to another entry, such as DW_AT_type. */
 bool d_die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
-/* The value of an attribute that is a number, or `fallback`. */
-uint64_t d_die_number(Dwarf_Die *die, unsigned attribute, uint64_t fallback);
 
 /* The offset in bytes of a member. UINT32_MAX if it is worked out at run time, as a virtual base's
  * is. */

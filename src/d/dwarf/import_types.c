@@ -7,6 +7,8 @@
 
 #include <dwarf.h>
 
+#include "symbols/die.h"
+
 enum {
     MAX_STRUCTS = 20000 /* for one argument; those that are further away stay incomplete */
 };
@@ -52,8 +54,8 @@ static const char *name_of(struct importer *importer, const char *prefix, Dwarf_
 static const struct d_type *import_scalar(struct importer *importer, Dwarf_Die *die)
 {
     bool is_enum = dwarf_tag(die) == DW_TAG_enumeration_type;
-    uint64_t size = d_die_number(die, DW_AT_byte_size, 0);
-    uint64_t encoding = d_die_number(die, DW_AT_encoding, DW_ATE_signed);
+    uint64_t size = die_number(die, DW_AT_byte_size, 0);
+    uint64_t encoding = die_number(die, DW_AT_encoding, DW_ATE_signed);
     if (!size || size > sizeof(uint64_t) || size & (size - 1) || encoding == DW_ATE_complex_float)
         return &d_void;
     struct d_type *type = d_new(importer->arena, struct d_type);
@@ -71,7 +73,7 @@ static const struct d_type *import_scalar(struct importer *importer, Dwarf_Die *
         struct d_enumerator *enumerator = d_new(importer->arena, struct d_enumerator);
         *enumerator =
             (struct d_enumerator){name_of(importer, "", &child),
-                                  d_die_number(&child, DW_AT_const_value, 0), type->enumerators};
+                                  die_number(&child, DW_AT_const_value, 0), type->enumerators};
         type->enumerators = enumerator;
     }
     return type;
@@ -86,8 +88,8 @@ static const struct d_type *import_array(struct importer *importer, Dwarf_Die *d
     FOR_EACH_CHILD(child, die)
     {
         if (dimensions < G_N_ELEMENTS(counts))
-            counts[dimensions++] = d_die_number(
-                &child, DW_AT_count, d_die_number(&child, DW_AT_upper_bound, UINT64_MAX) + 1);
+            counts[dimensions++] = die_number(
+                &child, DW_AT_count, die_number(&child, DW_AT_upper_bound, UINT64_MAX) + 1);
     }
     const struct d_type *type = type_of(importer, die, false, depth);
     while (dimensions--) {
@@ -101,14 +103,14 @@ static const struct d_type *import_array(struct importer *importer, Dwarf_Die *d
 /* Before DWARF 4, a bit-field's offset counts from the most significant bit of its integer. */
 static bool place_member(Dwarf_Die *die, struct d_member *member)
 {
-    uint64_t unit = 8 * member->type->size, bits = d_die_number(die, DW_AT_bit_size, 0);
+    uint64_t unit = 8 * member->type->size, bits = die_number(die, DW_AT_bit_size, 0);
     member->offset = d_die_member_offset(die);
     if (!bits)
         return true;
     if (!d_is_integer(member->type) || bits > unit)
         return false;
-    uint64_t start = 8 * member->offset + unit - bits - d_die_number(die, DW_AT_bit_offset, 0);
-    start = d_die_number(die, DW_AT_data_bit_offset, start);
+    uint64_t start = 8 * member->offset + unit - bits - die_number(die, DW_AT_bit_offset, 0);
+    start = die_number(die, DW_AT_data_bit_offset, start);
     member->bits = bits;
     member->first_bit = start % unit;
     member->offset = (start - member->first_bit) / 8;
@@ -136,7 +138,7 @@ static bool import_member(struct importer *importer, const struct d_type *parent
 static void fill(struct importer *importer, struct compound *compound, int depth)
 {
     struct d_type *type = &compound->type;
-    uint64_t size = d_die_number(&compound->die, DW_AT_byte_size, 0);
+    uint64_t size = die_number(&compound->die, DW_AT_byte_size, 0);
     struct d_member **end = &type->members, member;
     Dwarf_Die child;
 

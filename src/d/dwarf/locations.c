@@ -9,6 +9,8 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "symbols/die.h"
+
 enum {
     MAX_MEMBERS_SEEN = 256 /* in a value that is small enough for registers */
 };
@@ -122,7 +124,7 @@ static bool describe_part(Dwarf_Die *type, uint64_t offset, struct d_abi_value *
     int tag = dwarf_tag(type);
     if (--*budget < 0 || dwarf_aggregate_size(type, &size) ||
         dwarf_hasattr(type, DW_AT_GNU_vector) ||
-        d_die_number(type, DW_AT_alignment, 0) > sizeof(uint64_t))
+        die_number(type, DW_AT_alignment, 0) > sizeof(uint64_t))
         return false;
     if (is_compound(type)) {
         FOR_EACH_CHILD(child, type)
@@ -130,7 +132,7 @@ static bool describe_part(Dwarf_Die *type, uint64_t offset, struct d_abi_value *
             if (dwarf_tag(&child) == DW_TAG_subprogram || dwarf_tag(&child) == DW_TAG_inheritance)
                 return false;
             uint64_t start =
-                d_die_member_offset(&child) + d_die_number(&child, DW_AT_data_bit_offset, 0) / 8;
+                d_die_member_offset(&child) + die_number(&child, DW_AT_data_bit_offset, 0) / 8;
             if (dwarf_tag(&child) != DW_TAG_member || dwarf_hasattr(&child, DW_AT_declaration))
                 continue;
             if (dwarf_hasattr(&child, DW_AT_bit_size))
@@ -150,7 +152,7 @@ static bool describe_part(Dwarf_Die *type, uint64_t offset, struct d_abi_value *
                 return false;
         return true;
     }
-    uint64_t encoding = d_die_number(type, DW_AT_encoding, DW_ATE_signed);
+    uint64_t encoding = die_number(type, DW_AT_encoding, DW_ATE_signed);
     if (encoding != DW_ATE_float && encoding != DW_ATE_complex_float)
         d_abi_value_add_integer(value, offset, size);
     return size && size <= sizeof(uint64_t) && offset % size == 0;
@@ -169,7 +171,7 @@ static bool describe(Dwarf_Die *die, struct d_abi_value *value)
 static bool follows_convention(Dwarf_Die *function)
 {
     int language = dwarf_srclang(dwarf_diecu(function, &(Dwarf_Die){0}, NULL, NULL));
-    return d_die_number(function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal &&
+    return die_number(function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal &&
            language != DW_LANG_Rust && language != DW_LANG_Go &&
            !(language == DW_LANG_Fortran90 || language == DW_LANG_Fortran08);
 }
@@ -193,7 +195,7 @@ static struct d_operand locate(struct d_debug_info *info, const struct d_instanc
 static bool is_signed(Dwarf_Die *die)
 {
     Dwarf_Die type;
-    uint64_t encoding = peeled_type(die, &type) ? d_die_number(&type, DW_AT_encoding, 0) : 0;
+    uint64_t encoding = peeled_type(die, &type) ? die_number(&type, DW_AT_encoding, 0) : 0;
     return encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 }
 

@@ -73,13 +73,13 @@ static struct location locate(const struct process_record *process, const struct
     return (struct location){.function = -1};
 }
 
-static uint32_t function_of(struct sampled_paths *paths, const struct named_frame *frame,
-                            const struct location *location)
+static uint32_t function_of(struct sampled_paths *paths, const struct process_record *process,
+                            const struct named_frame *frame)
 {
     const struct stack_function *named = frame->function;
-    if (location->function >= 0)
-        return catalog_native(paths->catalog, location->mapping->module,
-                              (size_t)location->function);
+    struct location location = locate(process, frame);
+    if (location.function >= 0)
+        return catalog_native(paths->catalog, location.mapping->module, (size_t)location.function);
     uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(paths->functions, named));
     if (!index) {
         index =
@@ -96,25 +96,6 @@ static uint32_t function_of(struct sampled_paths *paths, const struct named_fram
     return index - 1;
 }
 
-static uint32_t position_in(const uint32_t *functions, uint32_t count, uint32_t function)
-{
-    uint32_t at = 0;
-    while (at < count && functions[at] != function)
-        at++;
-    return at;
-}
-
-/* Recursion is folded as in the agent: a call goes back to an earlier one of the same function if
- * no new function has joined the path since. `anchor` is where the last new one is. */
-static void extend(struct path *path, uint32_t *anchor, uint32_t function)
-{
-    if (position_in(path->functions, path->length, function) == path->length)
-        *anchor = path->length;
-    path->length =
-        *anchor + position_in(path->functions + *anchor, path->length - *anchor, function);
-    path->functions[path->length++] = function;
-}
-
 void sampled_paths_add(struct sampled_paths *paths, struct thread_record *thread,
                        const struct sample *sample, struct uncounted_samples flat)
 {
@@ -125,21 +106,22 @@ void sampled_paths_add(struct sampled_paths *paths, struct thread_record *thread
                 &(struct stacks_sample){sample->tid, sample->registers, sample->stack,
                                         sample->stack_bytes, .time_ns = sample->time_ns},
                 paths->frames);
-    g_autofree uint32_t *innermost_first = g_new(uint32_t, paths->frames->len);
-    uint32_t count = 0, anchor = 0;
-    for (; count < paths->frames->len; count++) {
-        const struct named_frame *frame = &g_array_index(paths->frames, struct named_frame, count);
-        struct location location = locate(thread->process, frame);
+    GArray *frames = paths->frames;
+    guint count = 0;
+    for (; count < frames->len; count++) {
+        struct location location =
+            locate(thread->process, &g_array_index(frames, struct named_frame, count));
         if (location_is_measured(&location))
             break;
-        innermost_first[count] = function_of(paths, frame, &location);
     }
     if (!count)
         return;
-    struct path *path = g_malloc(sizeof *path + count * sizeof *path->functions);
-    *path = (struct path){flat.node, flat.function, 0};
-    while (count--)
-        extend(path, &anchor, innermost_first[count]);
+    named_frames_fold(g_array_set_size(frames, count));
+    struct path *path = g_malloc(sizeof *path + frames->len * sizeof *path->functions);
+    *path = (struct path){flat.node, flat.function, frames->len};
+    for (guint i = 0; i < frames->len; i++)
+        path->functions[frames->len - 1 - i] =
+            function_of(paths, thread->process, &g_array_index(frames, struct named_frame, i));
 
     g_autoptr(GBytes) key =
         g_bytes_new_take(path, sizeof *path + path->length * sizeof *path->functions);

@@ -186,24 +186,10 @@ static struct followed_process *follow_exec(struct followed *followed,
     return add_process(followed, pid);
 }
 
-static GArray *children_of(const struct followed_process *process)
-{
-    GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    for (guint i = 0; i < process->threads->len; i++) {
-        const struct followed_thread *thread = process->threads->pdata[i];
-        g_autofree char *name = g_strdup_printf("task/%d/children", thread->scheduling.tid);
-        g_autofree char *text = procfs_read(process->pid, name, NULL);
-        char *rest = text;
-        for (pid_t child; rest && (child = (pid_t)strtol(rest, &rest, 10));)
-            g_array_append_val(children, child);
-    }
-    return children;
-}
-
 static void search(struct followed *followed, struct followed_process *process)
 {
     add_threads(followed, process);
-    g_autoptr(GArray) children = children_of(process);
+    g_autoptr(GArray) children = procfs_children(process->pid);
     for (guint i = 0; i < children->len; i++) {
         pid_t child = g_array_index(children, pid_t, i);
         if (!g_hash_table_contains(followed->processes, KEY(child)) &&
@@ -234,7 +220,7 @@ void followed_add(struct followed *followed, pid_t pid, bool children)
     g_hash_table_remove(followed->left_out, KEY(pid));
     struct followed_process *process =
         g_hash_table_lookup(followed->processes, KEY(pid)) ?: add_process(followed, pid);
-    g_autoptr(GArray) running = children_of(process);
+    g_autoptr(GArray) running = procfs_children(process->pid);
     if (!children)
         leave_out(followed, running);
     search(followed, process);

@@ -11,7 +11,6 @@ enum {
 
 struct tree {
     struct profile *rows; /* has the processes, threads and contexts */
-    GArray *depths;       /* for each context, how many different functions its path has */
     GPtrArray *functions;
     GHashTable *function_numbers; /* struct stack_function -> index + 1 */
     GHashTable *edges;            /* (context, function) -> context + 1 */
@@ -27,7 +26,6 @@ struct tree *tree_new(uint64_t context_limit, const struct stack_function *unkno
     struct tree *tree = g_new(struct tree, 1);
     *tree = (struct tree){
         .rows = profile_new(),
-        .depths = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .functions = g_ptr_array_new(),
         .function_numbers = g_hash_table_new(NULL, NULL),
         .edges = pair_index_new(),
@@ -43,7 +41,6 @@ struct tree *tree_new(uint64_t context_limit, const struct stack_function *unkno
 void tree_free(struct tree *tree)
 {
     profile_free(tree->rows);
-    g_array_unref(tree->depths);
     g_ptr_array_unref(tree->functions);
     g_hash_table_unref(tree->function_numbers);
     g_hash_table_unref(tree->edges);
@@ -110,47 +107,29 @@ static uint32_t number_of(struct tree *tree, const struct stack_function *functi
     return number - 1;
 }
 
-/*
- * Recursion is folded as in the default mode. A call goes back to an earlier context of the same
- * function if no new function has joined the path since, so every inclusive time stays right.
- */
-static uint32_t new_callee(struct tree *tree, uint32_t thread, uint32_t caller, uint32_t function,
-                           bool always)
-{
-    uint32_t depth = caller == PROFILE_NONE ? 0 : g_array_index(tree->depths, uint32_t, caller);
-    uint32_t earlier = caller;
-    while (earlier != PROFILE_NONE && profile_context_at(tree->rows, earlier)->function != function)
-        earlier = profile_context_at(tree->rows, earlier)->parent;
-    if (earlier != PROFILE_NONE && g_array_index(tree->depths, uint32_t, earlier) == depth)
-        return earlier;
-    if (!always && tree->depths->len >= tree->context_limit)
-        return PROFILE_NONE;
-    struct profile_context context = {.parent = caller,
-                                      .thread = thread,
-                                      .function = function,
-                                      .calls = PROFILE_UNKNOWN,
-                                      .suspended_ns = PROFILE_UNKNOWN};
-    depth += earlier == PROFILE_NONE;
-    g_array_append_val(tree->rows->contexts, context);
-    g_array_append_val(tree->depths, depth);
-    return tree->depths->len - 1;
-}
-
 /* PROFILE_NONE at the limit, unless `always`. */
 static uint32_t callee(struct tree *tree, uint32_t thread, uint32_t caller,
                        const struct stack_function *called, bool always)
 {
+    GArray *contexts = tree->rows->contexts;
     uint32_t function = number_of(tree, called);
     void *key = pair_key(caller == PROFILE_NONE ? thread | ROOT_BIT : caller, function);
     uint32_t context = GPOINTER_TO_UINT(g_hash_table_lookup(tree->edges, key)) - 1;
-    if (context == PROFILE_NONE &&
-        (context = new_callee(tree, thread, caller, function, always)) != PROFILE_NONE)
-        g_hash_table_insert(tree->edges, key, GUINT_TO_POINTER(context + 1));
-    return context;
+    if (context != PROFILE_NONE || (!always && contexts->len >= tree->context_limit))
+        return context;
+    struct profile_context added = {.parent = caller,
+                                    .thread = thread,
+                                    .function = function,
+                                    .calls = PROFILE_UNKNOWN,
+                                    .suspended_ns = PROFILE_UNKNOWN};
+    g_array_append_val(contexts, added);
+    g_hash_table_insert(tree->edges, key, GUINT_TO_POINTER(contexts->len));
+    return contexts->len - 1;
 }
 
-uint32_t tree_context(struct tree *tree, uint32_t thread, const GArray *frames, bool whole)
+uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool whole)
 {
+    named_frames_fold(frames);
     const struct named_frame *frame = (const struct named_frame *)frames->data;
     uint32_t context =
         whole ? PROFILE_NONE : callee(tree, thread, PROFILE_NONE, tree->unknown_callers, true);

@@ -15,8 +15,8 @@ uint32_t tree_add_thread(struct tree *tree, uint32_t process, pid_t tid);
 void tree_describe(struct tree *tree, uint32_t thread, const char *name, const char *runtime);
 
 /* The context of a stack of struct named_frame, which is `whole` if it reaches the thread's start.
- */
-uint32_t tree_context(struct tree *tree, uint32_t thread, const GArray *frames, bool whole);
+ * The frames are folded in place. */
+uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool whole);
 void tree_add_time(struct tree *tree, uint32_t context, int64_t wall_ns, int64_t user_ns,
                    int64_t sys_ns);
 void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address);

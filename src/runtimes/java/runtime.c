@@ -16,7 +16,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "process/identity.h"
 #include "process/procfs.h"
 #include "runtimes/java/triggers.h"
 
@@ -38,7 +37,7 @@ static bool fail(GError **error, pid_t pid, const char *format, ...)
 /* A file in the JVM's /tmp, named after the pid that it has in its own namespace. */
 static char *temporary_path(pid_t pid, const char *prefix)
 {
-    return g_strdup_printf("/proc/%d/root/tmp/%s%d", pid, prefix, identity_own_id(pid));
+    return g_strdup_printf("/proc/%d/root/tmp/%s%d", pid, prefix, procfs_own_id(pid));
 }
 
 /* Anyone can make a socket of that name, so it counts only if this process listens on it. */

@@ -57,3 +57,22 @@ const struct stack_function *function_table_add(struct function_table *table,
         g_hash_table_add(table->functions, stored = g_memdup2(&function, sizeof function));
     return stored;
 }
+
+/* The frames that are kept gather at the outer end, from `kept` on. `newest` is the place of the
+ * last function to have joined them. */
+void named_frames_fold(GArray *frames)
+{
+    struct named_frame *all = (struct named_frame *)frames->data;
+    guint kept = frames->len, newest = frames->len;
+    for (guint i = frames->len; i--;) {
+        guint same = kept;
+        while (same < frames->len && all[same].function != all[i].function)
+            same++;
+        if (same == frames->len)
+            newest = --kept;
+        else
+            kept = same <= newest ? same : kept - 1;
+        all[kept] = all[i];
+    }
+    g_array_remove_range(frames, 0, kept);
+}

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "process/identity.h"
 #include "process/procfs.h"
 
 #define JITDUMP_MAGIC 0x4a695444
@@ -179,8 +178,8 @@ static void read_dump(struct jit_names *names)
 const struct stack_function *jit_names_find(struct jit_names *names, uint64_t address)
 {
     if (!names->map.path)
-        names->map.path = g_strdup_printf("/proc/%d/root/tmp/perf-%d.map", names->pid,
-                                          identity_own_id(names->pid));
+        names->map.path =
+            g_strdup_printf("/proc/%d/root/tmp/perf-%d.map", names->pid, procfs_own_id(names->pid));
     if (!names->fresh && open_log(names, &names->map))
         read_map(names);
     if (!names->fresh && open_log(names, &names->dump))
