@@ -90,20 +90,21 @@ struct long_calls {
 
 #define open_at(calls, i) (&g_array_index((calls)->open, struct open_call, i))
 
-static uint64_t less(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : 0;
-}
-
+/* The agent lists a long span, then begins the next, and then adds to its time off the processor.
+ * These are read in the opposite order, and the list says what that time was as the span began. */
 static struct look look_at_clocks(const struct long_calls *calls, uint64_t now)
 {
     const struct thread *thread = calls->thread;
     uint64_t stopped_ns = calls->process ? calls->process->world_stopped_ns : 0;
+    uint64_t off_cpu_ns = segment_load(thread->off_cpu_ns);
+    uint64_t span_start_ns = segment_load(thread->span_start_ns);
+    struct long_span newest =
+        thread->long_spans[(segment_load(thread->long_span_count) - 1) % LONG_SPANS];
     return (struct look){now,
                          thread->own_work_ns + (thread->cost >> COST_SHIFT) + stopped_ns,
                          stopped_ns,
-                         thread->off_cpu_ns,
-                         thread->span_start_ns,
+                         newest.end_ns == span_start_ns ? newest.total_off_cpu_ns : off_cpu_ns,
+                         span_start_ns,
                          false};
 }
 
@@ -163,10 +164,11 @@ static enum timing timing_of(const struct long_calls *calls, uint32_t node)
 /* The long span that holds a moment, if the agent still has it. */
 static bool find_span(const struct long_calls *calls, uint64_t at_ns, struct long_span *span)
 {
-    for (size_t i = 0; i < LONG_SPANS; i++) {
-        *span = calls->thread->long_spans[i];
-        if (span->start_ns <= at_ns && at_ns < span->end_ns)
-            return true;
+    uint64_t count = segment_load(calls->thread->long_span_count);
+    for (uint64_t age = 1; age <= MIN(count, LONG_SPANS); age++) {
+        *span = calls->thread->long_spans[(count - age) % LONG_SPANS];
+        if (span->start_ns <= at_ns)
+            return at_ns < span->end_ns;
     }
     return false;
 }
@@ -316,20 +318,6 @@ static bool end_call(const struct long_calls *calls, const struct open_call *ope
     return true;
 }
 
-/* The time off the processor in long spans that cannot have been outside a call. */
-static int64_t surely_off_cpu(const struct long_calls *calls, const struct snapshot_call *call)
-{
-    uint64_t ns = 0;
-    for (size_t i = 0; i < LONG_SPANS; i++) {
-        struct long_span span = calls->thread->long_spans[i];
-        uint64_t span_ns = less(span.end_ns, span.start_ns);
-        uint64_t shared_ns =
-            less(MIN(span.end_ns, call->end_ns), MAX(span.start_ns, call->start_ns));
-        ns += less(MIN(span.off_cpu_ns, span_ns), span_ns - shared_ns);
-    }
-    return (int64_t)ns;
-}
-
 /* The agent reads the CPU clock at the end of a span, which may be after the end of the call. */
 static void settle(const struct long_calls *calls, struct ended_call ended, GHashTable *functions)
 {
@@ -348,9 +336,6 @@ static void settle(const struct long_calls *calls, struct ended_call ended, GHas
     } else if (!call->is_timed && ended.last_span_ns == calls->thread->span_start_ns) {
         call->off_cpu_ns = PROFILE_UNKNOWN;
     }
-    /* A look may come after the agent has begun a span and before it has entered the last. */
-    if (!call->is_timed && call->off_cpu_ns >= 0)
-        call->off_cpu_ns = MAX(call->off_cpu_ns, surely_off_cpu(calls, call));
     GArray *slowest = calls_of(functions, ended.function)->slowest;
     g_array_insert_val(slowest, rank_of(slowest, call->wall_ns), *call);
     g_array_set_size(slowest, MIN(slowest->len, SLOWEST_CALLS));
@@ -361,9 +346,8 @@ static void settle_ended_spans(struct long_calls *calls, const struct look *now)
     guint count = 0;
     for (; count < calls->unsettled->len; count++) {
         struct ended_call ended = g_array_index(calls->unsettled, struct ended_call, count);
-        /* The agent lists a span a moment after it has begun the next. */
-        bool is_over = ended.last_span_ns != now->span_start_ns && !calls->thread->busy;
-        if (!is_over && calls->unsettled->len - count < MAX_UNSETTLED)
+        if (ended.last_span_ns == now->span_start_ns &&
+            calls->unsettled->len - count < MAX_UNSETTLED)
             break;
         settle(calls, ended, calls->functions);
     }

@@ -3,6 +3,12 @@
 
 #include "process/segment_reader.h"
 
+/* The difference, or 0: a count that was read a moment later may seem to have gone backwards. */
+static inline uint64_t less(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
 /* NULL if the address is not one of the segment's. */
 static inline const void *peek_at(const struct segment_reader *reader, uint64_t address,
                                   size_t size)

@@ -232,11 +232,12 @@ struct last_latency {
 /* A stretch with no timed event. The latest few bound the long calls that polls find. */
 struct long_span {
     uint64_t start_ns, end_ns, off_cpu_ns;
+    uint64_t total_off_cpu_ns; /* the thread's, at the end */
 };
 
 enum {
     LONG_SPAN_NS = LONG_CALL_NS / 4,
-    LONG_SPANS = 8
+    LONG_SPANS = 32
 };
 
 struct node_table {

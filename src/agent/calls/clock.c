@@ -104,15 +104,22 @@ static bool sees_all_code(void)
     return !agent.settings.managed && !agent.settings.only[0] && !agent.settings.skip[0];
 }
 
+/* A span is listed before the next begins, so a look from outside always finds one of the two. */
+static void list_long_span(struct thread *thread, uint64_t end_ns, uint64_t off_cpu)
+{
+    thread->long_spans[thread->long_span_count % LONG_SPANS] =
+        (struct long_span){thread->span_start_ns, end_ns, off_cpu, thread->off_cpu_ns + off_cpu};
+    publish(thread->long_span_count, thread->long_span_count + 1);
+}
+
 static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
 {
     uint64_t span = now > thread->span_start_ns ? now - thread->span_start_ns : 0;
     uint64_t stolen = min(thread->stolen_ns, span);
-    uint64_t off_cpu = 0, start = thread->span_start_ns;
+    uint64_t off_cpu = 0;
 
     thread->stolen_ns -= stolen;
     span -= stolen;
-    thread->span_start_ns = now;
     bool in_syscall = may_block(thread) || thread->waits.open.kind;
     if (read_cpu || span >= (in_syscall ? CLOCK_LONG_SPAN_NS : PREEMPTED_SPAN_NS)) {
         if (agent.confined) {
@@ -134,18 +141,16 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
             span += waited;
             off_cpu += waited;
             thread->owner->preempted_ns += waited;
-            thread->span_start_ns += waited;
-            clock_end_own_work(thread, since ? thread->span_start_ns : 0);
+            now += waited;
+            clock_end_own_work(thread, since ? now : 0);
         }
         uint64_t stopped = world_stop_in(thread, off_cpu);
         span -= stopped;
         off_cpu -= stopped;
     }
-    if (span >= LONG_SPAN_NS) {
-        thread->long_spans[thread->long_span_count % LONG_SPANS] =
-            (struct long_span){start, thread->span_start_ns, off_cpu};
-        publish(thread->long_span_count, thread->long_span_count + 1);
-    }
+    if (span >= LONG_SPAN_NS)
+        list_long_span(thread, now, off_cpu);
+    publish(thread->span_start_ns, now);
     thread->owner->wall_ns += span;
     thread->owner->off_cpu_ns += off_cpu;
     thread->elapsed_ns += span;

@@ -1,6 +1,7 @@
 #include "record/collect/thread_snapshot.h"
 
 #include "estimate/histograms.h"
+#include "sample/peek.h"
 
 #define MAX_CALLS  (1ULL << 44)
 #define MAX_WEIGHT UINT16_MAX
@@ -301,11 +302,6 @@ static void count_open_calls(struct reader *reader)
          node && node->entry != PROFILE_NONE;
          node = snapshot_node_at(reader->snapshot, node->parent))
         snapshot_function_of(reader->snapshot, node)->partial_calls++;
-}
-
-static uint64_t less(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : 0;
 }
 
 static void subtract(struct thread_snapshot *snapshot, const struct thread_snapshot *baseline)
