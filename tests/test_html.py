@@ -103,6 +103,7 @@ def test_a_histogram_s_tail_leads_to_its_calls(browser):
     browser.click(in_card("When they happened", ".aside a"))
     assert len(browser.texts(".of-call")) == every
     assert {"handle", "lookup"} <= set(browser.texts(".flame .frame"))
+    assert any(text.startswith("It slept") for text in browser.texts(".call-wait"))
     assert faint_text(browser) == too_wide(browser) == []
 
 

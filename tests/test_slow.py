@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import MS, ROOT, Recording, Saved, build, calltime
+from harness import MS, PROGRAMS, ROOT, Recording, Saved, build, calltime
 from native import NATIVE, clocked, scene
 
 pytestmark = pytest.mark.sanitized
@@ -30,6 +30,7 @@ def test_it_names_the_cause_of_each_slow_call(rare):
     napping, = (call for call in calls if call["cause"] == "nap")
     assert napping["path"][:3] == ["handle", "nap", "usleep"]
     assert napping["blocked_ns"] > 29 * MS > 10 * napping["cpu_ns"]
+    assert (napping["wait_reason"], napping["wait_ns"]) == ("sleep", approx(30 * MS, rel=0.2))
     looking = [call for call in calls if call["cause"] == "lookup"]
     assert len(looking) >= 10
     assert 4 <= sum(call["start_ns"] < napping["start_ns"] for call in looking) <= len(looking) - 4
@@ -42,7 +43,8 @@ def test_text_shows_a_slow_moment_once(rare):
     assert text.startswith("handle\n300,000 calls: p50 ~")
     assert "called from main" in text and re.search("`-(nap|lookup)", text)
     assert not {"main", "usleep"} & set(text.splitlines())
-    assert calltime("slow", rare.path, "-f", "nap").stdout.startswith("nap\n1 call: ")
+    nap = calltime("slow", rare.path, "-f", "nap").stdout
+    assert nap.startswith("nap\n1 call: ") and re.search(r"WAIT\n.* sleep\n(.*\n)+It slept \d", nap)
 
 
 def test_csv_has_what_json_has(rare):
@@ -57,6 +59,7 @@ def test_csv_has_what_json_has(rare):
 def test_mine_gives_the_time_of_libraries_to_their_callers(rare):
     call, = rare.view("slow", "--mine", "--function", "nap")
     assert [frame["name"] for frame in call["tree"]] == ["nap"]
+    assert call["wait_reason"] == "sleep"
     assert "usleep" not in {call["name"] for call in rare.view("slow", "--mine")}
 
 
@@ -67,7 +70,8 @@ def test_merging_keeps_each_run_s_calls(rare):
     assert sorted((call["run"], call["wall_ns"]) for call in naps) == [
         (run, one.view("slow", "--function", "nap")[0]["wall_ns"])
         for run, one in enumerate([rare, other])]
-    assert all(call["path"][:2] == ["nap", "usleep"] for call in naps)
+    assert all(call["path"][:2] == ["nap", "usleep"] and call["wait_reason"] == "sleep"
+               for call in naps)
 
 
 def test_an_older_profile_has_none():
@@ -89,6 +93,13 @@ def test_watching_times_every_call_and_keeps_short_ones():
     assert calls[-1]["wall_ns"] >= scan["p999_ns"] * 0.9
     assert "--watch 'absent'" in recording.result.stderr
     assert "--watch 'sca?'" not in recording.result.stderr
+
+
+def test_a_watched_call_has_its_wait_however_short():
+    recording = Recording(build(PROGRAMS / "waits/planted.c"), "brief", options=["--watch", "doze"])
+    calls = recording.view("slow", "--function", "doze")
+    assert len(calls) == 16
+    assert all("sleep" in {wait["reason"] for wait in call["waits"]} for call in calls[8:])
 
 
 def test_watching_a_method():

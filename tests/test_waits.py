@@ -20,6 +20,14 @@ def planted(scene, *flags, options=(), **build_options):
     return Recording(build(WAITS / "planted.c", *flags, **build_options), scene, options=options)
 
 
+def command_of(source):
+    if source.endswith(".java"):
+        assert run("javac", "-J-XX:TieredStopAtLevel=1", "-d", ".", WAITS / source).returncode == 0
+        return ["java", "-cp", ".", source.removesuffix(".java")]
+    interpreter = {"py": sys.executable, "rb": "ruby"}.get(source.split(".")[1])
+    return [interpreter, WAITS / source] if interpreter else [build(WAITS / source)]
+
+
 def total(rows):
     return sum(row["wait_ns"] for row in rows)
 
@@ -33,6 +41,15 @@ def check_sum(profile):
         if row["max_ns"] is not None:
             assert row["p50_ns"] <= row["p99_ns"] <= row["max_ns"] <= row["wait_ns"]
     return rows
+
+
+def check_slow_call(recording, name, rows):
+    """The one call of a function has the waits of its rows."""
+    call, = recording.view("slow", "--function", name)
+    keys = "reason", "object", "holder"
+    waits = [wait for wait in call["waits"] if all(wait[key] == rows[0][key] for key in keys)]
+    assert total(waits) == pytest.approx(rows[0]["wait_ns"], rel=0.1), call
+    assert total(call["waits"]) <= call["blocked_ns"]
 
 
 def check_planted(recording, expected):
@@ -49,6 +66,7 @@ def check_planted(recording, expected):
         # The program's clock also sees how calltime slows a child, which the profile leaves out.
         least_ns = min(clocked_ns, 100 * MS) if reason == "child" else clocked_ns
         assert 0.9 * least_ns - preempted_ns <= total(found) <= 1.1 * clocked_ns, (name, own)
+        check_slow_call(recording, name, found)
     return {row["name"]: row for row in reversed(rows) if row["reason"] != "cpu"}
 
 
@@ -108,10 +126,22 @@ def test_the_holder_is_blamed_and_not_the_thread_that_passes_the_lock_on():
     assert total(row for row in locks if row["object"] == "stats_lock") < total(locks) / 4
 
 
+def test_cpp():
+    check_planted(Recording(build(WAITS / "planted.cpp")), {
+        "look_up()": ("lock", "table_lock", "rebuild_table()"),
+        "read_index()": ("lock", "index_lock", "write_index()"),
+        "read_pipe()": ("io", "pipe", None),
+        "nap()": ("sleep", None, None),
+        "await_result()": ("child", "future", None),
+        "wait_for_work()": ("idle", "work_ready", None),
+    })
+
+
 def test_rust():
     check_planted(Recording(build(WAITS / "planted.rs")), {
         "planted::look_up": ("lock", "planted::TABLE", "planted::rebuild_table"),
         "planted::read_index": ("lock", "planted::INDEX", "planted::write_index"),
+        "planted::read_pipe": ("io", "pipe", None),
         "planted::nap": ("sleep", None, None),
         "planted::join_job": ("child", "thread", None),
         "planted::wait_for_work": ("idle", "queue", None),
@@ -130,7 +160,7 @@ def test_python():
 
 
 def test_ruby():
-    check_planted(Recording("ruby", WAITS / "planted.rb"), {
+    rows = check_planted(Recording("ruby", WAITS / "planted.rb"), {
         "Object#look_up": ("lock", "Mutex", "Object#rebuild_table"),
         "Object#ask_server": ("io", "127.0.0.1:{port}", None),
         "Object#starve": ("lock", "GVL", "Object#hog"),
@@ -138,11 +168,11 @@ def test_ruby():
         "Object#join_job": ("child", "thread", None),
         "Object#wait_for_work": ("idle", "queue", None),
     })
+    assert rows["Object#starve"]["holder_activity"] in ("running", "cpu")
 
 
 def test_java():
-    assert run("javac", "-d", ".", WAITS / "Planted.java").returncode == 0
-    rows = check_planted(Recording("java", "-cp", ".", "Planted"), {
+    rows = check_planted(Recording(*command_of("Planted.java")), {
         "Planted.lookUp": ("lock", "Planted$Table", "Planted.rebuildTable"),
         "Planted.readIndex": ("lock", "java.util.concurrent.locks.ReentrantLock",
                               "Planted.writeIndex"),
@@ -161,15 +191,46 @@ def test_threads_that_share_a_processor():
         sum(clocked(recording)["spin"]), rel=0.1)
 
 
-def test_the_disk():
-    recording = planted("disk")
+def skip_without_major_faults(recording, least):
     with sqlite3.connect(recording.path) as db:
         major_faults = db.execute("SELECT major_faults FROM runs").fetchone()[0]
-    if major_faults < 1000:
+    if major_faults < least:
         pytest.skip("this folder is in memory")
+    return major_faults
+
+
+def test_the_disk():
+    recording = planted("disk")
+    major_faults = skip_without_major_faults(recording, 1000)
     rows = check_planted(recording, {"save": ("io", "{folder}/data", None),
                                      "touch_pages": ("fault", None, None)})
     assert 1000 <= rows["touch_pages"]["waits"] <= major_faults
+
+
+@pytest.mark.parametrize("source", ["planted.cpp", "planted.rs", "planted.py", "planted.rb",
+                                    "Planted.java"])
+def test_waiting_for_pages_and_for_a_processor(source):
+    def share_one_processor():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    command = command_of(source)
+    os.mkdir("pages")
+    for number in range(300):
+        with open(f"pages/{number}", "wb", buffering=0) as file:
+            file.write(b"x")
+            os.fdatasync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    with started("sh", "-c", "while :; do :; done", preexec_fn=share_one_processor):
+        recording = Recording(*command, "machine", preexec_fn=share_one_processor)
+    (touching, (paging_ns,)), (spinning, (ready_ns,)) = clocked(recording).items()
+    rows = check_sum(recording)
+    assert total(row for row in rows if (row["name"], row["reason"]) == (
+        spinning, "cpu")) == pytest.approx(ready_ns, rel=0.1)
+    skip_without_major_faults(recording, 300)
+    paging = {row["reason"]: row for row in rows if row["name"] == touching}
+    faults = paging.pop("fault")
+    assert 0.9 * paging_ns - total(paging.values()) - 5 * MS <= faults["wait_ns"] <= 1.1 * paging_ns
+    assert 250 <= faults["waits"] <= 310
 
 
 def test_handlers_that_interrupt_a_wait_and_jump_out_of_it():
@@ -184,6 +245,10 @@ def test_objects_are_bounded():
     assert 500 < len(objects) <= 1001 and "<other objects>" in objects
     assert total(row for row in rows if row["name"] == "open_many") == pytest.approx(
         clocked(recording)["open_many"][0], rel=0.1)
+    call, = recording.view("slow", "--function", "open_many")
+    assert len(call["waits"]) < 16
+    assert "<other objects>" in {wait["object"] for wait in call["waits"]}
+    assert total(call["waits"]) == pytest.approx(call["blocked_ns"], rel=0.05)
 
 
 def test_the_summary_names_the_largest_wait():

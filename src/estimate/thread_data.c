@@ -12,9 +12,10 @@ static void clear_function(void *item)
     histograms_clear(&function->long_exclusive);
 }
 
-static void clear_call(void *call)
+void snapshot_call_clear(void *call)
 {
     g_clear_pointer(&((struct snapshot_call *)call)->parts, g_array_unref);
+    g_clear_pointer(&((struct snapshot_call *)call)->waits, g_array_unref);
 }
 
 struct snapshot_call snapshot_call_of(const struct slow_call *call, uint64_t base)
@@ -25,13 +26,14 @@ struct snapshot_call snapshot_call_of(const struct slow_call *call, uint64_t bas
                                   call->end_ns,
                                   (int64_t)call->inclusive_ns,
                                   call->was_resumed ? PROFILE_UNKNOWN : off_cpu_ns,
-                                  .is_timed = true};
+                                  .is_timed = true,
+                                  .waited_ns = call->wait.all_ns};
 }
 
 GArray *snapshot_calls_new(void)
 {
     GArray *calls = g_array_new(FALSE, FALSE, sizeof(struct snapshot_call));
-    g_array_set_clear_func(calls, clear_call);
+    g_array_set_clear_func(calls, snapshot_call_clear);
     return calls;
 }
 

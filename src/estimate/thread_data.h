@@ -72,6 +72,13 @@ struct call_part {
     uint64_t ns;
 };
 
+/* The time that a slow call has spent in waits that were alike. */
+struct call_wait {
+    uint64_t record; /* its address */
+    uint64_t ns;
+    bool is_rest; /* it also stands for waits with other objects, in the same system call */
+};
+
 /* One slow call, from the agent's clock readings or from polls. */
 struct snapshot_call {
     uint64_t node; /* its address */
@@ -79,7 +86,9 @@ struct snapshot_call {
     int64_t wall_ns, off_cpu_ns; /* the second may be unknown */
     int64_t stopped_ns;          /* by a collector on another thread; no part of `wall_ns` */
     bool is_timed;
-    GArray *parts; /* struct call_part, which only their proportions make true; or NULL */
+    GArray *parts;      /* struct call_part, which only their proportions make true; or NULL */
+    GArray *waits;      /* struct call_wait, or NULL */
+    uint64_t waited_ns; /* in all waits but for a processor, whether or not they are listed */
 };
 
 /* Untimed calls were made from the one node to the other. */
@@ -111,7 +120,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(thread_snapshot_t, thread_snapshot_free)
 
 /* One of the agent's, whose segment lies at `base` in the program. */
 struct snapshot_call snapshot_call_of(const struct slow_call *call, uint64_t base);
-/* An array that owns its calls' parts. */
+void snapshot_call_clear(void *call);
+/* An array that owns its calls' parts and waits. */
 GArray *snapshot_calls_new(void);
 
 /* The node at an address in the program, or NULL. */

@@ -131,10 +131,13 @@ struct profile_slow_call {
     bool estimated;     /* its length is from polls, and not from the clock */
 };
 
-/* The exclusive time that one context had within a slow call, from polls. Sorted by call. */
+/* The exclusive time that one context had within a slow call, from polls; or, if it has a reason,
+ * one of that call's waits. The time of a wait is also in the `wall_ns` of other parts. */
 struct profile_slow_part {
     uint32_t call, context;
     int64_t wall_ns;
+    const char *reason, *syscall, *object, *holder, *holder_activity; /* see struct profile_wait */
+    int64_t wait_ns;
 };
 
 /* Waits in one context that were alike. profile/waits.h has the rows that views show. */

@@ -144,7 +144,13 @@ static const struct schema_table slow_calls = ADDED_TABLE(slow_calls,
 static const struct schema_table slow_parts = ADDED_TABLE(slow_parts,
     INDEX(call, slow_calls),
     INDEX(context, contexts),
-    FIELD(wall_ns, AMOUNT));
+    FIELD(wall_ns, AMOUNT),
+    FIELD(reason, OPTIONAL_TEXT),
+    FIELD(syscall, OPTIONAL_TEXT),
+    FIELD(object, OPTIONAL_TEXT),
+    FIELD(holder, OPTIONAL_TEXT),
+    FIELD(holder_activity, OPTIONAL_TEXT),
+    FIELD(wait_ns, AMOUNT));
 #undef ROW
 
 #define ROW struct profile_wait

@@ -108,8 +108,9 @@ static void copy_slow_calls(struct profile *narrow, const struct profile *profil
             g_array_append_val(narrow->slow_calls, call);
     }
     for (guint i = 0; i < profile->slow_parts->len; i++) {
-        const struct profile_slow_part *from = profile_slow_part_at(profile, i);
-        struct profile_slow_part part = {places[from->call], nearest[from->context], from->wall_ns};
+        struct profile_slow_part part = *profile_slow_part_at(profile, i);
+        part.call = places[part.call];
+        part.context = nearest[part.context];
         if (part.call != PROFILE_NONE && part.context != PROFILE_NONE)
             g_array_append_val(narrow->slow_parts, part);
     }

@@ -81,6 +81,25 @@ static void add_frames(const struct profile *profile, struct slow_entry *entry, 
     }
 }
 
+static bool is_same_wait(const struct waits_row *row, const struct profile_slow_part *part)
+{
+    return g_str_equal(row->reason, part->reason) && g_strcmp0(row->object, part->object) == 0 &&
+           g_strcmp0(row->holder, part->holder) == 0;
+}
+
+static void add_wait(GArray *waits, const struct profile_slow_part *part)
+{
+    guint i = 0;
+    while (i < waits->len && !is_same_wait(waits_row_at(waits, i), part))
+        i++;
+    if (i == waits->len) {
+        struct waits_row added = {PROFILE_NONE, .reason = part->reason, .object = part->object,
+                                  .holder = part->holder};
+        g_array_append_val(waits, added);
+    }
+    waits_add_part(waits_row_at(waits, i), part->wait_ns, part->syscall, part->holder_activity);
+}
+
 static void find_cause(struct slow_entry *entry, const bool *own)
 {
     for (guint i = 0; i < entry->frames->len; i++) {
@@ -155,6 +174,7 @@ static void mark_entries(const struct profile *profile, GArray *entries, const b
 static void clear_entry(void *entry)
 {
     g_array_unref(((struct slow_entry *)entry)->frames);
+    g_array_unref(((struct slow_entry *)entry)->waits);
 }
 
 GArray *slow_entries_new(const struct profile *profile)
@@ -163,19 +183,28 @@ GArray *slow_entries_new(const struct profile *profile)
     g_array_set_clear_func(entries, clear_entry);
     g_autofree bool *own = ownership_of_functions(profile);
     g_autofree GSList **parts = g_new0(GSList *, profile->slow_calls->len + 1);
+    g_autofree GSList **waits = g_new0(GSList *, profile->slow_calls->len + 1);
     for (guint i = 0; i < profile->slow_parts->len; i++) {
         struct profile_slow_part *part = profile_slow_part_at(profile, i);
-        parts[part->call] = g_slist_prepend(parts[part->call], part);
+        GSList **list = part->reason ? &waits[part->call] : &parts[part->call];
+        *list = g_slist_prepend(*list, part);
     }
     for (guint i = 0; i < profile->slow_calls->len; i++) {
         const struct profile_slow_call *call = profile_slow_call_at(profile, i);
         const struct profile_context *context = profile_context_at(profile, call->context);
-        struct slow_entry entry = {call, context->function, context->thread,
+        struct slow_entry entry = {call,
+                                   context->function,
+                                   context->thread,
                                    g_array_new(FALSE, FALSE, sizeof(struct slow_frame)),
-                                   .cause = PROFILE_NONE};
+                                   .cause = PROFILE_NONE,
+                                   .waits = g_array_new(FALSE, FALSE, sizeof(struct waits_row))};
         if (parts[i])
             add_frames(profile, &entry, parts[i]);
+        for (GSList *wait = waits[i]; wait; wait = wait->next)
+            add_wait(entry.waits, wait->data);
+        g_array_sort(entry.waits, waits_longest_first);
         g_slist_free(parts[i]);
+        g_slist_free(waits[i]);
         find_cause(&entry, own);
         entry.gc_ns = time_in_gc(profile, &entry);
         g_array_append_val(entries, entry);
@@ -192,4 +221,13 @@ GArray *slow_stack_of(const struct profile *profile, const struct slow_entry *en
          at = profile_context_at(profile, at)->parent)
         g_array_prepend_val(stack, profile_context_at(profile, at)->function);
     return stack;
+}
+
+guint slow_main_waits(const struct slow_entry *entry)
+{
+    guint count = 0;
+    while (count < entry->waits->len &&
+           waits_row_at(entry->waits, count)->wait_ns >= entry->call->wall_ns / SLOW_SMALLEST_SHARE)
+        count++;
+    return count;
 }

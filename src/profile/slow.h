@@ -4,7 +4,12 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/waits.h"
+
+/* A callee or a wait with less than a twentieth of a call does not explain it. */
+enum {
+    SLOW_SMALLEST_SHARE = 20
+};
 
 struct slow_frame {
     uint32_t function;
@@ -21,6 +26,7 @@ struct slow_entry {
     /* The deepest function of the program's own on that path, or else the path's last; or none. */
     uint32_t cause;
     int64_t gc_ns; /* in garbage collection on its own thread, or unknown */
+    GArray *waits; /* struct waits_row without a function, longest first; may be empty */
     /* Its function ran once in each process, and it lasted for nearly all of its thread: `main`. */
     bool spans_thread;
     /* A call of another function covers the same moments and stands for both. That is the outermost
@@ -35,3 +41,5 @@ struct slow_entry {
 GArray *slow_entries_new(const struct profile *profile);
 /* The functions from the outermost down to the call's own, as an array of uint32_t. */
 GArray *slow_stack_of(const struct profile *profile, const struct slow_entry *entry);
+/* How many of a call's first waits are long enough to show. */
+guint slow_main_waits(const struct slow_entry *entry);

@@ -145,21 +145,27 @@ static struct waits_row *find_row(struct summer *summer, const struct profile_wa
     return waits_row_at(summer->rows, position - 1);
 }
 
+void waits_add_part(struct waits_row *row, int64_t ns, const char *syscall,
+                    const char *holder_activity)
+{
+    row->wait_ns += ns;
+    if (ns > row->longest_part_ns) {
+        row->longest_part_ns = ns;
+        row->syscall = syscall;
+        row->holder_activity = holder_activity;
+    }
+}
+
 static void add_wait(void *self, const struct profile_wait *wait)
 {
     struct summer *summer = self;
     if (!summer->counts[wait->context])
         return;
     struct waits_row *row = find_row(summer, wait);
-    row->wait_ns += wait->wait_ns;
+    waits_add_part(row, wait->wait_ns, wait->syscall, wait->holder_activity);
     row->waits = row->waits < 0 || wait->waits < 0 ? PROFILE_UNKNOWN : row->waits + wait->waits;
     row->bytes += wait->bytes;
     profile_histogram_add(&row->times, &wait->times);
-    if (wait->wait_ns > row->longest_part_ns) {
-        row->longest_part_ns = wait->wait_ns;
-        row->syscall = wait->syscall;
-        row->holder_activity = wait->holder_activity;
-    }
 }
 
 static void clear_row(void *row)
@@ -179,7 +185,7 @@ static void finish_row(struct waits_row *row)
     row->p99_ns = MIN(metrics_percentile(&row->times, 0.99), row->max_ns);
 }
 
-static int longest_first(const void *a, const void *b)
+int waits_longest_first(const void *a, const void *b)
 {
     const struct waits_row *first = a, *second = b;
     return (first->wait_ns < second->wait_ns) - (first->wait_ns > second->wait_ns);
@@ -206,7 +212,7 @@ GArray *waits_rows(const struct profile *profile, const bool *threads, const boo
     waits_each(profile, add_wait, &(struct summer){profile, own, counts, waiters, index, rows});
     for (guint i = 0; i < rows->len; i++)
         finish_row(waits_row_at(rows, i));
-    g_array_sort(rows, longest_first);
+    g_array_sort(rows, waits_longest_first);
     return rows;
 }
 

@@ -41,6 +41,11 @@ struct waits_row {
 
 #define waits_row_at(rows, i) (&g_array_index(rows, struct waits_row, i))
 
+void waits_add_part(struct waits_row *row, int64_t ns, const char *syscall,
+                    const char *holder_activity);
+/* Compares two struct waits_row. */
+int waits_longest_first(const void *a, const void *b);
+
 /* struct waits_row, longest first. `threads` and `functions` have a flag for each that counts, or
  * are NULL for all. A wait counts for every function that it is under. */
 GArray *waits_rows(const struct profile *profile, const bool *threads, const bool *functions);

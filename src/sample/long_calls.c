@@ -22,6 +22,7 @@
 #include "estimate/histograms.h"
 #include "process/clock.h"
 #include "sample/call_parts.h"
+#include "sample/call_waits.h"
 #include "sample/peek.h"
 
 enum {
@@ -51,14 +52,15 @@ enum timing {
     TIMING_PARTIAL /* it has no latency */
 };
 
-struct open_call {
+typedef struct open_call {
     uint32_t node;
     enum timing timing; /* found out at the second look */
     uint64_t count;
     struct look before, first;
     bool first_span_is_long;
     GHashTable *parts; /* but for those of the open calls above it; NULL until the second look */
-};
+    GHashTable *waits; /* likewise, and NULL if there are none */
+} open_call_t;
 
 /* A call that has ended. */
 struct ended_call {
@@ -82,6 +84,7 @@ struct long_calls {
     struct look last;
     uint32_t last_top;    /* the node on top at the last look */
     uint64_t last_gap_ns; /* the time before that look */
+    uint64_t waits_seen;
     uint64_t spans_seen, long_spans_seen;
     GArray *open;          /* struct open_call, outermost first */
     GArray *unsettled;     /* struct ended_call */
@@ -100,12 +103,10 @@ static struct look look_at_clocks(const struct long_calls *calls, uint64_t now)
     uint64_t span_start_ns = segment_load(thread->span_start_ns);
     struct long_span newest =
         thread->long_spans[(segment_load(thread->long_span_count) - 1) % LONG_SPANS];
-    return (struct look){now,
-                         thread->own_work_ns + (thread->cost >> COST_SHIFT) + stopped_ns,
-                         stopped_ns,
-                         newest.end_ns == span_start_ns ? newest.total_off_cpu_ns : off_cpu_ns,
-                         span_start_ns,
-                         false};
+    return (struct look){
+        now,           thread->own_work_ns + (thread->cost >> COST_SHIFT) + stopped_ns,
+        stopped_ns,    newest.end_ns == span_start_ns ? newest.total_off_cpu_ns : off_cpu_ns,
+        span_start_ns, false};
 }
 
 static uint64_t time_between(const struct look *from, const struct look *to)
@@ -291,8 +292,7 @@ static struct snapshot_call call_from_looks(const struct long_calls *calls,
 
 /* Enters an untimed call in `functions`. Returns true if the call may be among the slowest. */
 static bool end_call(const struct long_calls *calls, const struct open_call *open,
-                     GHashTable *parts, const struct look *after, GHashTable *functions,
-                     struct ended_call *ended)
+                     const struct look *after, GHashTable *functions, struct ended_call *ended)
 {
     struct snapshot_call *call = &ended->call;
     *ended = (struct ended_call){call_from_looks(calls, open, after),
@@ -305,7 +305,7 @@ static bool end_call(const struct long_calls *calls, const struct open_call *ope
     if (!is_timed && open->timing == TIMING_UNTIMED) {
         histograms_add_value(&function->inclusive, call->wall_ns, 1);
         int64_t exclusive_ns =
-            (int64_t)((double)call->wall_ns * call_parts_share(parts, open->node));
+            (int64_t)((double)call->wall_ns * call_parts_share(open->parts, open->node));
         if (exclusive_ns >= LONG_CALL_NS)
             histograms_add_value(&function->exclusive, exclusive_ns, 1);
     } else if (!is_timed && is_current && !after->is_end) {
@@ -314,7 +314,8 @@ static bool end_call(const struct long_calls *calls, const struct open_call *ope
     if (rank_of(function->slowest, call->wall_ns) >= SLOWEST_CALLS)
         return false;
     call->stopped_ns = (int64_t)less(calls->last.stopped_ns, open->first.stopped_ns);
-    call->parts = call_parts_summarize(parts, calls->reader, open->node);
+    call->parts = call_parts_summarize(open->parts, calls->reader, open->node);
+    call_waits_summarize(open->waits, calls->reader, call);
     return true;
 }
 
@@ -336,6 +337,10 @@ static void settle(const struct long_calls *calls, struct ended_call ended, GHas
     } else if (!call->is_timed && ended.last_span_ns == calls->thread->span_start_ns) {
         call->off_cpu_ns = PROFILE_UNKNOWN;
     }
+    /* Waits are timed by the agent, and the call's edges only by looks. */
+    if (!call->is_timed && call->off_cpu_ns >= 0)
+        call->off_cpu_ns =
+            MAX(call->off_cpu_ns, (int64_t)MIN(call->waited_ns, (uint64_t)call->wall_ns));
     GArray *slowest = calls_of(functions, ended.function)->slowest;
     g_array_insert_val(slowest, rank_of(slowest, call->wall_ns), *call);
     g_array_set_size(slowest, MIN(slowest->len, SLOWEST_CALLS));
@@ -369,23 +374,66 @@ static void weigh_last_look(struct long_calls *calls, guint still_open, const st
     calls->last_gap_ns = gap_ns;
 }
 
+/* Whether a wait was in a call's node or below it. */
+static bool is_under(const struct long_calls *calls, const struct recent_wait *wait, uint32_t call)
+{
+    const struct wait_record *record =
+        peek_at(calls->reader, calls->reader->address + wait->record, sizeof *record);
+    uint32_t at = record ? record->key.node : 0;
+    const struct node *node;
+    for (int depth = 0; at != call && depth < MAX_DEPTH && (node = peek_node(calls->reader, at));
+         depth++)
+        at = node->parent;
+    return at == call;
+}
+
+/* Gives each wait that has ended to the innermost call that it was in. One that came after the last
+ * look is taken to be in a call that has ended since, if it was below that call's node. */
+static void take_waits(struct long_calls *calls, guint still_open)
+{
+    struct recent_wait waits[RECENT_WAITS];
+    size_t count = call_waits_read(calls->reader, calls->thread, &calls->waits_seen, waits);
+    for (const struct recent_wait *wait = waits; wait < waits + count; wait++) {
+        guint within = wait->record ? calls->open->len : 0;
+        while (within && (wait->end_ns < open_at(calls, within - 1)->before.at_ns ||
+                          (within > still_open && wait->end_ns - wait->ns > calls->last.at_ns &&
+                           !is_under(calls, wait, open_at(calls, within - 1)->node))))
+            within--;
+        if (within)
+            call_parts_add(&open_at(calls, within - 1)->waits, wait->record,
+                           MIN(wait->ns, less(wait->end_ns, calls->since_ns)));
+    }
+}
+
+static void add_to_caller(struct open_call *caller, const struct open_call *call)
+{
+    call_parts_add_all(&caller->parts, call->parts);
+    call_parts_add_all(&caller->waits, call->waits);
+}
+
+static void clear_open_call(struct open_call *open)
+{
+    g_clear_pointer(&open->parts, g_hash_table_unref);
+    g_clear_pointer(&open->waits, g_hash_table_unref);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(open_call_t, clear_open_call)
+
 static void close_calls(struct long_calls *calls, guint still_open, const struct look *now)
 {
     for (guint i = calls->open->len; i-- > still_open;) {
         struct open_call *open = open_at(calls, i);
         struct ended_call ended;
-        if (!open->parts)
-            continue;
-        if (open->timing == TIMING_UNKNOWN) {
+        if (open->parts && open->timing == TIMING_UNKNOWN) {
             bool may_be_untimed = peek_node(calls->reader, open->node)->flags & NODE_UNTIMED;
             open->timing = may_be_untimed ? TIMING_UNTIMED : TIMING_TIMED;
             open->first_span_is_long = true;
         }
-        if (end_call(calls, open, open->parts, now, calls->functions, &ended))
+        if (open->parts && end_call(calls, open, now, calls->functions, &ended))
             g_array_append_val(calls->unsettled, ended);
         if (i)
-            call_parts_add_all(&open_at(calls, i - 1)->parts, open->parts);
-        g_hash_table_unref(open->parts);
+            add_to_caller(open_at(calls, i - 1), open);
+        clear_open_call(open);
     }
     g_array_set_size(calls->open, still_open);
 }
@@ -450,6 +498,7 @@ void long_calls_look(struct long_calls *calls)
     }
     confirm(calls, still_open, &now);
     weigh_last_look(calls, still_open, &now);
+    take_waits(calls, still_open);
     close_calls(calls, still_open, &now);
     settle_ended_spans(calls, &now);
     while (entry_count--) {
@@ -459,6 +508,14 @@ void long_calls_look(struct long_calls *calls)
     }
     calls->last = now;
     calls->last_top = top;
+}
+
+static struct snapshot_call share(struct snapshot_call call)
+{
+    g_array_ref(call.parts);
+    if (call.waits)
+        g_array_ref(call.waits);
+    return call;
 }
 
 static void add_function(void *id, void *item, void *self)
@@ -472,34 +529,34 @@ static void add_function(void *id, void *item, void *self)
     profile_histogram_add(&function->long_inclusive, &from->inclusive);
     profile_histogram_add(&function->long_exclusive, &from->exclusive);
     for (guint i = 0; i < from->slowest->len; i++) {
-        struct snapshot_call call = g_array_index(from->slowest, struct snapshot_call, i);
-        g_array_ref(call.parts);
+        struct snapshot_call call = share(g_array_index(from->slowest, struct snapshot_call, i));
         g_array_append_val(snapshot->slow_calls, call);
     }
 }
 
-void long_calls_read(const struct long_calls *calls, struct thread_snapshot *snapshot,
-                     uint64_t end_ns)
+void long_calls_read(struct long_calls *calls, struct thread_snapshot *snapshot, uint64_t end_ns)
 {
     g_autoptr(GHashTable) latest = g_hash_table_new_full(NULL, NULL, NULL, free_function);
-    g_autoptr(GHashTable) parts = NULL;
+    g_auto(open_call_t) sum = {0};
+    take_waits(calls, calls->open->len);
+    call_parts_add(&sum.parts, calls->last_top, calls->last_gap_ns + 1);
     for (guint i = 0; i < calls->unsettled->len; i++) {
         struct ended_call ended = g_array_index(calls->unsettled, struct ended_call, i);
-        g_array_ref(ended.call.parts);
+        ended.call = share(ended.call);
         settle(calls, ended, latest);
     }
     bool is_running = calls->thread->state == THREAD_RUNNING;
     struct look end = look_at_clocks(calls, is_running ? end_ns : calls->thread->span_start_ns);
     end.is_end = is_running;
     for (guint i = calls->open->len; i--;) {
-        const struct open_call *open = open_at(calls, i);
+        struct open_call open = *open_at(calls, i);
         struct ended_call ended;
-        if (open->timing == TIMING_UNKNOWN)
+        add_to_caller(&sum, &open);
+        if (open.timing == TIMING_UNKNOWN)
             continue;
-        if (!parts)
-            call_parts_add(&parts, calls->last_top, calls->last_gap_ns + 1);
-        call_parts_add_all(&parts, open->parts);
-        if (end_call(calls, open, parts, &end, latest, &ended))
+        open.parts = sum.parts;
+        open.waits = sum.waits;
+        if (end_call(calls, &open, &end, latest, &ended))
             settle(calls, ended, latest);
     }
     g_hash_table_foreach(calls->functions, add_function, snapshot);
@@ -525,9 +582,9 @@ struct long_calls *long_calls_new(const struct segment_reader *reader, const str
 void long_calls_reset(struct long_calls *calls)
 {
     for (guint i = 0; i < calls->open->len; i++)
-        g_clear_pointer(&open_at(calls, i)->parts, g_hash_table_unref);
+        clear_open_call(open_at(calls, i));
     for (guint i = 0; i < calls->unsettled->len; i++)
-        g_array_unref(g_array_index(calls->unsettled, struct ended_call, i).call.parts);
+        snapshot_call_clear(&g_array_index(calls->unsettled, struct ended_call, i).call);
     g_array_set_size(calls->open, 0);
     g_array_set_size(calls->unsettled, 0);
     g_hash_table_remove_all(calls->functions);

@@ -12,5 +12,4 @@ void long_calls_free(struct long_calls *calls);
 void long_calls_reset(struct long_calls *calls);
 void long_calls_look(struct long_calls *calls);
 /* Adds what has been found to a snapshot, with the calls that are open taken to end at `end_ns`. */
-void long_calls_read(const struct long_calls *calls, struct thread_snapshot *snapshot,
-                     uint64_t end_ns);
+void long_calls_read(struct long_calls *calls, struct thread_snapshot *snapshot, uint64_t end_ns);

@@ -119,6 +119,7 @@ enum {
 struct slow_call {
     uint64_t start_ns, end_ns; /* of the part since it was last resumed, as is `off_cpu_ns` */
     uint64_t inclusive_ns, off_cpu_ns;
+    struct main_wait wait;
     uint32_t node; /* a segment offset */
     bool was_resumed;
 };

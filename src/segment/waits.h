@@ -168,6 +168,49 @@ static inline struct wait_cause wait_cause_of_arguments(const struct open_wait *
     return cause;
 }
 
+enum {
+    RECENT_WAITS = 64
+};
+
+/* A thread's latest waits. They tell what a holder was doing, and what a slow call waited for. */
+struct recent_waits {
+    uint64_t count;
+    struct recent_wait {
+        struct wait_cause cause;
+        uint64_t ns, end_ns;
+        uint32_t record;   /* a segment offset; 0 if the thread was only preempted */
+    } waits[RECENT_WAITS]; /* a ring */
+};
+
+/* A timed call's waits in brief, for one that polls did not follow. */
+struct main_wait {
+    uint32_t record; /* of the longest, or 0 */
+    uint64_t ns;     /* of all that have this record */
+    uint64_t all_ns; /* of all that have any; UINT64_MAX if the earliest are forgotten */
+};
+
+static inline struct main_wait main_wait_since(const struct recent_waits *recent, uint64_t since_ns)
+{
+    struct main_wait found = {0};
+    uint64_t count = 0, longest_ns = 0;
+    for (; recent && count < recent->count && count < RECENT_WAITS; count++) {
+        const struct recent_wait *wait = &recent->waits[(recent->count - 1 - count) % RECENT_WAITS];
+        if (wait->end_ns <= since_ns)
+            break;
+        if (wait->record && wait->ns > longest_ns) {
+            longest_ns = wait->ns;
+            found.record = wait->record;
+        }
+    }
+    for (uint64_t i = 0; found.record && i < count; i++) {
+        const struct recent_wait *wait = &recent->waits[(recent->count - 1 - i) % RECENT_WAITS];
+        found.ns += wait->record == found.record ? wait->ns : 0;
+        found.all_ns += wait->record ? wait->ns : 0;
+    }
+    found.all_ns = count < RECENT_WAITS ? found.all_ns : UINT64_MAX;
+    return found;
+}
+
 struct thread_waits {
     struct open_wait open;
     struct open_wait interrupted; /* while a signal handler makes a system call of its own */

@@ -52,7 +52,7 @@ static char *describe_activity(const struct profile *profile, const char *activi
 
 char *wait_words_of_row(const struct profile *profile, const struct waits_row *row)
 {
-    g_autofree char *name = names_shorten(row->name, WIDEST_NAME);
+    g_autofree char *name = names_shorten(row->name ?: "It", WIDEST_NAME);
     g_autofree char *object = wait_words_of_object(profile, row);
     const char *what = is(row->reason, REASON_CPU)     ? "a processor"
                        : is(row->reason, REASON_FAULT) ? "pages from disk"
@@ -67,6 +67,12 @@ char *wait_words_of_row(const struct profile *profile, const struct waits_row *r
                                activity);
     }
     return g_string_free(g_string_append_c(words, '.'), FALSE);
+}
+
+char *wait_words_in_brief(const struct profile *profile, const struct waits_row *row)
+{
+    return g_strjoin(" ", row->reason, row->object ? shorten_path(profile, row->object) : NULL,
+                     NULL);
 }
 
 char *wait_words_of_deadlock(const struct profile *profile, const bool *own,

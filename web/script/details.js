@@ -30,6 +30,7 @@ import { narrowed } from "#totals.js";
  * @property {number | null} cause
  * @property {number[]} callers The nearest few, nearest first.
  * @property {{function: number, depth: number, wall_ns: number}[]} frames Depth first.
+ * @property {{brief: string, sentence: string}[]} waits Longest first.
  */
 
 /**

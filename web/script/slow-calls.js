@@ -76,6 +76,7 @@ function timeline(id, calls, chosen) {
         ["Began at", duration(call.start_ns)],
         ["Thread", threadOf(call)],
         ["Cause", call.cause !== null && fit(formsOf(call.cause), Infinity)],
+        ["Wait", call.waits.length > 0 && call.waits[0].brief],
       ]),
     ];
   });
@@ -167,6 +168,7 @@ function callCard(id, call) {
         ([label, value]) => value && h("div", {}, h("dt", {}, label), h("dd", {}, value)),
       ),
     ),
+    call.waits.map(({ sentence }) => h("p", { class: "call-wait" }, sentence)),
     call.frames.length ? flameOf(id, call) : empty("Too few samples fell in this call."),
   );
 }

@@ -117,6 +117,8 @@ COLD uint32_t latency_keep_slow_call(struct thread *thread, const struct frame *
                             .end_ns = thread->span_start_ns,
                             .inclusive_ns = inclusive_ns,
                             .off_cpu_ns = thread->off_cpu_ns - node->latencies->off_cpu_before_ns,
+                            .wait =
+                                main_wait_since(thread->waits.recent, node->latencies->opened_ns),
                             .was_resumed = frame->carried_ns});
     clock_end_own_work(thread, since);
     /* Polls cannot follow a pair's calls, so there a timed one still stands for the others. */

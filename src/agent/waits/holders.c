@@ -88,12 +88,12 @@ static uint32_t label_stack(struct thread *thread, uint64_t held_ns)
     return label;
 }
 
-void holders_note_waiter(uint64_t lock, uint64_t now_ns)
+void holders_note_waiter(uint64_t lock, uint64_t since_ns)
 {
     struct ring *ring = ring_of(lock);
     const struct lock_event *last = ring ? newest_event(ring, lock) : NULL;
     if (ring && (!last || last->holder))
-        append(ring, (struct lock_event){.lock = lock, .at_ns = now_ns});
+        append(ring, (struct lock_event){.lock = lock, .at_ns = since_ns});
 }
 
 void holders_note_release(struct thread *thread, uint64_t lock, uint64_t now_ns)

@@ -4,7 +4,7 @@
 
 #include "agent/agent.h"
 
-void holders_note_waiter(uint64_t lock, uint64_t now_ns);
+void holders_note_waiter(uint64_t lock, uint64_t since_ns);
 /* The calling thread is about to wake those that wait for the lock. */
 void holders_note_release(struct thread *thread, uint64_t lock, uint64_t now_ns);
 /* Fills in the holder of a wait that has just ended, if one is known. */

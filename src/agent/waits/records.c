@@ -6,19 +6,12 @@
 
 enum {
     MAX_RECORDS = 4096, /* of one thread, but for those that name no object */
-    RECENT_WAITS = 8
+    RETRY_NS = 100000,
+    HOLDER_WAITS = 8 /* so many of a holder's latest waits tell what it was doing */
 };
 
 /* Keeps records apart from the nodes and latencies in the thread's table. No function has it. */
 #define RECORD_TAG UINT32_MAX
-
-struct recent_waits {
-    uint32_t count;
-    struct recent_wait {
-        struct wait_cause cause;
-        uint64_t ns, end_ns;
-    } waits[RECENT_WAITS];
-};
 
 static uint64_t hash_of(uint64_t hash, struct wait_cause cause)
 {
@@ -63,18 +56,29 @@ static struct wait_record *find_or_add(struct thread *thread, struct finished_wa
     return record;
 }
 
+static void remember(struct thread *thread, struct recent_wait wait)
+{
+    if (!thread->waits.recent)
+        publish(thread->waits.recent, memory_take(thread, sizeof *thread->waits.recent));
+    struct recent_waits *recent = thread->waits.recent;
+    if (!recent)
+        return;
+    recent->waits[recent->count % RECENT_WAITS] = wait;
+    publish(recent->count, recent->count + 1);
+}
+
 void records_remember(struct thread *thread, struct wait_cause cause, uint64_t ns, uint64_t end_ns)
 {
-    struct recent_waits *recent = thread->waits.recent;
-    if (!recent && !(recent = thread->waits.recent = memory_take(thread, sizeof *recent)))
-        return;
-    recent->waits[recent->count++ % RECENT_WAITS] = (struct recent_wait){cause, ns, end_ns};
+    remember(thread, (struct recent_wait){cause, ns, end_ns, 0});
 }
 
 void records_add(struct thread *thread, struct finished_wait *wait)
 {
-    records_remember(thread, wait->key.cause, wait->ns, wait->end_ns);
+    struct wait_cause cause = wait->key.cause; /* a full table takes its object away */
     struct wait_record *record = find_or_add(thread, wait);
+    bool has_blocked = record && cause.kind != WAIT_PREEMPTED;
+    remember(thread, (struct recent_wait){cause, wait->ns, wait->end_ns,
+                                          has_blocked ? agent_offset(record) : 0});
     if (!record)
         return;
     latency_count(thread, &record->times, wait->ns / wait->count, wait->count);
@@ -82,13 +86,24 @@ void records_add(struct thread *thread, struct finished_wait *wait)
     record->bytes += wait->bytes;
 }
 
+uint64_t records_waiting_since(const struct thread *thread, uint64_t now_ns)
+{
+    const struct recent_waits *recent = thread->waits.recent;
+    const struct recent_wait *last =
+        recent ? &recent->waits[(recent->count - 1) % RECENT_WAITS] : NULL;
+    return last && last->cause.kind == WAIT_FUTEX && last->cause.detail == FUTEX_USE_TIMER &&
+                   now_ns - last->end_ns < RETRY_NS
+               ? last->end_ns - last->ns
+               : now_ns;
+}
+
 struct wait_cause records_main_cause(const struct thread *thread, uint64_t from_ns, uint64_t to_ns)
 {
     const struct recent_waits *recent = thread->waits.recent;
     struct wait_cause cause = {0};
     uint64_t all_ns = 0, longest_ns = 0, oldest_ns = to_ns;
-    for (size_t i = 0; recent && i < RECENT_WAITS; i++) {
-        const struct recent_wait *wait = &recent->waits[i];
+    for (uint64_t age = 1; recent && age <= HOLDER_WAITS; age++) {
+        const struct recent_wait *wait = &recent->waits[(recent->count - age) % RECENT_WAITS];
         uint64_t ns = wait->end_ns <= from_ns             ? 0
                       : wait->end_ns - from_ns < wait->ns ? wait->end_ns - from_ns
                                                           : wait->ns;

@@ -209,7 +209,8 @@ static bool prepare(struct thread *thread, struct open_wait *open, enum wait_kin
             holders_note_release(thread, lock_of(thread, arguments), open->start_ns);
             return false;
         }
-        holders_note_waiter(lock_of(thread, arguments), open->start_ns);
+        holders_note_waiter(lock_of(thread, arguments),
+                            records_waiting_since(thread, open->start_ns));
         return true;
     default:
         return true;

@@ -276,7 +276,8 @@ struct profile *build_profile(struct results *results, const struct module_table
     slowest_add_to_profile(results->slowest, builder.profile);
     note_unwatched(builder.profile, results->run);
     agreement_enforce(builder.profile);
-    wait_rows_add(builder.profile, results->waits, functions);
+    g_autoptr(GArray) named_waits = wait_rows_add(builder.profile, results->waits, functions);
+    slowest_add_waits(results->slowest, builder.profile, results->waits, named_waits);
     line_samples_share_out(results->line_samples, functions, builder.profile);
     return builder.profile;
 }

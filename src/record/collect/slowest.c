@@ -1,5 +1,7 @@
 #include "record/collect/slowest.h"
 
+#include "record/waits/slow_waits.h"
+
 /* A profile keeps this many calls, apart from those of watched functions. */
 enum {
     MAX_CALLS = 1000
@@ -8,6 +10,7 @@ enum {
 struct kept_call {
     struct profile_slow_call call;
     GArray *parts; /* struct profile_slow_part, without their `call` */
+    GArray *waits; /* see record/waits/slow_waits.h */
     bool is_watched;
     guint rank; /* among its function's */
 };
@@ -34,9 +37,10 @@ void slowest_free(struct slowest *slowest)
 static void clear_call(void *call)
 {
     g_array_unref(((struct kept_call *)call)->parts);
+    g_array_unref(((struct kept_call *)call)->waits);
 }
 
-/* Takes over the call's parts. */
+/* Takes over the call's parts and waits. */
 static void keep(struct slowest *slowest, void *function, struct kept_call added)
 {
     GArray *calls = g_hash_table_lookup(slowest->functions, function);
@@ -65,6 +69,7 @@ void slowest_add_all(struct slowest *slowest, const struct slowest *others)
     for (void *function, *calls; g_hash_table_iter_next(&all, &function, &calls);) {
         for (guint i = 0; i < ((GArray *)calls)->len; i++) {
             g_array_ref(kept_at((GArray *)calls, i)->parts);
+            g_array_ref(kept_at((GArray *)calls, i)->waits);
             keep(slowest, function, *kept_at((GArray *)calls, i));
         }
     }
@@ -93,6 +98,7 @@ static GArray *parts_of(const struct thread_snapshot *snapshot, const struct sna
 void slowest_add_thread(struct slowest *slowest, const struct thread_snapshot *snapshot,
                         uint64_t origin_ns)
 {
+    g_autoptr(GHashTable) records = found_waits_by_record(snapshot->waits);
     for (guint i = 0; i < snapshot->slow_calls->len; i++) {
         const struct snapshot_call *from =
             &g_array_index(snapshot->slow_calls, struct snapshot_call, i);
@@ -111,9 +117,10 @@ void slowest_add_thread(struct slowest *slowest, const struct thread_snapshot *s
             .stopped_ns = from->stopped_ns,
             .estimated = !from->is_timed,
         };
-        keep(
-            slowest, GUINT_TO_POINTER(function->function),
-            (struct kept_call){call, parts_of(snapshot, from), function->id & FUNCTION_WATCHED, 0});
+        keep(slowest, GUINT_TO_POINTER(function->function),
+             (struct kept_call){call, parts_of(snapshot, from),
+                                slow_waits_of(snapshot, records, from),
+                                function->id & FUNCTION_WATCHED, 0});
     }
 }
 
@@ -128,9 +135,10 @@ static int compare_worth(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-void slowest_add_to_profile(const struct slowest *slowest, struct profile *profile)
+/* The calls that a profile keeps, in its order. Their parts and waits are borrowed. */
+static GArray *choose(const struct slowest *slowest)
 {
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct kept_call));
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct kept_call));
     GHashTableIter functions;
     g_hash_table_iter_init(&functions, slowest->functions);
     for (GArray *calls; g_hash_table_iter_next(&functions, NULL, (void **)&calls);) {
@@ -140,9 +148,17 @@ void slowest_add_to_profile(const struct slowest *slowest, struct profile *profi
         }
     }
     g_array_sort(all, compare_worth);
-    for (guint i = 0, others = 0; i < all->len && others < MAX_CALLS; i++) {
+    guint count = 0;
+    for (guint others = 0; count < all->len && others < MAX_CALLS; count++)
+        others += !kept_at(all, count)->is_watched;
+    return g_array_set_size(all, count);
+}
+
+void slowest_add_to_profile(const struct slowest *slowest, struct profile *profile)
+{
+    g_autoptr(GArray) all = choose(slowest);
+    for (guint i = 0; i < all->len; i++) {
         const struct kept_call *kept = kept_at(all, i);
-        others += !kept->is_watched;
         g_array_append_val(profile->slow_calls, kept->call);
         for (guint j = 0; j < kept->parts->len; j++) {
             struct profile_slow_part part = g_array_index(kept->parts, struct profile_slow_part, j);
@@ -150,4 +166,12 @@ void slowest_add_to_profile(const struct slowest *slowest, struct profile *profi
             g_array_append_val(profile->slow_parts, part);
         }
     }
+}
+
+void slowest_add_waits(const struct slowest *slowest, struct profile *profile,
+                       const struct wait_table *table, const GArray *named)
+{
+    g_autoptr(GArray) all = choose(slowest);
+    for (guint i = 0; i < all->len; i++)
+        slow_waits_add(profile, i, kept_at(all, i)->waits, table, named);
 }

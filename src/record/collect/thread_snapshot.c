@@ -1,6 +1,7 @@
 #include "record/collect/thread_snapshot.h"
 
 #include "estimate/histograms.h"
+#include "sample/call_waits.h"
 #include "sample/peek.h"
 
 #define MAX_CALLS  (1ULL << 44)
@@ -187,6 +188,7 @@ static void read_slowest(struct reader *reader, const struct slow_call *address)
             call.start_ns < reader->thread->measured_from_ns)
             continue;
         struct snapshot_call added = snapshot_call_of(&call, reader->segment->address);
+        added.waits = call_waits_of_timed(&call, reader->segment);
         g_array_append_val(reader->snapshot->slow_calls, added);
     }
 }

@@ -59,3 +59,13 @@ static inline GArray *found_waits_new(void)
 }
 
 #define found_wait_at(waits, i) (&g_array_index(waits, struct found_wait, i))
+
+/* A table from the address of a record to its wait. A thread's open wait is under 0. */
+static inline GHashTable *found_waits_by_record(GArray *waits)
+{
+    GHashTable *table = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; waits && i < waits->len; i++)
+        g_hash_table_insert(table, (void *)found_wait_at(waits, i)->record,
+                            found_wait_at(waits, i));
+    return table;
+}

@@ -195,10 +195,7 @@ static void subtract_open_wait(GArray *waits, const struct found_wait *before)
 
 static void subtract(GArray *waits, const GArray *baseline)
 {
-    g_autoptr(GHashTable) by_record = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < waits->len; i++)
-        g_hash_table_insert(by_record, (void *)found_wait_at(waits, i)->record,
-                            found_wait_at(waits, i));
+    g_autoptr(GHashTable) by_record = found_waits_by_record(waits);
     for (guint i = 0; i < baseline->len; i++) {
         const struct found_wait *before = found_wait_at(baseline, i);
         struct found_wait *wait = g_hash_table_lookup(by_record, (void *)before->record);

@@ -139,10 +139,11 @@ static void fit_to_contexts(struct profile *profile)
     }
 }
 
-void wait_rows_add(struct profile *profile, const struct wait_table *table, const GArray *functions)
+GArray *wait_rows_add(struct profile *profile, const struct wait_table *table,
+                      const GArray *functions)
 {
     if (!table->waits->len)
-        return;
+        return g_array_copy(profile->waits);
     g_autoptr(naming_t) naming = naming_new(profile, table, functions);
     for (guint i = 0; i < table->waits->len; i++) {
         const struct found_wait *wait = found_wait_at(table->waits, i);
@@ -160,6 +161,8 @@ void wait_rows_add(struct profile *profile, const struct wait_table *table, cons
     mark_deadlocks(profile, table);
     fill_in_holders(profile, table);
     bound_objects(profile);
+    GArray *named = g_array_copy(profile->waits);
     sum_equal_rows(profile);
     fit_to_contexts(profile);
+    return named;
 }

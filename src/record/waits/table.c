@@ -25,19 +25,44 @@ void wait_table_free(struct wait_table *table)
     g_free(table);
 }
 
+static guint position_of(const struct wait_table *table, const struct found_key *key)
+{
+    g_autoptr(GBytes) bytes = g_bytes_new_static(key, sizeof *key);
+    return GPOINTER_TO_UINT(g_hash_table_lookup(table->index, bytes));
+}
+
 /* Returns NULL if the key is new and may not be added. */
 static struct found_wait *find_or_add(struct wait_table *table, const struct found_key *key,
                                       bool may_add)
 {
-    g_autoptr(GBytes) bytes = g_bytes_new(key, sizeof *key);
-    guint position = GPOINTER_TO_UINT(g_hash_table_lookup(table->index, bytes));
+    guint position = position_of(table, key);
     if (!position && may_add) {
         position = table->waits->len + 1;
         g_array_set_size(table->waits, position);
         memcpy(&found_wait_at(table->waits, position - 1)->key, key, sizeof *key);
-        g_hash_table_insert(table->index, g_steal_pointer(&bytes), GUINT_TO_POINTER(position));
+        g_hash_table_insert(table->index, g_bytes_new(key, sizeof *key),
+                            GUINT_TO_POINTER(position));
     }
     return position ? found_wait_at(table->waits, position - 1) : NULL;
+}
+
+/* What a key becomes in a full table. */
+static void strip(struct found_key *key)
+{
+    struct found_key whole = *key;
+    memset(key, 0, sizeof *key);
+    key->place = whole.place;
+    key->cause.kind = whole.cause.kind;
+    key->cause.syscall = whole.cause.syscall;
+    key->cause.label_type = LABEL_TOO_MANY;
+    key->cause.text = g_intern_string(WAITS_OTHER_OBJECTS);
+}
+
+uint32_t wait_table_find(const struct wait_table *table, const struct found_key *key)
+{
+    struct found_key stripped;
+    strip(memcpy(&stripped, key, sizeof *key));
+    return (position_of(table, key) ?: position_of(table, &stripped)) - 1;
 }
 
 static void add(struct wait_table *table, const struct found_wait *from, uint32_t context)
@@ -47,12 +72,7 @@ static void add(struct wait_table *table, const struct found_wait *from, uint32_
     key.place = context;
     struct found_wait *into = find_or_add(table, &key, table->waits->len < MAX_WAITS);
     if (!into) {
-        memset(&key, 0, sizeof key);
-        key.place = context;
-        key.cause.kind = from->key.cause.kind;
-        key.cause.syscall = from->key.cause.syscall;
-        key.cause.label_type = LABEL_TOO_MANY;
-        key.cause.text = g_intern_string(WAITS_OTHER_OBJECTS);
+        strip(&key);
         into = find_or_add(table, &key, true);
     }
     into->first_ns = into->count ? MIN(into->first_ns, from->first_ns) : from->first_ns;

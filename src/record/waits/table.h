@@ -14,3 +14,5 @@ void wait_table_free(struct wait_table *table);
 void wait_table_add_all(struct wait_table *table, const struct wait_table *from);
 /* Adds the waits of the snapshot's nodes that have a context. */
 void wait_table_add_thread(struct wait_table *table, const struct thread_snapshot *snapshot);
+/* The index of the wait that a key has been added to, or PROFILE_NONE. Its place is a context. */
+uint32_t wait_table_find(const struct wait_table *table, const struct found_key *key);

@@ -2,6 +2,7 @@
 
 #include "profile/slow.h"
 #include "views/html/json.h"
+#include "views/wait_words.h"
 
 enum {
     MAX_CALLERS = 4,
@@ -33,6 +34,14 @@ static json_t *call_json(const struct profile *profile, const struct slow_entry 
         html_append(frames, "wall_ns", html_number(slow_frame_at(entry, i)->wall_ns));
     }
     json_object_set_new(object, "frames", frames);
+
+    json_t *waits = html_add_list(object, "waits");
+    for (guint i = 0; i < slow_main_waits(entry); i++) {
+        g_autofree char *brief = wait_words_in_brief(profile, waits_row_at(entry->waits, i));
+        g_autofree char *sentence = wait_words_of_row(profile, waits_row_at(entry->waits, i));
+        json_array_append_new(
+            waits, json_pack("{soso}", "brief", html_text(brief), "sentence", html_text(sentence)));
+    }
     return object;
 }
 

@@ -6,6 +6,7 @@
 #include "views/names.h"
 #include "views/units.h"
 #include "views/view.h"
+#include "views/wait_words.h"
 
 #include <jansson.h>
 
@@ -14,7 +15,7 @@ enum {
     USUAL_CALLS = 3, /* of each, unless it was asked for by name */
     CALLERS_SHOWN = 4,
     WIDEST_CALLER = 40,
-    SMALLEST_SHARE = 20, /* a callee with less than a twentieth of the call is not drawn */
+    SIDE_FRAMES = 10, /* so many callees are drawn beside those that had most of the call's time */
     MAX_INDENT = 16
 };
 
@@ -22,6 +23,8 @@ struct slow_row {
     struct metrics_row metrics;
     int64_t wall_ns, cpu_ns, blocked_ns, gc_ns, stopped_ns, start_ns;
     const char *cause, *stack, *path;
+    int64_t wait_ns; /* of the longest wait, as are the next three */
+    const char *reason, *object, *holder;
     double share;
 };
 
@@ -35,6 +38,10 @@ enum {
     STOPPED,
     START,
     CAUSE,
+    WAIT,
+    REASON,
+    OBJECT,
+    HOLDER,
     SCALARS
 };
 
@@ -46,6 +53,10 @@ static const struct column call_columns[] = {
     [STOPPED] = {"stopped_ns", "PLUS GC PAUSE", COLUMN_TIME, AT(stopped_ns), NULL},
     [START] = {"start_ns", "BEGAN AT", COLUMN_TIME, AT(start_ns), NULL},
     [CAUSE] = {"cause", "CAUSE", COLUMN_TEXT, AT(cause), NULL},
+    [WAIT] = {"wait_ns", "", COLUMN_TIME, AT(wait_ns), NULL},
+    [REASON] = {"wait_reason", "WAIT", COLUMN_TEXT, AT(reason), NULL},
+    [OBJECT] = {"wait_object", "", COLUMN_TEXT, AT(object), NULL},
+    [HOLDER] = {"wait_holder", "", COLUMN_TEXT, AT(holder), NULL},
     /* JSON has arrays in place of these. */
     {"stack", "", COLUMN_TEXT, AT(stack), NULL},
     {"path", "", COLUMN_TEXT, AT(path), NULL},
@@ -72,7 +83,15 @@ static struct slow_row make_row(const struct profile *profile, const struct slow
         .stopped_ns = call->stopped_ns,
         .start_ns = call->start_ns,
         .cause = name_of(profile, entry->cause),
+        .wait_ns = PROFILE_UNKNOWN,
     };
+    if (entry->waits->len) {
+        const struct waits_row *wait = waits_row_at(entry->waits, 0);
+        row.wait_ns = wait->wait_ns;
+        row.reason = wait->reason;
+        row.object = wait->object;
+        row.holder = wait->holder;
+    }
     row.metrics.estimated = call->estimated;
     row.metrics.run = profile_run_of_thread(profile, entry->thread);
     row.metrics.pid = profile_process_at(profile, thread->process)->pid;
@@ -138,6 +157,20 @@ static json_t *json_names(const struct profile *profile, const struct slow_entry
     return array;
 }
 
+static json_t *json_waits(const struct slow_entry *entry)
+{
+    json_t *array = json_array();
+    for (guint i = 0; i < entry->waits->len; i++) {
+        const struct waits_row *wait = waits_row_at(entry->waits, i);
+        json_array_append_new(
+            array, json_pack("{sosososososI}", "reason", json_text(wait->reason), "object",
+                             json_text(wait->object), "holder", json_text(wait->holder),
+                             "holder_activity", json_text(wait->holder_activity), "syscall",
+                             json_text(wait->syscall), "wait_ns", (json_int_t)wait->wait_ns));
+    }
+    return array;
+}
+
 static void print_json(const struct view *view, const GPtrArray *entries)
 {
     for (guint i = 0; i < entries->len; i++) {
@@ -158,6 +191,7 @@ static void print_json(const struct view *view, const GPtrArray *entries)
                                 (json_int_t)frame->depth, "wall_ns", (json_int_t)frame->wall_ns));
         }
         json_object_set_new(object, "tree", tree);
+        json_object_set_new(object, "waits", json_waits(entry));
         fputs(i ? ",\n" : "[\n", view->out);
         json_dumpf(object, view->out, JSON_ENSURE_ASCII);
         json_decref(object);
@@ -187,10 +221,11 @@ static void print_title(const struct terminal *terminal, const struct metrics_ro
 
 static void print_calls(const struct view *view, const GPtrArray *entries, char *const *labels)
 {
-    bool has_gc = false, has_stops = false;
+    bool has_gc = false, has_stops = false, has_waits = false;
     for (guint i = 0; i < entries->len; i++) {
         has_gc |= ((const struct slow_entry *)entries->pdata[i])->gc_ns > 0;
         has_stops |= ((const struct slow_entry *)entries->pdata[i])->call->stopped_ns > 0;
+        has_waits |= slow_main_waits(entries->pdata[i]) > 0;
     }
     struct table *table = view_table(view);
     table_omit_legend(table);
@@ -206,10 +241,17 @@ static void print_calls(const struct view *view, const GPtrArray *entries, char 
         table_add_column(table, &columns[COLUMN_RUN], TABLE_FIXED);
     table_add_column(table, &columns[COLUMN_TID], TABLE_OPTIONAL);
     table_add_column(table, &call_columns[CAUSE], TABLE_FUNCTION);
+    if (has_waits)
+        table_add_column(table, &call_columns[REASON], TABLE_FUNCTION);
     for (guint i = 0; i < entries->len; i++) {
         const struct slow_entry *entry = entries->pdata[i];
         struct slow_row row = make_row(view->profile, entry);
         row.cause = entry->cause == PROFILE_NONE ? "-" : labels[entry->cause];
+        g_autofree char *wait =
+            slow_main_waits(entry)
+                ? wait_words_in_brief(view->profile, waits_row_at(entry->waits, 0))
+                : NULL;
+        row.reason = wait ?: "";
         table_add_row(table, &row, TERMINAL_PLAIN);
     }
     table_finish(table);
@@ -234,6 +276,18 @@ static void print_callers(const struct view *view, const struct slow_entry *entr
     terminal_wrap(&terminal, TERMINAL_PLAIN, 0, line->str);
 }
 
+/* Of callees that are equally long, a caller comes first. So no callee is drawn without its caller.
+ */
+static bool is_drawn(const struct slow_entry *entry, guint index)
+{
+    int64_t wall_ns = slow_frame_at(entry, index)->wall_ns;
+    guint rank = 0;
+    for (guint i = entry->path_length; i < entry->frames->len; i++)
+        rank += slow_frame_at(entry, i)->wall_ns + (i < index) > wall_ns;
+    return index < entry->path_length ||
+           (rank < SIDE_FRAMES && wall_ns >= entry->call->wall_ns / SLOW_SMALLEST_SHARE);
+}
+
 static void print_frames(const struct view *view, const struct slow_entry *entry,
                          char *const *labels)
 {
@@ -251,10 +305,20 @@ static void print_frames(const struct view *view, const struct slow_entry *entry
         struct slow_row row = {{.name = name, .estimated = i || entry->call->estimated},
                                frame->wall_ns,
                                .share = units_share(frame->wall_ns, entry->call->wall_ns)};
-        if (frame->wall_ns >= entry->call->wall_ns / SMALLEST_SHARE)
+        if (is_drawn(entry, i))
             table_add_row(table, &row, i < entry->path_length ? TERMINAL_PLAIN : TERMINAL_DIM);
     }
     table_finish(table);
+}
+
+static void print_waits(const struct view *view, const struct slow_entry *entry)
+{
+    struct terminal terminal = terminal_of(view->out);
+    for (guint i = 0; i < slow_main_waits(entry); i++) {
+        g_autofree char *words = wait_words_of_row(view->profile, waits_row_at(entry->waits, i));
+        g_autofree char *escaped = terminal_escape(words);
+        terminal_wrap(&terminal, TERMINAL_PLAIN, 0, escaped);
+    }
 }
 
 static int64_t excess_of(const struct section *section)
@@ -324,6 +388,7 @@ static void print_text(const struct view *view, const GPtrArray *entries)
         print_callers(view, slowest, labels);
         if (slowest->frames->len)
             print_frames(view, slowest, labels);
+        print_waits(view, slowest);
         fputc('\n', view->out);
     }
     terminal_wrap(&terminal, shown ? TERMINAL_DIM : TERMINAL_PLAIN, 0,

@@ -1,6 +1,10 @@
+import java.io.File;
+import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -19,6 +23,7 @@ public class Planted {
     static final ReentrantLock index = new ReentrantLock();
     static final Semaphore started = new Semaphore(0);
     static ServerSocket listener;
+    static volatile long sink;
 
     static void report(String name, long start) {
         long ns = System.nanoTime() - start;
@@ -88,6 +93,31 @@ public class Planted {
         report("waitForWork", start);
     }
 
+    static long cpu() {
+        return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+    }
+
+    static void touchPages(ByteBuffer[] pages) {
+        for (ByteBuffer page : pages) sink += page.get(0);
+    }
+
+    static void spin() {
+        for (int step = 0; step < 20_000_000; step++) sink += step;
+    }
+
+    static void waitForTheMachine() throws Exception {
+        File[] files = new File("pages").listFiles();
+        var pages = new ByteBuffer[files.length];
+        for (int i = 0; i < files.length; i++)
+            pages[i] = FileChannel.open(files[i].toPath()).map(FileChannel.MapMode.READ_ONLY, 0, 1);
+        long before = -cpu() + System.nanoTime();
+        touchPages(pages);
+        report("touchPages", before + cpu());
+        before = -cpu() + System.nanoTime();
+        spin();
+        report("spin", before + cpu());
+    }
+
     static Thread start(Step step) throws Exception {
         Thread thread = new Thread(() -> {
             try {
@@ -102,6 +132,10 @@ public class Planted {
     }
 
     public static void main(String[] arguments) throws Exception {
+        if (arguments.length > 0) {
+            waitForTheMachine();
+            return;
+        }
         listener = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"));
         Socket server = new Socket(listener.getInetAddress(), listener.getLocalPort());
         start(Planted::rebuildTable);

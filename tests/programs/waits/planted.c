@@ -359,6 +359,18 @@ FN void open_many(void)
     CLOCKED(for (int i = 0; i < 1500; i++) sprintf(name, "fifo%d", i), close(open(name, O_RDONLY)));
 }
 
+FN void doze(void)
+{
+    usleep(20);
+    asm volatile("");
+}
+
+static void doze_often(void)
+{
+    for (int i = 0; i < 20; i++)
+        doze();
+}
+
 static pthread_mutex_t accounts = PTHREAD_MUTEX_INITIALIZER, ledger = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t both_hold;
 
@@ -403,7 +415,8 @@ int main(int argc, char **argv)
         void (*play)(void);
     } scenes[] = {{"kinds", each_kind}, {"crowd", crowd_one_processor},
                   {"disk", use_disk},   {"signals", be_interrupted},
-                  {"many", open_many},  {"deadlock", deadlock}};
+                  {"many", open_many},  {"deadlock", deadlock},
+                  {"brief", doze_often}};
     sem_init(&slots, 0, 0);
     sem_init(&started, 0, 0);
     if (argc < 2 || pipe(channel))

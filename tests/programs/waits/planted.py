@@ -1,7 +1,9 @@
 """Each function prints its name and how long it was off the processor."""
+import mmap
 import os
 import queue
 import socket
+import sys
 import threading
 import time
 
@@ -68,6 +70,16 @@ def wait_for_work():
         pass
 
 
+def touch_pages():
+    for page in pages:
+        page[0]
+
+
+def spin():
+    for _ in range(5_000_000):
+        pass
+
+
 def clock(waiter, other=None):
     if other:
         thread = threading.Thread(target=other)
@@ -80,6 +92,12 @@ def clock(waiter, other=None):
         thread.join()
 
 
+if sys.argv[1:]:
+    pages = [mmap.mmap(os.open(file, os.O_RDONLY), 0, prot=mmap.PROT_READ)
+             for file in os.scandir("pages")]
+    clock(touch_pages)
+    clock(spin)
+    sys.exit()
 clock(look_up, rebuild_table)
 clock(ask_server, serve)
 clock(starve, hog)

@@ -45,6 +45,15 @@ def wait_for_work
   jobs.pop
 end
 
+def touch_pages
+  PAGES.each { _1.get_value(:U8, 0) }
+end
+
+def spin
+  steps = 0
+  steps += 1 while steps < 8_000_000
+end
+
 def clock(waiter, other = nil)
   thread = other && Thread.new { send(other) }
   STARTED.pop if other
@@ -54,6 +63,13 @@ def clock(waiter, other = nil)
   thread&.join
 end
 
+if ARGV.any?
+  Warning[:experimental] = false
+  PAGES = Dir["pages/*"].map { |name| File.open(name) { IO::Buffer.map(_1, nil, 0, IO::Buffer::READONLY) } }
+  clock(:touch_pages)
+  clock(:spin)
+  exit
+end
 clock(:look_up, :rebuild_table)
 clock(:ask_server, :serve)
 clock(:starve, :hog)

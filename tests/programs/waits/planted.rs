@@ -1,5 +1,8 @@
 // Each function prints its name and how long it waited.
 // build: -O
+use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::process::{Command, Stdio};
 use std::sync::{mpsc, Mutex, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -61,6 +64,48 @@ fn wait_for_work() {
     println!("planted::wait_for_work {}", start.elapsed().as_nanos());
 }
 
+#[inline(never)]
+fn read_pipe() {
+    let child = Command::new("sleep").arg("0.1").stdout(Stdio::piped()).spawn().unwrap();
+    let start = Instant::now();
+    child.stdout.unwrap().read(&mut [0]).unwrap();
+    println!("planted::read_pipe {}", start.elapsed().as_nanos());
+}
+
+extern "C" {
+    fn clock_gettime(clock: i32, time: &mut [i64; 2]) -> i32;
+    fn mmap(at: usize, size: usize, access: i32, flags: i32, file: i32, from: i64) -> *const u8;
+}
+
+fn off_cpu() -> i64 {
+    let (mut wall, mut cpu) = ([0; 2], [0; 2]);
+    unsafe { (clock_gettime(1, &mut wall), clock_gettime(3, &mut cpu)) };
+    (wall[0] - cpu[0]) * 1_000_000_000 + wall[1] - cpu[1]
+}
+
+#[inline(never)]
+fn touch_pages() {
+    let pages: Vec<_> = std::fs::read_dir("pages")
+        .unwrap()
+        .map(|entry| std::fs::File::open(entry.unwrap().path()).unwrap())
+        .map(|file| unsafe { mmap(0, 1, 1, 1, file.as_raw_fd(), 0) })
+        .collect();
+    let before = off_cpu();
+    for page in pages {
+        unsafe { page.read_volatile() };
+    }
+    println!("planted::touch_pages {}", off_cpu() - before);
+}
+
+#[inline(never)]
+fn spin() {
+    let before = off_cpu();
+    for step in 0..200_000_000 {
+        std::hint::black_box(step);
+    }
+    println!("planted::spin {}", off_cpu() - before);
+}
+
 fn against(other: fn(mpsc::Sender<()>), waiter: fn()) {
     let (started, has_started) = mpsc::channel();
     let thread = thread::spawn(move || other(started));
@@ -70,6 +115,11 @@ fn against(other: fn(mpsc::Sender<()>), waiter: fn()) {
 }
 
 fn main() {
+    if std::env::args().len() > 1 {
+        touch_pages();
+        return spin();
+    }
+    read_pipe();
     against(rebuild_table, look_up);
     against(write_index, read_index);
     nap();
