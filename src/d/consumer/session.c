@@ -332,7 +332,8 @@ static void run_with_target(struct session *session, pid_t pid)
         .observer = "script",
         .wants_registers = true,
         .wants_ticks = session->probes->profiles[0],
-        .wants_syscalls = session->probes->has_system_probes || session->program->reads_errno,
+        .wants_syscalls = session->probes->has_system_probes || session->program->reads_errno ||
+                          session->probes->system.watches_futexes,
         .owns_program = true,
         .adapter_options = ADAPTER_SCRIPT,
         .untimed = !session->program->reads_cpu_time && !session->probes->profiles[0],

@@ -50,6 +50,11 @@ static inline struct script_counters *d_exec_counters(const struct d_exec *exec)
     return script_counters_in(d_program_head(exec->program), exec->observer_memory);
 }
 
+static inline struct script_function_sites *d_exec_function_map(const struct d_exec *exec)
+{
+    return (void *)(exec->observer_memory + d_program_head(exec->program)->functions);
+}
+
 static inline struct script_workspace *d_exec_workspace(const struct d_exec *exec, size_t index)
 {
     return script_workspace_at(d_program_head(exec->program), exec->observer_memory, index);

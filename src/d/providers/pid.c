@@ -38,8 +38,7 @@ static bool enable_function(struct d_probes *probes, struct d_exec *exec,
                             const struct client_module *module, struct d_debug_info *info,
                             struct d_candidate *candidate, uint64_t serial, const char *refusal)
 {
-    struct script_function_sites *map =
-        (void *)(exec->observer_memory + d_program_head(probes->program)->functions);
+    struct script_function_sites *map = d_exec_function_map(exec);
     candidate->names[PART_NAME] = "entry";
     bool at_entry = d_candidate_is_wanted(probes, candidate);
     candidate->names[PART_NAME] = "return";

@@ -32,7 +32,7 @@ typedef bool d_pattern_test(const struct d_pattern *pattern);
 
 /* A probe that a provider could enable. */
 struct d_candidate {
-    const char *names[PART_COUNT]; /* a function or name of NULL matches any */
+    const char *names[PART_COUNT]; /* after the provider, NULL matches any */
     uint32_t id;                   /* if it has a fixed one */
     bool is_executable;            /* its module also goes by a.out */
     bool needs_exact_provider;     /* a glob does not match its provider */
@@ -71,7 +71,7 @@ struct d_probes {
     GArray *timers;        /* struct d_timer */
     struct stacks *stacks; /* what the execs' unwinders share, or NULL */
     struct script_system_sites system;
-    bool has_system_probes;
+    bool has_system_probes, has_lock_probes;
 };
 
 struct d_probes *d_probes_new(struct d_program *program);

@@ -6,7 +6,7 @@
 static const struct d_provider *const providers[] = {
     &d_dtrace_provider, &d_profile_provider,     &d_runtime_provider,     &d_usdt_provider,
     &d_pid_provider,    &d_pid_offsets_provider, &d_pid_inlined_provider, &d_syscall_provider,
-    &d_proc_provider,   &d_sched_provider,
+    &d_proc_provider,   &d_sched_provider,       &d_plockstat_provider,
 };
 
 static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)

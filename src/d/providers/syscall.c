@@ -165,8 +165,6 @@ static bool needs_returns(const struct d_probes *probes)
 
 static void exec_started(struct d_probes *probes, struct d_exec *exec)
 {
-    if (!probes->has_system_probes)
-        return;
     exec->state->system = probes->system;
     exec->state->system.has_only_entries = !needs_returns(probes);
 }

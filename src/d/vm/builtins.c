@@ -9,7 +9,8 @@
 #include "d/vm/vm.h"
 
 enum {
-    NEAR_STACK_BYTES = 256
+    NEAR_STACK_BYTES = 256,
+    LOCK_INNER_FRAMES = 8
 };
 
 unsigned vm_cpu(void)
@@ -76,13 +77,21 @@ struct frames {
     unsigned count;
 };
 
+/* A lock's probes belong to its locking function, even if they fire deeper in the C library. */
 static struct frames read_frames(struct vm *vm, unsigned limit)
 {
-    struct frames frames = {vm_allocate(vm, limit * sizeof(uint32_t)),
-                            vm_allocate(vm, limit * sizeof(uint64_t)), 0};
-    if (!vm->fault)
-        frames.count = observer_stack(frames.functions, frames.return_addresses, limit);
-    return frames;
+    unsigned room = limit + LOCK_INNER_FRAMES, skipped = 0;
+    struct frames frames = {vm_allocate(vm, room * sizeof(uint32_t)),
+                            vm_allocate(vm, room * sizeof(uint64_t)), 0};
+    if (vm->fault)
+        return frames;
+    unsigned count = observer_stack(frames.functions, frames.return_addresses, room);
+    for (unsigned i = 0; vm->firing->place == FIRED_IN_LOCK && i < count && i < LOCK_INNER_FRAMES;
+         i++)
+        skipped = frames.functions[i] == vm->thread->open_lock.serial ? i : skipped;
+    count -= skipped;
+    return (struct frames){frames.functions + skipped, frames.return_addresses + skipped,
+                           count < limit ? count : limit};
 }
 
 /* The kernel copies as far as the first page that is not mapped. */
@@ -134,7 +143,7 @@ static uint64_t stack_depth(struct vm *vm)
 static uint64_t caller(struct vm *vm)
 {
     const struct firing *firing = vm->firing;
-    if (firing->place != FIRED_AT_OTHER && firing->registers)
+    if ((firing->place == FIRED_AT_ENTRY || firing->place == FIRED_AT_RETURN) && firing->registers)
         return registers_return_address(firing->registers);
     struct frames frames = read_frames(vm, 1);
     return frames.count ? frames.return_addresses[0] : 0;

@@ -36,9 +36,7 @@ static const struct script_program *program_of(const struct observation *observa
 
 static const struct script_site *site_at(const struct observation *observation, uint32_t site)
 {
-    const uint8_t *site_table =
-        (uint8_t *)observation->observer_memory + program_of(observation)->site_table;
-    return site ? (const void *)(site_table + site * 8ull) : NULL;
+    return site ? events_site_table_at(observation, site) : NULL;
 }
 
 static bool is_running(const struct observation *observation)
@@ -98,6 +96,7 @@ struct script_thread *events_own_thread(const struct observation *observation)
 void events_adopt_thread(const struct observation *observation, struct script_thread *thread)
 {
     memset(thread->profiled_ns, 0, sizeof thread->profiled_ns);
+    thread->lock_depth = 0;
     thread->tid = observation->tid;
     observation->thread_words[WORD_THREAD] = (uint64_t)thread;
 }
@@ -245,6 +244,16 @@ void events_fire(const struct observation *observation, uint32_t site, const uin
     }
 }
 
+void events_fire_in_lock(const struct observation *observation, uint32_t site,
+                         const uint64_t arguments[3])
+{
+    if (site && is_running(observation)) {
+        struct firing firing = firing_of(observation, site_at(observation, site), arguments, 3);
+        firing.place = FIRED_IN_LOCK;
+        fire(observation, &firing);
+    }
+}
+
 void events_fire_late(const struct observation *observation, uint32_t site, uint64_t timestamp)
 {
     if (site && is_running(observation)) {
@@ -275,24 +284,31 @@ sites_of(const struct observation *observation, uint32_t function)
                        program_of(observation)->functions);
     uint32_t serial = function & FUNCTION_SERIAL_MASK;
     if (function & FUNCTION_DEFINED || serial >= SCRIPT_FUNCTION_LIMIT || !is_running(observation))
-        return (struct script_function_sites){0, 0};
+        return (struct script_function_sites){0};
     return map[serial];
 }
 
 static void script_enter(const struct observation *observation, uint32_t function)
 {
-    const struct script_site *site = site_at(observation, sites_of(observation, function).entry);
-    if (!site || !observation->registers)
+    struct script_function_sites sites = sites_of(observation, function);
+    if (!observation->registers)
         return;
-    struct firing firing = firing_of(observation, site, NULL, 0);
-    firing.place = FIRED_AT_ENTRY;
-    fire(observation, &firing);
+    if (sites.entry) {
+        struct firing firing = firing_of(observation, site_at(observation, sites.entry), NULL, 0);
+        firing.place = FIRED_AT_ENTRY;
+        fire(observation, &firing);
+    }
+    if (sites.lock_function)
+        lock_events_entry(observation, function & FUNCTION_SERIAL_MASK, sites.lock_function);
 }
 
 static void script_return(const struct observation *observation, uint32_t function)
 {
-    const struct script_site *site = site_at(observation, sites_of(observation, function).leave);
+    struct script_function_sites sites = sites_of(observation, function);
+    const struct script_site *site = site_at(observation, sites.leave);
     const struct registers *from = observation->registers;
+    if (sites.lock_function)
+        lock_events_return(observation);
     if (!site)
         return;
     uint64_t arguments[] = {from ? from->argument : 0, from ? registers_result(from, 0) : 0,

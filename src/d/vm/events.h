@@ -13,6 +13,13 @@ static inline struct script_state *events_state(const struct observation *observ
     return observation->observer_memory;
 }
 
+/* What a site's number, or another of its kind, stands for. */
+static inline const void *events_site_table_at(const struct observation *observation, uint32_t site)
+{
+    const uint8_t *memory = observation->observer_memory;
+    return memory + script_program_in(memory)->site_table + site * 8ull;
+}
+
 static inline struct script_thread *events_next_thread(const struct observation *observation,
                                                        struct script_thread *thread)
 {
@@ -27,6 +34,9 @@ void events_adopt_thread(const struct observation *observation, struct script_th
 /* Does nothing for site 0. */
 void events_fire(const struct observation *observation, uint32_t site, const uint64_t *arguments,
                  unsigned count);
+/* The same for a probe of the plockstat provider. */
+void events_fire_in_lock(const struct observation *observation, uint32_t site,
+                         const uint64_t arguments[3]);
 /* The same for what happened at an earlier time. */
 void events_fire_late(const struct observation *observation, uint32_t site, uint64_t timestamp);
 /* The same in the name of another thread, which must be waiting or dead. It has one argument or
@@ -61,5 +71,12 @@ void proc_events_return(const struct observation *observation, const struct sysc
 void proc_events_clone_return(const struct observation *observation, struct script_thread *thread,
                               const struct clone_note *note, int64_t result);
 void proc_events_exec_return(const struct observation *observation, struct script_thread *thread);
+
+/* lock_events.c: the plockstat provider. */
+
+void lock_events_entry(const struct observation *observation, uint32_t serial,
+                       uint32_t lock_function);
+void lock_events_futex(const struct observation *observation, const struct syscall *call);
+void lock_events_return(const struct observation *observation);
 
 #pragma GCC visibility pop

@@ -80,6 +80,39 @@ struct script_site {
 /* Here and below, a site is given by its offset in the site table divided by 8; 0 is none. */
 struct script_function_sites {
     uint32_t entry, leave;
+    uint32_t lock_function; /* a struct script_lock_function, in the same way */
+};
+
+enum script_lock_probe {
+    LOCK_ACQUIRE,
+    LOCK_RELEASE,
+    LOCK_BLOCK,
+    LOCK_BLOCKED,
+    LOCK_SPIN,
+    LOCK_SPUN,
+    LOCK_ERROR,
+    LOCK_PROBE_COUNT
+};
+
+enum script_lock_operation {
+    MUTEX_LOCK,
+    MUTEX_TRY,
+    MUTEX_UNLOCK,
+    MUTEX_AWAIT_CONDITION,
+    RWLOCK_READ, /* this and those below are on read-write locks */
+    RWLOCK_TRY_READ,
+    RWLOCK_WRITE,
+    RWLOCK_TRY_WRITE,
+    RWLOCK_UNLOCK,
+    LOCK_OPERATION_COUNT
+};
+
+/* A locking function of the C library, with its probes of the plockstat provider. */
+struct script_lock_function {
+    _Alignas(8) uint32_t sites[LOCK_PROBE_COUNT];
+    uint8_t operation; /* enum script_lock_operation */
+    bool is_musl;      /* its locks are laid out as musl's, and not as glibc's */
+    bool is_c11;       /* it returns thrd_success and the like, and not an error number */
 };
 
 struct script_syscall_sites {
@@ -120,6 +153,7 @@ struct script_system_sites {
     uint32_t proc[PROC_PROBE_COUNT];
     uint32_t off_cpu, on_cpu;
     bool has_proc_probes;
+    bool watches_futexes;  /* for the plockstat provider */
     bool has_only_entries; /* nothing depends on how a call returns */
 };
 
@@ -206,6 +240,13 @@ struct script_open_syscall {
     uint64_t start_ns;
 };
 
+struct script_open_lock {
+    uint64_t lock;
+    uint32_t function; /* as in struct script_function_sites */
+    uint32_t serial;   /* of that function */
+    bool is_to_write, is_spinning, has_blocked, has_released;
+};
+
 struct script_thread {
     int32_t tid; /* 0 if the slot is free */
     int32_t pid;
@@ -217,6 +258,10 @@ struct script_thread {
     uint32_t exec_number; /* of the system call, while it is executing a program */
     uint32_t open_syscall_count;
     struct script_open_syscall open_syscalls[SCRIPT_OPEN_SYSCALLS];
+
+    /* For lock_events.c: how many locking functions it is in, and the outermost. */
+    uint32_t lock_depth;
+    struct script_open_lock open_lock;
 
     /* For proc_events.c. */
     int32_t parent_pid;

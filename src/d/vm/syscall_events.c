@@ -152,6 +152,8 @@ void syscall_events_entry(const struct observation *observation)
     const struct registers *registers = observation->registers;
     const struct script_system_sites *sites = &events_state(observation)->system;
     struct syscall call = syscall_in(registers, registers_syscall_number(registers));
+    if (call.number == SYS_futex && sites->watches_futexes)
+        lock_events_futex(observation, &call);
     fire_entry(observation, &call);
     struct script_thread *thread =
         sites->has_only_entries && !is_exec(call.number) ? NULL : events_own_thread(observation);

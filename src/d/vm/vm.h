@@ -2,7 +2,7 @@
  * The virtual machine that runs a script's clauses.
  *
  *   events.c        turns an event of the agent into a firing, and finds it a workspace
- *   *_events.c      work out the firings of the syscall, proc and sched providers
+ *   *_events.c      work out the firings of the syscall, proc, sched and plockstat providers
  *   interpret.c     runs the firing's clauses in order
  *   records.c       publishes what they record, and their faults
  *   the others      do the work of single instructions
@@ -39,6 +39,7 @@ struct firing {
         FIRED_AT_OTHER,
         FIRED_AT_ENTRY,
         FIRED_AT_RETURN,
+        FIRED_IN_LOCK, /* within the call that the thread's `open_lock` describes */
         FIRED_BY_PROXY /* by another thread than its own: see proc_events.c */
     } place;
     int32_t pid, tid;
