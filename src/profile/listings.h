@@ -12,6 +12,7 @@
 #include "profile/constants.h"
 
 struct profile;
+struct sqlite_writer;
 
 /* Lines of a source file, which are numbered from 1. */
 struct listings_range {
@@ -156,7 +157,7 @@ const char *listings_target_name(const struct listings *listings, uint32_t modul
 void listings_merge(struct listings **into, const struct listings *from, const uint32_t *module_map,
                     const uint32_t *function_map);
 
-/* Creates and fills the listing_* tables, within the caller's transaction. Takes NULL too. */
-bool listings_save(const struct listings *listings, sqlite3 *db, GError **error);
+/* Adds the listing_* tables. Takes NULL too. */
+void listings_save(const struct listings *listings, struct sqlite_writer *writer);
 /* Checks every index, against the modules and functions of `profile` too. */
 struct listings *listings_load(sqlite3 *db, const struct profile *profile, GError **error);

@@ -198,32 +198,32 @@ const struct schema_table *const schema_tables[] = {
     &functions, &contexts, &schema_instructions, &slow_calls, &slow_parts, &waits, &lines, NULL,
 };
 
-const char schema_views[] =
-    "CREATE VIEW report AS\n"
+const struct schema_view schema_views[] = {
+    {"report",
     "SELECT f.id AS function, f.type, m.path AS module, f.name, t.calls,\n"
     FOR_EACH_TIME(REPORT_TIMES)
     "  p50_ns, p99_ns, max_ns,\n"
     "  CASE WHEN f.estimated THEN 'estimated' ELSE 'measured' END AS timing, f.instructions,\n"
     "  p999_ns, suspended_ns\n"
-    "FROM totals t JOIN functions f ON f.id = t.function JOIN modules m ON m.id = f.module;\n"
+    "FROM totals t JOIN functions f ON f.id = t.function JOIN modules m ON m.id = f.module"},
 
-    "CREATE VIEW thread_report AS\n"
+    {"thread_report",
     "SELECT p.run, r.host, p.pid, t.tid, t.name AS thread,\n"
     "  f.id AS function, f.type, m.path AS module, f.name, sum(c.calls) AS calls,\n"
     "  sum(c.wall_ns) AS wall_excl_ns, sum(c.user_ns + c.sys_ns) AS cpu_excl_ns\n"
     "FROM contexts c JOIN threads t ON t.id = c.thread JOIN processes p ON p.id = t.process\n"
     "  JOIN runs r ON r.id = p.run JOIN functions f ON f.id = c.function\n"
     "  JOIN modules m ON m.id = f.module\n"
-    "GROUP BY c.thread, c.function;\n"
+    "GROUP BY c.thread, c.function"},
 
-    "CREATE VIEW edges AS\n"
+    {"edges",
     "SELECT a.id AS caller_function, coalesce(a.name, '" METRICS_TOTAL_NAME "') AS caller,\n"
     "  b.id AS callee_function, b.name AS callee, sum(c.calls) AS calls\n"
     "FROM contexts c JOIN functions b ON b.id = c.function\n"
     "  LEFT JOIN contexts p ON p.id = c.parent LEFT JOIN functions a ON a.id = p.function\n"
-    "GROUP BY a.id, b.id;\n"
+    "GROUP BY a.id, b.id"},
 
-    "CREATE VIEW stacks AS\n"
+    {"stacks",
     "SELECT c.id AS context, c.function,\n"
     "  (WITH RECURSIVE up(parent, stack) AS (\n"
     "     SELECT c.parent, f.name UNION ALL\n"
@@ -231,16 +231,18 @@ const char schema_views[] =
     "     FROM up JOIN contexts p ON p.id = up.parent JOIN functions g ON g.id = p.function)\n"
     "   SELECT stack FROM up WHERE parent IS NULL) AS stack,\n"
     "  f.name, t.tid, c.calls, c.wall_ns AS wall_excl_ns, c.user_ns + c.sys_ns AS cpu_excl_ns\n"
-    "FROM contexts c JOIN functions f ON f.id = c.function JOIN threads t ON t.id = c.thread;\n"
+    "FROM contexts c JOIN functions f ON f.id = c.function JOIN threads t ON t.id = c.thread"},
 
-    "CREATE VIEW latencies AS\n"
+    {"latencies",
     "SELECT f.id AS function, f.name, 'inclusive' AS kind,\n"
     "  CAST(b.key AS INTEGER) AS from_ns, b.value AS count\n"
     "FROM functions f, json_each(f.incl_buckets) b UNION ALL\n"
     "SELECT f.id, f.name, 'exclusive', CAST(b.key AS INTEGER), b.value\n"
-    "FROM functions f, json_each(f.excl_buckets) b;\n"
+    "FROM functions f, json_each(f.excl_buckets) b"},
 
-    "CREATE VIEW unmeasured AS\n"
+    {"unmeasured",
     "SELECT f.id AS function, m.path AS module, f.name, f.refusal AS reason\n"
-    "FROM functions f JOIN modules m ON m.id = f.module WHERE f.refusal IS NOT NULL;";
+    "FROM functions f JOIN modules m ON m.id = f.module WHERE f.refusal IS NOT NULL"},
+    {0},
+};
 // clang-format on

@@ -51,7 +51,13 @@ extern const struct schema_table *const schema_tables[];
 extern const struct schema_table schema_instructions;
 /* Rows of struct metrics_row. They are saved for the SQL views, and never loaded. */
 extern const struct schema_table schema_totals;
-extern const char schema_views[];
+
+struct schema_view {
+    const char *name, *select;
+};
+
+/* The list ends with an empty entry. */
+extern const struct schema_view schema_views[];
 
 static inline GArray *schema_rows(const struct schema_table *table, const struct profile *profile)
 {

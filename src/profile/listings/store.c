@@ -6,6 +6,7 @@
 #include "profile/listings.h"
 
 #include "profile/profile.h"
+#include "profile/sqlite_writer.h"
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 G_STATIC_ASSERT(sizeof(struct listings_row) == 16 && sizeof(struct listings_inlining) == 16);
@@ -13,69 +14,60 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 #define LISTINGS_ERROR g_quark_from_static_string("calltime-listings")
 
-static const char schema[] =
-    "CREATE TABLE listing_files (id INTEGER PRIMARY KEY, path TEXT NOT NULL, problem TEXT,"
-    " md5 TEXT, built_unix_ns INTEGER NOT NULL, text BLOB);"
-    "CREATE TABLE listing_excerpts (file INTEGER PRIMARY KEY, sha256 TEXT NOT NULL, ranges BLOB);"
-    "CREATE TABLE listing_names (id INTEGER PRIMARY KEY, name TEXT NOT NULL);"
-    "CREATE TABLE listing_units (id INTEGER PRIMARY KEY, module INTEGER NOT NULL,"
-    " name TEXT NOT NULL, directory TEXT NOT NULL, producer TEXT NOT NULL, remarks_from TEXT,"
-    " problem TEXT, built_unix_ns INTEGER NOT NULL);"
-    "CREATE TABLE listing_remarks (unit INTEGER NOT NULL, file INTEGER NOT NULL,"
-    " line INTEGER NOT NULL, kind TEXT NOT NULL, pass TEXT NOT NULL, symbol TEXT,"
-    " text TEXT NOT NULL);"
-    "CREATE TABLE listing_functions (function INTEGER PRIMARY KEY, unit INTEGER, file INTEGER,"
-    " line INTEGER NOT NULL, symbol TEXT, problem TEXT, inlinings BLOB);"
-    "CREATE TABLE listing_entries (function INTEGER PRIMARY KEY, addresses BLOB NOT NULL);"
-    "CREATE TABLE listing_parts (function INTEGER NOT NULL, address INTEGER NOT NULL,"
-    " code BLOB NOT NULL, lines BLOB);"
-    "CREATE TABLE listing_targets (module INTEGER NOT NULL, address INTEGER NOT NULL,"
-    " name TEXT NOT NULL);";
+/* A table whose rows are written from left to right. */
+struct output {
+    struct sqlite_writer *writer;
+    uint32_t id; /* of the row at hand */
+};
 
-/* A statement whose columns are written or read from left to right. */
+/* A statement whose columns are read from left to right. */
 struct cursor {
     sqlite3_stmt *statement;
     int column;
-    bool sound; /* nothing has failed, and no value was out of range */
+    bool sound; /* no value was out of range */
 };
 
-static void put_number(struct cursor *row, int64_t value)
+/* For an INTEGER PRIMARY KEY, which must rise from row to row. */
+static void put_key(struct output *row, uint32_t key)
 {
-    sqlite3_bind_int64(row->statement, ++row->column, value);
+    sqlite_writer_null(row->writer);
+    row->id = key;
 }
 
-static void put_text(struct cursor *row, const char *text)
+static void put_number(struct output *row, int64_t value)
 {
-    sqlite3_bind_text(row->statement, ++row->column, text, -1, SQLITE_STATIC);
+    sqlite_writer_integer(row->writer, value);
 }
 
-static void put_index(struct cursor *row, uint32_t index)
+static void put_text(struct output *row, const char *text)
+{
+    sqlite_writer_text(row->writer, text);
+}
+
+static void put_index(struct output *row, uint32_t index)
 {
     if (index == PROFILE_NONE)
-        put_text(row, NULL);
+        sqlite_writer_null(row->writer);
     else
         put_number(row, index);
 }
 
-static void put_bytes(struct cursor *row, GBytes *bytes)
+static void put_bytes(struct output *row, GBytes *bytes)
 {
     size_t size = 0;
     const void *data = bytes ? g_bytes_get_data(bytes, &size) ?: "" : NULL;
-    sqlite3_bind_blob64(row->statement, ++row->column, data, size, SQLITE_STATIC);
+    sqlite_writer_blob(row->writer, data, size);
 }
 
-static void put_array(struct cursor *row, GArray *array)
+static void put_array(struct output *row, GArray *array)
 {
-    sqlite3_bind_blob64(row->statement, ++row->column, array->data,
-                        (uint64_t)array->len * g_array_get_element_size(array), SQLITE_STATIC);
+    sqlite_writer_blob(row->writer, array->data,
+                       (size_t)array->len * g_array_get_element_size(array));
 }
 
-static void end_row(struct cursor *row)
+static void end_row(struct output *row)
 {
-    row->sound = row->sound && sqlite3_step(row->statement) == SQLITE_DONE;
-    if (row->sound)
-        sqlite3_reset(row->statement);
-    row->column = 0;
+    sqlite_writer_end_row(row->writer, row->id++);
 }
 
 static int64_t get_number(struct cursor *row)
@@ -131,11 +123,11 @@ static bool none_or_below(uint32_t index, uint32_t count)
     return index == PROFILE_NONE || index < count;
 }
 
-static void save_files(struct cursor *row, const struct listings *listings)
+static void save_files(struct output *row, const struct listings *listings)
 {
     for (uint32_t i = 0; i < listings->files->len; i++) {
         const struct listings_file *file = listings_file_at(listings, i);
-        put_number(row, i);
+        put_key(row, i);
         put_text(row, file->path);
         put_text(row, file->problem);
         put_text(row, file->md5);
@@ -158,13 +150,13 @@ static void load_file(struct cursor *row, struct listings *listings,
     row->sound &= listings_add_file(listings, file) == id;
 }
 
-static void save_excerpts(struct cursor *row, const struct listings *listings)
+static void save_excerpts(struct output *row, const struct listings *listings)
 {
     for (uint32_t i = 0; i < listings->files->len; i++) {
         const struct listings_file *file = listings_file_at(listings, i);
         if (!file->excerpt)
             continue;
-        put_number(row, i);
+        put_key(row, i);
         put_text(row, file->sha256);
         put_array(row, file->excerpt);
         end_row(row);
@@ -185,10 +177,10 @@ static void load_excerpt(struct cursor *row, struct listings *listings,
     get_array(row, file->excerpt);
 }
 
-static void save_names(struct cursor *row, const struct listings *listings)
+static void save_names(struct output *row, const struct listings *listings)
 {
     for (uint32_t i = 0; i < listings->names->len; i++) {
-        put_number(row, i);
+        put_key(row, i);
         put_text(row, listings->names->pdata[i]);
         end_row(row);
     }
@@ -201,11 +193,11 @@ static void load_name(struct cursor *row, struct listings *listings,
     row->sound &= listings_add_name(listings, get_text(row)) == id;
 }
 
-static void save_units(struct cursor *row, const struct listings *listings)
+static void save_units(struct output *row, const struct listings *listings)
 {
     for (uint32_t i = 0; i < listings->units->len; i++) {
         const struct listings_unit *unit = listings_unit_at(listings, i);
-        put_number(row, i);
+        put_key(row, i);
         put_number(row, unit->module);
         put_text(row, unit->name);
         put_text(row, unit->directory);
@@ -231,7 +223,7 @@ static void load_unit(struct cursor *row, struct listings *listings, const struc
     row->sound &= listings_add_unit(listings, unit) == id;
 }
 
-static void save_remarks(struct cursor *row, const struct listings *listings)
+static void save_remarks(struct output *row, const struct listings *listings)
 {
     for (uint32_t i = 0; i < listings->units->len; i++) {
         const struct listings_unit *unit = listings_unit_at(listings, i);
@@ -266,11 +258,22 @@ static void load_remark(struct cursor *row, struct listings *listings,
         listings_add_remark(listings, unit, remark);
 }
 
-static void save_functions(struct cursor *row, const struct listings *listings)
+/* One more than the last of the profile's functions that is kept. */
+static uint32_t function_limit(const struct listings *listings)
 {
-    for (uint32_t i = 0; i < listings->functions->len; i++) {
-        const struct listings_function *function = listings_function_at(listings, i);
-        put_number(row, function->function);
+    uint32_t limit = 0;
+    for (uint32_t i = 0; i < listings->functions->len; i++)
+        limit = MAX(limit, listings_function_at(listings, i)->function + 1);
+    return limit;
+}
+
+static void save_functions(struct output *row, const struct listings *listings)
+{
+    for (uint32_t i = 0, end = function_limit(listings); i < end; i++) {
+        const struct listings_function *function = listings_find_function(listings, i);
+        if (!function)
+            continue;
+        put_key(row, i);
         put_index(row, function->unit);
         put_index(row, function->file);
         put_number(row, function->line);
@@ -299,13 +302,13 @@ static void load_function(struct cursor *row, struct listings *listings,
     }
 }
 
-static void save_entries(struct cursor *row, const struct listings *listings)
+static void save_entries(struct output *row, const struct listings *listings)
 {
-    for (uint32_t i = 0; i < listings->functions->len; i++) {
-        const struct listings_function *function = listings_function_at(listings, i);
-        if (!function->entries->len)
+    for (uint32_t i = 0, end = function_limit(listings); i < end; i++) {
+        const struct listings_function *function = listings_find_function(listings, i);
+        if (!function || !function->entries->len)
             continue;
-        put_number(row, function->function);
+        put_key(row, i);
         put_array(row, function->entries);
         end_row(row);
     }
@@ -321,7 +324,7 @@ static void load_entries(struct cursor *row, struct listings *listings,
     row->sound &= function && function->entries->len == function->inlinings->len;
 }
 
-static void save_parts(struct cursor *row, const struct listings *listings)
+static void save_parts(struct output *row, const struct listings *listings)
 {
     for (uint32_t i = 0; i < listings->functions->len; i++) {
         const struct listings_function *function = listings_function_at(listings, i);
@@ -354,7 +357,7 @@ static void load_part(struct cursor *row, struct listings *listings, const struc
     }
 }
 
-static void save_targets(struct cursor *row, const struct listings *listings)
+static void save_targets(struct output *row, const struct listings *listings)
 {
     for (uint32_t i = 0; i < listings->targets->len; i++) {
         struct listings_target target = g_array_index(listings->targets, struct listings_target, i);
@@ -378,20 +381,37 @@ static void load_target(struct cursor *row, struct listings *listings,
 /* A table comes after those that it refers to. */
 static const struct table {
     const char *name;
-    const char *values;
-    void (*save)(struct cursor *, const struct listings *);
+    const char *columns;
+    void (*save)(struct output *, const struct listings *);
     void (*load)(struct cursor *, struct listings *, const struct profile *);
     bool optional; /* it came after the first release */
 } tables[] = {
-    {"listing_files", "?,?,?,?,?,?", save_files, load_file, false},
-    {"listing_excerpts", "?,?,?", save_excerpts, load_excerpt, true},
-    {"listing_names", "?,?", save_names, load_name, false},
-    {"listing_units", "?,?,?,?,?,?,?,?", save_units, load_unit, false},
-    {"listing_remarks", "?,?,?,?,?,?,?", save_remarks, load_remark, false},
-    {"listing_functions", "?,?,?,?,?,?,?", save_functions, load_function, false},
-    {"listing_entries", "?,?", save_entries, load_entries, true},
-    {"listing_parts", "?,?,?,?", save_parts, load_part, false},
-    {"listing_targets", "?,?,?", save_targets, load_target, false},
+    {"listing_files",
+     "id INTEGER PRIMARY KEY, path TEXT NOT NULL, problem TEXT, md5 TEXT,"
+     " built_unix_ns INTEGER NOT NULL, text BLOB",
+     save_files, load_file, false},
+    {"listing_excerpts", "file INTEGER PRIMARY KEY, sha256 TEXT NOT NULL, ranges BLOB",
+     save_excerpts, load_excerpt, true},
+    {"listing_names", "id INTEGER PRIMARY KEY, name TEXT NOT NULL", save_names, load_name, false},
+    {"listing_units",
+     "id INTEGER PRIMARY KEY, module INTEGER NOT NULL, name TEXT NOT NULL, directory TEXT NOT NULL,"
+     " producer TEXT NOT NULL, remarks_from TEXT, problem TEXT, built_unix_ns INTEGER NOT NULL",
+     save_units, load_unit, false},
+    {"listing_remarks",
+     "unit INTEGER NOT NULL, file INTEGER NOT NULL, line INTEGER NOT NULL, kind TEXT NOT NULL,"
+     " pass TEXT NOT NULL, symbol TEXT, text TEXT NOT NULL",
+     save_remarks, load_remark, false},
+    {"listing_functions",
+     "function INTEGER PRIMARY KEY, unit INTEGER, file INTEGER, line INTEGER NOT NULL,"
+     " symbol TEXT, problem TEXT, inlinings BLOB",
+     save_functions, load_function, false},
+    {"listing_entries", "function INTEGER PRIMARY KEY, addresses BLOB NOT NULL", save_entries,
+     load_entries, true},
+    {"listing_parts",
+     "function INTEGER NOT NULL, address INTEGER NOT NULL, code BLOB NOT NULL, lines BLOB",
+     save_parts, load_part, false},
+    {"listing_targets", "module INTEGER NOT NULL, address INTEGER NOT NULL, name TEXT NOT NULL",
+     save_targets, load_target, false},
 };
 
 static bool fail(sqlite3 *db, GError **error)
@@ -400,27 +420,13 @@ static bool fail(sqlite3 *db, GError **error)
     return false;
 }
 
-static bool save_table(const struct table *table, const struct listings *listings, sqlite3 *db,
-                       GError **error)
+void listings_save(const struct listings *listings, struct sqlite_writer *writer)
 {
-    g_autofree char *sql =
-        g_strdup_printf("INSERT INTO %s VALUES (%s)", table->name, table->values);
-    g_autoptr(sqlite3_stmt) statement = NULL;
-    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) != SQLITE_OK)
-        return fail(db, error);
-    struct cursor row = {.statement = statement, .sound = true};
-    table->save(&row, listings);
-    return row.sound || fail(db, error);
-}
-
-bool listings_save(const struct listings *listings, sqlite3 *db, GError **error)
-{
-    if (sqlite3_exec(db, schema, NULL, NULL, NULL) != SQLITE_OK)
-        return fail(db, error);
-    for (size_t i = 0; listings && i < G_N_ELEMENTS(tables); i++)
-        if (!save_table(&tables[i], listings, db, error))
-            return false;
-    return true;
+    for (const struct table *table = tables; table < tables + G_N_ELEMENTS(tables); table++) {
+        if (listings)
+            table->save(&(struct output){writer, 1}, listings);
+        sqlite_writer_end_table(writer, table->name, table->columns);
+    }
 }
 
 static bool load_table(const struct table *table, struct listings *listings, sqlite3 *db,
