@@ -58,6 +58,7 @@ struct column {
     double pace;
     double polled_ns;
     double expected, fitted, target;
+    struct code_samples samples;
 };
 
 /* Sums over one group. */
@@ -73,11 +74,12 @@ struct estimator {
     struct cell *cells;
     struct row *rows;
     struct column *columns; /* by entry; then the root's, and then calltime's */
+    uint32_t *column_of_node;
 };
 
 static double ns_of(uint32_t cost)
 {
-    return ldexp(cost, -COST_SHIFT);
+    return (double)cost / (1 << COST_SHIFT);
 }
 
 static struct snapshot_node *node_at(const struct estimator *e, uint32_t i)
@@ -92,15 +94,12 @@ static struct row *row_of(const struct estimator *e, uint32_t i)
 
 static struct column *column_of(const struct estimator *e, uint32_t i)
 {
-    const struct snapshot_function *function = snapshot_function_of(e->snapshot, node_at(e, i));
-    return &e->columns[function ? function->code : e->snapshot->functions->len];
+    return &e->columns[e->column_of_node[i]];
 }
 
 static struct code_samples samples_of(const struct estimator *e, uint32_t i)
 {
-    const struct snapshot_function *function = snapshot_function_of(e->snapshot, node_at(e, i));
-    return function ? snapshot_function_at(e->snapshot, function->code)->samples
-                    : (struct code_samples){0};
+    return column_of(e, i)->samples;
 }
 
 static double share(double part, double whole)
@@ -439,7 +438,7 @@ static void fit_to_samples(struct estimator *e)
         e->rows[cell->row].overhead = cell->value;
 }
 
-static bool is_in_wrapper(const struct estimator *e, uint32_t i)
+static inline bool is_in_wrapper(const struct estimator *e, uint32_t i)
 {
     const struct snapshot_node *node = node_at(e, i);
     return i && snapshot_function_of(e->snapshot, node)->id & FUNCTION_WRAPS_SYSCALL &&
@@ -534,15 +533,22 @@ double estimate_times(struct thread_snapshot *snapshot)
     g_autofree struct cell *cells = g_new0(struct cell, count);
     g_autofree struct row *rows = g_new0(struct row, count);
     g_autofree struct column *columns = g_new0(struct column, snapshot->functions->len + 2);
-    struct estimator e = {snapshot, .cells = cells, .rows = rows, .columns = columns};
+    g_autofree uint32_t *column_of_node = g_new(uint32_t, count);
+    struct estimator e = {snapshot, .cells = cells, .rows = rows, .columns = columns,
+                          .column_of_node = column_of_node};
 
     groups_find(&e.groups, snapshot);
-    for (guint i = 0; i < snapshot->functions->len; i++)
+    for (guint i = 0; i < snapshot->functions->len; i++) {
         columns[i].median_ns =
             (double)MAX(histograms_median(&snapshot_function_at(snapshot, i)->exclusive), 1);
+        columns[i].samples = snapshot_function_at(snapshot, i)->samples;
+    }
     find_paces(&e);
-    for (uint32_t i = 1; i < count; i++)
+    column_of_node[0] = snapshot->functions->len;
+    for (uint32_t i = 1; i < count; i++) {
+        column_of_node[i] = snapshot_function_of(snapshot, node_at(&e, i))->code;
         add_costs(&e, i);
+    }
     guess_from_spans(&e);
     spread_polls(&e);
     share_blocked_time(&e);

@@ -57,7 +57,7 @@ void histograms_move(struct profile_histogram *into, struct profile_histogram *f
         *from = (struct profile_histogram){0};
         return;
     }
-    profile_histogram_add(into, from);
+    profile_histogram_absorb(into, from);
     histograms_clear(from);
 }
 
@@ -66,16 +66,23 @@ bool histograms_read(struct profile_histogram *into, const struct histogram *fro
 {
     bool sound = true;
     struct profile_histogram copy = {0};
+    struct profile_bucket buckets[HISTOGRAM_BUCKETS];
+    guint used = 0;
     for (uint32_t octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
         const uint64_t *counts = octaves[octave];
         for (uint32_t step = 0; counts && step < HISTOGRAM_STEPS; step++) {
             uint64_t count = counts[step];
-            if (count >= MAX_COUNT)
-                sound = false;
-            else if (count)
-                append(&copy, octave * HISTOGRAM_STEPS + step, (int64_t)count);
+            sound &= count < MAX_COUNT;
+            count = count < MAX_COUNT ? count : 0;
+            buckets[used] =
+                (struct profile_bucket){octave * HISTOGRAM_STEPS + step, (int64_t)count};
+            used += count > 0;
+            copy.count += (int64_t)count;
         }
     }
+    if (used)
+        copy.buckets =
+            g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *buckets), buckets, used);
     set_summary(&copy, from->sum_ns, from->min_ns, from->max_ns);
     histograms_move(into, &copy);
     return sound;
@@ -106,21 +113,26 @@ void histograms_subtract(struct profile_histogram *from, const struct profile_hi
     *from = rest;
 }
 
+/* Scaling keeps the buckets' order and can only join them, so it is done in place. */
 void histograms_scale(struct profile_histogram *histogram, double factor)
 {
-    struct profile_histogram scaled = {0};
+    guint kept = 0;
     for (guint i = 0; i < bucket_count(histogram); i++) {
-        const struct profile_bucket *bucket = bucket_at(histogram, i);
-        int64_t value = CLAMP(middle(bucket->bucket), histogram->min_ns, histogram->max_ns);
+        struct profile_bucket bucket = *bucket_at(histogram, i);
+        int64_t value = CLAMP(middle(bucket.bucket), histogram->min_ns, histogram->max_ns);
         if (histogram->count == 1)
             value = histogram->sum_ns;
-        append(&scaled, histogram_bucket((uint64_t)((double)value * factor)), bucket->count);
+        bucket.bucket = histogram_bucket((uint64_t)((double)value * factor));
+        if (kept && bucket_at(histogram, kept - 1)->bucket == bucket.bucket)
+            bucket_at(histogram, kept - 1)->count += bucket.count;
+        else
+            *bucket_at(histogram, kept++) = bucket;
     }
-    set_summary(&scaled, (uint64_t)((double)histogram->sum_ns * factor),
+    if (kept < bucket_count(histogram))
+        g_array_set_size(histogram->buckets, kept);
+    set_summary(histogram, (uint64_t)((double)histogram->sum_ns * factor),
                 (uint64_t)((double)histogram->min_ns * factor),
                 (uint64_t)((double)histogram->max_ns * factor));
-    histograms_clear(histogram);
-    *histogram = scaled;
 }
 
 struct profile_histogram histograms_take_below(struct profile_histogram *from, uint64_t ns)

@@ -99,9 +99,10 @@ struct snapshot_edge {
 typedef struct thread_snapshot {
     GArray *nodes, *functions, *edges;
     GArray *slow_calls; /* struct snapshot_call; a timed one may be there twice, once with parts */
-    GHashTable *nodes_by_address; /* -> index + 1 */
-    GHashTable *functions_by_id;  /* likewise */
-    GArray *waits;                /* see record/waits/found.h; or NULL */
+    struct node_map *nodes_by_address;
+    GHashTable *functions_by_id; /* -> index + 1 */
+    uint32_t agent_nodes;        /* how many have an address */
+    GArray *waits;               /* see record/waits/found.h; or NULL */
     uint64_t own_work_ns;
     uint64_t sys_ns;       /* as the kernel counts it */
     uint64_t sample_count; /* of the instruction pointer, wherever that was */
@@ -124,8 +125,16 @@ void snapshot_call_clear(void *call);
 /* An array that owns its calls' parts and waits. */
 GArray *snapshot_calls_new(void);
 
+/* Appends a node that snapshot_find can find. */
+void snapshot_add_node(struct thread_snapshot *snapshot, const struct snapshot_node *node);
+/* The index of the node at an address in the program or within a few bytes of it, or PROFILE_NONE.
+ */
+uint32_t snapshot_node_index(const struct thread_snapshot *snapshot, uint64_t address);
 /* The node at an address in the program, or NULL. */
 struct snapshot_node *snapshot_find(const struct thread_snapshot *snapshot, uint64_t address);
 /* The entry of a node's function, or NULL for the root. */
-struct snapshot_function *snapshot_function_of(const struct thread_snapshot *snapshot,
-                                               const struct snapshot_node *node);
+static inline struct snapshot_function *snapshot_function_of(const struct thread_snapshot *snapshot,
+                                                             const struct snapshot_node *node)
+{
+    return node->entry == PROFILE_NONE ? NULL : snapshot_function_at(snapshot, node->entry);
+}

@@ -11,7 +11,7 @@ struct level {
 
 #define edge_at(edges, i) (&g_array_index(edges, struct call_edge, i))
 
-static uint32_t find_edge(GArray *edges, GHashTable *index, uint32_t caller, uint32_t callee)
+static uint32_t find_edge(GArray *edges, struct pair_index *index, uint32_t caller, uint32_t callee)
 {
     uint32_t found = pair_index_get(index, caller, callee, edges->len);
     if (found == edges->len) {
@@ -24,7 +24,7 @@ static uint32_t find_edge(GArray *edges, GHashTable *index, uint32_t caller, uin
 GArray *call_graph_edges(const struct profile *profile, const struct merged_tree *tree)
 {
     GArray *edges = g_array_new(FALSE, FALSE, sizeof(struct call_edge));
-    g_autoptr(GHashTable) index = pair_index_new();
+    g_autoptr(pair_index_t) index = pair_index_new(0);
     g_autofree struct level *path = g_new(struct level, tree->count);
     g_autofree uint32_t *innermost = g_new0(uint32_t, profile->functions->len);
     uint32_t depth = 0;

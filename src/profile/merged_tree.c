@@ -6,15 +6,16 @@
  */
 #include "profile/merged_tree.h"
 
-#include "profile/pair_index.h"
+#include "profile/child_index.h"
 
 #include <stdlib.h>
 
 #define node_at(nodes, i) (&g_array_index(nodes, struct merged_node, i))
 
-static uint32_t find_child(GArray *nodes, GHashTable *children, uint32_t parent, uint32_t function)
+static uint32_t find_child(GArray *nodes, struct child_index *children, uint32_t parent,
+                           uint32_t function)
 {
-    uint32_t child = pair_index_get(children, parent, function, nodes->len);
+    uint32_t child = child_index_get(children, parent, function, nodes->len);
     if (child == nodes->len) {
         struct merged_node node = {.parent = parent,
                                    .function = function,
@@ -30,14 +31,15 @@ static uint32_t find_child(GArray *nodes, GHashTable *children, uint32_t parent,
 static GArray *merge_contexts(const struct profile *profile, const bool *threads, const bool *roots,
                               bool fold_recursion)
 {
-    GArray *nodes = g_array_new(FALSE, FALSE, sizeof(struct merged_node));
+    GArray *nodes =
+        g_array_sized_new(FALSE, FALSE, sizeof(struct merged_node), profile->contexts->len + 1);
     struct merged_node total = {.parent = PROFILE_NONE,
                                 .function = PROFILE_NONE,
                                 .calls = PROFILE_UNKNOWN,
                                 .suspended_ns = PROFILE_UNKNOWN};
     g_array_append_val(nodes, total);
 
-    g_autoptr(GHashTable) children = pair_index_new();
+    g_autoptr(child_index_t) children = child_index_new(1, profile->contexts->len);
     g_autofree uint32_t *node_of_context = g_new0(uint32_t, profile->contexts->len);
     for (guint i = 0; i < profile->contexts->len; i++) {
         const struct profile_context *context = profile_context_at(profile, i);
@@ -80,22 +82,34 @@ struct sibling {
 static int compare_siblings(const void *a, const void *b)
 {
     const struct sibling *first = a, *second = b;
-    if (first->parent != second->parent)
-        return first->parent < second->parent ? -1 : 1;
     if (first->weight != second->weight)
         return first->weight > second->weight ? -1 : 1;
     return first->node < second->node ? -1 : 1;
 }
 
-static struct merged_node *order_depth_first(GArray *nodes, bool by_cpu)
+/* A counting sort brings each node's children together, which leaves only short runs to compare. */
+static struct sibling *sort_siblings(GArray *nodes, bool by_cpu)
 {
-    g_autofree struct sibling *siblings = g_new(struct sibling, nodes->len);
+    struct sibling *siblings = g_new(struct sibling, nodes->len);
+    g_autofree uint32_t *next = g_new0(uint32_t, nodes->len + 1);
+    for (guint i = 1; i < nodes->len; i++)
+        next[node_at(nodes, i)->parent + 1]++;
+    for (guint i = 1; i < nodes->len; i++)
+        next[i] += next[i - 1];
     for (guint i = 1; i < nodes->len; i++) {
         const struct merged_node *node = node_at(nodes, i);
-        siblings[i - 1] = (struct sibling){
+        siblings[next[node->parent]++] = (struct sibling){
             node->parent, i, by_cpu ? node->inclusive.cpu_ns : node->inclusive.wall_ns};
     }
-    qsort(siblings, nodes->len - 1, sizeof *siblings, compare_siblings);
+    for (guint i = 0, start = 0; i < nodes->len; start = next[i++])
+        if (next[i] - start > 1)
+            qsort(&siblings[start], next[i] - start, sizeof *siblings, compare_siblings);
+    return siblings;
+}
+
+static struct merged_node *order_depth_first(GArray *nodes, bool by_cpu)
+{
+    g_autofree struct sibling *siblings = sort_siblings(nodes, by_cpu);
 
     /* The siblings are sorted by parent, and a node's index is above its parent's, so every node
      * has its place before its children need it. */

@@ -18,7 +18,7 @@ struct builder {
     enum metrics_group group;
     const bool *threads;
     struct metrics *metrics;
-    GHashTable *row_index;
+    struct pair_index *row_index;
     uint32_t *row_of_context;  /* PROFILE_NONE in a thread that does not count */
     uint32_t *row_of_function; /* PROFILE_NONE without a context, or SPREAD */
 };
@@ -160,7 +160,9 @@ static void add_exclusive(struct builder *builder)
             *row_of_function = SPREAD;
             continue;
         }
-        uint32_t row = find_row(builder, context->thread, context->function);
+        uint32_t row = groups_code(builder->group) && *row_of_function < SPREAD
+                           ? *row_of_function
+                           : find_row(builder, context->thread, context->function);
         builder->row_of_context[i] = row;
         *row_of_function =
             *row_of_function == PROFILE_NONE || *row_of_function == row ? row : SPREAD;
@@ -249,6 +251,7 @@ static void add_function(struct metrics_row *row, const struct profile_function 
 static void add_function_totals(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
+    bool has_spread = false;
     for (guint i = 0; i < profile->functions->len; i++) {
         const struct profile_function *function = profile_function_at(profile, i);
         uint32_t index = builder->row_of_function[i];
@@ -257,6 +260,7 @@ static void add_function_totals(struct builder *builder)
         if (index == PROFILE_NONE && function->instructions > 0 && !builder->threads &&
             groups_code(builder->group))
             index = find_row(builder, PROFILE_NONE, i);
+        has_spread |= index == SPREAD;
         if (index >= SPREAD)
             continue;
         struct metrics_row *row = metrics_row_at(builder->metrics, index);
@@ -264,7 +268,7 @@ static void add_function_totals(struct builder *builder)
         if (row->function == i)
             set_latencies(row, function);
     }
-    for (guint i = 0; i < profile->contexts->len; i++) {
+    for (guint i = 0; has_spread && i < profile->contexts->len; i++) {
         uint32_t index = builder->row_of_context[i];
         if (index == PROFILE_NONE ||
             builder->row_of_function[profile_context_at(profile, i)->function] != SPREAD)
@@ -280,9 +284,10 @@ struct metrics *metrics_new(const struct profile *profile, enum metrics_group gr
     struct metrics *metrics = g_new(struct metrics, 1);
     metrics->total = metrics_blank_row(profile, PROFILE_NONE);
     metrics->total.calls = profile_is_only_sampled(profile) ? PROFILE_UNKNOWN : 0;
-    metrics->rows = g_array_new(FALSE, FALSE, sizeof(struct metrics_row));
+    metrics->rows = g_array_sized_new(FALSE, FALSE, sizeof(struct metrics_row),
+                                      group == METRICS_BY_FUNCTION ? profile->functions->len : 0);
 
-    g_autoptr(GHashTable) row_index = pair_index_new();
+    g_autoptr(pair_index_t) row_index = pair_index_new(0);
     g_autofree uint32_t *row_of_context = g_new(uint32_t, profile->contexts->len);
     g_autofree uint32_t *row_of_function = g_new(uint32_t, profile->functions->len);
     for (guint i = 0; i < profile->functions->len; i++)

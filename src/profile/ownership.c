@@ -98,8 +98,8 @@ static GStrv organizations_with_main(const struct profile *profile, bool of_libr
     for (guint i = 0; i < profile->functions->len; i++) {
         const struct profile_function *function = profile_function_at(profile, i);
         const struct profile_module *module = profile_module_at(profile, function->module);
-        if ((g_str_has_suffix(function->name, ".main") || strstr(function->name, ".main(")) &&
-            is_package(module) && *module->path != '(' &&
+        if (is_package(module) && *module->path != '(' &&
+            (g_str_has_suffix(function->name, ".main") || strstr(function->name, ".main(")) &&
             is_library_package(module->path) == of_libraries) {
             g_autofree char *organization = organization_of(module->path);
             g_strv_builder_add(found, organization);
@@ -147,10 +147,13 @@ bool *ownership_of_modules(const struct profile *profile)
 {
     guint count = profile->modules->len;
     g_autofree bool *has_code = g_new0(bool, count + 1);
-    for (guint i = 0; i < profile->contexts->len; i++) {
-        const struct profile_function *function =
-            profile_function_at(profile, profile_context_at(profile, i)->function);
-        has_code[function->module] = has_code[function->module] || is_code(profile, function);
+    g_autofree bool *ran = g_new0(bool, profile->functions->len + 1);
+    for (guint i = 0; i < profile->contexts->len; i++)
+        ran[profile_context_at(profile, i)->function] = true;
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const struct profile_function *function = profile_function_at(profile, i);
+        has_code[function->module] =
+            has_code[function->module] || (ran[i] && is_code(profile, function));
     }
 
     bool *own = g_new0(bool, count + 1), found = false;
@@ -170,8 +173,8 @@ static bool is_named_as_standard(const char *name)
 {
     const char *start = name;
     int depth = 0;
-    for (const char *at = name; *at && (depth || *at != '(') && !g_str_has_prefix(at, "operator");
-         at++) {
+    for (const char *at = name;
+         *at && (depth || *at != '(') && (*at != 'o' || !g_str_has_prefix(at, "operator")); at++) {
         depth += (*at == '<') - (*at == '>');
         start = *at == ' ' && depth == 0 ? at + 1 : start; /* What came before was a return type. */
     }

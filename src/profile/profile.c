@@ -109,34 +109,41 @@ const char *profile_intern(struct profile *profile, const char *text)
     return text ? g_string_chunk_insert_const(profile->strings, text) : NULL;
 }
 
-static GArray *merge_buckets(const GArray *first, const GArray *second)
+static GArray *copy_buckets(const GArray *buckets)
 {
-    guint first_count = first ? first->len : 0, i = 0, j = 0, count = 0;
-    GArray *merged = g_array_new(FALSE, FALSE, sizeof(struct profile_bucket));
-    if (!first_count)
-        return g_array_append_vals(merged, second->data, second->len);
-    g_array_set_size(merged, first_count + second->len);
-    const struct profile_bucket end = {.bucket = UINT32_MAX};
-    while (i < first_count || j < second->len) {
-        struct profile_bucket a =
-            i < first_count ? g_array_index(first, struct profile_bucket, i) : end;
-        struct profile_bucket b =
-            j < second->len ? g_array_index(second, struct profile_bucket, j) : end;
-        struct profile_bucket sum = {.bucket = MIN(a.bucket, b.bucket)};
-        if (a.bucket == sum.bucket) {
-            sum.count += a.count;
-            i++;
-        }
-        if (b.bucket == sum.bucket) {
-            sum.count += b.count;
-            j++;
-        }
-        g_array_index(merged, struct profile_bucket, count++) = sum;
-    }
-    return g_array_set_size(merged, count);
+    return g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(struct profile_bucket)),
+                               buckets->data, buckets->len);
 }
 
-void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from)
+/* The first of `count` buckets that is not below `bucket`. */
+static guint bucket_rank(const struct profile_bucket *buckets, guint count, uint32_t bucket)
+{
+    guint low = 0;
+    for (guint high = count; low < high;) {
+        guint middle = (low + high) / 2;
+        if (buckets[middle].bucket < bucket)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void absorb_buckets(GArray *into, const GArray *from)
+{
+    for (guint i = 0, at = 0; i < from->len; i++, at++) {
+        struct profile_bucket *all = (void *)into->data;
+        const struct profile_bucket *added = &g_array_index(from, struct profile_bucket, i);
+        if (at < into->len && all[at].bucket < added->bucket)
+            at += bucket_rank(all + at, into->len - at, added->bucket);
+        if (at < into->len && all[at].bucket == added->bucket)
+            all[at].count += added->count;
+        else
+            g_array_insert_vals(into, at, added, 1);
+    }
+}
+
+void profile_histogram_absorb(struct profile_histogram *into, const struct profile_histogram *from)
 {
     if (from->count == 0 || !from->buckets)
         return;
@@ -144,10 +151,17 @@ void profile_histogram_add(struct profile_histogram *into, const struct profile_
     into->max_ns = into->count ? MAX(into->max_ns, from->max_ns) : from->max_ns;
     into->count += from->count;
     into->sum_ns += from->sum_ns;
+    if (into->buckets)
+        absorb_buckets(into->buckets, from->buckets);
+    else
+        into->buckets = copy_buckets(from->buckets);
+}
 
-    GArray *merged = merge_buckets(into->buckets, from->buckets);
-    g_clear_pointer(&into->buckets, g_array_unref);
-    into->buckets = merged;
+void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from)
+{
+    g_autoptr(GArray) shared = into->buckets;
+    into->buckets = shared ? copy_buckets(shared) : NULL;
+    profile_histogram_absorb(into, from);
 }
 
 const char *profile_type_name(enum profile_type type)

@@ -237,6 +237,8 @@ static inline int64_t profile_timed_calls(const struct profile_function *functio
 void profile_histogram_clear(struct profile_histogram *histogram);
 /* Adds `from` to `into`, exactly. */
 void profile_histogram_add(struct profile_histogram *into, const struct profile_histogram *from);
+/* The same, but faster, for a histogram whose buckets no other shares. */
+void profile_histogram_absorb(struct profile_histogram *into, const struct profile_histogram *from);
 
 /* "func", "gc", "obj-new" or "init". */
 const char *profile_type_name(enum profile_type type);

@@ -1,7 +1,7 @@
 #include "profile/scope.h"
 
+#include "profile/child_index.h"
 #include "profile/metrics.h"
-#include "profile/pair_index.h"
 
 /* A function's time is marked as estimated once this share of it has come from estimates. */
 #define ESTIMATED_SHARE 0.1
@@ -41,13 +41,13 @@ static uint32_t find_other_code(struct profile *narrow)
     return narrow->functions->len - 1;
 }
 
-static uint32_t find_context(struct profile *narrow, GHashTable *index, uint32_t parent,
+static uint32_t find_context(struct profile *narrow, struct child_index *index, uint32_t parent,
                              uint32_t thread, uint32_t function)
 {
     /* A root has its thread in place of a parent, counted down so that the two cannot be confused.
      */
-    uint32_t found = pair_index_get(index, parent == PROFILE_NONE ? ~thread : parent, function,
-                                    narrow->contexts->len);
+    uint32_t found = child_index_get(index, parent == PROFILE_NONE ? ~thread : parent, function,
+                                     narrow->contexts->len);
     if (found == narrow->contexts->len) {
         struct profile_context context = {parent, thread, function, .calls = PROFILE_UNKNOWN,
                                           .suspended_ns = PROFILE_UNKNOWN};
@@ -67,7 +67,11 @@ static void add_times(struct profile_context *into, const struct profile_context
 static void fold_contexts(struct profile *narrow, const struct profile *profile, const bool *kept,
                           uint32_t other_code, struct intake *intakes, uint32_t *nearest)
 {
-    g_autoptr(GHashTable) index = pair_index_new();
+    g_autoptr(child_index_t) index = child_index_new(0, profile->contexts->len);
+    /* This makes room for all the contexts at once. */
+    g_array_unref(narrow->contexts);
+    narrow->contexts =
+        g_array_sized_new(FALSE, FALSE, sizeof(struct profile_context), profile->contexts->len);
     g_autofree uint32_t *targets = g_new(uint32_t, profile->contexts->len);
     for (guint i = 0; i < profile->contexts->len; i++) {
         const struct profile_context *from = profile_context_at(profile, i);

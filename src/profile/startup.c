@@ -23,7 +23,7 @@ static struct metrics_time *own_times(const struct profile *profile, const struc
     return own;
 }
 
-static struct startup_library *find_library(struct startup *startup, GHashTable *index,
+static struct startup_library *find_library(struct startup *startup, struct pair_index *index,
                                             uint32_t function)
 {
     uint32_t found = pair_index_get(index, function, PROFILE_NONE, startup->libraries->len);
@@ -38,7 +38,7 @@ static struct startup_library *find_library(struct startup *startup, GHashTable 
 }
 
 static struct startup_constructor *find_constructor(struct startup_library *library,
-                                                    GHashTable *index, uint32_t function)
+                                                    struct pair_index *index, uint32_t function)
 {
     uint32_t found = pair_index_get(index, library->function, function, library->constructors->len);
     if (found == library->constructors->len) {
@@ -53,7 +53,7 @@ static void add_libraries(struct startup *startup, const struct profile *profile
 {
     g_autoptr(merged_tree_t) tree = merged_tree_new(profile, threads, MERGED_TREE_PLAIN);
     g_autofree struct metrics_time *own = own_times(profile, tree);
-    g_autoptr(GHashTable) index = pair_index_new();
+    g_autoptr(pair_index_t) index = pair_index_new(0);
     for (uint32_t i = 1; i < tree->count; i++) {
         const struct merged_node *node = &tree->nodes[i], *parent = &tree->nodes[node->parent];
         if (is_init(profile, node)) {

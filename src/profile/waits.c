@@ -219,7 +219,7 @@ GArray *waits_rows(const struct profile *profile, const bool *threads, const boo
 GPtrArray *waits_deadlocks(const struct profile *profile)
 {
     GPtrArray *cycles = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) stuck = pair_index_new(); /* run and thread id -> struct profile_wait */
+    g_autoptr(GHashTable) stuck = pair_table_new(); /* run and thread id -> struct profile_wait */
     for (int following = 0; following <= 1; following++) {
         for (guint i = 0; i < profile->waits->len; i++) {
             struct profile_wait *wait = profile_wait_at(profile, i);

@@ -1,9 +1,7 @@
 #include "record/collect/contexts.h"
 
-#include <math.h>
-
 #include "estimate/estimate.h"
-#include "profile/pair_index.h"
+#include "profile/child_index.h"
 #include "record/collect/line_samples.h"
 #include "record/collect/sampled_paths.h"
 #include "sample/sampler.h"
@@ -17,8 +15,8 @@ struct builder {
 
     struct thread_snapshot *snapshot;
     uint32_t row;
-    GHashTable *index; /* parent << 32 | function -> context + 1 */
-    GHashTable *pairs; /* caller's function << 32 | function -> context + 1 */
+    struct child_index *index; /* of contexts, by parent and function */
+    struct pair_index *pairs;  /* of contexts, by the caller's function and their own */
 };
 
 static struct profile_context *context_at(const struct builder *builder, uint32_t index)
@@ -34,15 +32,14 @@ static uint32_t function_at(const struct builder *builder, uint32_t context)
 static uint32_t child(struct builder *builder, uint32_t parent, uint32_t function)
 {
     /* Rows count down from the top, so they are never the index of a parent. */
-    void *key = pair_key(parent == PROFILE_NONE ? ~builder->row : parent, function);
-    uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(builder->index, key));
-    if (!index) {
+    GArray *contexts = builder->results->contexts;
+    uint32_t index = child_index_get(
+        builder->index, parent == PROFILE_NONE ? ~builder->row : parent, function, contexts->len);
+    if (index == contexts->len) {
         struct profile_context context = {parent, builder->row, function, .calls = PROFILE_UNKNOWN};
-        g_array_append_val(builder->results->contexts, context);
-        index = builder->results->contexts->len;
-        g_hash_table_insert(builder->index, key, GUINT_TO_POINTER(index));
+        g_array_append_val(contexts, context);
     }
-    return index - 1;
+    return index;
 }
 
 static void add_calls(struct builder *builder, uint32_t context, uint64_t calls)
@@ -51,14 +48,20 @@ static void add_calls(struct builder *builder, uint32_t context, uint64_t calls)
     *total = MAX(*total, 0) + (int64_t)calls;
 }
 
+/* Times are never negative, and llround is a call into the C library. */
+static int64_t nearest(double ns)
+{
+    return (int64_t)(ns + 0.5);
+}
+
 static void add_time(struct builder *builder, uint32_t index, double cpu, double sys_share,
                      double blocked)
 {
     struct profile_context *context = context_at(builder, index);
-    int64_t whole = llround(cpu), sys = llround((double)whole * sys_share);
+    int64_t whole = nearest(cpu), sys = nearest((double)whole * sys_share);
     context->user_ns += whole - sys;
     context->sys_ns += sys;
-    context->wall_ns += whole + llround(blocked);
+    context->wall_ns += whole + nearest(blocked);
 }
 
 static const struct catalog_entry *entry_of(const struct builder *builder, uint32_t function)
@@ -100,13 +103,11 @@ static uint32_t place(struct builder *builder, uint32_t parent, uint32_t functio
 static uint32_t place_pair(struct builder *builder, uint32_t parent, uint32_t function,
                            uint64_t calls)
 {
-    void *key = pair_key(function_at(builder, parent), function);
-    uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(builder->pairs, key));
-    if (!index) {
-        index = place(builder, parent, function, calls) + 1;
-        g_hash_table_insert(builder->pairs, key, GUINT_TO_POINTER(index));
-    }
-    return index - 1;
+    uint32_t caller = function_at(builder, parent);
+    uint32_t index = pair_index_find(builder->pairs, caller, function);
+    return index != PROFILE_NONE ? index
+                                 : pair_index_get(builder->pairs, caller, function,
+                                                  place(builder, parent, function, calls));
 }
 
 static uint32_t function_of(const struct builder *builder, const struct snapshot_node *node)
@@ -156,7 +157,7 @@ static bool place_nodes(struct builder *builder)
  * it changes, so one with a call that was never made is dropped.
  */
 static bool spell_stack(const struct builder *builder, const struct stack_sample *stack,
-                        GHashTable *edges, GArray *functions)
+                        const struct pair_index *edges, GArray *functions)
 {
     const struct snapshot_node *base =
         snapshot_find(builder->snapshot, stack->nodes[stack->count - 1]);
@@ -168,10 +169,10 @@ static bool spell_stack(const struct builder *builder, const struct stack_sample
             return false;
         uint32_t function = function_of(builder, node);
         /* An untimed tail call takes over its caller's frame, so that one is missing. */
-        if (!g_hash_table_contains(edges, pair_key(last, function))) {
+        if (pair_index_find(edges, last, function) == PROFILE_NONE) {
             uint32_t caller =
                 function_of(builder, snapshot_node_at(builder->snapshot, node->parent));
-            if (!g_hash_table_contains(edges, pair_key(last, caller)))
+            if (pair_index_find(edges, last, caller) == PROFILE_NONE)
                 return false;
             g_array_append_val(functions, caller);
         }
@@ -208,14 +209,13 @@ static void pool_pair_time(struct thread_snapshot *snapshot, struct pooled *pool
 static void move_pair_time(struct builder *builder, GHashTable *stacks)
 {
     struct thread_snapshot *snapshot = builder->snapshot;
-    g_autoptr(GHashTable) edges = pair_index_new();
+    g_autoptr(pair_index_t) edges = pair_index_new(0);
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autofree struct pooled *pools = g_new0(struct pooled, snapshot->functions->len + 1);
     for (guint i = 1; i < snapshot->nodes->len; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        g_hash_table_add(edges,
-                         pair_key(function_of(builder, snapshot_node_at(snapshot, node->parent)),
-                                  function_of(builder, node)));
+        pair_index_get(edges, function_of(builder, snapshot_node_at(snapshot, node->parent)),
+                       function_of(builder, node), i);
     }
 
     for (int moving = 0; moving <= 1; moving++) {
@@ -256,10 +256,10 @@ static void add_tree(struct results *results, const struct thread_record *thread
                      struct thread_snapshot *snapshot, uint32_t row, bool shared)
 {
     const struct exec_state *exec = thread->process->exec;
-    g_autoptr(GHashTable) index =
-        shared ? g_hash_table_ref(results->shared_contexts) : pair_index_new();
-    g_autoptr(GHashTable) pairs = pair_index_new();
-    struct builder builder = {results, snapshot, row, index, pairs};
+    g_autoptr(child_index_t) index =
+        shared ? NULL : child_index_new(results->contexts->len, snapshot->nodes->len);
+    g_autoptr(pair_index_t) pairs = pair_index_new(0);
+    struct builder builder = {results, snapshot, row, index ?: results->shared_contexts, pairs};
     if (!snapshot->nodes->len)
         return;
 

@@ -30,8 +30,7 @@ static void recycle(struct exec_state *exec, struct thread *shared,
                     const struct thread_snapshot *snapshot)
 {
     struct segment *segment = exec->reader.segment;
-    __atomic_sub_fetch(&segment->contexts, g_hash_table_size(snapshot->nodes_by_address),
-                       __ATOMIC_RELAXED);
+    __atomic_sub_fetch(&segment->contexts, snapshot->agent_nodes, __ATOMIC_RELAXED);
     __atomic_sub_fetch(&segment->edge_bytes, shared->edge_bytes, __ATOMIC_RELAXED);
     recycle_blocks(exec, shared->blocks);
     counters_free_slot(exec, shared);

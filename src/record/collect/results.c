@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "estimate/histograms.h"
-#include "profile/pair_index.h"
+#include "profile/child_index.h"
 #include "record/collect/line_samples.h"
 #include "record/state/thread_reports.h"
 
@@ -33,12 +33,12 @@ struct results *results_new(const struct run *run, struct catalog *catalog)
         .functions = g_array_new(FALSE, TRUE, sizeof(struct function_results)),
         .lifetimes = g_array_new(FALSE, TRUE, sizeof(struct lifetime)),
         .slowest = slowest_new(),
-        .instruction_samples = pair_index_new(),
+        .instruction_samples = pair_table_new(),
         .newly_sampled = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .line_samples = line_samples_new(),
         .process_rows = g_hash_table_new(NULL, NULL),
         .shared_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .shared_contexts = pair_index_new(),
+        .shared_contexts = child_index_new(0, 0),
         .waits = wait_table_new(),
         .strings = g_string_chunk_new(4096),
     };
@@ -76,7 +76,8 @@ struct results *results_copy(const struct results *results)
     line_samples_add_all(copy->line_samples, results->line_samples, NULL);
     g_hash_table_foreach(results->process_rows, copy_entry, copy->process_rows);
     g_hash_table_foreach(results->shared_rows, copy_named_entry, copy->shared_rows);
-    g_hash_table_foreach(results->shared_contexts, copy_entry, copy->shared_contexts);
+    child_index_free(copy->shared_contexts);
+    copy->shared_contexts = child_index_copy(results->shared_contexts);
     g_array_append_vals(copy->lifetimes, results->lifetimes->data, results->lifetimes->len);
     slowest_add_all(copy->slowest, results->slowest);
     wait_table_add_all(copy->waits, results->waits);
@@ -97,7 +98,7 @@ void results_free(struct results *results)
     g_hash_table_unref(results->line_samples);
     g_hash_table_unref(results->process_rows);
     g_hash_table_unref(results->shared_rows);
-    g_hash_table_unref(results->shared_contexts);
+    child_index_free(results->shared_contexts);
     wait_table_free(results->waits);
     g_string_chunk_free(results->strings);
     g_free(results);
@@ -202,9 +203,9 @@ void results_add_functions(struct results *results, uint32_t row,
     for (guint i = 0; i < snapshot->functions->len; i++) {
         const struct snapshot_function *from = snapshot_function_at(snapshot, i);
         struct function_results *function = results_function(results, from->function);
-        profile_histogram_add(&function->inclusive, &from->inclusive);
-        profile_histogram_add(&function->exclusive, &from->exclusive);
-        profile_histogram_add(&function->lifetimes, &from->lifetimes);
+        profile_histogram_absorb(&function->inclusive, &from->inclusive);
+        profile_histogram_absorb(&function->exclusive, &from->exclusive);
+        profile_histogram_absorb(&function->lifetimes, &from->lifetimes);
         function->partial_calls += (int64_t)from->partial_calls;
         function->estimated |= from->estimated;
         if (catalog_entry_at(results->catalog, from->function)->plan_flags & PLAN_MAIN &&

@@ -21,12 +21,12 @@ struct results {
     GArray *functions;                      /* struct function_results, by catalog index */
     GArray *lifetimes;                      /* struct lifetime, by thread */
     struct slowest *slowest;
-    GHashTable *instruction_samples; /* pair_key(function, low half of the address) -> count */
-    GArray *newly_sampled;           /* catalog indexes, for first_calls.c to take */
-    GHashTable *line_samples;        /* a set of struct line_samples */
-    GHashTable *process_rows;        /* a process's serial -> index + 1 */
-    GHashTable *shared_rows;         /* name -> index of a thread row that many threads share */
-    GHashTable *shared_contexts;     /* the index of those rows' contexts */
+    GHashTable *instruction_samples;     /* pair_key(function, low half of the address) -> count */
+    GArray *newly_sampled;               /* catalog indexes, for first_calls.c to take */
+    GHashTable *line_samples;            /* a set of struct line_samples */
+    GHashTable *process_rows;            /* a process's serial -> index + 1 */
+    GHashTable *shared_rows;             /* name -> index of a thread row that many threads share */
+    struct child_index *shared_contexts; /* the index of those rows' contexts */
     struct wait_table *waits;
     GStringChunk *strings;
     double overhead_ns;

@@ -152,8 +152,8 @@ static GHashTable *paths_by_function(GHashTable *known)
     return all;
 }
 
-static uint32_t add_node(struct thread_snapshot *snapshot, GHashTable *entries, uint32_t parent,
-                         uint32_t function)
+static uint32_t add_node(struct thread_snapshot *snapshot, struct pair_index *entries,
+                         uint32_t parent, uint32_t function)
 {
     uint32_t entry = pair_index_get(entries, 0, function, snapshot->functions->len);
     struct snapshot_function added = {.function = function, .code = entry, .estimated = true};
@@ -167,7 +167,7 @@ static uint32_t add_node(struct thread_snapshot *snapshot, GHashTable *entries, 
 }
 
 /* A node takes the paths that were seen below its own caller, or all if there are none of those. */
-static void divide(struct thread_snapshot *snapshot, GHashTable *entries, uint32_t index,
+static void divide(struct thread_snapshot *snapshot, struct pair_index *entries, uint32_t index,
                    const GArray *candidates)
 {
     const struct snapshot_node flat = *snapshot_node_at(snapshot, index);
@@ -198,7 +198,7 @@ void sampled_paths_apply(const struct thread_record *thread, struct thread_snaps
     if (!g_hash_table_size(thread->pcs.paths))
         return;
     g_autoptr(GHashTable) candidates = paths_by_function(thread->pcs.paths);
-    g_autoptr(GHashTable) entries = pair_index_new();
+    g_autoptr(pair_index_t) entries = pair_index_new(0);
     for (guint i = 1, count = snapshot->nodes->len; i < count; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         const GArray *paths = g_hash_table_lookup(

@@ -14,6 +14,12 @@ enum {
     LIKELY_BLOCKED_NS = 50000
 };
 
+/* Another processor wrote the record, so nearly every read of it would miss the cache. */
+enum {
+    NODES_AHEAD = 8,
+    EDGES_AHEAD = 128
+};
+
 struct reader {
     struct thread_snapshot *snapshot;
     struct segment_reader *segment;
@@ -55,7 +61,7 @@ static uint64_t at_most(struct reader *reader, uint64_t value, uint64_t limit)
 
 static uint32_t node_index(const struct reader *reader, uint32_t offset)
 {
-    return index_in(reader->snapshot->nodes_by_address, reader->segment->address + offset);
+    return snapshot_node_index(reader->snapshot, reader->segment->address + offset);
 }
 
 static void add_node(struct reader *reader, uint32_t offset, struct node from)
@@ -89,9 +95,7 @@ static void add_node(struct reader *reader, uint32_t offset, struct node from)
             : NULL;
     node.polls = polls ? *polls : node.polls;
     node.calls += node.timed_calls;
-    g_array_append_val(snapshot->nodes, node);
-    g_hash_table_insert(snapshot->nodes_by_address, (void *)node.address,
-                        GUINT_TO_POINTER(snapshot->nodes->len));
+    snapshot_add_node(snapshot, &node);
 }
 
 /* Finds a cycle in a list, as Brent does: by remembering ever later items. */
@@ -117,12 +121,19 @@ static void read_nodes(struct reader *reader, const struct thread *record)
     struct cycle_guard guard = {0};
     for (struct node *node = segment_follow(segment, record->newest_node);
          node && !is_cycle(reader, &guard, node);
-         node = node->older ? segment_at_offset(segment, node->older, sizeof *node) : NULL)
+         node = node->older ? segment_at_offset(segment, node->older, sizeof *node) : NULL) {
+        /* Older nodes lie below, among other things. */
+        __builtin_prefetch(node - NODES_AHEAD);
+        __builtin_prefetch(&node[-NODES_AHEAD].older);
         g_ptr_array_add(newest_first, node);
+    }
     /* This makes room for all the nodes at once. */
     g_array_set_size(g_array_set_size(reader->snapshot->nodes, newest_first->len), 0);
     for (guint i = newest_first->len; i--;) {
-        const struct node *node = newest_first->pdata[i];
+        const struct node *node = newest_first->pdata[i],
+                          *later = newest_first->pdata[i - MIN(i, NODES_AHEAD)];
+        __builtin_prefetch(later);
+        __builtin_prefetch(&later->older);
         add_node(reader, (uint32_t)((const char *)node - (const char *)segment->segment), *node);
     }
 }
@@ -160,9 +171,12 @@ static void read_edges(struct reader *reader, const struct thread *record)
             return;
         const struct edge_details *details = (const void *)&chunk->edges[count];
         /* Reading a page that was never used would allocate it. */
-        for (uint32_t at = 0, end = MIN(count, segment_load(chunk->used)); at < end; at++)
-            if (chunk->edges[at].function)
+        for (uint32_t at = 0, end = MIN(count, segment_load(chunk->used)); at < end; at++) {
+            __builtin_prefetch(&chunk->edges[at + EDGES_AHEAD]);
+            __builtin_prefetch(&details[at + EDGES_AHEAD]);
+            if (chunk->edges[at].function && chunk->edges[at].function != ROW_HEADER)
                 read_edge(reader, chunk->edges, at, details[at]);
+        }
     }
 }
 

@@ -23,7 +23,8 @@ static void add_contexts(struct profile *both, const struct comparison *comparis
     }
 }
 
-static GArray *copy_shape(const struct merged_tree *tree, guint row_count, GHashTable *children)
+static GArray *copy_shape(const struct merged_tree *tree, guint row_count,
+                          struct pair_index *children)
 {
     GArray *nodes = g_array_sized_new(FALSE, TRUE, sizeof(struct paired_node), tree->count);
     g_array_set_size(nodes, tree->count);
@@ -51,7 +52,7 @@ static double value_of(const struct profile_context *context, enum column_id col
                         : metrics_time_get(&time, column_clock(column)));
 }
 
-static void add_values(GArray *nodes, GHashTable *children, const struct profile *both,
+static void add_values(GArray *nodes, struct pair_index *children, const struct profile *both,
                        const struct comparison *comparison, enum column_id column)
 {
     g_autofree uint32_t *node_of_context = g_new(uint32_t, both->contexts->len + 1);
@@ -83,7 +84,7 @@ GArray *paired_tree_new(const struct comparison *comparison, enum column_id colu
     add_contexts(both, comparison, COMPARISON_BEFORE);
     add_contexts(both, comparison, COMPARISON_AFTER);
     g_autoptr(merged_tree_t) tree = merged_tree_new(both, NULL, MERGED_TREE_FOLD_RECURSION);
-    g_autoptr(GHashTable) children = pair_index_new();
+    g_autoptr(pair_index_t) children = pair_index_new(0);
     GArray *nodes = copy_shape(tree, comparison->all_rows->len, children);
     add_values(nodes, children, both, comparison, column);
     return nodes;

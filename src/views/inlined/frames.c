@@ -20,7 +20,7 @@ static bool is_call(const struct listings_function *kept, uint32_t inlining)
 static void add_frames(struct builder *builder, const struct listings *listings)
 {
     GArray *frames = builder->result->frames;
-    g_autoptr(GHashTable) index = pair_index_new();
+    g_autoptr(pair_index_t) index = pair_index_new(0);
     struct inlined_frame frame = {PROFILE_NONE, .file = PROFILE_NONE, .calls = PROFILE_UNKNOWN};
     g_array_append_val(frames, frame);
     for (uint32_t i = 0; i < builder->kept->inlinings->len; i++) {

@@ -213,7 +213,7 @@ struct profile *inlined_expand(const struct profile *profile)
 {
     g_autofree struct host *hosts = g_new0(struct host, profile->functions->len + 1);
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) contexts = pair_index_new(), uncounted = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) contexts = pair_table_new(), uncounted = g_hash_table_new(NULL, NULL);
     g_autoptr(lister_t) lister = lister_new(profile);
     struct expansion e = {profile,  profile_new_like(profile), hosts, functions, contexts,
                           uncounted};
