@@ -194,10 +194,10 @@ REFUSALS = [
     ("BEGIN\u00a0{}", "D_SYNTAX", "a no-break space (U+00A0)"),
     ("#pragma D\u00a0option quiet\n", "D_SYNTAX", "a no-break space (U+00A0)"),
     ("BEGIN { \u00e9 = 1; }", "D_SYNTAX", 'near "\u00e9" (U+00E9)'),
-    ("io:::start { @a[curthread] = count(); } END { printa(@a); }", "D_PRINTA_AGGBAD",
-     "@a (it is set in the clause for io:::start on line 3, but only a kernel"),
-    ("fbt::: { if (1) self->t = curthread; } END { trace(self->t); }", "D_VAR_UNDEF",
-     "only a kernel can give the fbt provider"),
+    ("io:::start { @a[curthread] = count(); } END { printa(@a); }", "D_PDESC_ZERO",
+     "io:::start does not match any probes: only a kernel"),
+    ("sysinfo:::xcalls {}", "D_PDESC_ZERO", "the sysinfo provider, but for readch, writech"),
+    ("BEGIN { trace((vnode_t *)arg0); }", "D_SYNTAX", "vnode_t is not a type"),
     ("BEGIN { \0 }", "D_SYNTAX", "NUL byte"),
 ]
 
@@ -330,6 +330,15 @@ def test_terminal_gets_the_scripts_own_control_sequences_and_no_others():
     os.close(follower)
     piped = subprocess.run([CALLTIME, "dtrace", "-qn", text], capture_output=True, check=True)
     assert piped.stdout == b"\033[31mx|\033c\xc2\x9b\t\n"
+
+
+@pytest.mark.parametrize("text, name", [
+    ("io:::start { @a[curthread] = count(); } END { printa(@a); }", "@a"),
+    ("io:::start { if (1) self->t = curthread; } END { trace(self->t); }", "self->t")])
+def test_error_names_the_skipped_clause_that_causes_it(text, name):
+    message = script(text, flags="-qZs", status=1).stderr
+    assert name in message
+    assert "(it is set in the clause for io:::start on line 1, but only a kernel" in message
 
 
 def test_kernel_provider_is_skipped_with_a_notice():

@@ -185,6 +185,24 @@ def test_program_of_another_user_gets_a_copy_of_the_variables():
     assert result.stdout == "true 66\n" and "true (pid" in result.stderr
 
 
+def test_statistics(subject):
+    text = "sysinfo::: { @[probename] = sum(arg0); }"
+    assert counts(text, f"{subject} processes")["sysexec"] == 2
+    assert [counts(text, f"{subject} thread processes")[name]
+            for name in ("sysfork", "sysvfork")] == [1, 1]
+    copied = counts(text, "dd if=/dev/zero of=/dev/null bs=1000 count=700 status=none")
+    assert (copied["syswrite"], copied["writech"]) == (700, 700_000)
+    assert 700 <= copied["sysread"] < 720 and 700_000 <= copied["readch"] < 720_000
+
+
+def test_wildcards_for_stat_have_the_path_first():
+    Path("file").touch()
+    text = '''syscall::stat*:entry, syscall::lstat*:entry /copyinstr(arg0) == "file"/
+        { printf("%s\\n", probefunc); }'''
+    assert lines(text, "sh -c 'stat file >out; stat -L file >out; test -f file'") == [
+        "lstat64", "stat64", "stat64"]
+
+
 def test_time_off_the_processor():
     [off_ms] = lines("""syscall::clock_nanosleep:entry { self->sleeps = 1; }
         sched:::off-cpu /self->sleeps/ { self->left = timestamp; }

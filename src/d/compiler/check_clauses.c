@@ -106,16 +106,29 @@ static bool is_skipped(const struct d_compiler *compiler, const struct d_clause 
     return true;
 }
 
+/* This comes before the errors of any clause, since it is their likely cause. */
+bool d_check_providers(struct d_compiler *compiler)
+{
+    const GPtrArray *descriptions = compiler->program->descriptions;
+    for (guint i = 0; i < descriptions->len && !compiler->program->options.zdefs; i++) {
+        const struct d_description *it = descriptions->pdata[i];
+        if (it->needs_kernel)
+            return d_fail(compiler, it->location, "D_PDESC_ZERO",
+                          "probe description %s:%s:%s:%s does not match any probes: %s",
+                          it->parts[0], it->parts[1], it->parts[2], it->parts[3], it->needs_kernel);
+    }
+    return true;
+}
+
 const char *d_skipped_note(struct d_compiler *compiler, const char *name)
 {
     const struct d_description *it = g_hash_table_lookup(compiler->skipped_names, name);
     if (!it)
         return "";
     return d_keep(compiler->arena,
-                  g_strdup_printf(" (it is set in the clause for %s:%s:%s:%s on line %d, but only "
-                                  "a kernel can give the %s provider)",
+                  g_strdup_printf(" (it is set in the clause for %s:%s:%s:%s on line %d, but %s)",
                                   it->parts[0], it->parts[1], it->parts[2], it->parts[3],
-                                  it->location.line, it->parts[PART_PROVIDER]));
+                                  it->location.line, it->needs_kernel));
 }
 
 static void note_assigned_names(struct d_compiler *compiler, const struct d_node *list,

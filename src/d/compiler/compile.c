@@ -65,7 +65,7 @@ static bool compile_source(struct d_compiler *compiler, const struct d_source *s
             location.line += *at == '\n';
         return d_fail(compiler, location, "D_SYNTAX", "script contains a NUL byte: it is not text");
     }
-    if (!d_parse(compiler, source->text, source->length))
+    if (!d_parse(compiler, source->text, source->length) || !d_check_providers(compiler))
         return false;
     for (guint i = first; i < compiler->clauses->len; i++) {
         compiler->clause = compiler->clauses->pdata[i];

@@ -260,6 +260,8 @@ struct d_node *d_check_aggregation(struct d_compiler *compiler, struct d_node *a
 /* For the error about an undefined name: says which skipped clause should have defined it, or is
  * "". */
 const char *d_skipped_note(struct d_compiler *compiler, const char *name);
+/* Refuses a description that needs a kernel, unless -Z allows it. */
+bool d_check_providers(struct d_compiler *compiler);
 bool d_check_clause(struct d_compiler *compiler, struct d_clause *clause);
 
 /* generate_program.c */

@@ -14,7 +14,7 @@
 
 struct lexer {
     struct d_compiler *compiler;
-    const char *next; /* what follows the token, in the caller's text */
+    const char *text, *next; /* the caller's text, and what follows the token in it */
     struct d_location location;
     enum { IN_PREDICATE, IN_BLOCK, IN_DECLARATION } place;
     unsigned braces;
@@ -215,12 +215,25 @@ DESCRIPTION [-$:a-zA-Z_.?*\\\[\]!\x80-\xff][-$:0-9a-zA-Z_.`?*\\\[\]!+~\x80-\xff]
 
 %%
 
+/* If the text so far ends in a cast to a pointer, the name of its type. The caller frees it. */
+static char *type_of_last_cast(const struct lexer *lexer)
+{
+    size_t length = MIN(lexer->next - lexer->text, 256);
+    g_autofree char *end = g_strndup(lexer->next - length, length);
+    g_auto(GStrv) parts = g_regex_split_simple("\\(\\s*([A-Za-z_]\\w*)\\s*\\*+\\s*\\)$", end, G_REGEX_RAW, 0);
+    return g_strv_length(parts) > 1 ? g_strdup(parts[1]) : NULL;
+}
+
 void d_lexer_complain(void *scanner, struct d_location location)
 {
     struct d_compiler *compiler = d_yyget_extra(scanner)->compiler;
     g_autofree char *start = g_strndup(d_yyget_text(scanner), 64);
     g_autofree char *token = g_strescape(start, "\"\\");
-    if (*token)
+    g_autofree char *type = type_of_last_cast(d_yyget_extra(scanner));
+    if (type)
+        d_fail(compiler, location, "D_SYNTAX", "syntax error near \"%s\": %s is not a type that the "
+               "script declares, and those of the kernel and the program cannot be named", token, type);
+    else if (*token)
         d_fail(compiler, location, "D_SYNTAX", "syntax error near \"%s\"", token);
     else
         d_fail(compiler, location, "D_SYNTAX", "syntax error near end of input");
@@ -228,7 +241,7 @@ void d_lexer_complain(void *scanner, struct d_location location)
 
 bool d_parse(struct d_compiler *compiler, const char *text, size_t length)
 {
-    struct lexer lexer = {.compiler = compiler, .next = text, .location = {NULL, 1}};
+    struct lexer lexer = {.compiler = compiler, .text = text, .next = text, .location = {NULL, 1}};
     yyscan_t scanner;
     if (d_yylex_init_extra(&lexer, &scanner))
         g_error("out of memory");

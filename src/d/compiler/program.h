@@ -36,8 +36,8 @@ struct d_description {
     const char *parts[PART_COUNT]; /* globs; they may still hold $target */
     const struct d_source *source;
     struct d_location location;
-    uint32_t code; /* of its clause */
-    bool needs_kernel;
+    uint32_t code;            /* of its clause */
+    const char *needs_kernel; /* why calltime cannot give its probes, or NULL */
 };
 
 struct d_aggregation {

@@ -69,16 +69,38 @@ unsigned d_list_length(const struct d_node *list)
 }
 
 static const char *const kernel_providers[] = {
-    "cpc", "fbt",      "fc",      "fpuinfo",  "fsinfo",    "io",     "ip",   "iscsi", "kinst",
-    "mib", "nfsv3",    "nfsv4",   "lockstat", "mach_trap", "rawtp",  "sctp", "sdt",   "srp",
-    "tcp", "sysevent", "sysinfo", "udp",      "vfs",       "vminfo", NULL};
+    "cpc",   "fbt", "fc",    "fpuinfo",  "fsinfo",   "io",        "ip",     "iscsi",
+    "kinst", "mib", "nfsv3", "nfsv4",    "lockstat", "mach_trap", "rawtp",  "sctp",
+    "sdt",   "srp", "tcp",   "sysevent", "udp",      "vfs",       "vminfo", NULL};
 
-static bool needs_kernel(const char *const *parts)
+/* The kernel's providers of which system calls show a part. */
+static const struct {
+    const char *provider, *names;
+} partial_providers[] = {
+    {"sched", "off-cpu, on-cpu"},
+    {"sysinfo", "readch, writech, sysread, syswrite, sysfork, sysvfork, sysexec"},
+};
+
+static bool matches_any(const char *glob, const char *list)
 {
-    const char *name = *parts[PART_NAME] ? parts[PART_NAME] : "*";
-    if (g_str_equal(parts[PART_PROVIDER], "sched"))
-        return fnmatch(name, "off-cpu", 0) && fnmatch(name, "on-cpu", 0);
-    return g_strv_contains(kernel_providers, parts[PART_PROVIDER]);
+    g_auto(GStrv) names = g_strsplit(list, ", ", 0);
+    for (char **name = names; *name; name++)
+        if (!*glob || !fnmatch(glob, *name, 0))
+            return true;
+    return false;
+}
+
+static const char *needs_kernel(struct d_compiler *compiler, const char *const *parts)
+{
+    const char *provider = parts[PART_PROVIDER], *given = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(partial_providers); i++)
+        if (g_str_equal(provider, partial_providers[i].provider))
+            given = partial_providers[i].names;
+    if (given ? matches_any(parts[PART_NAME], given) : !g_strv_contains(kernel_providers, provider))
+        return NULL;
+    return d_keep(compiler->arena,
+                  g_strdup_printf("only a kernel can give the %s provider%s%s", provider,
+                                  given ? ", but for " : "", given ? given : ""));
 }
 
 static bool add_description(struct d_compiler *compiler, const struct d_node *node)
@@ -99,7 +121,7 @@ static bool add_description(struct d_compiler *compiler, const struct d_node *no
         description->parts[i] = i >= first && i < first + count
                                     ? d_keep(compiler->arena, g_strdup(parts[i - first]))
                                     : "";
-    description->needs_kernel = needs_kernel(description->parts);
+    description->needs_kernel = needs_kernel(compiler, description->parts);
     g_ptr_array_add(compiler->program->descriptions, description);
     return true;
 }

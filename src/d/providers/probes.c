@@ -244,7 +244,7 @@ const struct d_probe *d_probes_find(const struct d_probes *probes, uint32_t id)
 static bool is_system_provider(const char *provider)
 {
     return g_str_equal(provider, "syscall") || g_str_equal(provider, "proc") ||
-           g_str_equal(provider, "sched");
+           g_str_equal(provider, "sched") || g_str_equal(provider, "sysinfo");
 }
 
 bool d_probes_await_modules(const struct d_probes *probes)

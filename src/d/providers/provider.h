@@ -32,7 +32,7 @@ struct d_provider {
 
 extern const struct d_provider d_dtrace_provider, d_profile_provider, d_runtime_provider,
     d_usdt_provider, d_pid_provider, d_pid_offsets_provider, d_pid_inlined_provider,
-    d_syscall_provider, d_proc_provider, d_sched_provider, d_plockstat_provider;
+    d_syscall_provider, d_proc_provider, d_sched_provider, d_sysinfo_provider, d_plockstat_provider;
 
 /* A provider's name within a process, such as pid123. The caller frees it. */
 static inline char *d_provider_name(const char *provider, const struct d_exec *exec)

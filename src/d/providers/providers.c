@@ -6,29 +6,22 @@
 static const struct d_provider *const providers[] = {
     &d_dtrace_provider, &d_profile_provider,     &d_runtime_provider,     &d_usdt_provider,
     &d_pid_provider,    &d_pid_offsets_provider, &d_pid_inlined_provider, &d_syscall_provider,
-    &d_proc_provider,   &d_sched_provider,       &d_plockstat_provider,
+    &d_proc_provider,   &d_sched_provider,       &d_sysinfo_provider,     &d_plockstat_provider,
 };
 
-static bool check_provider(const struct d_probes *probes, struct d_pattern *pattern, GError **error)
+/* Without -Z, the compiler has refused such a description. */
+static void skip_if_of_kernel(struct d_pattern *pattern)
 {
     char *const *parts = pattern->parts;
-    if (!pattern->description->needs_kernel)
-        return true;
-    g_autofree char *reason = g_strdup_printf(
-        "only a kernel can give the %s provider%s", parts[PART_PROVIDER],
-        g_str_equal(parts[PART_PROVIDER], "sched") ? ", but for off-cpu and on-cpu" : "");
-    if (!probes->program->options.zdefs)
-        return d_pattern_refuse(probes, pattern, reason, error);
-    d_notice("skipping %s:%s:%s:%s: %s", parts[0], parts[1], parts[2], parts[3], reason);
-    pattern->is_skipped = true;
-    return true;
+    const char *reason = pattern->description->needs_kernel;
+    if ((pattern->is_skipped = reason))
+        d_notice("skipping %s:%s:%s:%s: %s", parts[0], parts[1], parts[2], parts[3], reason);
 }
 
 bool d_providers_start(struct d_probes *probes, GError **error)
 {
     for (guint i = 0; i < probes->patterns->len; i++)
-        if (!check_provider(probes, d_pattern_at(probes, i), error))
-            return false;
+        skip_if_of_kernel(d_pattern_at(probes, i));
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
         if (providers[i]->start && !providers[i]->start(probes, error))
             return false;

@@ -49,18 +49,31 @@ static bool matches(const struct d_pattern *pattern, const char *function, const
 }
 
 /*
- * Two wildcards count as Solaris's names. By fork* scripts mean any way to make a process, which
- * would miss clone. By open* they mean a call whose arg0 is a path, which that of openat is not.
+ * A few wildcards count as Solaris's names. By fork* scripts mean any way to make a process, which
+ * would miss clone. By open* and stat* they mean calls whose arg0 is a path, which that of openat
+ * and statx is not.
  */
+static bool is_wildcard_for(const char *glob, const struct solaris_call *call)
+{
+    if (g_str_equal(call->name, "forksys"))
+        return strstr(glob, "fork");
+    return g_strv_contains((const char *[]){"open*", "stat*", "lstat*", NULL}, glob) &&
+           !g_str_equal(call->arguments, AS_IS);
+}
+
 static bool names_solaris_call(const struct d_pattern *pattern, const struct solaris_call *call,
                                const char *name)
 {
     const char *function = pattern->parts[PART_FUNCTION];
-    return (g_str_equal(function, call->name) ||
-            (strstr(function, "fork") && g_str_equal(call->name, "forksys")) ||
-            (strstr(function, "open") && g_str_equal(call->name, "open64") &&
-             !g_str_equal(call->arguments, AS_IS))) &&
+    return (g_str_equal(function, call->name) || is_wildcard_for(function, call)) &&
            matches(pattern, call->name, name);
+}
+
+/* In `stat*, lstat*`, the first matches statx, but it does not ask for that name. */
+static bool needs_linux_name(const struct d_pattern *pattern, const struct solaris_call *call)
+{
+    return matches(pattern, call->linux_name, NULL) && !matches(pattern, call->name, NULL) &&
+           !is_wildcard_for(pattern->parts[PART_FUNCTION], call);
 }
 
 static bool names_earlier_synonym(const struct d_pattern *pattern, const struct solaris_call *call,
@@ -78,8 +91,7 @@ static bool replaces_linux_call(const struct d_probes *probes, const struct sola
     bool is_named = false;
     for (guint i = 0; i < probes->patterns->len; i++) {
         const struct d_pattern *pattern = d_pattern_at(probes, i);
-        if (names_earlier_synonym(pattern, call, NULL) ||
-            (matches(pattern, call->linux_name, NULL) && !matches(pattern, call->name, NULL)))
+        if (names_earlier_synonym(pattern, call, NULL) || needs_linux_name(pattern, call))
             return false;
         is_named |= names_solaris_call(pattern, call, NULL);
     }
@@ -110,8 +122,9 @@ static uint32_t enable_solaris_probe(struct d_probes *probes, const struct solar
     for (guint i = 0; i < probes->patterns->len; i++) {
         struct d_pattern *pattern = d_pattern_at(probes, i);
         bool is_named = names_solaris_call(pattern, call, name);
-        pattern->is_chosen = (replaces && matches(pattern, call->linux_name, name)) ||
-                             (is_named && !is_redundant(probes, pattern, call, name));
+        pattern->is_chosen = replaces ? matches(pattern, call->name, name) &&
+                                            (is_named || matches(pattern, call->linux_name, name))
+                                      : is_named && !is_redundant(probes, pattern, call, name);
         pattern->matched += is_named && !pattern->is_chosen && !pattern->matched;
     }
     struct d_candidate candidate = candidate_of(call->name, name);
@@ -154,8 +167,8 @@ static bool start(struct d_probes *probes, GError **error G_GNUC_UNUSED)
 static bool needs_returns(const struct d_probes *probes)
 {
     const struct script_system_sites *system = &probes->system;
-    bool needs = probes->program->reads_errno || system->has_proc_probes || system->off_cpu ||
-                 system->on_cpu;
+    bool needs = probes->program->reads_errno || system->has_proc_probes ||
+                 system->has_sysinfo_probes || system->off_cpu || system->on_cpu;
     for (size_t i = 0; i < G_N_ELEMENTS(system->syscalls); i++)
         needs |= system->syscalls[i].leave != 0;
     for (size_t i = 0; i < G_N_ELEMENTS(system->solaris); i++)

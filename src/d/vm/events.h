@@ -72,6 +72,11 @@ void proc_events_clone_return(const struct observation *observation, struct scri
                               const struct clone_note *note, int64_t result);
 void proc_events_exec_return(const struct observation *observation, struct script_thread *thread);
 
+/* sysinfo_events.c. `flags` are those of a clone. */
+
+void sysinfo_events_return(const struct observation *observation, uint32_t number, uint64_t flags,
+                           int64_t result);
+
 /* lock_events.c: the plockstat provider. */
 
 void lock_events_entry(const struct observation *observation, uint32_t serial,

@@ -144,6 +144,17 @@ enum script_proc_probe {
     PROC_PROBE_COUNT
 };
 
+enum script_sysinfo_probe {
+    SYSINFO_READ,
+    SYSINFO_BYTES_READ,
+    SYSINFO_WRITE,
+    SYSINFO_BYTES_WRITTEN,
+    SYSINFO_FORK,
+    SYSINFO_VFORK,
+    SYSINFO_EXEC,
+    SYSINFO_PROBE_COUNT
+};
+
 /* The sites of the probes that fire at system calls. */
 struct script_system_sites {
     /* By number. The last stands for all higher numbers. */
@@ -151,8 +162,9 @@ struct script_system_sites {
     struct script_solaris_sites solaris[SCRIPT_SOLARIS_LIMIT];
     uint32_t solaris_count;
     uint32_t proc[PROC_PROBE_COUNT];
+    uint32_t sysinfo[SYSINFO_PROBE_COUNT];
     uint32_t off_cpu, on_cpu;
-    bool has_proc_probes;
+    bool has_proc_probes, has_sysinfo_probes;
     bool watches_futexes;  /* for the plockstat provider */
     bool has_only_entries; /* nothing depends on how a call returns */
 };

@@ -138,6 +138,8 @@ static void fire_return(const struct observation *observation, struct script_thr
     bool failed = result < 0 && result >= -MAX_ERRNO;
     uint64_t results[] = {failed ? -1 : result, failed ? -1 : result};
     thread->error = failed ? -result : 0;
+    if (events_state(observation)->system.has_sysinfo_probes)
+        sysinfo_events_return(observation, call->number, flags, result);
     if (!sites->has_solaris_probes || !fire_solaris_probes(observation, call, flags, results))
         events_fire(observation, sites->leave, results, 2);
 }

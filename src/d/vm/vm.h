@@ -2,7 +2,7 @@
  * The virtual machine that runs a script's clauses.
  *
  *   events.c        turns an event of the agent into a firing, and finds it a workspace
- *   *_events.c      work out the firings of the syscall, proc, sched and plockstat providers
+ *   *_events.c      work out the firings that follow from system calls and from locks
  *   interpret.c     runs the firing's clauses in order
  *   records.c       publishes what they record, and their faults
  *   the others      do the work of single instructions
