@@ -229,6 +229,12 @@ def test_stack_at_a_system_call(subject):
                                                          "dtrace_system`in_thread"]
 
 
+def test_stack_through_calls_that_never_return(subject):
+    frames = lines("syscall::exit_group:entry { ustack(); }", f"{subject} numbers")
+    assert "libc.so.6`exit" in [frame.split("+")[0] for frame in frames]
+    assert not [frame for frame in frames if re.search(r"`0x[0-9a-f]{12}", frame)]
+
+
 @needs_attach
 def test_attach_to_a_process_that_waits_in_a_call(subject):
     with subprocess.Popen([subject, "echo"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,

@@ -39,6 +39,14 @@ static struct address_name symbol_at(const struct d_origin *origin, uint64_t add
     return found;
 }
 
+/* After a call that never returns, the return address may lie beyond the caller's end. */
+static struct address_name symbol_of_caller(const struct d_origin *origin, uint64_t return_address)
+{
+    struct address_name found = symbol_at(origin, return_address - (return_address > 0));
+    found.offset += found.name != NULL;
+    return found;
+}
+
 static struct address_name symbol_of_function(const struct d_origin *origin, uint32_t function)
 {
     struct address_name found = {0};
@@ -106,7 +114,7 @@ static void append_stack(GString *text, const struct d_origin *origin,
     uint64_t address = place.address;
     for (size_t i = 0; i < count; i++) {
         g_auto(address_name_t) function = symbol_of_function(origin, frames[i].function);
-        g_auto(address_name_t) code = symbol_at(origin, address);
+        g_auto(address_name_t) code = (i ? symbol_of_caller : symbol_at)(origin, address);
         bool is_within = code.name && !g_strcmp0(code.name, function.name);
         if (!is_within && address && (!i || address != frames[i].return_address))
             append_frame(text, &code, address, &place.frame_limit);
@@ -114,7 +122,7 @@ static void append_stack(GString *text, const struct d_origin *origin,
         address = frames[i].return_address;
     }
     if (address) {
-        g_auto(address_name_t) code = symbol_at(origin, address);
+        g_auto(address_name_t) code = (count ? symbol_of_caller : symbol_at)(origin, address);
         append_frame(text, &code, address, &place.frame_limit);
     }
 }
