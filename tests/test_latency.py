@@ -1,12 +1,15 @@
 """Latencies, against the program's own clock. conftest.py checks each row's invariants."""
 import os
 import shutil
+import signal
+import time
 
 import pytest
 from pytest import approx
 
-from harness import MS, PROGRAMS, WORKLOADS, Recording, build, calltime, run
-from native import clocked, scene, started
+from harness import MS, PROGRAMS, WORKLOADS, Recording, Saved, build, calltime, run
+from machine import needs_perf
+from native import NATIVE, clocked, scene, started, started_calltime
 
 pytestmark = pytest.mark.timed
 
@@ -28,6 +31,28 @@ def test_each_rare_slow_call_is_counted_once():
     assert calls_from(recording, "handle", 0) == handle["calls"]
     assert handle["mean_ns"] * handle["calls"] == approx(handle["wall_incl_ns"], rel=0.01)
     assert handle["p50_ns"] < 2000
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("kind", [1, 2, pytest.param(3, marks=needs_perf)],
+                         ids=["sleeps", "many calls", "one call"])
+def test_long_calls_are_found_while_the_recorder_is_stopped(kind):
+    with started_calltime("record", "--", build(NATIVE / "latency.c"), "stalls", kind) as recorder:
+        recorder.stdout.readline()
+        while recorder.poll() is None:
+            time.sleep(0.002)
+            recorder.send_signal(signal.SIGSTOP)
+            time.sleep(0.02)
+            recorder.send_signal(signal.SIGCONT)
+        seen = recorder.stdout.readlines()
+    profile = Saved()
+    assert profile["serve"]["timed_calls"] < profile["serve"]["calls"] / 10
+    # One may be cut in two by a stop that comes in the middle of a poll.
+    assert 9 <= calls_from(profile, "serve", LONG) <= len(seen) + 1
+    calls = profile.view("slow", "--function", "serve")
+    if kind != 2:
+        assert sum(call["wait_reason"] == "sleep" if kind == 1 else call["cause"] == "lookup"
+                   for call in calls) >= 7
 
 
 @pytest.mark.parametrize("command", [

@@ -8,18 +8,21 @@ enum {
 };
 
 size_t call_waits_read(const struct segment_reader *reader, const struct thread *thread,
-                       uint64_t *count, struct recent_wait waits[RECENT_WAITS])
+                       uint64_t *count, uint64_t until_ns, struct recent_wait waits[RECENT_WAITS])
 {
     const struct recent_waits *recent =
         peek_at(reader, (uint64_t)segment_load(thread->waits.recent), sizeof *recent);
     uint64_t newest = recent ? segment_load(recent->count) : 0;
     uint64_t ended = less(newest, *count), kept = MIN(ended, RECENT_WAITS);
-    for (uint64_t i = 0; i < kept; i++) {
-        waits[i] = recent->waits[(newest - kept + i) % RECENT_WAITS];
-        waits[i].ns = waits[i].ns * ended / kept;
+    uint64_t taken = 0;
+    for (; taken < kept; taken++) {
+        waits[taken] = recent->waits[(newest - kept + taken) % RECENT_WAITS];
+        if (waits[taken].end_ns > until_ns)
+            break;
+        waits[taken].ns = until_ns == UINT64_MAX ? waits[taken].ns * ended / kept : waits[taken].ns;
     }
-    *count = newest;
-    return kept;
+    *count = newest - kept + taken;
+    return taken;
 }
 
 static int longest_first(const void *a, const void *b)

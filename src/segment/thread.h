@@ -28,6 +28,7 @@
 
 #include "segment/histogram.h"
 #include "segment/lines.h"
+#include "segment/looks.h"
 #include "segment/offsets.h"
 #include "segment/paces.h"
 #include "segment/waits.h"
@@ -394,6 +395,9 @@ struct thread {
     uint64_t voluntary_switches;         /* the kernel's count, when last read */
     uint64_t long_span_count;
     struct long_span long_spans[LONG_SPANS]; /* a ring */
+    struct look_log *look_log;               /* or NULL */
+    uint64_t next_look_ns;
+    uint32_t heartbeat_seen;
 };
 
 /* Whether the thread is in a hooked system call, and not in a handler that has interrupted one. */

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "agent/calls/announce.h"
+#include "agent/calls/looks.h"
 
 /* Code that makes no system call leaves the processor only when preempted, which is for longer. */
 enum {
@@ -116,7 +117,7 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
 {
     uint64_t span = now > thread->span_start_ns ? now - thread->span_start_ns : 0;
     uint64_t stolen = min(thread->stolen_ns, span);
-    uint64_t off_cpu = 0;
+    uint64_t off_cpu = 0, start = thread->span_start_ns;
 
     thread->stolen_ns -= stolen;
     span -= stolen;
@@ -159,6 +160,11 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
     thread->off_cpu_ns += off_cpu;
     if (off_cpu && agent.note_off_cpu)
         agent.note_off_cpu(thread, off_cpu);
+    if (looks_are_missing(thread, start)) {
+        uint64_t since = clock_begin_own_work(thread);
+        looks_log(thread, start, off_cpu);
+        clock_end_own_work(thread, since);
+    }
 }
 
 void clock_end_long_span(struct thread *thread, uint64_t now)

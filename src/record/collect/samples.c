@@ -173,6 +173,9 @@ static void place_sample(void *self, const struct sample *sample)
         samples->stub_ns += sample->cpu_ns;
         return;
     }
+    sampler_lock(collection->tasks->sampler);
+    long_calls_add_sample(thread->samples->long_calls, sample->time_ns, function);
+    sampler_unlock(collection->tasks->sampler);
     samples->ns += sample->cpu_ns;
     samples->kernel_ns += sample->in_kernel ? sample->cpu_ns : 0;
     /* A stray sample may come from a library that is still being loaded. */

@@ -79,6 +79,30 @@ static void rare(void)
             printf("handle %ld\n", took[i]);
 }
 
+FUNCTION void serve(int stall)
+{
+    parse();
+    if (stall == 1)
+        usleep(3000);
+    for (int i = 0; stall == 2 && i < 20000; i++)
+        parse();
+    lookup(stall == 3 ? 4000000 : 100);
+    sink++;
+}
+
+/* Ten requests sleep, or make many calls, or make one long call. */
+static void stalls(int kind)
+{
+    printf("ready 0\n");
+    fflush(stdout);
+    for (int i = 0; i < 2 * CALLS; i++) {
+        long start = now();
+        serve(i % 60000 == 50000 ? kind : 0);
+        if (now() - start >= MS / 2)
+            printf("serve %ld\n", now() - start);
+    }
+}
+
 FUNCTION void scan(long steps)
 {
     work(steps);
@@ -161,6 +185,8 @@ int main(int argc, char **argv)
         rare();
     else if (!strcmp(scene, "growing") && argc == 4)
         growing(atol(argv[2]), atol(argv[3]));
+    else if (!strcmp(scene, "stalls") && argc == 3)
+        stalls(atoi(argv[2]));
     else if (!strcmp(scene, "copies"))
         copies();
     else if (!strcmp(scene, "waits_for_child"))
