@@ -2,6 +2,9 @@
 
 #include <Zydis/Zydis.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "patch/x86_64/quick_decode.h"
 
 #define MODRM_RIP_RELATIVE 5 /* with a `mod` of 0 */
 
@@ -189,24 +192,34 @@ void disassemble(const uint8_t *bytes, size_t size, uint64_t address, struct dis
     rename_condition(result->text);
 }
 
-void disassemble_references(const uint8_t *bytes, size_t size, uint64_t address, GArray *references)
+/* Returns the length, which is 1 for a byte that starts no instruction. */
+static unsigned decode_reference(const uint8_t *bytes, size_t size, uint64_t address,
+                                 struct disassembly_reference *reference)
 {
     ZydisDecoder decoder = new_decoder();
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     ZydisDecodedInstruction instruction;
-    for (size_t at = 0; at < size;) {
-        if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at,
-                                                      &instruction))) {
-            at++;
-            continue;
-        }
-        struct disassembly_reference reference = {
-            .target = target_of(&instruction, address + at),
-            .is_jump =
-                instruction.raw.imm[0].is_relative && instruction.mnemonic != ZYDIS_MNEMONIC_CALL,
-        };
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &instruction))) {
+        reference->target = 0;
+        return 1;
+    }
+    reference->target = target_of(&instruction, address);
+    reference->is_jump =
+        instruction.raw.imm[0].is_relative && instruction.mnemonic != ZYDIS_MNEMONIC_CALL;
+    return instruction.length;
+}
+
+void disassemble_references(const uint8_t *bytes, size_t size, uint64_t address, GArray *references)
+{
+    uint8_t padded[QUICK_DECODE_READS] = {0};
+    for (size_t at = 0, length; at < size; at += length) {
+        struct disassembly_reference reference;
+        size_t left = size - at;
+        length = quick_decode(left < sizeof padded ? memcpy(padded, bytes + at, left) : bytes + at,
+                              address + at, &reference);
+        if (!length || length > left)
+            length = decode_reference(bytes + at, left, address + at, &reference);
         if (reference.target)
             g_array_append_val(references, reference);
-        at += instruction.length;
     }
 }
