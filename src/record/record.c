@@ -242,6 +242,7 @@ int recording_wait(struct recording *recording)
     }
     if (!ended)
         program_read_usage(program);
+    first_calls_poll(recording->collection);
     g_mutex_unlock(&run->lock);
 
     finish(recording);

@@ -16,11 +16,15 @@ struct collection *collection_new(struct run *run, struct task_table *tasks,
         .paths = sampled_paths_new(catalog, run->options.native),
         .results = results_new(run, catalog),
     };
+    g_cond_init(&collection->harvested);
     return collection;
 }
 
 void collection_free(struct collection *collection)
 {
+    if (collection->workers)
+        g_thread_pool_free(collection->workers, FALSE, TRUE);
+    g_cond_clear(&collection->harvested);
     g_hash_table_unref(collection->sampled_threads);
     results_free(collection->results);
     sampled_paths_free(collection->paths);
@@ -31,11 +35,14 @@ void collection_free(struct collection *collection)
 struct naming {
     struct catalog *catalog;
     struct exec_state *exec;
+    GMutex *lock; /* to take for each name, or NULL if the run's lock is held */
 };
 
 static bool describe_function(void *self, struct snapshot_function *function)
 {
     const struct naming *naming = self;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker =
+        naming->lock ? g_mutex_locker_new(naming->lock) : NULL;
     function->function = catalog_function(naming->catalog, naming->exec, function->id);
     function->runtime_costs = catalog_runtime_costs(naming->exec, function->id);
     return function->function != PROFILE_NONE;
@@ -140,18 +147,15 @@ static void add_samples(struct collection *collection, struct thread_snapshot *s
         add_uncounted_nodes(snapshot, entries, pcs->uncounted);
 }
 
-struct thread_snapshot *collection_read_thread(struct collection *collection,
-                                               const struct thread_record *thread, uint64_t end_ns,
-                                               enum snapshot_purpose purpose)
+static struct thread_source source_of(const struct thread_record *thread, struct naming *naming)
 {
-    const struct run *run = collection->run;
     struct exec_state *exec = thread->process->exec;
-    struct naming naming = {collection->catalog, exec};
-    struct thread_source source = {
+    const struct run *run = exec->run;
+    return (struct thread_source){
         .segment = &exec->reader,
         .shared = thread->shared,
         .describe = describe_function,
-        .self = &naming,
+        .self = naming,
         .node_polls = thread->samples->nodes,
         .top_node = sampler_top_node(thread->samples),
         .outside = thread->outside,
@@ -162,12 +166,44 @@ struct thread_snapshot *collection_read_thread(struct collection *collection,
         .measured_from_ns = run->timeline.measured_from_ns,
         .max_ns = 2 * (run_now(run) - run->timeline.started_ns),
     };
-    struct thread_snapshot *snapshot = thread_snapshot_read(&source, end_ns, purpose);
-    waits_read(&(struct wait_source){thread, find_function, &naming, end_ns, source.max_ns},
+}
+
+/* Adds what is not in the thread's tree: its waits, and what polls and samples have found. */
+static struct thread_snapshot *complete(struct collection *collection,
+                                        const struct thread_record *thread,
+                                        const struct thread_source *source, uint64_t end_ns,
+                                        enum snapshot_purpose purpose,
+                                        struct thread_snapshot *snapshot)
+{
+    waits_read(&(struct wait_source){thread, find_function, source->self, end_ns, source->max_ns},
                snapshot);
     if (purpose == SNAPSHOT_FINAL) {
         long_calls_read(thread->samples->long_calls, snapshot, end_ns);
         add_samples(collection, snapshot, &thread->pcs);
     }
     return snapshot;
+}
+
+struct thread_snapshot *collection_read_thread(struct collection *collection,
+                                               const struct thread_record *thread, uint64_t end_ns,
+                                               enum snapshot_purpose purpose)
+{
+    struct naming naming = {collection->catalog, thread->process->exec, NULL};
+    struct thread_source source = source_of(thread, &naming);
+    return complete(collection, thread, &source, end_ns, purpose,
+                    thread_snapshot_read(&source, end_ns, purpose));
+}
+
+struct thread_snapshot *collection_read_ended_thread(struct collection *collection,
+                                                     const struct thread_record *thread)
+{
+    GMutex *lock = &collection->run->lock;
+    struct naming naming = {collection->catalog, thread->process->exec, lock};
+    g_mutex_lock(lock);
+    struct thread_source source = source_of(thread, &naming);
+    uint64_t end_ns = thread->process->end_ns;
+    g_mutex_unlock(lock);
+    struct thread_snapshot *snapshot = thread_snapshot_read(&source, end_ns, SNAPSHOT_FINAL);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(lock);
+    return complete(collection, thread, &source, end_ns, SNAPSHOT_FINAL, snapshot);
 }

@@ -27,6 +27,11 @@ struct collection {
     enum sample_coverage coverage;
     GHashTable *sampled_threads; /* thread id -> struct thread_record */
     bool may_be_launcher;        /* the command is a script, and no runtime has started yet */
+
+    /* See harvest.h. */
+    GThreadPool *workers;  /* once there has been work for them */
+    unsigned with_workers; /* threads that are not in the results yet */
+    GCond harvested;
 };
 
 struct collection *collection_new(struct run *run, struct task_table *tasks,
@@ -36,3 +41,6 @@ void collection_free(struct collection *collection);
 struct thread_snapshot *collection_read_thread(struct collection *collection,
                                                const struct thread_record *thread, uint64_t end_ns,
                                                enum snapshot_purpose purpose);
+/* The same for a thread that is no longer sampled. It takes the run's lock, for moments. */
+struct thread_snapshot *collection_read_ended_thread(struct collection *collection,
+                                                     const struct thread_record *thread);

@@ -1,6 +1,5 @@
 #include "record/collect/contexts.h"
 
-#include "estimate/estimate.h"
 #include "profile/child_index.h"
 #include "record/collect/line_samples.h"
 #include "record/collect/sampled_paths.h"
@@ -313,11 +312,11 @@ static struct lifetime lifetime_of(const struct run *run, const struct thread_re
 }
 
 void contexts_add_thread(struct results *results, const struct thread_record *thread,
-                         struct thread_snapshot *snapshot)
+                         struct thread_snapshot *snapshot, double overhead_ns)
 {
     bool shared;
     uint32_t row = results_thread_row(results, thread, &shared);
-    results->overhead_ns += estimate_times(snapshot);
+    results->overhead_ns += overhead_ns;
     if (!shared)
         g_array_index(results->lifetimes, struct lifetime, row) =
             lifetime_of(results->run, thread, snapshot);

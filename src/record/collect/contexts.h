@@ -7,6 +7,6 @@
 
 #include "record/collect/results.h"
 
-/* Estimates the thread's times, and adds its row, its contexts and its histograms. */
+/* Adds a thread's row, its contexts and its histograms. `overhead_ns` is from estimate_times. */
 void contexts_add_thread(struct results *results, const struct thread_record *thread,
-                         struct thread_snapshot *snapshot);
+                         struct thread_snapshot *snapshot, double overhead_ns);

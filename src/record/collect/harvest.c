@@ -1,11 +1,19 @@
 #include "record/collect/harvest.h"
 
+#include "estimate/estimate.h"
 #include "record/collect/contexts.h"
 #include "record/collect/counters.h"
 #include "record/collect/lines.h"
 #include "record/collect/samples.h"
 #include "record/waits/watch.h"
 #include "segment/blocks.h"
+
+enum {
+    WORKERS = 2,
+    MAX_WITH_WORKERS = 2 * WORKERS,
+    MANY_NODES = 1000, /* which take about a millisecond */
+    LARGE_SEGMENT_BYTES = 2 << 20
+};
 
 static void recycle_blocks(struct exec_state *exec, struct block *next)
 {
@@ -37,17 +45,12 @@ static void recycle(struct exec_state *exec, struct thread *shared,
 }
 
 /* `reusable` is whether nothing in the program will touch the thread's memory again. */
-static void harvest(struct collection *collection, struct thread_record *thread, bool reusable)
+static void add_and_free(struct collection *collection, struct thread_record *thread,
+                         struct thread_snapshot *snapshot, double overhead_ns, bool reusable)
 {
     struct exec_state *exec = thread->process->exec;
-    struct run *run = exec->run;
-    samples_forget_thread(collection, thread);
-    sampler_remove(collection->tasks->sampler, thread->samples);
-
-    g_autoptr(thread_snapshot_t) snapshot =
-        collection_read_thread(collection, thread, thread->process->end_ns, SNAPSHOT_FINAL);
-    if (thread->shared->tid && !run->timeline.warming_up && !thread->process->left_out) {
-        contexts_add_thread(collection->results, thread, snapshot);
+    if (thread->shared->tid && !exec->run->timeline.warming_up && !thread->process->left_out) {
+        contexts_add_thread(collection->results, thread, snapshot, overhead_ns);
         counters_add(exec, thread->shared);
     }
     if (thread->shared->tid && thread->shared->state == THREAD_ENDED)
@@ -64,6 +67,61 @@ static void harvest(struct collection *collection, struct thread_record *thread,
     g_clear_pointer(&thread->baseline, thread_snapshot_free);
     g_free(thread->watched_wait);
     g_free(thread);
+}
+
+/* For a worker: a thread to harvest, or else an exec state to free. */
+struct job {
+    struct thread_record *thread;
+    bool reusable;
+    struct exec_state *retired;
+};
+
+static void run_job(void *item, void *self)
+{
+    g_autofree struct job *job = item;
+    struct collection *collection = self;
+    if (job->retired) {
+        exec_free(job->retired);
+        return;
+    }
+    g_autoptr(thread_snapshot_t) snapshot = collection_read_ended_thread(collection, job->thread);
+    double overhead_ns = estimate_times(snapshot);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&collection->run->lock);
+    add_and_free(collection, job->thread, snapshot, overhead_ns, job->reusable);
+    collection->with_workers--;
+    g_cond_broadcast(&collection->harvested);
+}
+
+static void give_to_workers(struct collection *collection, struct job job)
+{
+    if (!collection->workers)
+        collection->workers = g_thread_pool_new(run_job, collection, WORKERS, TRUE, NULL);
+    g_thread_pool_push(collection->workers, g_memdup2(&job, sizeof job), NULL);
+}
+
+static void harvest(struct collection *collection, struct thread_record *thread, bool reusable)
+{
+    samples_forget_thread(collection, thread);
+    sampler_remove(collection->tasks->sampler, thread->samples);
+    if (collection->with_workers < MAX_WITH_WORKERS &&
+        thread_snapshot_has_nodes(&thread->process->exec->reader, thread->shared, MANY_NODES)) {
+        collection->with_workers++;
+        give_to_workers(collection, (struct job){thread, reusable, NULL});
+        return;
+    }
+    g_autoptr(thread_snapshot_t) snapshot =
+        collection_read_thread(collection, thread, thread->process->end_ns, SNAPSHOT_FINAL);
+    add_and_free(collection, thread, snapshot, estimate_times(snapshot), reusable);
+}
+
+/* The kernel takes milliseconds to free a large segment. */
+static void free_retired(struct collection *collection, guint index)
+{
+    struct exec_state *exec = g_ptr_array_steal_index(collection->tasks->execs, index);
+    if (exec->reader.segment->used >= LARGE_SEGMENT_BYTES)
+        give_to_workers(collection, (struct job){.retired = exec});
+    else
+        exec_free(exec);
 }
 
 static void notice_death(struct process_record *process, uint64_t now)
@@ -106,11 +164,14 @@ static void harvest_ended(struct collection *collection, struct exec_state *exec
         exec->threads->pdata[kept++] = thread;
     }
     g_ptr_array_set_size(exec->threads, (int)kept);
+}
 
+static void free_ended_processes(struct collection *collection, struct exec_state *exec)
+{
     for (guint i = exec->processes->len; i--;) {
         const struct process_record *process = exec->processes->pdata[i];
-        bool failed_fork = process->shared && !process->pid && !process->threads;
-        if (!process->pins && (process->end_ns || failed_fork)) {
+        bool failed_fork = process->shared && !process->pid;
+        if (!process->pins && !process->threads && (process->end_ns || failed_fork)) {
             sampled_paths_forget_process(collection->paths, process);
             tasks_free_process(collection->tasks, g_ptr_array_remove_index(exec->processes, i));
         }
@@ -136,7 +197,7 @@ void harvest_poll(struct collection *collection)
         struct exec_state *exec = collection->tasks->execs->pdata[i];
         if (exec->retired) {
             if (!exec->served && !run->options.client && !(run->program.attached && i == 0))
-                g_ptr_array_remove_index(collection->tasks->execs, i--);
+                free_retired(collection, i--);
             continue;
         }
         /* Deaths are noticed before discovery, so that no child of a dead process is missed. */
@@ -145,9 +206,16 @@ void harvest_poll(struct collection *collection)
         tasks_discover(collection->tasks, exec);
         exec_learn_costs(exec);
         harvest_ended(collection, exec, true, now);
+        free_ended_processes(collection, exec);
         if (!exec->processes->len)
             retire(collection, exec);
     }
+}
+
+void harvest_await(struct collection *collection)
+{
+    while (collection->with_workers)
+        g_cond_wait(&collection->harvested, &collection->run->lock);
 }
 
 void harvest_all(struct collection *collection)
@@ -176,6 +244,8 @@ void harvest_all(struct collection *collection)
             process->end_ns = process->end_ns ? process->end_ns : now;
         }
         harvest_ended(collection, exec, false, now);
+        harvest_await(collection);
+        free_ended_processes(collection, exec);
         retire(collection, exec);
     }
 }

@@ -1,5 +1,6 @@
 #include "record/collect/interim.h"
 
+#include "estimate/estimate.h"
 #include "record/collect/build_profile.h"
 #include "record/collect/contexts.h"
 #include "record/collect/counters.h"
@@ -8,6 +9,7 @@
 static void bring_up_to_date(struct collection *collection)
 {
     harvest_poll(collection);
+    harvest_await(collection);
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_process(&at);)
         tasks_read_cpu_clocks(at.process);
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_exec(&at);)
@@ -53,7 +55,7 @@ struct profile *interim_profile(struct collection *collection)
         sampler_lock(collection->tasks->sampler);
         g_autoptr(thread_snapshot_t) snapshot =
             collection_read_thread(collection, thread, now, SNAPSHOT_FINAL);
-        contexts_add_thread(results, thread, snapshot);
+        contexts_add_thread(results, thread, snapshot, estimate_times(snapshot));
         sampler_unlock(collection->tasks->sampler);
         counters_add(thread->process->exec, thread->shared);
     }

@@ -138,6 +138,16 @@ static void read_nodes(struct reader *reader, const struct thread *record)
     }
 }
 
+bool thread_snapshot_has_nodes(struct segment_reader *segment, const struct thread *shared,
+                               size_t count)
+{
+    const struct node *node =
+        segment->segment->contexts >= count ? segment_follow(segment, shared->newest_node) : NULL;
+    while (node && --count)
+        node = node->older ? segment_at_offset(segment, node->older, sizeof *node) : NULL;
+    return node;
+}
+
 static void read_edge(struct reader *reader, const struct edge *edges, uint32_t at,
                       struct edge_details details)
 {

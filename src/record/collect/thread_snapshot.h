@@ -32,5 +32,8 @@ enum snapshot_purpose {
     SNAPSHOT_BASELINE, /* open calls are left to end later */
 };
 
+/* Whether a thread has at least so many nodes. */
+bool thread_snapshot_has_nodes(struct segment_reader *segment, const struct thread *shared,
+                               size_t count);
 struct thread_snapshot *thread_snapshot_read(const struct thread_source *thread, uint64_t end_ns,
                                              enum snapshot_purpose purpose);

@@ -34,6 +34,11 @@ static int64_t send_patches(struct asker *asker, const struct mapping *mapping,
     return 0;
 }
 
+static GMutexLocker *lock_run(const struct asker *asker)
+{
+    return g_mutex_locker_new(&asker->thread->process->exec->run->lock);
+}
+
 /* Waits until the program has applied a mapping's patches. `failure` is that of sending them. */
 static void finish(struct asker *asker, struct mapping *mapping, int64_t failure)
 {
@@ -44,6 +49,7 @@ static void finish(struct asker *asker, struct mapping *mapping, int64_t failure
     }
     g_autofree char *why =
         g_strdup_printf("its code cannot be changed (%s)", g_strerror((int)-failure));
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = lock_run(asker);
     g_clear_pointer(&mapping->patches, g_array_unref);
     loader_give_up(asker->thread->process, mapping, why);
 }
@@ -52,11 +58,13 @@ static void finish(struct asker *asker, struct mapping *mapping, int64_t failure
 static void install_copy(struct asker *asker, struct mapping *mapping, GArray **vmas)
 {
     struct process_record *process = asker->thread->process;
+    g_autoptr(GMutexLocker) locker = lock_run(asker);
     g_autoptr(GArray) patches = loader_copy_stubs(process, mapping, &asker->remote, vmas);
     if (!patches)
         return;
     if (process->exec->run->program.attached)
         mapping->patches = g_array_ref(patches);
+    g_clear_pointer(&locker, g_mutex_locker_free);
     loader_publish_stub_areas(process, asker->remote.memory);
     finish(asker, mapping, send_patches(asker, mapping, patches));
 }
@@ -77,8 +85,10 @@ void install_modules(struct asker *asker, struct stub_files *files, GArray *plan
     struct mapping *being_patched = NULL;
 
     for (guint i = 0; i < planned->len; i++) {
+        g_mutex_lock(&process->exec->run->lock);
         struct mapping *mapping = loader_take_planned(process, planned, i);
-        const struct stub_file *file =
+        g_mutex_unlock(&process->exec->run->lock);
+        g_autoptr(stub_file_t) file =
             sharing && !plan_refusal(mapping->plan) ? stub_files_get(files, mapping, *vmas) : NULL;
         if (being_patched)
             finish(asker, g_steal_pointer(&being_patched), 0);

@@ -4,5 +4,5 @@
 #include "record/inject/stub_files.h"
 
 /* Frees `planned`, which is from loader_plan, and adds the stubs to `vmas` or reads those again. It
- * needs the run's lock. */
+ * takes the run's lock for moments, so other processes do not wait while this one is patched. */
 void install_modules(struct asker *asker, struct stub_files *files, GArray *planned, GArray **vmas);

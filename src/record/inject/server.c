@@ -84,10 +84,10 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     g_mutex_unlock(&run->lock);
 
     GArray *planned = loader_plan(server->planner, process, vmas);
-
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
     install_modules(&asker, server->stub_files, planned, &vmas);
     close(asker.remote.memory);
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
     exec_learn_costs(exec);
     exec->module_requests += !is_early;
     if (!exec->ready && libraries_are_loaded(process)) {

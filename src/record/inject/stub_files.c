@@ -32,6 +32,7 @@ struct stub_file {
 };
 
 struct stub_files {
+    GMutex lock;
     GQueue files; /* the most recently used first */
     uint64_t bytes;
     uint8_t *scratch; /* where stubs are linked */
@@ -39,7 +40,7 @@ struct stub_files {
     GThread *closer;
 };
 
-static void free_file(void *item)
+static void clear_file(void *item)
 {
     struct stub_file *file = item;
     if (file->fd >= 0)
@@ -47,18 +48,24 @@ static void free_file(void *item)
     g_bytes_unref(file->uses);
     g_array_unref(file->addresses);
     g_array_unref(file->lists);
-    g_free(file);
+}
+
+void stub_file_release(struct stub_file *file)
+{
+    g_atomic_rc_box_release_full(file, clear_file);
 }
 
 struct stub_files *stub_files_new(void)
 {
-    return g_new0(struct stub_files, 1);
+    struct stub_files *files = g_new0(struct stub_files, 1);
+    g_mutex_init(&files->lock);
+    return files;
 }
 
 static void *close_all(void *argument)
 {
     struct stub_files *files = argument;
-    g_queue_clear_full(&files->files, free_file);
+    g_queue_clear_full(&files->files, (GDestroyNotify)stub_file_release);
     free(files->scratch);
     return NULL;
 }
@@ -73,6 +80,7 @@ void stub_files_free(struct stub_files *files)
 {
     stub_files_close(files);
     g_thread_join(files->closer);
+    g_mutex_clear(&files->lock);
     g_free(files);
 }
 
@@ -138,7 +146,7 @@ static bool fill(struct stub_file *file, const struct mapping *mapping, uint8_t 
 static struct stub_file *link_file(struct stub_files *files, const struct mapping *mapping,
                                    uint64_t address)
 {
-    struct stub_file *file = g_new(struct stub_file, 1);
+    struct stub_file *file = g_atomic_rc_box_new(struct stub_file);
     *file = (struct stub_file){
         .plan = mapping->plan,
         .uses = g_bytes_ref(mapping->uses),
@@ -150,7 +158,7 @@ static struct stub_file *link_file(struct stub_files *files, const struct mappin
     };
     uint8_t *stubs = scratch_of_size(files, file->size);
     if (file->fd < 0 || !stubs || !fill(file, mapping, stubs))
-        g_clear_pointer(&file, free_file);
+        g_clear_pointer(&file, stub_file_release);
     return file;
 }
 
@@ -178,27 +186,28 @@ static uint64_t max_size(const struct mapping *mapping)
            segments * 2 * PAGE_BYTES;
 }
 
-const struct stub_file *stub_files_get(struct stub_files *files, const struct mapping *mapping,
-                                       const GArray *vmas)
+struct stub_file *stub_files_get(struct stub_files *files, const struct mapping *mapping,
+                                 const GArray *vmas)
 {
     uint64_t address = loader_gap_near(mapping, vmas, max_size(mapping));
     if (!address)
         return NULL;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
     for (GList *link = files->files.head; link; link = link->next) {
         if (suits(link->data, mapping, vmas, address)) {
             g_queue_unlink(&files->files, link);
             g_queue_push_head_link(&files->files, link);
-            return link->data;
+            return g_atomic_rc_box_acquire(link->data);
         }
     }
     while (files->files.length >= MAX_FILES || files->bytes > MAX_BYTES) {
         struct stub_file *oldest = g_queue_pop_tail(&files->files);
         files->bytes -= oldest->size;
-        free_file(oldest);
+        stub_file_release(oldest);
     }
     struct stub_file *file = link_file(files, mapping, address);
     if (file) {
-        g_queue_push_head(&files->files, file);
+        g_queue_push_head(&files->files, g_atomic_rc_box_acquire(file));
         files->bytes += file->size;
     }
     return file;
@@ -231,6 +240,8 @@ bool stub_file_map(const struct stub_file *file, struct mapping *mapping, GArray
         remote_syscall(&asker->remote, SYS_munmap, start, file->size);
         return false;
     }
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker =
+        g_mutex_locker_new(&asker->thread->process->exec->run->lock);
     /* The agent unmaps each list once it has applied it. */
     mapping->stubs_start = start;
     mapping->stubs_end = start + whole_pages(plan_stub_size(mapping->plan));

@@ -10,11 +10,13 @@
  * A process maps that privately, and only the pages with addresses become its own. The module's
  * code is still patched in place, so that its mappings keep the name of its file.
  *
- * All of this needs the run's lock.
+ * None of this needs the run's lock, and stub_file_map takes it.
  */
 #pragma once
 
 #include "record/inject/orders.h"
+
+typedef struct stub_file stub_file_t;
 
 struct stub_files *stub_files_new(void);
 /* Once no file is needed any more. Freeing their pages takes a while, so a thread does that. */
@@ -23,10 +25,11 @@ void stub_files_free(struct stub_files *files);
 
 /* Whether a thread can open the files, and may safely try. */
 bool stub_files_are_in_reach(pid_t tid);
-/* A file that suits a mapping and the free space among `vmas`, linked now if need be; or NULL. It
- * is good until the next call. */
-const struct stub_file *stub_files_get(struct stub_files *files, const struct mapping *mapping,
-                                       const GArray *vmas);
+/* A file that suits a mapping and the free space among `vmas`, linked now if need be; or NULL. */
+struct stub_file *stub_files_get(struct stub_files *files, const struct mapping *mapping,
+                                 const GArray *vmas);
+void stub_file_release(struct stub_file *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(stub_file_t, stub_file_release)
 /* Maps it, sets the mapping's stubs and adds them to `vmas`. If that fails, nothing has changed. */
 bool stub_file_map(const struct stub_file *file, struct mapping *mapping, GArray *vmas,
                    struct asker *asker);

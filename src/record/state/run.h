@@ -5,19 +5,21 @@
  *
  * Threads. The main thread polls: it notices threads and processes that have ended, and harvests
  * them into the results. Each exec state has a server thread that answers its agent, and a thread
- * that follows an exec becomes the new state's server. The sampler has a thread of its own.
+ * that follows an exec becomes the new state's server. The sampler has a thread of its own, and
+ * workers harvest large threads (collect/harvest.h).
  *
  * Locks, in the order in which they are taken:
  *
- * 1. The planner's lock lets one thread plan at a time. It is private to inject/planner.c.
+ * 1. The planner's lock lets one thread plan at a time. It is private to inject/planner.c, as
+ *    another is to inject/stub_files.c.
  * 2. `run->lock` guards this struct and all the tables. A client's callbacks run under it.
  * 3. The sampler's lock guards the samples of the threads that it watches.
  *
- * Everything in state/ and collect/ is called with `run->lock` held, and never takes or releases
- * it. In inject/, each header says whether a function needs the lock or takes it. No function
- * releases a lock that its caller took. Slow work, such as planning or waiting for an exec, is done
- * without the lock; meanwhile the process is pinned, which keeps it and its threads from being
- * harvested.
+ * Everything in state/ and collect/ is called with `run->lock` held, unless its header says
+ * otherwise. In inject/, each header says whether a function needs the lock or takes it. Only
+ * waiting for the workers releases a lock that the caller took. Slow work, such as planning or
+ * waiting for an exec, is done without the lock; meanwhile the process is pinned, which keeps it
+ * and its threads from being harvested.
  */
 #pragma once
 
