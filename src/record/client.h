@@ -55,6 +55,7 @@ struct record_client {
     bool wants_ticks;
     bool wants_syscalls; /* the observer sees every system call */
     bool owns_program; /* a signal that would end calltime ends the recording, and so the program */
+    bool wants_no_adapter;    /* a runtime is treated as any native program */
     unsigned adapter_options; /* a set of enum adapter_option */
     bool untimed; /* the observer needs no CPU time, so the agent reads no clock for calls */
     uint64_t min_call_ns; /* if it is not 0, the observer gets `announce` in place of each call */

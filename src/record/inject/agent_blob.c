@@ -147,7 +147,8 @@ static void identify(struct exec_state *exec, pid_t tid)
     exec->settings.vdso_clock = exec->settings.clock.multiplier ? 0 : find_vdso_clock(tid);
     g_autoptr(binary_t) executable =
         exec->executable ? binary_open(path, exec->executable, NULL) : NULL;
-    exec->runtime = executable ? runtimes_recognise(executable) : NULL;
+    if (executable && !run_client(exec->run)->wants_no_adapter)
+        exec->runtime = runtimes_recognise(executable);
     exec->settings.wraps_signals =
         !exec->runtime || exec->run->options.native || exec->run->options.client;
     if (exec->runtime) {
