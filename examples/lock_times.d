@@ -17,8 +17,8 @@ plockstat$target:::mutex-blocked,
 plockstat$target:::rw-blocked
 /self->blocked/
 {
-    @waits[usym(arg0)] = count();
-    @waited[usym(arg0)] = sum(timestamp - self->blocked);
+    @waits[uaddr(arg0)] = count();
+    @waited[uaddr(arg0)] = sum(timestamp - self->blocked);
     self->blocked = 0;
 }
 
@@ -34,8 +34,8 @@ plockstat$target:::mutex-release,
 plockstat$target:::rw-release
 /self->holds[arg0] && --self->holds[arg0] == 0/
 {
-    @holds[usym(arg0)] = count();
-    @held[usym(arg0)] = sum(timestamp - self->taken[arg0]);
+    @holds[uaddr(arg0)] = count();
+    @held[uaddr(arg0)] = sum(timestamp - self->taken[arg0]);
     self->taken[arg0] = 0;
 }
 

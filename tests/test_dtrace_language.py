@@ -196,6 +196,7 @@ REFUSALS = [
     ("BEGIN { \u00e9 = 1; }", "D_SYNTAX", 'near "\u00e9" (U+00E9)'),
     ("io:::start { @a[curthread] = count(); } END { printa(@a); }", "D_PDESC_ZERO",
      "io:::start does not match any probes: only a kernel"),
+    ("BEGIN \u0416 {}", "D_SYNTAX", 'near "\u0416" (U+0416)'),
     ("sysinfo:::xcalls {}", "D_PDESC_ZERO", "the sysinfo provider, but for readch, writech"),
     ("BEGIN { trace((vnode_t *)arg0); }", "D_SYNTAX", "vnode_t is not a type"),
     ("BEGIN { \0 }", "D_SYNTAX", "NUL byte"),

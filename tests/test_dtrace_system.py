@@ -51,12 +51,19 @@ def test_counts_equal_those_of_strace(compiler, flags):
     assert ours == theirs
 
 
+@needs_program("strace")
 @pytest.mark.parametrize("command, source", [
     pytest.param("/usr/bin/python3 -S", "import os\nfor _ in range(77): os.getppid()"),
     pytest.param("ruby --disable-gems", "77.times { Process.ppid }", marks=needs_program("ruby"))])
 def test_calls_of_an_interpreter(command, source):
     Path("script").write_text(source)
-    assert counts(COUNT, f"{command} script")["getppid"] == 77
+    ours, theirs = counts(COUNT, f"{command} script"), counts_of_strace(f"{command} script")
+    assert ours["getppid"] == 77
+    # Calls on memory depend on its layout, and Ruby reads the map of it.
+    for name in "brk", "mmap", "munmap", "mprotect", "read":
+        ours.pop(name, None)
+        theirs.pop(name, None)
+    assert ours == theirs
 
 
 @pytest.mark.sanitized

@@ -230,7 +230,12 @@ void d_lexer_complain(void *scanner, struct d_location location)
     g_autofree char *start = g_strndup(d_yyget_text(scanner), 64);
     g_autofree char *token = g_strescape(start, "\"\\");
     g_autofree char *type = type_of_last_cast(d_yyget_extra(scanner));
-    if (type)
+    const char *foreign = d_yyget_text(scanner);
+    while (*foreign && (uint8_t)*foreign < 0x80)
+        foreign++;
+    if (*foreign)
+        d_refuse_character(compiler, location, foreign);
+    else if (type)
         d_fail(compiler, location, "D_SYNTAX", "syntax error near \"%s\": %s is not a type that the "
                "script declares, and those of the kernel and the program cannot be named", token, type);
     else if (*token)

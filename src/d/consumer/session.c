@@ -335,6 +335,8 @@ static void run_with_target(struct session *session, pid_t pid)
         .wants_syscalls = session->probes->has_system_probes || session->program->reads_errno ||
                           session->probes->system.watches_futexes,
         .owns_program = true,
+        .wants_no_adapter =
+            !session->probes->has_runtime_probes && !d_program_head(session->program)->wants_stacks,
         .adapter_options = ADAPTER_SCRIPT,
         .untimed = !session->program->reads_cpu_time && !session->probes->profiles[0],
         .observer_memory_size = d_program_head(session->program)->observer_memory_size,

@@ -49,13 +49,13 @@ static const char *const probe_names[LOCK_OPERATION_COUNT][LOCK_PROBE_COUNT] = {
     [RWLOCK_UNLOCK] = {[LOCK_RELEASE] = "rw-release"},
 };
 
-static bool may_name_probe(const struct d_pattern *pattern, const char *name)
+static const char *hint_for(const char *provider)
 {
-    const char *provider = pattern->parts[PART_PROVIDER];
-    bool is_named = g_str_has_prefix(provider, "plockstat");
-    struct d_candidate candidate = {
-        .names = {is_named ? provider : "plockstat$target", NULL, NULL, name}};
-    return name && d_pattern_matches(pattern, &candidate);
+    if (g_str_equal(provider, "plockstat"))
+        return "write plockstat$target";
+    return g_str_has_prefix(provider, "plockstat")
+               ? "it needs the symbols of the locking functions of glibc or musl"
+               : NULL;
 }
 
 /* Whether system calls are hooked is settled before any module is known. */
@@ -65,14 +65,13 @@ static bool start(struct d_probes *probes, GError **error G_GNUC_UNUSED)
         struct d_pattern *pattern = d_pattern_at(probes, i);
         for (size_t operation = 0; operation < LOCK_OPERATION_COUNT; operation++) {
             for (size_t probe = 0; probe < LOCK_PROBE_COUNT; probe++) {
-                if (!may_name_probe(pattern, probe_names[operation][probe]))
+                const char *name = probe_names[operation][probe];
+                if (!name || !d_pattern_may_match(pattern, "plockstat", name))
                     continue;
                 probes->has_lock_probes = true;
                 probes->system.watches_futexes |=
                     probe == LOCK_BLOCK || probe == LOCK_BLOCKED || probe == LOCK_SPUN;
-                if (g_str_has_prefix(pattern->parts[PART_PROVIDER], "plockstat"))
-                    pattern->hint = "it needs a process, and the symbols of the locking functions "
-                                    "of glibc or musl";
+                pattern->hint = pattern->hint ?: hint_for(pattern->parts[PART_PROVIDER]);
             }
         }
     }

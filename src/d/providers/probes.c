@@ -45,6 +45,13 @@ bool d_pattern_matches(const struct d_pattern *pattern, const struct d_candidate
            (!function || stem_matches(glob, function, '(') || !g_strcmp0(glob, candidate->symbol));
 }
 
+bool d_pattern_may_match(const struct d_pattern *pattern, const char *provider, const char *name)
+{
+    const char *glob = pattern->parts[PART_PROVIDER];
+    return !strncmp(glob, provider, MIN(strcspn(glob, "*?["), strlen(provider))) &&
+           glob_matches(pattern->parts[PART_NAME], name);
+}
+
 bool d_probes_name_symbol(const struct d_probes *probes, const char *symbol)
 {
     for (guint i = 0; i < probes->patterns->len; i++)

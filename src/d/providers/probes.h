@@ -32,7 +32,7 @@ typedef bool d_pattern_test(const struct d_pattern *pattern);
 
 /* A probe that a provider could enable. */
 struct d_candidate {
-    const char *names[PART_COUNT]; /* after the provider, NULL matches any */
+    const char *names[PART_COUNT]; /* a function or name of NULL matches any */
     uint32_t id;                   /* if it has a fixed one */
     bool is_executable;            /* its module also goes by a.out */
     bool needs_exact_provider;     /* a glob does not match its provider */
@@ -71,7 +71,8 @@ struct d_probes {
     GArray *timers;        /* struct d_timer */
     struct stacks *stacks; /* what the execs' unwinders share, or NULL */
     struct script_system_sites system;
-    bool has_system_probes, has_lock_probes;
+    bool has_system_probes;
+    bool has_lock_probes, has_runtime_probes; /* some description may come to match one */
 };
 
 struct d_probes *d_probes_new(struct d_program *program);
@@ -84,6 +85,8 @@ static inline struct d_pattern *d_pattern_at(const struct d_probes *probes, guin
 }
 
 bool d_pattern_matches(const struct d_pattern *pattern, const struct d_candidate *candidate);
+/* Before the processes are known: whether it may match a probe of `provider` in one of them. */
+bool d_pattern_may_match(const struct d_pattern *pattern, const char *provider, const char *name);
 /* Looks at the provider and the module only. */
 bool d_pattern_matches_module(const struct d_pattern *pattern, const struct d_candidate *candidate);
 /* Sets the error that says that it matches no probes, and returns false. `reason` may be NULL. */

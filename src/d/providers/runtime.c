@@ -17,6 +17,16 @@ static struct d_candidate candidate_of(size_t probe, const char *provider)
                                           "", runtime_probes[probe].name}};
 }
 
+/* An adapter makes system calls and takes locks, so it is loaded only if the script needs it. */
+static bool start(struct d_probes *probes, GError **error G_GNUC_UNUSED)
+{
+    for (guint k = 0; k < probes->patterns->len; k++)
+        for (size_t i = 0; i < SCRIPT_PROBE_COUNT; i++)
+            probes->has_runtime_probes |= d_pattern_may_match(
+                d_pattern_at(probes, k), runtime_probes[i].provider, runtime_probes[i].name);
+    return true;
+}
+
 /*
  * A native program may load a runtime later. Under -Z it therefore gets the probes of all runtimes,
  * which do not count as matches yet.
@@ -46,5 +56,5 @@ static void exec_ended(struct d_probes *probes, struct d_exec *exec)
     }
 }
 
-const struct d_provider d_runtime_provider = {.exec_started = exec_started,
-                                              .exec_ended = exec_ended};
+const struct d_provider d_runtime_provider = {
+    .start = start, .exec_started = exec_started, .exec_ended = exec_ended};
