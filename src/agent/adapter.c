@@ -33,6 +33,8 @@ static struct agent_api api = {
     .end_world_stop = managed_end_world_stop,
     .pace = pace_now,
     .await_lock = waits_await_lock,
+    .thread_record = managed_thread_record,
+    .hold_segment = managed_hold_segment,
     .finished = observer_finished,
 };
 

@@ -188,7 +188,7 @@ void managed_drop_stack(uint64_t key)
 void managed_begin_own_work(void)
 {
     struct thread *thread = agent_thread();
-    if (thread->state != THREAD_RUNNING || thread->muted++)
+    if (agent_detached || thread->state != THREAD_RUNNING || thread->muted++)
         return;
     frame_make_full(thread->top);
     thread->top->row = edge_cache_no_row;
@@ -198,7 +198,7 @@ void managed_begin_own_work(void)
 void managed_end_own_work(void)
 {
     struct thread *thread = agent_thread();
-    if (thread->state != THREAD_RUNNING || !thread->muted)
+    if (agent_detached || thread->state != THREAD_RUNNING || !thread->muted)
         return;
     if (thread->muted == 1) {
         clock_skip_span(thread);
@@ -211,7 +211,7 @@ void managed_begin_world_stop(uint32_t function)
 {
     struct thread *thread = agent_thread();
     managed_enter(function);
-    if (thread->state == THREAD_RUNNING) {
+    if (!agent_detached && thread->state == THREAD_RUNNING) {
         thread->process->world_stopped_at_ns = clock_now();
         publish(thread->process->world_stopped, true);
     }
@@ -221,10 +221,22 @@ void managed_end_world_stop(uint32_t function)
 {
     struct thread *thread = agent_thread();
     struct process *process = thread->process;
-    if (thread->state == THREAD_RUNNING && process->world_stopped) {
+    if (!agent_detached && thread->state == THREAD_RUNNING && process->world_stopped) {
         process->world_stopped_ns += clock_now() - process->world_stopped_at_ns;
         thread->world_stopped_ns = process->world_stopped_ns;
         publish(process->world_stopped, false);
     }
     managed_leave(function);
+}
+
+struct thread *managed_thread_record(void)
+{
+    struct thread *thread = agent_thread();
+    return !agent_finished() && thread->state == THREAD_RUNNING && !agent.settings.time_all ? thread
+                                                                                            : NULL;
+}
+
+void managed_hold_segment(bool is_held)
+{
+    publish(agent.segment->is_held, is_held);
 }

@@ -18,3 +18,5 @@ void managed_begin_own_work(void);
 void managed_end_own_work(void);
 void managed_begin_world_stop(uint32_t function);
 void managed_end_world_stop(uint32_t function);
+struct thread *managed_thread_record(void);
+void managed_hold_segment(bool is_held);

@@ -55,6 +55,8 @@ enum adapter_option {
     ADAPTER_OPERATORS = 32,   /* --operators */
 };
 
+struct thread;
+
 struct agent_api {
     uint32_t options; /* a set of enum adapter_option */
 
@@ -110,6 +112,11 @@ struct agent_api {
 
     /* Names the lock that the innermost call waits for from now on, until NULL is given. */
     void (*await_lock)(const char *name);
+
+    /* For an adapter that counts untimed calls by itself, as a stub does: the thread's record, or
+     * NULL if every call must reach the agent. A detach waits while the segment is held. */
+    struct thread *(*thread_record)(void);
+    void (*hold_segment)(bool is_held);
 
     /* True once calltime has detached or died. The adapter should then remove its hooks. */
     bool (*finished)(void);

@@ -93,7 +93,7 @@ static void take_up(struct thread *thread, struct parked_stack *stack)
     uint64_t now = stack->key ? clock_now() : 0;
     for (size_t i = stack->count; caller && i--;) {
         caller = calls_resume(thread, caller, &stack->calls[i]);
-        if (caller && now > stack->parked_at_ns && stack->calls[i].flags & FRAME_MANAGED)
+        if (caller && now > stack->parked_at_ns && stack->calls[i].function & FUNCTION_DEFINED)
             suspensions_add(thread, now - stack->parked_at_ns, 1);
     }
     parking_free(stack);

@@ -144,6 +144,15 @@ static void reset_threads(const struct departure *departure, GArray *tracees)
     }
 }
 
+/* An adapter lets go soon after the recording has finished, unless the program is stopped. */
+static void await_adapter(const struct process_record *process)
+{
+    const struct segment *segment = process->exec->reader.segment;
+    for (int ms = 0; ms < 3000 && segment_load(segment->is_held) && procfs_is_alive(process->pid);
+         ms++)
+        g_usleep(1000);
+}
+
 static void unmap(const struct departure *departure, const GArray *runs)
 {
     const struct process_record *process = departure->process;
@@ -171,7 +180,7 @@ static void unmap(const struct departure *departure, const GArray *runs)
             remote_syscall(remote, SYS_mmap, exec->reader.address, exec->settings.size,
                            PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, UINT64_MAX);
-        else
+        else if (!segment_load(exec->reader.segment->is_held))
             remote_syscall(remote, SYS_munmap, exec->reader.address, exec->settings.size);
         if (!exec->runtime)
             remote_syscall(remote, SYS_munmap, exec->agent_address, agent_blob_size());
@@ -236,6 +245,7 @@ static bool disconnect_threads(struct departure *departure)
 
 uint64_t detach_process(struct task_table *tasks, struct process_record *process)
 {
+    await_adapter(process);
     pid_t tid = procfs_live_thread(process->pid);
     g_autofree struct sandbox *sandbox = confinement_from_agent(process->exec, tid);
     struct departure departure = {.tasks = tasks,
