@@ -12,6 +12,7 @@
 #include "runtimes/java/classfile/class_file.c"
 #include "runtimes/java/classfile/instruction.c"
 #include "runtimes/java/classfile/layout.c"
+#include "runtimes/java/classfile/leaf.c"
 #include "runtimes/java/classfile/method_label.c"
 #include "runtimes/java/classfile/probe_call.c"
 #include "runtimes/java/classfile/rewriter.c"
@@ -40,7 +41,7 @@ struct sample {
     struct span code, handlers;
     const char *attribute_name;
     struct span attribute;
-    bool is_unmeasured, counts_callee, delegates;
+    bool is_unmeasured, counts_callee, delegates, may_be_leaf;
 };
 
 /* What is rewritten, and what comes of it. */
@@ -112,8 +113,9 @@ static const char *rewrite(struct sample sample)
     assert_true(class_file_parse(&outcome.original, written(&outcome.input)));
     rewriter_begin(&outcome.rewriter, &outcome.original);
     static const uint32_t callee_ids[32] = {[OBJECT_CONSTRUCTOR] = CALLEE_ID};
-    struct probe_plan plan = {sample.is_unmeasured ? 0 : ID,
-                              sample.counts_callee ? callee_ids : NULL, sample.delegates};
+    struct probe_plan plan = {
+        sample.is_unmeasured ? 0 : ID, sample.counts_callee ? callee_ids : NULL, sample.delegates,
+        sample.may_be_leaf && leaf_is(&outcome.original, outcome.original.methods)};
     const char *refusal = rewriter_draft(&outcome.rewriter, outcome.original.methods, plan);
     if (refusal) {
         assert_int_equal(rewriter_finish(&outcome.rewriter).size, 0);
@@ -233,10 +235,34 @@ static void an_intrinsic_has_its_probes_in_the_caller(void **state)
 
     sample.is_unmeasured = true;
     assert_null(rewrite(sample));
-    assert_probe(0, "enter", CALLEE_ID);
-    assert_probe(8, "leave", CALLEE_ID);
-    assert_int_equal(target_of(19, 0), 0);
+    assert_probe(0, "count", CALLEE_ID);
+    assert_int_equal(target_of(11, 0), 0);
     assert_int_equal(outcome.code.handlers.size, 0);
+}
+
+static void a_leaf_has_one_probe(void **state)
+{
+    (void)state;
+    struct sample sample = {.code = BYTES(ILOAD_0, OP_IFEQ, 0, 4, OP_RETURN, OP_RETURN),
+                            .may_be_leaf = true};
+    assert_null(rewrite(sample));
+    assert_probe(0, "count", ID);
+    assert_int_equal(outcome.code.instructions.size, PROBE_CALL_SIZE + sample.code.size);
+    assert_int_equal(outcome.code.handlers.size, 0);
+
+    const struct span others[] = {
+        BYTES(OP_NOP, GOTO, 0xff, 0xff),
+        BYTES(OP_INVOKESPECIAL, 0, OBJECT_CONSTRUCTOR, OP_RETURN),
+        BYTES(OP_NEW, 0, OBJECT_CLASS, OP_ARETURN),
+        BYTES(OP_LDC, OBJECT_CLASS, OP_ARETURN),
+        BYTES(OP_GETSTATIC, 0, OBJECT_CONSTRUCTOR, OP_ARETURN),
+        BYTES(ALOAD_0, OP_MONITORENTER, OP_RETURN),
+    };
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
+        sample.code = others[i];
+        assert_null(rewrite(sample));
+        assert_probe(0, "enter", ID);
+    }
 }
 
 static void the_delegation_comes_before_the_entry(void **state)
@@ -359,6 +385,7 @@ int main(void)
         TEST(switches_keep_their_padding_and_targets),
         TEST(handlers_have_a_probe_unless_they_may_release_a_monitor),
         TEST(an_intrinsic_has_its_probes_in_the_caller),
+        TEST(a_leaf_has_one_probe),
         TEST(the_delegation_comes_before_the_entry),
         TEST(a_constructor_is_guarded_only_after_its_super_call),
         TEST(lines_move_and_the_first_covers_the_entry),

@@ -1,20 +1,118 @@
 package java.lang;
 
+import jdk.internal.misc.Unsafe;
+import jdk.internal.vm.annotation.DontInline;
 import jdk.internal.vm.annotation.Hidden;
+import jdk.internal.vm.annotation.Stable;
 
 /**
  * What rewritten methods call. It is in java.lang because every module reads that package.
  * Hidden keeps it out of the trace of a StackOverflowError.
+ *
+ * The probes do to the agent's memory what a native stub does; inline_probes.h has the design. They
+ * call no method that has probes itself. Their bytecode counts against the JIT's limits on
+ * inlining, so it is kept short.
  */
 public final class CalltimeProbes {
+    private static final Unsafe MEMORY = Unsafe.getUnsafe();
+    private static final long THREAD_ID = MEMORY.objectFieldOffset(Thread.class, "tid");
+
+    private static final long SLOTS = constant("slots");
+    private static final long SLOT_MASK = constant("slot mask");
+    private static final long SLOT_SIZE = constant("slot size");
+    private static final long SLOT_RECORD = constant("slot record");
+    private static final long THREAD_TOP = constant("thread top");
+    private static final long THREAD_LIMIT = constant("thread limit");
+    private static final long FRAME_SIZE = constant("frame size");
+    private static final long FRAME_SP = constant("frame sp");
+    private static final long FRAME_ROW = constant("frame row");
+    private static final long EDGE_FUNCTION = constant("edge function");
+    private static final long EDGE_CREDIT = constant("edge credit");
+    private static final long EDGE_ROW = constant("edge row");
+
+    /** A frame's mark is this plus twice its id: an even number above every stack's addresses. */
+    private static final int MARKS = -1 << 25;
+
+    /** By id: the offset of the method's edge in a row, and below that its function; or 0. */
+    @Stable private static final long[][] KEYS = emptyKeys();
+
     private CalltimeProbes() {}
 
-    @Hidden public static native void enter(short idHigh, byte idLow);
-    @Hidden public static native void leave(short idHigh, byte idLow);
-    @Hidden public static native void caught(short idHigh, byte idLow);
+    @Hidden public static void enter(short high, byte low) {
+        long id = MEMORY.getLong(Thread.currentThread(), THREAD_ID);
+        long at = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
+        if (MEMORY.getLong(null, at) == id) {
+            at = MEMORY.getLong(null, at + SLOT_RECORD);
+            long top = MEMORY.getLong(null, at + THREAD_TOP);
+            long key = KEYS[(char) high][low & 255];
+            long edge = MEMORY.getLong(null, top + FRAME_ROW) + (key >>> 32);
+            int credit;
+            if (MEMORY.getInt(null, edge + EDGE_FUNCTION) == (int) key
+                    && (credit = MEMORY.getInt(null, edge + EDGE_CREDIT)) > 0
+                    && top < MEMORY.getLong(null, at + THREAD_LIMIT)) {
+                MEMORY.putInt(null, edge + EDGE_CREDIT, credit - 1);
+                top += FRAME_SIZE;
+                MEMORY.putLong(null, top + FRAME_SP, MARKS + high * 512 + low * 2);
+                MEMORY.putLong(null, top + FRAME_ROW, MEMORY.getLong(null, edge + EDGE_ROW));
+                MEMORY.putLong(null, at + THREAD_TOP, top);
+                return;
+            }
+        }
+        enterSlowly(high, low);
+    }
+
+    @Hidden public static void leave(short high, byte low) {
+        long id = MEMORY.getLong(Thread.currentThread(), THREAD_ID);
+        long at = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
+        if (MEMORY.getLong(null, at) == id) {
+            at = MEMORY.getLong(null, at + SLOT_RECORD) + THREAD_TOP;
+            long top = MEMORY.getLong(null, at);
+            if (MEMORY.getLong(null, top + FRAME_SP) == MARKS + high * 512 + low * 2) {
+                MEMORY.putLong(null, at, top - FRAME_SIZE);
+                return;
+            }
+        }
+        leaveSlowly(high, low);
+    }
+
+    /** Stands for both enter and leave, and needs no frame. */
+    @Hidden public static void count(short high, byte low) {
+        long id = MEMORY.getLong(Thread.currentThread(), THREAD_ID);
+        long at = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
+        if (MEMORY.getLong(null, at) == id) {
+            at = MEMORY.getLong(null, MEMORY.getLong(null, at + SLOT_RECORD) + THREAD_TOP);
+            long key = KEYS[(char) high][low & 255];
+            at = MEMORY.getLong(null, at + FRAME_ROW) + (key >>> 32);
+            int credit;
+            if (MEMORY.getInt(null, at + EDGE_FUNCTION) == (int) key
+                    && (credit = MEMORY.getInt(null, at + EDGE_CREDIT)) > 0) {
+                MEMORY.putInt(null, at + EDGE_CREDIT, credit - 1);
+                return;
+            }
+        }
+        countSlowly(high, low);
+    }
+
+    @Hidden public static native void caught(short high, byte low);
 
     /** Returns this class if the name is its own, and otherwise null. */
     @Hidden public static native Class<?> find(String name);
+
+    @Hidden private static native void enterSlowly(short high, byte low);
+    @Hidden private static native void leaveSlowly(short high, byte low);
+
+    @Hidden @DontInline private static void countSlowly(short high, byte low) {
+        enterSlowly(high, low);
+        leaveSlowly(high, low);
+    }
+
+    private static native long constant(String name);
+
+    private static long[][] emptyKeys() {
+        long[][] pages = new long[1 << 16][];
+        java.util.Arrays.fill(pages, new long[256]);
+        return pages;
+    }
 
     private static Object allocated;
 
@@ -25,7 +123,15 @@ public final class CalltimeProbes {
 
     private static void exercise(int calls) {
         for (int i = 0; i < calls; i++) {
+            enterSlowly((short) 0, (byte) 0);
+            leaveSlowly((short) 0, (byte) 0);
+        }
+    }
+
+    private static void rehearse(int calls) {
+        for (int i = 0; i < calls; i++) {
             enter((short) 0, (byte) 0);
+            count((short) 0, (byte) 0);
             leave((short) 0, (byte) 0);
         }
     }

@@ -3,7 +3,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "runtimes/java/classfile/leaf.h"
 #include "runtimes/java/classfile/method_label.h"
+#include "runtimes/java/inline_probes.h"
 #include "runtimes/java/intrinsics.h"
 #include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
@@ -90,6 +92,7 @@ static bool enrol(struct writer *storage, const struct class_file *file,
                   const struct class_method *method, uint32_t id)
 {
     uint32_t function = method_table_functions[id] = define(storage, file, method, NULL);
+    inline_probes_add_key(id, function);
     bool scripted = method_probes_wanted() && method_table_add_names(id, file, method);
     if (is_intrinsic(file, method))
         method_table_kinds[id] = METHOD_INTRINSIC;
@@ -98,13 +101,20 @@ static bool enrol(struct writer *storage, const struct class_file *file,
     return function || scripted;
 }
 
+/* With --time-all or an observer, a call must be seen to end when it does. */
+static bool counts_as_leaf(const struct class_file *file, const struct class_method *method)
+{
+    return inline_probes_are_used() &&
+           (leaf_is(file, method) || intrinsics_is_native_leaf(file, method));
+}
+
 static uint32_t name_intrinsic(const struct class_file *file, const struct class_method *method)
 {
     uint32_t id = is_intrinsic(file, method) && is_a_row(file, method) ? method_table_new_id() : 0;
     struct writer storage = {0};
     bool is_wanted = id && enrol(&storage, file, method, id);
     free(storage.data);
-    return is_wanted ? id : 0;
+    return is_wanted ? id | (counts_as_leaf(file, method) ? CALLEE_IS_LEAF : 0) : 0;
 }
 
 void instrument_begin(void)
@@ -146,6 +156,7 @@ static bool measure_method(struct rewriter *rewriter, struct writer *storage,
     const char *refusal = reason_to_leave_alone(file, method);
     if (!refusal && !(plan.id = method_table_new_id()))
         refusal = "the program has loaded more than 16 million methods";
+    plan.is_leaf = counts_as_leaf(file, method);
     if (!refusal && !is_native)
         refusal = draft(rewriter, method, plan);
     if (refusal)

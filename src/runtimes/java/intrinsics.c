@@ -99,6 +99,28 @@ bool intrinsics_counted_by_callers(const struct class_file *file, const struct c
     return is_the_only_target && !is_polymorphic && !switches_stacks;
 }
 
+bool intrinsics_is_native_leaf(const struct class_file *file, const struct class_method *method)
+{
+    static const struct {
+        const char *class_name, *name_start;
+    } leaves[] = {
+        {"java/lang/Class", "is"},
+        {"java/lang/Double", ""},
+        {"java/lang/Float", ""},
+        {"java/lang/Object", "getClass"},
+        {"java/lang/Thread", "current"},
+        {"jdk/internal/misc/Unsafe", "compareAnd"},
+        {"jdk/internal/misc/Unsafe", "get"},
+        {"jdk/internal/misc/Unsafe", "put"},
+    };
+    for (size_t i = 0; i < sizeof leaves / sizeof *leaves; i++)
+        if (method->intrinsic && method->access & ACCESS_NATIVE &&
+            span_is(file->name, leaves[i].class_name) &&
+            starts_with(method->name, leaves[i].name_start))
+            return true;
+    return false;
+}
+
 static struct span copy_of(struct span span)
 {
     uint8_t *data = malloc(span.size + 1);

@@ -23,6 +23,8 @@ void intrinsics_end(void);
 /* Whether the method is an intrinsic that its callers count. */
 bool intrinsics_counted_by_callers(const struct class_file *file,
                                    const struct class_method *method);
+/* Whether it is a native intrinsic that takes a few instructions, and runs no Java code. */
+bool intrinsics_is_native_leaf(const struct class_file *file, const struct class_method *method);
 /* For each constant of the class, the id of the intrinsic that it refers to, or 0. Returns NULL if
  * there is none. The caller frees the array. */
 uint32_t *intrinsics_find_references(const struct class_file *file);

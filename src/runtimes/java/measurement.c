@@ -8,6 +8,7 @@
 #include "runtimes/java/classes.h"
 #include "runtimes/java/gc.h"
 #include "runtimes/java/hotspot_provider.h"
+#include "runtimes/java/inline_probes.h"
 #include "runtimes/java/lines.h"
 #include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
@@ -25,6 +26,7 @@ static bool is_measuring, has_rewritten, has_watcher;
 
 static void end(JNIEnv *jni)
 {
+    inline_probes_end(jni);
     jvm_stop_listening();
     classes_stop_instrumenting();
     lines_end();
@@ -78,6 +80,8 @@ static void rewrite_classes(JNIEnv *jni)
     classes_instrument(jni);
     if (is_attach)
         running_calls_release(jni);
+    else
+        inline_probes_bind(threads_current_id(jni));
     monitors_begin();
     lines_begin();
 }
@@ -94,6 +98,8 @@ static bool begin(JNIEnv *jni)
             "This JVM is newer than calltime. Its methods were measured at a higher cost, and "
             "its intrinsics were not.");
     threads_begin(jni);
+    if (has_rewritten)
+        inline_probes_begin(jni, probes_class(), threads_current_id(jni));
     allocations_begin(jni);
     hotspot_provider_begin(jni);
     gc_begin();

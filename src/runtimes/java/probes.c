@@ -1,5 +1,5 @@
 /*
- * Rewritten methods call the native methods of CalltimeProbes with their id. Three sets of
+ * What a probe cannot do inline, it leaves to a native method of CalltimeProbes. Three sets of
  * functions can be bound to those, from the cheapest to the dearest:
  *
  *   record_*    for a JVM that calltime started. They look up the id and call the agent.
@@ -15,6 +15,7 @@
 #include <time.h>
 
 #include "runtimes/java/classfile/probe_call.h"
+#include "runtimes/java/inline_probes.h"
 #include "runtimes/java/jni_bypass.h"
 #include "runtimes/java/lines.h"
 #include "runtimes/java/method_probes.h"
@@ -23,15 +24,19 @@
 
 /* Enough for the JVM to compile the probes' wrappers, and then the loop that calls them. */
 #define WARM_UP_ROUNDS     10
-#define CALIBRATION_ROUNDS 3000
+#define CALIBRATION_ROUNDS 1500
 #define ALLOCATION_ROUNDS  150 /* they pass the first 512 KB, which an attach does not sample */
 #define CALLS_IN_A_ROUND   400
+
+#define NATIVE_PROBES 3
+
+static const char *const native_names[NATIVE_PROBES] = {"enterSlowly", "leaveSlowly", "caught"};
 
 extern const char probes_class_file[], probes_class_file_end[];
 extern const char binder_class_file[], binder_class_file_end[];
 
-static jclass probes_class, binder_class;
-static jmethodID probe_methods[PROBE_COUNT];
+static jclass own_class, binder_class;
+static jmethodID probe_methods[NATIVE_PROBES];
 static uint32_t cost_ps;
 
 /* Thread-local storage is slow in a library, so a probe looks there only while some thread has a
@@ -43,6 +48,7 @@ void probes_skip_next_enter(void)
 {
     pending_skips += !skips_next_enter;
     skips_next_enter = true;
+    inline_probes_allow(false);
 }
 
 static __attribute__((noinline)) bool take_skip(void)
@@ -51,6 +57,7 @@ static __attribute__((noinline)) bool take_skip(void)
         return false;
     skips_next_enter = false;
     pending_skips--;
+    inline_probes_allow(true);
     return true;
 }
 
@@ -86,37 +93,57 @@ static void JNICALL record_caught(JNIEnv *jni, jclass class, jshort high, jbyte 
         agent->unwind_to(function);
 }
 
+/* A call that begins directly under an old one must be checked, so it may not be counted inline. */
+static void guard_running_calls(void)
+{
+    if (agent->options & ADAPTER_ATTACHED)
+        inline_probes_allow(!skips_next_enter && !running_calls_are_innermost());
+}
+
+static void JNICALL checked_leave(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    record_leave(jni, class, high, low);
+    guard_running_calls();
+}
+
+static void JNICALL checked_caught(JNIEnv *jni, jclass class, jshort high, jbyte low)
+{
+    record_caught(jni, class, high, low);
+    guard_running_calls();
+}
+
 /* Returns false if the JVM must first be asked which calls are still running. */
 static bool enter_if_known(uint32_t function)
 {
     if (is_skipped() || !function || agent->enter_nested(function) || running_calls_held())
         return true;
     bool is_known = running_calls_known(function);
-    if (is_known)
+    if (is_known) {
         agent->enter(function);
+        guard_running_calls();
+    }
     return is_known;
 }
 
-/* `new_frames` counts the frames of the method and of its probe, where each has one. */
-static void enter_checked(JNIEnv *jni, uint32_t id, int new_frames)
+static void enter_checked(JNIEnv *jni, uint32_t id)
 {
     uint32_t function = method_table_functions[id];
     if (enter_if_known(function))
         return;
-    running_calls_update(jni, function, new_frames);
+    running_calls_update(jni, function, method_table_kinds[id] != METHOD_INTRINSIC);
     agent->enter(function);
+    guard_running_calls();
 }
 
 static void JNICALL checked_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
 {
     (void)class;
-    uint32_t id = probe_call_id(high, low);
-    enter_checked(jni, id, method_table_kinds[id] == METHOD_INTRINSIC ? 1 : 2);
+    enter_checked(jni, probe_call_id(high, low));
 }
 
 void probes_enter_early(JNIEnv *jni, uint32_t id)
 {
-    enter_checked(jni, id, 1);
+    enter_checked(jni, id);
 }
 
 /* `used`, because link-time optimization does not see the calls from assembly. */
@@ -128,7 +155,7 @@ __attribute__((used)) bool probes_try_enter(jshort high, jbyte low)
 
 __attribute__((used)) void probes_enter(JNIEnv *jni, uint32_t id)
 {
-    enter_checked(jni, id, 1);
+    enter_checked(jni, id);
     method_probes_enter(jni, id);
 }
 
@@ -138,6 +165,7 @@ __attribute__((used)) void probes_leave(JNIEnv *jni, uint32_t id)
     uint32_t function = method_table_functions[id];
     if (function)
         agent->leave(function);
+    guard_running_calls();
 }
 
 static void JNICALL script_enter(JNIEnv *jni, jclass class, jshort high, jbyte low)
@@ -160,7 +188,7 @@ static void JNICALL script_caught(JNIEnv *jni, jclass class, jshort high, jbyte 
 
 /* What the probes are bound to, and what their bypasses lead to, if they have any. */
 struct probe_functions {
-    void *bound[PROBE_COUNT], *bypasses[PROBE_COUNT];
+    void *bound[NATIVE_PROBES], *bypasses[NATIVE_PROBES];
 };
 
 static const struct probe_functions *chosen_functions(void)
@@ -168,8 +196,8 @@ static const struct probe_functions *chosen_functions(void)
     static const struct probe_functions launched = {{record_enter, record_leave, record_caught},
                                                     {record_enter, record_leave, record_caught}};
     static const struct probe_functions attached = {
-        {checked_enter, record_leave, record_caught},
-        {jni_bypass_try_enter, record_leave, record_caught}};
+        {checked_enter, checked_leave, checked_caught},
+        {jni_bypass_try_enter, checked_leave, checked_caught}};
     static const struct probe_functions scripted = {
         .bound = {script_enter, script_leave, script_caught}};
     if (method_probes_wanted())
@@ -190,14 +218,16 @@ static void JNICALL bind_probes(JNIEnv *jni, jclass binder)
 {
     (void)binder;
     void *const *functions = chosen_functions()->bound;
-    JNINativeMethod methods[PROBE_COUNT + 1] = {
-        [PROBE_COUNT] = {DELEGATION_NAME, DELEGATION_DESCRIPTOR, find_probes}};
-    for (int i = 0; i < PROBE_COUNT; i++) {
-        methods[i] = (JNINativeMethod){(char *)probe_names[i], PROBE_DESCRIPTOR, functions[i]};
+    JNINativeMethod methods[NATIVE_PROBES + 2] = {
+        [NATIVE_PROBES] = {DELEGATION_NAME, DELEGATION_DESCRIPTOR, find_probes},
+        {"constant", "(Ljava/lang/String;)J", inline_probes_constant}};
+    for (int i = 0; i < NATIVE_PROBES; i++)
+        methods[i] = (JNINativeMethod){(char *)native_names[i], PROBE_DESCRIPTOR, functions[i]};
+    (*jni)->RegisterNatives(jni, own_class, methods, NATIVE_PROBES + 2);
+    /* This initializes the class, which needs its natives. */
+    for (int i = 0; i < NATIVE_PROBES && !(*jni)->ExceptionCheck(jni); i++)
         probe_methods[i] =
-            (*jni)->GetStaticMethodID(jni, probes_class, probe_names[i], PROBE_DESCRIPTOR);
-    }
-    (*jni)->RegisterNatives(jni, probes_class, methods, PROBE_COUNT + 1);
+            (*jni)->GetStaticMethodID(jni, own_class, native_names[i], PROBE_DESCRIPTOR);
 }
 
 static bool define_class(JNIEnv *jni, jclass *class, const char *start, const char *end)
@@ -214,7 +244,7 @@ static bool define_class(JNIEnv *jni, jclass *class, const char *start, const ch
 
 static bool define_and_bind(JNIEnv *jni)
 {
-    if (!define_class(jni, &probes_class, probes_class_file, probes_class_file_end) ||
+    if (!define_class(jni, &own_class, probes_class_file, probes_class_file_end) ||
         !define_class(jni, &binder_class, binder_class_file, binder_class_file_end))
         return false;
     (*jni)->RegisterNatives(jni, binder_class, &(JNINativeMethod){"bindProbes", "()V", bind_probes},
@@ -230,7 +260,7 @@ static void JNICALL on_compiled(jvmtiEnv *environment, jmethodID method, jint si
 {
     (void)environment, (void)map_size, (void)map;
     lines_describe(code, details);
-    for (int i = 0; i < PROBE_COUNT; i++)
+    for (int i = 0; i < NATIVE_PROBES; i++)
         if (method == probe_methods[i] && chosen_functions()->bypasses[i])
             jni_bypass_install(code, size, chosen_functions()->bypasses[i]);
 }
@@ -245,11 +275,11 @@ static uint64_t now_ns(void)
 /* Returns the picoseconds for each call in the fastest round, as at a pace of PACE_ONE. */
 static uint32_t exercise(JNIEnv *jni, const char *name, int rounds)
 {
-    jmethodID loop = (*jni)->GetStaticMethodID(jni, probes_class, name, "(I)V");
+    jmethodID loop = (*jni)->GetStaticMethodID(jni, own_class, name, "(I)V");
     uint64_t best_ns = UINT64_MAX, best_pace = UINT32_MAX;
     for (int round = 0; round < rounds && !(*jni)->ExceptionCheck(jni); round++) {
         uint64_t start = now_ns();
-        (*jni)->CallStaticVoidMethod(jni, probes_class, loop, CALLS_IN_A_ROUND);
+        (*jni)->CallStaticVoidMethod(jni, own_class, loop, CALLS_IN_A_ROUND);
         uint64_t elapsed = now_ns() - start;
         best_ns = elapsed < best_ns ? elapsed : best_ns;
         uint32_t pace = agent->pace();
@@ -277,6 +307,11 @@ bool probes_begin(JNIEnv *jni)
     bool failed = (*jni)->ExceptionCheck(jni) || !binder_class;
     (*jni)->ExceptionClear(jni);
     return !failed;
+}
+
+jclass probes_class(void)
+{
+    return own_class;
 }
 
 jclass probes_binder_class(void)

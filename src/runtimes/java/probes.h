@@ -5,6 +5,7 @@
 
 /* Defines the classes if they are new, binds the probes for this session, and times them. */
 bool probes_begin(JNIEnv *jni);
+jclass probes_class(void);
 jclass probes_binder_class(void);
 /* What the JVM spends on getting into and out of the two probes of one call, in picoseconds. */
 uint32_t probes_cost_ps(void);

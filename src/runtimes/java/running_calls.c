@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "runtimes/java/inline_probes.h"
 #include "runtimes/java/method_index.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/threads.h"
@@ -43,9 +44,9 @@ static uint32_t function_of(JNIEnv *jni, jmethodID method)
     return method_table_functions[method_index_find(jni, method)];
 }
 
-/* Stores the outermost frames first. The count that it returns leaves out the innermost
- * `new_frames`. */
-static int read_stack(jthread thread, int new_frames, jmethodID methods[MAX_FRAMES])
+/* Stores the outermost frames first. The count that it returns leaves out those of a probe, and
+ * with `skips_new_call` the one below. */
+static int read_stack(jthread thread, bool skips_new_call, jmethodID methods[MAX_FRAMES])
 {
     jint depth = 0, count = 0;
     jvmtiFrameInfo *frames = malloc(MAX_FRAMES * sizeof *frames);
@@ -56,7 +57,9 @@ static int read_stack(jthread thread, int new_frames, jmethodID methods[MAX_FRAM
     for (int i = 0; i < count; i++)
         methods[i] = frames[count - 1 - i].method;
     free(frames);
-    return new_frames && depth - new_frames < count ? depth - new_frames : count;
+    while (count && inline_probes_include(methods[count - 1]))
+        count--;
+    return count - (skips_new_call && count && depth <= MAX_FRAMES);
 }
 
 /* A thread may wait or compute for the whole recording, and never come to a probe. */
@@ -64,7 +67,7 @@ static void report_thread(JNIEnv *jni, jthread thread)
 {
     jmethodID methods[MAX_FRAMES];
     uint32_t functions[MAX_FRAMES], count = 0;
-    for (int i = 0, depth = read_stack(thread, 0, methods); i < depth; i++) {
+    for (int i = 0, depth = read_stack(thread, false, methods); i < depth; i++) {
         functions[count] = function_of(jni, methods[i]);
         count += functions[count] != 0;
     }
@@ -110,6 +113,13 @@ bool running_calls_known(uint32_t function)
            threads_mounted_id();
 }
 
+bool running_calls_are_innermost(void)
+{
+    const struct running_calls *running = pthread_getspecific(key);
+    return running && running->session == session && running->count &&
+           agent->open_calls() <= running->count;
+}
+
 static struct running_calls *list_calls(JNIEnv *jni, const jmethodID *methods, int depth)
 {
     struct running_calls *running = calloc(1, sizeof *running + depth * sizeof *running->calls);
@@ -142,7 +152,7 @@ static void close_returned(struct running_calls *running, const jmethodID *metho
         agent->leave(running->calls[--running->count].function);
 }
 
-void running_calls_update(JNIEnv *jni, uint32_t function, int new_frames)
+void running_calls_update(JNIEnv *jni, uint32_t function, bool has_frame)
 {
     jmethodID methods[MAX_FRAMES];
     struct running_calls *running = pthread_getspecific(key);
@@ -153,8 +163,10 @@ void running_calls_update(JNIEnv *jni, uint32_t function, int new_frames)
     /* Probes also fire in the middle of a virtual thread's mount, and asking for the stack there
      * would wait for that mount to end. */
     jthread thread = threads_current_if_plain(jni);
-    int depth = thread ? read_stack(thread, new_frames, methods) : 0;
-    running = is_first ? list_calls(jni, methods, depth < 0 ? 0 : depth) : running;
+    int depth = thread ? read_stack(thread, has_frame, methods) : 0;
+    if (is_first && thread)
+        inline_probes_bind(threads_id(jni, thread));
+    running = is_first ? list_calls(jni, methods, depth) : running;
     agent->end_own_work();
     if (!running)
         return;

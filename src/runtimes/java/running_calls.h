@@ -17,5 +17,7 @@ bool running_calls_held(void);
 
 /* Whether a call of `function` can be entered with no update first. This does not touch the JVM. */
 bool running_calls_known(uint32_t function);
-/* `new_frames` is how many of the thread's frames belong to that call and its probe. */
-void running_calls_update(JNIEnv *jni, uint32_t function, int new_frames);
+/* `has_frame` is whether that call is on the thread's stack already. */
+void running_calls_update(JNIEnv *jni, uint32_t function, bool has_frame);
+/* Whether the thread's innermost call is an old one. This does not touch the JVM. */
+bool running_calls_are_innermost(void);

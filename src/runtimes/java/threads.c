@@ -10,6 +10,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "runtimes/java/inline_probes.h"
+
 #define EVENT_VIRTUAL_THREAD_END 88 /* not in JDK 17's header */
 /* A virtual thread's stack is parked under its id, and a carrier's under a key with this bit. */
 #define CARRIER_KEY_BIT (1ULL << 63)
@@ -77,12 +79,14 @@ static void JNICALL on_mount(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
     (void)environment;
     mounted_id = threads_id(jni, thread);
     agent->switch_stack(carrier_key(), mounted_id);
+    inline_probes_bind(mounted_id);
 }
 
 static void JNICALL on_unmount(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 {
     (void)environment;
     mounted_id = 0;
+    inline_probes_bind(0);
     agent->switch_stack(threads_id(jni, thread), carrier_key());
 }
 
@@ -105,9 +109,17 @@ static void name_thread(JNIEnv *jni, jthread thread, int32_t tid)
         agent->name_thread(tid, name);
 }
 
-static void JNICALL name_current(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
+static void JNICALL on_platform_start(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 {
     (void)environment;
+    name_thread(jni, thread, 0);
+    inline_probes_bind(threads_id(jni, thread));
+}
+
+static void JNICALL on_platform_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
+{
+    (void)environment;
+    inline_probes_bind(0);
     name_thread(jni, thread, 0);
 }
 
@@ -124,10 +136,10 @@ static void JNICALL name_all(jvmtiEnv *environment, JNIEnv *jni)
 }
 
 /* The JVM has no event for a new name, so each is read again when its thread or the JVM ends. */
-static void follow_names(JNIEnv *jni)
+static void follow_platform_threads(JNIEnv *jni)
 {
-    jvm_listen(JVMTI_EVENT_THREAD_START, name_current);
-    jvm_listen(JVMTI_EVENT_THREAD_END, name_current);
+    jvm_listen(JVMTI_EVENT_THREAD_END, on_platform_end);
+    jvm_listen(JVMTI_EVENT_THREAD_START, on_platform_start);
     jvm_listen(JVMTI_EVENT_VM_DEATH, name_all);
     name_all(jvmti, jni);
 }
@@ -160,7 +172,7 @@ void threads_begin(JNIEnv *jni)
         jvm_field_offset("JavaThread", "_osthread") ?: jvm_field_offset("Thread", "_osthread");
     system_id_offset = jvm_field_offset("OSThread", "_thread_id");
     if (!(agent->options & ADAPTER_SCRIPT))
-        follow_names(jni);
+        follow_platform_threads(jni);
     if (!jvm_has_virtual_threads())
         return;
     if (!virtual_class && agent->options & ADAPTER_ATTACHED) {

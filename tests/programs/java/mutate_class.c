@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "runtimes/java/classfile/leaf.h"
 #include "runtimes/java/classfile/method_label.h"
 #include "runtimes/java/classfile/rewriter.h"
 
@@ -23,7 +24,8 @@ static void rewrite(const struct class_file *file)
         method_label_make(&label, &storage, file, method);
         if (probe_call_is_in(file, method->code.instructions) ||
             rewriter_draft(&rewriter, method,
-                           (struct probe_plan){i % 4 ? i : 0, callee_ids, i % 3 == 0})) {
+                           (struct probe_plan){i % 4 ? i : 0, callee_ids, i % 3 == 0,
+                                               leaf_is(file, method)})) {
             refused++;
         } else {
             rewriter_accept(&rewriter, method);

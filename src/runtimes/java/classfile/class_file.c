@@ -37,6 +37,18 @@ struct method_reference class_file_method_reference(const struct class_file *fil
     return (struct method_reference){class_name, name, read_text(file, &name_and_type)};
 }
 
+struct span class_file_field_class(const struct class_file *file, uint16_t index)
+{
+    struct reader field = constant(file, index, CONSTANT_FIELD);
+    return read_class_name(file, &field);
+}
+
+enum constant_tag class_file_constant_tag(const struct class_file *file, uint16_t index)
+{
+    uint32_t offset = index < file->constant_count ? file->constant_offsets[index] : 0;
+    return offset ? file->whole.data[offset] : 0;
+}
+
 struct class_attribute class_file_read_attribute(const struct class_file *file,
                                                  struct reader *reader)
 {

@@ -91,3 +91,7 @@ struct class_attribute class_file_read_attribute(const struct class_file *file,
                                                  struct reader *reader);
 /* Its spans are empty if the constant is not a reference to a method. */
 struct method_reference class_file_method_reference(const struct class_file *file, uint16_t index);
+/* The class that a reference to a field names; empty if the constant is something else. */
+struct span class_file_field_class(const struct class_file *file, uint16_t index);
+/* 0 if there is no such constant. */
+enum constant_tag class_file_constant_tag(const struct class_file *file, uint16_t index);

@@ -78,12 +78,14 @@ static bool place_instructions(struct layout *layout, const struct class_file *f
     struct instruction instruction = {0};
     while (instruction_next(code, &instruction)) {
         struct placement *placement = &layout->placements[instruction.offset];
-        placement->leaves = is_measured && instruction_returns(&instruction);
+        placement->leaves =
+            is_measured && !layout->plan.is_leaf && instruction_returns(&instruction);
         placement->catches &= !placement->leaves;
-        placement->callee_id = callee_id(file, &instruction, layout->plan.callee_ids);
-        unsigned after = placement->callee_id && is_measured;
-        unsigned before =
-            placement->leaves + placement->catches + (placement->callee_id ? 2 - after : 0);
+        uint32_t callee = callee_id(file, &instruction, layout->plan.callee_ids);
+        placement->callee_id = callee % CALLEE_IS_LEAF;
+        placement->calls_leaf = callee & CALLEE_IS_LEAF || !is_measured;
+        unsigned after = placement->callee_id && !placement->calls_leaf;
+        unsigned before = placement->leaves + placement->catches + (placement->callee_id != 0);
         placement->size_before = before * PROBE_CALL_SIZE;
         placement->is_start = true;
         placement->label = next;
@@ -163,7 +165,7 @@ bool layout_plan(struct layout *layout, const struct class_file *file,
         mark_catches(layout, &method->code);
     if (!place_instructions(layout, file, code))
         return false;
-    if (plan.id)
+    if (plan.id && !plan.is_leaf)
         plan_guard(layout, file, method);
     return true;
 }

@@ -10,25 +10,31 @@
  * Whatever pointed at an instruction (a branch, a range, a frame) now points at the probes before
  * it. Only the method's `enter` is passed over, so that a loop back to the start is not a call.
  *
- * A method that is not measured itself still counts the intrinsics that it calls. It has nothing to
- * close their calls after an exception, so it has both their probes before the instruction.
+ * A leaf (leaf.h) has only a `count` in the place of its `enter`, and so has the call of an
+ * intrinsic that is a leaf. A method that is not measured itself still counts the intrinsics that
+ * it calls. It has nothing to close their calls after an exception, so it treats them all as
+ * leaves.
  */
 #pragma once
 
 #include "runtimes/java/classfile/probe_call.h"
+
+/* Added to the id of an intrinsic that is a leaf. */
+#define CALLEE_IS_LEAF PROBE_ID_LIMIT
 
 /* What is to be inserted in a method. */
 struct probe_plan {
     uint32_t id;                /* 0 if the method is not measured itself */
     const uint32_t *callee_ids; /* of the intrinsics among the class's constants, or NULL */
     bool delegates;
+    bool is_leaf;
 };
 
 struct placement {
     bool is_start;  /* of an instruction, or else the end of the code */
     uint32_t label; /* the new offset */
     uint32_t callee_id;
-    bool catches, leaves;
+    bool catches, leaves, calls_leaf;
     uint8_t size_before; /* of the probes between the label and the instruction */
 };
 

@@ -2,7 +2,7 @@
 
 #include "runtimes/java/classfile/instruction.h"
 
-const char *const probe_names[PROBE_COUNT] = {"enter", "leave", "caught"};
+const char *const probe_names[PROBE_KINDS] = {"enter", "leave", "caught", "count"};
 
 struct pool {
     struct writer *out;
@@ -39,7 +39,7 @@ struct probe_constants probe_call_write_constants(struct writer *out, uint16_t f
     struct probe_constants constants;
     uint16_t class = add_class(&pool, PROBE_CLASS);
     uint16_t descriptor = add_text(&pool, PROBE_DESCRIPTOR);
-    for (int probe = 0; probe < PROBE_COUNT; probe++) {
+    for (int probe = 0; probe < PROBE_KINDS; probe++) {
         uint16_t name = add_text(&pool, probe_names[probe]);
         uint16_t name_and_type = add_pair(&pool, CONSTANT_NAME_AND_TYPE, name, descriptor);
         constants.methods[probe] = add_pair(&pool, CONSTANT_METHOD, class, name_and_type);

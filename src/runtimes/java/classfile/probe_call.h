@@ -21,7 +21,7 @@
 #define PROBE_CALL_SIZE      8
 #define PROBE_CALL_STACK     2
 #define PROBE_ID_LIMIT       (1u << 24)
-#define PROBE_CONSTANT_COUNT 21
+#define PROBE_CONSTANT_COUNT 24
 
 #define DELEGATION_NAME          "find"
 #define DELEGATION_DESCRIPTOR    "(Ljava/lang/String;)Ljava/lang/Class;"
@@ -32,14 +32,15 @@ enum probe {
     PROBE_ENTER,
     PROBE_LEAVE,
     PROBE_CAUGHT,
-    PROBE_COUNT,
+    PROBE_COUNT, /* enter and leave at once */
+    PROBE_KINDS,
 };
 
-extern const char *const probe_names[PROBE_COUNT];
+extern const char *const probe_names[PROBE_KINDS];
 
 /* The indexes of the constants that probe_call_write_constants appends to a class's own. */
 struct probe_constants {
-    uint16_t methods[PROBE_COUNT];
+    uint16_t methods[PROBE_KINDS];
     uint16_t find;
     uint16_t class;
     uint16_t throwable;

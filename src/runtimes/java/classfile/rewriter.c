@@ -49,11 +49,9 @@ static void write_with_probes(struct draft *draft, const struct instruction *ins
     if (placement->leaves)
         write_probe(draft, PROBE_LEAVE, id);
     if (callee)
-        write_probe(draft, PROBE_ENTER, callee);
-    if (callee && !id)
-        write_probe(draft, PROBE_LEAVE, callee);
+        write_probe(draft, placement->calls_leaf ? PROBE_COUNT : PROBE_ENTER, callee);
     move_instruction(draft, instruction);
-    if (callee && id)
+    if (callee && !placement->calls_leaf)
         write_probe(draft, PROBE_LEAVE, callee);
 }
 
@@ -64,7 +62,7 @@ static void write_instructions(struct draft *draft)
     if (plan->delegates)
         probe_call_write_delegation(draft->out, draft->constants);
     if (plan->id)
-        write_probe(draft, PROBE_ENTER, plan->id);
+        write_probe(draft, plan->is_leaf ? PROBE_COUNT : PROBE_ENTER, plan->id);
     struct instruction instruction = {0};
     while (instruction_next(draft->code->instructions, &instruction))
         write_with_probes(draft, &instruction);
