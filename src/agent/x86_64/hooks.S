@@ -268,7 +268,7 @@ function tick_restorer
 .endm
 
 	.balign 64
-	enter_function 1, 0, 0, CALIBRATION_FUNCTION, (EDGE_SIZE * CALIBRATION_COLUMN)
+	enter_function 0, 1, 0, 0, CALIBRATION_FUNCTION, (EDGE_SIZE * CALIBRATION_COLUMN)
 	jmp 9f
 	.globl calibration_patched
 	.hidden calibration_patched

@@ -153,6 +153,8 @@ static bool leave_template(struct thread *thread, greg_t *registers, const uint8
         return false;
     if (phase & PHASE_STACK_DOWN)
         registers[REG_RSP] += RED_ZONE;
+    if (phase & PHASE_FRAME_READY)
+        thread->top = (struct frame *)registers[REG_R11];
     if (phase & PHASE_SAVED_R11)
         registers[REG_R11] = *(const greg_t *)(registers[REG_RSP] + SAVED_R11);
     if (phase & PHASE_SAVED_R10)
@@ -188,6 +190,13 @@ static bool take_detour(uint64_t *return_slot)
     return true;
 }
 
+/* Where the instruction at a place in the module runs, after any hook of an arrival there. */
+static uint64_t ordinary_copy(const struct stub_table *stubs, uint64_t place)
+{
+    const struct origin *copy = origins_copy_of(origins_of(stubs), stubs->ordered_count, place);
+    return copy ? (uint64_t)stubs + copy->offset + (place - copy->start) : stubs->base + place;
+}
+
 /* Returns the address to show for the one that the thread is then at. */
 static uint64_t settle(struct thread *thread, greg_t *registers, const struct stub_table *stubs)
 {
@@ -199,11 +208,20 @@ static uint64_t settle(struct thread *thread, greg_t *registers, const struct st
     /* A detour that has not yet called the agent starts again, from where unwinders know it. */
     if (origin->template == TEMPLATE_SIGNAL_RETURN && offset - origin->offset < DETOUR_CALL_END)
         return (uint64_t)(registers[REG_RIP] = (greg_t)stubs->base + origin->start);
-    if (origin->template &&
-        !leave_template(thread, registers, (const uint8_t *)stubs + origin->offset,
-                        &templates[origin->template]))
+
+    const uint8_t *start = (const uint8_t *)stubs + origin->offset;
+    const struct template *template = &templates[origin->template];
+    if (origin->template && !leave_template(thread, registers, start, template))
         return (uint64_t)registers[REG_RIP];
-    return stubs->base + (origin->template ? origin->start : origin_place(origin, offset));
+    /* A clone pops its frame unseen, but a handler may change the frames. So the call goes on in
+     * the function itself, unless it is yet to be counted or has been closed. */
+    uint64_t place = origin->template ? origin->start : origin_place(origin, offset);
+    bool is_done = origin->template &&
+                   registers[REG_RIP] != (greg_t)start + template_find(template, LABEL_ENTRY, 0);
+    if (origin >= origins + stubs->ordered_count &&
+        (origin->size || is_done != (origin->template == TEMPLATE_LEAVE_CLONE)))
+        registers[REG_RIP] = (greg_t)ordinary_copy(stubs, place);
+    return stubs->base + place;
 }
 
 void interrupted_leave_stub(struct thread *thread, ucontext_t *context, uint64_t *return_slot)

@@ -63,7 +63,7 @@ static void link_template(const struct plan_placement *placement, uint64_t base,
     uint8_t *start = stubs + origin->offset;
     unsigned index_at = template_find(template, HOLE_FUNCTION, 0);
     uint32_t function = index_at ? placement->function_ids[load32(start + index_at)] : 0;
-    bool is_clone = origin->template >= TEMPLATE_COUNT_CALL && origin->template <TEMPLATE_RETURN;
+    bool is_clone = template_find(template, HOLE_ORDINARY, 0);
     fill_holes(placement, base, origin, stubs, function || !is_clone ? function : NO_EDGE);
     if (index_at && !function && !is_clone) {
         unsigned from = template_find(template, LABEL_SKIP, 0);

@@ -33,20 +33,25 @@
 	.globl templates
 	.hidden templates
 templates:
+	.irp clone, 0, 1
 	.irp alias, 0, 1
 	.irp tail, 0, 1
 	.irp saving, 0, 1
-	template (TEMPLATE_ENTER + \saving * FORM_SAVING + \tail * FORM_TAIL + \alias * FORM_ALIAS), \
-		enter_function \saving, \tail, \alias
+	.set form, \saving * FORM_SAVING + \tail * FORM_TAIL + \alias * FORM_ALIAS + \clone * FORM_CLONE
+	template (TEMPLATE_ENTER + form), enter_function \clone, \saving, \tail, \alias
 	.endr
 	.endr
 	.endr
-	template TEMPLATE_COUNT_CALL, count_call 0, 0, %rax
-	template (TEMPLATE_COUNT_CALL + FORM_SAVING), count_call 1, 0, %r11
-	template (TEMPLATE_COUNT_CALL + FORM_TAIL), count_call 0, 1, %rax
-	template (TEMPLATE_COUNT_CALL + FORM_TAIL + FORM_SAVING), count_call 1, 1, %r11
+	.endr
+	.irp tail, 0, 1
+	template (TEMPLATE_COUNT_CALL + \tail * FORM_TAIL), count_call 0, \tail, %r11
+	template (TEMPLATE_COUNT_CALL + \tail * FORM_TAIL + FORM_SAVING), count_call 1, \tail, %r11
+	.endr
+	template (TEMPLATE_COUNT_CALL + FORM_IN_RAX), count_call 0, 0, %rax
+	template (TEMPLATE_COUNT_CALL + FORM_IN_RAX + FORM_TAIL), count_call 0, 1, %rax
 	template TEMPLATE_RETURN, leave_function 0
 	template (TEMPLATE_RETURN + FORM_SAVING), leave_function 1
+	template TEMPLATE_LEAVE_CLONE, leave_clone
 	template TEMPLATE_EVENT, event HOOK_EVENT, HOLE_VALUE
 	template TEMPLATE_ENTER_EVENT, event HOOK_EVENT, HOLE_FUNCTION
 	template TEMPLATE_PROBE, event HOOK_SERVICE, HOLE_PROBE

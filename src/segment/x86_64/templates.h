@@ -6,15 +6,16 @@
 #pragma once
 
 /* Holes. Each is 32 bits, unless it says otherwise. */
-#define HOLE_FUNCTION 1 /* the function's number */
-#define HOLE_COLUMN   2 /* to which the offset of the function's column is added */
-#define HOLE_HOOK     3 /* holds a hook's index; becomes the distance to that hook's address */
-#define HOLE_VALUE    4 /* a number that the planner knows */
-#define HOLE_EVENT    5 /* 8 bits: an enum hook_event */
-#define HOLE_PROBE    6 /* a probe's index; becomes its argument */
-#define HOLE_COUNTER  7 /* an offset from the first counter; becomes one from the thread's */
-#define HOLE_ADDRESS  8 /* 64 bits: a place in the module; becomes its address */
-#define HOLE_TARGET   9 /* the distance to a place in the stubs or in the module */
+#define HOLE_FUNCTION 1  /* the function's number */
+#define HOLE_COLUMN   2  /* to which the offset of the function's column is added */
+#define HOLE_HOOK     3  /* holds a hook's index; becomes the distance to that hook's address */
+#define HOLE_VALUE    4  /* a number that the planner knows */
+#define HOLE_EVENT    5  /* 8 bits: an enum hook_event */
+#define HOLE_PROBE    6  /* a probe's index; becomes its argument */
+#define HOLE_COUNTER  7  /* an offset from the first counter; becomes one from the thread's */
+#define HOLE_ADDRESS  8  /* 64 bits: a place in the module; becomes its address */
+#define HOLE_TARGET   9  /* the distance to a place in the stubs or in the module */
+#define HOLE_ORDINARY 10 /* the distance to the ordinary entry of a function that has a clone */
 
 /* Places. */
 #define LABEL_ENTRY 16 /* where control comes in; the start, unless it is given */
@@ -22,41 +23,45 @@
 #define LABEL_SKIP  18 /* where a jump to the end goes if the function is not measured */
 
 /* Phases. Each holds up to the next. With none, all registers are the program's. */
-#define PHASE            0x80
-#define PHASE_DONE       0x01 /* the work is done, so go on at LABEL_END; or else begin again */
-#define PHASE_COUNTED    0x02 /* the edge has lost a credit, which must be given back */
-#define PHASE_SAVED_R11  0x04 /* the program's %r11 is at SAVED_R11(%rsp) */
-#define PHASE_SAVED_R10  0x08
-#define PHASE_STACK_DOWN 0x10 /* %rsp has stepped over the red zone */
-#define PHASE_OPAQUE     0x20 /* it is safe to interrupt, but not to show as the program's state */
+#define PHASE             0x80
+#define PHASE_DONE        0x01 /* the work is done, so go on at LABEL_END; or else begin again */
+#define PHASE_COUNTED     0x02 /* the edge has lost a credit, which must be given back */
+#define PHASE_SAVED_R11   0x04 /* the program's %r11 is at SAVED_R11(%rsp) */
+#define PHASE_SAVED_R10   0x08
+#define PHASE_STACK_DOWN  0x10 /* %rsp has stepped over the red zone */
+#define PHASE_OPAQUE      0x20 /* it is safe to interrupt, but not to show as the program's state */
+#define PHASE_FRAME_READY 0x40 /* the frame at %r11 is yet to be made the top one */
 
 #define SAVED_R11 (-16)
 #define SAVED_R10 (-24)
 #define RED_ZONE  128
 
 /* The templates that come in several forms are followed by the others, to be chosen by addition. */
-#define TEMPLATE_ENTER          1  /* + FORM_SAVING + FORM_TAIL + FORM_ALIAS */
-#define TEMPLATE_COUNT_CALL     9  /* + FORM_SAVING + FORM_TAIL */
-#define TEMPLATE_RETURN         13 /* + FORM_SAVING */
-#define TEMPLATE_EVENT          15
-#define TEMPLATE_ENTER_EVENT    16
-#define TEMPLATE_PROBE          17
-#define TEMPLATE_BEFORE_SYSCALL 18
-#define TEMPLATE_AFTER_SYSCALL  19
-#define TEMPLATE_SIGNAL_RETURN  20
-#define TEMPLATE_JUMP           21
-#define TEMPLATE_COUNT_BLOCK    22 /* + FORM_SAVING + FORM_ROUNDS */
-#define TEMPLATE_COUNT_CALLED   26 /* + FORM_SAVING; on the way from a call to its callee */
-#define TEMPLATE_PUSH_RETURN    28
-#define TEMPLATE_HOLD_TARGET    29
-#define TEMPLATE_JUMP_HELD      30
-#define TEMPLATE_MARK_ALIAS     31
-#define TEMPLATE_TEST_ALIAS     32
-#define TEMPLATE_TAKE_ALIAS     33
+#define TEMPLATE_ENTER          1  /* + FORM_SAVING + FORM_TAIL + FORM_ALIAS + FORM_CLONE */
+#define TEMPLATE_COUNT_CALL     17 /* + FORM_SAVING or FORM_IN_RAX, + FORM_TAIL */
+#define TEMPLATE_RETURN         24 /* + FORM_SAVING */
+#define TEMPLATE_LEAVE_CLONE    26
+#define TEMPLATE_EVENT          27
+#define TEMPLATE_ENTER_EVENT    28
+#define TEMPLATE_PROBE          29
+#define TEMPLATE_BEFORE_SYSCALL 30
+#define TEMPLATE_AFTER_SYSCALL  31
+#define TEMPLATE_SIGNAL_RETURN  32
+#define TEMPLATE_JUMP           33
+#define TEMPLATE_COUNT_BLOCK    34 /* + FORM_SAVING + FORM_ROUNDS */
+#define TEMPLATE_COUNT_CALLED   38 /* + FORM_SAVING; on the way from a call to its callee */
+#define TEMPLATE_PUSH_RETURN    40
+#define TEMPLATE_HOLD_TARGET    41
+#define TEMPLATE_JUMP_HELD      42
+#define TEMPLATE_MARK_ALIAS     43
+#define TEMPLATE_TEST_ALIAS     44
+#define TEMPLATE_TAKE_ALIAS     45
 
 #define FORM_SAVING 1 /* the scratch registers, or for a counter the flags, are live */
 #define FORM_TAIL   2 /* the function may be entered by a tail call */
 #define FORM_ALIAS  4 /* the function has a second name, whose entry is the target */
+#define FORM_CLONE  8 /* a clone follows */
+#define FORM_IN_RAX 4 /* it works in %rax, which is dead */
 #define FORM_ROUNDS 2 /* it counts the rounds of a string instruction */
 
 #ifndef __ASSEMBLER__

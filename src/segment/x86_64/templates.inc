@@ -31,25 +31,44 @@
 	mark HOLE_COLUMN, 4
 .endm
 
-/* Counts a call and pushes its frame; a tail call takes over the one that is there. 8 is its entry. */
-.macro enter_function saving, tail, alias, function=0x7fffffff, column=0
+/* Takes one from the credit of an edge in the row of a frame. */
+.macro take_credit frame, row, saved, if_missing, if_spent, function=0x7fffffff, column=0
+	mov FRAME_ROW(\frame), \row
+	compare_edge \row, \function, \column
+	jne \if_missing
+	change_credit decl, \row, \column
+	phase (\saved | PHASE_COUNTED)
+	js \if_spent
+.endm
+
+.macro restore_scratch saving
+.if \saving
+	mov SAVED_R11(%rsp), %r11
+	mov SAVED_R10(%rsp), %r10
+.endif
+.endm
+
+/*
+ * Counts a call and pushes its frame; a tail call takes over the one that is there. 8 is its entry.
+ * A call that it cannot count goes to the agent, or before a `clone` to the ordinary entry.
+ */
+.macro enter_function clone, saving, tail, alias, function=0x7fffffff, column=0
 	.set .Lsaved, \saving * (PHASE_SAVED_R10 | PHASE_SAVED_R11)
 	phase (.Lsaved | PHASE_COUNTED)
-.if \tail
-3:	jne 1f                      /* the frame is full, or has been abandoned */
-	mov %r10, FRAME_ROW(%r11)
-	phase (.Lsaved | PHASE_DONE)
-	jmp 4f
-	phase (.Lsaved | PHASE_COUNTED)
-.endif
 1:	mov %gs:THREAD_TOP, %r11
 	mov FRAME_ROW(%r11), %r10
 	change_credit incl, %r10, \column
 	phase .Lsaved
-2:	call_hook HOOK_ENTER
+2:
+.if \clone
+	restore_scratch \saving
+	jump HOLE_ORDINARY
+.else
+	call_hook HOOK_ENTER
 	phase (.Lsaved | PHASE_DONE)
 	operand HOLE_FUNCTION, \function
 	jmp 4f
+.endif
 
 	mark LABEL_ENTRY
 	phase 0
@@ -64,29 +83,22 @@
 	phase .Lsaved
 .endif
 	mov %gs:THREAD_TOP, %r11
-	mov FRAME_ROW(%r11), %r10
-	compare_edge %r10, \function, \column
-	jne 2b
-	change_credit decl, %r10, \column
-	phase (.Lsaved | PHASE_COUNTED)
-	js 1b
+	take_credit %r11, %r10, .Lsaved, 2b, 1b, \function, \column
 	{disp32} mov \column + EDGE_ROW(%r10), %r10
 	mark HOLE_COLUMN, 4
 .if \tail
 	cmp %rsp, FRAME_SP(%r11)
-	jbe 3b
+	jb 1b /* the frame is full, or has been abandoned */
+	je 5f
 .endif
 	add $FRAME_SIZE, %r11w
 	jc 1b
 	mov %rsp, FRAME_SP(%r11)
-	mov %r10, FRAME_ROW(%r11)
+5:	mov %r10, FRAME_ROW(%r11)
+	phase (.Lsaved | PHASE_DONE | PHASE_FRAME_READY)
 	mov %r11, %gs:THREAD_TOP
 	phase (.Lsaved | PHASE_DONE)
-4:
-.if \saving
-	mov SAVED_R11(%rsp), %r11
-	mov SAVED_R10(%rsp), %r10
-.endif
+4:	restore_scratch \saving
 .endm
 
 /* In place of a `ret`: pops the frame if it is this call's and is not full. */
@@ -113,12 +125,28 @@
 	jmp 1b
 .endm
 
+/* In place of a `ret` in a clone, where the frame on top can only be the one that its entry pushed. */
+.macro leave_clone
+	subq $FRAME_SIZE, %gs:THREAD_TOP
+	phase PHASE_DONE
+	mark LABEL_END
+	ret
+.endm
+
 /*
- * Counts a call and pushes no frame: a clone of the function follows, whose returns have no hooks.
- * Any other kind of call goes to the target, the function's ordinary entry.
+ * Counts a call and pushes no frame, before a closed clone. A tail call ends its caller's frame.
+ * Any other kind of call goes to the function's ordinary entry.
  */
 .macro count_call saving, tail, scratch
 	.set .Lsaved, \saving * PHASE_SAVED_R11
+.if \tail
+	phase .Lsaved
+3:	jne 2f
+	take_credit \scratch, \scratch, .Lsaved, 2f, 1f
+	subq $FRAME_SIZE, %gs:THREAD_TOP
+	phase (.Lsaved | PHASE_DONE)
+	jmp 4f
+.endif
 	phase (.Lsaved | PHASE_COUNTED)
 1:	change_credit incl, \scratch, 0
 	phase .Lsaved
@@ -126,7 +154,7 @@
 .if \saving
 	mov SAVED_R11(%rsp), \scratch
 .endif
-	jump
+	jump HOLE_ORDINARY
 
 	mark LABEL_ENTRY
 	phase 0
@@ -137,14 +165,10 @@
 	mov %gs:THREAD_TOP, \scratch
 .if \tail
 	cmp %rsp, FRAME_SP(\scratch)
-	jbe 2b
+	jbe 3b
 .endif
-	mov FRAME_ROW(\scratch), \scratch
-	compare_edge \scratch, 0x7fffffff, 0
-	jne 2b
-	change_credit decl, \scratch, 0
-	phase (.Lsaved | PHASE_COUNTED)
-	js 1b
+	take_credit \scratch, \scratch, .Lsaved, 2b, 1b
+4:
 .if \saving
 	phase (.Lsaved | PHASE_DONE)
 	mov SAVED_R11(%rsp), \scratch
@@ -172,9 +196,9 @@
 	syscall
 .endm
 
-.macro jump
+.macro jump hole=HOLE_TARGET
 	{disp32} jmp 9f
-9:	mark HOLE_TARGET, 4
+9:	mark \hole, 4
 .endm
 
 /* One instruction does the adding, so a signal handler that runs the same code loses nothing. */
@@ -247,4 +271,5 @@
 
 .macro take_alias
 	movq $0, %gs:THREAD_ALIAS_SP
+	jump
 .endm

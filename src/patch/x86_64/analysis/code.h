@@ -129,8 +129,9 @@ struct function {
     bool careful_entry, careful_exit; /* the flags or the red zone are live there */
     bool returns_flags;
     bool clobbers_scratch; /* its hooks need not save their registers: see scratch.c */
-    bool is_tail_called;   /* it may be entered by a jump */
-    uint32_t alias;        /* the index of its second name's row, or 0: see aliases.c */
+    bool is_ifunc_choice;
+    bool is_tail_called; /* it may be entered by a jump */
+    uint32_t alias;      /* the index of its second name's row, or 0: see aliases.c */
     const struct symbol *alias_symbol;
 };
 
@@ -357,7 +358,8 @@ ZydisRegister decode_register(const ZydisDecodedOperand *operand);
 bool decode_writes(const struct instruction *instruction, ZydisRegister whole_register);
 
 enum register_use {
-    USE_NONE, /* or it writes only a part */
+    USE_NONE,
+    USE_WRITES_PART,
     USE_READS,
     USE_OVERWRITES
 };

@@ -301,10 +301,10 @@ enum register_use decode_use(const struct code *code, uint32_t at, ZydisRegister
                 : is_it && !clears && operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
             return USE_READS;
         /* These two are said to write, but leave the register alone if their source is zero. */
-        if (is_it && operand->actions & ZYDIS_OPERAND_ACTION_WRITE && operand->size >= 32 &&
+        if (is_it && operand->actions & ZYDIS_OPERAND_ACTION_WRITE &&
             instruction.info.mnemonic != ZYDIS_MNEMONIC_BSF &&
             instruction.info.mnemonic != ZYDIS_MNEMONIC_BSR)
-            use = USE_OVERWRITES;
+            use = operand->size >= 32 ? USE_OVERWRITES : USE_WRITES_PART;
     }
     return use;
 }

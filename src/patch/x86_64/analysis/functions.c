@@ -190,6 +190,7 @@ static void name_implementations(struct code *code, const struct function *resol
         const struct symbol *own = function->symbol;
         if (function->flags & ROW_RESOLVER)
             continue;
+        function->is_ifunc_choice = true;
         if (aliases_is_second_name(resolver->symbol->name)) {
             function->alias_symbol = resolver->symbol;
             continue;

@@ -37,16 +37,22 @@ static uint8_t *bytes_at(struct draft *draft, uint32_t offset)
     return (uint8_t *)draft->tables[TABLE_STUBS]->data + offset;
 }
 
-void assembler_set_distance(struct draft *draft, uint32_t offset, uint32_t end, uint32_t target)
+static void set_distance(struct draft *draft, uint32_t offset, uint32_t end, uint32_t target)
 {
     uint32_t distance = target - end;
     memcpy(bytes_at(draft, offset), &distance, sizeof distance);
 }
 
+void assembler_aim(struct draft *draft, uint32_t offset, uint32_t target)
+{
+    if (offset != NONE)
+        set_distance(draft, offset, offset + 4, target);
+}
+
 void assembler_set_module_distance(struct draft *draft, uint32_t offset, uint32_t end,
                                    uint32_t target)
 {
-    assembler_set_distance(draft, offset, end, target);
+    set_distance(draft, offset, end, target);
     g_array_append_val(draft->tables[TABLE_FIXUPS], offset);
 }
 
@@ -54,7 +60,7 @@ static struct placed_template append(struct draft *draft, const struct template 
                                      uint32_t value, enum hook_event event)
 {
     uint32_t start = assembler_offset(draft), hook;
-    struct placed_template placed = {start, NONE};
+    struct placed_template placed = {start, NONE, NONE};
     assembler_bytes(draft, template->code, template->size);
     for (const struct template_mark *mark = template->marks; mark->kind; mark++) {
         uint32_t offset = start + mark->offset;
@@ -71,11 +77,13 @@ static struct placed_template append(struct draft *draft, const struct template 
             break;
         case HOLE_HOOK:
             memcpy(&hook, bytes_at(draft, offset), sizeof hook);
-            assembler_set_distance(draft, offset, offset + 4,
-                                   offsetof(struct stub_table, hooks[hook]));
+            assembler_aim(draft, offset, offsetof(struct stub_table, hooks[hook]));
             break;
         case HOLE_TARGET:
             placed.target = offset;
+            break;
+        case HOLE_ORDINARY:
+            placed.ordinary = offset;
             break;
         case LABEL_ENTRY:
             placed.entry = offset;

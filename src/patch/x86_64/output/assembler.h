@@ -12,9 +12,9 @@ void assembler_align(struct draft *draft, unsigned alignment, unsigned ahead);
 /* What is written next copies `size` bytes at a place, or is calltime's own if that is 0. */
 void assembler_origin(struct draft *draft, uint32_t at, uint32_t size, bool verbatim);
 
-/* Where a template's labels and its HOLE_TARGET have come to lie in the stubs. */
+/* Where a template's entry, its HOLE_TARGET and its HOLE_ORDINARY have come to lie in the stubs. */
 struct placed_template {
-    uint32_t entry, target;
+    uint32_t entry, target, ordinary;
 };
 
 /* Appends a template that comes before the instruction `at`. `value` fills its 32-bit holes. */
@@ -23,8 +23,9 @@ struct placed_template assembler_template(struct draft *draft, unsigned id, uint
 /* Appends a jump, as part of what came before. Returns the offset of its distance. */
 uint32_t assembler_jump(struct draft *draft);
 
-/* The four bytes from `offset` on become the distance from `end` to another offset in the stubs. */
-void assembler_set_distance(struct draft *draft, uint32_t offset, uint32_t end, uint32_t target);
-/* The same for a target in the module, given from the plan's base. */
+/* The four bytes from `offset` on, which end an instruction, lead to another offset in the stubs.
+ * Nothing is done if `offset` is NONE. */
+void assembler_aim(struct draft *draft, uint32_t offset, uint32_t target);
+/* They become the distance from `end` to a target in the module, given from the plan's base. */
 void assembler_set_module_distance(struct draft *draft, uint32_t offset, uint32_t end,
                                    uint32_t target);

@@ -44,7 +44,7 @@ static void write_arrival(struct writer *writer, uint32_t at)
     if (follows_syscall)
         after_syscall(writer, code_previous(code, at));
     if (layout_has(layout, at, STATE_ENTER)) {
-        uint32_t entry = writer_enter(writer, at, copy_falls_into(layout, at));
+        uint32_t entry = writer_enter(writer, &label, copy_falls_into(layout, at));
         label.outer = follows_syscall ? label.outer : entry;
     }
     label.inner = assembler_offset(writer->draft);

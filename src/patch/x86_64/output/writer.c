@@ -26,8 +26,7 @@ void writer_resolve(struct writer *writer)
     for (size_t i = 0; i < writer->forwards->len; i++) {
         struct forward forward = g_array_index(writer->forwards, struct forward, i);
         const struct label *label = writer_label(writer, forward.target);
-        assembler_set_distance(writer->draft, forward.offset, forward.offset + 4,
-                               forward.outer ? label->outer : label->inner);
+        assembler_aim(writer->draft, forward.offset, forward.outer ? label->outer : label->inner);
     }
 }
 
@@ -204,28 +203,23 @@ static uint32_t jump_from(struct writer *writer, uint32_t at)
     return assembler_jump(writer->draft);
 }
 
-static void aim(struct writer *writer, uint32_t offset, uint32_t target)
-{
-    if (offset != NONE)
-        assembler_set_distance(writer->draft, offset, offset + 4, target);
-}
-
 /* A call by the function's second name is counted by a hook of its own, which comes first. */
-uint32_t writer_enter(struct writer *writer, uint32_t at, bool falls_in)
+uint32_t writer_enter(struct writer *writer, struct label *label, bool falls_in)
 {
+    struct draft *draft = writer->draft;
     uint32_t index = writer->range->function, alias = code_function(writer->code, index)->alias;
-    uint32_t over = falls_in ? jump_from(writer, at) : NONE;
-    uint32_t alias_start = assembler_offset(writer->draft), past = NONE, to_alias = NONE;
+    uint32_t at = label->at, over = falls_in ? jump_from(writer, at) : NONE;
+    uint32_t alias_start = assembler_offset(draft), past = NONE, to_alias = NONE;
     if (alias) {
-        assembler_template(writer->draft, TEMPLATE_TAKE_ALIAS, at, 0, 0);
-        uint32_t to_entry = jump_from(writer, at);
-        aim(writer, to_entry, count_entry(writer, at, alias, false, &to_alias));
+        uint32_t to_entry = assembler_template(draft, TEMPLATE_TAKE_ALIAS, at, 0, 0).target;
+        label->alias = count_entry(writer, at, alias, false, &to_alias);
+        assembler_aim(draft, to_entry, label->alias);
         past = jump_from(writer, at);
     }
     uint32_t entry = count_entry(writer, at, index, alias, &to_alias);
-    aim(writer, over, entry);
-    aim(writer, to_alias, alias_start);
-    aim(writer, past, assembler_offset(writer->draft));
+    assembler_aim(draft, over, entry);
+    assembler_aim(draft, to_alias, alias_start);
+    assembler_aim(draft, past, assembler_offset(draft));
     return entry;
 }
 

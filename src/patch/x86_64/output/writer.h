@@ -10,6 +10,7 @@ struct label {
     uint32_t at;
     uint32_t outer; /* before the hook of an entry, or the one after a system call */
     uint32_t inner; /* after it, for branches that are no such arrival */
+    uint32_t alias; /* before the hook that counts a call by the function's second name */
 };
 
 struct writer {
@@ -52,7 +53,7 @@ void writer_copy(struct writer *writer, uint32_t at);
 /* Goes on at an instruction, wherever that now runs. Nothing is done that belongs to an arrival. */
 void writer_jump_to(struct writer *writer, uint32_t place);
 /* A function's entry hook, with the way round to it if control `falls_in`. Returns its entry. */
-uint32_t writer_enter(struct writer *writer, uint32_t at, bool falls_in);
+uint32_t writer_enter(struct writer *writer, struct label *label, bool falls_in);
 /* A `ret` with its hook. */
 void writer_return(struct writer *writer, uint32_t at);
 /* Patches the code at a place with a few bytes and a distance to the stubs. */
@@ -64,7 +65,7 @@ void writer_redirect(struct writer *writer, uint32_t at, uint32_t owner, uint32_
 
 /* moved.c: the copies of moved instructions, with their hooks. */
 void moved_write(struct writer *writer);
-/* clones.c: quicker entries for functions that can end without a call or a loop. */
+/* clones.c: quicker copies of the beginnings of functions. */
 void clones_write(struct writer *writer);
 /* detours.c: the few stubs that belong to no function. */
 void detours_write(struct writer *writer);
