@@ -20,6 +20,13 @@ struct strings {
     size_t size;
 };
 
+/* The loader's index of the dynamic symbols from `first` on. Those before have no index. */
+struct gnu_hash {
+    uint32_t bucket_count, first;
+    const uint32_t *buckets; /* each holds the index of its first symbol */
+    const uint32_t *hashes;  /* of those symbols; the lowest bit marks the last of a bucket */
+};
+
 struct binary {
     char *name;
     char *identity;
@@ -39,6 +46,7 @@ struct binary {
     const Elf64_Sym *dynamic_symbols;
     size_t dynamic_symbol_count;
     struct strings dynamic_names;
+    struct gnu_hash hash;
 };
 
 static const void *file_range(const struct binary *binary, uint64_t offset, uint64_t size)
@@ -129,6 +137,26 @@ static void read_dynamic_symbols(struct binary *binary)
     binary->dynamic_names = strings_in(binary_bytes(binary, names, names_size), names_size);
 }
 
+static void read_gnu_hash(struct binary *binary)
+{
+    struct header {
+        uint32_t bucket_count, first, filter_words, filter_shift;
+    };
+    uint64_t address, count = binary->dynamic_symbol_count;
+    binary->hash.first = (uint32_t)count;
+    const struct header *header = binary_dynamic_value(binary, DT_GNU_HASH, &address)
+                                      ? if_aligned(binary_bytes(binary, address, sizeof *header))
+                                      : NULL;
+    if (!header || !header->bucket_count || header->first > count)
+        return;
+    const uint32_t *buckets = if_aligned(
+        binary_bytes(binary, address + sizeof *header + header->filter_words * sizeof(uint64_t),
+                     (header->bucket_count + count - header->first) * sizeof *buckets));
+    if (buckets)
+        binary->hash = (struct gnu_hash){header->bucket_count, header->first, buckets,
+                                         buckets + header->bucket_count};
+}
+
 static void read_build_id(struct binary *binary)
 {
     const void *bytes;
@@ -160,6 +188,7 @@ static struct binary *binary_read(struct binary *binary, GError **error)
     }
     read_sections(binary);
     read_dynamic_symbols(binary);
+    read_gnu_hash(binary);
     read_build_id(binary);
     return binary;
 }
@@ -383,16 +412,41 @@ const char *binary_dynamic_name(const struct binary *binary, const Elf64_Sym *sy
     return string_at(binary->dynamic_names, symbol->st_name);
 }
 
-static const Elf64_Sym *find_symbol(const struct binary *binary, bool defined, const char *wanted,
-                                    int (*differs)(const char *wanted, const char *name))
+struct symbol_query {
+    bool defined;
+    const char *wanted;
+    int (*differs)(const char *wanted, const char *name);
+};
+
+static const Elf64_Sym *find_between(const struct binary *binary, size_t first, size_t end,
+                                     struct symbol_query query)
 {
-    for (size_t i = 1; i < binary->dynamic_symbol_count; i++) {
+    for (size_t i = first; i < end; i++) {
         const Elf64_Sym *symbol = &binary->dynamic_symbols[i];
-        if ((symbol->st_shndx != SHN_UNDEF) == defined &&
-            !differs(wanted, binary_dynamic_name(binary, symbol)))
+        if ((symbol->st_shndx != SHN_UNDEF) == query.defined &&
+            !query.differs(query.wanted, binary_dynamic_name(binary, symbol)))
             return symbol;
     }
     return NULL;
+}
+
+/* Each exec asks for a dozen names, and a compiler exports tens of thousands. */
+static const Elf64_Sym *find_symbol(const struct binary *binary, bool defined, const char *name)
+{
+    const struct gnu_hash *table = &binary->hash;
+    struct symbol_query query = {defined, name, strcmp};
+    const Elf64_Sym *found = find_between(binary, 1, table->first, query);
+    if (found || !table->buckets)
+        return found;
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    size_t first = table->buckets[hash % table->bucket_count], end = first;
+    if (first < MAX(table->first, 1))
+        return NULL;
+    while (end < binary->dynamic_symbol_count && !(table->hashes[end++ - table->first] & 1))
+        ;
+    return find_between(binary, first, end, query);
 }
 
 static int differs_from_glob(const char *glob, const char *name)
@@ -402,7 +456,7 @@ static int differs_from_glob(const char *glob, const char *name)
 
 uint64_t binary_export(const struct binary *binary, const char *symbol)
 {
-    const Elf64_Sym *found = find_symbol(binary, true, symbol, strcmp);
+    const Elf64_Sym *found = find_symbol(binary, true, symbol);
     return found ? found->st_value : 0;
 }
 
@@ -418,10 +472,11 @@ uint64_t binary_symbol(const struct binary *binary, const char *name)
 
 bool binary_exports_matching(const struct binary *binary, const char *glob)
 {
-    return find_symbol(binary, true, glob, differs_from_glob);
+    return find_between(binary, 1, binary->dynamic_symbol_count,
+                        (struct symbol_query){true, glob, differs_from_glob});
 }
 
 bool binary_imports(const struct binary *binary, const char *symbol)
 {
-    return find_symbol(binary, false, symbol, strcmp);
+    return find_symbol(binary, false, symbol);
 }
