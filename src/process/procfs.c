@@ -48,10 +48,39 @@ static void clear_vma(void *vma)
 /* The kernel writes a newline as \012, but leaves a backslash as it is. */
 static char *unescaped_path(const char *text)
 {
+    if (!strstr(text, "\\012") || g_file_test(text, G_FILE_TEST_EXISTS))
+        return g_strdup(text);
     GString *path = g_string_new(text);
-    if (strstr(text, "\\012") && !g_file_test(text, G_FILE_TEST_EXISTS))
-        g_string_replace(path, "\\012", "\n", 0);
+    g_string_replace(path, "\\012", "\n", 0);
     return g_string_free(path, FALSE);
+}
+
+/* Reads a hexadecimal number and the character after it. */
+static uint64_t take_hexadecimal(char **text)
+{
+    uint64_t value = 0;
+    for (; g_ascii_isxdigit(**text); ++*text)
+        value = value << 4 | (uint64_t)(**text <= '9' ? **text - '0' : **text - 'a' + 10);
+    *text += **text != '\0';
+    return value;
+}
+
+/* A line is "start-end rwxp offset major:minor inode   path". Each exec reads a hundred, for which
+ * sscanf is too slow. */
+static bool parse_vma(char *line, struct vma *vma)
+{
+    vma->start = take_hexadecimal(&line);
+    vma->end = take_hexadecimal(&line);
+    if (strnlen(line, sizeof "rwxp") < sizeof "rwxp")
+        return false;
+    vma->writable = line[1] == 'w';
+    vma->executable = line[2] == 'x';
+    vma->shared = line[3] == 's';
+    line += sizeof "rwxp";
+    vma->offset = take_hexadecimal(&line);
+    vma->inode = g_ascii_strtoull(strchrnul(line, ' '), &line, 10);
+    vma->path = unescaped_path(line + strspn(line, " "));
+    return true;
 }
 
 GArray *procfs_vmas(pid_t pid)
@@ -63,16 +92,8 @@ GArray *procfs_vmas(pid_t pid)
     char *rest = text;
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct vma vma = {0};
-        char access[5];
-        int path = 0;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &vma.start,
-                   &vma.end, access, &vma.offset, &vma.inode, &path) != 5)
-            continue;
-        vma.writable = access[1] == 'w';
-        vma.executable = access[2] == 'x';
-        vma.shared = access[3] == 's';
-        vma.path = unescaped_path(line + path);
-        g_array_append_val(vmas, vma);
+        if (parse_vma(line, &vma))
+            g_array_append_val(vmas, vma);
     }
     return vmas;
 }

@@ -14,7 +14,9 @@
 enum {
     WAIT_MS = 50,
     MAX_SILENT_MS = 5000,
-    SPINS_PER_MS = 2000000
+    SPINS_PER_MS = 2000000,
+    /* Pages of code are copied many at a time, but few enough to be patched while in the cache. */
+    COPIED_BYTES = 128 << 10
 };
 
 static unsigned module_requests;
@@ -43,17 +45,38 @@ static long map_file(uint64_t address, uint64_t size, const char *path)
     return result;
 }
 
+/* Two stores that may overlap cost a fifth of a loop over the bytes. */
+static void apply_patch(const struct patch *patch, uint8_t *code)
+{
+    typedef uint32_t __attribute__((aligned(1), may_alias)) word_t;
+    if (patch->size >= sizeof(word_t)) {
+        size_t last = patch->size - sizeof(word_t);
+        *(word_t *)code = *(const word_t *)patch->bytes;
+        *(word_t *)(code + last) = *(const word_t *)(patch->bytes + last);
+        return;
+    }
+    for (unsigned i = 0; i < patch->size; i++)
+        ((volatile uint8_t *)code)[i] = patch->bytes[i];
+}
+
 static long apply_patches(const struct patch_list *list, uint64_t bias)
 {
     uint64_t start = list->code_start + bias, size = list->code_end - list->code_start;
     long result = system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
     if (result < 0)
         return result;
-    if (list->count > size / PAGE_BYTES * 4)
-        system_call(SYS_madvise, start, size, MADV_POPULATE_WRITE);
-    for (const struct patch *patch = list->patches; patch < list->patches + list->count; patch++)
-        for (unsigned i = 0; i < patch->size; i++)
-            ((volatile uint8_t *)(patch->address + bias))[i] = patch->bytes[i];
+    bool is_dense = list->count > size / PAGE_BYTES * 4;
+    uint64_t copied_end = 0;
+    for (const struct patch *patch = list->patches; patch < list->patches + list->count; patch++) {
+        uint64_t address = patch->address + bias;
+        if (is_dense && address >= copied_end) {
+            copied_end = page_start(address) + COPIED_BYTES;
+            copied_end = copied_end < start + size ? copied_end : start + size;
+            system_call(SYS_madvise, page_start(address), copied_end - page_start(address),
+                        MADV_POPULATE_WRITE);
+        }
+        apply_patch(patch, (uint8_t *)address);
+    }
     if (!list->stays_writable)
         system_call(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
     return 0;

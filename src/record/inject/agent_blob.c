@@ -111,15 +111,19 @@ static bool load_agent(struct exec_state *exec, struct remote *remote, GError **
                                   agent_blob_size() - header->data, PROT_READ | PROT_WRITE)))
         return run_fail(error, "cannot map the agent");
 
-    g_autofree char *bytes = g_memdup2(agent_image, stored);
+    /* The linker puts all that needs relocating among the data. */
+    g_autofree char *data = g_memdup2(agent_image + header->data, stored - header->data);
     for (uint32_t at = header->relocations; at < header->relocations_end;
          at += sizeof(Elf64_Rela)) {
-        const Elf64_Rela *relative = (const void *)(bytes + at);
-        *(int64_t *)(bytes + relative->r_offset) = base + relative->r_addend;
+        const Elf64_Rela *relative = (const void *)(agent_image + at);
+        g_assert(relative->r_offset >= header->data);
+        *(int64_t *)(data + relative->r_offset - header->data) = base + relative->r_addend;
     }
     exec->agent_address = (uint64_t)base;
     exec->agent_size = agent_blob_size();
-    return procfs_poke(remote->memory, exec->agent_address, bytes, stored) ||
+    return (procfs_poke(remote->memory, exec->agent_address, agent_image, header->relocations) &&
+            procfs_poke(remote->memory, exec->agent_address + header->data, data,
+                        stored - header->data)) ||
            run_fail(error, "cannot write the agent");
 }
 

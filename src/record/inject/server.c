@@ -36,13 +36,25 @@ struct job {
 
 static void spawn(struct job job);
 
-static bool has_musl_loader(const struct process_record *process)
+static bool any_module_exports(const struct process_record *process, const char *symbol)
 {
     const struct mapping *mapping = (const void *)process->mappings->data;
     for (guint i = 0; i < process->mappings->len; i++, mapping++)
-        if (mapping->module && binary_export(mapping->module->binary, "__dls3"))
+        if (mapping->module && binary_export(mapping->module->binary, symbol))
             return true;
     return false;
+}
+
+static bool has_musl_loader(const struct process_record *process)
+{
+    return any_module_exports(process, "__dls3");
+}
+
+/* glibc's loader has mapped nothing yet, and will ask again before it runs any library's code. */
+static bool is_about_to_load(const struct process_record *process)
+{
+    return !process->exec->ready && process->exec->module_requests == 1 &&
+           any_module_exports(process, "_rtld_global");
 }
 
 /* The agent asks once as it starts. glibc's dynamic loader then asks before and after it maps
@@ -66,6 +78,10 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     const struct record_client *client = run_client(run);
     pid_t tid = thread->tid;
     bool is_early = thread->shared->request.words[0];
+    if (!is_early && is_about_to_load(process)) {
+        exec->module_requests++;
+        return;
+    }
     g_autoptr(GArray) vmas = procfs_vmas(tid);
     struct asker asker = orders_begin(thread, exec_owns(exec, vmas) ? procfs_open_memory(tid) : -1);
 
