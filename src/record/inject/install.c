@@ -1,6 +1,7 @@
 /*
  * Patching a module costs the program a copy of each page of its code, and linking costs the
- * recorder about as much. So the recorder links the next module while the program patches the last.
+ * recorder about as much. So where there are many modules, a thread links them ahead while the
+ * program patches.
  */
 #include "record/inject/install.h"
 
@@ -9,6 +10,10 @@
 
 #include "process/procfs.h"
 #include "record/inject/loader.h"
+
+enum {
+    MANY_MODULES = 3
+};
 
 /* Returns -errno, or 0. */
 static int64_t send_patches(struct asker *asker, const struct mapping *mapping,
@@ -73,34 +78,80 @@ static void install_copy(struct asker *asker, struct mapping *mapping, GArray **
  * and the places of counters, which differ from one exec to the next. */
 static bool can_share_stubs(const struct asker *asker)
 {
-    const struct run *run = asker->thread->process->exec->run;
-    return !run->program.attached && !run->options.instructions &&
-           stub_files_are_in_reach(asker->remote.tid);
+    struct exec_state *exec = asker->thread->process->exec;
+    if (exec->run->program.attached || exec->run->options.instructions)
+        return false;
+    /* Until its first libraries are patched, only the loader has run. */
+    if (exec->ready || !exec->reaches_stub_files)
+        exec->reaches_stub_files = stub_files_are_in_reach(asker->remote.tid);
+    return exec->reaches_stub_files;
+}
+
+struct linker {
+    struct stub_files *files;
+    GPtrArray *mappings;
+    GArray *vmas;        /* which gain the stubs of each file */
+    GAsyncQueue *linked; /* for each mapping a struct stub_file, or the linker itself for none */
+};
+
+static void *link_all(void *self)
+{
+    struct linker *linker = self;
+    for (guint i = 0; i < linker->mappings->len; i++) {
+        const struct mapping *mapping = linker->mappings->pdata[i];
+        void *file = plan_refusal(mapping->plan)
+                         ? NULL
+                         : stub_files_get(linker->files, mapping, linker->vmas);
+        g_async_queue_push(linker->linked, file ?: linker);
+    }
+    return NULL;
+}
+
+/* Returns the mappings that are still to be installed. */
+static GPtrArray *install_shared(struct asker *asker, struct stub_files *files, GPtrArray *mappings,
+                                 GArray *vmas)
+{
+    g_autoptr(GAsyncQueue) linked = g_async_queue_new();
+    struct linker linker = {files, mappings, vmas, linked};
+    GThread *thread = mappings->len >= MANY_MODULES
+                          ? g_thread_new("calltime-link", link_all, &linker)
+                          : link_all(&linker);
+    GPtrArray *left = g_ptr_array_new();
+    struct mapping *being_patched = NULL;
+    for (guint i = 0; i < mappings->len; i++) {
+        struct mapping *mapping = mappings->pdata[i];
+        void *next = g_async_queue_pop(linked);
+        g_autoptr(stub_file_t) file = next == &linker ? NULL : next;
+        if (being_patched)
+            finish(asker, g_steal_pointer(&being_patched), 0);
+        if (file && stub_file_map(file, mapping, asker)) {
+            loader_publish_stub_areas(asker->thread->process, asker->remote.memory);
+            stub_file_patch(file, mapping, asker);
+            being_patched = mapping;
+        } else {
+            g_ptr_array_add(left, mapping);
+        }
+    }
+    if (being_patched)
+        finish(asker, being_patched, 0);
+    if (thread)
+        g_thread_join(thread);
+    return left;
 }
 
 void install_modules(struct asker *asker, struct stub_files *files, GArray *planned, GArray **vmas)
 {
     struct process_record *process = asker->thread->process;
-    bool sharing = planned->len && can_share_stubs(asker);
-    struct mapping *being_patched = NULL;
-
-    for (guint i = 0; i < planned->len; i++) {
-        g_mutex_lock(&process->exec->run->lock);
-        struct mapping *mapping = loader_take_planned(process, planned, i);
-        g_mutex_unlock(&process->exec->run->lock);
-        g_autoptr(stub_file_t) file =
-            sharing && !plan_refusal(mapping->plan) ? stub_files_get(files, mapping, *vmas) : NULL;
-        if (being_patched)
-            finish(asker, g_steal_pointer(&being_patched), 0);
-        if (file && (sharing = stub_file_map(file, mapping, *vmas, asker))) {
-            loader_publish_stub_areas(process, asker->remote.memory);
-            stub_file_patch(file, mapping, asker);
-            being_patched = mapping;
-        } else {
-            install_copy(asker, mapping, vmas);
-        }
-    }
-    if (being_patched)
-        finish(asker, being_patched, 0);
+    g_autoptr(GPtrArray) mappings = g_ptr_array_new();
+    g_mutex_lock(&process->exec->run->lock);
+    for (guint i = 0; i < planned->len; i++)
+        g_ptr_array_add(mappings, loader_take_planned(process, planned, i));
+    g_mutex_unlock(&process->exec->run->lock);
     g_array_unref(planned);
+
+    g_autoptr(GPtrArray) left = mappings->len && can_share_stubs(asker)
+                                    ? install_shared(asker, files, mappings, *vmas)
+                                    : g_ptr_array_ref(mappings);
+    for (guint i = 0; i < left->len; i++)
+        install_copy(asker, left->pdata[i], vmas);
 }

@@ -189,15 +189,35 @@ static void follow_tail_jumps(const struct process_record *process, GArray *plan
     }
 }
 
+static bool is_new_module(const struct process_record *process, const struct vma *vma)
+{
+    bool is_module = vma->inode ? vma->path[0] == '/' : !strcmp(vma->path, "[vdso]");
+    return vma->executable && !vma->writable && !vma->shared && is_module &&
+           !is_known(process->mappings, vma);
+}
+
+bool loader_plan_ahead(struct planner *planner, const struct process_record *process)
+{
+    g_autoptr(GArray) vmas = procfs_vmas(process->pid);
+    bool any = false;
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *vma = &g_array_index(vmas, struct vma, i);
+        if (!vma->inode || !is_new_module(process, vma))
+            continue;
+        g_autoptr(binary_t) known = planner_find_binary(planner, vma);
+        struct binary *binary = known ? NULL : mapped_file_open(process->pid, vma, NULL);
+        any |= binary && planner_get_ahead(planner, process, binary);
+    }
+    return any;
+}
+
 GArray *loader_plan(struct planner *planner, struct process_record *process, const GArray *vmas)
 {
     GArray *planned = g_array_new(FALSE, FALSE, sizeof(struct planned));
 
     for (guint i = 0; i < vmas->len; i++) {
         const struct vma *vma = &g_array_index(vmas, struct vma, i);
-        bool is_module = vma->inode ? vma->path[0] == '/' : !strcmp(vma->path, "[vdso]");
-        if (vma->executable && !vma->writable && !vma->shared && is_module &&
-            !is_known(process->mappings, vma))
+        if (is_new_module(process, vma))
             add_mapping(planner, process, vma, planned);
     }
 
@@ -212,8 +232,7 @@ void loader_note_missed(const struct process_record *process)
     g_autoptr(GArray) vmas = procfs_vmas(process->pid);
     for (guint i = 0; i < vmas->len; i++) {
         const struct vma *vma = &g_array_index(vmas, struct vma, i);
-        if (vma->executable && !vma->writable && !vma->shared && vma->path[0] == '/' &&
-            !is_known(process->mappings, vma))
+        if (vma->inode && is_new_module(process, vma))
             notes_add(process->exec->run->notes,
                       "Calls in %s were not counted: %s loaded it, and has no symbol by which its "
                       "loader could be watched. Profile a build that is not stripped.",
@@ -228,12 +247,6 @@ void loader_give_up(struct process_record *process, struct mapping *mapping, con
     g_clear_pointer(&mapping->uses, g_bytes_unref);
 }
 
-static int compare_vmas(const void *a, const void *b)
-{
-    uint64_t left = ((const struct vma *)a)->start, right = ((const struct vma *)b)->start;
-    return (left > right) - (left < right);
-}
-
 uint64_t loader_gap_near(const struct mapping *mapping, const GArray *vmas, uint64_t size)
 {
     uint64_t start, end;
@@ -244,8 +257,10 @@ uint64_t loader_gap_near(const struct mapping *mapping, const GArray *vmas, uint
 void loader_take_space(GArray *vmas, uint64_t start, uint64_t size)
 {
     struct vma taken = {.start = start, .end = start + size, .path = g_strdup("")};
-    g_array_append_val(vmas, taken);
-    g_array_sort(vmas, compare_vmas);
+    guint at = 0;
+    while (at < vmas->len && g_array_index(vmas, struct vma, at).start < start)
+        at++;
+    g_array_insert_val(vmas, at, taken);
 }
 
 /* Another thread may map something into the chosen gap before we do, so this tries several times.

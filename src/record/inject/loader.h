@@ -3,7 +3,8 @@
  * first planned, then staged: its stubs are mapped near it and linked. The caller then patches its
  * code. Only the exec state's server changes a process's mappings, so it may read them unlocked.
  *
- * loader_plan takes the run's lock; the rest need it held while another thread may be at work.
+ * loader_plan and loader_plan_ahead take the run's lock. Those that change a mapping need it held
+ * while another thread may be at work.
  */
 #pragma once
 
@@ -21,6 +22,9 @@ void loader_drop_unmapped(struct process_record *process, const GArray *vmas,
                           struct remote *remote);
 /* Plans the modules that are new among `vmas`. Returns an array for loader_stage. */
 GArray *loader_plan(struct planner *planner, struct process_record *process, const GArray *vmas);
+/* Gets plans ready for the modules that the loader has mapped so far. Returns whether any was new.
+ */
+bool loader_plan_ahead(struct planner *planner, const struct process_record *process);
 /* Frees `planned` and returns an array of struct staged. */
 GArray *loader_stage(struct process_record *process, GArray *planned, struct remote *remote);
 /* Adds to the semaphores of the probes in a mapping. */

@@ -188,6 +188,21 @@ static uint8_t *choose_functions(struct planner *planner, struct module *module,
     return uses;
 }
 
+static bool is_wanted(const struct exec_state *exec, const struct binary *binary)
+{
+    return !exec->runtime ||
+           (exec->run->options.native && runtimes_is_extension(exec->runtime, binary));
+}
+
+struct module *planner_get_ahead(struct planner *planner, const struct process_record *process,
+                                 struct binary *binary)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&planner->lock);
+    return find_or_plan(planner, binary,
+                        probes_for(process, &(struct client_module){.binary = binary}),
+                        is_wanted(process->exec, binary));
+}
+
 struct module *planner_get(struct planner *planner, const struct process_record *process,
                            struct binary *binary, uint64_t bias, uint8_t **uses,
                            const struct plan **plan)
@@ -195,8 +210,7 @@ struct module *planner_get(struct planner *planner, const struct process_record 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&planner->lock);
     const struct exec_state *exec = process->exec;
     struct run *run = planner->run;
-    bool wanted =
-        !exec->runtime || (run->options.native && runtimes_is_extension(exec->runtime, binary));
+    bool wanted = is_wanted(exec, binary);
 
     g_mutex_lock(&run->lock);
     struct client_module about = {

@@ -22,5 +22,9 @@ struct binary *planner_find_binary(struct planner *planner, const struct vma *vm
 struct module *planner_get(struct planner *planner, const struct process_record *process,
                            struct binary *binary, uint64_t bias, uint8_t **uses,
                            const struct plan **plan);
+/* Has the plan ready for planner_get. It is not for a recording with a client, whose probes are
+ * part of a plan. */
+struct module *planner_get_ahead(struct planner *planner, const struct process_record *process,
+                                 struct binary *binary);
 /* For the vDSO, whose functions are only named. */
 struct module *planner_get_unpatched(struct planner *planner, struct binary *binary);

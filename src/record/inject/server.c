@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "process/peek.h"
 #include "process/permissions.h"
 #include "process/procfs.h"
 #include "record/collect/launcher.h"
@@ -19,12 +20,16 @@
 
 enum {
     EXEC_POLL_US = 50,
+    LOADING_WAIT_MS = 2,
     IDLE_WAIT_MS = 200
 };
 
-static void futex_wait(uint32_t *word, uint32_t value, long ms)
+/* Returns false if the time ran out. */
+static bool futex_wait(uint32_t *word, uint32_t value, long ms)
 {
-    syscall(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){.tv_nsec = ms * 1000000});
+    return syscall(SYS_futex, word, FUTEX_WAIT, value,
+                   &(struct timespec){.tv_nsec = ms * 1000000}) == 0 ||
+           errno != ETIMEDOUT;
 }
 
 /* What one of the server's threads starts with: an exec to follow, or else a state to serve. */
@@ -148,12 +153,8 @@ static char *exec_path(const struct thread_record *thread)
     const struct request *request = &thread->shared->request;
     pid_t tid = thread->tid;
     char path[PATH_MAX] = "";
-    int memory = procfs_open_memory(tid), directory = (int)request->words[0];
-    if (memory >= 0) {
-        if (pread(memory, path, sizeof path - 1, (off_t)request->words[1]) < 0)
-            path[0] = 0;
-        close(memory);
-    }
+    int directory = (int)request->words[0];
+    peek_some(tid, request->words[1], path, sizeof path - 1);
     if (path[0] == '/')
         return g_strdup_printf("/proc/%d/root%s", tid, path);
     if (directory == AT_FDCWD)
@@ -281,21 +282,43 @@ static struct thread_record *next_asker(struct server *server, struct exec_state
     return NULL;
 }
 
+/* A program with dozens of libraries takes as long to map and relocate them as we take to read
+ * their plans, so the two go on side by side. Returns whether there was anything to do. */
+static bool plan_ahead(struct server *server, struct exec_state *exec)
+{
+    g_mutex_lock(&server->run->lock);
+    struct process_record *process = exec->processes->len ? exec->processes->pdata[0] : NULL;
+    if (process)
+        process->pins++;
+    g_mutex_unlock(&server->run->lock);
+    if (!process)
+        return false;
+    bool any = loader_plan_ahead(server->planner, process);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->run->lock);
+    process->pins--;
+    return any;
+}
+
 static void serve_until_retired(struct server *server, struct exec_state *exec)
 {
     struct run *run = server->run;
+    long loading_wait_ms = LOADING_WAIT_MS;
     exec_watch_life(exec);
     g_mutex_lock(&run->lock);
     while (!exec->retired && !run->closed) {
         uint32_t rung = segment_load(exec->reader.segment->doorbell);
         struct thread_record *thread = next_asker(server, exec);
+        bool is_loading = !exec->ready && exec->module_requests == 2 && !run->options.client;
         if (thread)
             thread->process->pins++;
         g_mutex_unlock(&run->lock);
         if (thread)
             serve(server, thread);
-        else
+        else if (!is_loading)
             futex_wait(&exec->reader.segment->doorbell, rung, IDLE_WAIT_MS);
+        else if (!futex_wait(&exec->reader.segment->doorbell, rung, loading_wait_ms) &&
+                 !plan_ahead(server, exec))
+            loading_wait_ms = MIN(2 * loading_wait_ms, IDLE_WAIT_MS);
         g_mutex_lock(&run->lock);
     }
     exec_watch_life(NULL);

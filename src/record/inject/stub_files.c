@@ -186,8 +186,8 @@ static uint64_t max_size(const struct mapping *mapping)
            segments * 2 * PAGE_BYTES;
 }
 
-struct stub_file *stub_files_get(struct stub_files *files, const struct mapping *mapping,
-                                 const GArray *vmas)
+static struct stub_file *find_or_link(struct stub_files *files, const struct mapping *mapping,
+                                      const GArray *vmas)
 {
     uint64_t address = loader_gap_near(mapping, vmas, max_size(mapping));
     if (!address)
@@ -213,6 +213,15 @@ struct stub_file *stub_files_get(struct stub_files *files, const struct mapping 
     return file;
 }
 
+struct stub_file *stub_files_get(struct stub_files *files, const struct mapping *mapping,
+                                 GArray *vmas)
+{
+    struct stub_file *file = find_or_link(files, mapping, vmas);
+    if (file)
+        loader_take_space(vmas, mapping->bias + file->distance, file->size);
+    return file;
+}
+
 static bool write_addresses(const struct stub_file *file, const struct exec_state *exec,
                             uint64_t bias, int memory)
 {
@@ -229,8 +238,7 @@ static bool write_addresses(const struct stub_file *file, const struct exec_stat
     return written;
 }
 
-bool stub_file_map(const struct stub_file *file, struct mapping *mapping, GArray *vmas,
-                   struct asker *asker)
+bool stub_file_map(const struct stub_file *file, struct mapping *mapping, struct asker *asker)
 {
     uint64_t start = mapping->bias + file->distance, words[7] = {start, file->size};
     g_snprintf((char *)&words[2], 5 * sizeof *words, "/proc/%d/fd/%d", getpid(), file->fd);
@@ -245,7 +253,6 @@ bool stub_file_map(const struct stub_file *file, struct mapping *mapping, GArray
     /* The agent unmaps each list once it has applied it. */
     mapping->stubs_start = start;
     mapping->stubs_end = start + whole_pages(plan_stub_size(mapping->plan));
-    loader_take_space(vmas, start, file->size);
     return true;
 }
 

@@ -25,14 +25,14 @@ void stub_files_free(struct stub_files *files);
 
 /* Whether a thread can open the files, and may safely try. */
 bool stub_files_are_in_reach(pid_t tid);
-/* A file that suits a mapping and the free space among `vmas`, linked now if need be; or NULL. */
+/* A file that suits a mapping and the free space among `vmas`, linked now if need be; or NULL. It
+ * adds the file's place to `vmas`. */
 struct stub_file *stub_files_get(struct stub_files *files, const struct mapping *mapping,
-                                 const GArray *vmas);
+                                 GArray *vmas);
 void stub_file_release(struct stub_file *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(stub_file_t, stub_file_release)
-/* Maps it, sets the mapping's stubs and adds them to `vmas`. If that fails, nothing has changed. */
-bool stub_file_map(const struct stub_file *file, struct mapping *mapping, GArray *vmas,
-                   struct asker *asker);
+/* Maps it and sets the mapping's stubs. If that fails, nothing has changed. */
+bool stub_file_map(const struct stub_file *file, struct mapping *mapping, struct asker *asker);
 /* Posts the orders that patch the module's code. */
 void stub_file_patch(const struct stub_file *file, const struct mapping *mapping,
                      struct asker *asker);

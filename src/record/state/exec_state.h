@@ -28,9 +28,10 @@ struct exec_state {
     GHashTable *tail_called;        /* imported symbols that measured functions end by jumping to */
     uint32_t next_counter_offset;
     unsigned module_requests;
-    bool ready;   /* its first libraries are patched */
-    bool served;  /* a thread is answering it */
-    bool retired; /* all its processes have been harvested */
+    bool ready;              /* its first libraries are patched */
+    bool reaches_stub_files; /* when it was last asked */
+    bool served;             /* a thread is answering it */
+    bool retired;            /* all its processes have been harvested */
 };
 
 struct process_record {
