@@ -21,25 +21,19 @@
 
 /* One source file, while its excerpt is chosen. */
 struct source {
-    GPtrArray *strings; /* owns the lines */
-    GPtrArray *lines;   /* as profile/listings/extent.h takes them; empty if there is no text */
-    GArray *kept;       /* struct listings_range */
+    GPtrArray *lines; /* as profile/listings/extent.h takes them; empty if there is no text */
+    GArray *kept;     /* struct listings_range */
 };
 
-static void open_source(struct source *source, const struct listings_file *file)
+static void open_source(struct source *source, const struct listings_file *file,
+                        GStringChunk *strings)
 {
-    source->strings = listings_text_split(file);
-    source->lines = g_ptr_array_sized_new(source->strings->len);
+    source->lines = listings_text_lines(file, strings);
     source->kept = g_array_new(FALSE, FALSE, sizeof(struct listings_range));
-    for (unsigned i = 0; i < source->strings->len; i++) {
-        const GString *line = source->strings->pdata[i];
-        g_ptr_array_add(source->lines, line ? line->str : NULL);
-    }
 }
 
 static void close_source(struct source *source)
 {
-    g_ptr_array_unref(source->strings);
     g_ptr_array_unref(source->lines);
     g_array_unref(source->kept);
 }
@@ -281,6 +275,8 @@ static void choose_lines(struct source *sources, const struct profile *profile)
     for (unsigned i = 0; i < listings->functions->len; i++) {
         const struct listings_function *listed = listings_function_at(listings, i);
         const struct profile_function *function = profile_function_at(profile, listed->function);
+        if (listed->file == PROFILE_NONE && listed->unit == PROFILE_NONE)
+            continue;
         if (profile_module_at(profile, function->module)->native)
             has_lines_outside[listed->function] = keep_function(sources, profile, listed);
         else if (listed->file != PROFILE_NONE)
@@ -311,9 +307,10 @@ static void cut_remarks(struct listings_unit *unit, const struct source *sources
 void listings_excerpts_cut(struct profile *profile, const bool *chosen)
 {
     struct listings *listings = profile->listings;
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(1 << 16);
     g_autofree struct source *sources = g_new(struct source, listings->files->len);
     for (unsigned i = 0; i < listings->files->len; i++)
-        open_source(&sources[i], listings_file_at(listings, i));
+        open_source(&sources[i], listings_file_at(listings, i), strings);
     choose_lines(sources, profile);
 
     for (unsigned i = 0; i < listings->files->len; i++) {

@@ -129,17 +129,21 @@ static void read_modules(struct profile *profile, GArray *batches)
     g_autofree uint32_t *unchanged = g_new(uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
         unchanged[i] = i;
-    g_autoptr(GArray) targets = g_array_new(FALSE, FALSE, sizeof(struct listings_target));
+    /* The batches are in the order of their costliest functions, and the targets in that of their
+     * modules. A merge would sort all the targets so far, once for each module. */
+    g_autofree GArray **targets_of = g_new0(GArray *, profile->modules->len);
     for (unsigned i = 0; i < batches->len; i++) {
         struct batch *batch = &g_array_index(batches, struct batch, i);
-        /* A merge would sort all the targets so far, once for each module. */
-        g_array_append_vals(targets, batch->listings->targets->data, batch->listings->targets->len);
+        targets_of[batch->module] = g_array_copy(batch->listings->targets);
         g_array_set_size(batch->listings->targets, 0);
         listings_merge(&profile->listings, batch->listings, unchanged, unchanged);
     }
-    for (unsigned i = 0; i < targets->len; i++)
-        listings_add_target(profile->listings, g_array_index(targets, struct listings_target, i));
-    listings_sort_targets(profile->listings);
+    for (unsigned i = 0; i < profile->modules->len; i++) {
+        g_autoptr(GArray) targets = targets_of[i];
+        for (unsigned j = 0; targets && j < targets->len; j++)
+            listings_add_target(profile->listings,
+                                g_array_index(targets, struct listings_target, j));
+    }
     for (unsigned i = 0; i < batches->len; i++) {
         listings_free(g_array_index(batches, struct batch, i).listings);
         g_array_unref(g_array_index(batches, struct batch, i).jobs);
@@ -160,8 +164,8 @@ static void place_functions(struct profile *profile)
     }
 }
 
-void listings_capture(struct profile *profile, const struct listing_options *options,
-                      struct read_ahead *ahead)
+void listings_capture_code(struct profile *profile, const struct listing_options *options,
+                           struct read_ahead *ahead)
 {
     read_ahead_stop(ahead);
     listings_free(profile->listings);
@@ -169,6 +173,10 @@ void listings_capture(struct profile *profile, const struct listing_options *opt
     g_autoptr(GArray) batches = group_jobs_by_module(profile, options, ahead);
     read_modules(profile, batches);
     place_functions(profile);
+}
+
+void listings_capture_source(struct profile *profile, const struct listing_options *options)
+{
     listings_source_capture(profile, options);
     listings_remarks_gather(profile, options, true);
     if (!options->whole_source)

@@ -4,10 +4,14 @@
 #include "listings/options.h"
 #include "listings/read_ahead.h"
 
-/* Sets profile->listings. It cannot fail: what is not found is noted there, with the reason.
- * It stops `ahead`, and takes the modules' files from there. */
-void listings_capture(struct profile *profile, const struct listing_options *options,
-                      struct read_ahead *ahead);
+/*
+ * These two fill profile->listings. They cannot fail: what is not found is noted there, with the
+ * reason. The first stops `ahead`, takes the modules' files from there, and gives the profile's
+ * functions their source lines. The second changes nothing but the listings.
+ */
+void listings_capture_code(struct profile *profile, const struct listing_options *options,
+                           struct read_ahead *ahead);
+void listings_capture_source(struct profile *profile, const struct listing_options *options);
 
 /*
  * For a view: adds the source that a map leads to and the remarks in the folders, where the profile

@@ -6,7 +6,6 @@
 #include "listings/module.h"
 
 #include "listings/source.h"
-#include "patch/disassemble.h"
 #include "profile/command_line.h"
 
 G_STATIC_ASSERT(LINES_NOT_INLINED == PROFILE_NONE);
@@ -21,7 +20,6 @@ struct module {
     int64_t built_unix_ns;
     struct listings *listings;
     GHashTable *indexes;   /* in the listings, by the address of a lines_file or lines_unit */
-    GHashTable *named;     /* the addresses whose names have been looked up */
     GHashTable *producers; /* -> the same, masked */
     GArray *references;    /* of the function at hand */
 };
@@ -117,11 +115,11 @@ static void add_parts(struct module *module, const struct listings_job *job,
             add_part(module, kept, piece);
     }
     for (unsigned i = 0; !has_ranges && i < module->references->len; i++) {
-        struct disassembly_reference reference =
-            g_array_index(module->references, struct disassembly_reference, i);
-        if (reference.is_jump && !holds(kept, reference.target) &&
-            targets_piece(module->file->targets, reference.target, &piece, &cold) && cold)
-            add_part(module, kept, piece);
+        struct module_reference reference =
+            g_array_index(module->references, struct module_reference, i);
+        if (reference.is_jump && reference.target->cold.end &&
+            !holds(kept, reference.target->address))
+            add_part(module, kept, reference.target->cold);
     }
     for (uint32_t i = 0; i < job->instruction_count; i++) {
         uint64_t address =
@@ -137,14 +135,14 @@ static void add_parts(struct module *module, const struct listings_job *job,
 static void add_targets(struct module *module, const struct listings_function *kept)
 {
     for (unsigned i = 0; i < module->references->len; i++) {
-        uint64_t address =
-            g_array_index(module->references, struct disassembly_reference, i).target;
-        if (holds(kept, address) || !g_hash_table_add(module->named, GSIZE_TO_POINTER(address)))
+        struct module_target *target =
+            g_array_index(module->references, struct module_reference, i).target;
+        if (!target->name || target->listed_in == module->file->readings ||
+            holds(kept, target->address))
             continue;
-        const char *name = module_file_name(module->file, address);
-        if (name)
-            listings_add_target(module->listings,
-                                (struct listings_target){module->index, address, name});
+        target->listed_in = module->file->readings;
+        listings_add_target(module->listings,
+                            (struct listings_target){module->index, target->address, target->name});
     }
 }
 
@@ -221,15 +219,15 @@ struct listings *listings_module_read(const struct profile *profile,
         .built_unix_ns = listings_source_written(&file->status),
         .listings = listings_new(),
         .indexes = g_hash_table_new(NULL, NULL),
-        .named = g_hash_table_new(NULL, NULL),
         .producers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
-        .references = g_array_new(FALSE, FALSE, sizeof(struct disassembly_reference)),
+        .references = g_array_new(FALSE, FALSE, sizeof(struct module_reference)),
     };
+    file->readings++;
     for (unsigned i = 0; i < jobs->len; i++)
         add_function(&module, &g_array_index(jobs, struct listings_job, i));
     g_hash_table_unref(module.indexes);
-    g_hash_table_unref(module.named);
     g_hash_table_unref(module.producers);
     g_array_unref(module.references);
+    listings_sort_targets(module.listings);
     return module.listings;
 }

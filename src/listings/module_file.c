@@ -9,8 +9,14 @@
 struct known_references {
     uint64_t end; /* of the code */
     unsigned count;
-    struct disassembly_reference references[];
+    struct module_reference references[];
 };
+
+static void free_target(void *target)
+{
+    g_free(((struct module_target *)target)->name);
+    g_free(target);
+}
 
 static void open_binary(struct module_file *file, const char *build_id)
 {
@@ -35,7 +41,7 @@ struct module_file *module_file_open(const char *path, const char *build_id)
     *file = (struct module_file){
         .path = g_strdup(path),
         .references = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .known_targets = g_hash_table_new_full(NULL, NULL, NULL, free_target),
     };
     stat(path, &file->status);
     open_binary(file, build_id);
@@ -53,7 +59,7 @@ void module_file_close(struct module_file *file)
     g_clear_pointer(&file->targets, targets_free);
     g_clear_pointer(&file->binary, binary_close);
     g_hash_table_unref(file->references);
-    g_hash_table_unref(file->names);
+    g_hash_table_unref(file->known_targets);
     g_free(file->problem);
     g_free(file->path);
     g_free(file);
@@ -94,33 +100,51 @@ struct lines_function *module_file_describe(struct module_file *file, uint64_t a
     return file->lines ? lines_function_at(file->lines, address) : NULL;
 }
 
-void module_file_references(struct module_file *file, struct lines_range code, GArray *references)
+static struct module_target *target_of(struct module_file *file,
+                                       struct disassembly_reference reference)
 {
-    struct known_references *known =
-        g_hash_table_lookup(file->references, GSIZE_TO_POINTER(code.start));
-    if (known && known->end == code.end) {
-        g_array_append_vals(references, known->references, known->count);
-        return;
+    void *key = GSIZE_TO_POINTER(reference.target);
+    struct module_target *target = g_hash_table_lookup(file->known_targets, key);
+    if (!target) {
+        target = g_new(struct module_target, 1);
+        *target = (struct module_target){.address = reference.target,
+                                         .name = targets_name(file->targets, reference.target)};
+        g_hash_table_insert(file->known_targets, key, target);
     }
-    size_t size = code.end - code.start;
-    const uint8_t *bytes = binary_bytes(file->binary, code.start, size);
-    unsigned first = references->len;
-    disassemble_references(bytes, bytes ? size : 0, code.start, references);
-
-    unsigned count = references->len - first;
-    known = g_malloc(sizeof *known + count * sizeof *known->references);
-    *known = (struct known_references){code.end, count};
-    for (unsigned i = 0; i < count; i++)
-        known->references[i] = g_array_index(references, struct disassembly_reference, first + i);
-    g_hash_table_insert(file->references, GSIZE_TO_POINTER(code.start), known);
+    struct lines_range piece;
+    bool is_cold;
+    if (reference.is_jump && !target->is_jumped_to &&
+        targets_piece(file->targets, target->address, &piece, &is_cold) && is_cold)
+        target->cold = piece;
+    target->is_jumped_to |= reference.is_jump;
+    return target;
 }
 
-const char *module_file_name(struct module_file *file, uint64_t address)
+static struct known_references *find_references(struct module_file *file, struct lines_range code)
 {
-    void *name;
-    if (!g_hash_table_lookup_extended(file->names, GSIZE_TO_POINTER(address), NULL, &name)) {
-        name = targets_name(file->targets, address);
-        g_hash_table_insert(file->names, GSIZE_TO_POINTER(address), name);
-    }
-    return name;
+    size_t size = code.end - code.start;
+    const uint8_t *bytes = binary_bytes(file->binary, code.start, size);
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct disassembly_reference));
+    disassemble_references(bytes, bytes ? size : 0, code.start, all);
+
+    struct disassembly_reference *outside = (void *)all->data;
+    unsigned count = 0;
+    for (unsigned i = 0; i < all->len; i++)
+        if (outside[i].target - code.start >= size)
+            outside[count++] = outside[i];
+    struct known_references *known = g_malloc(sizeof *known + count * sizeof *known->references);
+    *known = (struct known_references){code.end, count};
+    for (unsigned i = 0; i < count; i++)
+        known->references[i] =
+            (struct module_reference){target_of(file, outside[i]), outside[i].is_jump};
+    return known;
+}
+
+void module_file_references(struct module_file *file, struct lines_range code, GArray *references)
+{
+    void *key = GSIZE_TO_POINTER(code.start);
+    struct known_references *known = g_hash_table_lookup(file->references, key);
+    if (!known || known->end != code.end)
+        g_hash_table_insert(file->references, key, known = find_references(file, code));
+    g_array_append_vals(references, known->references, known->count);
 }

@@ -9,6 +9,20 @@
 
 #include "listings/targets.h"
 
+/* An address that some code refers to. It belongs to the file. */
+struct module_target {
+    uint64_t address;
+    char *name;              /* see targets_name */
+    struct lines_range cold; /* the cold part that a jump to it leads into, or else empty */
+    bool is_jumped_to;       /* until then, `cold` has not been looked for */
+    unsigned listed_in;      /* the last of the file's `readings` to have listed it */
+};
+
+struct module_reference {
+    struct module_target *target;
+    bool is_jump;
+};
+
 struct module_file {
     char *path;
     struct binary *binary; /* or NULL, and then so are `lines` and `targets` */
@@ -17,8 +31,9 @@ struct module_file {
     struct targets *targets;
     char *problem; /* why a function has no code or no lines, if it has none */
     struct stat status;
-    GHashTable *references; /* the start of some code -> struct known_references */
-    GHashTable *names;      /* an address -> its name, or NULL */
+    GHashTable *references;    /* the start of some code -> struct known_references */
+    GHashTable *known_targets; /* an address -> struct module_target */
+    unsigned readings;
 };
 
 struct module_file *module_file_open(const char *path, const char *build_id);
@@ -30,7 +45,5 @@ bool module_file_is_current(const struct module_file *file);
 
 /* What the debug information says of the function at an address, or NULL. The caller frees it. */
 struct lines_function *module_file_describe(struct module_file *file, uint64_t address);
-/* Appends a struct disassembly_reference for each address that some code refers to. */
+/* Appends a struct module_reference for each address outside some code that the code refers to. */
 void module_file_references(struct module_file *file, struct lines_range code, GArray *references);
-/* See targets_name. The name belongs to the file. */
-const char *module_file_name(struct module_file *file, uint64_t address);

@@ -1,7 +1,6 @@
 #include "listings/read_ahead.h"
 
 #include "listings/module_file.h"
-#include "patch/disassemble.h"
 
 struct read_ahead {
     int64_t started_unix_us;
@@ -50,18 +49,13 @@ static bool is_stopping(const struct read_ahead *ahead)
 /* Asks what listings/module.c will ask. */
 static void read_function(struct module_file *file, struct lines_range code, bool sampled)
 {
-    g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(struct disassembly_reference));
+    g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(struct module_reference));
     module_file_references(file, code, references);
-    for (unsigned i = 0; i < references->len; i++) {
-        struct disassembly_reference reference =
-            g_array_index(references, struct disassembly_reference, i);
-        struct lines_range piece;
-        bool cold;
-        if (code.start <= reference.target && reference.target < code.end)
-            continue;
-        module_file_name(file, reference.target);
-        if (reference.is_jump)
-            targets_piece(file->targets, reference.target, &piece, &cold);
+    for (unsigned i = 0, count = references->len; i < count; i++) {
+        const struct module_target *target =
+            g_array_index(references, struct module_reference, i).target;
+        if (target->cold.end)
+            module_file_references(file, target->cold, references);
     }
     /* The answers are dropped, but libdw keeps the unit and the line table that it has parsed. */
     g_autoptr(lines_function_t) described =

@@ -74,7 +74,10 @@ void listings_free(struct listings *listings)
 
 const char *listings_intern(struct listings *listings, const char *text)
 {
-    return text ? g_string_chunk_insert_const(listings->strings, text) : NULL;
+    /* Thousands of functions in a row may have the same problem. */
+    if (text && g_strcmp0(text, listings->last_string) != 0)
+        listings->last_string = g_string_chunk_insert_const(listings->strings, text);
+    return text ? listings->last_string : NULL;
 }
 
 uint32_t listings_add_file(struct listings *listings, struct listings_file file)
@@ -107,7 +110,7 @@ void listings_add_remark(struct listings *listings, uint32_t unit, struct listin
 
 void listings_add_target(struct listings *listings, struct listings_target target)
 {
-    target.name = listings_intern(listings, target.name);
+    target.name = g_string_chunk_insert(listings->strings, target.name);
     g_array_append_val(listings->targets, target);
 }
 

@@ -104,6 +104,7 @@ typedef struct listings {
     GArray *targets;  /* by module, then address, once listings_sort_targets has run */
     GPtrArray *names; /* of inlined functions */
     GStringChunk *strings;
+    const char *last_string; /* to be interned */
     GHashTable *function_index, *name_index;
 } listings_t;
 

@@ -19,26 +19,50 @@ static char *add_address(const struct profile_function *function, uint32_t index
     return g_strdup_printf("%s (0x%" PRIx64 ")", function->name, function->address);
 }
 
-/* Gives each function whose label another has the label that `make` makes. */
-static void relabel_shared(const struct profile *profile, char **labels,
+struct label {
+    const struct profile_function *function;
+    const char *text;
+    guint hash;
+    bool is_shared;
+};
+
+static guint hash_label(const void *label)
+{
+    return ((const struct label *)label)->hash;
+}
+
+static gboolean are_same_label(const void *left, const void *right)
+{
+    const struct label *a = left, *b = right;
+    return a->function->module == b->function->module && a->function->type == b->function->type &&
+           g_str_equal(a->text, b->text);
+}
+
+/* Gives each function whose label another has the label that `make` makes. Returns whether there
+ * was any. */
+static bool relabel_shared(const struct profile *profile, char **labels,
                            char *(*make)(const struct profile_function *, uint32_t))
 {
-    g_autoptr(GHashTable) first = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree bool *shared = g_new0(bool, profile->functions->len);
+    g_autoptr(GHashTable) first = g_hash_table_new(hash_label, are_same_label);
+    g_autofree struct label *all = g_new(struct label, profile->functions->len);
+    bool any = false;
     for (guint i = 0; i < profile->functions->len; i++) {
         const struct profile_function *function = profile_function_at(profile, i);
-        char *key = g_strdup_printf("%u %d %s", function->module, function->type, labels[i]);
-        bool *other = g_hash_table_lookup(first, key);
+        all[i] =
+            (struct label){function, labels[i], g_str_hash(labels[i]) + function->module, false};
+        struct label *other = g_hash_table_lookup(first, &all[i]);
         if (other)
-            *other = shared[i] = true;
-        g_hash_table_replace(first, key, &shared[i]);
+            other->is_shared = all[i].is_shared = any = true;
+        else
+            g_hash_table_add(first, &all[i]);
     }
     for (guint i = 0; i < profile->functions->len; i++) {
-        if (shared[i]) {
+        if (all[i].is_shared) {
             g_free(labels[i]);
             labels[i] = make(profile_function_at(profile, i), i);
         }
     }
+    return any;
 }
 
 GStrv labels_new(const struct profile *profile)
@@ -46,8 +70,8 @@ GStrv labels_new(const struct profile *profile)
     char **labels = g_new0(char *, profile->functions->len + 1);
     for (guint i = 0; i < profile->functions->len; i++)
         labels[i] = g_strdup(profile_function_at(profile, i)->name ?: "");
-    relabel_shared(profile, labels, add_line);
-    relabel_shared(profile, labels, add_address);
+    if (relabel_shared(profile, labels, add_line))
+        relabel_shared(profile, labels, add_address);
     return labels;
 }
 

@@ -98,7 +98,8 @@ static void save_snapshot(void *self, struct profile *profile)
     struct terminal terminal = terminal_of(stderr);
     g_autofree char *path = next_path(saving);
     g_autoptr(GError) error = NULL;
-    listings_capture(profile, &listing_options, saving->ahead);
+    listings_capture_code(profile, &listing_options, saving->ahead);
+    listings_capture_source(profile, &listing_options);
     if (record_output_save(profile, path, record_options.command, &error))
         saving->saved++;
     else
@@ -120,7 +121,7 @@ static bool never_got_going(const struct recording *recording, const struct prof
 }
 
 struct final_save {
-    const struct profile *profile;
+    struct profile *profile;
     struct profile_draft *draft;
     const char *path;
     GError **error;
@@ -129,22 +130,26 @@ struct final_save {
 static void *save_in_place(void *argument)
 {
     const struct final_save *save = argument;
+    listings_capture_source(save->profile, &listing_options);
     return GINT_TO_POINTER(
         record_output_check_for(save->profile, save->path, record_options.command, save->error) &&
         profile_draft_save(save->draft, save->path, save->error));
 }
 
-/* Returns the exit status. `folder` is the one that calltime started in. */
-static int save(struct profile *profile, struct read_ahead *ahead, const char *path,
-                const char *folder, int status, GError **error)
+/* Frees the recording, and returns the exit status. `folder` is the one that calltime started in.
+ */
+static int save(struct recording *recording, struct profile *profile, struct read_ahead *ahead,
+                const char *path, const char *folder, int status, GError **error)
 {
     /* The user is waiting, so the save goes on beside the listings, and then beside the summary. */
     g_autoptr(profile_draft_t) draft = profile_draft_start(profile);
-    listings_capture(profile, &listing_options, ahead);
+    listings_capture_code(profile, &listing_options, ahead);
     struct final_save job = {profile, draft, path, error};
     GThread *saver = g_thread_new("calltime-save", save_in_place, &job);
     if (!quiet)
         view_summary_tables(profile, stderr);
+    /* By now the saver is mostly waiting for the disk. */
+    recording_free(recording);
     bool in_place = g_thread_join(saver);
     g_autofree char *saved =
         in_place ? g_strdup(path) : record_output_save_elsewhere(profile, folder);
@@ -219,7 +224,8 @@ static int run(int argc, char **argv, GError **error)
     }
     g_autofree char *path = next_path(&saving);
     struct profile *kept = heap_leave_to_exit(g_steal_pointer(&profile));
-    status = save(kept, heap_leave_to_exit(g_steal_pointer(&ahead)), path, folder, status, error);
+    status = save(g_steal_pointer(&recording), kept, heap_leave_to_exit(g_steal_pointer(&ahead)),
+                  path, folder, status, error);
     return *error || check_runtime_options(kept, error) ? status : RECORD_FAILED;
 }
 

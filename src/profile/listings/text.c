@@ -42,61 +42,108 @@ static void free_line(void *line)
         g_string_free(line, TRUE);
 }
 
+struct line_reader {
+    const char *next, *end;
+    const char *line; /* without its ending */
+    size_t length;
+    uint32_t number;
+};
+
+static struct line_reader start_reading(const struct listings_file *file)
+{
+    size_t size = 0, mark = strlen(BYTE_ORDER_MARK);
+    const char *text = (file->text ? g_bytes_get_data(file->text, &size) : NULL) ?: "";
+    bool is_marked = size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0;
+    return (struct line_reader){.next = text + (is_marked ? mark : 0), .end = text + size};
+}
+
 /* Lines end as compilers count them: at LF, CRLF or a lone CR. */
+static bool read_line(struct line_reader *reader)
+{
+    const char *stop = reader->line = reader->next, *end = reader->end;
+    while (stop < end && *stop != '\n' && *stop != '\r')
+        stop++;
+    reader->length = (size_t)(stop - reader->line);
+    reader->next = stop + (stop < end) + (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
+    reader->number++;
+    return reader->line < end;
+}
+
+static bool is_held(const struct listings_file *file, uint32_t line)
+{
+    return !file->excerpt || listings_text_in_ranges(file->excerpt, line);
+}
+
 GPtrArray *listings_text_split(const struct listings_file *file)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(free_line);
-    size_t size = 0;
-    const char *at = file->text ? g_bytes_get_data(file->text, &size) : NULL;
-    if (!size)
-        return lines;
-    const char *end = at + size;
-    if (size >= strlen(BYTE_ORDER_MARK) &&
-        memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        at += strlen(BYTE_ORDER_MARK);
-    while (at < end) {
-        const char *stop = at;
-        while (stop < end && *stop != '\n' && *stop != '\r')
-            stop++;
-        bool held = !file->excerpt || listings_text_in_ranges(file->excerpt, lines->len + 1);
-        g_ptr_array_add(lines, held ? g_string_new_len(at, stop - at) : NULL);
-        at = stop + (stop < end) + (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
-    }
+    for (struct line_reader at = start_reading(file); read_line(&at);)
+        g_ptr_array_add(
+            lines, is_held(file, at.number) ? g_string_new_len(at.line, (gssize)at.length) : NULL);
     return lines;
 }
 
-/* The reverse of listings_text_split. The lines that are left out at the end take no room. */
-static void set_excerpt(struct listings_file *file, const GPtrArray *lines)
+GPtrArray *listings_text_lines(const struct listings_file *file, GStringChunk *strings)
 {
-    GString *text = g_string_new(NULL);
-    size_t size = 0;
-    listings_set_text(file, NULL);
-    file->excerpt = g_array_new(FALSE, FALSE, sizeof(struct listings_range));
-    for (uint32_t number = 1; number <= lines->len; number++) {
-        const GString *line = lines->pdata[number - 1];
-        if (line) {
-            struct listings_range range = {number, number};
-            g_array_append_val(file->excerpt, range);
-            size = g_string_append_len(text, line->str, (gssize)line->len)->len + 1;
-        }
-        g_string_append_c(text, '\n');
-    }
-    listings_text_join_ranges(file->excerpt);
-    file->text = g_string_free_to_bytes(g_string_truncate(text, size));
+    GPtrArray *lines = g_ptr_array_new();
+    for (struct line_reader at = start_reading(file); read_line(&at);)
+        g_ptr_array_add(lines, is_held(file, at.number)
+                                   ? g_string_chunk_insert_len(strings, at.line, (gssize)at.length)
+                                   : NULL);
+    return lines;
+}
+
+struct excerpt {
+    GString *text;
+    GArray *ranges;
+    uint32_t lines; /* in the text, where those that are left out at the end take no room */
+};
+
+static struct excerpt start_excerpt(void)
+{
+    return (struct excerpt){g_string_new(NULL),
+                            g_array_new(FALSE, FALSE, sizeof(struct listings_range)), 0};
+}
+
+/* Lines come in rising order. */
+static void add_to_excerpt(struct excerpt *excerpt, uint32_t number, const char *line,
+                           size_t length)
+{
+    GArray *ranges = excerpt->ranges;
+    if (!ranges->len || excerpt->lines + 1 < number)
+        g_array_append_vals(ranges, &(struct listings_range){number, number}, 1);
+    g_array_index(ranges, struct listings_range, ranges->len - 1).last = number;
+    while (++excerpt->lines < number)
+        g_string_append_c(excerpt->text, '\n');
+    g_string_append_c(g_string_append_len(excerpt->text, line, (gssize)length), '\n');
+}
+
+static void set_excerpt(struct listings_file *file, struct excerpt excerpt)
+{
+    listings_set_text(file, g_string_free_to_bytes(excerpt.text));
+    file->excerpt = excerpt.ranges;
 }
 
 void listings_text_cut(struct listings_file *file, const GArray *ranges)
 {
-    g_autoptr(GPtrArray) lines = listings_text_split(file);
+    struct excerpt excerpt = start_excerpt();
+    const struct listings_range *all = (const void *)ranges->data;
+    guint next = 0;
     bool whole = true;
-    for (uint32_t i = 0; i < lines->len; i++) {
-        if (!listings_text_in_ranges(ranges, i + 1)) {
-            g_clear_pointer(&lines->pdata[i], free_line);
+    for (struct line_reader at = start_reading(file); read_line(&at);) {
+        while (next < ranges->len && all[next].last < at.number)
+            next++;
+        if (next == ranges->len || at.number < all[next].first)
             whole = false;
-        }
+        else if (is_held(file, at.number))
+            add_to_excerpt(&excerpt, at.number, at.line, at.length);
     }
-    if (!whole)
-        set_excerpt(file, lines);
+    if (whole) {
+        g_string_free(excerpt.text, TRUE);
+        g_array_unref(excerpt.ranges);
+    } else {
+        set_excerpt(file, excerpt);
+    }
 }
 
 void listings_text_unite(struct listings_file *into, const struct listings_file *from)
@@ -110,10 +157,13 @@ void listings_text_unite(struct listings_file *into, const struct listings_file 
     g_autoptr(GPtrArray) lines = listings_text_split(into);
     g_autoptr(GPtrArray) others = listings_text_split(from);
     g_ptr_array_set_size(lines, (int)MAX(lines->len, others->len));
-    for (unsigned i = 0; i < others->len; i++)
-        if (!lines->pdata[i])
-            lines->pdata[i] = g_steal_pointer(&others->pdata[i]);
-    set_excerpt(into, lines);
+    struct excerpt excerpt = start_excerpt();
+    for (unsigned i = 0; i < lines->len; i++) {
+        const GString *line = lines->pdata[i] ?: i < others->len ? others->pdata[i] : NULL;
+        if (line)
+            add_to_excerpt(&excerpt, i + 1, line->str, line->len);
+    }
+    set_excerpt(into, excerpt);
 }
 
 static const char *plural(unsigned count)

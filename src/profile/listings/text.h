@@ -13,8 +13,11 @@
  * array is empty if the file has no text.
  */
 GPtrArray *listings_text_split(const struct listings_file *file);
+/* The same, far faster, as plain strings that are kept in `strings`. */
+GPtrArray *listings_text_lines(const struct listings_file *file, GStringChunk *strings);
 
-/* Cuts a file that has its whole text down to the lines whose numbers are in `ranges`. */
+/* Cuts a file that has its whole text down to the lines whose numbers are in the joined `ranges`.
+ */
 void listings_text_cut(struct listings_file *file, const GArray *ranges);
 /* Adds to an excerpt the lines that another copy of the same file holds. */
 void listings_text_unite(struct listings_file *into, const struct listings_file *from);

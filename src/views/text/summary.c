@@ -121,9 +121,19 @@ static bool busy_threads_mostly_wait(const struct profile *profile)
     if (profile->threads->len < 2)
         return false;
     g_autoptr(idle_t) idle = idle_find(profile);
-    g_autoptr(metrics_t) threads = metrics_new(profile, METRICS_BY_THREAD, idle->busy);
-    const struct metrics_time *total = &threads->total.exclusive;
-    return threads->rows->len > 1 && total->cpu_ns < total->wall_ns / 2;
+    struct metrics_time total = {0};
+    uint32_t first = PROFILE_NONE;
+    bool are_several = false;
+    for (guint i = 0; i < profile->contexts->len; i++) {
+        const struct profile_context *context = profile_context_at(profile, i);
+        struct metrics_time time = metrics_time_of(context);
+        if (!idle->busy[context->thread])
+            continue;
+        first = first == PROFILE_NONE ? context->thread : first;
+        are_several |= context->thread != first;
+        metrics_time_add(&total, &time);
+    }
+    return are_several && total.cpu_ns < total.wall_ns / 2;
 }
 
 void view_summary_tables(const struct profile *profile, FILE *out)
