@@ -136,18 +136,37 @@ bool procfs_has_ended(pid_t pid)
     return ended;
 }
 
+static char *field_of(const char *status, const char *field)
+{
+    g_autofree char *label = g_strdup_printf("\n%s:", field);
+    const char *line = status ? strstr(status, label) : NULL;
+    return line ? g_strndup(line + strlen(label), strcspn(line + strlen(label), "\n")) : NULL;
+}
+
+static int64_t number_of(const char *status, const char *field)
+{
+    g_autofree char *text = field_of(status, field);
+    return text ? g_ascii_strtoll(text, NULL, 10) : -1;
+}
+
 char *procfs_status_text(pid_t pid, const char *field)
 {
-    g_autofree char *text = procfs_read(pid, "status", NULL);
-    g_autofree char *label = g_strdup_printf("\n%s:", field);
-    const char *line = text ? strstr(text, label) : NULL;
-    return line ? g_strndup(line + strlen(label), strcspn(line + strlen(label), "\n")) : NULL;
+    g_autofree char *status = procfs_read(pid, "status", NULL);
+    return field_of(status, field);
 }
 
 int64_t procfs_status(pid_t pid, const char *field)
 {
-    g_autofree char *text = procfs_status_text(pid, field);
-    return text ? g_ascii_strtoll(text, NULL, 10) : -1;
+    g_autofree char *status = procfs_read(pid, "status", NULL);
+    return number_of(status, field);
+}
+
+bool procfs_kin(pid_t tid, pid_t *pid, pid_t *parent)
+{
+    g_autofree char *status = procfs_read(tid, "status", NULL);
+    *pid = (pid_t)number_of(status, "Tgid");
+    *parent = (pid_t)number_of(status, "PPid");
+    return *pid > 0;
 }
 
 uint64_t procfs_signals(pid_t pid, const char *field)

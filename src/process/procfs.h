@@ -32,6 +32,8 @@ char *procfs_status_text(pid_t pid, const char *field);
 /* Whether a thread is in a PID namespace below ours, and the id that it knows itself by. */
 bool procfs_has_own_ids(pid_t tid);
 pid_t procfs_own_id(pid_t tid);
+/* A thread's process, and the parent of that. False if it has gone. */
+bool procfs_kin(pid_t tid, pid_t *pid, pid_t *parent);
 /* Whether all of a process's threads have ended. */
 bool procfs_has_ended(pid_t pid);
 /* False for a thread that has ended, and for the kernel's workers, such as those of io_uring. */

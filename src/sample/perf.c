@@ -5,11 +5,15 @@
  * The period of an inherited event cannot be changed, but the event can be switched on and off in
  * every thread at once. So events are opened in gears, each four times slower than the last, and
  * one gear is on at a time. Each sample states the period of the event that took it.
+ *
+ * A thread's records go to the ring of whichever processor it is on, so a drain merges the rings by
+ * time.
  */
 #include "sample/perf.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -18,6 +22,7 @@
 
 #include "process/descriptors.h"
 #include "process/procfs.h"
+#include "sample/punctual.h"
 #include "segment/pages.h"
 
 enum {
@@ -42,11 +47,16 @@ struct ring {
     size_t bytes;
     uint64_t throttled_at;
     uint64_t owed_ns; /* CPU time whose samples were lost, and that no sample stands for yet */
+    /* During a drain: */
+    uint64_t head, next_time; /* where it ends; the time of the record at the tail */
+    uint64_t extra_ns;        /* the part of what is owed that each sample takes on */
 };
 
 struct event {
     int fd;
     unsigned gear;
+    uint64_t id;
+    bool has_ring; /* the other events of its processor write through it */
 };
 
 struct perf {
@@ -68,10 +78,25 @@ struct sample_record {
     uint64_t rest[];
 };
 
-/* The body of PERF_RECORD_LOST is an id and a count. That of a throttle begins with a time. */
-struct other_record {
+struct fork_record {
     struct perf_event_header header;
-    uint64_t words[2];
+    uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct comm_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    char name[];
+};
+
+struct mmap2_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t address, size, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+    uint32_t protection, flags;
+    char path[];
 };
 
 static uint64_t period_of(const struct perf *perf, unsigned gear)
@@ -104,7 +129,7 @@ static bool is_duplicate(struct perf *perf, const struct sample_record *record)
     void *chosen = g_hash_table_lookup(perf->root_of_thread, GUINT_TO_POINTER(record->tid));
     if (!chosen)
         g_hash_table_insert(perf->root_of_thread, GUINT_TO_POINTER(record->tid), root);
-    return chosen && chosen != root;
+    return chosen && root && chosen != root;
 }
 
 static void deliver(const struct perf *perf, const struct sample_record *record, uint64_t extra_ns,
@@ -132,49 +157,121 @@ static void deliver(const struct perf *perf, const struct sample_record *record,
     sink(self, &sample);
 }
 
-/* Adds up what the ring says was lost, and returns how many samples it holds. */
-static uint64_t survey(struct perf *perf, struct ring *ring, uint64_t head)
+static void deliver_mapping(const struct perf *perf, const struct mmap2_record *record, void *self)
 {
-    uint64_t samples = 0;
-    for (uint64_t at = ring->control->data_tail; at < head;) {
-        const struct other_record *record = (const void *)record_at(perf, ring, at);
-        at += MAX(record->header.size, sizeof record->header);
-        if (record->header.type == PERF_RECORD_SAMPLE)
-            samples++;
-        else if (record->header.type == PERF_RECORD_LOST)
-            ring->owed_ns += record->words[1] * period_of(perf, perf->gear);
-        else if (record->header.type == PERF_RECORD_THROTTLE)
-            ring->throttled_at = record->words[0];
-        else if (record->header.type == PERF_RECORD_UNTHROTTLE && ring->throttled_at)
-            ring->owed_ns += MIN(record->words[0] - ring->throttled_at, MAX_THROTTLE_NS);
-    }
-    return samples;
+    struct vma vma = {.start = record->address,
+                      .end = record->address + record->size,
+                      .offset = record->offset,
+                      .inode = record->inode,
+                      .executable = true,
+                      .path = strcmp(record->path, "//anon") ? (char *)record->path : ""};
+    perf->options.on_event(self, &(struct sample_event){SAMPLE_NEW_CODE, (pid_t)record->pid,
+                                                        (pid_t)record->tid, .code = &vma});
 }
 
-/* Lost time is spread over the next samples of the same processor, none of which grows more than
- * fourfold: a long gap must not land on the few samples that happen to follow it. */
-static void drain_ring(struct perf *perf, struct ring *ring, sample_sink *sink, void *self)
+static void deliver_event(struct perf *perf, const struct perf_event_header *header, void *self)
+{
+    const struct fork_record *fork = (const void *)header;
+    const struct comm_record *comm = (const void *)header;
+    if (header->type == PERF_RECORD_MMAP2) {
+        deliver_mapping(perf, (const void *)header, self);
+    } else if (header->type == PERF_RECORD_FORK) {
+        g_hash_table_remove(perf->root_of_thread, GUINT_TO_POINTER(fork->tid));
+        perf->options.on_event(self, &(struct sample_event){SAMPLE_NEW_THREAD, (pid_t)fork->pid,
+                                                            (pid_t)fork->tid,
+                                                            .creator = (pid_t)fork->parent_pid});
+    } else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        perf->options.on_event(self, &(struct sample_event){SAMPLE_EXEC, (pid_t)comm->pid,
+                                                            (pid_t)comm->tid, .name = comm->name});
+    }
+}
+
+/* The word at a position in a ring. Records are made of whole words, so none wraps around. */
+static const void *word_at(const struct ring *ring, uint64_t position)
+{
+    return (const char *)ring->control + PAGE_BYTES + position % ring->bytes;
+}
+
+static uint64_t size_at(const struct ring *ring, uint64_t position)
+{
+    const struct perf_event_header *header = word_at(ring, position);
+    return MAX(header->size, sizeof *header);
+}
+
+/* A record that is no sample ends with its time and its event's id. */
+static uint64_t time_at(const struct ring *ring, uint64_t position)
+{
+    const struct perf_event_header *header = word_at(ring, position);
+    uint64_t offset = header->type == PERF_RECORD_SAMPLE ? offsetof(struct sample_record, time)
+                                                         : header->size - 2 * sizeof(uint64_t);
+    return *(const uint64_t *)word_at(ring, position + offset);
+}
+
+/*
+ * Chooses the records that are older than `until`, and adds up what they say was lost. Lost time is
+ * spread over the next samples of the same processor, none of which grows more than fourfold: a
+ * long gap must not land on the few samples that happen to follow it.
+ */
+static void survey(struct perf *perf, struct ring *ring, uint64_t until)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    uint64_t samples = survey(perf, ring, head);
-    uint64_t extra_ns = samples ? MIN(ring->owed_ns / samples, 3 * period_of(perf, perf->gear)) : 0;
-    ring->owed_ns -= extra_ns * samples;
-    for (uint64_t at = ring->control->data_tail; at < head;) {
-        const struct sample_record *record = (const void *)record_at(perf, ring, at);
-        at += MAX(record->header.size, sizeof record->header);
-        if (record->header.type == PERF_RECORD_SAMPLE && !is_duplicate(perf, record))
-            deliver(perf, record, extra_ns, sink, self);
-        __atomic_store_n(&ring->control->data_tail, at, __ATOMIC_RELEASE);
+    uint64_t samples = 0, at = ring->control->data_tail;
+    for (; at < head && time_at(ring, at) <= until; at += size_at(ring, at)) {
+        const struct perf_event_header *header = word_at(ring, at);
+        const uint64_t *first = word_at(ring, at + 8), *second = word_at(ring, at + 16);
+        if (header->type == PERF_RECORD_SAMPLE)
+            samples++;
+        else if (header->type == PERF_RECORD_LOST) /* an id and a count */
+            ring->owed_ns += *second * period_of(perf, perf->gear);
+        else if (header->type == PERF_RECORD_THROTTLE) /* a time */
+            ring->throttled_at = *first;
+        else if (header->type == PERF_RECORD_UNTHROTTLE && ring->throttled_at)
+            ring->owed_ns += MIN(*first - ring->throttled_at, MAX_THROTTLE_NS);
     }
+    ring->head = at;
+    ring->extra_ns = samples ? MIN(ring->owed_ns / samples, 3 * period_of(perf, perf->gear)) : 0;
+    ring->owed_ns -= ring->extra_ns * samples;
 }
 
+static void advance(struct ring *ring, uint64_t tail)
+{
+    __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+    ring->next_time = tail < ring->head ? time_at(ring, tail) : 0;
+}
+
+/* NULL once all are drained. */
+static struct ring *earliest_ring(const struct perf *perf)
+{
+    struct ring *earliest = NULL;
+    for (guint i = 0; i < perf->rings->len; i++) {
+        struct ring *ring = &g_array_index(perf->rings, struct ring, i);
+        if (ring->next_time && (!earliest || ring->next_time < earliest->next_time))
+            earliest = ring;
+    }
+    return earliest;
+}
+
+/* Records from after the drain's start are left to the next. What led up to them may be in a ring
+ * that has been surveyed already. */
 static void perf_drain(struct sample_source *source, sample_sink *sink, void *self)
 {
     struct perf *perf = (struct perf *)source;
+    uint64_t now = punctual_now();
     for (guint i = 0; i < perf->rings->len; i++) {
         struct ring *ring = &g_array_index(perf->rings, struct ring, i);
-        if (ring->control)
-            drain_ring(perf, ring, sink, self);
+        if (ring->control) {
+            survey(perf, ring, perf->options.on_event ? now : UINT64_MAX);
+            advance(ring, ring->control->data_tail);
+        }
+    }
+    for (struct ring *ring; (ring = earliest_ring(perf));) {
+        uint64_t tail = ring->control->data_tail;
+        const struct perf_event_header *header = record_at(perf, ring, tail);
+        if (header->type != PERF_RECORD_SAMPLE)
+            deliver_event(perf, header, self);
+        else if (!is_duplicate(perf, (const void *)header))
+            deliver(perf, (const void *)header, ring->extra_ns, sink, self);
+        advance(ring, tail + size_at(ring, tail));
     }
 }
 
@@ -245,7 +342,7 @@ static bool connect_ring(const struct perf *perf, struct ring *ring, int fd)
 
 static int open_event(const struct perf *perf, pid_t tid, int cpu, unsigned gear, bool at_exec)
 {
-    bool stacks = perf->options.stack_bytes;
+    bool stacks = perf->options.stack_bytes, events = perf->options.on_event;
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
         .type = PERF_TYPE_SOFTWARE,
@@ -260,6 +357,12 @@ static int open_event(const struct perf *perf, pid_t tid, int cpu, unsigned gear
         .inherit = 1,
         .exclude_kernel = perf->source.coverage == SAMPLES_USER_ONLY,
         .exclude_hv = 1,
+        .task = events,
+        .comm = events,
+        .comm_exec = events,
+        .mmap = events,
+        .mmap2 = events,
+        .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
@@ -271,7 +374,9 @@ static bool cover_thread(struct perf *perf, pid_t tid, bool at_exec)
 {
     for (guint cpu = 0; cpu < perf->rings->len; cpu++) {
         for (unsigned gear = 0; gear < perf->gear_count; gear++) {
-            struct event event = {open_event(perf, tid, (int)cpu, gear, at_exec), gear};
+            struct ring *ring = &g_array_index(perf->rings, struct ring, cpu);
+            struct event event = {open_event(perf, tid, (int)cpu, gear, at_exec), gear,
+                                  .has_ring = !ring->control};
             if (event.fd < 0 && errno == EACCES && !perf->events->len) {
                 perf->source.coverage = SAMPLES_USER_ONLY;
                 event.fd = open_event(perf, tid, (int)cpu, gear, at_exec);
@@ -280,22 +385,37 @@ static bool cover_thread(struct perf *perf, pid_t tid, bool at_exec)
                 break;
             if (event.fd < 0)
                 return false;
+            bool has_id = ioctl(event.fd, PERF_EVENT_IOC_ID, &event.id) == 0;
             g_array_append_val(perf->events, event);
-            uint64_t id;
-            if ((!at_exec && !descriptors_may_keep(event.fd)) ||
-                !connect_ring(perf, &g_array_index(perf->rings, struct ring, cpu), event.fd) ||
-                ioctl(event.fd, PERF_EVENT_IOC_ID, &id) < 0)
+            if (!has_id || (!at_exec && !descriptors_may_keep(event.fd)) ||
+                !connect_ring(perf, ring, event.fd))
                 return false;
-            g_hash_table_insert(perf->root_of_event, GSIZE_TO_POINTER(id), GINT_TO_POINTER(tid));
+            g_hash_table_insert(perf->root_of_event, GSIZE_TO_POINTER(event.id),
+                                GINT_TO_POINTER(tid));
         }
     }
     return true;
+}
+
+/* An event hangs up once its thread and all that inherited it have ended. */
+static void close_ended_events(struct perf *perf)
+{
+    for (guint i = perf->events->len; i--;) {
+        const struct event *event = &g_array_index(perf->events, struct event, i);
+        struct pollfd state = {.fd = event->fd};
+        if (!event->has_ring && poll(&state, 1, 0) > 0 && state.revents & POLLHUP) {
+            g_hash_table_remove(perf->root_of_event, GSIZE_TO_POINTER(event->id));
+            close(event->fd);
+            g_array_remove_index_fast(perf->events, i);
+        }
+    }
 }
 
 bool perf_add_running(struct sample_source *source, pid_t pid)
 {
     struct perf *perf = (struct perf *)source;
     g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
+    close_ended_events(perf);
     /* This process may be the child of one that is covered already. */
     perf->may_overlap |= perf->events->len > 0;
     /* A thread that starts before its creator is covered inherits nothing, so look again. */

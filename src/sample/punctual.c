@@ -22,8 +22,12 @@ struct scheduler_attributes {
     uint64_t runtime, deadline, period;
 };
 
+/* Those that the thread was allowed at its start. */
+static _Thread_local cpu_set_t processors;
+
 void punctual_begin(void)
 {
+    sched_getaffinity(0, sizeof processors, &processors);
     /* Since Linux 6.12, a thread that asks for a short slice preempts others when it wakes. */
     struct scheduler_attributes attributes = {.size = sizeof attributes,
                                               .policy = SCHED_OTHER,
@@ -40,6 +44,22 @@ void punctual_sleep_until(uint64_t ns)
 {
     struct timespec until = {(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+bool punctual_stay_on(int processor)
+{
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(processor, &only);
+    return CPU_COUNT(&processors) > 1 && sched_setaffinity(0, sizeof only, &only) == 0;
+}
+
+void punctual_move_away(void)
+{
+    cpu_set_t others = processors;
+    CPU_CLR(sched_getcpu(), &others);
+    sched_setaffinity(0, sizeof others, &others);
+    sched_setaffinity(0, sizeof processors, &processors);
 }
 
 uint64_t punctual_now(void)

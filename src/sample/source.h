@@ -31,11 +31,30 @@ struct sample {
 
 typedef void sample_sink(void *self, const struct sample *sample);
 
+/* What a process did that changes the meaning of its later samples. */
+struct sample_event {
+    enum {
+        SAMPLE_NEW_THREAD, /* the first of a process, if its id is the process's */
+        SAMPLE_EXEC,
+        SAMPLE_NEW_CODE
+    } kind;
+    pid_t pid, tid;
+    pid_t creator;          /* the process that made a new thread */
+    const char *name;       /* that an exec gave the thread */
+    const struct vma *code; /* an executable mapping */
+};
+
 /* Rates are in samples for each second of a thread's CPU time. */
 struct sample_options {
     unsigned rate;
     unsigned min_rate;  /* the lowest that set_rate will ask for; 0 if it will not be called */
     size_t stack_bytes; /* the most to copy of the stack; 0 for no stack and no registers */
+    /* Only perf_event_open gives events. A drain passes them the sink's `self`, in order of time
+     * with the samples, so even a process that has long ended can be understood. It may be NULL. */
+    void (*on_event)(void *self, const struct sample_event *event);
+    /* Only for stops: the worker moves among the processors, so as to keep off the program's and to
+     * keep samples from gathering at system calls. That is too costly at high rates. */
+    bool may_move;
 };
 
 /* What a source can see of the time that threads spend in the kernel. */

@@ -8,6 +8,11 @@
  * Each sample stands for one interval, corrected slowly so that a thread's samples add up to the
  * CPU time that the kernel charged it. That makes up for rounds that came late or were cut short.
  *
+ * A thread on another processor stops at the interrupt that tells it to, microseconds later, or at
+ * the end of any system call before that. Where calls are that frequent, this *skid* gathers the
+ * samples at them. So once stops have landed in calls, the worker takes the thread's next samples
+ * by going to sleep on its processor, and displacing it on waking.
+ *
  * A stop can be long in coming, as when the thread has just entered vfork or a read from a disk,
  * and only the thread of calltime that asked for it can end it. So a worker that is stuck is
  * replaced, and ends when its stop does.
@@ -40,6 +45,16 @@ enum {
     IDLE_ROUNDS = 32,
     /* The worker sleeps at least this many times as long as it has worked. */
     REST_RATIO = 2,
+    /* Visits to a thread's processor begin when two of a few stops from afar have landed in calls.
+     * They last four times as many rounds each time that this happens again. */
+    MIN_VISITS = 8,
+    MAX_VISITS = 512,
+    FEW_STOPS = 16,
+    /* Long enough for the thread to have left the place where the worker's arrival found it. */
+    VISIT_NS = 40000,
+    VISIT_IDLE_ROUNDS = 2,
+    /* Where the program keeps every processor busy, moving away gains nothing. */
+    DISPLACEMENTS_PER_MOVE = 4,
     MAX_BUFFERED_BYTES = 64 << 20
 };
 
@@ -48,6 +63,7 @@ struct target {
     void *thread;
     uint64_t credited_ns; /* the thread's CPU time that samples have accounted for */
     unsigned idle_rounds;
+    unsigned visits, visits_left, stops_from_afar; /* against skid */
     bool removed;
 };
 
@@ -62,6 +78,7 @@ struct stops {
     struct sample_source source;
     struct stops_callbacks callbacks;
     size_t stack_bytes;
+    bool may_move;
     _Atomic unsigned rate;
 
     GMutex lock; /* A worker gives it up to sleep, and for the length of a stop. */
@@ -71,6 +88,7 @@ struct stops {
     GHashTable *stopping; /* the tids that have a worker as their tracer */
     GPtrArray *buffer;
     size_t buffered_bytes;
+    unsigned calling;       /* how many workers are in before_round or after_round */
     unsigned generation;    /* that of the worker in charge */
     uint64_t stop_began_ns; /* of its stop, or 0 */
 };
@@ -80,8 +98,9 @@ struct worker {
     unsigned generation;
     struct scheduling scheduling; /* its own */
     uint64_t interval_ns, switch_time;
-    bool late;
-    uint64_t waited_ns; /* in this round, asleep until a stop came */
+    bool late, must_leave;
+    unsigned displacements; /* that were no visits */
+    uint64_t waited_ns;     /* in this round, asleep until a stop came */
     struct buffered *scratch;
 };
 
@@ -161,6 +180,41 @@ static bool was_displaced(const struct worker *worker, struct scheduling *thread
     return llabs((int64_t)(scheduling_switch_time(thread) - worker->switch_time)) < SAME_SWITCH_NS;
 }
 
+static void sleep_until(struct worker *worker, uint64_t due_ns)
+{
+    punctual_sleep_until(due_ns);
+    worker->late = punctual_now() - due_ns > PUNCTUAL_NS;
+    worker->switch_time = scheduling_switch_time(&worker->scheduling);
+}
+
+/* Returns whether the worker is now tied to the thread's processor, and has just woken there. */
+static bool wake_on_processor_of(struct worker *worker, const struct scheduling *thread)
+{
+    if (!punctual_stay_on(scheduling_processor(thread)))
+        return false;
+    sleep_until(worker, punctual_now() + (uint64_t)(VISIT_NS * g_random_double_range(1, 2)));
+    return true;
+}
+
+/* The displaced thread would be moved to an idle processor when it is released, and lose its
+ * caches. */
+static void leave_processor(struct worker *worker)
+{
+    worker->must_leave = false;
+    punctual_move_away();
+}
+
+static void note_stop_from_afar(struct target *target, bool in_syscall)
+{
+    target->stops_from_afar++;
+    if (!in_syscall)
+        return;
+    target->visits =
+        target->stops_from_afar > FEW_STOPS ? 0 : CLAMP(4 * target->visits, MIN_VISITS, MAX_VISITS);
+    target->visits_left = target->visits;
+    target->stops_from_afar = 0;
+}
+
 static void read_stopped_thread(struct worker *worker, const struct target *target,
                                 const struct stop *stop)
 {
@@ -168,14 +222,15 @@ static void read_stopped_thread(struct worker *worker, const struct target *targ
     struct buffered *to = worker->scratch;
     struct sample *sample = &to->sample;
     sample->address = cpu_pc(&stop->registers);
-    sample->in_kernel = stop->in_syscall;
+    sample->in_kernel = stop->in_syscall || stop->executed;
     if (stops->stack_bytes) {
         frame_registers_from_ptrace(&to->registers, &stop->registers);
         sample->registers = &to->registers;
         sample->stack_bytes = stops->stack_bytes;
     }
     g_mutex_lock(&stops->lock);
-    annotate(worker, target);
+    if (!stop->executed)
+        annotate(worker, target);
     g_mutex_unlock(&stops->lock);
     if (sample->stack_bytes)
         sample->stack_bytes =
@@ -192,9 +247,13 @@ static bool stop_and_read(struct worker *worker, struct target *target, bool dis
     stops->stop_began_ns = punctual_now();
     g_mutex_unlock(&stops->lock);
 
-    bool held = stop_request(&stop, tid) && await_stop(worker, &stop, displaced);
+    bool asked = stop_request(&stop, tid), has_left = worker->must_leave;
+    if (has_left)
+        leave_processor(worker);
+    bool held = asked && await_stop(worker, &stop, displaced && !has_left);
     bool chosen_by_scheduler = displaced && (worker->late || !worker->switch_time);
-    bool taken = held && !stop.executed && !(chosen_by_scheduler && stop.in_syscall);
+    bool taken = held && (!stop.executed || stops->callbacks.after_round) &&
+                 !(chosen_by_scheduler && stop.in_syscall);
     if (taken)
         read_stopped_thread(worker, target, &stop);
     if (held)
@@ -205,6 +264,8 @@ static bool stop_and_read(struct worker *worker, struct target *target, bool dis
     g_cond_broadcast(&stops->stop_ended);
     if (is_in_charge(worker))
         stops->stop_began_ns = 0;
+    if (taken && !displaced && stops->may_move)
+        note_stop_from_afar(target, stop.in_syscall);
     return taken;
 }
 
@@ -219,7 +280,7 @@ static bool is_held(const struct stops *stops, pid_t tid)
            g_hash_table_contains(stops->holds, GINT_TO_POINTER(tid));
 }
 
-static void visit(struct worker *worker, struct target *target)
+static void consider(struct worker *worker, struct target *target)
 {
     struct stops *stops = worker->stops;
     struct scheduling *scheduling = &target->scheduling;
@@ -228,16 +289,28 @@ static void visit(struct worker *worker, struct target *target)
         (++target->idle_rounds > IDLE_ROUNDS && target->idle_rounds % IDLE_ROUNDS &&
          !is_worth_sampling(stops, target)))
         return;
+    /* Whether to visit must not depend on the thread's state now, or the starts of its bursts of
+     * work would never be sampled. */
+    if (target->visits_left && target->idle_rounds <= VISIT_IDLE_ROUNDS) {
+        target->visits_left--;
+        g_mutex_unlock(&stops->lock);
+        worker->must_leave = wake_on_processor_of(worker, scheduling);
+        g_mutex_lock(&stops->lock);
+    }
     enum scheduling_state state = scheduling_poll(scheduling);
     if (scheduling->has_run)
         target->idle_rounds = 0;
-    if (is_held(stops, scheduling->tid)) {
+    if (is_held(stops, scheduling->tid) || target->removed) {
         target->credited_ns = scheduling->cpu_ns;
         return;
     }
     bool displaced = was_displaced(worker, scheduling);
     if (state != THREAD_ON_CPU && !displaced)
         return;
+
+    /* While the thread is displaced, all of the worker's work is at its cost. */
+    if (displaced && !worker->must_leave && worker->displacements++ % DISPLACEMENTS_PER_MOVE == 0)
+        worker->must_leave = stops->may_move;
 
     worker->scratch->sample = (struct sample){.pid = scheduling->pid,
                                               .tid = scheduling->tid,
@@ -261,8 +334,25 @@ static void run_round(struct worker *worker)
     for (void *target; g_hash_table_iter_next(&iterator, NULL, &target);)
         g_ptr_array_add(targets, g_atomic_rc_box_acquire(target));
     guint first = g_random_int() >> 1;
-    for (guint i = 0; i < targets->len && is_in_charge(worker); i++)
-        visit(worker, targets->pdata[(first + i) % targets->len]);
+    for (guint i = 0; i < targets->len && is_in_charge(worker); i++) {
+        consider(worker, targets->pdata[(first + i) % targets->len]);
+        if (worker->must_leave)
+            leave_processor(worker);
+    }
+}
+
+/* The lock is held before and after. */
+static void call_back(const struct worker *worker, void (*callback)(void *self))
+{
+    struct stops *stops = worker->stops;
+    if (!callback || !is_in_charge(worker))
+        return;
+    stops->calling++;
+    g_mutex_unlock(&stops->lock);
+    callback(stops->callbacks.self);
+    g_mutex_lock(&stops->lock);
+    stops->calling--;
+    g_cond_broadcast(&stops->stop_ended);
 }
 
 static void *work(void *self)
@@ -281,13 +371,13 @@ static void *work(void *self)
         worker->interval_ns = MAX(NS_PER_SECOND / stops->rate, (1 + REST_RATIO) * worked_ns);
         uint64_t due_ns = punctual_now() + (uint64_t)((double)(worker->interval_ns - worked_ns) *
                                                       g_random_double_range(0.5, 1.5));
-        punctual_sleep_until(due_ns);
+        sleep_until(worker, due_ns);
         uint64_t began_ns = punctual_now();
-        worker->late = began_ns - due_ns > PUNCTUAL_NS;
-        worker->switch_time = scheduling_switch_time(&worker->scheduling);
         worker->waited_ns = 0;
         g_mutex_lock(&stops->lock);
+        call_back(worker, stops->callbacks.before_round);
         run_round(worker);
+        call_back(worker, stops->callbacks.after_round);
         /* The mean is slow to rise, since a round may have been preempted. */
         uint64_t round_ns = punctual_now() - began_ns - worker->waited_ns;
         worked_ns = (7 * worked_ns + MIN(round_ns, worker->interval_ns)) / 8;
@@ -346,6 +436,8 @@ static void stops_close(struct sample_source *source)
     g_mutex_lock(&stops->lock);
     stops->generation++;
     g_hash_table_foreach(stops->targets, mark_removed, NULL);
+    while (stops->calling)
+        g_cond_wait(&stops->stop_ended, &stops->lock);
     g_mutex_unlock(&stops->lock);
     g_atomic_rc_box_release_full(stops, clear_stops);
 }
@@ -358,6 +450,7 @@ struct sample_source *stops_open(const struct sample_options *options,
         (struct sample_source){stops_drain, stops_set_rate, stops_close, SAMPLES_SYSTEM_CALLS};
     stops->callbacks = *callbacks;
     stops->stack_bytes = options->stack_bytes;
+    stops->may_move = options->may_move;
     stops->rate = options->rate;
     g_mutex_init(&stops->lock);
     g_cond_init(&stops->stop_ended);

@@ -10,9 +10,9 @@
 #include "sample/source.h"
 
 /*
- * Any of these may be NULL. They run on the source's own thread, and get the `thread` that was
- * given to stops_add_thread. They must not call the functions below, or wait for a lock that is
- * held by a thread that calls them.
+ * Any of these may be NULL. They run on the source's own thread. The first two get the `thread`
+ * that was given to stops_add_thread. They must not call the functions below, or wait for a lock
+ * that is held by a thread that calls them.
  */
 struct stops_callbacks {
     /* False if the thread is known to be in a system call. It is then not stopped, and if it is
@@ -21,6 +21,13 @@ struct stops_callbacks {
     /* Completes a sample, as with `node`, while its thread is still stopped. The stack is
      * copied afterwards, so this may lower `stack_bytes`. */
     void (*annotate)(void *thread, struct sample *sample);
+
+    /* These two are under neither restriction, and get `self`. They let the caller find a thread
+     * that is only microseconds old, and look at its process before that has ended. With them, the
+     * time in an exec gives samples too, at the first instruction of the new program. */
+    void (*before_round)(void *self);
+    void (*after_round)(void *self);
+    void *self;
 };
 
 /* It starts with no threads, and follows no new ones by itself. */

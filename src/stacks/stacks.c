@@ -19,8 +19,7 @@ static const struct reader_kind *const kinds[] = {&reader_python, &reader_ruby, 
 
 struct stacks {
     bool native;
-    struct function_table *functions;
-    GHashTable *objects;
+    struct space_files files;
     GHashTable *kind_of_object; /* NULL for a file that is no runtime */
     GArray *interpreted;
     struct view view;
@@ -39,12 +38,11 @@ struct stacks_program {
     char *shortfall;
 };
 
-struct stacks *stacks_new(bool native)
+struct stacks *stacks_new(enum stacks_flags flags)
 {
     struct stacks *stacks = g_new(struct stacks, 1);
-    stacks->native = native;
-    stacks->functions = function_table_new();
-    stacks->objects = space_objects_new();
+    stacks->native = flags & STACKS_NATIVE;
+    space_files_init(&stacks->files, flags & STACKS_NAMES_LATER);
     stacks->kind_of_object = g_hash_table_new(NULL, NULL);
     stacks->interpreted = g_array_new(FALSE, FALSE, sizeof(struct named_frame));
     return stacks;
@@ -54,14 +52,13 @@ void stacks_free(struct stacks *stacks)
 {
     g_array_unref(stacks->interpreted);
     g_hash_table_unref(stacks->kind_of_object);
-    g_hash_table_unref(stacks->objects);
-    function_table_free(stacks->functions);
+    space_files_clear(&stacks->files);
     g_free(stacks);
 }
 
 const struct stack_function *stacks_placeholder(struct stacks *stacks, const char *name)
 {
-    return function_table_add(stacks->functions,
+    return function_table_add(stacks->files.functions,
                               (struct stack_function){.name = name, .module = "[unknown]"});
 }
 
@@ -69,7 +66,7 @@ struct stacks_program *stacks_program_new(struct stacks *stacks, pid_t pid)
 {
     struct stacks_program *program = g_new0(struct stacks_program, 1);
     program->stacks = stacks;
-    program->space = space_new(pid, stacks->functions, stacks->objects);
+    program->space = space_new(pid, &stacks->files);
     return program;
 }
 
@@ -104,7 +101,7 @@ static void find_runtime(struct stacks_program *program)
         if (!range->object || !(program->kind = kind_of(program->stacks, range->object)))
             continue;
         struct reader_module module = {object_binary(range->object), range->bias,
-                                       program->stacks->functions};
+                                       program->stacks->files.functions};
         /* A runtime may map a part of its code a second time. Only the whole has the data too. */
         uint64_t entry = range->bias + binary_export(module.binary, program->kind->symbol);
         if (entry < range->start || entry >= range->end) {
@@ -133,6 +130,22 @@ bool stacks_program_refresh(struct stacks_program *program, pid_t tid)
     space_update(program->space, tid, vmas);
     find_runtime(program);
     return true;
+}
+
+void stacks_program_inherit(struct stacks_program *program, const struct stacks_program *parent)
+{
+    program->identity = parent->identity;
+    program->refreshed_us = g_get_monotonic_time();
+    space_inherit(program->space, parent->space);
+    find_runtime(program);
+}
+
+void stacks_program_add_code(struct stacks_program *program, pid_t tid, const struct vma *vma)
+{
+    program->refreshed_us = g_get_monotonic_time();
+    space_add(program->space, tid, vma);
+    if (vma->inode)
+        find_runtime(program);
 }
 
 bool stacks_program_has_code(const struct stacks_program *program, uint64_t address)
@@ -202,8 +215,10 @@ bool stacks_walk(struct stacks_program *program, const struct stacks_sample *sam
         (!interpreted->len || stacks->native) && walk_machine_stack(program, sample, frames);
 
     const struct reader *reader = program->reader;
-    if (interpreted->len)
+    if (interpreted->len) {
+        stacks_name_frames(frames);
         blend_interpreted(frames, interpreted, reader->interpreters, whole);
+    }
     if (reader)
         blend_filter(frames, program->runtime_module,
                      stacks->native           ? BLEND_INNERMOST | BLEND_EXTENSIONS
@@ -212,4 +227,24 @@ bool stacks_walk(struct stacks_program *program, const struct stacks_sample *sam
     if (!frames->len)
         named_frames_add(frames, stacks_placeholder(stacks, "<unknown code>"));
     return whole || interpreted->len;
+}
+
+void stacks_name_frames(GArray *frames)
+{
+    for (guint i = 0; i < frames->len; i++) {
+        struct named_frame *frame = &g_array_index(frames, struct named_frame, i);
+        struct object *object = frame->function->unread;
+        if (object)
+            frame->function = object_function_at(object, object_site(object, frame->address));
+    }
+}
+
+bool stacks_can_name_frames(const GArray *frames)
+{
+    for (guint i = 0; i < frames->len; i++) {
+        const struct object *object = g_array_index(frames, struct named_frame, i).function->unread;
+        if (object && !object_has_symbols(object))
+            return false;
+    }
+    return true;
 }

@@ -8,11 +8,17 @@
 #pragma once
 
 #include "arch/frame_registers.h"
+#include "process/procfs.h"
 #include "stacks/core/functions.h"
 
-/* What the processes of a recording share. The functions in frames last as long as it does. With
- * `native`, a runtime's frames are joined by those of native extensions. */
-struct stacks *stacks_new(bool native);
+enum stacks_flags {
+    STACKS_NATIVE = 1, /* a runtime's frames are joined by those of native extensions */
+    /* A walk does not wait for a file's symbols, and may leave frames to stacks_name_frames. */
+    STACKS_NAMES_LATER = 2
+};
+
+/* What the processes of a recording share. The functions in frames last as long as it does. */
+struct stacks *stacks_new(enum stacks_flags flags);
 void stacks_free(struct stacks *stacks);
 /* A function that stands for something else than code, like "<unknown code>". */
 const struct stack_function *stacks_placeholder(struct stacks *stacks, const char *name);
@@ -23,7 +29,10 @@ void stacks_program_free(struct stacks_program *program);
 /* Reads its mappings, through any thread that is alive. False if it has gone or executed another.
  */
 bool stacks_program_refresh(struct stacks_program *program, pid_t tid);
-/* Whether it has code at the address, as of the last refresh. */
+/* The other way to know its mappings: from its parent's at a fork, and then one by one. */
+void stacks_program_inherit(struct stacks_program *program, const struct stacks_program *parent);
+void stacks_program_add_code(struct stacks_program *program, pid_t tid, const struct vma *vma);
+/* Whether it is known to have code at the address. */
 bool stacks_program_has_code(const struct stacks_program *program, uint64_t address);
 /* "native", "python", "ruby", "java" or "node". */
 const char *stacks_program_runtime(const struct stacks_program *program);
@@ -51,3 +60,7 @@ struct stacks_sample {
  * whether they reach the thread's start. */
 bool stacks_walk(struct stacks_program *program, const struct stacks_sample *sample,
                  GArray *frames);
+/* Replaces the functions that are `unread`, and waits for the symbols if need be. */
+void stacks_name_frames(GArray *frames);
+/* Whether that would not wait. */
+bool stacks_can_name_frames(const GArray *frames);

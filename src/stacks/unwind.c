@@ -23,6 +23,7 @@ struct place {
     const struct code_range *range; /* or NULL */
     struct site *site;              /* or NULL */
     uint64_t address;
+    uint64_t function; /* its address in the file, once the frame has been measured */
 };
 
 /* A return address may be past the end of its function, so the byte before it is looked up. */
@@ -32,7 +33,7 @@ static struct place place_of(const struct walk *walk, const struct cursor *curso
     const struct code_range *range = space_find(walk->space, address);
     return (struct place){
         range, range && range->object ? object_site(range->object, address - range->bias) : NULL,
-        address};
+        address, 0};
 }
 
 static bool lacks_fp(const struct site *site, const struct cursor *cursor)
@@ -83,7 +84,7 @@ static bool try_fp(const struct walk *walk, struct place place, struct cursor *c
     uint64_t target = from.site ? object_call_target(from.range->object, from.site) : 0;
     if ((wanted == CALL_OF_UNKNOWN_TARGET && target) ||
         (wanted == CALL_OF_THIS_FUNCTION &&
-         (from.range->object != place.range->object || target != place.site->function->address)))
+         (from.range->object != place.range->object || target != place.function)))
         return false;
     *cursor = caller;
     return true;
@@ -96,7 +97,7 @@ static bool try_fp(const struct walk *walk, struct place place, struct cursor *c
  */
 static enum step step_without_fp(const struct walk *walk, struct place place, struct cursor *cursor)
 {
-    object_measure_frame(place.range->object, place.site);
+    place.function = object_measure_frame(place.range->object, place.site);
     uint64_t first = cursor_sp(cursor) + place.site->frame_bytes, word;
     if (!place.site->frame_varies && try_fp(walk, place, cursor, first, ANY_CALL))
         return STEP_DONE;
@@ -124,7 +125,7 @@ static enum step step_without_tables(const struct walk *walk, struct place place
         *cursor = caller;
         return STEP_DONE;
     }
-    if (place.site && place.site->function->size)
+    if (place.site && object_function_at(place.range->object, place.site)->size)
         return step_without_fp(walk, place, cursor);
     for (uint64_t offset = 0; offset < NEAR_SEARCH_BYTES; offset += sizeof offset) {
         caller = *cursor;
@@ -142,12 +143,12 @@ static void add_frame(const struct walk *walk, struct place place)
 {
     struct named_frame frame = {0};
     if (place.site) {
-        frame.function = object_function_at(place.range->object, place.site);
+        frame.function = object_function_so_far(place.range->object, place.site);
         frame.address = place.site->address;
     } else if (!(frame.function = jit_names_find(walk->space->jit_names, place.address))) {
         bool in_file = place.range->inode && !g_str_has_suffix(place.range->path, "(deleted)");
         frame.function = function_table_add(
-            walk->space->functions,
+            walk->space->files->functions,
             (struct stack_function){.name = in_file ? "<other code>" : "<generated code>",
                                     .module = in_file ? place.range->path : "[anonymous]"});
     }

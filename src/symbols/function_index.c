@@ -13,7 +13,7 @@ enum {
 struct function_index {
     struct binary *binary;
     struct symbol_table *symbols;
-    GArray *ranges; /* struct unwind_range by address, once a symbol has been missed */
+    GArray *ranges; /* struct unwind_range by address, if the file has no sorted table of them */
 };
 
 struct function_index *function_index_new(struct binary *binary)
@@ -70,6 +70,19 @@ static const struct symbol *parent_of(const struct function_index *index, const 
     return part;
 }
 
+static struct unwind_range range_before(struct function_index *index, uint64_t address)
+{
+    struct unwind_range range = {0};
+    if (unwind_range_before(index->binary, address, &range))
+        return range;
+    if (!index->ranges) {
+        index->ranges = unwind_ranges(index->binary, NULL);
+        g_array_sort(index->ranges, compare_ranges);
+    }
+    size_t count = rank(index->ranges, address);
+    return count ? g_array_index(index->ranges, struct unwind_range, count - 1) : range;
+}
+
 struct indexed_function function_index_find(struct function_index *index, uint64_t address)
 {
     GArray *symbols = index->symbols->symbols;
@@ -83,21 +96,14 @@ struct indexed_function function_index_find(struct function_index *index, uint64
         }
     }
 
-    if (!index->ranges) {
-        g_autoptr(GArray) landing_pads = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-        index->ranges = unwind_ranges(index->binary, landing_pads);
-        g_array_sort(index->ranges, compare_ranges);
-    }
-    size_t count = rank(index->ranges, address);
-    const struct unwind_range *range =
-        count ? &g_array_index(index->ranges, struct unwind_range, count - 1) : NULL;
-    if (range && address - range->address < range->size)
-        return (struct indexed_function){range->address, range->size,
-                                         symbol_table_at(index->symbols, range->address)};
+    struct unwind_range range = range_before(index, address);
+    if (address - range.address < range.size)
+        return (struct indexed_function){range.address, range.size,
+                                         symbol_table_at(index->symbols, range.address)};
 
     /* Code from an assembler may have a symbol with no size, which holds up to the next one. */
     const struct symbol *last = after ? &g_array_index(symbols, struct symbol, after - 1) : NULL;
-    if (last && !last->size && after < symbols->len && (!range || range->address < last->address))
+    if (last && !last->size && after < symbols->len && range.address < last->address)
         return (struct indexed_function){last->address, last[1].address - last->address,
                                          symbol_table_at(index->symbols, last->address)};
     return (struct indexed_function){0};

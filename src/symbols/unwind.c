@@ -222,7 +222,7 @@ static struct unwind_range read_fde(const struct binary *binary, struct reader *
     if (cie->has_augmentation) {
         struct reader data = take(record, read_leb(record, false));
         uint64_t lsda = read_pointer(&data, cie->lsda_encoding);
-        if (lsda)
+        if (lsda && landing_pads)
             read_landing_pads(reader_at(binary, lsda), range.address, landing_pads);
     }
     /* Unwinders look a byte before a return address, so a trampoline's FDE starts that early. */
@@ -273,4 +273,40 @@ GArray *unwind_ranges(const struct binary *binary, GArray *landing_pads)
             g_array_append_val(ranges, range);
     }
     return ranges;
+}
+
+bool unwind_range_before(const struct binary *binary, uint64_t address, struct unwind_range *range)
+{
+    /* Each entry has the distances from the header to some code and to its FDE. */
+    int32_t entry[2];
+    const Elf64_Phdr *segment = binary_segment(binary, PT_GNU_EH_FRAME);
+    if (!segment)
+        return false;
+    struct reader header = reader_at(binary, segment->p_vaddr);
+    uint32_t encodings = read_fixed(&header, 4);
+    read_pointer(&header, encodings >> 8 & 0xff);
+    uint32_t count = read_pointer(&header, encodings >> 16 & 0xff), low = 0;
+    struct reader table = take(&header, count * sizeof entry);
+    if (table.failed || encodings >> 24 != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return false;
+    for (uint32_t high = count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        memcpy(entry, table.next + middle * sizeof entry, sizeof entry);
+        if (segment->p_vaddr + entry[0] <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *range = (struct unwind_range){0};
+    if (!low)
+        return true;
+    memcpy(entry, table.next + (low - 1) * sizeof entry, sizeof entry);
+    struct reader file = reader_at(binary, segment->p_vaddr + entry[1]);
+    struct reader record = read_record(&file);
+    uint64_t place = record.address;
+    struct cie cie = read_cie(binary, place - read_fixed(&record, 4));
+    struct unwind_range found = read_fde(binary, &record, &cie, NULL);
+    if (!record.failed)
+        *range = found;
+    return true;
 }

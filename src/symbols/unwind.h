@@ -17,6 +17,10 @@ struct unwind_range {
 
 /*
  * Returns a struct unwind_range for each FDE, in the file's order, and appends the address of each
- * landing pad to `landing_pads`, an array of uint64_t.
+ * landing pad to `landing_pads`, an array of uint64_t or NULL.
  */
 GArray *unwind_ranges(const struct binary *binary, GArray *landing_pads);
+
+/* The last range that starts at or before an address, by the sorted table in .eh_frame_hdr. Its
+ * size is 0 if there is none. Returns false if the file has no such table. */
+bool unwind_range_before(const struct binary *binary, uint64_t address, struct unwind_range *range);

@@ -27,7 +27,7 @@ struct sampled_paths *sampled_paths_new(struct catalog *catalog, bool native)
 {
     struct sampled_paths *paths = g_new(struct sampled_paths, 1);
     *paths = (struct sampled_paths){
-        catalog, stacks_new(native),
+        catalog, stacks_new(STACKS_NAMES_LATER | (native ? STACKS_NATIVE : 0)),
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stacks_program_free),
         g_hash_table_new(NULL, NULL), g_array_new(FALSE, FALSE, sizeof(struct named_frame))};
     return paths;
@@ -116,7 +116,8 @@ void sampled_paths_add(struct sampled_paths *paths, struct thread_record *thread
     }
     if (!count)
         return;
-    named_frames_fold(g_array_set_size(frames, count));
+    stacks_name_frames(g_array_set_size(frames, count));
+    named_frames_fold(frames);
     struct path *path = g_malloc(sizeof *path + frames->len * sizeof *path->functions);
     *path = (struct path){flat.node, flat.function, frames->len};
     for (guint i = 0; i < frames->len; i++)

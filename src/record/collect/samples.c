@@ -28,7 +28,8 @@ static void add_context(void *thread, struct sample *sample)
 
 void samples_open(struct collection *collection, bool is_running)
 {
-    static const struct stops_callbacks callbacks = {is_worth_stopping, add_context};
+    static const struct stops_callbacks callbacks = {.worth_sampling = is_worth_stopping,
+                                                     .annotate = add_context};
     const struct run *run = collection->run;
     struct sample_options options = {.rate = SAMPLE_FIRST_RATE, .min_rate = SAMPLE_LAST_RATE};
     if (run->options.client)

@@ -1,23 +1,9 @@
 #include "record/sampling/followed.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "process/identity.h"
 #include "process/procfs.h"
 #include "profile/command_line.h"
 #include "sample/punctual.h"
-#include "sample/stops.h"
-
-enum {
-    /* Mappings and names change most at first, so they are read again each time the age doubles. */
-    MAX_REFRESH_NS = 500000000,
-    /* An id is given out a moment before /proc shows its thread, so one search is not enough. */
-    SEARCHES_PER_ID = 3,
-    MAX_NAMED_CHILDREN = 8
-};
 
 #define KEY(id) GINT_TO_POINTER(id)
 
@@ -37,30 +23,31 @@ static void capture_in_place_of_stack(void *self, struct sample *sample)
 
 static void stop_for_samples(struct followed *followed, struct followed_thread *thread)
 {
+    followed->callbacks.annotate = followed->native ? capture : capture_in_place_of_stack;
     if (!followed->stops)
-        followed->stops =
-            stops_open(&followed->options,
-                       &(struct stops_callbacks){
-                           .annotate = followed->native ? capture : capture_in_place_of_stack});
+        followed->stops = stops_open(&followed->options, &followed->callbacks);
     stops_add_thread(followed->stops, thread->process->pid, thread->scheduling.tid, thread);
 }
 
-static void read_name(struct followed_thread *thread)
+struct followed_process *followed_process(const struct followed *followed, pid_t pid)
 {
-    char *name = procfs_read(thread->scheduling.tid, "comm", NULL);
-    if (name) {
-        g_free(thread->name);
-        thread->name = g_strchomp(name);
-    }
+    return g_hash_table_lookup(followed->processes, KEY(pid));
 }
 
-static struct followed_thread *add_thread(struct followed *followed,
-                                          struct followed_process *process, pid_t tid)
+struct followed_thread *followed_thread(const struct followed *followed, pid_t tid)
 {
-    struct followed_thread *thread = g_new(struct followed_thread, 1);
+    return g_hash_table_lookup(followed->threads, KEY(tid));
+}
+
+struct followed_thread *followed_add_thread(struct followed *followed,
+                                            struct followed_process *process, pid_t tid)
+{
+    struct followed_thread *thread = followed_thread(followed, tid);
+    if (thread)
+        followed_remove_thread(followed, thread);
     uint64_t now = punctual_now();
+    thread = g_new(struct followed_thread, 1);
     *thread = (struct followed_thread){.process = process,
-                                       .name = g_strdup(""),
                                        .row = PROFILE_NONE,
                                        .blocked_in = PROFILE_NONE,
                                        .polled_ns = now,
@@ -75,18 +62,29 @@ static struct followed_thread *add_thread(struct followed *followed,
     return thread;
 }
 
+void followed_add_threads(struct followed *followed, struct followed_process *process)
+{
+    g_autoptr(GArray) tids = procfs_threads(process->pid);
+    for (guint i = 0; i < tids->len; i++) {
+        pid_t tid = g_array_index(tids, pid_t, i);
+        if (!followed_thread(followed, tid) && procfs_is_alive(tid))
+            followed_add_thread(followed, process, tid);
+    }
+}
+
 static void settle_thread(struct followed *followed, struct followed_thread *thread)
 {
     account_settle(&thread->account, followed->tree, thread->polled_ns);
     if (thread->row != PROFILE_NONE)
-        tree_describe(followed->tree, thread->row, thread->name,
+        tree_describe(followed->tree, thread->row, thread->name ?: thread->process->name ?: "",
                       stacks_program_runtime(thread->process->program));
 }
 
-static void remove_thread(struct followed *followed, struct followed_process *process, guint index)
+void followed_remove_thread(struct followed *followed, struct followed_thread *thread)
 {
-    struct followed_thread *thread = g_ptr_array_remove_index_fast(process->threads, index);
+    struct followed_process *process = thread->process;
     pid_t tid = thread->scheduling.tid;
+    g_ptr_array_remove_fast(process->threads, thread);
     if (process->is_stopped_for_samples)
         stops_remove_thread(followed->stops, tid);
     settle_thread(followed, thread);
@@ -96,6 +94,36 @@ static void remove_thread(struct followed *followed, struct followed_process *pr
     account_close(&thread->account);
     g_free(thread->name);
     g_free(thread);
+}
+
+struct followed_process *followed_add_process(struct followed *followed, pid_t pid, pid_t parent,
+                                              bool has_perf)
+{
+    struct followed_process *process = followed_process(followed, pid);
+    if (process)
+        followed_remove_process(followed, process);
+    process = g_new(struct followed_process, 1);
+    *process = (struct followed_process){.pid = pid,
+                                         .parent = parent,
+                                         .program = stacks_program_new(followed->stacks, pid),
+                                         .threads = g_ptr_array_new(),
+                                         .row = PROFILE_NONE,
+                                         .has_perf = has_perf,
+                                         .is_stopped_for_samples = !has_perf,
+                                         .born_ns = punctual_now()};
+    g_hash_table_insert(followed->processes, KEY(pid), process);
+    return process;
+}
+
+void followed_remove_process(struct followed *followed, struct followed_process *process)
+{
+    while (process->threads->len)
+        followed_remove_thread(followed, process->threads->pdata[0]);
+    g_hash_table_remove(followed->processes, KEY(process->pid));
+    g_ptr_array_unref(process->threads);
+    stacks_program_free(process->program);
+    g_free(process->name);
+    g_free(process);
 }
 
 /* The first thread may have ended before the others, and then /proc tells nothing through it. */
@@ -109,215 +137,87 @@ static pid_t live_thread(const struct followed_process *process)
     return process->pid;
 }
 
-static void refresh(struct followed *followed, struct followed_process *process, pid_t tid)
+void followed_notice_runtime(struct followed *followed, struct followed_process *process)
 {
-    stacks_program_refresh(process->program, tid);
     const char *shortfall = stacks_program_shortfall(process->program);
     if (shortfall)
         g_hash_table_add(followed->notes, g_strdup(shortfall));
-    if (process->is_stopped_for_samples ||
-        (followed->has_perf && !stacks_needs_capture(process->program)))
+    if (process->is_stopped_for_samples || !stacks_needs_capture(process->program))
         return;
     process->is_stopped_for_samples = true;
     for (guint i = 0; i < process->threads->len; i++)
         stop_for_samples(followed, process->threads->pdata[i]);
 }
 
-static void add_threads(struct followed *followed, struct followed_process *process)
+/* NULL if the thread has gone. */
+static char *executable_name(pid_t tid)
 {
-    g_autoptr(GArray) tids = procfs_threads(process->pid);
-    for (guint i = 0; i < tids->len; i++) {
-        pid_t tid = g_array_index(tids, pid_t, i);
-        if (!g_hash_table_contains(followed->threads, KEY(tid)) && procfs_is_alive(tid))
-            add_thread(followed, process, tid);
-    }
+    g_autofree char *path = procfs_link(tid, "exe");
+    return path ? g_path_get_basename(path) : NULL;
 }
 
-static void describe(struct followed_process *process, pid_t tid, bool is_first)
+static void read_mappings(struct followed *followed, struct followed_process *process)
 {
-    g_autofree char *executable = procfs_link(tid, "exe");
-    g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
-    g_autofree char *folder = g_strdup_printf("/proc/%d/cwd", tid);
-    g_auto(GStrv) words = procfs_arguments(tid);
-    process->identity = identity_of_program(tid);
-    process->name = executable ? g_path_get_basename(executable) : g_strdup("?");
-    process->command =
-        is_first ? command_line_masked(words) : command_line_of_files(words, root, folder);
+    pid_t tid = live_thread(process);
+    stacks_program_refresh(process->program, tid);
+    process->name = process->name ?: executable_name(tid);
+    followed_notice_runtime(followed, process);
 }
 
-static struct followed_process *add_process(struct followed *followed, pid_t pid)
+struct followed_process *followed_check_exec(struct followed *followed,
+                                             struct followed_process *process)
 {
-    struct followed_process *process = g_new(struct followed_process, 1);
-    *process = (struct followed_process){.pid = pid,
-                                         .parent = (pid_t)MAX(procfs_status(pid, "PPid"), 0),
-                                         .program = stacks_program_new(followed->stacks, pid),
-                                         .threads = g_ptr_array_new(),
-                                         .row = PROFILE_NONE,
-                                         .has_run = true,
-                                         .born_ns = punctual_now()};
-    g_hash_table_insert(followed->processes, KEY(pid), process);
-    add_threads(followed, process);
-    describe(process, live_thread(process), pid == followed->first_pid);
-    refresh(followed, process, live_thread(process));
-    return process;
-}
-
-static void remove_process(struct followed *followed, struct followed_process *process)
-{
-    while (process->threads->len)
-        remove_thread(followed, process, 0);
-    g_hash_table_remove(followed->processes, KEY(process->pid));
-    g_ptr_array_unref(process->threads);
-    stacks_program_free(process->program);
-    g_free(process->name);
-    g_free(process->command);
-    g_free(process);
-}
-
-/* Returns the process's record, which is a new one after an exec. */
-static struct followed_process *follow_exec(struct followed *followed,
-                                            struct followed_process *process)
-{
-    pid_t pid = process->pid;
     uint64_t identity = identity_of_program(live_thread(process));
     if (!identity || identity == process->identity)
         return process;
-    remove_process(followed, process);
-    return add_process(followed, pid);
-}
-
-static void search(struct followed *followed, struct followed_process *process)
-{
-    add_threads(followed, process);
-    g_autoptr(GArray) children = procfs_children(process->pid);
-    for (guint i = 0; i < children->len; i++) {
-        pid_t child = g_array_index(children, pid_t, i);
-        if (!g_hash_table_contains(followed->processes, KEY(child)) &&
-            !g_hash_table_contains(followed->left_out, KEY(child)) && procfs_is_alive(child))
-            search(followed, add_process(followed, child));
+    if (process->identity) {
+        process = followed_add_process(followed, process->pid, process->parent, process->has_perf);
+        followed_add_threads(followed, process);
     }
+    process->identity = identity;
+    read_mappings(followed, process);
+    return process;
 }
 
-static void leave_out(struct followed *followed, const GArray *children)
+struct followed_process *followed_refresh(struct followed *followed,
+                                          struct followed_process *process)
 {
-    g_autoptr(GString) ids = g_string_new(NULL);
-    for (guint i = 0; i < children->len; i++) {
-        pid_t child = g_array_index(children, pid_t, i);
-        g_hash_table_add(followed->left_out, KEY(child));
-        if (i < MAX_NAMED_CHILDREN)
-            g_string_append_printf(ids, "%s%d", i ? ", " : "", child);
-    }
-    if (children->len)
-        g_hash_table_add(
-            followed->notes,
-            g_strdup_printf("The children that were already running are left out: %s%s.", ids->str,
-                            children->len > MAX_NAMED_CHILDREN ? " and more" : ""));
+    uint64_t identity = process->identity;
+    process = followed_check_exec(followed, process);
+    if (process->identity == identity)
+        read_mappings(followed, process);
+    return process;
 }
 
-void followed_add(struct followed *followed, pid_t pid, bool children)
+/* A process that has ended, or gone on to another program, is known only by its name. */
+static char *command_of(const struct followed_process *process, bool is_first)
 {
-    followed->first_pid = followed->first_pid ?: pid;
-    g_hash_table_remove(followed->left_out, KEY(pid));
-    struct followed_process *process =
-        g_hash_table_lookup(followed->processes, KEY(pid)) ?: add_process(followed, pid);
-    g_autoptr(GArray) running = procfs_children(process->pid);
-    if (!children)
-        leave_out(followed, running);
-    search(followed, process);
-}
-
-struct followed_thread *followed_thread(struct followed *followed, const struct sample *sample)
-{
-    struct followed_process *process = g_hash_table_lookup(followed->processes, KEY(sample->pid))
-                                           ?: add_process(followed, sample->pid);
-    if (sample->address && !stacks_program_has_code(process->program, sample->address)) {
-        process = follow_exec(followed, process);
-        refresh(followed, process, sample->tid);
-    }
-    return g_hash_table_lookup(followed->threads, KEY(sample->tid))
-               ?: add_thread(followed, process, sample->tid);
+    pid_t tid = live_thread(process);
+    g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
+    g_autofree char *folder = g_strdup_printf("/proc/%d/cwd", tid);
+    g_auto(GStrv) words = procfs_arguments(tid);
+    g_autofree char *name = executable_name(tid);
+    if (!*words || g_strcmp0(name, process->name))
+        return command_line_masked((char *[]){process->name ?: "?", NULL});
+    return is_first ? command_line_masked(words) : command_line_of_files(words, root, folder);
 }
 
 uint32_t followed_row(struct followed *followed, struct followed_thread *thread)
 {
     struct followed_process *process = thread->process;
-    if (process->row == PROFILE_NONE)
+    if (process->row == PROFILE_NONE) {
+        g_autofree char *command = command_of(process, process->pid == followed->first_pid);
         process->row = tree_add_process(
             followed->tree, (struct profile_process){.pid = process->pid,
                                                      .parent_pid = process->parent,
-                                                     .name = process->name,
-                                                     .command = process->command,
+                                                     .name = process->name ?: "?",
+                                                     .command = command,
                                                      .runtime = "native",
                                                      .before_main_ns = PROFILE_UNKNOWN});
+    }
     if (thread->row == PROFILE_NONE)
         thread->row = tree_add_thread(followed->tree, process->row, thread->scheduling.tid);
     return thread->row;
-}
-
-static bool is_due(uint64_t born_ns, uint64_t *next_ns)
-{
-    uint64_t now = punctual_now();
-    if (now < *next_ns)
-        return false;
-    *next_ns = now + MIN(now - born_ns, MAX_REFRESH_NS);
-    return true;
-}
-
-/* Returns whether any thread has run. */
-static bool update_threads(struct followed *followed, struct followed_process *process)
-{
-    bool has_run = false;
-    for (guint i = process->threads->len; i--;) {
-        struct followed_thread *thread = process->threads->pdata[i];
-        bool is_gone = thread->scheduling.state == THREAD_GONE;
-        has_run |= is_gone || thread->scheduling.has_run;
-        if (is_gone)
-            remove_thread(followed, process, i);
-        else if ((thread->scheduling.has_run || !thread->next_refresh_ns) &&
-                 is_due(thread->born_ns, &thread->next_refresh_ns))
-            read_name(thread);
-    }
-    return has_run;
-}
-
-static void update_process(struct followed *followed, struct followed_process *process)
-{
-    if (update_threads(followed, process)) {
-        if (!process->threads->len)
-            add_threads(followed, process);
-        if (!process->threads->len) {
-            remove_process(followed, process);
-            return;
-        }
-        process = follow_exec(followed, process);
-        process->has_run = true;
-        if (is_due(process->born_ns, &process->next_refresh_ns))
-            refresh(followed, process, live_thread(process));
-    }
-    if (process->has_run && followed->searches_due) {
-        search(followed, process);
-        process->has_run = followed->searches_due > 1;
-    }
-}
-
-static long latest_id(const struct followed *followed)
-{
-    char text[128] = "";
-    const char *last =
-        pread(followed->load_average, text, sizeof text - 1, 0) > 0 ? strrchr(text, ' ') : NULL;
-    return last ? strtol(last, NULL, 10) : 0;
-}
-
-void followed_update(struct followed *followed)
-{
-    long id = latest_id(followed);
-    if (!id || id != followed->latest_id)
-        followed->searches_due = SEARCHES_PER_ID;
-    followed->latest_id = id;
-    g_autoptr(GList) processes = g_hash_table_get_values(followed->processes);
-    for (GList *item = processes; item; item = item->next)
-        update_process(followed, item->data);
-    followed->searches_due -= followed->searches_due > 0;
 }
 
 void followed_settle(struct followed *followed)
@@ -332,16 +232,14 @@ void followed_init(struct followed *followed)
 {
     followed->processes = g_hash_table_new(NULL, NULL);
     followed->threads = g_hash_table_new(NULL, NULL);
-    followed->left_out = g_hash_table_new(NULL, NULL);
     followed->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    followed->load_average = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
 }
 
 void followed_drop_all(struct followed *followed)
 {
     g_autoptr(GList) processes = g_hash_table_get_values(followed->processes);
     for (GList *item = processes; item; item = item->next)
-        remove_process(followed, item->data);
+        followed_remove_process(followed, item->data);
     if (followed->stops)
         followed->stops->close(followed->stops);
     followed->stops = NULL;
@@ -352,8 +250,5 @@ void followed_clear(struct followed *followed)
     followed_drop_all(followed);
     g_hash_table_unref(followed->processes);
     g_hash_table_unref(followed->threads);
-    g_hash_table_unref(followed->left_out);
     g_hash_table_unref(followed->notes);
-    if (followed->load_average >= 0)
-        close(followed->load_average);
 }

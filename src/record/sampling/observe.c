@@ -5,6 +5,7 @@
  */
 #include "record/sampling/observe.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 #include "process/peek.h"
@@ -13,7 +14,9 @@
 
 enum {
     /* A walk can fail for a library that is too new to be known. A long wait gets a second one. */
-    RETRY_NS = 30000000
+    RETRY_NS = 30000000,
+    /* Where the program keeps every processor busy, moving out of its way gains nothing. */
+    PREEMPTIONS_PER_MOVE = 4
 };
 
 static uint32_t context_of(struct observer *observer, struct followed_thread *thread,
@@ -39,17 +42,25 @@ struct draining {
     bool from_stops;
 };
 
+void observe_event(void *self, const struct sample_event *event)
+{
+    discovery_take_event(((const struct draining *)self)->observer->discovery, event);
+}
+
 static void take_sample(void *self, const struct sample *sample)
 {
     const struct draining *draining = self;
     struct observer *observer = draining->observer;
     if (sample->pid <= 0 || sample->tid <= 0)
         return;
-    struct followed_thread *thread = followed_thread(observer->followed, sample);
+    struct followed_thread *thread =
+        discovery_take_sample(observer->discovery, sample, draining->from_stops);
     if (observer->warming_up || (thread->process->is_stopped_for_samples && !draining->from_stops))
         return;
-    /* A thread that is ending has no registers of its own any more. */
-    uint32_t context = sample->registers
+    /* A thread that is ending or executing a program has no stack of its own any more. */
+    bool has_stack =
+        sample->registers && (draining->from_stops || !sample->in_kernel || sample->stack_bytes);
+    uint32_t context = has_stack
                            ? context_of(observer, thread,
                                         &(struct stacks_sample){sample->tid, sample->registers,
                                                                 sample->stack, sample->stack_bytes,
@@ -120,11 +131,14 @@ static void poll_thread(G_GNUC_UNUSED void *tid, void *item, void *self)
 {
     struct followed_thread *thread = item;
     struct observer *observer = self;
-    if (thread->scheduling.state == THREAD_GONE)
+    if ((thread->was_gone = thread->scheduling.state == THREAD_GONE))
         return;
     enum scheduling_state state = scheduling_poll(&thread->scheduling);
+    thread->was_gone = state == THREAD_GONE;
     uint64_t now = punctual_now(), elapsed_ns = now - thread->polled_ns;
     thread->polled_ns = now;
+    if (state == THREAD_READY && thread->scheduling.has_run)
+        observer->preempted = &thread->scheduling;
     thread->has_moved |= thread->scheduling.has_run;
     if (observer->warming_up)
         thread->account.since_ns = now;
@@ -138,5 +152,11 @@ static void poll_thread(G_GNUC_UNUSED void *tid, void *item, void *self)
 
 void observe_blocked(struct observer *observer)
 {
+    observer->preempted = NULL;
     g_hash_table_foreach(observer->followed->threads, poll_thread, observer);
+    /* The worker of the stops sees to this by itself. */
+    if (observer->preempted && !observer->followed->stops &&
+        observer->preemptions++ % PREEMPTIONS_PER_MOVE == 0 &&
+        scheduling_processor(observer->preempted) == sched_getcpu())
+        punctual_move_away();
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "estimate/agreement.h"
@@ -19,6 +20,10 @@ enum {
     RATE = 1000,
     ROUND_NS = 2000000,
     MAX_ROUND_NS = 20000000,
+    /* Rounds of stops that pause for this long are held up by a thread that will not stop. */
+    WATCHDOG_NS = 8000000,
+    REPORT_NS = 20000000,
+    MAX_NAMED_CHILDREN = 8,
     /* Polling many threads takes at most this fraction of a processor. */
     POLLING_SHARE = 10,
     /* A note says so if more than this share, and this much, of the CPU time has no samples. */
@@ -28,28 +33,95 @@ enum {
 
 struct sampling {
     struct run *run;
-    struct sample_source *perf; /* or NULL */
+    bool is_alone; /* no process of the run is counted */
+    bool is_subreaper;
+    uint64_t reported_ns;
     GThread *thread;
-    _Atomic bool stopping;
     GMutex lock; /* guards what follows */
+    GCond stop_asked;
+    bool stopping;
+    struct sample_source *perf;        /* or NULL */
+    uint64_t round_ns;                 /* when the last one ended */
+    uint64_t next_poll_ns, polling_ns; /* the second is how long one takes */
     struct followed followed;
+    struct discovery discovery;
     struct observer observer;
 };
 
+static void drain(struct sampling *sampling)
+{
+    observe_samples(&sampling->observer, sampling->perf);
+    observe_samples(&sampling->observer, sampling->followed.stops);
+}
+
+static void make_round(struct sampling *sampling)
+{
+    drain(sampling);
+    if (punctual_now() >= sampling->next_poll_ns) {
+        discovery_update(&sampling->discovery);
+        uint64_t began_ns = punctual_now();
+        observe_blocked(&sampling->observer);
+        sampling->polling_ns =
+            (7 * sampling->polling_ns + MIN(punctual_now() - began_ns, MAX_ROUND_NS)) / 8;
+        double gap_ns = CLAMP(POLLING_SHARE * sampling->polling_ns, ROUND_NS, MAX_ROUND_NS);
+        sampling->next_poll_ns = began_ns + (uint64_t)(gap_ns * g_random_double_range(0.5, 1.5));
+    }
+    sampling->round_ns = punctual_now();
+}
+
+static void before_stops(void *self)
+{
+    struct sampling *sampling = self;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+    if (!sampling->stopping)
+        discovery_look_up_new_ids(&sampling->discovery);
+}
+
+static void after_stops(void *self)
+{
+    struct sampling *sampling = self;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+    if (!sampling->stopping)
+        make_round(sampling);
+}
+
+static void *watch(void *self)
+{
+    struct sampling *sampling = self;
+    punctual_begin();
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+    while (!sampling->stopping) {
+        uint64_t due_ns = sampling->followed.stops
+                              ? sampling->round_ns + WATCHDOG_NS
+                              : MIN(sampling->next_poll_ns, sampling->round_ns + WATCHDOG_NS);
+        /* The lock is given up after every round, however late the next one is. */
+        due_ns = MAX(due_ns, sampling->round_ns + ROUND_NS / 4);
+        if (punctual_now() < due_ns)
+            g_cond_wait_until(&sampling->stop_asked, &sampling->lock, (int64_t)due_ns / 1000 + 1);
+        else
+            make_round(sampling);
+    }
+    return NULL;
+}
+
 /* Samples of user time alone would leave the time in system calls out of every stack. */
-static void keep_perf(struct sampling *sampling, struct sample_source *perf)
+static bool keep_perf(struct sampling *sampling, struct sample_source *perf)
 {
     if (perf && perf->coverage != SAMPLES_KERNEL)
         perf->close(perf);
     else
         sampling->perf = perf;
-    sampling->followed.has_perf = sampling->perf;
+    return sampling->perf;
 }
 
+/* Without perf events, nothing ties a daemon to the program if its parent has ended before it was
+ * seen. So --wait makes calltime the parent of orphans. */
 static void prepare_exec(void *self)
 {
     struct sampling *sampling = self;
-    keep_perf(sampling, perf_open_at_exec(sampling->run->program.pid, &sampling->followed.options));
+    const struct run *run = sampling->run;
+    if (!keep_perf(sampling, perf_open_at_exec(run->program.pid, &sampling->followed.options)))
+        sampling->is_subreaper = run->options.wait && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 }
 
 /* Opening this file takes the same permission as ptrace, and disturbs nothing. */
@@ -66,30 +138,54 @@ static bool may_look_at(pid_t pid)
     return false;
 }
 
-/* Events that are opened now cover only the children that start later. */
-static bool cover(struct sampling *sampling, pid_t pid, bool is_covered)
+/* Has perf_event_open sample a running process. Its events cover only the children that start
+ * later. */
+static bool cover(struct sampling *sampling, pid_t pid, bool with_children)
 {
-    bool covered = is_covered || perf_add_running(sampling->perf, pid);
-    g_autoptr(GArray) children = sampling->run->options.children ? procfs_children(pid) : NULL;
+    bool covered = sampling->perf
+                       ? perf_add_running(sampling->perf, pid)
+                       : keep_perf(sampling, perf_open_running(pid, &sampling->followed.options));
+    g_autoptr(GArray) children = covered && with_children ? procfs_children(pid) : NULL;
     for (guint i = 0; children && i < children->len; i++)
-        cover(sampling, g_array_index(children, pid_t, i), false);
+        cover(sampling, g_array_index(children, pid_t, i), true);
     return covered;
+}
+
+static void note_left_out(struct sampling *sampling, const GArray *children)
+{
+    g_autoptr(GString) ids = g_string_new(NULL);
+    for (guint i = 0; i < MIN(children->len, MAX_NAMED_CHILDREN); i++)
+        g_string_append_printf(ids, "%s%d", i ? ", " : "", g_array_index(children, pid_t, i));
+    if (children->len)
+        g_hash_table_add(
+            sampling->followed.notes,
+            g_strdup_printf("The children that were already running are left out: %s%s.", ids->str,
+                            children->len > MAX_NAMED_CHILDREN ? " and more" : ""));
 }
 
 static bool attach_one(struct sampling *sampling, pid_t pid, GError **error)
 {
-    bool visible = may_look_at(pid), is_first = pid == sampling->run->program.pid;
+    bool children = sampling->run->options.children, visible = may_look_at(pid);
     int code = visible ? EPERM : errno;
-    if (visible && is_first)
-        keep_perf(sampling, perf_open_running(pid, &sampling->followed.options));
-    if (visible &&
-        (sampling->perf ? cover(sampling, pid, is_first) : procfs_status(pid, "TracerPid") <= 0)) {
-        followed_add(&sampling->followed, pid, sampling->run->options.children);
+    bool has_perf = visible && cover(sampling, pid, children);
+    if (has_perf || (visible && procfs_status(pid, "TracerPid") <= 0)) {
+        g_autoptr(GArray) left_out = g_array_new(FALSE, FALSE, sizeof(pid_t));
+        discovery_add(&sampling->discovery, pid, has_perf, children ? NULL : left_out);
+        note_left_out(sampling, left_out);
         return true;
     }
     g_autofree char *advice = permissions_ptrace_advice(pid, code);
     g_set_error(error, RECORD_ERROR, RECORD_FAILED, "cannot attach to process %d: %s", pid, advice);
     return false;
+}
+
+/* Returns whether there are any. */
+static bool add_members(struct sampling *sampling)
+{
+    g_autoptr(GList) pids = g_hash_table_get_keys(sampling->followed.processes);
+    for (GList *pid = pids; pid; pid = pid->next)
+        program_add(&sampling->run->program, GPOINTER_TO_INT(pid->data), false);
+    return pids;
 }
 
 static bool attach(struct sampling *sampling, GError **error)
@@ -100,38 +196,20 @@ static bool attach(struct sampling *sampling, GError **error)
         return false;
     for (guint i = 0; more && i < more->len; i++) {
         pid_t pid = g_array_index(more, pid_t, i);
-        if (!g_hash_table_contains(sampling->followed.processes, GINT_TO_POINTER(pid)) &&
-            !attach_one(sampling, pid, error))
+        if (!followed_process(&sampling->followed, pid) && !attach_one(sampling, pid, error))
             return false;
     }
+    add_members(sampling);
     program_reset_usage(&run->program);
     return true;
 }
 
-static void drain(struct sampling *sampling)
+static bool launch(struct sampling *sampling, const sigset_t *signal_mask, GError **error)
 {
-    observe_samples(&sampling->observer, sampling->perf);
-    observe_samples(&sampling->observer, sampling->followed.stops);
-}
-
-static void *watch(void *self)
-{
-    struct sampling *sampling = self;
-    uint64_t polling_ns = 0;
-    punctual_begin();
-    while (!sampling->stopping) {
-        g_mutex_lock(&sampling->lock);
-        uint64_t began_ns = punctual_now();
-        observe_blocked(&sampling->observer);
-        polling_ns = (7 * polling_ns + MIN(punctual_now() - began_ns, MAX_ROUND_NS)) / 8;
-        drain(sampling);
-        followed_update(&sampling->followed);
-        g_mutex_unlock(&sampling->lock);
-        double round_ns = CLAMP(POLLING_SHARE * polling_ns, ROUND_NS, MAX_ROUND_NS);
-        punctual_sleep_until(punctual_now() +
-                             (uint64_t)(round_ns * g_random_double_range(0.5, 1.5)));
-    }
-    return NULL;
+    if (!spawn_program(sampling->run, signal_mask, prepare_exec, sampling, error))
+        return false;
+    discovery_add(&sampling->discovery, sampling->run->program.pid, sampling->perf, NULL);
+    return true;
 }
 
 /* An option that was given and that needs counted calls, or NULL. */
@@ -139,6 +217,7 @@ static const char *counting_option(const struct record_options *options)
 {
     return options->time_all                                ? "--time-all"
            : options->instructions                          ? "--instructions"
+           : options->watch                                 ? "--watch"
            : options->only                                  ? "--only"
            : options->skip                                  ? "--skip"
            : options->adapter_options & ADAPTER_ALLOCATIONS ? "--allocations"
@@ -146,15 +225,24 @@ static const char *counting_option(const struct record_options *options)
                                                             : NULL;
 }
 
-bool sampling_is_all_that_can_be_done(const struct record_options *options)
+static bool is_go(const char *path)
 {
-    if (options->client || options->wait || options->more_pids || options->children ||
-        counting_option(options))
-        return false;
-    g_autofree char *path = options->command ? g_find_program_in_path(options->command[0])
-                                             : g_strdup_printf("/proc/%d/exe", options->pid);
     g_autoptr(binary_t) binary = path ? binary_open(path, path, NULL) : NULL;
     return binary && go_table_is_go(binary);
+}
+
+static bool runs_go(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+    return is_go(path);
+}
+
+bool sampling_is_all_that_can_be_done(const struct record_options *options)
+{
+    if (options->client || options->more_pids || options->children || counting_option(options))
+        return false;
+    g_autofree char *path = options->command ? g_find_program_in_path(options->command[0]) : NULL;
+    return options->command ? is_go(path) : runs_go(options->pid);
 }
 
 static bool check_options(const struct record_options *options, GError **error)
@@ -167,36 +255,88 @@ static bool check_options(const struct record_options *options, GError **error)
     return !other;
 }
 
-struct sampling *sampling_start(struct run *run, const sigset_t *signal_mask, GError **error)
+static struct sampling *sampling_new(struct run *run, bool is_alone)
 {
-    if (!check_options(&run->options, error))
-        return NULL;
     struct sampling *sampling = g_new0(struct sampling, 1);
-    struct stacks *stacks = stacks_new(run->options.native);
+    struct stacks *stacks =
+        stacks_new(STACKS_NAMES_LATER | (run->options.native ? STACKS_NATIVE : 0));
     sampling->run = run;
+    sampling->is_alone = is_alone;
     g_mutex_init(&sampling->lock);
+    g_cond_init(&sampling->stop_asked);
     sampling->followed = (struct followed){
         .stacks = stacks,
         .tree =
             tree_new(run->settings.context_limit, stacks_placeholder(stacks, "<unknown callers>"),
                      stacks_placeholder(stacks, "<other callers>")),
-        .options = {.rate = RATE, .stack_bytes = OBSERVE_STACK_BYTES},
+        .options = {.rate = RATE,
+                    .stack_bytes = OBSERVE_STACK_BYTES,
+                    .on_event = observe_event,
+                    .may_move = true},
+        .callbacks = {.before_round = before_stops, .after_round = after_stops, .self = sampling},
         .native = run->options.native,
     };
     followed_init(&sampling->followed);
+    discovery_init(&sampling->discovery, &sampling->followed);
     sampling->observer.followed = &sampling->followed;
+    sampling->observer.discovery = &sampling->discovery;
     sampling->observer.warming_up = run->timeline.warming_up;
     sampling->observer.frames = g_array_new(FALSE, FALSE, sizeof(struct named_frame));
+    return sampling;
+}
 
-    if (!(run->program.attached ? attach(sampling, error)
-                                : spawn_program(run, signal_mask, prepare_exec, sampling, error))) {
+struct sampling *sampling_start(struct run *run, const sigset_t *signal_mask, GError **error)
+{
+    if (!check_options(&run->options, error))
+        return NULL;
+    struct sampling *sampling = sampling_new(run, true);
+    g_mutex_lock(&sampling->lock);
+    bool started =
+        run->program.attached ? attach(sampling, error) : launch(sampling, signal_mask, error);
+    sampling->followed.first_pid = run->program.pid;
+    g_mutex_unlock(&sampling->lock);
+    if (!started) {
         sampling_free(sampling);
         return NULL;
     }
-    if (!run->program.attached)
-        followed_add(&sampling->followed, run->program.pid, true);
     sampling->thread = g_thread_new("sampling", watch, sampling);
     return sampling;
+}
+
+void sampling_adopt_orphans(struct sampling *sampling, pid_t helper)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+    if (sampling->is_subreaper)
+        discovery_adopt_orphans(&sampling->discovery, sampling->run->program.pid, helper);
+}
+
+bool sampling_take_over(struct sampling **beside, struct run *run, pid_t pid)
+{
+    bool wanted = !run->options.client && runs_go(pid);
+    if (wanted && !*beside) {
+        *beside = sampling_new(run, false);
+        (*beside)->followed.first_pid = run->program.pid;
+        (*beside)->thread = g_thread_new("sampling", watch, *beside);
+    }
+    struct sampling *sampling = *beside;
+    if (!sampling)
+        return false;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+    /* While calltime attaches, a Go program may start a child, which must not be measured twice. */
+    if (!wanted || sampling->stopping)
+        return wanted || followed_process(&sampling->followed, pid);
+    g_autoptr(GArray) left_out = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (!followed_process(&sampling->followed, pid))
+        discovery_add(&sampling->discovery, pid, cover(sampling, pid, false), left_out);
+    if (run->program.attached)
+        program_add(&run->program, pid, true);
+    return true;
+}
+
+bool sampling_extend_program(struct sampling *sampling)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+    return add_members(sampling);
 }
 
 void sampling_keep_schedule(struct sampling *sampling, struct profile *interim,
@@ -206,6 +346,11 @@ void sampling_keep_schedule(struct sampling *sampling, struct profile *interim,
         G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
         drain(sampling);
         sampling->observer.warming_up = false;
+    }
+    if (punctual_now() > sampling->reported_ns + REPORT_NS) {
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
+        tree_report_functions(sampling->followed.tree, &sampling->run->options);
+        sampling->reported_ns = punctual_now();
     }
     if (interim)
         sampling_fill(sampling, interim);
@@ -217,7 +362,10 @@ void sampling_keep_schedule(struct sampling *sampling, struct profile *interim,
 
 void sampling_stop(struct sampling *sampling)
 {
+    g_mutex_lock(&sampling->lock);
     sampling->stopping = true;
+    g_cond_signal(&sampling->stop_asked);
+    g_mutex_unlock(&sampling->lock);
     g_clear_pointer(&sampling->thread, g_thread_join);
     drain(sampling);
     followed_drop_all(&sampling->followed);
@@ -255,25 +403,32 @@ void sampling_fill(struct sampling *sampling, struct profile *profile)
     struct followed *followed = &sampling->followed;
     followed_settle(followed);
     tree_fill(followed->tree, profile);
-    profile_run_at(profile, 0)->overhead_ns = PROFILE_UNKNOWN;
+    if (sampling->is_alone)
+        profile_run_at(profile, 0)->overhead_ns = PROFILE_UNKNOWN;
     g_autoptr(GList) notes =
         g_list_sort(g_hash_table_get_keys(followed->notes), (GCompareFunc)strcmp);
     for (GList *note = notes; note; note = note->next)
         add_note(profile, note->data);
-    if (!sampling->run->options.sample)
+    if (!sampling->is_alone)
+        add_note(profile, "A program written in Go ran, whose calls cannot be counted. It and the "
+                          "programs that it started were sampled, as by --sample.");
+    else if (!sampling->run->options.sample)
         add_note(profile, "The program is written in Go, whose calls cannot be counted. It was "
                           "sampled, as by --sample.");
-    note_missed_time(profile);
+    if (sampling->is_alone)
+        note_missed_time(profile);
     agreement_enforce(profile);
 }
 
 void sampling_free(struct sampling *sampling)
 {
     sampling_stop(sampling);
+    discovery_clear(&sampling->discovery);
     followed_clear(&sampling->followed);
     tree_free(sampling->followed.tree);
     stacks_free(sampling->followed.stacks);
     g_array_unref(sampling->observer.frames);
+    g_cond_clear(&sampling->stop_asked);
     g_mutex_clear(&sampling->lock);
     g_free(sampling);
 }

@@ -1,21 +1,46 @@
 #include "record/sampling/tree.h"
 
 #include "profile/pair_index.h"
+#include "record/sampling/graft.h"
+#include "symbols/lines.h"
 
 enum {
-    MAX_ROWS = 2048
+    MAX_ROWS = 2048,
+    /* Past this, a walk waits for the symbols after all. */
+    MAX_DRAFT_FRAMES = 1 << 20
 };
 
 /* In the index of edges, a thread's root is its row with this bit. */
 #define ROOT_BIT 0x80000000U
 
+/* The number of a draft is its index with this bit. */
+#define DRAFT_BIT 0x80000000U
+
+/* A stack that waits for its names, so that reading a large file's symbols holds up no sampling. */
+struct draft {
+    GArray *frames; /* NULL once it has its context */
+    uint32_t thread, context;
+    bool whole, is_cpu_sample;
+    int64_t wall_ns, user_ns, sys_ns;
+};
+
+/* A function is reported when it is first in a stack, and again when it is first on top of one. */
+struct report {
+    uint32_t function;
+    bool sampled;
+};
+
 struct tree {
-    struct profile *rows; /* has the processes, threads and contexts */
-    GPtrArray *functions;
+    struct profile *rows; /* its instructions are only there for tree_fill */
+    GArray *drafts;
+    guint finished_drafts; /* the first so many */
+    size_t draft_frames;
+    GArray *reports;
+    GHashTable *sampled;          /* the functions that have been on top */
     GHashTable *function_numbers; /* struct stack_function -> index + 1 */
     GHashTable *edges;            /* (context, function) -> context + 1 */
     GHashTable *instructions;     /* (function, offset from its start) -> samples */
-    GHashTable *shared_rows;      /* name -> row + 1 */
+    GHashTable *shared_rows;      /* name -> row + 1, for processes, threads and modules */
     uint64_t context_limit;
     const struct stack_function *unknown_callers, *other_callers;
 };
@@ -26,7 +51,9 @@ struct tree *tree_new(uint64_t context_limit, const struct stack_function *unkno
     struct tree *tree = g_new(struct tree, 1);
     *tree = (struct tree){
         .rows = profile_new(),
-        .functions = g_ptr_array_new(),
+        .drafts = g_array_new(FALSE, FALSE, sizeof(struct draft)),
+        .reports = g_array_new(FALSE, FALSE, sizeof(struct report)),
+        .sampled = g_hash_table_new(NULL, NULL),
         .function_numbers = g_hash_table_new(NULL, NULL),
         .edges = pair_table_new(),
         .instructions = pair_table_new(),
@@ -41,7 +68,11 @@ struct tree *tree_new(uint64_t context_limit, const struct stack_function *unkno
 void tree_free(struct tree *tree)
 {
     profile_free(tree->rows);
-    g_ptr_array_unref(tree->functions);
+    for (guint i = 0; i < tree->drafts->len; i++)
+        g_clear_pointer(&g_array_index(tree->drafts, struct draft, i).frames, g_array_unref);
+    g_array_unref(tree->drafts);
+    g_array_unref(tree->reports);
+    g_hash_table_unref(tree->sampled);
     g_hash_table_unref(tree->function_numbers);
     g_hash_table_unref(tree->edges);
     g_hash_table_unref(tree->instructions);
@@ -96,14 +127,38 @@ void tree_describe(struct tree *tree, uint32_t row, const char *name, const char
     profile_process_at(tree->rows, thread->process)->runtime = runtime;
 }
 
+static uint32_t module_of(struct tree *tree, const struct stack_function *function)
+{
+    struct profile *rows = tree->rows;
+    uint32_t row = shared_row(tree,
+                              g_strdup_printf("module %d %s %s", function->native,
+                                              function->build_id ?: "", function->module),
+                              rows->modules->len);
+    struct profile_module added = {function->module, function->build_id, function->native};
+    if (row == rows->modules->len)
+        g_array_append_val(rows->modules, added);
+    return row;
+}
+
 static uint32_t number_of(struct tree *tree, const struct stack_function *function)
 {
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(tree->function_numbers, function));
-    if (!number) {
-        g_ptr_array_add(tree->functions, (void *)function);
-        number = tree->functions->len;
-        g_hash_table_insert(tree->function_numbers, (void *)function, GUINT_TO_POINTER(number));
-    }
+    if (number)
+        return number - 1;
+    struct profile_function added = {
+        .module = module_of(tree, function),
+        .name = function->name,
+        .address = function->address,
+        .size = function->native ? function->size : 0,
+        .source = function->source,
+        .line = function->line,
+        .estimated = true,
+        .timed_calls = PROFILE_UNKNOWN,
+        .instructions = PROFILE_UNKNOWN,
+    };
+    number = g_array_append_val(tree->rows->functions, added)->len;
+    g_hash_table_insert(tree->function_numbers, (void *)function, GUINT_TO_POINTER(number));
+    g_array_append_vals(tree->reports, &(struct report){number - 1, false}, 1);
     return number - 1;
 }
 
@@ -127,8 +182,9 @@ static uint32_t callee(struct tree *tree, uint32_t thread, uint32_t caller,
     return contexts->len - 1;
 }
 
-uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool whole)
+static uint32_t context_of(struct tree *tree, uint32_t thread, GArray *frames, bool whole)
 {
+    stacks_name_frames(frames);
     named_frames_fold(frames);
     const struct named_frame *frame = (const struct named_frame *)frames->data;
     uint32_t context =
@@ -142,10 +198,36 @@ uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool w
     return context;
 }
 
+uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool whole)
+{
+    bool is_named = true;
+    for (guint i = 0; i < frames->len; i++)
+        is_named &= !g_array_index(frames, struct named_frame, i).function->unread;
+    if (is_named || tree->draft_frames > MAX_DRAFT_FRAMES)
+        return context_of(tree, thread, frames, whole);
+    tree->draft_frames += frames->len;
+    struct draft draft = {.frames = g_array_copy(frames), .thread = thread, .whole = whole};
+    return (g_array_append_val(tree->drafts, draft)->len - 1) | DRAFT_BIT;
+}
+
+static struct draft *draft_of(const struct tree *tree, uint32_t context)
+{
+    return context & DRAFT_BIT ? &g_array_index(tree->drafts, struct draft, context ^ DRAFT_BIT)
+                               : NULL;
+}
+
 void tree_add_time(struct tree *tree, uint32_t index, int64_t wall_ns, int64_t user_ns,
                    int64_t sys_ns)
 {
-    struct profile_context *context = profile_context_at(tree->rows, index);
+    struct draft *draft = draft_of(tree, index);
+    if (draft && draft->frames) {
+        draft->wall_ns += wall_ns;
+        draft->user_ns += user_ns;
+        draft->sys_ns += sys_ns;
+        return;
+    }
+    struct profile_context *context =
+        profile_context_at(tree->rows, draft ? draft->context : index);
     context->wall_ns += wall_ns;
     context->user_ns += user_ns;
     context->sys_ns += sys_ns;
@@ -153,81 +235,73 @@ void tree_add_time(struct tree *tree, uint32_t index, int64_t wall_ns, int64_t u
 
 void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address)
 {
-    uint32_t number = profile_context_at(tree->rows, context)->function;
-    const struct stack_function *function = tree->functions->pdata[number];
-    void *key = pair_key(number, (uint32_t)(address - function->address));
-    if (function->native && function->size)
-        g_hash_table_insert(tree->instructions, key,
-                            (char *)g_hash_table_lookup(tree->instructions, key) + 1);
-}
-
-static void fill_functions(const struct tree *tree, struct profile *profile)
-{
-    g_autoptr(GHashTable) modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < tree->functions->len; i++) {
-        const struct stack_function *from = tree->functions->pdata[i];
-        char *key = g_strdup_printf("%d %s %s", from->native, from->build_id ?: "", from->module);
-        uint32_t module = GPOINTER_TO_UINT(g_hash_table_lookup(modules, key));
-        if (!module) {
-            struct profile_module added = {.path = profile_intern(profile, from->module),
-                                           .build_id = profile_intern(profile, from->build_id),
-                                           .native = from->native};
-            module = g_array_append_val(profile->modules, added)->len;
-        }
-        g_hash_table_insert(modules, key, GUINT_TO_POINTER(module));
-        struct profile_function function = {
-            .module = module - 1,
-            .name = profile_intern(profile, from->name),
-            .address = from->address,
-            .size = from->size,
-            .source = profile_intern(profile, from->source),
-            .line = from->line,
-            .estimated = true,
-            .timed_calls = PROFILE_UNKNOWN,
-            .instructions = PROFILE_UNKNOWN,
-        };
-        g_array_append_val(profile->functions, function);
+    struct draft *draft = draft_of(tree, context);
+    if (draft) {
+        draft->is_cpu_sample = true;
+        return;
     }
+    uint32_t number = profile_context_at(tree->rows, context)->function;
+    const struct profile_function *function = profile_function_at(tree->rows, number);
+    void *key = pair_key(number, (uint32_t)(address - function->address));
+    if (!function->size)
+        return;
+    g_hash_table_insert(tree->instructions, key,
+                        (char *)g_hash_table_lookup(tree->instructions, key) + 1);
+    if (g_hash_table_add(tree->sampled, GUINT_TO_POINTER(number)))
+        g_array_append_vals(tree->reports, &(struct report){number, true}, 1);
 }
 
-static void fill_instruction(void *key, void *samples, void *self)
+static void finish_draft(struct tree *tree, struct draft *draft)
 {
-    struct profile *profile = self;
+    g_autoptr(GArray) frames = g_steal_pointer(&draft->frames);
+    tree->draft_frames -= frames->len;
+    draft->context = context_of(tree, draft->thread, frames, draft->whole);
+    tree_add_time(tree, draft->context, draft->wall_ns, draft->user_ns, draft->sys_ns);
+    if (draft->is_cpu_sample)
+        tree_add_instruction(tree, draft->context,
+                             g_array_index(frames, struct named_frame, 0).address);
+}
+
+void tree_report_functions(struct tree *tree, const struct record_options *options)
+{
+    for (; tree->finished_drafts < tree->drafts->len; tree->finished_drafts++) {
+        struct draft *draft = &g_array_index(tree->drafts, struct draft, tree->finished_drafts);
+        if (!stacks_can_name_frames(draft->frames))
+            break;
+        finish_draft(tree, draft);
+    }
+    for (guint i = 0; options->functions_called && i < tree->reports->len; i++) {
+        struct report report = g_array_index(tree->reports, struct report, i);
+        const struct profile_function *function = profile_function_at(tree->rows, report.function);
+        struct lines_range range = {function->address, function->address + function->size};
+        g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof range);
+        if (function->size)
+            options->functions_called(options->self,
+                                      profile_module_at(tree->rows, function->module),
+                                      g_array_append_val(code, range), report.sampled);
+    }
+    g_array_set_size(tree->reports, 0);
+}
+
+static void add_instruction(void *key, void *samples, void *self)
+{
+    struct profile *rows = self;
     uint32_t function = (uint32_t)((uint64_t)key >> 32);
     struct profile_instruction instruction = {
         .function = function,
-        .address = profile_function_at(profile, function)->address + (int32_t)(uint64_t)key,
+        .address = profile_function_at(rows, function)->address + (int32_t)(uint64_t)key,
         .samples = (int64_t)samples,
         .executed = PROFILE_UNKNOWN,
         .taken = PROFILE_UNKNOWN,
     };
-    g_array_append_val(profile->instructions, instruction);
+    g_array_append_val(rows->instructions, instruction);
 }
 
-static int compare_instructions(const void *a, const void *b)
+void tree_fill(struct tree *tree, struct profile *profile)
 {
-    const struct profile_instruction *left = a, *right = b;
-    if (left->function != right->function)
-        return left->function < right->function ? -1 : 1;
-    return (left->address > right->address) - (left->address < right->address);
-}
-
-void tree_fill(const struct tree *tree, struct profile *profile)
-{
-    const struct profile *rows = tree->rows;
-    for (guint i = 0; i < rows->processes->len; i++) {
-        struct profile_process process = *profile_process_at(rows, i);
-        process.name = profile_intern(profile, process.name);
-        process.command = profile_intern(profile, process.command);
-        g_array_append_val(profile->processes, process);
-    }
-    for (guint i = 0; i < rows->threads->len; i++) {
-        struct profile_thread thread = *profile_thread_at(rows, i);
-        thread.name = profile_intern(profile, thread.name);
-        g_array_append_val(profile->threads, thread);
-    }
-    fill_functions(tree, profile);
-    g_array_append_vals(profile->contexts, rows->contexts->data, rows->contexts->len);
-    g_hash_table_foreach(tree->instructions, fill_instruction, profile);
-    g_array_sort(profile->instructions, compare_instructions);
+    while (tree->finished_drafts < tree->drafts->len)
+        finish_draft(tree, &g_array_index(tree->drafts, struct draft, tree->finished_drafts++));
+    g_array_set_size(tree->rows->instructions, 0);
+    g_hash_table_foreach(tree->instructions, add_instruction, tree->rows);
+    graft_samples(profile, tree->rows);
 }

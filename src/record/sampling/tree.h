@@ -2,7 +2,8 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "stacks/core/functions.h"
+#include "record/state/options.h"
+#include "stacks/stacks.h"
 
 struct tree *tree_new(uint64_t context_limit, const struct stack_function *unknown_callers,
                       const struct stack_function *other_callers);
@@ -15,11 +16,15 @@ uint32_t tree_add_thread(struct tree *tree, uint32_t process, pid_t tid);
 void tree_describe(struct tree *tree, uint32_t thread, const char *name, const char *runtime);
 
 /* The context of a stack of struct named_frame, which is `whole` if it reaches the thread's start.
- * The frames are folded in place. */
+ * The frames may be changed. Some may have no names yet, and the number is then that of a draft,
+ * which the other functions here take in place of a context. */
 uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool whole);
 void tree_add_time(struct tree *tree, uint32_t context, int64_t wall_ns, int64_t user_ns,
                    int64_t sys_ns);
 void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address);
 
-/* Fills in a profile that has one run and nothing else. */
-void tree_fill(const struct tree *tree, struct profile *profile);
+/* Finishes the drafts whose names have come, and tells options->functions_called of the functions
+ * that are new since the last call. */
+void tree_report_functions(struct tree *tree, const struct record_options *options);
+/* Adds all that has been sampled to a profile of the same run. */
+void tree_fill(struct tree *tree, struct profile *profile);

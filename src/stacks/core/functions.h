@@ -14,6 +14,8 @@ struct stack_function {
     uint64_t address, size;
     uint32_t line;
     bool native; /* it is in an ELF file, at `address` */
+    /* Set in the one that stands for all the functions of a file whose symbols are being read. */
+    struct object *unread;
 };
 
 struct named_frame {

@@ -4,15 +4,43 @@
 #include "stacks/native/cfi.h"
 #include "symbols/function_index.h"
 #include "symbols/go_table.h"
+#include "symbols/unwind.h"
 
 struct object {
     struct binary *binary;
     struct function_table *functions;
     Dwarf_CFI *tables;
     struct go_table *go;
-    struct function_index *index; /* once a name is needed */
-    GHashTable *sites, *named;    /* by address; by a function's address */
+    GHashTable *sites, *named; /* by address; by a function's address */
+
+    GOnce index; /* of a struct function_index, once a name is needed */
+    GThreadPool *reader;
+    _Atomic bool has_index;
+    bool has_asked_reader;
+    struct stack_function unread;
 };
+
+static void *read_index(void *object)
+{
+    return function_index_new(((struct object *)object)->binary);
+}
+
+static struct function_index *index_of(struct object *object)
+{
+    struct function_index *index = g_once(&object->index, read_index, object);
+    object->has_index = true;
+    return index;
+}
+
+static void read_in_background(void *object, G_GNUC_UNUSED void *unused)
+{
+    index_of(object);
+}
+
+GThreadPool *object_reader_new(void)
+{
+    return g_thread_pool_new(read_in_background, NULL, 1, TRUE, NULL);
+}
 
 static void free_site(void *site)
 {
@@ -20,7 +48,8 @@ static void free_site(void *site)
     g_free(site);
 }
 
-struct object *object_new(struct binary *binary, struct function_table *functions)
+struct object *object_new(struct binary *binary, struct function_table *functions,
+                          GThreadPool *reader)
 {
     struct object *object = g_new(struct object, 1);
     *object = (struct object){
@@ -30,6 +59,9 @@ struct object *object_new(struct binary *binary, struct function_table *function
         .go = go_table_open(binary),
         .sites = g_hash_table_new_full(NULL, NULL, NULL, free_site),
         .named = g_hash_table_new(NULL, NULL),
+        .index = G_ONCE_INIT,
+        .reader = reader,
+        .unread = {.name = "", .module = binary_name(binary), .native = true, .unread = object},
     };
     return object;
 }
@@ -38,7 +70,8 @@ void object_free(struct object *object)
 {
     g_hash_table_unref(object->sites);
     g_hash_table_unref(object->named);
-    g_clear_pointer(&object->index, function_index_free);
+    if (object->has_index)
+        function_index_free(index_of(object));
     g_free(object->go);
     dwarf_cfi_end(object->tables);
     binary_close(object->binary);
@@ -100,18 +133,31 @@ const struct stack_function *object_function_at(struct object *object, struct si
     if (site->rule && cfi_rule_is_signal(site->rule))
         return site->function =
                    add_function(object, (struct stack_function){.name = "<signal handler>"});
-    if (!object->index)
-        object->index = function_index_new(object->binary);
-    struct indexed_function found = function_index_find(object->index, site->address);
+    struct indexed_function found = function_index_find(index_of(object), site->address);
     site->function = g_hash_table_lookup(object->named, GSIZE_TO_POINTER(found.address));
     if (!site->function) {
-        g_autofree char *name = function_index_name(object->index, &found);
+        g_autofree char *name = function_index_name(index_of(object), &found);
         site->function = add_function(
             object,
             (struct stack_function){.name = name, .address = found.address, .size = found.size});
         g_hash_table_insert(object->named, GSIZE_TO_POINTER(found.address), (void *)site->function);
     }
     return site->function;
+}
+
+const struct stack_function *object_function_so_far(struct object *object, struct site *site)
+{
+    if (site->function || object->has_index || !object->reader)
+        return object_function_at(object, site);
+    if (!object->has_asked_reader)
+        g_thread_pool_push(object->reader, object, NULL);
+    object->has_asked_reader = true;
+    return &object->unread;
+}
+
+bool object_has_symbols(const struct object *object)
+{
+    return object->has_index;
 }
 
 bool object_ends_call(const struct object *object, struct site *site)
@@ -136,16 +182,26 @@ uint64_t object_call_target(const struct object *object, const struct site *site
     return function_index_is_plt(object->binary, target) ? 0 : target;
 }
 
-void object_measure_frame(struct object *object, struct site *site)
+/* Until the symbols are there, the unwind tables tell where the function is. They take a part that
+ * the compiler split off for a function of its own, so their answer is not kept. */
+uint64_t object_measure_frame(struct object *object, struct site *site)
 {
-    const struct stack_function *function = object_function_at(object, site);
-    const uint8_t *code = binary_bytes(object->binary, function->address, function->size);
-    if (code && !site->frame_is_measured) {
-        site->frame_bytes = (uint32_t)call_frame_bytes(
-            code, MIN(function->size, site->address + 1 - function->address));
-        site->frame_varies = call_frame_varies(code, function->size);
+    struct unwind_range range = {0};
+    bool is_provisional = object_function_so_far(object, site)->unread &&
+                          unwind_range_before(object->binary, site->address, &range) &&
+                          site->address - range.address < range.size;
+    if (!is_provisional) {
+        const struct stack_function *function = object_function_at(object, site);
+        range = (struct unwind_range){.address = function->address, .size = function->size};
     }
-    site->frame_is_measured = true;
+    const uint8_t *code = binary_bytes(object->binary, range.address, range.size);
+    if (code && !site->frame_is_measured) {
+        site->frame_bytes =
+            (uint32_t)call_frame_bytes(code, MIN(range.size, site->address + 1 - range.address));
+        site->frame_varies = call_frame_varies(code, range.size);
+    }
+    site->frame_is_measured = !is_provisional;
+    return range.address;
 }
 
 enum step site_step(const struct site *site, struct cursor *cursor)
