@@ -32,7 +32,7 @@ struct table {
     GHashTable *path_labels; /* or NULL */
     int widest_name;         /* or 0 */
     size_t row_count;
-    bool has_estimates, omits_legend;
+    bool has_estimates, omits_legend, has_no_counts;
 };
 
 #define column_at(table, i) (&g_array_index((table)->columns, struct table_column, i))
@@ -51,6 +51,11 @@ struct table *table_new(FILE *out, enum table_format format)
 void table_label_paths(struct table *table, GHashTable *labels)
 {
     table->path_labels = labels;
+}
+
+void table_has_no_counts(struct table *table)
+{
+    table->has_no_counts = true;
 }
 
 void table_limit_names(struct table *table, int width)
@@ -307,7 +312,8 @@ static void print_text(struct table *table)
                    g_array_index(table->styles, enum terminal_style, row));
     if (table->has_estimates && !table->omits_legend)
         terminal_wrap(&table->terminal, TERMINAL_DIM, 0,
-                      "~ estimated from samples; counts are exact");
+                      table->has_no_counts ? "~ estimated from samples; calls were not counted"
+                                           : "~ estimated from samples; counts are exact");
 }
 
 void table_finish(struct table *table)

@@ -35,6 +35,8 @@ struct table *table_new(FILE *out, enum table_format format);
 void table_label_paths(struct table *table, GHashTable *labels);
 /* Shortens functions' names to this width even where there is no terminal to fit. */
 void table_limit_names(struct table *table, int width);
+/* For the legend of a profile that was only sampled. */
+void table_has_no_counts(struct table *table);
 /* For one of several tables, after which the caller says what ~ means. */
 void table_omit_legend(struct table *table);
 /* All columns come before any row. The column is copied. */

@@ -9,6 +9,8 @@ struct table *view_table(const struct view *view)
     if (view->format == TABLE_TEXT)
         table_label_paths(table, labels_of_modules(view->profile));
     table_limit_names(table, view->widest_name);
+    if (profile_is_only_sampled(view->profile))
+        table_has_no_counts(table);
     return table;
 }
 
