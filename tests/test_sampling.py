@@ -80,6 +80,31 @@ def test_children_are_followed_through_exec(perf):
     assert profile.under("main", "outer") > 100 * MS and profile.under("worker", "outer") > 100 * MS
 
 
+@pytest.mark.timed
+@both_sources
+def test_short_lived_processes_have_whole_stacks(perf):
+    loop = f"for i in $(seq 60); do {build(SAMPLING / 'brief.c')} 4; done"
+    profile = Sampled("--", "sh", "-c", loop, perf=perf)
+    assert profile.under("main", "work") > 0.6 * 240 * MS, profile.stacks
+    lost = profile.named("<unknown code>") + profile.named("<unknown callers>")
+    assert sum(row["cpu_incl_ns"] for row in lost) < 0.1 * profile["<Total>"]["cpu_incl_ns"]
+
+
+@pytest.mark.sanitized
+@both_sources
+def test_wait_follows_a_daemon_to_its_end(perf):
+    profile = Sampled("--wait", "--", build(SAMPLING / "brief.c"), 150, "daemon", perf=perf)
+    assert profile.under("main", "work") > 100 * MS, profile.stacks
+    assert "calls were not counted" in calltime("report").stdout
+
+
+@pytest.mark.timed
+def test_stops_do_not_gather_at_frequent_system_calls():
+    profile = Sampled("--", build(SAMPLING / "brief.c"), 600, "calls", perf=False)
+    share = profile["between"]["cpu_incl_ns"] / profile["main"]["cpu_incl_ns"]
+    assert share == pytest.approx(float(profile.result.stdout), abs=0.15)
+
+
 @needs_attach
 @both_sources
 def test_a_deadlock_shows_where_each_thread_is_stuck(perf):
@@ -159,13 +184,29 @@ def test_generated_code_is_named_by_its_compiler(how, name):
     assert profile.under("main", name) > 100 * MS, profile.stacks
 
 
-@needs_program("go")
-@pytest.mark.timed
-def test_a_stripped_go_program_has_names_stacks_and_lines():
+@pytest.fixture(name="go_chain")
+def build_go_chain():
     environment = {**os.environ, "GOTOOLCHAIN": "local"}
     built = run("go", "build", "-ldflags=-s -w", "-o", "chain", SAMPLING / "chain.go",
                 env=environment)
     assert built.returncode == 0, built.stderr
+
+
+@needs_program("go")
+@pytest.mark.sanitized
+@pytest.mark.usefixtures("go_chain")
+@both_sources
+def test_a_go_program_that_a_script_starts_is_in_the_one_tree(perf):
+    profile = Sampled("--", "sh", "-c", f"./chain; {build(CHAIN)}", perf=perf, mode=())
+    assert profile.under("main.outer", "main.inner") > 200 * MS, profile.stacks
+    assert (profile["main.inner"]["calls"], profile["middle"]["calls"]) == (None, 1)
+    assert "written in Go" in profile.result.stderr
+
+
+@needs_program("go")
+@pytest.mark.timed
+@pytest.mark.usefixtures("go_chain")
+def test_a_stripped_go_program_has_names_stacks_and_lines():
     profile = Sampled("--", "./chain", perf=False)
     assert profile.under("main.outer", "main.inner") > 200 * MS
     assert profile["runtime.goexit"]["wall_incl_ns"] >= profile.under("main.outer")

@@ -85,11 +85,6 @@ bool record_options_finish(int argc, char **argv, GError **error)
     record_options.adapter_options = (allocations ? ADAPTER_ALLOCATIONS : 0) |
                                      (no_c_methods ? ADAPTER_NO_C_METHODS : 0) |
                                      (operators ? ADAPTER_OPERATORS : 0);
-    if (record_options.sample && wait_for_all) {
-        g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,
-                            "--wait cannot be used with --sample");
-        return false;
-    }
     if (!argc != !record_options.pid)
         return true;
     g_set_error_literal(error, RECORD_ERROR, RECORD_FAILED,

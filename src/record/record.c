@@ -32,7 +32,7 @@ struct recording {
     struct task_table *tasks;
     struct collection *collection;
     struct server *server;
-    struct sampling *sampling; /* with --sample; the parts above then stay empty */
+    struct sampling *sampling; /* with --sample, when the parts above stay empty, or for Go */
     struct schedule schedule;
     struct attach_status attach;
     struct signals signals;
@@ -92,12 +92,22 @@ static void blame_interruption(GError **error)
     g_set_error_literal(error, RECORD_ERROR, 128 + number, RECORD_INTERRUPTED_EARLY);
 }
 
+static bool sample_instead(void *self, pid_t pid)
+{
+    struct recording *recording = self;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->run.lock);
+    return !recording->schedule.final_profile &&
+           sampling_take_over(&recording->sampling, &recording->run, pid);
+}
+
 static bool reach_program(struct recording *recording, GError **error)
 {
     struct run *run = &recording->run;
     const sigset_t *signal_mask = &recording->signals.mask_before;
     if (run->options.sample || sampling_is_all_that_can_be_done(&run->options))
         return (recording->sampling = sampling_start(run, signal_mask, error));
+    recording->server->sample_instead = sample_instead;
+    recording->server->self = recording;
     return run->program.attached ? targets_attach(recording->server, &recording->attach, error)
                                  : launch_program(recording->server, signal_mask, error);
 }
@@ -122,6 +132,8 @@ struct recording *recording_start(const struct record_options *options, GError *
     }
     if (!run->program.attached)
         signals_pass_to(&recording->signals, run->program.pid);
+    if (!recording->server->sample_instead)
+        sampling_adopt_orphans(recording->sampling, recording->signals.witness);
     recording->interrupted_early = signals_pending_ending() != 0;
     descriptors_allow_more();
     run->program.pidfd = (int)syscall(SYS_pidfd_open, run->program.pid, 0);
@@ -155,6 +167,7 @@ static bool has_ended(struct recording *recording)
         recording->signals.program = 0;
     if (!recording->run.options.wait || !program->first_has_ended)
         return ended;
+    ended &= !recording->sampling || !sampling_extend_program(recording->sampling);
     harvest_poll(recording->collection);
     for (struct task_cursor at = tasks_cursor(recording->tasks); tasks_next_process(&at);) {
         /* A child that is still being forked has no id yet. */
@@ -204,9 +217,9 @@ static struct profile *poll_parts(struct recording *recording)
 /* Afterwards the program is on its own, and all that it measured is in the results. */
 static void finish(struct recording *recording)
 {
+    server_stop(recording->server);
     if (recording->sampling)
         sampling_stop(recording->sampling);
-    server_stop(recording->server);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording->run.lock);
     samples_close(recording->collection);
     targets_detach(recording->server, &recording->attach);

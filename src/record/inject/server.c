@@ -213,7 +213,9 @@ static struct exec_state *follow_exec(struct server *server, struct thread_recor
         g_usleep(EXEC_POLL_US);
     g_autoptr(GError) error = NULL;
     struct exec_state *exec =
-        outcome == TRACEE_EXECUTED ? server_adopt(server, &tracee, &error) : NULL;
+        outcome == TRACEE_EXECUTED && !server->sample_instead(server->self, tracee.remote.tid)
+            ? server_adopt(server, &tracee, &error)
+            : NULL;
     g_autofree char *program = error ? procfs_link(tracee.remote.tid, "exe") : NULL;
     if (held &&
         (outcome != TRACEE_NOT_YET || (tracee_interrupt(&tracee) && tracee_await_stop(&tracee))))

@@ -15,6 +15,10 @@ struct server {
     struct run *run;
     struct task_table *tasks;
     struct collection *collection;
+    /* Is offered each program but the first that calltime starts, and returns whether it will be
+     * sampled and so needs no agent. It takes the run's lock. */
+    bool (*sample_instead)(void *self, pid_t pid);
+    void *self;
 
     /* It owns the rest. */
     struct planner *planner;

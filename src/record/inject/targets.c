@@ -68,8 +68,8 @@ static void attach_descendants(struct server *server, pid_t pid, struct attach_s
     for (guint i = 0; i < children->len && !server->run->ending; i++) {
         pid_t child = g_array_index(children, pid_t, i);
         g_autoptr(GError) error = NULL;
-        if (is_wanted(server, child) && !attach_process(server, child, status, &error) &&
-            !procfs_has_ended(child)) {
+        if (is_wanted(server, child) && !server->sample_instead(server->self, child) &&
+            !attach_process(server, child, status, &error) && !procfs_has_ended(child)) {
             G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->run->lock);
             notes_add(server->run->notes, "A child was not measured: %s.", error->message);
         }
@@ -111,7 +111,8 @@ bool targets_attach(struct server *server, struct attach_status *status, GError 
 
     for (guint i = 0; i < pids->len && !run->ending; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
-        if (!is_measured(server, pid) && !attach_process(server, pid, status, error))
+        if (!is_measured(server, pid) && !server->sample_instead(server->self, pid) &&
+            !attach_process(server, pid, status, error))
             return false;
     }
     for (guint i = 0; run->options.children && i < pids->len; i++)
