@@ -344,7 +344,7 @@ struct long_calls *long_calls_new(const struct segment_reader *reader, const str
                                   const struct process *process, const struct clock_scale *clock)
 {
     struct long_calls *calls = g_new(struct long_calls, 1);
-    *calls = (struct long_calls){.lookout = {reader, thread, process},
+    *calls = (struct long_calls){.lookout = {.reader = reader, thread, process},
                                  clock,
                                  .open = g_array_new(FALSE, FALSE, sizeof(struct open_call)),
                                  .ended = ended_calls_new(&calls->lookout),

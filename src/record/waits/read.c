@@ -210,6 +210,14 @@ static void subtract(GArray *waits, const GArray *baseline)
     }
 }
 
+/* After an attach, a runtime's thread is in its root until its first event. The snapshot then ends
+ * with the calls that the runtime has said it was in, whose nodes have no address. */
+static uint32_t running_node(const struct thread_snapshot *snapshot)
+{
+    uint32_t last = snapshot->nodes->len - 1;
+    return snapshot_node_at(snapshot, last)->address ? 0 : last;
+}
+
 void waits_read(const struct wait_source *source, struct thread_snapshot *snapshot)
 {
     const struct thread_record *thread = source->thread;
@@ -220,7 +228,8 @@ void waits_read(const struct wait_source *source, struct thread_snapshot *snapsh
     if (thread->baseline)
         subtract(snapshot->waits, thread->baseline->waits);
     for (guint i = 0; i < snapshot->waits->len; i++) {
-        const struct found_wait *wait = found_wait_at(snapshot->waits, i);
+        struct found_wait *wait = found_wait_at(snapshot->waits, i);
+        wait->key.place = wait->key.place ?: running_node(snapshot);
         snapshot_node_at(snapshot, wait->key.place)->waited_ns += (uint64_t)wait->ns;
     }
 }
