@@ -35,6 +35,7 @@ static struct agent_api api = {
     .await_lock = waits_await_lock,
     .thread_record = managed_thread_record,
     .hold_segment = managed_hold_segment,
+    .report_deadlock = thread_reports_deadlock,
     .finished = observer_finished,
 };
 

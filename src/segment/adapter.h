@@ -112,6 +112,8 @@ struct agent_api {
 
     /* Names the lock that the innermost call waits for from now on, until NULL is given. */
     void (*await_lock)(const char *name);
+    /* A thread is in a deadlock, and waits for the lock of this name, which another thread owns. */
+    void (*report_deadlock)(int32_t tid, int32_t owner, const char *lock);
 
     /* For an adapter that counts untimed calls by itself, as a stub does: the thread's record, or
      * NULL if every call must reach the agent. A detach waits while the segment is held. */

@@ -14,6 +14,7 @@ struct python_frames {
     uint16_t frame_code, frame_position;
     uint16_t code_file, code_first_line, code_line_table, code_instructions;
     uint16_t header_size; /* of every object */
+    int16_t thread_id;    /* of the thread's pthread_t, from `root` */
     uint16_t ascii_text;  /* in a string */
 };
 

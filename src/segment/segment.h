@@ -154,6 +154,9 @@ struct thread_report {
     int32_t tid;
     struct thread_name name;
     struct interpreter_frames interpreter_frames;
+    /* If it is deadlocked: the lock that it waits for, and the thread that owns that. */
+    struct thread_name awaited_lock;
+    int32_t lock_owner;
 };
 
 enum {

@@ -29,6 +29,13 @@ static struct thread_report *report_on(int32_t tid)
     return report;
 }
 
+static void give_name(struct thread_name *name, const char *text)
+{
+    size_t length = strlen(text);
+    memcpy(name->text, text, length < sizeof name->text ? length + 1 : sizeof name->text);
+    name->given_ns = clock_now();
+}
+
 void thread_reports_name(int32_t tid, const char *text)
 {
     if (agent_finished())
@@ -36,11 +43,17 @@ void thread_reports_name(int32_t tid, const char *text)
     struct thread *thread = own_record(tid);
     struct thread_report *report = thread ? NULL : report_on(tid);
     struct thread_name *name = thread ? &thread->runtime_name : report ? &report->name : NULL;
-    if (!name)
+    if (name)
+        give_name(name, text);
+}
+
+void thread_reports_deadlock(int32_t tid, int32_t owner, const char *lock)
+{
+    struct thread_report *report = agent_finished() ? NULL : report_on(tid);
+    if (!report)
         return;
-    size_t length = strlen(text);
-    memcpy(name->text, text, length < sizeof name->text ? length + 1 : sizeof name->text);
-    name->given_ns = clock_now();
+    give_name(&report->awaited_lock, lock);
+    publish(report->lock_owner, owner);
 }
 
 void thread_reports_frames(int32_t tid, const struct interpreter_frames *frames)

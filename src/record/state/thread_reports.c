@@ -33,3 +33,12 @@ struct interpreter_frames thread_reports_frames(const struct thread_record *thre
         thread->shared->interpreter_frames.root ? NULL : find_report(thread);
     return report ? report->interpreter_frames : thread->shared->interpreter_frames;
 }
+
+pid_t thread_reports_deadlock(const struct thread_record *thread, struct thread_name *lock)
+{
+    const struct thread_report *report = find_report(thread);
+    pid_t owner = report ? segment_load(report->lock_owner) : 0;
+    if (owner)
+        *lock = report->awaited_lock;
+    return owner;
+}

@@ -6,6 +6,7 @@
 
 #include "runtimes/java/allocations.h"
 #include "runtimes/java/classes.h"
+#include "runtimes/java/deadlocks.h"
 #include "runtimes/java/gc.h"
 #include "runtimes/java/hotspot_provider.h"
 #include "runtimes/java/inline_probes.h"
@@ -86,6 +87,15 @@ static void rewrite_classes(JNIEnv *jni)
     lines_begin();
 }
 
+static void JNICALL on_death(jvmtiEnv *environment, JNIEnv *jni)
+{
+    (void)environment;
+    agent->begin_own_work();
+    threads_name_all(jni);
+    deadlocks_report(jni);
+    agent->end_own_work();
+}
+
 static bool begin(JNIEnv *jni)
 {
     has_rewritten = agent_wants_calls() || method_probes_wanted();
@@ -98,6 +108,10 @@ static bool begin(JNIEnv *jni)
             "This JVM is newer than calltime. Its methods were measured at a higher cost, and "
             "its intrinsics were not.");
     threads_begin(jni);
+    if (!(agent->options & ADAPTER_SCRIPT))
+        jvm_listen(JVMTI_EVENT_VM_DEATH, on_death);
+    if ((agent->options & (ADAPTER_SCRIPT | ADAPTER_ATTACHED)) == ADAPTER_ATTACHED)
+        deadlocks_report(jni);
     if (has_rewritten)
         inline_probes_begin(jni, probes_class(), threads_current_id(jni));
     allocations_begin(jni);

@@ -123,9 +123,8 @@ static void JNICALL on_platform_end(jvmtiEnv *environment, JNIEnv *jni, jthread 
     name_thread(jni, thread, 0);
 }
 
-static void JNICALL name_all(jvmtiEnv *environment, JNIEnv *jni)
+void threads_name_all(JNIEnv *jni)
 {
-    (void)environment;
     JVM_LOCAL_FRAME(jni);
     JVM_LIST threads = jvm_list_threads(jni);
     for (jint i = 0; i < threads.count; i++) {
@@ -140,8 +139,7 @@ static void follow_platform_threads(JNIEnv *jni)
 {
     jvm_listen(JVMTI_EVENT_THREAD_END, on_platform_end);
     jvm_listen(JVMTI_EVENT_THREAD_START, on_platform_start);
-    jvm_listen(JVMTI_EVENT_VM_DEATH, name_all);
-    name_all(jvmti, jni);
+    threads_name_all(jni);
 }
 
 static jclass keep_class(JNIEnv *jni, const char *name)

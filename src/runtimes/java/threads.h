@@ -13,3 +13,5 @@ jthread threads_current_if_plain(JNIEnv *jni);
 int32_t threads_system_id(JNIEnv *jni, jthread thread);
 /* The id of the virtual thread that the calling thread carries, or 0. The JVM is not called. */
 uint64_t threads_mounted_id(void);
+/* Gives each thread the name that it has now. */
+void threads_name_all(JNIEnv *jni);

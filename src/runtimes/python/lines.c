@@ -63,6 +63,7 @@ void python_lines_prepare(void)
 void python_lines_show(int32_t tid, struct py_thread *thread)
 {
     size_t root = py.version.minor < 11 ? THREAD_FRAME : py.version.cframe ?: py.version.current_frame;
+    layout.thread_id = (int16_t)(py.version.thread_id - root);
     if (layout.code_file && layout.code_first_line && layout.code_line_table && layout.ascii_text)
         agent.show_frames(tid,
                           &(struct interpreter_frames){(uintptr_t)thread + root, INTERPRETER_PYTHON,
