@@ -4,11 +4,12 @@ import os
 import re
 import sqlite3
 import sys
+import time
 
 import pytest
 
 from harness import MS, PROGRAMS, Recording, Saved, build, calltime, run
-from native import clocked, started
+from native import clocked, started, started_calltime
 
 pytestmark = pytest.mark.timed
 
@@ -262,27 +263,85 @@ def test_a_delay_leaves_out_the_start_of_a_wait():
     assert 0.9 * recording["<Total>"]["wall_incl_ns"] - 50 * MS < sleeping < 900 * MS
 
 
-def check_deadlock(text):
-    found = re.findall(r"Thread (\d+) \(planted\) waits in (\w+) for (\w+), which thread (\d+)",
+def check_deadlock(text, *steps):
+    """Each step is the function in which a thread waits, and its lock. It waits for the next."""
+    found = re.findall(r"Thread (\d+) \(.*?\) waits in (\S+) for (.*?), which thread (\d+)",
                        " ".join(text.split()))
-    assert "Deadlock of 2 threads" in text
-    assert {step[1:3] for step in found} == {("transfer", "ledger"), ("audit", "accounts")}
-    assert (found[0][0], found[0][3]) == (found[1][3], found[1][0])
+    assert text.count("Deadlock of") == 1 and "Deadlock of 3 threads" in text
+    first = [step[1:3] for step in found].index(steps[0])
+    assert [step[1:3] for step in found[first:] + found[:first]] == list(steps)
+    assert [step[3] for step in found] == [step[0] for step in found[1:] + found[:1]]
+
+
+def attach_to_deadlock(*command):
+    with started(*command) as program:
+        assert program.stdout.readline().startswith("ready")
+        return calltime("record", "-p", program.pid, "--duration", "1").stderr
 
 
 @pytest.mark.sanitized
 def test_attaching_to_a_deadlock():
+    cycle = ("transfer", "ledger"), ("audit", "journal"), ("archive", "accounts")
     with started(build(WAITS / "planted.c"), "deadlock") as program:
         assert program.stdout.readline().startswith("ready")
-        check_deadlock(calltime("record", "-p", program.pid, "--duration", "0.5").stderr)
+        check_deadlock(calltime("record", "-p", program.pid, "--duration", "0.5").stderr, *cycle)
         program.communicate("x")
         assert program.returncode == 0
-    check_deadlock(calltime("waits").stdout)
+    check_deadlock(calltime("waits").stdout, *cycle)
     rows = {row["name"]: row for row in reversed(check_sum(Saved()))}
     assert (rows["transfer"]["object"], rows["transfer"]["holder"]) == ("ledger", "audit")
-    assert rows["transfer"]["holder_activity"] == "lock accounts"
+    assert rows["transfer"]["holder_activity"] == "lock journal"
     assert (rows["await_input"]["reason"], rows["await_input"]["object"]) == ("io", "pipe")
     assert rows["await_input"]["wait_ns"] > 400 * MS
+
+
+DEADLOCKS = {
+    "deadlock.py": ("<module>", ("transfer", "Lock in audit"), ("audit", "Lock in post"),
+                    ("post", "Lock in transfer")),
+    "deadlock.rb": ("IO#read", ("Object#transfer", "Mutex"), ("Object#audit", "Monitor"),
+                    ("Object#archive", "Mutex")),
+    "Deadlock.java": ("Deadlock.main", ("Deadlock.transfer", "Deadlock$Ledger"),
+                      ("Deadlock.audit", "java.util.concurrent.locks.ReentrantLock"),
+                      ("Deadlock.archive", "Deadlock$Accounts")),
+}
+
+
+@pytest.mark.parametrize("source", DEADLOCKS)
+def test_attaching_to_a_deadlock_in_a_runtime(source):
+    reader, *cycle = DEADLOCKS[source]
+    check_deadlock(attach_to_deadlock(*command_of(source)), *cycle)
+    rows = {row["name"]: row for row in reversed(check_sum(Saved()))}
+    assert [(rows[name]["reason"], rows[name]["holder"]) for name, _ in cycle] == [
+        ("lock", name) for name, _ in cycle[1:] + cycle[:1]]
+    assert (rows[reader]["reason"], rows[reader]["object"]) == ("io", "pipe")
+
+
+@pytest.mark.parametrize("source", ["deadlock.py", "Deadlock.java"])
+def test_a_deadlock_in_a_runtime_that_calltime_started(source):
+    with started_calltime("record", "--", *command_of(source)) as recorder:
+        assert recorder.stdout.readline().startswith("ready")
+        time.sleep(0.7)
+        summary = recorder.communicate("x")[1]
+    assert "Deadlock of 3 threads" in summary
+
+
+def test_a_process_that_is_stuck_on_locks_with_no_owners():
+    summary = " ".join(attach_to_deadlock(*command_of("deadlock.rs")).split())
+    assert "Deadlock of 2 threads" in summary
+    found = re.findall(r"waits in deadlock::(\w+) for deadlock::(\w+), and no thread", summary)
+    assert set(found) == {("transfer", "LEDGER"), ("audit", "ACCOUNTS")}
+
+
+def test_long_waits_that_end_are_no_deadlock():
+    script = ("import threading, time\n"
+              "lock = threading.Lock()\n"
+              "def wait():\n"
+              "    with lock: pass\n"
+              "with lock:\n"
+              "    for _ in range(2): threading.Thread(target=wait, daemon=True).start()\n"
+              "    print('ready', flush=True)\n"
+              "    threading.Event().wait(30)\n")
+    assert "Deadlock" not in attach_to_deadlock(sys.executable, "-c", script)
 
 
 def test_merging_adds_waits_and_says_what_an_old_profile_lacks():

@@ -76,7 +76,11 @@ static void adopt_running_calls(struct thread *thread, const struct start *start
 void agent_start(const struct start *start)
 {
     if (!start->segment) {
+        waits_hold(agent_thread());
         adapter_trigger(0, NULL);
+        uint64_t mask = signals_block(agent_thread());
+        waits_adopt_thread(agent_thread(), start->resume_frame);
+        signals_set_mask(mask);
         return;
     }
 

@@ -216,6 +216,21 @@ GArray *waits_rows(const struct profile *profile, const bool *threads, const boo
     return rows;
 }
 
+static void add_stuck_processes(const struct profile *profile, GPtrArray *deadlocks)
+{
+    g_autofree GPtrArray **of_process = g_new0(GPtrArray *, profile->processes->len + 1);
+    for (guint i = 0; i < profile->waits->len; i++) {
+        struct profile_wait *wait = profile_wait_at(profile, i);
+        uint32_t thread = profile_context_at(profile, wait->context)->thread;
+        GPtrArray **waits = &of_process[profile_thread_at(profile, thread)->process];
+        if (wait->deadlock_tid != WAITS_NO_THREAD)
+            continue;
+        if (!*waits)
+            g_ptr_array_add(deadlocks, *waits = g_ptr_array_new());
+        g_ptr_array_add(*waits, wait);
+    }
+}
+
 GPtrArray *waits_deadlocks(const struct profile *profile)
 {
     GPtrArray *cycles = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -226,7 +241,7 @@ GPtrArray *waits_deadlocks(const struct profile *profile)
             uint32_t thread = profile_context_at(profile, wait->context)->thread;
             uint32_t run = profile_run_of_thread(profile, thread);
             void *key = pair_key(run, (uint32_t)profile_thread_at(profile, thread)->tid);
-            if (wait->deadlock_tid < 0)
+            if (wait->deadlock_tid <= WAITS_NO_THREAD)
                 continue;
             if (!following) {
                 g_hash_table_insert(stuck, key, wait);
@@ -240,5 +255,6 @@ GPtrArray *waits_deadlocks(const struct profile *profile)
                 g_ptr_array_add(cycles, g_steal_pointer(&cycle));
         }
     }
+    add_stuck_processes(profile, cycles);
     return cycles;
 }

@@ -12,6 +12,12 @@
 /* The object of the time in a run that has no table of waits. */
 #define WAITS_NOT_RECORDED "<not recorded>"
 
+/* The `deadlock_tid` of a wait for a lock in a process all of whose threads wait for each other,
+ * where the owners of the locks are not known. */
+enum {
+    WAITS_NO_THREAD = 0
+};
+
 enum wait_reason {
     REASON_LOCK,
     REASON_IO,
@@ -74,5 +80,6 @@ bool *waits_own_functions(const struct profile *profile);
 uint32_t waits_find_waiter(const struct profile *profile, const bool *own, uint32_t context);
 
 /* The cycles of threads that were deadlocked at the end. Each is an array of struct profile_wait
- * pointers, in which a thread waits for the next. */
+ * pointers, in which a thread waits for the next; or of all those of one process that have
+ * WAITS_NO_THREAD. */
 GPtrArray *waits_deadlocks(const struct profile *profile);

@@ -130,7 +130,7 @@ struct open_wait {
     uint32_t kind; /* WAIT_NONE if there is none */
     uint32_t syscall;
     uint32_t node; /* a segment offset */
-    uint64_t arguments[3];
+    uint64_t arguments[4];
     uint64_t start_ns;
     uint64_t off_cpu_ns; /* in the spans that have ended since */
     /* A signal handler may leave the call, for a while or for good. These tell. */
@@ -211,6 +211,14 @@ static inline struct main_wait main_wait_since(const struct recent_waits *recent
     return found;
 }
 
+/* Whether only another thread of the same process can end the wait. */
+static inline bool wait_is_endless(const struct open_wait *open)
+{
+    return open->kind == WAIT_FUTEX && !open->arguments[3] &&
+           (open->arguments[1] & FUTEX_PRIVATE_FLAG ||
+            wait_cause_of_arguments(open).detail == FUTEX_USE_JOIN);
+}
+
 struct thread_waits {
     struct open_wait open;
     struct open_wait interrupted; /* while a signal handler makes a system call of its own */
@@ -218,6 +226,7 @@ struct thread_waits {
     struct recent_waits *recent;
     void *draft; /* see labels_draft */
     uint32_t record_count;
+    bool is_held; /* see waits_hold */
     /* A runtime adapter has said that the call with this node waits for the lock with this label.
      */
     uint32_t lock_node, lock_label;

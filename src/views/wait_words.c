@@ -83,10 +83,13 @@ char *wait_words_of_deadlock(const struct profile *profile, const bool *own,
     g_autofree char *name = names_shorten(
         profile_function_at(profile, waits_find_waiter(profile, own, wait->context))->name,
         WIDEST_NAME);
-    g_autofree char *what = is(wait->reason, REASON_CHILD)
-                                ? g_strdup_printf("thread %" PRId64 " to end", wait->deadlock_tid)
-                                : g_strdup_printf("%s, which thread %" PRId64 " holds",
-                                                  wait->object ?: "a lock", wait->deadlock_tid);
+    const char *lock = wait->object ?: "a lock";
+    g_autofree char *what =
+        wait->deadlock_tid == WAITS_NO_THREAD
+            ? g_strdup_printf("%s, and no thread can run to give it up", lock)
+        : is(wait->reason, REASON_CHILD)
+            ? g_strdup_printf("thread %" PRId64 " to end", wait->deadlock_tid)
+            : g_strdup_printf("%s, which thread %" PRId64 " holds", lock, wait->deadlock_tid);
     return g_strdup_printf("Thread %" PRId64 " (%s) waits in %s for %s.", thread->tid, thread->name,
                            name, what);
 }

@@ -222,7 +222,7 @@ void waits_before_syscall(struct thread *thread, const struct registers *registe
     struct open_wait *open = &thread->waits.open;
     uint32_t syscall = registers_syscall_number(registers);
     enum wait_kind kind = wait_kind_of(syscall);
-    if (!is_recording(thread))
+    if (!is_recording(thread) || unlikely(thread->waits.is_held))
         return;
     if (unlikely(open->kind))
         set_aside(thread, registers_sp(registers));
@@ -235,7 +235,7 @@ void waits_before_syscall(struct thread *thread, const struct registers *registe
         open->start_ns = clock_now();
     }
     open->syscall = syscall;
-    for (unsigned i = 0; i < 3; i++)
+    for (unsigned i = 0; i < sizeof open->arguments / sizeof *open->arguments; i++)
         open->arguments[i] = *registers_syscall_argument(registers, i);
     if (!prepare(thread, open, kind))
         return;
@@ -251,6 +251,8 @@ void waits_after_syscall(struct thread *thread, const struct registers *register
 {
     struct thread_waits *waits = &thread->waits;
     int64_t result = registers_syscall_result(registers);
+    if (unlikely(waits->is_held))
+        return;
     if (waits->open.kind && is_recording(thread)) {
         if (clock_now() - waits->open.start_ns >= CLOCK_LONG_SPAN_NS) {
             clock_end_span(thread);
@@ -274,11 +276,17 @@ void waits_after_syscall(struct thread *thread, const struct registers *register
 void waits_adopt_thread(struct thread *thread, const uint64_t *resume_frame)
 {
     struct registers registers;
-    if (!is_recording(thread))
+    thread->waits.is_held = false;
+    if (!is_recording(thread) || thread->state != THREAD_RUNNING)
         return;
     read_switches(thread);
     if (resume_frame && registers_of_restarted_syscall(resume_frame, &registers))
         waits_before_syscall(thread, &registers);
+}
+
+void waits_hold(struct thread *thread)
+{
+    thread->waits.is_held = true;
 }
 
 void waits_await_lock(const char *name)

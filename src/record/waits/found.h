@@ -44,6 +44,7 @@ struct found_wait {
     /* If it had not ended: the thread that it waited for, and since when that was waiting too. */
     pid_t blocker;
     uint64_t blocker_since_ns;
+    bool is_stuck; /* see struct watched_wait */
 };
 
 static inline void found_wait_clear(void *wait)

@@ -14,6 +14,7 @@ struct naming {
     GHashTable *function_reasons; /* index -> struct reason, or NULL if its name says nothing */
     GHashTable *first_waits;      /* the key of a lock with no symbol -> struct found_wait */
     GHashTable *children;         /* the id of a thread or process -> its name */
+    GHashTable *open_waits; /* the id of a thread -> its struct found_wait that had not ended */
 };
 
 static const struct profile_process *process_of(const struct naming *naming, uint32_t context)
@@ -33,10 +34,14 @@ static char *lock_key(const struct naming *naming, uint32_t context, uint64_t ad
     return g_strdup_printf("%p %" PRIx64, (const void *)process_of(naming, context), address);
 }
 
-static void find_first_waits(struct naming *naming, const struct wait_table *table)
+static void index_waits(struct naming *naming, const struct wait_table *table)
 {
     for (guint i = 0; i < table->waits->len; i++) {
         struct found_wait *wait = found_wait_at(table->waits, i);
+        uint32_t thread = profile_context_at(naming->profile, wait->key.place)->thread;
+        if (wait->key.open_since_ns)
+            g_hash_table_insert(naming->open_waits,
+                                (void *)profile_thread_at(naming->profile, thread)->tid, wait);
         if (wait->key.cause.kind != WAIT_FUTEX || wait->key.cause.module)
             continue;
         g_autofree char *key = lock_key(naming, wait->key.place, wait->key.cause.address);
@@ -87,8 +92,9 @@ struct naming *naming_new(struct profile *profile, const struct wait_table *tabl
                               variables_new(),
                               g_hash_table_new_full(NULL, NULL, NULL, g_free),
                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                              g_hash_table_new(NULL, NULL),
                               g_hash_table_new(NULL, NULL)};
-    find_first_waits(naming, table);
+    index_waits(naming, table);
     name_children(naming);
     return naming;
 }
@@ -100,6 +106,7 @@ void naming_free(struct naming *naming)
     g_hash_table_unref(naming->function_reasons);
     g_hash_table_unref(naming->first_waits);
     g_hash_table_unref(naming->children);
+    g_hash_table_unref(naming->open_waits);
     g_free(naming);
 }
 
@@ -128,9 +135,20 @@ static const struct reason *reason_of_stack(struct naming *naming, uint32_t inde
     return outermost;
 }
 
-/* The holder's innermost own function, or else its innermost. */
-static const char *holder_of(const struct naming *naming, const struct found_key *key)
+static const char *waiter_of(const struct naming *naming, const struct found_wait *wait)
 {
+    return function_name(naming, waits_find_waiter(naming->profile, naming->own, wait->key.place));
+}
+
+/* The holder's innermost own function, or else its innermost. A runtime's thread that has been
+ * blocked since an attach has no stack in the segment, but its own wait has a context. */
+static const char *holder_of(const struct naming *naming, const struct found_wait *wait)
+{
+    const struct found_key *key = &wait->key;
+    const struct found_wait *owners =
+        g_hash_table_lookup(naming->open_waits, (void *)(intptr_t)wait->blocker);
+    if (!key->holder_depth && owners)
+        return waiter_of(naming, owners);
     const char *innermost = NULL;
     for (uint32_t i = 0; i < key->holder_depth; i++) {
         uint32_t position = key->holder[i] < naming->functions->len
@@ -152,10 +170,7 @@ static char *describe_unnamed_lock(const struct naming *naming, uint32_t context
     const struct found_wait *first = g_hash_table_lookup(naming->first_waits, key);
     if (!first)
         return g_strdup(noun);
-    const char *place = holder_of(naming, &first->key)
-                            ?: function_name(naming, waits_find_waiter(naming->profile, naming->own,
-                                                                       first->key.place));
-    return g_strdup_printf("%s in %s", noun, place);
+    return g_strdup_printf("%s in %s", noun, holder_of(naming, first) ?: waiter_of(naming, first));
 }
 
 /* A runtime's own locks are one of a kind, and its threads wait on futexes of their own. */
@@ -228,10 +243,13 @@ void naming_describe(struct naming *naming, const struct found_wait *wait, struc
         decide(naming, key->place, &key->cause, reason_of_stack(naming, key->place));
     g_autofree char *object = describe_object(naming, key->place, &key->cause, reason);
     row->reason = wait_reason_name(reason.reason);
+    row->deadlock_tid =
+        wait->is_stuck && reasons_has_owner(reason) ? WAITS_NO_THREAD : PROFILE_UNKNOWN;
     row->syscall = syscall_name(&key->cause);
     row->object = profile_intern(naming->profile, object);
-    if (reason.reason == REASON_LOCK && (row->holder = holder_of(naming, key))) {
-        g_autofree char *activity = describe_activity(naming, key);
+    if (reason.reason == REASON_LOCK && (row->holder = holder_of(naming, wait))) {
+        g_autofree char *activity =
+            key->holder_depth ? describe_activity(naming, key) : g_strdup("blocked");
         row->holder_activity = profile_intern(naming->profile, activity);
     }
 }

@@ -11,6 +11,7 @@ struct naming *naming_new(struct profile *profile, const struct wait_table *tabl
 void naming_free(struct naming *naming);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(naming_t, naming_free)
 
-/* Fills in the row's texts, which the profile owns. */
+/* Fills in the row's texts, which the profile owns. Its `deadlock_tid` says whether it waits for a
+ * lock in a process that is stuck. */
 void naming_describe(struct naming *naming, const struct found_wait *wait,
                      struct profile_wait *row);

@@ -3,10 +3,16 @@
 #include <string.h>
 
 #include "estimate/histograms.h"
+#include "record/state/thread_reports.h"
 #include "record/waits/label_text.h"
 #include "record/waits/watch.h"
 
 #define MAX_AMOUNT (1ULL << 48)
+
+/* A JVM has ended this long after it has said that it will. */
+enum {
+    EXIT_NS = 1000000000
+};
 
 struct reader {
     const struct wait_source *source;
@@ -144,6 +150,7 @@ static void add_what_was_watched(const struct reader *reader, const struct watch
         wait->key.cause.label_type = watched->label_type;
         wait->key.cause.text = watched->text;
     }
+    wait->is_stuck = watched->is_stuck;
     if (!watched->owner)
         return;
     read_holder(reader, watched->owner_stack, watched->owner_depth, &wait->key);
@@ -176,6 +183,31 @@ static void read_open_wait(const struct reader *reader)
         wait->blocker = (pid_t)cause.address;
     if (thread->watched_wait && thread->watched_wait->start_ns == open.start_ns)
         add_what_was_watched(reader, thread->watched_wait, wait);
+}
+
+/* A runtime tells of a deadlock at an attach or at its exit. The thread may have asked for the lock
+ * again and again, and a lock with a timeout may have let it go on since. */
+static void add_reported_deadlock(const struct reader *reader)
+{
+    const struct thread_record *thread = reader->source->thread;
+    GArray *waits = reader->snapshot->waits;
+    struct thread_name lock;
+    pid_t owner = thread_reports_deadlock(thread, &lock);
+    struct found_wait *open = waits->len ? found_wait_at(waits, waits->len - 1) : NULL;
+    if (!owner || !open || !open->key.open_since_ns ||
+        (thread->shared->first_call_at_ns && reader->source->end_ns > lock.given_ns + EXIT_NS))
+        return;
+    open->blocker = owner;
+    open->blocker_since_ns = 0;
+    for (guint i = 0; i < waits->len; i++) {
+        struct found_cause *cause = &found_wait_at(waits, i)->key.cause;
+        if (found_wait_at(waits, i)->key.place == open->key.place && !cause->text &&
+            (cause->kind == WAIT_FUTEX || cause->kind == WAIT_UNKNOWN)) {
+            cause->kind = WAIT_FUTEX;
+            cause->label_type = LABEL_LOCK;
+            cause->text = label_text(LABEL_LOCK, lock.text, sizeof lock.text);
+        }
+    }
 }
 
 /* The part of a wait that came before the baseline is in whichever record it has gone to since. */
@@ -225,6 +257,7 @@ void waits_read(const struct wait_source *source, struct thread_snapshot *snapsh
     snapshot->waits = found_waits_new();
     read_records(&reader);
     read_open_wait(&reader);
+    add_reported_deadlock(&reader);
     if (thread->baseline)
         subtract(snapshot->waits, thread->baseline->waits);
     for (guint i = 0; i < snapshot->waits->len; i++) {

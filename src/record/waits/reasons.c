@@ -71,6 +71,12 @@ bool reasons_of_function(const char *name, struct reason *reason)
     return false;
 }
 
+bool reasons_has_owner(struct reason reason)
+{
+    return reason.reason == REASON_LOCK && reason.noun &&
+           g_strv_contains(LIST("mutex", "rwlock", "Lock", "RLock"), reason.noun);
+}
+
 static struct reason of_futex(const struct found_cause *cause, const struct reason *of_stack,
                               const char *runtime, const char *symbol)
 {

@@ -11,6 +11,8 @@ struct reason {
 
 /* What the name of a library's function says of a wait under it. Returns false if nothing. */
 bool reasons_of_function(const char *name, struct reason *reason);
+/* Whether it is a lock that the thread which has taken it must give up, unlike a semaphore. */
+bool reasons_has_owner(struct reason reason);
 /* `of_stack` is what the outermost function that says anything has said, or NULL. `symbol` is the
  * variable that holds the futex, or NULL. */
 struct reason reasons_decide(const struct found_cause *cause, const struct reason *of_stack,

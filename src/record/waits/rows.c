@@ -26,6 +26,7 @@ static const struct found_wait *next_in_chain(GHashTable *open, const struct fou
 static void mark_deadlocks(struct profile *profile, const struct wait_table *table)
 {
     g_autoptr(GHashTable) open = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL); /* processes */
     for (guint i = 0; i < table->waits->len; i++) {
         struct found_wait *wait = found_wait_at(table->waits, i);
         if (wait->blocker)
@@ -36,9 +37,19 @@ static void mark_deadlocks(struct profile *profile, const struct wait_table *tab
         for (guint left = g_hash_table_size(open); left && at && at->blocker; left--) {
             if ((at = next_in_chain(open, at)) == wait) {
                 profile_wait_at(profile, i)->deadlock_tid = wait->blocker;
+                g_hash_table_add(explained,
+                                 GUINT_TO_POINTER(thread_of(profile, wait->key.place)->process));
                 break;
             }
         }
+    }
+    /* A cycle says more than that its process is stuck. */
+    for (guint i = 0; i < profile->waits->len; i++) {
+        struct profile_wait *row = profile_wait_at(profile, i);
+        if (row->deadlock_tid == WAITS_NO_THREAD &&
+            g_hash_table_contains(explained,
+                                  GUINT_TO_POINTER(thread_of(profile, row->context)->process)))
+            row->deadlock_tid = PROFILE_UNKNOWN;
     }
 }
 
@@ -150,8 +161,7 @@ GArray *wait_rows_add(struct profile *profile, const struct wait_table *table,
         struct profile_wait row = {.context = wait->key.place,
                                    .wait_ns = wait->ns,
                                    .waits = wait->count,
-                                   .bytes = wait->bytes,
-                                   .deadlock_tid = PROFILE_UNKNOWN};
+                                   .bytes = wait->bytes};
         naming_describe(naming, wait, &row);
         /* Faults are seen only in batches, so how long each took is not known. */
         if (wait->key.cause.kind != WAIT_FAULT)

@@ -79,6 +79,7 @@ static void add(struct wait_table *table, const struct found_wait *from, uint32_
     into->ns += from->ns;
     into->count += from->count;
     into->bytes += from->bytes;
+    into->is_stuck = from->is_stuck;
     into->blocker = from->blocker;
     into->blocker_since_ns = from->blocker_since_ns;
     profile_histogram_add(&into->times, &from->times);

@@ -7,13 +7,17 @@
 
 #include "process/peek.h"
 #include "process/procfs.h"
+#include "record/state/thread_reports.h"
+#include "record/waits/glibc_locks.h"
 #include "record/waits/label_text.h"
 #include "sample/sampler.h"
 
 enum {
     FIRST_LOOK_NS = 5000000,
-    /* A mutex may pass from one owner to the next while a thread waits for it. */
-    LONGEST_GAP_NS = 100000000
+    /* A lock may pass from one owner to the next while a thread waits for it. */
+    LONGEST_GAP_NS = 500000000,
+    /* From here on a wait may be a deadlock, and is worth a millisecond of reading frames. */
+    SUSPECT_NS = 200000000
 };
 
 /* The thread is running, so what is read may be stale: that is no sign of damage. */
@@ -87,16 +91,67 @@ static void note_owner(const struct thread_record *owner, struct watched_wait *w
         watched->owner_stack[watched->owner_depth++] = node->function;
 }
 
-/* A futex that is no pthread_mutex_t is unlikely to have the id of a thread in that place. */
-static void find_owner(const struct thread_record *thread, uint64_t address,
-                       struct watched_wait *watched)
+/* A blocked thread's frames do not change, so they are read once. */
+static void read_keys(const struct thread_record *thread, const struct open_wait *open)
 {
-    enum {
-        OWNER_OFFSET = 8 /* of __owner in the GNU C library's mutex, which is part of its ABI */
-    };
-    int32_t tid = 0;
-    peek(thread->shared->tid, address + OWNER_OFFSET, &tid, sizeof tid);
-    const struct thread_record *owner = find_thread(thread->process->exec, tid);
+    struct watched_wait *watched = thread->watched_wait;
+    struct interpreter_frames frames = thread_reports_frames(thread);
+    if (frames.root && frames.kind == INTERPRETER_RUBY)
+        watched->keys = lock_keys_of_ruby(thread->shared->tid, &frames);
+    else if (frames.root && frames.kind == INTERPRETER_PYTHON && wait_is_endless(open))
+        watched->keys = lock_keys_of_python(thread->shared->tid, &frames, open->arguments[0]);
+    watched->has_keys = true;
+}
+
+/* What has been seen of the wait that a thread is in now, or NULL. */
+static const struct watched_wait *current_wait(const struct thread_record *thread)
+{
+    const struct open_wait *open = &thread->shared->waits.open;
+    const struct watched_wait *watched = thread->watched_wait;
+    return watched && open->kind && open->start_ns == watched->start_ns ? watched : NULL;
+}
+
+/* A thread that waits on a condition has given up its lock, though its frames still say that it
+ * holds it. So one that waits for a lock itself is believed first. */
+static const struct thread_record *find_holder(const struct thread_record *waiter)
+{
+    const GPtrArray *threads = waiter->process->exec->threads;
+    const struct thread_record *found = NULL;
+    for (guint i = 0; waiter->watched_wait->keys.awaited[0] && i < threads->len; i++) {
+        const struct thread_record *thread = threads->pdata[i];
+        const struct watched_wait *watched = current_wait(thread);
+        if (thread->process == waiter->process && watched && (!found || watched->owner) &&
+            lock_keys_block(&watched->keys, &waiter->watched_wait->keys))
+            found = thread;
+    }
+    return found;
+}
+
+static bool is_stuck(const struct process_record *process, uint64_t now)
+{
+    const GPtrArray *threads = process->exec->threads;
+    for (guint i = 0; i < threads->len; i++) {
+        const struct thread_record *thread = threads->pdata[i];
+        struct open_wait open;
+        if (thread->process == process && thread->shared->state != THREAD_ENDED &&
+            !(watch_read_open_wait(thread, &open) && wait_is_endless(&open) &&
+              now >= open.start_ns + SUSPECT_NS))
+            return false;
+    }
+    return true;
+}
+
+static void look_at_lock(const struct thread_record *thread, const struct open_wait *open,
+                         uint64_t now)
+{
+    struct watched_wait *watched = thread->watched_wait;
+    bool is_suspect = now >= open->start_ns + SUSPECT_NS;
+    if (is_suspect && !watched->has_keys)
+        read_keys(thread, open);
+    const struct thread_record *owner = find_holder(thread);
+    if (!owner && open->kind == WAIT_FUTEX)
+        owner = find_thread(thread->process->exec, glibc_locks_owner(thread->shared->tid, open));
+    watched->is_stuck = is_suspect && is_stuck(thread->process, now);
     watched->owner = 0;
     watched->owner_depth = 0;
     if (owner)
@@ -116,10 +171,11 @@ void watch_open_wait(struct thread_record *thread, uint64_t now)
         *watched = (struct watched_wait){.start_ns = open.start_ns};
 
     struct pollfd polled;
-    if (cause.kind == WAIT_FUTEX && cause.detail == FUTEX_USE_MUTEX) {
+    if (cause.kind == WAIT_FUTEX ||
+        (thread->process->exec->runtime && cause.kind == WAIT_POLL && !is_new)) {
         if (!is_new && now - watched->looked_ns < MIN((now - open.start_ns) / 4, LONGEST_GAP_NS))
             return;
-        find_owner(thread, cause.address, watched);
+        look_at_lock(thread, &open, now);
     } else if (is_new && wait_kind_has_descriptor(cause.kind)) {
         name_descriptor(thread, (int)open.arguments[0], watched);
     } else if (is_new && cause.kind == WAIT_POLL && cause.detail == 1 &&

@@ -1,11 +1,12 @@
 /*
  * The agent explains a wait when it ends, and some never do. So the recorder looks from outside at
- * each that has lasted a while: at its descriptor, or at the owner of its mutex.
+ * each that has lasted a while: at its descriptor, or at the owner of its lock.
  */
 #pragma once
 
 #include "record/state/exec_state.h"
 #include "record/waits/found.h"
+#include "record/waits/lock_keys.h"
 
 struct watched_wait {
     uint64_t start_ns; /* tells which wait it is */
@@ -13,6 +14,9 @@ struct watched_wait {
     enum label_type label_type;
     const char *text; /* as in struct found_cause */
 
+    bool has_keys;
+    struct lock_keys keys;
+    bool is_stuck; /* every thread of the process was waiting for another, with no timeout */
     pid_t owner;
     struct open_wait owner_wait; /* WAIT_NONE if the owner was running */
     uint32_t owner_depth;

@@ -371,21 +371,30 @@ static void doze_often(void)
         doze();
 }
 
-static pthread_mutex_t accounts = PTHREAD_MUTEX_INITIALIZER, ledger = PTHREAD_MUTEX_INITIALIZER;
-static pthread_barrier_t both_hold;
+static pthread_mutex_t accounts = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t ledger = PTHREAD_RWLOCK_INITIALIZER, journal = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_barrier_t all_hold;
 
 FN void *transfer(void *unused)
 {
     pthread_mutex_lock(&accounts);
-    pthread_barrier_wait(&both_hold);
-    pthread_mutex_lock(&ledger);
+    pthread_barrier_wait(&all_hold);
+    pthread_rwlock_rdlock(&ledger);
     return unused;
 }
 
 FN void *audit(void *unused)
 {
-    pthread_mutex_lock(&ledger);
-    pthread_barrier_wait(&both_hold);
+    pthread_rwlock_wrlock(&ledger);
+    pthread_barrier_wait(&all_hold);
+    pthread_rwlock_wrlock(&journal);
+    return unused;
+}
+
+FN void *archive(void *unused)
+{
+    pthread_rwlock_wrlock(&journal);
+    pthread_barrier_wait(&all_hold);
     pthread_mutex_lock(&accounts);
     return unused;
 }
@@ -399,10 +408,11 @@ FN void await_input(void)
 static void deadlock(void)
 {
     pthread_t thread;
-    pthread_barrier_init(&both_hold, NULL, 3);
+    pthread_barrier_init(&all_hold, NULL, 4);
     pthread_create(&thread, NULL, transfer, NULL);
     pthread_create(&thread, NULL, audit, NULL);
-    pthread_barrier_wait(&both_hold);
+    pthread_create(&thread, NULL, archive, NULL);
+    pthread_barrier_wait(&all_hold);
     puts("ready 0");
     fflush(stdout);
     await_input();
