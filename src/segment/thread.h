@@ -132,7 +132,7 @@ struct latencies {
     uint32_t inner_cost, outer_cost; /* of a timed call: see struct call_costs */
     uint32_t window_calls;           /* timed since the period was last chosen */
     bool leaves_unseen;              /* it has ended by a jump into code that has no hooks */
-    uint64_t window_ns;
+    uint64_t window_ns, calls_before_window;
     uint64_t slow_ns; /* a call of this length is offered to `slowest` */
     /* The thread's clocks when the outermost timed call was opened. */
     uint64_t opened_ns, off_cpu_before_ns;

@@ -13,10 +13,13 @@
 enum {
     ALWAYS_TIMED_NS = 10000, /* timing costs 1% of it */
     SAMPLE_SPACING_NS = 200000,
-    SHORTEST_CALL_NS = 20, /* what the clock resolves */
+    /* A timed call that is shorter than this tells less about the function than about the timing,
+     * so the spacing grows as such calls get shorter. */
+    TELLING_CALL_NS = 200,
+    SHORTEST_CALL_NS = 40, /* what two readings of the clock resolve */
     CALLS_PER_PERIOD = 4,
     /* Up to this many calls of each function are timed while hooks have cost the thread less than
-     * the allowance and a hundredth of its time. */
+     * the allowance, and for telling calls a hundredth of its time besides. */
     AFFORDABLE_CALLS = 1024,
     ALLOWANCE_NS = 2000000,
     /* A function that holds a system call and is quicker than this seldom makes it, as a lock does.
@@ -61,23 +64,27 @@ static bool times_every_call(const struct thread *thread, const struct latencies
     if (latencies->function & FUNCTION_MAY_BLOCK &&
         (latencies->function & FUNCTION_DEFINED || mean_ns >= SHORTEST_SYSCALL_NS))
         return true;
+    uint64_t affordable_ns =
+        ALLOWANCE_NS + (mean_ns >= TELLING_CALL_NS ? thread->elapsed_ns / 100 : 0);
     return agent.settings.time_all || latencies->function & FUNCTION_WATCHED ||
            mean_ns >= ALWAYS_TIMED_NS ||
-           (latencies->calls < AFFORDABLE_CALLS &&
-            thread->cost >> COST_SHIFT < ALLOWANCE_NS + thread->elapsed_ns / 100);
+           (latencies->calls < AFFORDABLE_CALLS && thread->cost >> COST_SHIFT < affordable_ns);
 }
 
 void latency_choose_period(const struct thread *thread, struct latencies *latencies)
 {
-    uint64_t mean_ns = latencies->window_ns / LATENCY_WINDOW;
+    uint64_t mean_ns = latencies->window_ns / (latencies->calls - latencies->calls_before_window);
     latencies->window_ns = latencies->window_calls = 0;
+    latencies->calls_before_window = latencies->calls;
     if (times_every_call(thread, latencies, mean_ns)) {
         latencies->period = 1;
         return;
     }
     uint64_t by_calls = latencies->calls / CALLS_PER_PERIOD;
-    uint64_t by_time =
-        SAMPLE_SPACING_NS / (mean_ns > SHORTEST_CALL_NS ? mean_ns : SHORTEST_CALL_NS);
+    mean_ns = mean_ns > SHORTEST_CALL_NS ? mean_ns : SHORTEST_CALL_NS;
+    uint64_t by_time = SAMPLE_SPACING_NS / mean_ns;
+    if (mean_ns < TELLING_CALL_NS)
+        by_time = by_time * TELLING_CALL_NS / mean_ns;
     latencies->period = (uint32_t)(by_calls < by_time ? by_calls : by_time);
     agent_assert(latencies->period > 1);
 }

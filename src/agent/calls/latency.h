@@ -47,7 +47,7 @@ ALWAYS_INLINE void latency_record(struct thread *thread, struct last_latency new
     latency_count(thread, &latencies->exclusive, call.exclusive_ns, call.weight);
     latencies->calls += call.weight;
     latencies->outermost_ns += outermost ? call.inclusive_ns * call.weight : 0;
-    latencies->window_ns += outermost ? call.inclusive_ns : call.exclusive_ns;
+    latencies->window_ns += (outermost ? call.inclusive_ns : call.exclusive_ns) * call.weight;
     if (unlikely(++latencies->window_calls == LATENCY_WINDOW))
         latency_choose_period(thread, latencies);
 }

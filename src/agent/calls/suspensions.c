@@ -20,7 +20,7 @@ void suspensions_add(struct thread *thread, uint64_t ns, uint32_t weight)
     frame->suspended_ns += ns;
     /* A call that waits for long counts as a long call, so that all of its kind are timed. */
     if (ns >= LONG_SUSPENSION_NS)
-        node->latencies->window_ns += ns;
+        node->latencies->window_ns += ns * weight;
 }
 
 void suspensions_add_lifetime(struct thread *thread, struct last_latency call,
