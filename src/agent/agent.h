@@ -36,7 +36,8 @@ struct agent {
     bool confined;                   /* a seccomp filter forbids reading the CPU clock */
     const struct observer *observer; /* or NULL */
     bool observes_calls;             /* it is told of each one */
-    /* Told of each span's time off the processor, as the span ends; or NULL. */
+    /* Told of each span's time off the processor as the span ends, and of 0 after the agent's own
+     * work has been off it; or NULL. */
     void (*note_off_cpu)(struct thread *thread, uint64_t ns);
     struct settings settings;
 };

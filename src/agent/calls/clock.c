@@ -181,7 +181,9 @@ void clock_end_own_work(struct thread *thread, uint64_t since)
 {
     if (since) {
         uint64_t spent = clock_now() - since;
-        recent_wait(thread, spent); /* which is then not taken for the program's */
+        /* Time off the processor is then not taken for the program's. */
+        if (recent_wait(thread, spent) && agent.note_off_cpu)
+            agent.note_off_cpu(thread, 0);
         thread->stolen_ns += spent;
         thread->own_work_ns += spent;
     }
@@ -218,8 +220,8 @@ void clock_restart(struct thread *thread)
     read_usage(thread);
     thread->owner->faults = faults;
     thread->own_sys_ns += thread->sys_ns - sys_ns;
-    if (!agent.confined)
-        read_cpu_clock(thread);
+    if (!agent.confined && read_cpu_clock(thread) && agent.note_off_cpu)
+        agent.note_off_cpu(thread, 0);
     start_span(thread, clock_now());
 }
 

@@ -77,7 +77,11 @@ static void explain_outside_syscall(struct thread *thread, uint64_t ns)
 
 static void note_off_cpu(struct thread *thread, uint64_t ns)
 {
-    if (thread_is_in_open_wait(thread, thread->top)) {
+    /* Had the agent's own work blocked, the next preemption would pass for a wait. */
+    if (!ns) {
+        if (!thread->waits.open.kind || !thread->waits.open.off_cpu_ns)
+            read_switches(thread);
+    } else if (thread_is_in_open_wait(thread, thread->top)) {
         thread->waits.open.off_cpu_ns += ns;
     } else if (ns >= EXPLAINED_WAIT_NS && !agent_finished()) {
         uint64_t since = clock_begin_own_work(thread);
