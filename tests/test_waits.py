@@ -79,6 +79,8 @@ C_WAITS = {
     "lock_file": ("lock", "{folder}/guard", None),
     "read_pipe": ("io", "pipe", None),
     "ask_server": ("io", "127.0.0.1:{port}", None),
+    "ask_replicas": ("io", "127.0.0.1:{port}", None),
+    "await_latch": ("lock", "lock in RowLockWait", None),
     "nap": ("sleep", None, None),
     "wait_for_work": ("idle", "work_ready", None),
     "join_job": ("child", "thread slow_job", None),

@@ -71,6 +71,9 @@ char *wait_words_of_row(const struct profile *profile, const struct waits_row *r
 
 char *wait_words_in_brief(const struct profile *profile, const struct waits_row *row)
 {
+    if (row->object && is(row->reason, REASON_LOCK) &&
+        g_ascii_strncasecmp(row->object, "lock in ", strlen("lock in ")) == 0)
+        return g_strdup(row->object);
     return g_strjoin(" ", row->reason, row->object ? shorten_path(profile, row->object) : NULL,
                      NULL);
 }

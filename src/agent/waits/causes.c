@@ -6,9 +6,12 @@
 #include <sys/wait.h>
 
 #include "agent/waits/files.h"
+#include "agent/waits/labels.h"
 
 enum {
-    MAX_POLLED = 2 /* a call that watches more descriptors is an event loop's */
+    /* A call that watches more descriptors is an event loop's, unless all lead to one server. */
+    MAX_POLLED = 2,
+    MAX_CONNECTIONS = UINT8_MAX - 1
 };
 
 int causes_polled_descriptor(const struct open_wait *open)
@@ -18,6 +21,20 @@ int causes_polled_descriptor(const struct open_wait *open)
         if (list[i].revents)
             return list[i].fd;
     return list[0].fd;
+}
+
+/* The label of the peer that all of a poll's descriptors are connected to, or 0. */
+static uint32_t label_common_peer(struct thread *thread, const struct open_wait *open,
+                                  uint64_t wait_ns)
+{
+    const struct pollfd *list = (const struct pollfd *)open->arguments[0];
+    uint32_t label = files_label_descriptor(thread, list[0].fd, wait_ns);
+    if (!label || labels_at(label)->type != LABEL_PEER)
+        return 0;
+    for (uint32_t i = 1; i < (uint32_t)open->arguments[1]; i++)
+        if (files_label_descriptor(thread, list[i].fd, wait_ns) != label)
+            return 0;
+    return label;
 }
 
 /* A select that is for one descriptor is given the number after it. */
@@ -61,6 +78,8 @@ struct wait_cause causes_of_syscall(struct thread *thread, const struct open_wai
         cause.label = files_label_path(thread, first, (const char *)arguments[1], wait_ns);
     } else if (cause.kind == WAIT_POLL && cause.detail <= MAX_POLLED && result >= 0) {
         cause.label = files_label_descriptor(thread, causes_polled_descriptor(open), wait_ns);
+    } else if (cause.kind == WAIT_POLL && cause.detail <= MAX_CONNECTIONS && result > 0) {
+        cause.label = label_common_peer(thread, open, wait_ns);
     } else if (cause.kind == WAIT_SELECT && result == 1 && selected_last(open)) {
         cause.label = files_label_descriptor(thread, first - 1, wait_ns);
     } else if (open->kind == WAIT_CHILD) {

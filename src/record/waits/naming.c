@@ -6,6 +6,11 @@
 #include "record/waits/reasons.h"
 #include "record/waits/variables.h"
 
+/* How many of the program's functions may lie between its own kind of lock and the wait. */
+enum {
+    OWN_LOCK_DEPTH = 8
+};
+
 struct naming {
     struct profile *profile;
     const GArray *functions;
@@ -236,12 +241,32 @@ static const char *syscall_name(const struct found_cause *cause)
                : NULL;
 }
 
+/* The outermost of the nearest callers whose name says that it waits for a lock; or NULL. */
+static const char *own_lock_above(const struct naming *naming, uint32_t index)
+{
+    const char *found = NULL;
+    for (int depth = 0; index != PROFILE_NONE && depth < OWN_LOCK_DEPTH;) {
+        const struct profile_context *context = profile_context_at(naming->profile, index);
+        const char *name = function_name(naming, context->function);
+        depth += naming->own[context->function];
+        found = naming->own[context->function] && reasons_names_own_lock(name) ? name : found;
+        index = context->parent;
+    }
+    return found;
+}
+
 void naming_describe(struct naming *naming, const struct found_wait *wait, struct profile_wait *row)
 {
     const struct found_key *key = &wait->key;
     struct reason reason =
         decide(naming, key->place, &key->cause, reason_of_stack(naming, key->place));
     g_autofree char *object = describe_object(naming, key->place, &key->cause, reason);
+    const char *own_lock = reason.reason == REASON_IDLE ? own_lock_above(naming, key->place) : NULL;
+    if (own_lock) {
+        g_free(object);
+        object = g_strconcat("lock in ", own_lock, NULL);
+        reason = (struct reason){.reason = REASON_LOCK};
+    }
     row->reason = wait_reason_name(reason.reason);
     row->deadlock_tid =
         wait->is_stuck && reasons_has_owner(reason) ? WAITS_NO_THREAD : PROFILE_UNKNOWN;

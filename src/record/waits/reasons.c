@@ -71,6 +71,24 @@ bool reasons_of_function(const char *name, struct reason *reason)
     return false;
 }
 
+/* A word may also begin and end with a capital. Only the last part of a qualified name counts. */
+static bool has_word(const char *name, const char *word)
+{
+    const char *end = name + strcspn(name, "(<"), *start = end;
+    while (start > name && (g_ascii_isalnum(start[-1]) || start[-1] == '_'))
+        start--;
+    for (const char *at = start; at + strlen(word) <= end; at++)
+        if ((at == start || at[-1] == '_' || (g_ascii_isupper(*at) && g_ascii_islower(at[1]))) &&
+            g_ascii_strncasecmp(at, word, strlen(word)) == 0 && !g_ascii_islower(at[strlen(word)]))
+            return true;
+    return false;
+}
+
+bool reasons_names_own_lock(const char *name)
+{
+    return has_word(name, "lock") && (has_word(name, "wait") || has_word(name, "acquire"));
+}
+
 bool reasons_has_owner(struct reason reason)
 {
     return reason.reason == REASON_LOCK && reason.noun &&

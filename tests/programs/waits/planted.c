@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -208,6 +209,29 @@ FN void wait_for_work(void)
     pthread_mutex_unlock(&table_lock);
 }
 
+FN void await_latch(void)
+{
+    CLOCKED(epoll_wait(epoll_create(1), &(struct epoll_event){0}, 1, HOLD_US / 1000));
+}
+
+FN void RowLockWait(void)
+{
+    await_latch();
+    asm volatile("");
+}
+
+FN void ask_replicas(void)
+{
+    struct sockaddr_in address;
+    struct pollfd servers[3];
+    getsockname(listener, (void *)&address, &(socklen_t){sizeof address});
+    for (int i = 0; i < 3; i++) {
+        servers[i] = (struct pollfd){socket(AF_INET, SOCK_STREAM, 0), POLLIN, 0};
+        (void)!connect(servers[i].fd, (void *)&address, sizeof address);
+    }
+    CLOCKED(poll(servers, 3, -1));
+}
+
 FN void *slow_job(void *unused)
 {
     usleep(HOLD_US);
@@ -235,7 +259,7 @@ static void each_kind(void)
     heap_lock = calloc(1, sizeof *heap_lock);
     listener = socket(AF_INET, SOCK_STREAM, 0);
     struct sockaddr_in any_port = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
-    if (bind(listener, (void *)&any_port, sizeof any_port) || listen(listener, 1))
+    if (bind(listener, (void *)&any_port, sizeof any_port) || listen(listener, 8))
         exit(1);
     against(rebuild_table, look_up);
     against(crunch, take_heap_lock);
@@ -244,6 +268,8 @@ static void each_kind(void)
     against(hold_file, lock_file);
     against(produce, read_pipe);
     against(serve, ask_server);
+    against(serve, ask_replicas);
+    RowLockWait();
     for (int i = 0; i < 2; i++) {
         mkfifo(fifo = i ? "token=hunter2" : "first", 0600);
         against(feed_fifo, read_fifo);
