@@ -24,7 +24,8 @@ for package in "$@"; do
     {
         [[ -x $prefix/bin/$program ]] || micromamba create -qy -p "$prefix" -c conda-forge "$package"
     } && env "CALLTIME_TEST_${language^^}=$prefix/bin/$program" \
-        pytest-3 -q -p no:cacheprovider "tests/test_$language.py" || failed+=("$package")
+        pytest-3 -q -p no:cacheprovider "tests/test_$language.py" tests/test_sampling.py \
+        -k "not test_sampling or test_${language}_" || failed+=("$package")
 done
 
 if ((${#failed[@]})); then
