@@ -12,6 +12,9 @@ enum {
     THREAD_INTERPRETER = 16,
     STRING_LENGTH = 16,
     STRING_STATE = 32,
+    /* But in a free-threaded build every object's header is this much longer, which moves all the
+     * fields of types, strings and code. */
+    FREE_THREADED_HEADER = 16,
     /* Where a pthread_t has the kernel's id of its thread. */
     GLIBC_TID = 0x2d0,
     MUSL_TID = 0x30,
@@ -38,18 +41,22 @@ static const struct layout {
     {12, 136, 56, 0, 0, 8, -1, 68, 112, 128, 40, 56},
     {13, 152, 72, -1, 0, 8, -1, 68, 112, 128, 40, 56},
     {14, 152, 72, -1, 0, 8, -1, 68, 112, 128, 40, 56},
+    {15, 176, 72, -1, 0, 8, -1, 68, 112, 128, 40, 56},
 };
 
-/* A code object's address may be used again, so what identifies it is read each time. */
+/* A code object's address may be used again, so what identifies it is kept. */
 struct code {
     uint64_t name, file;
     uint32_t line;
     const struct stack_function *function; /* NULL for the interpreter's own trampoline */
+    unsigned uses;
 };
 
 struct python {
     struct reader reader;
     const struct layout *layout;
+    unsigned longer_header; /* 0 or FREE_THREADED_HEADER */
+    unsigned interned_bits; /* at the start of a string's state */
     struct function_table *functions;
     uint64_t runtime, code_type;
     uint64_t interpreter_slot, thread_slot; /* the offsets that lead to a first thread */
@@ -116,36 +123,42 @@ static uint64_t find_state(struct python *python, struct view *view, pid_t tid)
 
 static char *read_string(const struct python *python, struct view *view, uint64_t string)
 {
-    /* The bits are: interned (2), the width of a character (3), compact, ASCII. */
-    uint64_t state = view_number(view, string + STRING_STATE, 1), width = state >> 2 & 7;
-    if (!(state & 0x20) || !width || width > 4)
+    string += python->longer_header;
+    /* Three bits have the width of a character. One each says that it is compact, and ASCII. */
+    uint64_t state = view_number(view, string + STRING_STATE, 2) >> python->interned_bits,
+             width = state & 7;
+    if (!(state & 8) || !width || width > 4)
         return NULL;
     return view_text(
-        view, string + (state & 0x40 ? python->layout->ascii_text : python->layout->other_text),
+        view, string + (state & 16 ? python->layout->ascii_text : python->layout->other_text),
         view_word(view, string + STRING_LENGTH), (unsigned)width);
 }
 
 /* The executable may have its own copy of the library's PyCode_Type, so that is known by name. */
 static bool is_code(struct python *python, struct view *view, uint64_t object)
 {
-    uint64_t type = view_word(view, object + OBJECT_TYPE);
+    uint64_t type = view_word(view, object + python->longer_header + OBJECT_TYPE);
     if (!python->code_type) {
-        g_autofree char *name = view_string(view, view_word(view, type + TYPE_NAME));
+        g_autofree char *name =
+            view_string(view, view_word(view, type + python->longer_header + TYPE_NAME));
         python->code_type = g_strcmp0(name, "code") ? 0 : type;
     }
     return type && type == python->code_type;
 }
 
 static const struct stack_function *function_of(struct python *python, struct view *view,
-                                                uint64_t address)
+                                                uint64_t object)
 {
     const struct layout *layout = python->layout;
-    if (!is_code(python, view, address))
+    struct code *known = g_hash_table_lookup(python->codes, GSIZE_TO_POINTER(object));
+    if (known && reader_skips_check(&known->uses))
+        return known->function;
+    if (!is_code(python, view, object))
         return NULL;
+    uint64_t address = object + python->longer_header;
     struct code code = {view_word(view, address + layout->code_name),
                         view_word(view, address + layout->code_file),
-                        (uint32_t)view_number(view, address + layout->code_line, 4), NULL};
-    const struct code *known = g_hash_table_lookup(python->codes, GSIZE_TO_POINTER(address));
+                        (uint32_t)view_number(view, address + layout->code_line, 4), NULL, 0};
     if (known && known->name == code.name && known->file == code.file && known->line == code.line)
         return known->function;
 
@@ -161,8 +174,7 @@ static const struct stack_function *function_of(struct python *python, struct vi
                                                        .line = code.line});
     /* A module's code is freed once it has run, and the next often has the very same addresses. */
     if (!g_str_equal(name, "<module>"))
-        g_hash_table_insert(python->codes, GSIZE_TO_POINTER(address),
-                            g_memdup2(&code, sizeof code));
+        g_hash_table_insert(python->codes, GSIZE_TO_POINTER(object), g_memdup2(&code, sizeof code));
     return code.function;
 }
 
@@ -227,11 +239,13 @@ static struct reader *python_open(const struct reader_module *module)
         if (layouts[i].minor == minor)
             python.layout = &layouts[i];
     bool is_free_threaded = reader_symbol(module, "_Py_DecRefShared");
-    if (!python.layout || !python.runtime || is_free_threaded)
+    python.longer_header = is_free_threaded ? FREE_THREADED_HEADER : 0;
+    python.interned_bits = is_free_threaded && minor >= 14 ? 8 : 2;
+    if (!python.layout || !python.runtime)
         return NULL;
     python.codes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return g_memdup2(&python, sizeof python);
 }
 
-const struct reader_kind reader_python = {"python", "CPython", "PyEval_EvalCode",
-                                          "3.8 to 3.14, but not free-threaded builds", python_open};
+const struct reader_kind reader_python = {"python", "CPython", "PyEval_EvalCode", "3.8 to 3.15",
+                                          python_open};

@@ -55,6 +55,14 @@ static inline bool reader_should_search(struct reader_thread *thread)
     return thread->misses < 64 || thread->misses % 16 == 0;
 }
 
+/* The address of a method may be used again, but to check that costs a system call for each frame
+ * while the thread stands still. One that has passed many checks is rarely freed, so it gets few.
+ */
+static inline bool reader_skips_check(unsigned *uses)
+{
+    return ++*uses > 32 && *uses % 16;
+}
+
 struct reader_kind {
     const char *name, *title; /* "python", "Python" */
     const char *symbol;       /* a function that only the runtime's own file exports */

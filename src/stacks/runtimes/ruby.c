@@ -60,13 +60,14 @@ struct control_frame {
 struct method {
     uint64_t path, label;
     const struct stack_function *function;
+    unsigned uses;
 };
 
 struct ruby {
     struct reader reader;
     const struct layout *layout;
     struct function_table *functions;
-    GHashTable *methods; /* by the address of the body */
+    GHashTable *methods; /* by the address of the instruction sequence */
     struct ruby_objects objects;
 };
 
@@ -137,12 +138,14 @@ static char *read_owner(struct ruby *ruby, struct view *view, uint64_t environme
 static const struct stack_function *function_of(struct ruby *ruby, struct view *view,
                                                 const struct control_frame *frame)
 {
+    struct method *known = g_hash_table_lookup(ruby->methods, GSIZE_TO_POINTER(frame->iseq));
+    if (known && reader_skips_check(&known->uses))
+        return known->function;
     if (!is_internal(view, frame->iseq, INTERNAL_ISEQ))
         return NULL;
     uint64_t body = view_word(view, frame->iseq + ISEQ_BODY);
     struct method method = {view_word(view, body + BODY_PATH), view_word(view, body + BODY_LABEL),
-                            NULL};
-    const struct method *known = g_hash_table_lookup(ruby->methods, GSIZE_TO_POINTER(body));
+                            NULL, 0};
     if (known && known->path == method.path && known->label == method.label)
         return known->function;
 
@@ -158,7 +161,8 @@ static const struct stack_function *function_of(struct ruby *ruby, struct view *
         ruby->functions,
         (struct stack_function){
             .name = name, .module = path, .source = path[0] == '/' ? path : NULL, .line = line});
-    g_hash_table_insert(ruby->methods, GSIZE_TO_POINTER(body), g_memdup2(&method, sizeof method));
+    g_hash_table_insert(ruby->methods, GSIZE_TO_POINTER(frame->iseq),
+                        g_memdup2(&method, sizeof method));
     return method.function;
 }
 
@@ -180,7 +184,7 @@ static void ruby_read_frames(struct reader *reader, struct view *view, struct re
     for (uint64_t at = context.frame;
          at < end && frames->len < MAX_FRAMES && view_read(view, at, &frame, sizeof frame);
          at += ruby->layout->frame_bytes) {
-        struct named_frame named = {.function = function_of(ruby, view, &frame)};
+        struct named_frame named = {.function = frame.pc ? function_of(ruby, view, &frame) : NULL};
         if (!named.function)
             continue;
         named.is_entry = view_word(view, frame.environment) & FRAME_FINISH;
