@@ -14,6 +14,10 @@ from machine import needs_attach, needs_program
 
 SAMPLING = PROGRAMS / "sampling"
 CHAIN = SAMPLING / "chain.c"
+# `./dev runtimes` sets these.
+PYTHON = os.environ.get("CALLTIME_TEST_PYTHON", sys.executable)
+RUBY = os.environ.get("CALLTIME_TEST_RUBY", "ruby")
+JAVA = os.environ.get("CALLTIME_TEST_JAVA", "java")
 both_sources = pytest.mark.parametrize("perf", [True, False], ids=["perf", "ptrace"])
 
 
@@ -252,7 +256,7 @@ def test_node_needs_no_flag_and_leaves_no_file(perf):
 
 @pytest.mark.timed
 def test_python_shows_its_own_frames():
-    profile = Sampled("--", sys.executable, SAMPLING / "chain.py")
+    profile = Sampled("--", PYTHON, SAMPLING / "chain.py")
     assert profile.under("outer", "inner") > 120 * MS, profile.stacks
     assert profile.under("<module>", "rést") == profile["rést"]["wall_excl_ns"] > 150 * MS
     assert not profile.named("deflate")
@@ -260,7 +264,7 @@ def test_python_shows_its_own_frames():
 
 @pytest.mark.timed
 def test_python_with_native_frames():
-    profile = Sampled("--native", "--", sys.executable, SAMPLING / "chain.py")
+    profile = Sampled("--native", "--", PYTHON, SAMPLING / "chain.py")
     assert profile.under("outer", "inner") > 120 * MS, profile.stacks
     assert all(";<module>;squeeze;" in stack for stack in profile.stacks if ";deflate;" in stack)
     assert profile.named("deflate")
@@ -269,7 +273,7 @@ def test_python_with_native_frames():
 @needs_program("ruby")
 @pytest.mark.timed
 def test_ruby_shows_its_own_frames():
-    profile = Sampled("--", "ruby", SAMPLING / "chain.rb")
+    profile = Sampled("--", RUBY, SAMPLING / "chain.rb")
     assert profile.under("block in <main>", "Job.outer", "Job#inner") > 120 * MS, profile.stacks
     assert profile.under("<main>", "Object#rest") > 150 * MS
 
@@ -278,7 +282,7 @@ def test_ruby_shows_its_own_frames():
 @pytest.mark.timed
 def test_java_shows_compiled_and_inlined_frames():
     assert run("javac", "-d", ".", SAMPLING / "Chain.java").returncode == 0
-    profile = Sampled("--", "java", "Chain")
+    profile = Sampled("--", JAVA, "Chain")
     chain = [f"Chain.{name}" for name in ("main", "outer", "middle", "inner")]
     assert profile.under(*chain) > 350 * MS, profile.stacks
     assert profile.under("Chain.main", "Chain.rest", "java.lang.Thread.sleep(long)") > 150 * MS

@@ -275,18 +275,24 @@ static void perf_drain(struct sample_source *source, sample_sink *sink, void *se
     }
 }
 
+static void switch_gear(const struct perf *perf, unsigned gear, unsigned long request)
+{
+    for (guint i = 0; i < perf->events->len; i++)
+        if (g_array_index(perf->events, struct event, i).gear == gear)
+            ioctl(g_array_index(perf->events, struct event, i).fd, request, 0);
+}
+
 static void perf_set_rate(struct sample_source *source, unsigned rate)
 {
     struct perf *perf = (struct perf *)source;
     unsigned gear = 0;
     while (gear + 1 < perf->gear_count && NS_PER_SECOND / period_of(perf, gear + 1) >= rate)
         gear++;
-    for (guint i = 0; gear != perf->gear && i < perf->events->len; i++) {
-        const struct event *event = &g_array_index(perf->events, struct event, i);
-        if (event->gear == gear || event->gear == perf->gear)
-            ioctl(event->fd, event->gear == gear ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
-                  0);
-    }
+    if (gear == perf->gear)
+        return;
+    /* With a moment in no gear, the record of a fork or a mapping could be missed. */
+    switch_gear(perf, gear, PERF_EVENT_IOC_ENABLE);
+    switch_gear(perf, perf->gear, PERF_EVENT_IOC_DISABLE);
     perf->gear = gear;
 }
 

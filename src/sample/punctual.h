@@ -12,7 +12,8 @@ void punctual_sleep_until(uint64_t ns);
 bool punctual_stay_on(int processor);
 /* Moves it to any other than the one that it is on, and leaves it free to move again. A sleeper
  * wakes where it last ran unless a processor is idle, so this ends a spell of displacing the
- * program. */
-void punctual_move_away(void);
+ * program. After a move that had to wait for the other processor, it stays for a while. Returns
+ * whether it moved. */
+bool punctual_move_away(void);
 /* CLOCK_MONOTONIC, in nanoseconds. */
 uint64_t punctual_now(void);

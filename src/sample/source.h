@@ -87,3 +87,10 @@ static inline unsigned sample_rate_after(uint64_t elapsed_ns)
            : rate < SAMPLE_LAST_RATE ? SAMPLE_LAST_RATE
                                      : (unsigned)rate;
 }
+
+/* A profile counts the samples of an instruction in periods of the first rate. */
+static inline uint32_t sample_units(uint64_t cpu_ns)
+{
+    const uint64_t unit_ns = 1000000000 / SAMPLE_FIRST_RATE;
+    return cpu_ns < unit_ns ? 1 : (uint32_t)((cpu_ns + unit_ns / 2) / unit_ns);
+}

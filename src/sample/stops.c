@@ -100,7 +100,7 @@ struct worker {
     uint64_t interval_ns, switch_time;
     bool late, must_leave;
     unsigned displacements; /* that were no visits */
-    uint64_t waited_ns;     /* in this round, asleep until a stop came */
+    uint64_t waited_ns;     /* in this round, asleep on a visit or until a stop came */
     struct buffered *scratch;
 };
 
@@ -190,18 +190,20 @@ static void sleep_until(struct worker *worker, uint64_t due_ns)
 /* Returns whether the worker is now tied to the thread's processor, and has just woken there. */
 static bool wake_on_processor_of(struct worker *worker, const struct scheduling *thread)
 {
+    uint64_t began_ns = punctual_now();
     if (!punctual_stay_on(scheduling_processor(thread)))
         return false;
     sleep_until(worker, punctual_now() + (uint64_t)(VISIT_NS * g_random_double_range(1, 2)));
+    worker->waited_ns += punctual_now() - began_ns;
     return true;
 }
 
 /* The displaced thread would be moved to an idle processor when it is released, and lose its
  * caches. */
-static void leave_processor(struct worker *worker)
+static bool leave_processor(struct worker *worker)
 {
     worker->must_leave = false;
-    punctual_move_away();
+    return punctual_move_away();
 }
 
 static void note_stop_from_afar(struct target *target, bool in_syscall)
@@ -247,9 +249,8 @@ static bool stop_and_read(struct worker *worker, struct target *target, bool dis
     stops->stop_began_ns = punctual_now();
     g_mutex_unlock(&stops->lock);
 
-    bool asked = stop_request(&stop, tid), has_left = worker->must_leave;
-    if (has_left)
-        leave_processor(worker);
+    bool asked = stop_request(&stop, tid);
+    bool has_left = worker->must_leave && leave_processor(worker);
     bool held = asked && await_stop(worker, &stop, displaced && !has_left);
     bool chosen_by_scheduler = displaced && (worker->late || !worker->switch_time);
     bool taken = held && (!stop.executed || stops->callbacks.after_round) &&
@@ -359,7 +360,7 @@ static void *work(void *self)
 {
     g_autofree struct worker *worker = self;
     struct stops *stops = worker->stops;
-    uint64_t worked_ns = 0;
+    uint64_t worked_ns = 0, waited_ns = 0; /* in a round, on average */
     worker->scratch = g_malloc(sizeof(struct buffered) + stops->stack_bytes);
     punctual_begin();
     scheduling_open(&worker->scheduling, getpid(), gettid());
@@ -368,9 +369,11 @@ static void *work(void *self)
     while (is_in_charge(worker)) {
         g_mutex_unlock(&stops->lock);
         /* The randomness keeps the rounds out of step with any period in the program. */
-        worker->interval_ns = MAX(NS_PER_SECOND / stops->rate, (1 + REST_RATIO) * worked_ns);
-        uint64_t due_ns = punctual_now() + (uint64_t)((double)(worker->interval_ns - worked_ns) *
-                                                      g_random_double_range(0.5, 1.5));
+        worker->interval_ns =
+            MAX(NS_PER_SECOND / stops->rate, (1 + REST_RATIO) * worked_ns + waited_ns);
+        uint64_t due_ns =
+            punctual_now() + (uint64_t)((double)(worker->interval_ns - worked_ns - waited_ns) *
+                                        g_random_double_range(0.5, 1.5));
         sleep_until(worker, due_ns);
         uint64_t began_ns = punctual_now();
         worker->waited_ns = 0;
@@ -381,6 +384,7 @@ static void *work(void *self)
         /* The mean is slow to rise, since a round may have been preempted. */
         uint64_t round_ns = punctual_now() - began_ns - worker->waited_ns;
         worked_ns = (7 * worked_ns + MIN(round_ns, worker->interval_ns)) / 8;
+        waited_ns = (7 * waited_ns + MIN(worker->waited_ns, worker->interval_ns / 2)) / 8;
     }
     g_mutex_unlock(&stops->lock);
     scheduling_close(&worker->scheduling);

@@ -4,9 +4,7 @@
 #include "sample/perf.h"
 #include "sample/stops.h"
 
-/* A profile counts the samples of an instruction in units of this much CPU time. */
 enum {
-    UNIT_NS = 1000000000 / SAMPLE_FIRST_RATE,
     /* Stacks cost more than addresses, so a process gets them after this much uncounted time. */
     STACKS_AFTER_NS = 3000000
 };
@@ -190,7 +188,7 @@ static void place_sample(void *self, const struct sample *sample)
     }
     if (location.mapping)
         results_add_instruction_sample(collection->results, function, location.address,
-                                       (uint32_t)MAX((sample->cpu_ns + UNIT_NS / 2) / UNIT_NS, 1));
+                                       sample_units(sample->cpu_ns));
 }
 
 /* The samples of the second source only divide time that the first has found. */

@@ -5,6 +5,10 @@
 #include "profile/command_line.h"
 #include "sample/punctual.h"
 
+enum {
+    BRIEF_NS = 10000000
+};
+
 #define KEY(id) GINT_TO_POINTER(id)
 
 static void capture(void *self, struct sample *sample)
@@ -54,7 +58,7 @@ struct followed_thread *followed_add_thread(struct followed *followed,
                                        .born_ns = now};
     if (!scheduling_open(&thread->scheduling, process->pid, tid))
         thread->scheduling.state = THREAD_GONE;
-    account_open(&thread->account, now);
+    account_open(&thread->account, followed_moment(thread));
     g_ptr_array_add(process->threads, thread);
     g_hash_table_insert(followed->threads, KEY(tid), thread);
     if (process->is_stopped_for_samples)
@@ -74,7 +78,7 @@ void followed_add_threads(struct followed *followed, struct followed_process *pr
 
 static void settle_thread(struct followed *followed, struct followed_thread *thread)
 {
-    account_settle(&thread->account, followed->tree, thread->polled_ns);
+    account_settle(&thread->account, followed->tree, followed_moment(thread));
     if (thread->row != PROFILE_NONE)
         tree_describe(followed->tree, thread->row, thread->name ?: thread->process->name ?: "",
                       stacks_program_runtime(thread->process->program));
@@ -87,6 +91,7 @@ void followed_remove_thread(struct followed *followed, struct followed_thread *t
     g_ptr_array_remove_fast(process->threads, thread);
     if (process->is_stopped_for_samples)
         stops_remove_thread(followed->stops, tid);
+    followed->brief_lives += thread->polled_ns - thread->born_ns < BRIEF_NS;
     settle_thread(followed, thread);
     stacks_forget_thread(process->program, tid);
     g_hash_table_remove(followed->threads, KEY(tid));
@@ -206,6 +211,7 @@ uint32_t followed_row(struct followed *followed, struct followed_thread *thread)
 {
     struct followed_process *process = thread->process;
     if (process->row == PROFILE_NONE) {
+        process->name = process->name ?: executable_name(live_thread(process));
         g_autofree char *command = command_of(process, process->pid == followed->first_pid);
         process->row = tree_add_process(
             followed->tree, (struct profile_process){.pid = process->pid,

@@ -47,6 +47,7 @@ struct followed {
 
     struct sample_source *stops; /* opened when it is first needed */
     pid_t first_pid;
+    unsigned brief_lives;            /* counts the threads that ended within milliseconds */
     GHashTable *processes, *threads; /* by id */
     GHashTable *notes;               /* a set of sentences */
 };
@@ -77,6 +78,12 @@ struct followed_process *followed_refresh(struct followed *followed,
                                           struct followed_process *process);
 /* After its mappings have changed: a runtime among them may need to be sampled by stops. */
 void followed_notice_runtime(struct followed *followed, struct followed_process *process);
+
+/* As of its last poll. */
+static inline struct account_moment followed_moment(const struct followed_thread *thread)
+{
+    return (struct account_moment){thread->polled_ns, thread->scheduling.cpu_ns};
+}
 
 uint32_t followed_row(struct followed *followed, struct followed_thread *thread);
 /* Follows nothing any more, and brings the tree up to date. */

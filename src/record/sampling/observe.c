@@ -68,7 +68,8 @@ static void take_sample(void *self, const struct sample *sample)
                            : placeholder_context(observer, thread, "<kernel>");
     account_add_cpu(&thread->account, context, sample->cpu_ns, sample->in_kernel);
     tree_add_instruction(observer->followed->tree, context,
-                         g_array_index(observer->frames, struct named_frame, 0).address);
+                         g_array_index(observer->frames, struct named_frame, 0).address,
+                         sample->cpu_ns);
 }
 
 void observe_samples(struct observer *observer, struct sample_source *source)
@@ -141,7 +142,7 @@ static void poll_thread(G_GNUC_UNUSED void *tid, void *item, void *self)
         observer->preempted = &thread->scheduling;
     thread->has_moved |= thread->scheduling.has_run;
     if (observer->warming_up)
-        thread->account.since_ns = now;
+        thread->account.since = followed_moment(thread);
     if (state != THREAD_BLOCKED || observer->warming_up)
         return;
     if (thread->has_moved || (thread->retry_ns && now > thread->retry_ns))

@@ -18,6 +18,11 @@
 
 enum {
     RATE = 1000,
+    /* perf_event_open takes a thread's first sample after a whole period. So it samples faster
+     * while this many threads live only briefly in each stretch of time. */
+    FAST_RATE = 4000,
+    MANY_BRIEF_LIVES = 8,
+    STRETCH_NS = 50000000,
     ROUND_NS = 2000000,
     MAX_ROUND_NS = 20000000,
     /* Rounds of stops that pause for this long are held up by a thread that will not stop. */
@@ -41,6 +46,7 @@ struct sampling {
     GCond stop_asked;
     bool stopping;
     struct sample_source *perf;        /* or NULL */
+    uint64_t stretch_ns;               /* when the current one began */
     uint64_t round_ns;                 /* when the last one ended */
     uint64_t next_poll_ns, polling_ns; /* the second is how long one takes */
     struct followed followed;
@@ -54,9 +60,21 @@ static void drain(struct sampling *sampling)
     observe_samples(&sampling->observer, sampling->followed.stops);
 }
 
+static void choose_rate(struct sampling *sampling)
+{
+    uint64_t now = punctual_now();
+    if (!sampling->perf || now - sampling->stretch_ns < STRETCH_NS)
+        return;
+    sampling->perf->set_rate(sampling->perf,
+                             sampling->followed.brief_lives >= MANY_BRIEF_LIVES ? FAST_RATE : RATE);
+    sampling->followed.brief_lives = 0;
+    sampling->stretch_ns = now;
+}
+
 static void make_round(struct sampling *sampling)
 {
     drain(sampling);
+    choose_rate(sampling);
     if (punctual_now() >= sampling->next_poll_ns) {
         discovery_update(&sampling->discovery);
         uint64_t began_ns = punctual_now();
@@ -120,7 +138,11 @@ static void prepare_exec(void *self)
 {
     struct sampling *sampling = self;
     const struct run *run = sampling->run;
-    if (!keep_perf(sampling, perf_open_at_exec(run->program.pid, &sampling->followed.options)))
+    struct sample_options options = sampling->followed.options;
+    options.rate = FAST_RATE;
+    options.min_rate = RATE;
+    sampling->stretch_ns = punctual_now();
+    if (!keep_perf(sampling, perf_open_at_exec(run->program.pid, &options)))
         sampling->is_subreaper = run->options.wait && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 }
 

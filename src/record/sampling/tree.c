@@ -2,6 +2,7 @@
 
 #include "profile/pair_index.h"
 #include "record/sampling/graft.h"
+#include "sample/source.h"
 #include "symbols/lines.h"
 
 enum {
@@ -20,7 +21,8 @@ enum {
 struct draft {
     GArray *frames; /* NULL once it has its context */
     uint32_t thread, context;
-    bool whole, is_cpu_sample;
+    bool whole;
+    uint64_t sample_ns; /* for its innermost instruction */
     int64_t wall_ns, user_ns, sys_ns;
 };
 
@@ -233,11 +235,11 @@ void tree_add_time(struct tree *tree, uint32_t index, int64_t wall_ns, int64_t u
     context->sys_ns += sys_ns;
 }
 
-void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address)
+void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address, uint64_t cpu_ns)
 {
     struct draft *draft = draft_of(tree, context);
     if (draft) {
-        draft->is_cpu_sample = true;
+        draft->sample_ns = cpu_ns;
         return;
     }
     uint32_t number = profile_context_at(tree->rows, context)->function;
@@ -246,7 +248,8 @@ void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address)
     if (!function->size)
         return;
     g_hash_table_insert(tree->instructions, key,
-                        (char *)g_hash_table_lookup(tree->instructions, key) + 1);
+                        (char *)g_hash_table_lookup(tree->instructions, key) +
+                            sample_units(cpu_ns));
     if (g_hash_table_add(tree->sampled, GUINT_TO_POINTER(number)))
         g_array_append_vals(tree->reports, &(struct report){number, true}, 1);
 }
@@ -257,9 +260,10 @@ static void finish_draft(struct tree *tree, struct draft *draft)
     tree->draft_frames -= frames->len;
     draft->context = context_of(tree, draft->thread, frames, draft->whole);
     tree_add_time(tree, draft->context, draft->wall_ns, draft->user_ns, draft->sys_ns);
-    if (draft->is_cpu_sample)
+    if (draft->sample_ns)
         tree_add_instruction(tree, draft->context,
-                             g_array_index(frames, struct named_frame, 0).address);
+                             g_array_index(frames, struct named_frame, 0).address,
+                             draft->sample_ns);
 }
 
 void tree_report_functions(struct tree *tree, const struct record_options *options)

@@ -21,7 +21,7 @@ void tree_describe(struct tree *tree, uint32_t thread, const char *name, const c
 uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool whole);
 void tree_add_time(struct tree *tree, uint32_t context, int64_t wall_ns, int64_t user_ns,
                    int64_t sys_ns);
-void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address);
+void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address, uint64_t cpu_ns);
 
 /* Finishes the drafts whose names have come, and tells options->functions_called of the functions
  * that are new since the last call. */
