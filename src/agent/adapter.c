@@ -11,6 +11,15 @@
 
 uint64_t call_foreign(uint64_t function, const void *first, uint64_t second, const void *third);
 
+static void describe_events(const struct event_code *code)
+{
+    if (agent_finished())
+        return;
+    struct event_code *shared = &agent.segment->event_code;
+    memcpy(shared, code, offsetof(struct event_code, adapter_end));
+    publish(shared->adapter_end, code->adapter_end);
+}
+
 static struct agent_api api = {
     .define = definitions_add,
     .note = definitions_note,
@@ -25,6 +34,7 @@ static struct agent_api api = {
     .name_thread = thread_reports_name,
     .show_frames = thread_reports_frames,
     .describe_code = definitions_add_code,
+    .describe_events = describe_events,
     .switch_stack = managed_switch_stack,
     .drop_stack = managed_drop_stack,
     .begin_own_work = managed_begin_own_work,

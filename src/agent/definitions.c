@@ -57,6 +57,7 @@ uint32_t definitions_add(const struct definition_request *request)
     definition->line = request->line;
     definition->callee_cost = cost_from_ps(request->callee_cost_ps);
     definition->caller_cost = cost_from_ps(request->caller_cost_ps);
+    definition->unseen_cost = cost_from_ps(request->unseen_cost_ps);
     if (request->refusal) {
         chain(definition);
         return 0;

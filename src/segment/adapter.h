@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "segment/event_code.h"
 #include "segment/hooks.h"
 #include "segment/lines.h"
 #include "segment/paces.h"
@@ -34,6 +35,7 @@ struct definition_request {
      * It is stated at a pace of PACE_ONE. */
     uint32_t callee_cost_ps;
     uint32_t caller_cost_ps;
+    uint32_t unseen_cost_ps; /* the part of those two that is outside the code of describe_events */
 };
 
 /* The latency that a suspended generator has gathered. The adapter keeps it until the resume. */
@@ -91,6 +93,7 @@ struct agent_api {
     /* For time per line: see segment/lines.h. One thread at a time may describe code. */
     void (*show_frames)(int32_t tid, const struct interpreter_frames *frames);
     void (*describe_code)(uint64_t address, const struct code_line *lines, uint32_t count);
+    void (*describe_events)(const struct event_code *code);
 
     /* Parks the thread's open calls under the key `from`, and takes up those parked under `to`, by
      * any thread; none if the key is new. Keys are nonzero. With `from` 0 the calls are closed. */

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "segment/event_code.h"
 #include "segment/hooks.h"
 #include "segment/thread.h"
 
@@ -92,8 +93,8 @@ struct definition {
     uint32_t older; /* a segment offset; only notes and refusals are chained */
     uint32_t type;  /* enum definition_type */
     uint32_t line;
-    uint32_t callee_cost, caller_cost; /* see COST_SHIFT */
-    char text[];                       /* name, module, source and refusal, each ended by NUL */
+    uint32_t callee_cost, caller_cost, unseen_cost; /* see COST_SHIFT */
+    char text[]; /* name, module, source and refusal, each ended by NUL */
 };
 
 /* A note's text is its name and its module, joined. */
@@ -130,6 +131,7 @@ struct segment {
     struct thread *new_threads;
     uint64_t own_process; /* where each address space keeps the address of its struct process */
     uint32_t labels, releases; /* segment offsets of the tables of agent/waits/, or 0 */
+    struct event_code event_code;
 
     _Alignas(64) uint64_t used;
     uint64_t stacks_used; /* from the end of the blocks */

@@ -37,6 +37,7 @@ void exec_free(struct exec_state *exec)
     g_ptr_array_unref(exec->threads);
     g_hash_table_unref(exec->shared_threads);
     g_hash_table_unref(exec->definitions);
+    g_clear_pointer(&exec->event_code, g_array_unref);
     g_hash_table_unref(exec->counter_offsets);
     g_hash_table_unref(exec->tail_called);
     g_free(exec->executable);

@@ -26,6 +26,7 @@ struct exec_state {
     GHashTable *definitions;        /* function number -> catalog index + 1 */
     GHashTable *counter_offsets;    /* module -> offset in a thread's slot */
     GHashTable *tail_called;        /* imported symbols that measured functions end by jumping to */
+    GArray *event_code;             /* see collect/event_samples.c; or NULL */
     uint32_t next_counter_offset;
     unsigned module_requests;
     bool ready;              /* its first libraries are patched */
