@@ -13,9 +13,10 @@
  * last, so what was measured stays as it was measured.
  *
  * A runtime's methods have no column of samples. There the calibrated cost of their events is taken
- * out, at the pace that the agent found during the run.
+ * out, at the pace that the agent found during the run. An interpreter's samples tell the code of
+ * those events from the rest, and so correct that cost in each row.
  *
- * Nothing here is fitted to a program. The constants say how much evidence outweighs a guess.
+ * Nothing here is fitted to a program. Most constants say how much evidence outweighs a guess.
  */
 #include "estimate/estimate.h"
 
@@ -43,11 +44,15 @@ enum {
 /* A time counts as measured while the cost that was taken out of it is less than this part. The
  * calibration is good to about a half, so the time is then within 10%. */
 #define MAX_MEASURED_COST 0.2
+/* The interpreter's own code runs slower between hooks, which break its stride. In loops that call
+ * an empty method, Ruby 3.3 to 4.0 lose from 8% to 23% of the events' cost again in this way. */
+#define SLOWING_BY_EVENTS (1.0 / 6)
 
 struct cell {
-    double hook_cost; /* calibrated, of the agent's work, which polls see as such */
-    double side_cost; /* calibrated, of stubs and of a runtime's events, which they do not */
-    double guess;     /* from call counts alone */
+    double hook_cost;   /* calibrated, of the agent's work, which polls see as such */
+    double side_cost;   /* calibrated, of stubs and of a runtime's events, which they do not */
+    double unseen_cost; /* the part of that which samples do not see either */
+    double guess;       /* from call counts alone */
     double polled_ns, no_progress_ns, hook_ns;
     double blocked_weight;
     bool is_fixed; /* its time is measured, and takes no part in the fitting */
@@ -64,6 +69,7 @@ struct column {
 /* Sums over one group. */
 struct row {
     double guesses, running_polled_ns, blocked_weights, waited_ns, costs;
+    double gross, side_costs;
     double overhead, fitted;
     bool has_methods; /* of a runtime */
 };
@@ -73,6 +79,7 @@ struct estimator {
     struct groups groups;
     struct cell *cells;
     struct row *rows;
+    bool has_sampled_costs;
     struct column *columns; /* by entry; then the root's, and then calltime's */
     uint32_t *column_of_node;
 };
@@ -161,10 +168,64 @@ static void add_costs(struct estimator *e, uint32_t i)
         untimed * pace * ns_of(agent_costs.untimed);
     cell->side_cost += events * pace * ns_of(function->runtime_costs.inner);
     caller->side_cost += events * pace * ns_of(function->runtime_costs.outer);
+    cell->unseen_cost += events * pace * ns_of(function->runtime_costs.unseen) / 2;
+    caller->unseen_cost += events * pace * ns_of(function->runtime_costs.unseen) / 2;
     if (node->flags & NODE_UNCOUNTED)
         cell->guess = (double)node->polls.ns + 1;
     else if (node->flags & NODE_UNTIMED)
         cell->guess = events * e->columns[node->entry].median_ns;
+}
+
+/* The samples of an interpreter's events in one row or in all, beside what was calibrated. */
+struct cost_samples {
+    double all_ns, cost_ns;
+    double calibrated_ns; /* of the cost that samples can see */
+};
+
+/* The samples' cost to the calibrated one. With few of either it stays near `usual`. */
+static double cost_factor(struct cost_samples sums, double usual, double guess_ns)
+{
+    return (sums.cost_ns + guess_ns * usual) / (sums.calibrated_ns + guess_ns);
+}
+
+/* Each row is compared with its own samples, so it does not matter if some were lost. But those
+ * that cannot see the kernel lie thinly in a row that is often there, and the thread's density
+ * holds. */
+static void correct_costs(struct estimator *e)
+{
+    uint32_t count = e->snapshot->nodes->len;
+    g_autofree struct cost_samples *rows = g_new0(struct cost_samples, count);
+    struct cost_samples all = {0};
+    double samples = 0, user_ns = -(double)e->snapshot->sys_ns;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct node_polls *polls = &node_at(e, i)->polls;
+        const struct cell *cell = &e->cells[i];
+        struct cost_samples *row = &rows[e->groups.of_node[i]];
+        row->all_ns += (double)polls->sampled_ns;
+        double cost_ns = (double)polls->sampled_cost_ns * (1 + SLOWING_BY_EVENTS);
+        row->cost_ns += cost_ns;
+        row->calibrated_ns += MAX(cell->hook_cost + cell->side_cost - cell->unseen_cost, 0);
+        all.all_ns += (double)polls->sampled_ns;
+        all.cost_ns += cost_ns;
+        samples += polls->samples;
+        user_ns += e->groups.all[i].cpu_ns;
+    }
+    e->has_sampled_costs = all.all_ns > 0;
+    if (!e->has_sampled_costs)
+        return;
+
+    double density = e->snapshot->samples_kernel ? 0 : MIN(share(all.all_ns, user_ns), 1);
+    for (uint32_t i = 0; i < count; i++) {
+        rows[i].calibrated_ns *= MAX(share(rows[i].all_ns, e->groups.all[i].cpu_ns), density);
+        all.calibrated_ns += rows[i].calibrated_ns;
+    }
+    double guess_ns = GUESS_SAMPLES * all.all_ns / samples, usual = cost_factor(all, 1, guess_ns);
+    for (uint32_t i = 0; i < count; i++) {
+        struct cell *cell = &e->cells[i];
+        double factor = cost_factor(rows[e->groups.of_node[i]], usual, guess_ns);
+        cell->hook_cost *= factor;
+        cell->side_cost = cell->unseen_cost + MAX(cell->side_cost - cell->unseen_cost, 0) * factor;
+    }
 }
 
 /* What a node's own spans hold beyond its untimed callees is a guess at its own time too. */
@@ -295,60 +356,78 @@ static double sample_weight_ns(const struct thread_snapshot *snapshot)
     return share((double)(all.ns + all.stub_ns), (double)snapshot->sample_count);
 }
 
-static void scale_rows(struct estimator *e)
+/* What a row's whole cost leaves of its time. */
+static double time_after_costs(const struct row *row, const struct group *group)
 {
-    uint32_t count = e->snapshot->nodes->len;
-    for (uint32_t i = 0; i < count; i++)
-        e->rows[i].fitted = e->rows[i].overhead;
-    for (uint32_t i = 0; i < count; i++)
-        row_of(e, i)->fitted += node_at(e, i)->cpu_ns;
-    for (uint32_t i = 0; i < count; i++) {
-        node_at(e, i)->cpu_ns *= share(groups_of(&e->groups, i)->cpu_ns, row_of(e, i)->fitted);
-        e->rows[i].overhead *= share(e->groups.all[i].cpu_ns, e->rows[i].fitted);
-    }
+    return MAX(group->cpu_ns - row->costs, MIN_OWN_SHARE * group->cpu_ns);
 }
 
 /* No samples will correct the guesses at a runtime's methods. Where polls gave one less than its
  * cost they gave another too much, so the group's whole cost is a limit to their sum. */
-static double net_time(const struct row *row, const struct group *group)
+static double net_time(const struct estimator *e, const struct row *row, const struct group *group)
 {
-    double limit = MAX(group->cpu_ns - row->costs, MIN_OWN_SHARE * group->cpu_ns);
-    return row->has_methods ? MIN(row->fitted, limit) : row->fitted;
+    if (e->has_sampled_costs && row->fitted > 0)
+        return time_after_costs(row, group);
+    return row->has_methods ? MIN(row->fitted, time_after_costs(row, group)) : row->fitted;
 }
 
-static void make_first_guess(struct estimator *e)
+/* Gives each node its gross time and its cost. */
+static void weigh_nodes(struct estimator *e)
 {
     struct code_samples all = all_samples(e->snapshot);
     double usual_counting = share((double)all.stub_ns, (double)(all.ns + all.stub_ns));
     double sample_ns = sample_weight_ns(e->snapshot);
     for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
         struct snapshot_node *node = node_at(e, i);
+        struct cell *cell = &e->cells[i];
+        node->cpu_ns = gross_time(e, i);
+        node->cost_ns =
+            cell->hook_cost +
+            MAX(cell->side_cost, node->cpu_ns * counting_share(e, i, usual_counting, sample_ns));
+        row_of(e, i)->gross += node->cpu_ns;
+        row_of(e, i)->side_costs += node->cost_ns - cell->hook_cost;
+        row_of(e, i)->costs += node->cost_ns;
+    }
+}
+
+/* Polls have taken the agent's work out of the gross times, though only roughly. Where samples have
+ * given the whole cost, the side costs are whatever is left of it. */
+static double side_cost_of(const struct estimator *e, uint32_t i)
+{
+    const struct row *row = row_of(e, i);
+    double left = MAX(row->gross - time_after_costs(row, groups_of(&e->groups, i)), 0);
+    return (node_at(e, i)->cost_ns - e->cells[i].hook_cost) *
+           (e->has_sampled_costs ? share(left, row->side_costs) : 1);
+}
+
+static void make_first_guess(struct estimator *e)
+{
+    uint32_t count = e->snapshot->nodes->len;
+    weigh_nodes(e);
+    for (uint32_t i = 0; i < count; i++) {
+        struct snapshot_node *node = node_at(e, i);
         const struct group *group = groups_of(&e->groups, i);
         struct cell *cell = &e->cells[i];
-        double gross = gross_time(e, i);
-        double side_cost =
-            MAX(cell->side_cost, gross * counting_share(e, i, usual_counting, sample_ns));
         /* Polls never see a closed clone. It is taken to last about as long as its stub. */
         bool is_native = i && !(snapshot_function_of(e->snapshot, node)->id & FUNCTION_DEFINED);
-        node->cpu_ns =
-            MAX(MAX(gross - side_cost, MIN_OWN_SHARE * gross), is_native ? cell->side_cost / 2 : 0);
+        node->cpu_ns = MAX(MAX(node->cpu_ns - side_cost_of(e, i), MIN_OWN_SHARE * node->cpu_ns),
+                           is_native ? cell->side_cost / 2 : 0);
         row_of(e, i)->has_methods |= i && !is_native;
-        node->cost_ns = side_cost + cell->hook_cost;
         cell->is_fixed =
             group->size == 1 && node->cpu_ns >= (1 - MAX_MEASURED_COST) * group->cpu_ns;
         row_of(e, i)->fitted += node->cpu_ns;
-        row_of(e, i)->costs += node->cost_ns;
     }
-    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++)
-        node_at(e, i)->cpu_ns *=
-            share(net_time(row_of(e, i), groups_of(&e->groups, i)), row_of(e, i)->fitted);
-    for (uint32_t i = 0; i < e->snapshot->nodes->len; i++) {
+    /* A row's time is divided between its nodes and its overhead, which keeps some of its cost. */
+    for (uint32_t i = 0; i < count; i++) {
         struct row *row = &e->rows[i];
-        double cpu_ns = e->groups.all[i].cpu_ns;
-        row->overhead =
-            MAX(cpu_ns - net_time(row, &e->groups.all[i]), MIN(row->costs, cpu_ns) * MIN_OWN_SHARE);
+        const struct group *group = &e->groups.all[i];
+        double net = net_time(e, row, group);
+        double overhead = MAX(group->cpu_ns - net, MIN(row->costs, group->cpu_ns) * MIN_OWN_SHARE);
+        row->overhead = group->cpu_ns * share(overhead, overhead + net);
     }
-    scale_rows(e);
+    for (uint32_t i = 0; i < count; i++)
+        node_at(e, i)->cpu_ns *=
+            share(groups_of(&e->groups, i)->cpu_ns - row_of(e, i)->overhead, row_of(e, i)->fitted);
 }
 
 /* Sums the cells that take part in the fitting. */
@@ -549,6 +628,7 @@ double estimate_times(struct thread_snapshot *snapshot)
         column_of_node[i] = snapshot_function_of(snapshot, node_at(&e, i))->code;
         add_costs(&e, i);
     }
+    correct_costs(&e);
     guess_from_spans(&e);
     spread_polls(&e);
     share_blocked_time(&e);

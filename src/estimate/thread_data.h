@@ -15,6 +15,10 @@ struct node_polls {
     uint64_t
         stalled_hook_ns; /* the part of that with no progress, as when it was preempted there */
     uint32_t count;
+    /* Of an interpreter: the CPU time of the samples that came near these polls, and of those in
+     * the code of its events. See sample/trail.h. */
+    uint64_t sampled_ns, sampled_cost_ns;
+    uint32_t samples;
 };
 
 /* The CPU time for which samples found the instruction pointer in some code. */
@@ -52,11 +56,17 @@ struct snapshot_node {
     uint32_t context; /* in the results */
 };
 
+/* What a runtime spends on the events of one call: see struct definition_request. */
+struct runtime_costs {
+    uint32_t inner, outer, unseen;
+};
+
 struct snapshot_function {
     uint32_t function; /* catalog index */
     uint32_t id;       /* the agent's number; 0 for code that is not counted */
     uint32_t code;     /* the entry that its samples go to: its own, unless it is an alias */
-    struct call_costs agent_costs, resume_costs, runtime_costs;
+    struct call_costs agent_costs, resume_costs;
+    struct runtime_costs runtime_costs;
     struct paces paces;
     struct profile_histogram inclusive, exclusive, lifetimes;
     struct profile_histogram long_inclusive, long_exclusive; /* untimed calls that polls found */

@@ -9,6 +9,6 @@ function(add_adapter name)
   set_target_properties(${name}_adapter PROPERTIES PREFIX "" OUTPUT_NAME ${name}
                         C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ON)
   # The runtime keeps pointers to the hooks, and lazy binding would run the loader inside them.
-  target_link_options(${name}_adapter PRIVATE LINKER:-z,defs,-z,now,-z,nodelete)
+  target_link_options(${name}_adapter PRIVATE -static-libgcc LINKER:-z,defs,-z,now,-z,nodelete)
   install(TARGETS ${name}_adapter LIBRARY DESTINATION ${CALLTIME_ADAPTER_DIR})
 endfunction()

@@ -22,6 +22,7 @@ enum calibration_loop {
     LOOP_OPERATOR, /* uses an operator, which Ruby makes a call only while it is hooked */
     LOOP_METHOD = LOOP_OPERATOR, /* in Python: calls a C method, which is bound only while hooked */
     LOOP_GENERATOR,              /* resumes a Python generator */
+    LOOP_ACCESSOR = LOOP_GENERATOR, /* in Ruby: calls an attr_reader */
     LOOP_NAMES, /* as LOOP_MANAGED, and looks up CALIBRATION_NAMES globals and attributes */
     LOOP_COUNT,
 };

@@ -5,6 +5,7 @@
 #include "process/clock.h"
 #include "sample/peek.h"
 #include "sample/punctual.h"
+#include "sample/trail.h"
 
 /* Short runs need every sample they can get; long ones have plenty. */
 enum {
@@ -143,6 +144,29 @@ uint64_t sampler_node_at(const struct samples *samples, uint64_t time_ns)
     return 0;
 }
 
+void sampler_add_sample(struct samples *samples, const struct sample *sample, bool is_cost)
+{
+    uint64_t node = sample->node, cost_node = node;
+    if (!node && samples->trail) {
+        node = trail_node(samples->trail, sample->time_ns);
+        cost_node = trail_node_in_hook(samples->trail, sample->time_ns);
+    }
+    if (!node)
+        return;
+    polls_of(samples, node)->sampled_ns += sample->cpu_ns;
+    polls_of(samples, node)->samples++;
+    if (is_cost)
+        polls_of(samples, cost_node)->sampled_cost_ns += sample->cpu_ns;
+}
+
+static void extend_trail(struct samples *samples, uint64_t now_ns, uint64_t node, bool in_hook)
+{
+    if (!samples->trail && samples->reader->segment->event_code.adapter_end)
+        samples->trail = trail_new();
+    if (samples->trail)
+        trail_add(samples->trail, now_ns, node, in_hook);
+}
+
 /* Time that is in none of the thread's spans must not be in its polls. */
 static bool is_left_out(const struct samples *samples)
 {
@@ -169,8 +193,10 @@ static void poll_thread(struct samples *samples, uint64_t weight_ns, uint64_t no
 {
     const struct frame *top = top_frame(samples);
     bool in_hook = segment_load(samples->thread->busy);
-    if (!top || is_left_out(samples))
+    if (!top || is_left_out(samples)) {
+        extend_trail(samples, now_ns, 0, false);
         return;
+    }
     uint64_t node = peek_node_of(samples->reader, top), progress = progress_of(samples, top, node);
     bool has_moved = progress != samples->last_progress;
     if (has_moved) {
@@ -185,6 +211,7 @@ static void poll_thread(struct samples *samples, uint64_t weight_ns, uint64_t no
     }
     samples->last_managed_calls = samples->thread->managed_calls;
     remember(samples, node, now_ns);
+    extend_trail(samples, now_ns, node, in_hook);
 
     struct node_polls *polls = samples->last_polls;
     polls->ns += weight_ns;
@@ -347,5 +374,6 @@ void sampler_free_samples(struct samples *samples)
     g_hash_table_unref(samples->nodes);
     g_hash_table_unref(samples->stacks);
     long_calls_free(samples->long_calls);
+    g_free(samples->trail);
     g_free(samples);
 }

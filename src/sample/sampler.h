@@ -7,6 +7,7 @@
 #include "estimate/thread_data.h"
 #include "process/segment_reader.h"
 #include "sample/long_calls.h"
+#include "sample/source.h"
 
 /* Past the context limit a node does not tell the stack, so the stack itself is polled. */
 struct stack_sample {
@@ -38,6 +39,7 @@ struct samples {
         uint64_t node, first_ns, last_ns;
     } history[SAMPLER_HISTORY];
     unsigned stretches;
+    struct trail *trail; /* once an interpreter's adapter has described its events */
 };
 
 struct sampler *sampler_new(const struct clock_scale *clock);
@@ -57,6 +59,8 @@ void sampler_unlock(struct sampler *sampler);
 void sampler_reset(struct samples *samples);
 /* The node that was on top at a recent moment, if the polls on both sides of it agree; or 0. */
 uint64_t sampler_node_at(const struct samples *samples, uint64_t time_ns);
+/* Adds to a node's polls a sample of an interpreter's instruction pointer. */
+void sampler_add_sample(struct samples *samples, const struct sample *sample, bool is_cost);
 
 /* These read only shared memory, and need no lock. */
 

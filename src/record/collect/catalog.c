@@ -216,14 +216,15 @@ uint32_t catalog_code_of(struct catalog *catalog, uint32_t id, uint32_t function
                           (size_t)plan_function_at(module->plan, entry->function.address));
 }
 
-struct call_costs catalog_runtime_costs(struct exec_state *exec, uint32_t function)
+struct runtime_costs catalog_runtime_costs(struct exec_state *exec, uint32_t function)
 {
     const struct definition *definition =
         function & FUNCTION_DEFINED ? definition_of(exec, function) : NULL;
     if (!definition)
-        return (struct call_costs){0};
-    return (struct call_costs){0, MIN(definition->callee_cost, MAX_RUNTIME_COST),
-                               MIN(definition->caller_cost, MAX_RUNTIME_COST)};
+        return (struct runtime_costs){0};
+    return (struct runtime_costs){MIN(definition->callee_cost, MAX_RUNTIME_COST),
+                                  MIN(definition->caller_cost, MAX_RUNTIME_COST),
+                                  MIN(definition->unseen_cost, MAX_RUNTIME_COST)};
 }
 
 uint32_t catalog_initialization(struct catalog *catalog, uint32_t function)

@@ -38,7 +38,7 @@ uint32_t catalog_sampled(struct catalog *catalog, struct profile_module module,
 uint32_t catalog_generated_code(struct catalog *catalog);
 
 /* What a runtime adds to each call of a function, beyond the agent's cost. */
-struct call_costs catalog_runtime_costs(struct exec_state *exec, uint32_t function);
+struct runtime_costs catalog_runtime_costs(struct exec_state *exec, uint32_t function);
 
 /* Lists the chosen functions that cannot be patched. */
 void catalog_add_refusals(struct catalog *catalog, struct module *module);

@@ -1,5 +1,6 @@
 #include "record/collect/samples.h"
 
+#include "record/collect/event_samples.h"
 #include "record/collect/lines.h"
 #include "sample/perf.h"
 #include "sample/stops.h"
@@ -153,6 +154,7 @@ static void place_sample(void *self, const struct sample *sample)
         thread->process->left_out)
         return;
     const struct exec_state *exec = thread->process->exec;
+    event_samples_add(collection, thread, sample);
     if (exec_is_in_agent(exec, sample->address)) {
         /* The agent's system calls and page faults are in no span. */
         thread->pcs.agent_ns += sample->in_kernel || exec->runtime ? 0 : sample->cpu_ns;
@@ -213,8 +215,9 @@ static bool follow_new_threads(struct collection *collection, bool take_over)
     bool any_native = false;
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);) {
         struct thread_record *thread = at.thread;
-        any_native |= has_native_rows(at.exec);
-        if (thread->pcs.tid || !(has_native_rows(at.exec) || lines_wants_addresses(thread)) ||
+        bool is_sampled = has_native_rows(at.exec) || event_samples_wanted(at.exec);
+        any_native |= is_sampled;
+        if (thread->pcs.tid || !(is_sampled || lines_wants_addresses(thread)) ||
             segment_load(thread->shared->state) == THREAD_UNBORN)
             continue;
         pid_t tid = tasks_identify(thread);

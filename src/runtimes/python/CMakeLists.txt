@@ -1,2 +1,2 @@
 include(../Adapter.cmake)
-add_adapter(python calibration.c imports.c key_table.c lock.c session.c shared_table.c)
+add_adapter(python calibration.c delivery.c imports.c key_table.c lock.c session.c shared_table.c)

@@ -8,6 +8,7 @@
  * After an attach the adapter is started at an arbitrary point of some thread, where it may not run
  * Ruby code. It registers a postponed job, which Ruby runs at that thread's next safe point.
  */
+#include "runtimes/delivery.h"
 #include "runtimes/ruby/calls.h"
 #include "runtimes/ruby/heap.h"
 #include "runtimes/ruby/methods.h"
@@ -26,11 +27,12 @@
 /* The methods belong to one object that nothing refers to, so no class learns of them. */
 // clang-format off
 static const char calibration_source[] =
-    "o = BasicObject.new; def o.nothing(i) = i;"
+    "o = BasicObject.new; def o.nothing(i) = i; class << o; attr_reader :field; end;"
     LOOP("empty", "")
     LOOP("managed", CALIBRATION_REPEAT("nothing(i);"))
     LOOP("built_in", CALIBRATION_REPEAT("equal?(i);"))
     LOOP("operator", CALIBRATION_REPEAT("_ = i - 1;"))
+    LOOP("accessor", CALIBRATION_REPEAT("field;"))
     "o";
 // clang-format on
 
@@ -72,8 +74,19 @@ static ruby_value evaluate(const char *source)
 
 static void run_loop(enum calibration_loop loop)
 {
-    static const char *const names[LOOPS] = {"empty", "managed", "built_in", "operator"};
+    static const char *const names[] = {"empty", "managed", "built_in", "operator", "accessor"};
     rb.funcallv(calibration_subject, rb.intern(names[loop]), 0, NULL);
+}
+
+/* While C methods are hooked, Ruby looks up an accessor's kind again at each call. */
+static void describe_events(void)
+{
+    struct event_code code;
+    if (!delivery_find(&code, run_loop, rb.iseq_event_flags))
+        return;
+    if (!(agent.options & ADAPTER_NO_C_METHODS))
+        delivery_find_detours(&code, run_loop, LOOP_ACCESSOR);
+    agent.describe_events(&code);
 }
 
 static ruby_value calibrate(ruby_value unused)
@@ -85,6 +98,7 @@ static ruby_value calibrate(ruby_value unused)
     ruby_operators_learn(operators, hook);
     struct calibration hooked = calibration_time(run_loop, LOOPS);
     ruby_methods_set_costs(&plain, &hooked);
+    describe_events();
     (void)subject, (void)operators;
     return unused;
 }

@@ -53,6 +53,7 @@ bool ruby_api_load(char *problem, size_t size)
     rb.postponed_job_register_one = imports_optional(module, "rb_postponed_job_register_one");
     rb.iseqw_to_iseq = imports_optional(module, "rb_iseqw_to_iseq");
     rb.iseq_trace_set_all = imports_optional(module, "rb_iseq_trace_set_all");
+    rb.iseq_event_flags = imports_optional(module, "rb_iseq_event_flags");
     return loaded = true;
 }
 

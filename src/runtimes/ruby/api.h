@@ -53,9 +53,10 @@ struct ruby_api {
     int (*native_thread_p)(void);
     int (*postponed_job_register_one)(unsigned, void (*)(void *), void *); /* due to be removed */
     ruby_value (*class_attached_object)(ruby_value);                       /* NULL in 3.1 */
-    /* Ruby exports these two, but does not promise to. */
+    /* Ruby exports these three, but does not promise to. */
     const struct ruby_iseq *(*iseqw_to_iseq)(ruby_value);
     void (*iseq_trace_set_all)(uint32_t);
+    const void *iseq_event_flags; /* only its address is of use */
     const ruby_value *class_class, *ractor_class;
     struct ruby_version version;
     bool is_newer; /* than layout.h, whose structures must then not be used */
@@ -119,4 +120,10 @@ static inline uintptr_t ruby_outermost_frame(const struct ruby_context *context)
 static inline uint32_t ruby_frame_kind(const struct ruby_frame *frame)
 {
     return *frame->ep & FRAME_KIND_MASK;
+}
+
+/* In the frame of a method: its method entry, or an object of that one frame which leads to it. */
+static inline ruby_value ruby_frame_entry(const struct ruby_frame *frame)
+{
+    return (ruby_value)((const struct ruby_environment *)(frame->ep + 1))[-1].method_entry;
 }

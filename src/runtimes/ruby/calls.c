@@ -59,15 +59,14 @@ static __attribute__((noinline)) void enter(struct ruby_ractor *ractor,
 {
     /* A C method's event comes just before its frame is pushed. */
     uintptr_t frame = (uintptr_t)trace->cfp - rb.version.frame_size;
-    ruby_value owner = trace->klass, iseq = 0;
-    ruby_id id = trace->id;
+    ruby_value iseq = 0;
     if (trace->event == ON_CALL) {
         frame = (uintptr_t)trace->cfp;
         iseq = trace->cfp->iseq;
     }
-    if (!owner)
-        rb.frame_method_id_and_class(&id, &owner);
-    union key_value method = ruby_methods_find(&ractor->cache, owner, id, iseq);
+    union key_value method = trace->klass
+                                 ? ruby_methods_find(&ractor->cache, trace->klass, trace->id, iseq)
+                                 : ruby_methods_find_entered(&ractor->cache, trace->cfp);
 
     struct ruby_fiber *fiber = ractor->fibers.current;
     if (unlikely(fiber->top->frame <= frame))
@@ -130,8 +129,7 @@ static __attribute__((noinline)) void on_unusual_event(struct ruby_ractor *racto
         record(ractor, trace);
 }
 
-/* Runs twice for every call. An entry costs one table look-up, and for a Ruby method one call into
- * Ruby. A return costs neither. */
+/* Runs twice for every call. An entry costs one table look-up, and a return none. */
 void ruby_calls_on_event(ruby_value data, struct ruby_trace *trace)
 {
     struct ruby_ractor *ractor = ruby_ractor_of_hook(data);

@@ -147,6 +147,21 @@ union key_value ruby_methods_add(struct ruby_cache *cache, ruby_value owner, rub
     return value;
 }
 
+union key_value ruby_methods_add_entered(struct ruby_cache *cache, const struct ruby_frame *frame)
+{
+    ruby_id id = 0;
+    ruby_value owner = 0;
+    rb.frame_method_id_and_class(&id, &owner);
+    union key_value value = ruby_methods_find(cache, owner, id, frame->iseq);
+    struct key_slot *slot =
+        ruby_frame_kind(frame) == FRAME_METHOD
+            ? key_table_add(&cache->methods, (struct key){ruby_frame_entry(frame), 0, frame->iseq})
+            : NULL;
+    if (slot)
+        slot->pointer = value.pointer;
+    return value;
+}
+
 bool ruby_methods_find_frame(struct ruby_cache *cache, const struct ruby_frame *frame,
                              uint32_t *function)
 {

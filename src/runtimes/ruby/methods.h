@@ -44,6 +44,19 @@ static inline union key_value ruby_methods_find(struct ruby_cache *cache, ruby_v
                                                 : ruby_methods_add(cache, owner, id, iseq);
 }
 
+union key_value ruby_methods_add_entered(struct ruby_cache *cache, const struct ruby_frame *frame);
+
+/* The method whose frame has just been pushed, where the event does not name it. Its method entry
+ * stands for its owner and its name, which saves asking Ruby for those. */
+static inline union key_value ruby_methods_find_entered(struct ruby_cache *cache,
+                                                        const struct ruby_frame *frame)
+{
+    const struct key_slot *slot =
+        key_table_find(&cache->methods, (struct key){ruby_frame_entry(frame), 0, frame->iseq});
+    return __builtin_expect(slot != NULL, true) ? (union key_value){.pointer = slot->pointer}
+                                                : ruby_methods_add_entered(cache, frame);
+}
+
 /* Returns false if the frame is not that of a method whose calls are hooked. */
 bool ruby_methods_find_frame(struct ruby_cache *cache, const struct ruby_frame *frame,
                              uint32_t *function);

@@ -1,0 +1,98 @@
+#include "record/collect/event_samples.h"
+
+#include "arch/calls.h"
+
+/* A function shorter than this does little but call another. */
+enum {
+    WRAPPER_BYTES = 64
+};
+
+struct code_range {
+    uint64_t start, end;
+};
+
+/* The functions of extensions have samples of their own, and stubs that the agent serves too. */
+bool event_samples_wanted(const struct exec_state *exec)
+{
+    return !exec->run->options.native && !exec->retired &&
+           segment_load(exec->reader.segment->event_code.adapter_end);
+}
+
+static bool holds(const GArray *ranges, uint64_t address)
+{
+    for (guint i = 0; i < ranges->len; i++) {
+        struct code_range range = g_array_index(ranges, struct code_range, i);
+        if (address >= range.start && address < range.end)
+            return true;
+    }
+    return false;
+}
+
+/* The function around an address, and its code; or NULL. */
+static const uint8_t *function_around(const GArray *mappings, uint64_t address,
+                                      struct code_range *range)
+{
+    struct location location = mappings_locate(mappings, address);
+    if (location.function < 0)
+        return NULL;
+    const struct mapping *mapping = location.mapping;
+    struct plan_function function = plan_function(mapping->plan, (size_t)location.function);
+    *range = (struct code_range){mapping->bias + function.address,
+                                 mapping->bias + function.address + function.size};
+    return binary_bytes(mapping->module->binary, function.address, function.size);
+}
+
+/* Bytes that only look like a call hardly ever lead to the start of a function. */
+static void add_with_callees(GArray *ranges, const GArray *mappings, uint64_t address)
+{
+    struct code_range caller, callee;
+    const uint8_t *code = function_around(mappings, address, &caller);
+    if (!code)
+        return;
+    g_array_append_val(ranges, caller);
+    for (uint64_t end = CALL_MAX_BYTES; end <= caller.end - caller.start; end++) {
+        int64_t distance;
+        if (!call_is_direct(code + end - CALL_MAX_BYTES, &distance))
+            continue;
+        uint64_t target = caller.start + end + (uint64_t)distance;
+        if (holds(ranges, target) || !function_around(mappings, target, &callee) ||
+            callee.start != target)
+            continue;
+        if (callee.end - callee.start < WRAPPER_BYTES)
+            add_with_callees(ranges, mappings, target);
+        else
+            g_array_append_val(ranges, callee);
+    }
+}
+
+static GArray *find_ranges(const struct process_record *process)
+{
+    struct event_code code = process->exec->reader.segment->event_code;
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+    struct code_range adapter = {code.adapter_start, code.adapter_end};
+    g_array_append_val(ranges, adapter);
+    for (size_t i = 0; i < MAX_DELIVERY_FUNCTIONS && code.delivery[i]; i++)
+        add_with_callees(ranges, process->mappings, code.delivery[i]);
+    struct code_range detour;
+    for (size_t i = 0; i < MAX_DETOURS && code.detours[i]; i++)
+        if (function_around(process->mappings, code.detours[i], &detour))
+            g_array_append_val(ranges, detour);
+    return ranges;
+}
+
+void event_samples_add(struct collection *collection, struct thread_record *thread,
+                       const struct sample *sample)
+{
+    struct exec_state *exec = thread->process->exec;
+    if (!event_samples_wanted(exec))
+        return;
+    exec->event_code = exec->event_code ?: find_ranges(thread->process);
+    bool is_cost =
+        exec_is_in_agent(exec, sample->address) || holds(exec->event_code, sample->address);
+    /* The agent's system calls and page faults are in no span. */
+    if (is_cost && sample->in_kernel)
+        return;
+    sampler_lock(collection->tasks->sampler);
+    sampler_add_sample(thread->samples, sample, is_cost);
+    sampler_unlock(collection->tasks->sampler);
+}
