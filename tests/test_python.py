@@ -25,9 +25,13 @@ def need_gevent():
         pytest.skip("this Python has no gevent")
 
 
-def test_layout_matches_the_headers():
+def build_with_headers(source):
     folder = run(PYTHON, "-c", "import sysconfig; print(sysconfig.get_path('include'))").stdout
-    program = build(SCRIPTS / "layout.c", f"-I{ROOT / 'src'}", f"-I{folder.strip()}")
+    return build(SCRIPTS / source, f"-I{ROOT / 'src'}", f"-I{folder.strip()}")
+
+
+def test_layout_matches_the_headers():
+    program = build_with_headers("layout.c")
     assert run(program).returncode == 0
 
 
@@ -78,6 +82,41 @@ def test_generators_and_exceptions():
     assert 59 * MS < slow["wall_incl_ns"] < 300 * MS
     assert slow["max_ns"] > 50 * MS
     assert callers(recording, "after") == {"driver"}
+
+
+@pytest.mark.timed
+def test_a_generator_with_quick_steps():
+    recording = Recording(PYTHON, SCRIPTS / "quick_steps.py")
+    row = recording["steps"]
+    assert row["calls"] == 1
+    assert row["max_ns"] > 90 * MS and row["suspended_ns"] > 190 * MS
+    assert row["max_ns"] + row["suspended_ns"] < 1.2 * int(recording.result.stdout)
+
+
+def test_specialised_calls_are_counted():
+    recording = check_counts(PYTHON, SCRIPTS / "hot_calls.py")
+    assert sum(row["calls"] for row in recording.rows if row["name"].endswith("maketrans")) >= 3000
+    below = {row["name"]: row["calls"] for row in recording.view("tree", "-f", "known_to_python")}
+    assert [below[name] for name in ("len", "isinstance", "list.append")] == [3000] * 3
+
+
+def test_c_functions_that_c_code_calls():
+    assert Recording(PYTHON, "-c", "list(map(oct, range(300)))").calls("oct") == 300
+
+
+def test_what_an_extension_makes_later(monkeypatch):
+    shutil.copy(build_with_headers("late.c"), "late.so")
+    monkeypatch.setenv("PYTHONPATH", ".")
+    recording = check_counts(PYTHON, SCRIPTS / "use_late.py")
+    assert callers(recording, "step") == {"work"} and callers(recording, "work") == {"<module>"}
+
+
+def test_deep_recursion():
+    if holds("sys.version_info < (3, 11)"):
+        pytest.skip("before 3.11 each call takes some of the machine stack")
+    recording = check_counts(PYTHON, SCRIPTS / "deep.py")
+    assert callers(recording, "after") == {"run"}
+    assert callers(recording, "run") == {"<module>", "Thread.run"}
 
 
 def test_threads_and_workers():
@@ -251,10 +290,7 @@ def test_attach_shows_where_threads_are_stuck():
 
 @pytest.mark.timed
 def test_times_are_those_of_the_program_alone():
-    """Up to 3.11 a hook also slows the bytecode between the calls, which is not all taken out."""
-    names = ["generator", "sorting"]
-    if holds("sys.version_info >= (3, 12)"):
-        names += ["recursion", "methods"]
+    names = "generator", "recursion", "methods", "sorting"
     check_cpu_times([PYTHON, WORKLOADS / "costs.py"], {name: name for name in names})
 
 

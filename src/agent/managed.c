@@ -72,13 +72,18 @@ static __attribute__((noinline)) void leave_slowly(struct thread *thread, uint32
         calls_close(thread, NULL);
 }
 
+ALWAYS_INLINE bool is_untimed_on_top(const struct thread *thread, uint32_t function)
+{
+    const struct frame *top = thread->top;
+    return frame_flags(top) == FRAME_MANAGED && top->function == function && !agent.observer;
+}
+
 void managed_leave(uint32_t function)
 {
     struct thread *thread = claim();
     if (unlikely(!thread))
         return;
-    const struct frame *top = thread->top;
-    if (likely(frame_flags(top) == FRAME_MANAGED && top->function == function && !agent.observer))
+    if (likely(is_untimed_on_top(thread, function)))
         frames_pop(thread);
     else
         leave_slowly(thread, function);
@@ -94,51 +99,109 @@ void managed_unwind_to(uint32_t function)
     }
 }
 
-void managed_suspend(uint32_t function, struct call_progress *progress)
+static __attribute__((noinline)) struct call_progress suspend_slowly(struct thread *thread,
+                                                                     uint32_t function)
 {
     struct lifted_call call = {0};
-    struct thread *thread = claim();
-    if (thread) {
-        if (unwind_to(thread, function))
-            calls_suspend(thread, &call);
-        signals_release(thread);
-    }
-    *progress = (struct call_progress){(uint64_t)call.inclusive_ns,
-                                       (uint64_t)call.exclusive_ns,
-                                       (call.flags & (FRAME_TIMED | FRAME_PARTIAL)) != FRAME_TIMED,
-                                       (uint32_t)call.weight,
-                                       call.suspended_ns,
-                                       call.flags & FRAME_TIMED ? thread->span_start_ns : 0};
+    if (unwind_to(thread, function))
+        calls_suspend(thread, &call);
+    return (struct call_progress){
+        .inclusive_ns = (uint64_t)call.inclusive_ns,
+        .exclusive_ns = (uint64_t)call.exclusive_ns,
+        .partial = (call.flags & (FRAME_TIMED | FRAME_PARTIAL)) != FRAME_TIMED,
+        .weight = (uint32_t)call.weight,
+        .suspended_ns = call.suspended_ns,
+        .suspended_at_ns = call.flags & FRAME_TIMED ? thread->span_start_ns : 0,
+        .may_skip = !agent.settings.time_all && !agent.observer && !(function & FUNCTION_WATCHED)};
 }
 
-void managed_resume(uint32_t function, const struct call_progress *progress)
+/*
+ * A skipped stretch may turn out to be long. The recorder's heartbeat shows that with no reading of
+ * the clock, and gives its length to within a beat. An untimed frame has no use for the fields that
+ * hold the start, and `suspended_ns` is 0 in any other that has not been parked.
+ */
+ALWAYS_INLINE void mark_skipped_stretch(const struct thread *thread, struct frame *frame)
 {
-    struct thread *thread = function ? claim() : NULL;
-    if (!thread)
+    frame->suspended_ns = agent.segment->heartbeat + (1ULL << 32);
+    frame->start_ns = (int64_t)agent.segment->recorder_now_ns;
+    frame->carried_ns = (int64_t)thread->span_start_ns;
+}
+
+ALWAYS_INLINE bool is_long_skipped_stretch(const struct frame *frame)
+{
+    return frame->suspended_ns && agent.segment->heartbeat - (uint32_t)frame->suspended_ns > 1;
+}
+
+static COLD void time_roughly(const struct thread *thread, struct call_progress *progress)
+{
+    const struct frame *frame = thread->top;
+    progress->inclusive_ns = agent.segment->recorder_now_ns - (uint64_t)frame->start_ns;
+    bool had_timed_callees = (uint64_t)frame->carried_ns != thread->span_start_ns;
+    progress->exclusive_ns = had_timed_callees ? 0 : progress->inclusive_ns;
+}
+
+void managed_suspend(uint32_t function, struct call_progress *progress)
+{
+    *progress = (struct call_progress){.partial = true};
+    struct thread *thread = claim();
+    if (unlikely(!thread))
         return;
-    struct lifted_call call = {function, FRAME_MANAGED | FRAME_TIMED, .sp = site_on(thread).sp};
-    struct node *caller = frame_node(thread->top), *node = tree_callee(thread, caller, function);
+    if (likely(is_untimed_on_top(thread, function))) {
+        if (unlikely(is_long_skipped_stretch(thread->top)))
+            time_roughly(thread, progress);
+        frames_pop(thread);
+    } else {
+        *progress = suspend_slowly(thread, function);
+    }
+    signals_release(thread);
+}
+
+static __attribute__((noinline)) void resume_slowly(struct thread *thread, struct node *node,
+                                                    const struct call_progress *progress,
+                                                    bool is_timed)
+{
+    struct lifted_call call = {node->function, FRAME_MANAGED, .sp = site_on(thread).sp};
     if (progress && !progress->partial) {
         call.inclusive_ns = (int64_t)progress->inclusive_ns;
         call.exclusive_ns = (int64_t)progress->exclusive_ns;
         call.weight = progress->weight;
         call.suspended_ns = progress->suspended_ns;
-    } else {
-        call.flags |= FRAME_PARTIAL;
+        call.flags |= FRAME_TIMED;
+    } else if (is_timed) {
+        call.flags |= FRAME_TIMED | FRAME_PARTIAL;
     }
-    if (node)
-        pace_count(thread, node, 1);
-    if (node && !progress)
-        node->latencies->partial_calls++;
-    if (node && call.flags & FRAME_PARTIAL && node->latencies->period > 1) {
-        call.flags = FRAME_MANAGED;
-        thread->managed_calls++;
-    }
+    node->latencies->partial_calls += !progress;
     /* Opening a timed call has just read the clock. */
-    if (calls_resume(thread, caller, &call) && call.flags & FRAME_TIMED && progress &&
+    if (calls_resume(thread, frame_node(thread->top), &call) && is_timed && progress &&
         progress->suspended_at_ns && progress->suspended_at_ns < thread->span_start_ns)
         suspensions_add(thread, thread->span_start_ns - progress->suspended_at_ns,
                         (uint32_t)call.weight ?: 1);
+}
+
+void managed_resume(uint32_t function, const struct call_progress *progress)
+{
+    struct thread *thread = function ? claim() : NULL;
+    if (unlikely(!thread))
+        return;
+    struct node *node = tree_callee(thread, frame_node(thread->top), function);
+    if (likely(node)) {
+        pace_count(thread, node, 1);
+        bool is_timed = progress && (progress->skips || !progress->partial)
+                            ? !progress->skips
+                            : node->latencies->period == 1;
+        thread->managed_calls += !is_timed;
+        if (is_timed || !progress || agent.observer || thread->top == thread->limit) {
+            resume_slowly(thread, node, progress, is_timed);
+        } else {
+            node->flags |= NODE_UNTIMED;
+            node->resumes++;
+            struct frame *frame =
+                frames_prepare(thread, node, site_on(thread).sp, 0, FRAME_MANAGED);
+            if (progress->skips)
+                mark_skipped_stretch(thread, frame);
+            publish(thread->top, frame);
+        }
+    }
     signals_release(thread);
 }
 

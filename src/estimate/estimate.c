@@ -16,7 +16,7 @@
  * out, at the pace that the agent found during the run. An interpreter's samples tell the code of
  * those events from the rest, and so correct that cost in each row.
  *
- * Nothing here is fitted to a program. Most constants say how much evidence outweighs a guess.
+ * Nothing here is fitted to a program. The constants say how much evidence outweighs a guess.
  */
 #include "estimate/estimate.h"
 
@@ -44,9 +44,6 @@ enum {
 /* A time counts as measured while the cost that was taken out of it is less than this part. The
  * calibration is good to about a half, so the time is then within 10%. */
 #define MAX_MEASURED_COST 0.2
-/* The interpreter's own code runs slower between hooks, which break its stride. In loops that call
- * an empty method, Ruby 3.3 to 4.0 lose from 8% to 23% of the events' cost again in this way. */
-#define SLOWING_BY_EVENTS (1.0 / 6)
 
 struct cell {
     double hook_cost;   /* calibrated, of the agent's work, which polls see as such */
@@ -202,11 +199,10 @@ static void correct_costs(struct estimator *e)
         const struct cell *cell = &e->cells[i];
         struct cost_samples *row = &rows[e->groups.of_node[i]];
         row->all_ns += (double)polls->sampled_ns;
-        double cost_ns = (double)polls->sampled_cost_ns * (1 + SLOWING_BY_EVENTS);
-        row->cost_ns += cost_ns;
+        row->cost_ns += (double)polls->sampled_cost_ns;
         row->calibrated_ns += MAX(cell->hook_cost + cell->side_cost - cell->unseen_cost, 0);
         all.all_ns += (double)polls->sampled_ns;
-        all.cost_ns += cost_ns;
+        all.cost_ns += (double)polls->sampled_cost_ns;
         samples += polls->samples;
         user_ns += e->groups.all[i].cpu_ns;
     }

@@ -56,40 +56,70 @@ static uintptr_t dynamic_value(const struct link_map *module, ElfW(Sxword) tag)
     return 0;
 }
 
-/* The loader may have made the table read-only. A write that cannot fault tells whether it has. */
-static bool store_in_table(void **slot, void *value)
+/* The loader may have made the memory read-only. A write that cannot fault tells whether it has. */
+bool imports_overwrite(void *place, const void *value, size_t size)
 {
-    void *old = *slot, *page = (void *)page_start((uintptr_t)slot);
-    bool is_writable = process_vm_readv(getpid(), &(struct iovec){slot, sizeof old}, 1,
-                                        &(struct iovec){&old, sizeof old}, 1, 0) > 0;
-    if (!is_writable &&
-        (errno != EFAULT || mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE) != 0))
+    void *page = (void *)page_start((uintptr_t)place);
+    int error = errno;
+    bool is_writable = process_vm_readv(getpid(), &(struct iovec){place, size}, 1,
+                                        &(struct iovec){place, size}, 1, 0) > 0;
+    bool is_unlocked =
+        !is_writable && errno == EFAULT && mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0;
+    errno = error;
+    if (!is_writable && !is_unlocked)
         return false;
-    __atomic_store_n(slot, value, __ATOMIC_RELAXED);
-    if (!is_writable)
+    if (size == sizeof(uint64_t))
+        __atomic_store_n((uint64_t *)place, *(const uint64_t *)value, __ATOMIC_RELAXED);
+    else
+        __atomic_store_n((uint32_t *)place, *(const uint32_t *)value, __ATOMIC_RELAXED);
+    if (is_unlocked)
         mprotect(page, PAGE_BYTES, PROT_READ);
     return true;
 }
 
-static bool replace_in(const struct link_map *module, ElfW(Sxword) table_tag, ElfW(Sxword) size_tag,
-                       const char *symbol, void *replacement)
+static bool replace_in_table(const struct link_map *module, ElfW(Sxword) table_tag,
+                             ElfW(Sxword) size_tag, const struct import *replacements, size_t count)
 {
     const ElfW(Sym) *symbols = (const void *)dynamic_value(module, DT_SYMTAB);
     const char *names = (const char *)dynamic_value(module, DT_STRTAB);
-    const ElfW(Rela) *relocations = (const void *)dynamic_value(module, table_tag);
+    const ElfW(Rela) *at = (const void *)dynamic_value(module, table_tag);
     bool replaced = false;
-    for (size_t i = 0; i < dynamic_value(module, size_tag) / sizeof *relocations; i++)
-        if (!strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, symbol))
-            replaced |=
-                store_in_table((void **)(module->l_addr + relocations[i].r_offset), replacement);
+    for (size_t left = dynamic_value(module, size_tag) / sizeof *at; left; left--, at++) {
+        size_t symbol = ELF64_R_SYM(at->r_info);
+        for (size_t i = 0; symbol && i < count; i++)
+            if (!strcmp(names + symbols[symbol].st_name, replacements[i].name))
+                replaced |= imports_overwrite((void *)(module->l_addr + at->r_offset),
+                                              &replacements[i].pointer, sizeof(void *));
+    }
     return replaced;
+}
+
+static bool replace_in(const struct link_map *module, const struct import *replacements,
+                       size_t count)
+{
+    bool replaced = replace_in_table(module, DT_JMPREL, DT_PLTRELSZ, replacements, count);
+    return replace_in_table(module, DT_RELA, DT_RELASZ, replacements, count) || replaced;
+}
+
+static struct link_map *module_around(const void *address)
+{
+    Dl_info info;
+    struct link_map *module;
+    return dladdr1(address, &info, (void **)&module, RTLD_DL_LINKMAP) ? module : NULL;
 }
 
 bool imports_replace(const void *inside, const char *symbol, void *replacement)
 {
-    Dl_info info;
-    struct link_map *module;
-    return dladdr1(inside, &info, (void **)&module, RTLD_DL_LINKMAP) &&
-           (replace_in(module, DT_JMPREL, DT_PLTRELSZ, symbol, replacement) ||
-            replace_in(module, DT_RELA, DT_RELASZ, symbol, replacement));
+    const struct link_map *module = module_around(inside);
+    return module && replace_in(module, &(struct import){symbol, replacement}, 1);
+}
+
+void imports_replace_from(void *first, const void *spared, const struct import *replacements,
+                          size_t count)
+{
+    const struct link_map *module = NULL, *spared_module = module_around(spared);
+    dlinfo(first, RTLD_DI_LINKMAP, &module);
+    for (; module; module = module->l_next)
+        if (module != spared_module && module->l_ld)
+            replace_in(module, replacements, count);
 }

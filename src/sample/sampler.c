@@ -144,7 +144,7 @@ uint64_t sampler_node_at(const struct samples *samples, uint64_t time_ns)
     return 0;
 }
 
-void sampler_add_sample(struct samples *samples, const struct sample *sample, bool is_cost)
+void sampler_add_sample(struct samples *samples, const struct sample *sample, uint64_t cost_ns)
 {
     uint64_t node = sample->node, cost_node = node;
     if (!node && samples->trail) {
@@ -155,8 +155,8 @@ void sampler_add_sample(struct samples *samples, const struct sample *sample, bo
         return;
     polls_of(samples, node)->sampled_ns += sample->cpu_ns;
     polls_of(samples, node)->samples++;
-    if (is_cost)
-        polls_of(samples, cost_node)->sampled_cost_ns += sample->cpu_ns;
+    if (cost_ns)
+        polls_of(samples, cost_node)->sampled_cost_ns += cost_ns;
 }
 
 static void extend_trail(struct samples *samples, uint64_t now_ns, uint64_t node, bool in_hook)

@@ -60,7 +60,7 @@ void sampler_reset(struct samples *samples);
 /* The node that was on top at a recent moment, if the polls on both sides of it agree; or 0. */
 uint64_t sampler_node_at(const struct samples *samples, uint64_t time_ns);
 /* Adds to a node's polls a sample of an interpreter's instruction pointer. */
-void sampler_add_sample(struct samples *samples, const struct sample *sample, bool is_cost);
+void sampler_add_sample(struct samples *samples, const struct sample *sample, uint64_t cost_ns);
 
 /* These read only shared memory, and need no lock. */
 

@@ -46,6 +46,8 @@ struct call_progress {
     uint32_t weight;          /* the calls that it stands for */
     uint64_t suspended_ns;    /* up to its last resume */
     uint64_t suspended_at_ns; /* 0 if it is not timed; the adapter need then keep nothing */
+    bool may_skip;            /* the adapter may leave some stretches of this timed call untimed */
+    bool skips;               /* in a resume: this is one of those. See managed.c for a long one */
 };
 
 enum adapter_option {

@@ -7,6 +7,11 @@ enum {
     WRAPPER_BYTES = 64
 };
 
+/* The interpreter's loop also spends time on raising an event, which no address tells from its
+ * other work. In loops that call an empty method, Ruby 3.3 to 4.0 spend from 13% to 35% of the
+ * delivery's cost again in this way. */
+#define RAISING_SHARE 0.25
+
 struct code_range {
     uint64_t start, end;
 };
@@ -65,6 +70,7 @@ static void add_with_callees(GArray *ranges, const GArray *mappings, uint64_t ad
     }
 }
 
+/* The adapter's comes first. */
 static GArray *find_ranges(const struct process_record *process)
 {
     struct event_code code = process->exec->reader.segment->event_code;
@@ -87,12 +93,14 @@ void event_samples_add(struct collection *collection, struct thread_record *thre
     if (!event_samples_wanted(exec))
         return;
     exec->event_code = exec->event_code ?: find_ranges(thread->process);
-    bool is_cost =
-        exec_is_in_agent(exec, sample->address) || holds(exec->event_code, sample->address);
+    struct code_range adapter = g_array_index(exec->event_code, struct code_range, 0);
+    bool is_own = exec_is_in_agent(exec, sample->address) ||
+                  (sample->address >= adapter.start && sample->address < adapter.end);
+    double cost = is_own ? 1 : holds(exec->event_code, sample->address) ? 1 + RAISING_SHARE : 0;
     /* The agent's system calls and page faults are in no span. */
-    if (is_cost && sample->in_kernel)
+    if (cost > 0 && sample->in_kernel)
         return;
     sampler_lock(collection->tasks->sampler);
-    sampler_add_sample(thread->samples, sample, is_cost);
+    sampler_add_sample(thread->samples, sample, (uint64_t)(cost * (double)sample->cpu_ns));
     sampler_unlock(collection->tasks->sampler);
 }

@@ -1,9 +1,8 @@
 /*
  * Starts and stops the Python adapter.
  *
- * A session begins with a calibration: a few loops run without hooks, and then with hooks that lead
- * to a silent agent. The difference is what Python spends on delivering the events of one call.
- * Then the hooks go in for good. They remove themselves soon after calltime has detached.
+ * A session begins by choosing a source of events and calibrating it. Then the hooks go in for
+ * good. They remove themselves soon after calltime has detached.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -12,65 +11,38 @@
 #include <unistd.h>
 
 #include "runtimes/python/allocations.h"
-#include "runtimes/python/calls.h"
+#include "runtimes/python/costs.h"
+#include "runtimes/python/evaluator.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/gc.h"
+#include "runtimes/python/generators.h"
 #include "runtimes/python/greenlets.h"
 #include "runtimes/python/lines.h"
 #include "runtimes/python/needs.h"
 #include "runtimes/python/qualified_names.h"
 #include "runtimes/python/running_calls.h"
 #include "runtimes/python/threads.h"
+#include "runtimes/python/wrappers.h"
 #include "runtimes/session.h"
 
-// clang-format off
-#define LOOP(name, body)                                                                           \
-    "def " name "(f=nothing, t=(), turns=range(" CALIBRATION_TEXT(CALIBRATION_TURNS) ")):\n"                        \
-    "  for i in turns: " body "pass\n"
-
-static const char calibration_source[] =
-    "def nothing(i): return i\n"
-    "class Subject:\n"
-    "  def __init__(self): self.items = ()\n"
-    "  def get(self, i): return self.items\n"
-    "subject = Subject()\n"
-    "def numbers(t):\n"
-    "  for i in t: yield i\n"
-    LOOP("empty", "")
-    LOOP("managed", CALIBRATION_REPEAT("f(i);"))
-    LOOP("built_in", CALIBRATION_REPEAT("len(t);"))
-    LOOP("method", CALIBRATION_REPEAT("t.count(i);"))
-    LOOP("names", CALIBRATION_REPEAT("subject.get(i);"))
-    /* A generator is entered once more than it yields. */
-    "def generator(n=" CALIBRATION_TEXT(CALIBRATION_TURNS * CALIBRATION_CALLS) " - 1):\n"
-    "  sum(numbers(range(n)))\n";
-// clang-format on
-
-static const char *const loop_names[] = {"empty",  "managed",   "built_in",
-                                         "method", "generator", "names"};
 enum {
-    LOOPS = sizeof loop_names / sizeof *loop_names,
     JOIN_LIMIT_NS = 200000000,
     RETRY_INTERVAL_US = 1000
 };
 
 static struct agent_api next_agent;
-static py_object *calibration_globals;
+static const struct python_event_source *source;
 static bool is_hooked;
 /* Set while a thread adds or removes the hooks. Others run meanwhile, in a free-threaded build. */
 static atomic_flag is_changing = ATOMIC_FLAG_INIT;
-
-static const struct python_event_source *event_source(void)
-{
-    return py.version.minor >= 12 ? &python_monitoring : &python_profiling;
-}
 
 static void unhook(void)
 {
     if (!is_hooked)
         return;
     is_hooked = false;
-    event_source()->unhook();
+    python_wrappers_set_counting(false);
+    source->unhook();
     python_gc_unhook();
     python_allocations_unhook();
 }
@@ -87,45 +59,45 @@ static void end(void)
     python_work_end(work);
 }
 
-static void run_loop(enum calibration_loop loop)
+/*
+ * Returns whether wrappers count the C functions. They stay for good, and the evaluator misses
+ * running calls, so neither suits an attach. Should some build of Python find a way around them,
+ * the calibration notices, and Python's own events serve instead.
+ */
+static bool choose_source(py_object *gc_module)
 {
-    py_object *function = py.PyDict_GetItemString(calibration_globals, loop_names[loop]);
-    py.Py_DecRef(function ? py.PyObject_CallNoArgs(function) : NULL);
-    py.PyErr_Clear();
-}
-
-static void calibrate(void)
-{
-    py_object *globals = calibration_globals = py.PyDict_New();
-    if (!globals)
-        return;
-    py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins());
-    py.Py_DecRef(py.PyRun_StringFlags(calibration_source, FILE_INPUT, globals, globals, NULL));
-    py.PyErr_Clear();
-
-    struct calibration plain = calibration_time(run_loop, LOOPS);
-    event_source()->hook();
-    struct calibration hooked = calibration_time(run_loop, LOOPS);
-    event_source()->unhook();
-    python_functions_set_costs(&plain, &hooked);
-
-    py.PyDict_Clear(globals);
-    py.Py_DecRef(globals);
+    const struct python_event_source *complete =
+        py.version.minor >= 12 ? &python_monitoring : &python_profiling;
+    bool c_calls = python_needs.c_calls;
+    /* New classes are looked for at the events of C functions. */
+    bool may_wrap = gc_module && !(agent.options & (ADAPTER_ATTACHED | ADAPTER_SCRIPT)) &&
+                    py.version.minor <= PYTHON_NEWEST_VERSION &&
+                    (c_calls || !python_needs.allocations);
+    if (may_wrap) {
+        source = py.version.minor >= 12 ? &python_monitoring : &python_evaluator;
+        python_needs.c_calls = false;
+        if (python_costs_calibrate(source, c_calls ? gc_module : NULL))
+            return c_calls;
+        python_needs.c_calls = c_calls;
+    }
+    source = complete;
+    if (!(agent.options & ADAPTER_SCRIPT))
+        python_costs_calibrate(source, NULL);
+    return false;
 }
 
 static void hook(void)
 {
     python_needs_prepare();
     python_lines_prepare();
-    python_calls_prepare();
+    python_generators_prepare();
     python_functions_prepare();
     py_object *gc_module = python_gc_module();
-    if (!(agent.options & ADAPTER_SCRIPT))
-        calibrate();
+    bool wraps = choose_source(gc_module);
 
     session_record(true);
     session_number++; /* other threads may have had events during the calibration */
-    python_calls_prepare();
+    python_generators_prepare();
     python_functions_prepare();
     if (gc_module && python_needs.calls)
         python_qualify_existing_functions(gc_module);
@@ -136,7 +108,8 @@ static void hook(void)
         python_allocations_hook();
     is_hooked = true;
     python_gc_hook();
-    event_source()->hook();
+    source->hook();
+    python_wrappers_set_counting(wraps);
 }
 
 static bool suits_newer_version(void)

@@ -12,6 +12,7 @@
 #define MAX_HEADER_WORDS 8
 
 struct python_api py;
+static __thread unsigned work_depth;
 
 static struct python_version find_version(int minor)
 {
@@ -38,6 +39,7 @@ static const char *resolve(void *module)
     py.stop_the_world = imports_optional(module, "_PyEval_StopTheWorld");
     py.start_the_world = imports_optional(module, "_PyEval_StartTheWorld");
     py.PyVectorcall_Function = imports_optional(module, "PyVectorcall_Function");
+    py.PyType_GetDict = imports_optional(module, "PyType_GetDict");
     py.is_free_threaded = imports_optional(module, "_Py_DecRefShared");
     const char *missing = RESOLVE(module, common);
     return missing || py.version.minor >= 12 ? missing : RESOLVE(module, older);
@@ -133,6 +135,7 @@ struct python_work python_work_begin(void)
 {
     struct python_work work;
     agent.begin_own_work();
+    work_depth++;
     py.PyErr_Fetch(&work.type, &work.value, &work.traceback);
     return work;
 }
@@ -140,7 +143,13 @@ struct python_work python_work_begin(void)
 void python_work_end(struct python_work work)
 {
     py.PyErr_Restore(work.type, work.value, work.traceback);
+    work_depth--;
     agent.end_own_work();
+}
+
+bool python_is_at_work(void)
+{
+    return work_depth;
 }
 
 const char *python_text(py_object *string)

@@ -49,6 +49,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(ssize_t, PyList_Size, (py_object *))                                                         \
     X(long, PyLong_AsLong, (py_object *))                                                          \
     X(py_object *, PyMapping_GetItemString, (py_object *, const char *))                           \
+    X(py_object *, PyModule_GetDict, (py_object *))                                                \
     X(py_object *, PyObject_CallMethod, (py_object *, const char *, const char *, ...))            \
     X(py_object *, PyObject_CallNoArgs, (py_object *))                                             \
     X(py_object *, PyObject_GetAttrString, (py_object *, const char *))                            \
@@ -60,6 +61,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(py_object *, PyTuple_GetItem, (py_object *, ssize_t))                                        \
     X(ssize_t, PyTuple_Size, (py_object *))                                                        \
     X(py_object *, PyType_GenericAlloc, (py_object *, ssize_t))                                    \
+    X(unsigned long, PyType_GetFlags, (py_object *))                                               \
     X(void *, PyType_GetSlot, (py_object *, int))                                                  \
     X(int, PyType_IsSubtype, (py_object *, py_object *))                                           \
     X(py_object *, PyUnicode_AsEncodedString, (py_object *, const char *, const char *))           \
@@ -82,11 +84,15 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(PyBaseObject_Type)                                                                           \
     X(PyCFunction_Type)                                                                            \
     X(PyCMethod_Type)                                                                              \
+    X(PyClassMethodDescr_Type)                                                                     \
     X(PyCode_Type)                                                                                 \
     X(PyFunction_Type)                                                                             \
     X(PyMethodDescr_Type)                                                                          \
     X(PyMethod_Type)                                                                               \
-    X(PyType_Type)
+    X(PyModule_Type)                                                                               \
+    X(PyStaticMethod_Type)                                                                         \
+    X(PyType_Type)                                                                                 \
+    X(PyWrapperDescr_Type)
 
 struct python_api {
 /* NOLINTBEGIN(bugprone-macro-parentheses): declarators */
@@ -105,6 +111,7 @@ struct python_api {
 
     /* These are NULL in the versions that lack them. */
     py_vectorcall *(*PyVectorcall_Function)(py_object *callable);
+    py_object *(*PyType_GetDict)(py_object *type);
     void (*stop_the_world)(void *interpreter);
     void (*start_the_world)(void *interpreter);
 
@@ -144,6 +151,8 @@ struct python_work {
 
 struct python_work python_work_begin(void);
 void python_work_end(struct python_work work);
+/* Whether the calling thread is in such work, whose calls of Python reach the hooks too. */
+bool python_is_at_work(void);
 
 /* Within such work. Text is interned in the session, and is "?" if there is none. */
 const char *python_text(py_object *string);

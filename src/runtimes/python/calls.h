@@ -1,6 +1,6 @@
 /*
- * What the two sources of events, monitoring.c and profiling.c, have in common: generators, the
- * work of the longer path, and the probes of D scripts.
+ * What the sources of events, monitoring.c, evaluator.c and profiling.c, have in common:
+ * the work of the longer path, and the probes of D scripts.
  */
 #pragma once
 
@@ -11,22 +11,17 @@ struct python_event_source {
     /* Hooks every thread, present and future, or says in a note why it cannot. */
     void (*hook)(void);
     void (*unhook)(void);
+    /* For the calibration: makes Python take the same way as when hooked, but to no hook. It is
+     * NULL where samples can tell that way from the program's own work, and where nothing can. */
+    void (*hook_bare)(bool is_on);
 };
 
 extern const struct python_event_source python_monitoring, python_profiling;
 
-/* Begins a session. */
-void python_calls_prepare(void);
-
-/* `frame` is any address that stands for a generator or coroutine while it exists. */
-void python_calls_suspend(uint32_t function, const void *frame);
-void python_calls_resume(uint32_t function, const void *frame);
-void python_calls_finish(uint32_t function, const void *frame);
-
 /*
  * Brings the agent's stack up to date before an event is recorded: follows greenlets, and opens the
  * calls that were running unseen. `enters` says that the event is about to open the innermost
- * frame. Returns false if the session is over.
+ * frame. Returns false if the session is over, or the event is of the adapter's own making.
  */
 bool python_calls_catch_up(bool enters);
 

@@ -17,7 +17,7 @@ struct shared_table python_functions;
 const struct py_method_definition *python_new_definition;
 
 static void (*free_code)(py_object *code);
-static uint32_t costs_ps[LOOP_COUNT];
+static uint32_t costs_ps[LOOP_COUNT], unseen_costs_ps[LOOP_COUNT];
 
 /* Takes the place of the code type's destructor. An extra field in each code object would do too,
  * but then other tools' release functions would run for code that they never marked. */
@@ -44,10 +44,13 @@ void python_functions_prepare(void)
     py.Py_DecRef(function);
 }
 
-void python_functions_set_costs(const struct calibration *plain, const struct calibration *hooked)
+void python_functions_set_costs(const struct calibration *plain, const struct calibration *bare,
+                                const struct calibration *hooked)
 {
-    for (unsigned loop = 0; loop < LOOP_COUNT; loop++)
+    for (unsigned loop = 0; loop < LOOP_COUNT; loop++) {
         costs_ps[loop] = calibration_cost_ps(plain, hooked, loop);
+        unseen_costs_ps[loop] = calibration_cost_ps(plain, bare, loop);
+    }
 }
 
 const char *python_code_text(py_object *code, enum code_fact fact)
@@ -97,6 +100,9 @@ union key_value python_functions_add_code(py_object *code)
     };
     value.flags =
         python_integer_attribute(code, "co_flags") & CODE_SUSPENDS ? FUNCTION_SUSPENDS : 0;
+    /* The special methods are called from C, and so never within their caller's loop. */
+    if (!value.flags && strncmp(python_text_attribute(code, "co_name"), "__", 2) != 0)
+        request.unseen_cost_ps = unseen_costs_ps[LOOP_MANAGED];
     value.function =
         session_define(request, value.flags ? costs_ps[LOOP_GENERATOR] : call_cost_ps(code));
     python_lines_add_code(code);
@@ -167,6 +173,7 @@ uint32_t python_functions_add_c(py_object *callable, const struct py_method_defi
 
     struct definition_request request = {.module = BUILT_IN_MODULE, .name = name};
     enum calibration_loop kind = is_method(callable) ? LOOP_METHOD : LOOP_BUILT_IN;
+    request.unseen_cost_ps = unseen_costs_ps[kind];
     value = (union key_value){.function = session_define(request, costs_ps[kind])};
     shared_table_put(&python_functions, python_c_key(callable, definition), value);
     python_work_end(work);

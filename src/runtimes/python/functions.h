@@ -30,7 +30,10 @@ extern const struct py_method_definition *python_new_definition;
 
 /* Empties the cache. */
 void python_functions_prepare(void);
-void python_functions_set_costs(const struct calibration *plain, const struct calibration *hooked);
+/* `bare` is of the ways that Python takes to the hooks, which samples cannot tell from its others.
+ */
+void python_functions_set_costs(const struct calibration *plain, const struct calibration *bare,
+                                const struct calibration *hooked);
 
 static inline struct key python_code_key(py_object *code, enum code_fact fact)
 {

@@ -63,16 +63,29 @@ enum {
     FRAME_STATE_SUSPENDED = -1
 }; /* 3.10 */
 enum {
+    OPCODE_RETURN_GENERATOR = 75,
     OPCODE_YIELD_VALUE = 86,
     OPCODE_RESUME_QUICK = 150,
     OPCODE_RESUME = 151
 }; /* 3.11 */
 enum {
+    FRAME_OWNER = 69, /* in an interpreter's frame, as is the next */
+    FRAME_LOCALS = 72,
+    FRAME_OF_GENERATOR = 1,
+    FUNCTION_VERSION = 128, /* in a function */
+};                          /* 3.11 */
+enum {
     THREAD_FRAME = 24,      /* up to 3.10, in PyThreadState */
     FRAME_INSTRUCTION = 56, /* from 3.11, in an interpreter's frame */
 };
 enum {
-    METHOD_FASTCALL = 0x80
+    METHOD_SIMPLE_CONVENTIONS = 0xf,
+    METHOD_COEXIST = 0x40,
+    METHOD_FASTCALL = 0x80,
+    METHOD_TAKES_CLASS = 0x200,
+};
+enum {
+    TYPE_ON_HEAP = 1 << 9
 };
 enum {
     SLOT_ALLOCATE = 47,
@@ -114,15 +127,18 @@ struct py_type {
     const char *name;
     void *unused_2[2];
     void (*destroy)(struct py_object *object);
-    void *unused_3[22];
+    void *unused_3[9];
+    struct py_object *(*call)(struct py_object *, struct py_object *, struct py_object *);
+    void *unused_4[12];
     const struct py_method_definition *methods;
-    void *unused_4[2];
+    void *unused_5[2];
     struct py_object *base, *dict;
-    void *unused_5[3];
+    struct py_object *(*bind)(struct py_object *, struct py_object *, struct py_object *);
+    void *unused_6[2];
     int (*initialize)(struct py_object *object, struct py_object *arguments,
                       struct py_object *keywords);
     struct py_object *(*allocate)(struct py_object *type, intptr_t items);
-    void *unused_6[4];
+    void *unused_7[4];
     struct py_object *mro;
 };
 
@@ -141,6 +157,12 @@ struct py_method_descriptor {
     struct py_object *owner;
     void *unused[2];
     const struct py_method_definition *definition;
+    py_vectorcall *vectorcall;
+};
+
+struct py_slot_wrapper {
+    void *unused[4];
+    void *function;
 };
 
 struct py_bound_method {

@@ -4,6 +4,7 @@
  */
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
+#include "runtimes/python/generators.h"
 #include "runtimes/python/needs.h"
 #include "runtimes/python/set_profile.h"
 #include "runtimes/python/threads.h"
@@ -43,15 +44,17 @@ static inline __attribute__((always_inline)) void record_python(enum event event
 {
     union key_value found = python_find_code(code);
     if (event == EVENT_PY_RETURN && found.flags & FUNCTION_CHANGES_THREAD)
-        python_threads_on_change();
-    if (event == EVENT_PY_START)
+        python_threads_on_change(NULL);
+    if (event == EVENT_PY_START && found.flags & FUNCTION_SUSPENDS)
+        python_generators_start(found.function, current_frame());
+    else if (event == EVENT_PY_START)
         agent.enter(found.function);
     else if (event == EVENT_PY_RESUME)
-        python_calls_resume(found.function, current_frame());
+        python_generators_resume(found.function, current_frame());
     else if (event == EVENT_PY_YIELD)
-        python_calls_suspend(found.function, current_frame());
+        python_generators_suspend(found.function, current_frame());
     else if (found.flags & FUNCTION_SUSPENDS)
-        python_calls_finish(found.function, current_frame());
+        python_generators_finish(found.function, current_frame());
     else
         agent.leave(found.function);
 }
@@ -202,7 +205,8 @@ static void hook(void)
                      "tool identifiers of sys.monitoring.");
         return;
     }
-    python_set_profile_intercept(NULL);
+    if (python_needs.c_calls || python_needs.allocations)
+        python_set_profile_intercept(NULL);
     long wanted = 0;
     py_object *events = py.PyObject_GetAttrString(monitoring, "events");
     for (size_t i = 0; events && i < sizeof subscriptions / sizeof *subscriptions; i++)
@@ -222,4 +226,4 @@ static void unhook(void)
     tool = NO_TOOL;
 }
 
-const struct python_event_source python_monitoring = {hook, unhook};
+const struct python_event_source python_monitoring = {hook, unhook, NULL};

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 
 struct python_needs {
-    bool calls; /* of Python functions, for the agent */
-    bool c_calls;
+    bool calls;   /* of Python functions, for the agent */
+    bool c_calls; /* from Python's events, and not from wrappers.h */
     bool entry_probe, return_probe, line_probe;
     bool allocations;
     bool greenlets; /* the program may be using them */

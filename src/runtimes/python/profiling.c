@@ -1,5 +1,6 @@
 /*
- * Events from each thread's profile function, in Python 3.9 to 3.11.
+ * Events from each thread's profile function, in Python 3.9 to 3.11. It serves an attach and D
+ * scripts, and takes over from evaluator.c.
  *
  * A thread has one such function, and the program may want it too. Its own is then called after
  * ours, and its argument, which is what sys.getprofile returns, is never touched. The thread's
@@ -8,7 +9,9 @@
 #include <string.h>
 
 #include "runtimes/python/calls.h"
+#include "runtimes/python/frames.h"
 #include "runtimes/python/functions.h"
+#include "runtimes/python/generators.h"
 #include "runtimes/python/needs.h"
 #include "runtimes/python/set_profile.h"
 #include "runtimes/python/threads.h"
@@ -25,49 +28,30 @@ static const py_object *thrown_into; /* the frame, if that is why it was last en
 
 static py_object *code_of(py_object *frame)
 {
-    void *holder = py.version.f_frame ? PYTHON_FIELD(void *, frame, f_frame) : frame;
-    return PYTHON_FIELD(py_object *, holder, f_code);
+    return python_frame_code(python_frame_of(frame));
 }
 
-/* In 3.11: an opcode and its argument. */
-static const uint8_t *last_instruction(py_object *frame)
-{
-    return PYTHON_FIELD(const uint8_t *, PYTHON_FIELD(void *, frame, f_frame), prev_instr);
-}
-
-/* A resume is reported as a call. */
+/* A resume is reported as a call, and a yield as a return. */
 static bool is_starting(py_object *frame)
 {
     if (!py.version.f_frame)
         return PYTHON_FIELD(int, frame, f_lasti) < 0 && frame != thrown_into;
-    const uint8_t *instruction = last_instruction(frame);
+    const uint8_t *instruction = python_frame_instruction(python_frame_of(frame));
     return (instruction[0] == OPCODE_RESUME || instruction[0] == OPCODE_RESUME_QUICK) &&
            instruction[1] == 0;
-}
-
-/* A yield is reported as a return. */
-static bool is_yielding(py_object *frame, const py_object *result)
-{
-    if (!result)
-        return false;
-    if (py.version.f_stacktop)
-        return PYTHON_FIELD(void *, frame, f_stacktop) != NULL;
-    if (py.version.f_state)
-        return PYTHON_FIELD(int8_t, frame, f_state) == FRAME_STATE_SUSPENDED;
-    return last_instruction(frame)[0] == OPCODE_YIELD_VALUE;
 }
 
 static __attribute__((noinline)) void record_generator(uint32_t function, py_object *frame,
                                                        int event, const py_object *result)
 {
     if (event == TRACE_CALL && is_starting(frame))
-        agent.enter(function);
+        python_generators_start(function, python_frame_of(frame));
     else if (event == TRACE_CALL)
-        python_calls_resume(function, frame);
-    else if (is_yielding(frame, result))
-        python_calls_suspend(function, frame);
+        python_generators_resume(function, python_frame_of(frame));
+    else if (python_frame_has_yielded(python_frame_of(frame), result))
+        python_generators_suspend(function, python_frame_of(frame));
     else
-        python_calls_finish(function, frame);
+        python_generators_finish(function, python_frame_of(frame));
 }
 
 static inline __attribute__((always_inline)) void record(py_object *frame, int event,
@@ -76,7 +60,7 @@ static inline __attribute__((always_inline)) void record(py_object *frame, int e
     if (event <= TRACE_RETURN) {
         union key_value found = python_find_code(code_of(frame));
         if (found.flags & FUNCTION_CHANGES_THREAD && event == TRACE_RETURN)
-            python_threads_on_change();
+            python_threads_on_change(frame);
         if (found.flags & FUNCTION_SUSPENDS)
             record_generator(found.function, frame, event, argument);
         else
@@ -305,4 +289,4 @@ static void unhook(void)
     }
 }
 
-const struct python_event_source python_profiling = {hook, unhook};
+const struct python_event_source python_profiling = {hook, unhook, NULL};

@@ -45,16 +45,23 @@ bool python_threads_changed_by(py_object *code, const char *file, const char *na
             (!strcmp(name, "Thread.name") && python_integer_attribute(code, "co_argcount") == 2));
 }
 
-void python_threads_on_change(void)
+void python_threads_name(py_object *thread)
 {
     struct python_work work = python_work_begin();
-    py_object *frame = py.PyEval_GetFrame();
-    py_object *locals = frame ? py.PyObject_GetAttrString(frame, "f_locals") : NULL;
-    py_object *thread = locals ? py.PyMapping_GetItemString(locals, "self") : NULL;
     if (thread)
         name_thread(thread);
+    python_lines_show(0, py.PyThreadState_Get());
+    python_work_end(work);
+}
+
+void python_threads_on_change(py_object *frame)
+{
+    struct python_work work = python_work_begin();
+    frame = frame ?: py.PyEval_GetFrame();
+    py_object *locals = frame ? py.PyObject_GetAttrString(frame, "f_locals") : NULL;
+    py_object *thread = locals ? py.PyMapping_GetItemString(locals, "self") : NULL;
+    python_threads_name(thread);
     py.Py_DecRef(thread);
     py.Py_DecRef(locals);
-    python_lines_show(0, py.PyThreadState_Get());
     python_work_end(work);
 }

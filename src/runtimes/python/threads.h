@@ -8,4 +8,6 @@ void python_threads_name_all(void);
 /* Whether a function of this file and name sets the name or the id of `self`, a thread. */
 bool python_threads_changed_by(py_object *code, const char *file, const char *name);
 /* When such a function returns. */
-void python_threads_on_change(void);
+void python_threads_on_change(py_object *frame); /* NULL for the running one */
+/* The same, given the function's `self`. */
+void python_threads_name(py_object *thread);

@@ -41,6 +41,10 @@ SAME_IN_BODY(py_c_function, module, PyCFunctionObject, m_module);
 SAME_IN_BODY(py_c_function, vectorcall, PyCFunctionObject, vectorcall);
 SAME_IN_BODY(py_method_descriptor, owner, PyDescrObject, d_type);
 SAME_IN_BODY(py_method_descriptor, definition, PyMethodDescrObject, d_method);
+SAME_IN_BODY(py_method_descriptor, vectorcall, PyMethodDescrObject, vectorcall);
+SAME_IN_BODY(py_slot_wrapper, function, PyWrapperDescrObject, d_wrapped);
+SAME_IN_BODY(py_type, call, PyTypeObject, tp_call);
+SAME_IN_BODY(py_type, bind, PyTypeObject, tp_descr_get);
 SAME_IN_BODY(py_bound_method, function, PyMethodObject, im_func);
 SAME_FIELD(py_arena_allocator, allocate, PyObjectArenaAllocator, alloc);
 SAME(sizeof(struct py_arena_allocator), sizeof(PyObjectArenaAllocator));
@@ -53,6 +57,10 @@ SAME(TRACE_C_RETURN, PyTrace_C_RETURN);
 SAME(CODE_OPTIMIZED, CO_OPTIMIZED);
 SAME(CODE_SUSPENDS, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
 SAME(METHOD_FASTCALL, METH_FASTCALL);
+SAME(METHOD_SIMPLE_CONVENTIONS, METH_VARARGS | METH_KEYWORDS | METH_NOARGS | METH_O);
+SAME(METHOD_COEXIST, METH_COEXIST);
+SAME(METHOD_TAKES_CLASS, METH_METHOD);
+SAME(TYPE_ON_HEAP, Py_TPFLAGS_HEAPTYPE);
 SAME(SLOT_ALLOCATE, Py_tp_alloc);
 SAME(SLOT_DESTROY, Py_tp_dealloc);
 SAME(SLOT_INITIALIZE, Py_tp_init);
@@ -74,6 +82,11 @@ static int agrees(const struct python_version *version)
            AT(PyFrameObject, f_lasti) && AT(PyFrameObject, f_state);
 #elif PY_MINOR_VERSION == 11
     SAME(OPCODE_YIELD_VALUE, YIELD_VALUE);
+    SAME(OPCODE_RETURN_GENERATOR, RETURN_GENERATOR);
+    SAME(FRAME_OWNER, offsetof(_PyInterpreterFrame, owner));
+    SAME(FRAME_LOCALS, offsetof(_PyInterpreterFrame, localsplus));
+    SAME(FRAME_OF_GENERATOR, FRAME_OWNED_BY_GENERATOR);
+    SAME(FUNCTION_VERSION, offsetof(PyFunctionObject, func_version));
     SAME(OPCODE_RESUME, RESUME);
     SAME(OPCODE_RESUME_QUICK, RESUME_QUICK);
     return AT(PyThreadState, cframe) && AT(_PyCFrame, use_tracing) && AT(PyFrameObject, f_frame) &&
