@@ -16,6 +16,11 @@ enum {
      * to the UTF-8 form of a string that is not ASCII. */
     BYTES_CONTENTS = 16,
     STRING_UTF8 = 8,
+    /* From 3.14, a free-threaded build gives each thread a copy of the instructions. A frame has
+     * the index of its copy, and the array of copies, after its size, comes just before the first.
+     */
+    USUAL_HEADER_BYTES = 16,
+    FRAME_COPY_INDEX = 72,
     NO_LINE = INT32_MIN
 };
 
@@ -120,6 +125,17 @@ static bool read_string(pid_t tid, const struct python_frames *layout, uint64_t 
     return memchr(text, '\0', size);
 }
 
+static uint64_t instructions_of(pid_t tid, const struct interpreter_frames *frames,
+                                const struct head *frame, uint64_t code)
+{
+    uint64_t first = code + frames->python.code_instructions;
+    if (frames->version < 314 || frames->python.header_size == USUAL_HEADER_BYTES)
+        return first;
+    uint64_t copies = peek_word(tid, first - sizeof(uint64_t));
+    uint32_t index = (uint32_t)word_at(frame, FRAME_COPY_INDEX);
+    return index ? peek_word(tid, copies + (1 + (uint64_t)index) * sizeof(uint64_t)) : first;
+}
+
 bool python_line_read(pid_t tid, const struct interpreter_frames *frames,
                       struct interpreter_place *place)
 {
@@ -136,9 +152,10 @@ bool python_line_read(pid_t tid, const struct interpreter_frames *frames,
 
     /* The position is an offset in 3.9, an index in 3.10, and an address from then on. */
     uint64_t position = word_at(&frame, layout->frame_position);
-    uint64_t offset = frames->version > 310 ? position - address - layout->code_instructions
-                                            : (uint64_t)MAX((int32_t)position, 0) *
-                                                  (frames->version == 310 ? INSTRUCTION_BYTES : 1);
+    uint64_t offset = frames->version > 310
+                          ? position - instructions_of(tid, frames, &frame, address)
+                          : (uint64_t)MAX((int32_t)position, 0) *
+                                (frames->version == 310 ? INSTRUCTION_BYTES : 1);
     int64_t step = find_line(tid, frames, word_at(&code, layout->code_line_table), offset);
     place->first_line = (uint32_t)word_at(&code, layout->code_first_line);
     place->line = (uint32_t)(place->first_line + step);
