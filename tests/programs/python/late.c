@@ -1,6 +1,7 @@
 // build: -shared -fPIC
 /* An extension that makes a function and a type long after its import, from read-only definitions.
  * It can also set a frame evaluator, as debuggers and compilers do. */
+#if __has_include(<Python.h>)
 #include <Python.h>
 
 static PyObject *nothing(PyObject *self, PyObject *argument)
@@ -47,3 +48,4 @@ PyMODINIT_FUNC PyInit_late(void)
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "late", NULL, 0, functions};
     return PyModuleDef_Init(&definition);
 }
+#endif
