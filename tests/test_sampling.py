@@ -205,6 +205,7 @@ def test_a_go_program_that_a_script_starts_is_in_the_one_tree(perf):
     assert profile.under("main.outer", "main.inner") > 200 * MS, profile.stacks
     assert (profile["main.inner"]["calls"], profile["middle"]["calls"]) == (None, 1)
     assert "written in Go" in profile.result.stderr
+    assert "<not recorded>" in calltime("waits", "--idle").stdout
 
 
 @needs_program("go")

@@ -1,9 +1,5 @@
 #include "record/sampling/account.h"
 
-struct entry {
-    int64_t user_ns, sys_ns, blocked_ns;
-};
-
 void account_open(struct account *account, struct account_moment now)
 {
     *account = (struct account){g_hash_table_new_full(NULL, NULL, NULL, g_free), now};
@@ -14,18 +10,18 @@ void account_close(struct account *account)
     g_hash_table_unref(account->entries);
 }
 
-static struct entry *entry_of(struct account *account, uint32_t context)
+static struct tree_time *entry_of(struct account *account, uint32_t context)
 {
-    struct entry *entry = g_hash_table_lookup(account->entries, GUINT_TO_POINTER(context));
+    struct tree_time *entry = g_hash_table_lookup(account->entries, GUINT_TO_POINTER(context));
     if (!entry)
         g_hash_table_insert(account->entries, GUINT_TO_POINTER(context),
-                            entry = g_new0(struct entry, 1));
+                            entry = g_new0(struct tree_time, 1));
     return entry;
 }
 
 void account_add_cpu(struct account *account, uint32_t context, uint64_t ns, bool in_kernel)
 {
-    struct entry *entry = entry_of(account, context);
+    struct tree_time *entry = entry_of(account, context);
     *(in_kernel ? &entry->sys_ns : &entry->user_ns) += (int64_t)ns;
 }
 
@@ -34,11 +30,16 @@ void account_add_blocked(struct account *account, uint32_t context, uint64_t ns)
     entry_of(account, context)->blocked_ns += (int64_t)ns;
 }
 
+static int64_t part(int64_t ns, double scale)
+{
+    return (int64_t)((double)ns * scale);
+}
+
 void account_settle(struct account *account, struct tree *tree, struct account_moment now)
 {
     GHashTableIter iterator;
     void *context;
-    const struct entry *entry;
+    const struct tree_time *entry;
     double cpu = 0, blocked = 0;
     for (g_hash_table_iter_init(&iterator, account->entries);
          g_hash_table_iter_next(&iterator, NULL, (void **)&entry);) {
@@ -47,19 +48,17 @@ void account_settle(struct account *account, struct tree *tree, struct account_m
     }
     double scale =
         cpu > 0 ? MAX((double)(int64_t)(now.cpu_ns - account->since.cpu_ns) / cpu, 1) : 1;
-    cpu *= scale;
-    double idle = MAX((double)(int64_t)(now.wall_ns - account->since.wall_ns) - cpu, 0);
+    double idle = MAX((double)(int64_t)(now.wall_ns - account->since.wall_ns) - cpu * scale, 0);
     double blocked_share = cpu > 0 ? MIN(blocked, idle) : idle;
+    double blocked_scale = blocked_share / MAX(blocked, 1),
+           ready_scale = (idle - blocked_share) / MAX(cpu, 1);
 
     for (g_hash_table_iter_init(&iterator, account->entries);
          g_hash_table_iter_next(&iterator, &context, (void **)&entry);) {
-        int64_t user_ns = (int64_t)((double)entry->user_ns * scale),
-                sys_ns = (int64_t)((double)entry->sys_ns * scale);
-        int64_t own_cpu = user_ns + sys_ns;
-        double waited =
-            (own_cpu ? (double)own_cpu / cpu * (idle - blocked_share) : 0) +
-            (entry->blocked_ns ? (double)entry->blocked_ns / blocked * blocked_share : 0);
-        tree_add_time(tree, GPOINTER_TO_UINT(context), own_cpu + (int64_t)waited, user_ns, sys_ns);
+        struct tree_time time = {part(entry->user_ns, scale), part(entry->sys_ns, scale),
+                                 part(entry->blocked_ns, blocked_scale),
+                                 part(entry->user_ns + entry->sys_ns, ready_scale)};
+        tree_add_time(tree, GPOINTER_TO_UINT(context), time);
     }
     g_hash_table_remove_all(account->entries);
     account->since = now;

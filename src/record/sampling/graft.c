@@ -109,4 +109,11 @@ void graft_samples(struct profile *profile, const struct profile *samples)
         g_array_append_val(profile->contexts, context);
     }
     add_instructions(profile, samples, functions);
+    /* Where a run has waits, the time that they do not explain passes for waiting for a processor.
+     */
+    for (guint i = 0; profile_run_at(profile, 0)->has_waits && i < samples->waits->len; i++) {
+        struct profile_wait wait = *profile_wait_at(samples, i);
+        wait.context += first_context;
+        g_array_append_val(profile->waits, wait);
+    }
 }

@@ -3,6 +3,6 @@
 
 #include "profile/profile.h"
 
-/* `samples` has processes, threads, modules, functions, contexts and instructions. A module or a
- * function that both profiles have is kept once. */
+/* `samples` has processes, threads, modules, functions, contexts, instructions and waits. A module
+ * or a function that both profiles have is kept once. */
 void graft_samples(struct profile *profile, const struct profile *samples);

@@ -1,6 +1,7 @@
 #include "record/sampling/tree.h"
 
 #include "profile/pair_index.h"
+#include "profile/waits.h"
 #include "record/sampling/graft.h"
 #include "sample/source.h"
 #include "symbols/lines.h"
@@ -23,7 +24,7 @@ struct draft {
     uint32_t thread, context;
     bool whole;
     uint64_t sample_ns; /* for its innermost instruction */
-    int64_t wall_ns, user_ns, sys_ns;
+    struct tree_time time;
 };
 
 /* A function is reported when it is first in a stack, and again when it is first on top of one. */
@@ -37,6 +38,7 @@ struct tree {
     GArray *drafts;
     guint finished_drafts; /* the first so many */
     size_t draft_frames;
+    struct pair_index *waits; /* context -> the index of its blocked time among the rows' waits */
     GArray *reports;
     GHashTable *sampled;          /* the functions that have been on top */
     GHashTable *function_numbers; /* struct stack_function -> index + 1 */
@@ -54,6 +56,7 @@ struct tree *tree_new(uint64_t context_limit, const struct stack_function *unkno
     *tree = (struct tree){
         .rows = profile_new(),
         .drafts = g_array_new(FALSE, FALSE, sizeof(struct draft)),
+        .waits = pair_index_new(0),
         .reports = g_array_new(FALSE, FALSE, sizeof(struct report)),
         .sampled = g_hash_table_new(NULL, NULL),
         .function_numbers = g_hash_table_new(NULL, NULL),
@@ -73,6 +76,7 @@ void tree_free(struct tree *tree)
     for (guint i = 0; i < tree->drafts->len; i++)
         g_clear_pointer(&g_array_index(tree->drafts, struct draft, i).frames, g_array_unref);
     g_array_unref(tree->drafts);
+    pair_index_free(tree->waits);
     g_array_unref(tree->reports);
     g_hash_table_unref(tree->sampled);
     g_hash_table_unref(tree->function_numbers);
@@ -218,21 +222,37 @@ static struct draft *draft_of(const struct tree *tree, uint32_t context)
                                : NULL;
 }
 
-void tree_add_time(struct tree *tree, uint32_t index, int64_t wall_ns, int64_t user_ns,
-                   int64_t sys_ns)
+static void add_blocked(struct tree *tree, uint32_t context, int64_t ns)
+{
+    GArray *waits = tree->rows->waits;
+    uint32_t index = pair_index_get(tree->waits, 0, context, waits->len);
+    struct profile_wait added = {.context = context,
+                                 .reason = wait_reason_name(REASON_OTHER),
+                                 .object = WAITS_NOT_RECORDED,
+                                 .waits = PROFILE_UNKNOWN,
+                                 .deadlock_tid = PROFILE_UNKNOWN};
+    if (index == waits->len)
+        g_array_append_val(waits, added);
+    profile_wait_at(tree->rows, index)->wait_ns += ns;
+}
+
+void tree_add_time(struct tree *tree, uint32_t index, struct tree_time time)
 {
     struct draft *draft = draft_of(tree, index);
     if (draft && draft->frames) {
-        draft->wall_ns += wall_ns;
-        draft->user_ns += user_ns;
-        draft->sys_ns += sys_ns;
+        draft->time.user_ns += time.user_ns;
+        draft->time.sys_ns += time.sys_ns;
+        draft->time.blocked_ns += time.blocked_ns;
+        draft->time.ready_ns += time.ready_ns;
         return;
     }
-    struct profile_context *context =
-        profile_context_at(tree->rows, draft ? draft->context : index);
-    context->wall_ns += wall_ns;
-    context->user_ns += user_ns;
-    context->sys_ns += sys_ns;
+    index = draft ? draft->context : index;
+    struct profile_context *context = profile_context_at(tree->rows, index);
+    context->wall_ns += time.user_ns + time.sys_ns + time.blocked_ns + time.ready_ns;
+    context->user_ns += time.user_ns;
+    context->sys_ns += time.sys_ns;
+    if (time.blocked_ns)
+        add_blocked(tree, index, time.blocked_ns);
 }
 
 void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address, uint64_t cpu_ns)
@@ -259,7 +279,7 @@ static void finish_draft(struct tree *tree, struct draft *draft)
     g_autoptr(GArray) frames = g_steal_pointer(&draft->frames);
     tree->draft_frames -= frames->len;
     draft->context = context_of(tree, draft->thread, frames, draft->whole);
-    tree_add_time(tree, draft->context, draft->wall_ns, draft->user_ns, draft->sys_ns);
+    tree_add_time(tree, draft->context, draft->time);
     if (draft->sample_ns)
         tree_add_instruction(tree, draft->context,
                              g_array_index(frames, struct named_frame, 0).address,

@@ -5,6 +5,11 @@
 #include "record/state/options.h"
 #include "stacks/stacks.h"
 
+struct tree_time {
+    int64_t user_ns, sys_ns, blocked_ns;
+    int64_t ready_ns; /* waiting for a processor */
+};
+
 struct tree *tree_new(uint64_t context_limit, const struct stack_function *unknown_callers,
                       const struct stack_function *other_callers);
 void tree_free(struct tree *tree);
@@ -19,8 +24,7 @@ void tree_describe(struct tree *tree, uint32_t thread, const char *name, const c
  * The frames may be changed. Some may have no names yet, and the number is then that of a draft,
  * which the other functions here take in place of a context. */
 uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool whole);
-void tree_add_time(struct tree *tree, uint32_t context, int64_t wall_ns, int64_t user_ns,
-                   int64_t sys_ns);
+void tree_add_time(struct tree *tree, uint32_t context, struct tree_time time);
 void tree_add_instruction(struct tree *tree, uint32_t context, uint64_t address, uint64_t cpu_ns);
 
 /* Finishes the drafts whose names have come, and tells options->functions_called of the functions

@@ -213,8 +213,12 @@ enum step site_step(const struct site *site, struct cursor *cursor)
     case SITE_GO:
         return cursor_return(cursor, cursor_sp(cursor) + site->frame_bytes, site->frame_bytes > 0);
     case SITE_GO_SWITCHES_STACKS:
-        /* The frame pointer still leads to the goroutine's stack, wherever that lies. */
-        return fp ? cursor_return(cursor, fp + sizeof fp, true) : STEP_FAILED;
+        /* The frame pointer still leads to the goroutine's stack, but that is in no copy. If it has
+         * moved on, the runtime's own work has the root that Go's profiler gives it. */
+        if (fp && cursor_return(cursor, fp + sizeof fp, true) == STEP_DONE)
+            return STEP_DONE;
+        return g_str_equal(site->function->name, "runtime.systemstack") ? STEP_OUTERMOST
+                                                                        : STEP_FAILED;
     default:
         return STEP_OUTERMOST;
     }
