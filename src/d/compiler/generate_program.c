@@ -16,10 +16,18 @@ enum {
 /* Address space for all workspaces. Only the pages that are used cost memory. */
 #define WORKSPACES_SIZE (UINT64_C(1) << 30)
 
+static bool reads_registers(struct script_instruction instruction)
+{
+    return instruction.opcode == OP_ARGUMENT ||
+           (instruction.opcode == OP_BUILTIN && instruction.k == BUILTIN_UCALLER) ||
+           (instruction.opcode == OP_CALL &&
+            (instruction.k == CALL_UREGS || instruction.k == CALL_STACK));
+}
+
 guint d_emit(struct generator *generator, enum script_opcode opcode, unsigned a, unsigned b,
              unsigned c, int32_t k)
 {
-    if (MAX(a, MAX(b, opcode == OP_STEP ? 0 : c)) >= SCRIPT_REGISTERS)
+    if (MAX(a, MAX(b, opcode == OP_STEP || opcode == OP_STEP_LATER ? 0 : c)) >= SCRIPT_REGISTERS)
         d_fail(generator->compiler, generator->location, "D_NOREG",
                "expression is too complex: it needs more than %d registers", SCRIPT_REGISTERS);
     if (generator->code->len >= INSTRUCTION_LIMIT)
@@ -27,6 +35,7 @@ guint d_emit(struct generator *generator, enum script_opcode opcode, unsigned a,
     if (generator->compiler->error)
         return 0;
     struct script_instruction instruction = {opcode, a, b, c, k};
+    generator->compiler->program->reads_registers |= reads_registers(instruction);
     g_array_append_val(generator->code, instruction);
     g_array_append_val(generator->positions, generator->position);
     generator->position.offset += 4;
@@ -103,7 +112,6 @@ static void generate_statements(struct generator *generator, const struct d_node
 {
     for (; list; list = list->next) {
         generator->location = list->location;
-        generator->statement = list;
         d_begin_action(generator);
         if (list->kind == NODE_IF)
             generate_if(generator, list);

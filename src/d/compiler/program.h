@@ -85,6 +85,7 @@ typedef struct d_program {
     GPtrArray *control_texts; /* the string constants that hold a control character */
     GByteArray *bytecode;     /* it begins with a struct script_program */
     bool is_destructive, reads_cpu_time, reads_errno, has_typed_arguments;
+    bool reads_registers; /* for arguments or addresses. If not, lighter hooks will do */
     bool needs_open_calls; /* it uses a stack where none can be unwound: see providers/profile.c */
 } d_program_t;
 

@@ -330,7 +330,7 @@ static void run_with_target(struct session *session, pid_t pid)
     struct record_client client = {
         .self = session,
         .observer = "script",
-        .wants_registers = true,
+        .wants_registers = session->program->reads_registers || session->probes->has_lock_probes,
         .wants_ticks = session->probes->profiles[0],
         .wants_syscalls = session->probes->has_system_probes || session->program->reads_errno ||
                           session->probes->system.watches_futexes,

@@ -63,7 +63,7 @@ uint64_t vm_argument(struct vm *vm, unsigned index, bool is_declared)
     }
     if (index < firing->argument_count)
         return firing->arguments[index];
-    if (firing->place != FIRED_AT_ENTRY)
+    if (firing->place != FIRED_AT_ENTRY || !firing->registers)
         return 0;
     if (index < REGISTERS_ARGUMENT_COUNT)
         return *registers_argument(firing->registers, index);

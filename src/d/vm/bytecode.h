@@ -50,6 +50,7 @@ enum script_opcode {
     OP_GET,
     OP_SET,
     OP_STEP, /* adds c, a signed byte, to it; a = its new value */
+    OP_STEP_LATER, /* the same, but a = its old value */
     OP_ADDRESS,
     OP_ARGUMENT,  /* a = argk, or if the field b is set the k-th that the source declares */
     OP_TIMESTAMP, /* a = the time, which a clause reads only once */
@@ -71,7 +72,7 @@ enum script_opcode {
     OP_ELEMENT_FIND,   /* a = its address, or 0 */
     OP_ELEMENT_CREATE, /* a = its address */
     OP_ELEMENT_DELETE,
-    OP_AGGREGATE, /* adds the value a, with the weight c */
+    OP_AGGREGATE, /* adds the value a, with the weight c, or with 1 if the field c is 0 */
 
     OP_CALL, /* a = enum script_subroutine k, of as many registers from a on as the field b says */
 

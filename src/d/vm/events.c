@@ -291,14 +291,12 @@ sites_of(const struct observation *observation, uint32_t function)
 static void script_enter(const struct observation *observation, uint32_t function)
 {
     struct script_function_sites sites = sites_of(observation, function);
-    if (!observation->registers)
-        return;
     if (sites.entry) {
         struct firing firing = firing_of(observation, site_at(observation, sites.entry), NULL, 0);
         firing.place = FIRED_AT_ENTRY;
         fire(observation, &firing);
     }
-    if (sites.lock_function)
+    if (sites.lock_function && observation->registers)
         lock_events_entry(observation, function & FUNCTION_SERIAL_MASK, sites.lock_function);
 }
 

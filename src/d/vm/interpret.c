@@ -118,6 +118,7 @@ void vm_run_clauses(struct vm *vm)
         HANDLER(GET),
         HANDLER(SET),
         HANDLER(STEP),
+        HANDLER(STEP_LATER),
         HANDLER(ADDRESS),
         HANDLER(ARGUMENT),
         HANDLER(TIMESTAMP),
@@ -253,6 +254,10 @@ void vm_run_clauses(struct vm *vm)
     STEP:
         A = *VARIABLE += (int8_t)code->c;
         NEXT;
+    STEP_LATER:
+        A = *VARIABLE;
+        *VARIABLE = A + (int8_t)code->c;
+        NEXT;
     ADDRESS:
         A = vm_address(vm, VARIABLE);
         NEXT;
@@ -313,7 +318,7 @@ void vm_run_clauses(struct vm *vm)
         vm_delete_element(vm, SCHEMA, &B);
         NEXT_UNLESS_FAULT;
     AGGREGATE:
-        vm_aggregate(vm, SCHEMA, &B, A, C);
+        vm_aggregate(vm, SCHEMA, &B, A, code->c ? C : 1);
         NEXT_UNLESS_FAULT;
     CALL:
         A = vm_call(vm, K, &A, code->b);

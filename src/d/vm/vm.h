@@ -30,6 +30,7 @@ struct firing {
     const struct script_site *site;
     const uint64_t *arguments;
     unsigned argument_count;
+    int32_t pid; /* apart from `tid`, or one load would copy both and wait for their two stores */
     const char *signature;                     /* of a runtime's probe, or NULL */
     const struct registers *registers;         /* or NULL */
     const struct dwarf_registers *interrupted; /* at a tick; else NULL */
@@ -42,7 +43,7 @@ struct firing {
         FIRED_IN_LOCK, /* within the call that the thread's `open_lock` describes */
         FIRED_BY_PROXY /* by another thread than its own: see proc_events.c */
     } place;
-    int32_t pid, tid;
+    int32_t tid;
 };
 
 struct vm {
