@@ -28,9 +28,10 @@ def begin(statements, *arguments, **options):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "tests" / "d").glob("*.d")), ids=lambda p: p.stem)
-def test_script_prints_what_its_last_comment_says(path):
+@pytest.mark.parametrize("options", [[], ["-xinterpret"]], ids=["native", "interpreted"])
+def test_script_prints_what_its_last_comment_says(path, options):
     expected = path.read_text().split("/* expect:\n")[1].removesuffix("*/\n")
-    result = dtrace("-qs", path, env={**os.environ, "TZ": "UTC"})
+    result = dtrace("-qs", path, *options, env={**os.environ, "TZ": "UTC"})
     assert re.sub(r" +\n", "\n", result.stdout).rstrip("\n") == expected.rstrip("\n")
     assert result.stderr == ""
 
@@ -72,6 +73,40 @@ def test_random_arithmetic_agrees_with_python():
     cases = [expression(4) for _ in range(300)]
     result = begin("".join(f'printf("%d\\n", {text});' for text, _ in cases))
     assert [int(line) for line in result.stdout.split()] == [value for _, value in cases]
+
+
+def test_machine_code_agrees_with_the_interpreter():
+    generator = random.Random(11)
+    constants = ["0", "1", "-1", "7", "127", "128", "200", "0x80000000", "-0x7fffffffffLL", "~0ULL"]
+    operators = "+ - * / % & | ^ << >> < <= > >= == != && || ^^".split()
+
+    def place(depth):
+        return generator.choice(["g", "u", "self->t", "this->c", f"self->a[{value(depth)}]",
+                                 f"table[{value(depth)}]"])
+
+    def value(depth):
+        if depth <= 0:
+            constant = generator.choice(constants)
+            return generator.choice([f"({constant} + arg0)", "g", "u", "self->t"])
+        depth -= generator.randint(1, 2)
+        return generator.choice([
+            lambda: f"({value(depth)} {generator.choice(operators)} {value(depth)})",
+            lambda: f"({generator.choice(['!', '-', '~', '(char)', '(uint16_t)'])}{value(depth)})",
+            lambda: f"({value(depth)} ? {value(depth)} : {value(depth)})",
+            lambda: f"({place(depth)} {generator.choice(['=', '+=', '^='])} {value(depth)})",
+            lambda: f"({place(depth)}{generator.choice(['', '++', '--'])})"])()
+
+    text = ("int64_t g, table[long]; uint64_t u; self int64_t t, a[long]; this int64_t c;"
+            'ERROR { printf("fault %d %d %d\\n", arg1, arg2, arg3); }' +
+            "".join(f'BEGIN /{value(2)} || g & 1/ {{ printf("%d\\n", {value(5)}); }}'
+                    for _ in range(300)) + "BEGIN { exit(0); }")
+    compiled, interpreted = script(text), script(text, "-xinterpret")
+    assert (compiled.stdout, compiled.stderr) == (interpreted.stdout, interpreted.stderr)
+    assert "fault" in compiled.stdout and len(set(compiled.stdout.splitlines())) > 30
+
+
+def test_script_too_large_for_machine_code_is_interpreted():
+    assert begin("x = 0;" + "x += 3;" * 30_000 + "trace(x);").stdout == "90000\n"
 
 
 def test_json_agrees_with_python_and_never_takes_a_cut_text_for_a_value():

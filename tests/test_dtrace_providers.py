@@ -166,6 +166,17 @@ def test_faults_leave_the_program_unharmed(subject):
     assert result.stdout.split() == ["3"] and result.stderr.endswith("exited with status 3\n")
 
 
+@pytest.mark.parametrize("options", [[], ["-xinterpret"]], ids=["native", "interpreted"])
+@pytest.mark.parametrize("depth", ["1", "1 + (arg0 & 0)"], ids=["light hooks", "registers"])
+def test_times_of_recursive_calls_nest(options, depth):
+    fib = build(ROOT / "bench/workloads/fib.c", "-O1")
+    assert words(f"""pid$target::fib:entry {{ self->start[self->depth += {depth}] = timestamp; }}
+        pid$target::fib:return {{
+            @[timestamp >= self->start[self->depth], self->start[self->depth + 1]] = count();
+            self->start[self->depth--] = 0; }}""", f"{fib} 20", *options) == [
+        "6765", "1", "0", "21891"]
+
+
 def test_copyout_and_raise_need_permission(subject):
     text = """pid$target::place:entry {
         this->n = (int *)alloca(4); *this->n = 9; copyout(this->n, arg0, 4); }"""

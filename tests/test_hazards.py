@@ -43,7 +43,7 @@ def count_in_mode(mode, function, *command, **options):
         assert "NOT COUNTED" not in recording.result.stderr
         return recording.result.stdout, recording.calls(function)
     script = (f"pid$target:a.out:{function}:entry {{ @calls = count(); }} "
-              "pid$target:a.out::return, profile-997 { @others = count(); } "
+              "pid$target:a.out::return, profile-997 { @others = sum(arg1); } "
               'END { printa("%@d", @calls); trunc(@others); }')
     result = calltime("dtrace", "-o", "counted", "-qn", script, "-c", " ".join(map(str, command)),
                       **options)

@@ -5,11 +5,11 @@ bison_target(d_parser compiler/parser.y ${CMAKE_CURRENT_BINARY_DIR}/parser.c
 flex_target(d_lexer compiler/lexer.l ${CMAKE_CURRENT_BINARY_DIR}/lexer.c)
 add_flex_bison_dependency(d_lexer d_parser)
 
-# The agent's interpreter is part of the command too, for BEGIN, END and tick.
+# The agent's VM is part of the command too, for BEGIN, END and tick.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "events\\.c$")
 set(arch ${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR})
-list(APPEND sources ${arch}/d_operands.c ${arch}/guest_d_registers.c)
+list(APPEND sources ${arch}/d_assembler.c ${arch}/d_operands.c ${arch}/guest_d_registers.c)
 
 add_tool_library(d SOURCES ${sources} ${BISON_d_parser_OUTPUTS} ${FLEX_d_lexer_OUTPUTS}
                  LINK record patch stacks symbols views)

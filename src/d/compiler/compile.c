@@ -1,5 +1,6 @@
 /* Runs the compiler's passes over each source, and words its errors. */
 #include <string.h>
+#include <sys/mman.h>
 
 #include "d/compiler/compiler.h"
 
@@ -154,6 +155,8 @@ void d_program_free(struct d_program *program)
     g_ptr_array_unref(program->aggregations);
     g_ptr_array_unref(program->actions);
     g_ptr_array_unref(program->control_texts);
+    if (program->native)
+        munmap(program->native, d_program_head(program)->native_size);
     g_byte_array_unref(program->bytecode);
     g_ptr_array_unref(program->arena);
     g_free(program);

@@ -303,7 +303,9 @@ static bool generate_step(struct generator *generator, const struct d_node *node
     int32_t step = node->operation == OPERATION_ADD ? node->right->value : -node->right->value;
     struct place place = find_place(generator, node->left, to + 1, true);
     if (place.kind == PLACE_SLOT && step == (int8_t)step) {
-        d_emit(generator, node->value ? OP_STEP_LATER : OP_STEP, to, place.variable->space, (uint8_t)step, place.variable->place);
+        d_emit(generator, OP_STEP, to, place.variable->space, (uint8_t)step, place.variable->place);
+        if (node->value && node != generator->statement)
+            d_emit(generator, OP_ADD_CONSTANT, to, to, 0, -step);
         return true;
     }
     unsigned old = place.kind == PLACE_MEMORY ? place.next++ : to;

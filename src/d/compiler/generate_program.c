@@ -2,6 +2,7 @@
  * run in. */
 #include "d/compiler/generator.h"
 
+#include "d/compiler/native.h"
 #include "segment/pages.h"
 
 enum {
@@ -27,7 +28,7 @@ static bool reads_registers(struct script_instruction instruction)
 guint d_emit(struct generator *generator, enum script_opcode opcode, unsigned a, unsigned b,
              unsigned c, int32_t k)
 {
-    if (MAX(a, MAX(b, opcode == OP_STEP || opcode == OP_STEP_LATER ? 0 : c)) >= SCRIPT_REGISTERS)
+    if (MAX(a, MAX(b, opcode == OP_STEP ? 0 : c)) >= SCRIPT_REGISTERS)
         d_fail(generator->compiler, generator->location, "D_NOREG",
                "expression is too complex: it needs more than %d registers", SCRIPT_REGISTERS);
     if (generator->code->len >= INSTRUCTION_LIMIT)
@@ -112,6 +113,7 @@ static void generate_statements(struct generator *generator, const struct d_node
 {
     for (; list; list = list->next) {
         generator->location = list->location;
+        generator->statement = list;
         d_begin_action(generator);
         if (list->kind == NODE_IF)
             generate_if(generator, list);
@@ -204,6 +206,17 @@ static void lay_out_memory(struct script_program *head, const struct d_options *
     head->observer_memory_size = end;
 }
 
+static void add_native_code(struct generator *generator, struct script_program *head)
+{
+    struct d_program *program = generator->compiler->program;
+    g_autoptr(GByteArray) code = d_native_translate(program, generator->code);
+    if (!code->len)
+        return;
+    head->native = append(generator->bytecode, code->data, code->len);
+    head->native_size = code->len;
+    program->native = d_native_map(code);
+}
+
 static void finish_bytecode(struct generator *generator)
 {
     const struct d_compiler *compiler = generator->compiler;
@@ -218,6 +231,8 @@ static void finish_bytecode(struct generator *generator)
                        generator->code->len * sizeof(struct script_instruction));
     head.positions = append(generator->bytecode, generator->positions->data,
                             generator->positions->len * sizeof(struct script_position));
+    if (!options->interpret)
+        add_native_code(generator, &head);
     lay_out_memory(&head, options, generator);
     *d_program_head(compiler->program) = head;
 }

@@ -162,10 +162,8 @@ static void generate_aggregate(struct generator *generator, const struct d_node 
     }
     d_begin_action(generator);
     d_generate_value(generator, node->left, next);
-    bool is_weighted = node->right->kind != NODE_INTEGER || node->right->value != 1;
-    if (is_weighted)
-        d_generate_value(generator, node->right, next + 1);
-    d_emit(generator, OP_AGGREGATE, next, to, is_weighted ? next + 1 : 0, node->aggregation->schema_offset);
+    d_generate_value(generator, node->right, next + 1);
+    d_emit(generator, OP_AGGREGATE, next, to, next + 1, node->aggregation->schema_offset);
 }
 
 static void generate_string(struct generator *generator, const char *text, unsigned to)

@@ -12,6 +12,7 @@ struct generator {
     GArray *code, *positions;
     struct script_position position; /* of the next instruction */
     struct d_location location;      /* of the statement */
+    const struct d_node *statement;  /* its value is not used */
     uint64_t space_sizes[SPACE_CONSTANT];
     unsigned schema_count, dense_count;
     size_t nodes_visited;

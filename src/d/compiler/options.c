@@ -42,6 +42,7 @@ static const struct option known_options[] = {
     {"destructive", FLAG, false, FIELD(destructive), 0, 1},
     {"empty", FLAG, false, FIELD(empty), 0, 1},
     {"errtags", FLAG, false, FIELD(errtags), 0, 1},
+    {"interpret", FLAG, false, FIELD(interpret), 0, 1},
     {"noerror", FLAG, false, FIELD(noerror), 0, 1},
     {"zdefs", FLAG, false, FIELD(zdefs), 0, 1},
     {"aggsize", SIZE, false, FIELD(aggsize), 1, 4096 * MIB},

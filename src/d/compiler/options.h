@@ -16,7 +16,7 @@ enum d_encoding {
 struct d_options {
     int64_t quiet, flowindent, rawbytes, noerror;
     int64_t agghist, aggpack, aggzoom, encoding;
-    int64_t destructive, zdefs, defaultargs, argref, errtags, empty;
+    int64_t destructive, zdefs, defaultargs, argref, errtags, empty, interpret;
     int64_t aggsortkey, aggsortkeypos, aggsortrev, aggsortpos;
     int64_t strsize, bufsize, aggsize, dynvarsize, scratchsize, specsize, nspec;
     int64_t ustackframes, jstackframes, stackindent;

@@ -1,4 +1,4 @@
-/* A compiled D program: the bytecode that the interpreter runs, and what reading its output needs.
+/* A compiled D program: the code that the VM runs, and what reading its output needs.
  */
 #pragma once
 
@@ -36,7 +36,7 @@ struct d_description {
     const char *parts[PART_COUNT]; /* globs; they may still hold $target */
     const struct d_source *source;
     struct d_location location;
-    uint32_t code;            /* of its clause */
+    uint32_t code, native;    /* of its clause: see struct script_enabling */
     const char *needs_kernel; /* why calltime cannot give its probes, or NULL */
 };
 
@@ -84,8 +84,9 @@ typedef struct d_program {
     GPtrArray *actions;       /* by number */
     GPtrArray *control_texts; /* the string constants that hold a control character */
     GByteArray *bytecode;     /* it begins with a struct script_program */
+    void *native;             /* the machine code, where the command can run it; or NULL */
     bool is_destructive, reads_cpu_time, reads_errno, has_typed_arguments;
-    bool reads_registers; /* for arguments or addresses. If not, lighter hooks will do */
+    bool reads_registers;  /* for arguments or addresses. If not, lighter hooks will do */
     bool needs_open_calls; /* it uses a stack where none can be unwound: see providers/profile.c */
 } d_program_t;
 

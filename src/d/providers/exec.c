@@ -176,6 +176,7 @@ static int fire(struct d_exec *exec, const uint8_t *sites, struct script_thread 
                     .workspace = d_exec_workspace(exec, SCRIPT_COMMAND_SLOT),
                     .firing = firing,
                     .sites = sites,
+                    .native = exec->program->native,
                     .in_command = true};
     return vm_fire(&vm);
 }

@@ -136,7 +136,7 @@ static uint32_t build_site(struct d_probes *probes, const struct d_candidate *ca
         struct d_pattern *pattern = d_pattern_at(probes, i);
         if (!d_pattern_matches(pattern, candidate))
             continue;
-        struct script_enabling enabling = {pattern->description->code,
+        struct script_enabling enabling = {pattern->description->code, pattern->description->native,
                                            pid_at_end(pattern->parts[PART_PROVIDER])};
         g_byte_array_append(bytes, (const void *)&enabling, sizeof enabling);
         site.enabling_count++;

@@ -50,7 +50,6 @@ enum script_opcode {
     OP_GET,
     OP_SET,
     OP_STEP, /* adds c, a signed byte, to it; a = its new value */
-    OP_STEP_LATER, /* the same, but a = its old value */
     OP_ADDRESS,
     OP_ARGUMENT,  /* a = argk, or if the field b is set the k-th that the source declares */
     OP_TIMESTAMP, /* a = the time, which a clause reads only once */
@@ -72,13 +71,14 @@ enum script_opcode {
     OP_ELEMENT_FIND,   /* a = its address, or 0 */
     OP_ELEMENT_CREATE, /* a = its address */
     OP_ELEMENT_DELETE,
-    OP_AGGREGATE, /* adds the value a, with the weight c, or with 1 if the field c is 0 */
+    OP_AGGREGATE, /* adds the value a, with the weight c */
 
     OP_CALL, /* a = enum script_subroutine k, of as many registers from a on as the field b says */
 
     OP_RECORD, /* appends the action number k to the clause's record */
     OP_PUT,    /* appends a, of the enum script_encoding in the field b, and the size k */
     OP_SPLIT,  /* commits the record, and ends the clause after exit() */
+    OP_COUNT,
 };
 
 struct script_instruction {

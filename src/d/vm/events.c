@@ -16,6 +16,7 @@
 
 #include "agent/system_call.h"
 #include "arch/guest.h"
+#include "segment/pages.h"
 
 /* The pointers in the observer's words. The last is to the workspace of a firing in progress. */
 enum {
@@ -28,6 +29,13 @@ enum {
     LOCK_PAUSE_NS = 1000 * 1000,
     CATCH_UP_LIMIT = 64
 };
+
+/*
+ * The machine code runs from here, and not from the shared memory, so that it is part of the agent
+ * to whoever asks where a thread is. `native` is NULL if it could not be made executable.
+ */
+static _Alignas(PAGE_BYTES) uint8_t native_pages[SCRIPT_NATIVE_LIMIT];
+static const uint8_t *native;
 
 static const struct script_program *program_of(const struct observation *observation)
 {
@@ -220,6 +228,7 @@ static inline __attribute__((always_inline)) void fire_with(const struct observa
     vm.workspace = workspace;
     vm.firing = firing;
     vm.sites = vm.observer_memory + program->site_table;
+    vm.native = native;
     vm.in_command = false;
     int signal = vm_fire(&vm);
 
@@ -358,7 +367,7 @@ static void script_thread_end(const struct observation *observation)
 }
 
 /* In another PID namespace the path would be some other process's, so the file is checked first. */
-static void script_start(void *observer_memory)
+static void share_variables(void *observer_memory)
 {
     const struct script_program *program = script_program_in(observer_memory);
     struct script_sharing *sharing = &((struct script_state *)observer_memory)->sharing;
@@ -375,6 +384,17 @@ static void script_start(void *observer_memory)
                     MAP_SHARED | MAP_FIXED, file, sharing->offset) == (long)start;
     system_call(SYS_madvise, start, program->shared_size, MADV_DONTDUMP);
     system_call(SYS_close, file);
+}
+
+static void script_start(void *observer_memory)
+{
+    const struct script_program *program = script_program_in(observer_memory);
+    share_variables(observer_memory);
+    if (!program->native_size)
+        return;
+    memcpy(native_pages, (const uint8_t *)program + program->native, program->native_size);
+    if (system_call(SYS_mprotect, native_pages, program->native_size, PROT_READ | PROT_EXEC) == 0)
+        native = native_pages;
 }
 
 struct runtime_event {

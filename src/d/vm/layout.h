@@ -32,6 +32,7 @@
 enum {
     SCRIPT_PROGRAM_OFFSET = 16384 + 256,
     SCRIPT_SITE_TABLE_SIZE = 256 << 20,
+    SCRIPT_NATIVE_LIMIT = 256 << 10, /* the bytes of machine code */
     SCRIPT_FUNCTION_LIMIT = 4 << 20,
     SCRIPT_THREAD_LIMIT = 16384,
     SCRIPT_PROFILE_LIMIT = 8,
@@ -61,8 +62,9 @@ enum script_drop {
 
 /* One clause on one probe. */
 struct script_enabling {
-    uint32_t code;     /* the index of the clause's first instruction */
-    uint32_t only_pid; /* if not 0, the clause runs in this process alone */
+    uint32_t code;                 /* the index of the clause's first instruction */
+    uint32_t native;               /* the offset of its function in the machine code */
+    _Alignas(8) uint32_t only_pid; /* if not 0, the clause runs in this process alone */
 };
 
 /* One place at which an enabled probe fires. Its enablings are followed by its struct d_operand. */
@@ -220,7 +222,8 @@ _Static_assert(sizeof(struct script_state) <= SCRIPT_PROGRAM_OFFSET,
 /* The head of a compiled script. Its constants and code follow. Nothing in it changes. */
 struct script_program {
     /* Offsets from here. */
-    uint32_t code, positions;
+    uint32_t code, positions, native;
+    uint32_t native_size; /* 0 if the clauses are to be interpreted */
 
     uint32_t string_size;
     uint32_t speculation_count;

@@ -111,12 +111,12 @@ static void report_fault(struct vm *vm, size_t instruction)
     vm->firing = firing;
 }
 
-void vm_end_clause(struct vm *vm, const struct script_instruction *last)
+void vm_end_clause(struct vm *vm, uint32_t last)
 {
     if (vm->fault)
         vm->record_words = 0;
     vm_commit(vm);
     if (vm->fault && vm->fault != FAULT_ABANDONED)
-        report_fault(vm, last - vm_code(vm));
+        report_fault(vm, last);
     vm->fault = FAULT_NONE;
 }

@@ -3,9 +3,9 @@
  *
  *   events.c        turns an event of the agent into a firing, and finds it a workspace
  *   *_events.c      work out the firings that follow from system calls and from locks
- *   interpret.c     runs the firing's clauses in order
+ *   vm_fire()       runs the firing's clauses in order, as machine code or through interpret.c
  *   records.c       publishes what they record, and their faults
- *   the others      do the work of single instructions
+ *   the others      do the work of single instructions, which operations.c lists
  *
  * It is compiled twice. In the agent it runs the program's probes, under the agent's rules: it
  * calls no libc, and a signal handler may start another firing in the middle of one. In the command
@@ -46,16 +46,25 @@ struct firing {
     int32_t tid;
 };
 
+struct vm;
+/* Returns true if the clause must end there. */
+typedef bool vm_operation(struct vm *vm, struct script_instruction instruction);
+/* A clause's machine code. Returns the index of the instruction at which it ended. */
+typedef uint32_t vm_clause(struct vm *vm);
+
 struct vm {
     const struct script_program *program;
     uint8_t *observer_memory;
     struct script_thread *thread;
     struct script_workspace *workspace;
     const struct firing *firing;
-    const uint8_t *sites; /* the site table; the command passes its own copy */
+    const uint8_t *sites;  /* the site table; the command passes its own copy */
+    const uint8_t *native; /* the machine code, or NULL */
     bool in_command;
 
     /* vm_fire() sets the rest. These last for the firing: */
+    vm_operation *const *operations;
+    uint8_t *spaces[SPACE_COUNT];
     uint16_t epoch;
     uint16_t speculation;
     bool ends_speculation;
@@ -72,12 +81,8 @@ struct vm {
     uint64_t record_words; /* past SCRIPT_RECORD_WORDS if the record is lost */
     uint64_t scratch_next;
     uint64_t timestamp; /* 0 until it is read */
+    uint64_t registers[SCRIPT_REGISTERS];
 };
-
-static inline const struct script_instruction *vm_code(const struct vm *vm)
-{
-    return (const void *)((const uint8_t *)vm->program + vm->program->code);
-}
 
 static inline uint64_t vm_timestamp(struct vm *vm)
 {
@@ -121,18 +126,45 @@ void vm_record_word(struct vm *vm, uint64_t word);
 void vm_record_value(struct vm *vm, uint64_t value, unsigned encoding, size_t size);
 void vm_commit(struct vm *vm);
 /* For a clause that recorded something or had a fault. It ended at the instruction `last`. */
-void vm_end_clause(struct vm *vm, const struct script_instruction *last);
+void vm_end_clause(struct vm *vm, uint32_t last);
 void vm_make_records_visible(struct vm *vm);
 
-/* interpret.c */
-void vm_run_clauses(struct vm *vm);
+/* operations.c */
+extern __attribute__((visibility("hidden"))) vm_operation *const vm_operations[OP_COUNT];
+
+/* interpret.c. Like a vm_clause, for the clause that begins at the instruction `at`. */
+uint32_t vm_interpret(struct vm *vm, uint32_t at);
+
+/* This is inline so that entries and returns each have their own call, which is then predicted. */
+static inline __attribute__((always_inline)) void vm_run_clauses(struct vm *vm)
+{
+    const struct firing *firing = vm->firing;
+    const struct script_site *site = firing->site;
+    for (uint32_t i = 0; i < site->enabling_count && !vm->exited; i++) {
+        const struct script_enabling *enabling = &site->enablings[i];
+        if (enabling->only_pid && enabling->only_pid != (uint32_t)firing->pid)
+            continue;
+        vm->enabling = i;
+        vm->timestamp = firing->timestamp;
+        vm->scratch_next = vm->program->scratch;
+        uint32_t last = vm->native ? ((vm_clause *)(vm->native + enabling->native))(vm)
+                                   : vm_interpret(vm, enabling->code);
+        if (vm->record_words | vm->fault)
+            vm_end_clause(vm, last);
+    }
+}
 
 /*
  * Runs the clauses of vm->firing. The caller has locked the workspace. If a signal is returned, the
  * caller raises it once it has unlocked the workspace.
  */
-static inline int vm_fire(struct vm *vm)
+static inline __attribute__((always_inline)) int vm_fire(struct vm *vm)
 {
+    vm->operations = vm_operations;
+    vm->spaces[SPACE_GLOBAL] = vm->observer_memory + vm->program->globals;
+    vm->spaces[SPACE_THREAD] = (uint8_t *)vm->thread->variables;
+    vm->spaces[SPACE_CLAUSE] = (uint8_t *)vm->workspace->variables;
+    vm->spaces[SPACE_CONSTANT] = vm->observer_memory;
     vm->epoch = vm->speculation = vm->signal = 0;
     vm->ends_speculation = vm->exited = false;
     vm->ring_words = vm->cpu_time = vm->next_token = vm->record_words = 0;
