@@ -130,6 +130,13 @@ def test_wildcards_follow_the_names_of_solaris(subject):
         "openat data.txt", "openat absent.txt"]
 
 
+def test_wildcard_that_matches_a_linux_name_by_chance():
+    Path("link").symlink_to("target")
+    assert lines("""syscall:::entry { self->path = arg0; }
+        syscall::resolvepath:return { printf("%s\\n", copyinstr(self->path)); }
+        syscall::*read*:return { reads++; }""", "find link -lname other") == ["link"]
+
+
 def test_flowindent_has_arrows_of_its_own(subject):
     output = lines('syscall::fadvise64: { printf("\\n"); }', f"{subject} numbers", "-F")
     assert [line.split()[1:] for line in output[1:]] == [["=>", "fadvise64"], ["<=", "fadvise64"]]

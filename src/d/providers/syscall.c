@@ -69,11 +69,12 @@ static bool names_solaris_call(const struct d_pattern *pattern, const struct sol
            matches(pattern, call->name, name);
 }
 
-/* In `stat*, lstat*`, the first matches statx, but it does not ask for that name. */
+/* `clone*` asks for clone3 by its Linux name, but `*read*` matches readlinkat only by chance. */
 static bool needs_linux_name(const struct d_pattern *pattern, const struct solaris_call *call)
 {
+    g_autofree char *stem = g_strndup(call->linux_name, strcspn(call->linux_name, G_CSET_DIGITS));
     return matches(pattern, call->linux_name, NULL) && !matches(pattern, call->name, NULL) &&
-           !is_wildcard_for(pattern->parts[PART_FUNCTION], call);
+           strstr(pattern->parts[PART_FUNCTION], stem);
 }
 
 static bool names_earlier_synonym(const struct d_pattern *pattern, const struct solaris_call *call,
