@@ -33,6 +33,16 @@ def test_each_rare_slow_call_is_counted_once():
     assert handle["p50_ns"] < 2000
 
 
+@pytest.mark.parametrize("options", [[], ["--watch", "dispatch"]], ids=["default", "watched"])
+def test_a_slow_call_does_not_bear_the_cost_of_the_quick_ones(options):
+    recording = scene("latency.c", "dense", options=options)
+    seen, = clocked(recording)["dispatch"]
+    napping, = (call for call in recording.view("slow", "--function", "dispatch")
+                if call["cause"] == "nap")
+    assert napping["wall_ns"] == approx(seen, rel=0.1)
+    assert recording["dispatch"]["max_ns"] >= napping["wall_ns"]
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize("kind", [1, 2, pytest.param(3, marks=needs_perf)],
                          ids=["sleeps", "many calls", "one call"])

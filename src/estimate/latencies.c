@@ -1,7 +1,7 @@
 /*
  * The clock sees a timed call together with the stubs of its untimed callees, and its exclusive
  * time together with those callees themselves. What they cost is known only for the run as a whole,
- * so each histogram is scaled by one factor.
+ * so each histogram is scaled by one factor, but for the slowest calls.
  *
  * A function's long calls are all known, from the agent or from polls. Its timed short calls stand
  * for all the rest.
@@ -11,6 +11,7 @@
 #include <math.h>
 
 #include "estimate/histograms.h"
+#include "estimate/slow_costs.h"
 
 /* A histogram is left alone if the factor is within this of 1. */
 #define TOLERANCE 0.01
@@ -25,13 +26,6 @@ struct sums {
     bool has_untimed_callees, has_untimed_below, is_interrupted;
 };
 
-static double stub_cost(const struct snapshot_node *node)
-{
-    return node->calls
-               ? node->cost_ns * (double)(node->calls - node->timed_calls) / (double)node->calls
-               : 0;
-}
-
 static void sum_functions(const struct thread_snapshot *snapshot, const struct groups *groups,
                           struct sums *functions)
 {
@@ -43,7 +37,7 @@ static void sum_functions(const struct thread_snapshot *snapshot, const struct g
         bool is_outermost = !(node->flags & NODE_RECURSIVE);
         own->inclusive += node->cpu_ns + node->blocked_ns;
         parent->inclusive += own->inclusive;
-        parent->stubs_below += own->stubs_below + stub_cost(node);
+        parent->stubs_below += own->stubs_below + slow_costs_of_stubs(node);
         parent->has_untimed_callees |= groups->of_node[i] == groups->of_node[node->parent];
         parent->has_untimed_below |= own->has_untimed_below || parent->has_untimed_callees;
 
@@ -58,14 +52,17 @@ static void sum_functions(const struct thread_snapshot *snapshot, const struct g
     }
 }
 
-/* Returns the factor. */
-static double rescale(struct profile_histogram *histogram, double now, double before)
+static double factor_between(double now, double before)
 {
-    if (before <= 0 || fabs(now - before) <= before * TOLERANCE)
-        return 1;
-    double factor = MIN(now / before, MAX_FACTOR);
-    histograms_scale(histogram, factor);
-    return factor;
+    return before <= 0 || fabs(now - before) <= before * TOLERANCE ? 1
+                                                                   : MIN(now / before, MAX_FACTOR);
+}
+
+static void rescale(struct profile_histogram *histogram, double now, double before)
+{
+    double factor = factor_between(now, before);
+    if (factor != 1)
+        histograms_scale(histogram, factor);
 }
 
 /* Makes the histogram hold each of `calls` once. They took `total_ns`. */
@@ -83,7 +80,8 @@ static void complete(struct profile_histogram *histogram, struct profile_histogr
     histograms_move(histogram, &shorter);
 }
 
-static void reconcile(struct snapshot_function *function, struct sums *sums, bool whole_run)
+static void reconcile(struct snapshot_function *function, struct sums *sums, GArray *slow,
+                      bool whole_run)
 {
     if (sums->calls > sums->timed_calls) {
         complete(&function->inclusive, &function->long_inclusive, sums->calls, sums->inclusive);
@@ -93,11 +91,10 @@ static void reconcile(struct snapshot_function *function, struct sums *sums, boo
     /* Only then are the histogram and the total of the same calls. */
     bool is_whole = whole_run && !sums->is_interrupted;
     if (is_whole && sums->calls == sums->timed_calls && sums->has_untimed_below)
-        sums->factor =
-            rescale(&function->inclusive, sums->inclusive, (double)function->outermost_ns);
+        sums->factor = factor_between(sums->inclusive, (double)function->outermost_ns);
     else if (!(function->id & FUNCTION_DEFINED))
-        sums->factor =
-            rescale(&function->inclusive, sums->inclusive, sums->inclusive + sums->stubs_below);
+        sums->factor = factor_between(sums->inclusive, sums->inclusive + sums->stubs_below);
+    sums->factor = slow_costs_scale(slow, &function->inclusive, sums->factor);
 
     double timed = (double)function->exclusive.sum_ns;
     if (is_whole && sums->has_untimed_callees && sums->calls)
@@ -111,10 +108,13 @@ void latencies_reconcile(struct thread_snapshot *snapshot, const struct groups *
 {
     g_autofree struct sums *functions = g_new0(struct sums, snapshot->functions->len + 1);
     sum_functions(snapshot, groups, functions);
+    g_autofree GArray **slow = slow_costs_remove(snapshot);
     for (guint i = 0; i < snapshot->functions->len; i++)
-        reconcile(snapshot_function_at(snapshot, i), &functions[i], snapshot->whole_run);
+        reconcile(snapshot_function_at(snapshot, i), &functions[i], slow[i], snapshot->whole_run);
     for (guint i = 0; i < snapshot->slow_calls->len; i++) {
         struct snapshot_call *call = &g_array_index(snapshot->slow_calls, struct snapshot_call, i);
+        if (call->is_net)
+            continue;
         const struct snapshot_node *node = snapshot_find(snapshot, call->node);
         double factor = node && node->entry != PROFILE_NONE ? functions[node->entry].factor : 1;
         call->wall_ns = (int64_t)((double)call->wall_ns * factor);

@@ -99,6 +99,7 @@ struct snapshot_call {
     GArray *parts;      /* struct call_part, which only their proportions make true; or NULL */
     GArray *waits;      /* struct call_wait, or NULL */
     uint64_t waited_ns; /* in all waits but for a processor, whether or not they are listed */
+    bool is_net;        /* set by estimate_times, if the call has had its own cost taken out */
 };
 
 /* Untimed calls were made from the one node to the other. */

@@ -50,14 +50,8 @@ static void keep(struct slowest *slowest, void *function, struct kept_call added
         g_hash_table_insert(slowest->functions, function, calls);
     }
     guint rank = 0;
-    for (; rank < calls->len && kept_at(calls, rank)->call.wall_ns >= added.call.wall_ns; rank++) {
-        const struct profile_slow_call *known = &kept_at(calls, rank)->call;
-        /* The agent and the polls have both seen it, and the polls come second. */
-        if (known->context == added.call.context && known->start_ns == added.call.start_ns) {
-            g_array_remove_index(calls, rank);
-            break;
-        }
-    }
+    while (rank < calls->len && kept_at(calls, rank)->call.wall_ns >= added.call.wall_ns)
+        rank++;
     g_array_insert_val(calls, rank, added);
     g_array_set_size(calls, MIN(calls->len, SLOWEST_CALLS));
 }

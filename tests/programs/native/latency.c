@@ -113,6 +113,26 @@ FUNCTION void idle(void)
     sink++;
 }
 
+FUNCTION void dispatch(int is_slow)
+{
+    for (int i = 0; i < 100; i++)
+        idle();
+    if (is_slow)
+        nap();
+    sink++;
+}
+
+/* Most of the time of the quick requests is calltime's, and none of the slow one's. */
+static void dense(void)
+{
+    for (int i = 0; i < CALLS; i++) {
+        long start = now();
+        dispatch(i == CALLS / 2);
+        if (i == CALLS / 2)
+            printf("dispatch %ld\n", now() - start);
+    }
+}
+
 /* Calls take from `first` to `last` steps. The clock's own time is taken out. */
 static void growing(long first, long last)
 {
@@ -187,6 +207,8 @@ int main(int argc, char **argv)
         growing(atol(argv[2]), atol(argv[3]));
     else if (!strcmp(scene, "stalls") && argc == 3)
         stalls(atoi(argv[2]));
+    else if (!strcmp(scene, "dense"))
+        dense();
     else if (!strcmp(scene, "copies"))
         copies();
     else if (!strcmp(scene, "waits_for_child"))
