@@ -109,6 +109,9 @@ struct profile_context {
     /* How long its calls were suspended, also inside their callees; unknown in older files. It is
      * not one of times.h, since a caller that ran on meanwhile has no part in it. */
     int64_t suspended_ns;
+    /* An address within the instruction of its parent's function that called it, or 0. Only samples
+     * tell, and a function then has a context below its caller for each such place. */
+    uint64_t call_site;
 };
 
 /* One machine instruction that was sampled or counted. Sorted by function, then address. */

@@ -118,7 +118,8 @@ static const struct schema_table contexts = TABLE(contexts,
     INDEX(function, functions),
     FIELD(calls, OPTIONAL_AMOUNT)
     FOR_EACH_STORED_TIME(CONTEXT_TIME),
-    COLUMN("suspended_ns", suspended_ns, OPTIONAL_AMOUNT, .added = true));
+    COLUMN("suspended_ns", suspended_ns, OPTIONAL_AMOUNT, .added = true),
+    COLUMN("call_site", call_site, ADDRESS, .added = true));
 #undef ROW
 
 #define ROW struct profile_instruction
