@@ -158,6 +158,16 @@ def test_every_view_and_export_reads_it():
         assert os.path.getsize(kind)
 
 
+@pytest.mark.timed
+def test_a_callee_is_under_the_inlined_function_that_called_it():
+    profile = Sampled("--", build(SAMPLING / "shared_callee.c", "-g"))
+    wall = {row["name"]: row["wall_incl_ns"] for row in profile.view("report", "--inline")}
+    assert wall["long_nap"] == pytest.approx(200 * MS, rel=0.3)
+    assert wall["long_nap"] + wall["short_nap"] == wall["usleep"]
+    folded = calltime("export", "--format", "folded").stdout
+    assert folded.count(";usleep;") == len({line for line in profile.stacks if ";usleep;" in line})
+
+
 @needs_attach
 @both_sources
 def test_attaching_to_several_processes_and_their_children(perf):

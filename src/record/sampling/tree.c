@@ -42,9 +42,11 @@ struct tree {
     GArray *reports;
     GHashTable *sampled;          /* the functions that have been on top */
     GHashTable *function_numbers; /* struct stack_function -> index + 1 */
-    GHashTable *edges;            /* (context, function) -> context + 1 */
+    struct pair_index *calls;     /* numbers the pairs of a function and a place that calls it */
+    GHashTable *edges;            /* (context, call) -> context + 1 */
     GHashTable *instructions;     /* (function, offset from its start) -> samples */
     GHashTable *shared_rows;      /* name -> row + 1, for processes, threads and modules */
+    uint32_t call_count;
     uint64_t context_limit;
     const struct stack_function *unknown_callers, *other_callers;
 };
@@ -60,6 +62,7 @@ struct tree *tree_new(uint64_t context_limit, const struct stack_function *unkno
         .reports = g_array_new(FALSE, FALSE, sizeof(struct report)),
         .sampled = g_hash_table_new(NULL, NULL),
         .function_numbers = g_hash_table_new(NULL, NULL),
+        .calls = pair_index_new(0),
         .edges = pair_table_new(),
         .instructions = pair_table_new(),
         .shared_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -80,6 +83,7 @@ void tree_free(struct tree *tree)
     g_array_unref(tree->reports);
     g_hash_table_unref(tree->sampled);
     g_hash_table_unref(tree->function_numbers);
+    pair_index_free(tree->calls);
     g_hash_table_unref(tree->edges);
     g_hash_table_unref(tree->instructions);
     g_hash_table_unref(tree->shared_rows);
@@ -169,12 +173,14 @@ static uint32_t number_of(struct tree *tree, const struct stack_function *functi
 }
 
 /* PROFILE_NONE at the limit, unless `always`. */
-static uint32_t callee(struct tree *tree, uint32_t thread, uint32_t caller,
+static uint32_t callee(struct tree *tree, uint32_t thread, uint32_t caller, uint64_t call_site,
                        const struct stack_function *called, bool always)
 {
     GArray *contexts = tree->rows->contexts;
     uint32_t function = number_of(tree, called);
-    void *key = pair_key(caller == PROFILE_NONE ? thread | ROOT_BIT : caller, function);
+    uint32_t call = pair_index_get(tree->calls, function, (uint32_t)call_site, tree->call_count);
+    tree->call_count += call == tree->call_count;
+    void *key = pair_key(caller == PROFILE_NONE ? thread | ROOT_BIT : caller, call);
     uint32_t context = GPOINTER_TO_UINT(g_hash_table_lookup(tree->edges, key)) - 1;
     if (context != PROFILE_NONE || (!always && contexts->len >= tree->context_limit))
         return context;
@@ -182,7 +188,8 @@ static uint32_t callee(struct tree *tree, uint32_t thread, uint32_t caller,
                                     .thread = thread,
                                     .function = function,
                                     .calls = PROFILE_UNKNOWN,
-                                    .suspended_ns = PROFILE_UNKNOWN};
+                                    .suspended_ns = PROFILE_UNKNOWN,
+                                    .call_site = call_site};
     g_array_append_val(contexts, added);
     g_hash_table_insert(tree->edges, key, GUINT_TO_POINTER(contexts->len));
     return contexts->len - 1;
@@ -194,11 +201,14 @@ static uint32_t context_of(struct tree *tree, uint32_t thread, GArray *frames, b
     named_frames_fold(frames);
     const struct named_frame *frame = (const struct named_frame *)frames->data;
     uint32_t context =
-        whole ? PROFILE_NONE : callee(tree, thread, PROFILE_NONE, tree->unknown_callers, true);
+        whole ? PROFILE_NONE : callee(tree, thread, PROFILE_NONE, 0, tree->unknown_callers, true);
     for (guint i = frames->len; i--;) {
-        if ((context = callee(tree, thread, context, frame[i].function, false)) == PROFILE_NONE) {
-            context = callee(tree, thread, PROFILE_NONE, tree->other_callers, true);
-            return callee(tree, thread, context, frame[0].function, true);
+        uint64_t call_site =
+            i + 1 < frames->len && frame[i + 1].function->has_dwarf ? frame[i + 1].address : 0;
+        if ((context = callee(tree, thread, context, call_site, frame[i].function, false)) ==
+            PROFILE_NONE) {
+            context = callee(tree, thread, PROFILE_NONE, 0, tree->other_callers, true);
+            return callee(tree, thread, context, 0, frame[0].function, true);
         }
     }
     return context;

@@ -13,7 +13,8 @@ struct stack_function {
     const char *source;   /* or NULL */
     uint64_t address, size;
     uint32_t line;
-    bool native; /* it is in an ELF file, at `address` */
+    bool native;    /* it is in an ELF file, at `address` */
+    bool has_dwarf; /* so the place of a call in it may tell of inlined functions */
     /* Set in the one that stands for all the functions of a file whose symbols are being read. */
     struct object *unread;
 };

@@ -139,7 +139,11 @@ const struct stack_function *object_function_at(struct object *object, struct si
         g_autofree char *name = function_index_name(index_of(object), &found);
         site->function = add_function(
             object,
-            (struct stack_function){.name = name, .address = found.address, .size = found.size});
+            (struct stack_function){.name = name,
+                                    .address = found.address,
+                                    .size = found.size,
+                                    .has_dwarf = binary_section(object->binary, ".debug_info") ||
+                                                 binary_debug_path(object->binary)});
         g_hash_table_insert(object->named, GSIZE_TO_POINTER(found.address), (void *)site->function);
     }
     return site->function;

@@ -55,6 +55,9 @@ static void add_call_site(struct inlined_frames *frames, const struct listing_in
     if (g_str_equal(site->kind, "system") && site->executed != 0)
         frames->system_caller = common_frame(frames, frames->system_caller, frame);
     bool is_call = g_str_equal(site->kind, "call");
+    if (is_call)
+        g_hash_table_insert(frames->call_sites, GSIZE_TO_POINTER(site->address + site->size - 1),
+                            GUINT_TO_POINTER(frame + 1));
     bool is_jump = g_str_equal(site->kind, "jump") || g_str_equal(site->kind, "branch");
     if (site->executed == 0 || site->jumps_to != PROFILE_NONE || !(is_call || is_jump))
         return;
@@ -157,6 +160,7 @@ struct inlined_frames *inlined_frames_new(struct lister *lister, uint32_t host)
     g_autoptr(GArray) origins = listing_add_code(lister, frames->listing, kept);
     frames->frames = g_array_new(FALSE, FALSE, sizeof(struct inlined_frame));
     frames->of_instruction = g_new(uint32_t, origins->len);
+    frames->call_sites = g_hash_table_new(NULL, NULL);
     frames->callers = g_hash_table_new(NULL, NULL);
     frames->indirect_caller = frames->system_caller = PROFILE_NONE;
 
@@ -174,13 +178,16 @@ void inlined_frames_free(struct inlined_frames *frames)
     listing_free(frames->listing);
     g_array_unref(frames->frames);
     g_free(frames->of_instruction);
+    g_hash_table_unref(frames->call_sites);
     g_hash_table_unref(frames->callers);
     g_free(frames);
 }
 
-uint32_t inlined_frames_caller_of(const struct inlined_frames *frames, uint32_t callee)
+uint32_t inlined_frames_caller_of(const struct inlined_frames *frames,
+                                  const struct profile_context *callee)
 {
-    void *direct = g_hash_table_lookup(frames->callers, GUINT_TO_POINTER(callee));
+    void *direct = g_hash_table_lookup(frames->call_sites, GSIZE_TO_POINTER(callee->call_site))
+                       ?: g_hash_table_lookup(frames->callers, GUINT_TO_POINTER(callee->function));
     return direct                                    ? GPOINTER_TO_UINT(direct) - 1
            : frames->indirect_caller != PROFILE_NONE ? frames->indirect_caller
                                                      : 0;

@@ -19,6 +19,7 @@ typedef struct inlined_frames {
     GArray *frames;           /* struct inlined_frame */
     uint32_t *of_instruction; /* the frame of each instruction of the listing */
     GHashTable *callers;      /* a callee -> the innermost frame around all its call sites, + 1 */
+    GHashTable *call_sites;   /* the address of the last byte of a call -> its frame + 1 */
     uint32_t indirect_caller; /* likewise for the calls through pointers, or PROFILE_NONE */
     uint32_t system_caller;   /* likewise for system calls */
 } inlined_frames_t;
@@ -29,5 +30,7 @@ typedef struct inlined_frames {
 struct inlined_frames *inlined_frames_new(struct lister *lister, uint32_t host);
 void inlined_frames_free(struct inlined_frames *frames);
 
-/* The innermost frame that is certain to have made all of the host's calls of a function. */
-uint32_t inlined_frames_caller_of(const struct inlined_frames *frames, uint32_t callee);
+/* The frame that called one of the host's callees. Without a call site, it is the innermost that is
+ * certain to have made all the calls of that function. */
+uint32_t inlined_frames_caller_of(const struct inlined_frames *frames,
+                                  const struct profile_context *callee);

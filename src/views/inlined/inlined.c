@@ -149,9 +149,8 @@ static void expand_contexts(struct expansion *e)
         if (context.parent != PROFILE_NONE) {
             const struct inlined_frames *frames =
                 e->hosts[profile_context_at(e->from, context.parent)->function].frames;
-            context.parent =
-                context_of(e, indexes[context.parent],
-                           frames ? inlined_frames_caller_of(frames, context.function) : 0);
+            context.parent = context_of(e, indexes[context.parent],
+                                        frames ? inlined_frames_caller_of(frames, &context) : 0);
         }
         indexes[i] = g_array_append_val(e->to->contexts, context)->len - 1;
         if (e->hosts[context.function].frames)
