@@ -49,7 +49,7 @@ static void keep(struct source *source, uint32_t first, uint32_t last)
 struct patterns {
     GRegex *outside;    /* a name such as <module>, <class:Shop>, <listcomp> or Shop.<clinit> */
     GRegex *type;       /* a line that declares a class or its like */
-    GRegex *definition; /* a line that defines a Ruby or Python method */
+    GRegex *definition; /* a line that defines a Ruby or Python method, or opens a block as one */
 };
 
 static struct patterns compile_patterns(void)
@@ -58,7 +58,9 @@ static struct patterns compile_patterns(void)
         g_regex_new("<(?!lambda>|init>)[a-z][^<>]*>(\\(.*\\))?$", G_REGEX_RAW, 0, NULL),
         g_regex_new("^(?:[a-z-]+\\s+)*?(?:class|module|enum|record|interface)\\s+([^\\s(:<{;]+)",
                     G_REGEX_RAW, 0, NULL),
-        g_regex_new("\\b(def|define_method|define_singleton_method)\\b", G_REGEX_RAW, 0, NULL),
+        g_regex_new(
+            "\\b(def|define_method|define_singleton_method)\\b|\\sdo( *\\|.*\\|)?\\s*(#.*)?$",
+            G_REGEX_RAW, 0, NULL),
     };
 }
 

@@ -63,10 +63,11 @@ static bool is_installed(const struct profile *profile, const char *path)
            (starts_with_any(path, system_folders) && !is_under_a_run(profile, path));
 }
 
-/* `<built-in>`, `<frozen os>`, `[vdso]` and their like are no file. */
+/* `<built-in>`, `<frozen os>`, `[vdso]`, `(eval)` and their like are no file. */
 static bool is_pseudo(const char *name)
 {
-    return !*name || *name == '[' || (*name == '<' && g_str_has_suffix(name, ">"));
+    return !*name || *name == '[' || g_str_has_prefix(name, "(eval") ||
+           (*name == '<' && g_str_has_suffix(name, ">"));
 }
 
 static bool is_package(const struct profile_module *module)
