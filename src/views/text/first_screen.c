@@ -3,6 +3,7 @@
 #include "profile/ownership.h"
 #include "views/labels.h"
 #include "views/overview.h"
+#include "views/text/awaits.h"
 #include "views/text/path.h"
 #include "views/text/waits.h"
 #include "views/units.h"
@@ -106,5 +107,6 @@ void first_screen_print(const struct profile *profile, FILE *out)
     if (!two_tables)
         print_path(&view, overview);
     view_largest_wait(&view);
+    view_longest_await(&view);
     view_print_idle(&view);
 }
