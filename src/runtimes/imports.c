@@ -1,12 +1,9 @@
 #include "runtimes/imports.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include "segment/pages.h"
 
@@ -56,24 +53,47 @@ static uintptr_t dynamic_value(const struct link_map *module, ElfW(Sxword) tag)
     return 0;
 }
 
-/* The loader may have made the memory read-only. A write that cannot fault tells whether it has. */
+struct protection_query {
+    uintptr_t address;
+    int protection;
+};
+
+static int find_protection(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    struct protection_query *query = argument;
+    bool is_loaded = false, is_sealed = false;
+    for (const ElfW(Phdr) *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum;
+         at++) {
+        uintptr_t start = module->dlpi_addr + at->p_vaddr, end = start + at->p_memsz;
+        if (at->p_type == PT_GNU_RELRO) {
+            is_sealed = query->address >= page_start(start) && query->address < page_start(end);
+        } else if (at->p_type == PT_LOAD && query->address >= start && query->address < end) {
+            is_loaded = true;
+            query->protection = PROT_READ | (at->p_flags & PF_W ? PROT_WRITE : 0) |
+                                (at->p_flags & PF_X ? PROT_EXEC : 0);
+        }
+    }
+    if (is_loaded && is_sealed)
+        query->protection = PROT_READ;
+    return is_loaded;
+}
+
+/* The program may forbid itself system calls, so the headers tell what the loader has protected. */
 bool imports_overwrite(void *place, const void *value, size_t size)
 {
+    struct protection_query query = {(uintptr_t)place, PROT_READ | PROT_WRITE};
+    dl_iterate_phdr(find_protection, &query);
     void *page = (void *)page_start((uintptr_t)place);
-    int error = errno;
-    bool is_writable = process_vm_readv(getpid(), &(struct iovec){place, size}, 1,
-                                        &(struct iovec){place, size}, 1, 0) > 0;
-    bool is_unlocked =
-        !is_writable && errno == EFAULT && mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0;
-    errno = error;
-    if (!is_writable && !is_unlocked)
+    bool is_locked = !(query.protection & PROT_WRITE);
+    if (is_locked && mprotect(page, PAGE_BYTES, query.protection | PROT_WRITE) != 0)
         return false;
     if (size == sizeof(uint64_t))
         __atomic_store_n((uint64_t *)place, *(const uint64_t *)value, __ATOMIC_RELAXED);
     else
         __atomic_store_n((uint32_t *)place, *(const uint32_t *)value, __ATOMIC_RELAXED);
-    if (is_unlocked)
-        mprotect(page, PAGE_BYTES, PROT_READ);
+    if (is_locked)
+        mprotect(page, PAGE_BYTES, query.protection);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include "runtimes/imports.h"
+#include "runtimes/lock.h"
 #include "runtimes/python/evaluator.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/needs.h"
@@ -85,8 +86,12 @@ static py_object *on_call_with_tuple(py_object *callable, py_object *arguments, 
 static void forbid_specialising(const struct py_method_definition *definition)
 {
     int flags = definition->flags | METHOD_COEXIST;
-    if (py.version.minor >= 11 && flags != definition->flags &&
-        !imports_overwrite((void *)&definition->flags, &flags, sizeof flags))
+    if (py.version.minor < 11)
+        return;
+    adapter_lock(); /* another thread may be about to protect the same page again */
+    bool is_written = imports_overwrite((void *)&definition->flags, &flags, sizeof flags);
+    adapter_unlock();
+    if (!is_written)
         session_note("Some calls of Python's C functions were not counted: their definitions are "
                      "in memory that cannot be written.");
 }
