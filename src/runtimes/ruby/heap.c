@@ -40,6 +40,8 @@ void ruby_heap_on_collection(uint32_t event)
     switch (event) {
     case ON_GC_ENTER:
         collection.running = collection.unfinished;
+        collection.progress.suspended_at_ns =
+            0; /* nothing awaits a collection between its pauses */
         if (collection.running)
             agent.resume(collection.function, &collection.progress);
         break;

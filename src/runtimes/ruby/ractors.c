@@ -13,6 +13,7 @@
 
 #include "runtimes/imports.h"
 #include "runtimes/ruby/operators.h"
+#include "runtimes/ruby/quick_allocation.h"
 
 static struct ruby_hooks hooks;
 static bool is_hooked;
@@ -170,6 +171,7 @@ void ruby_ractors_hook(struct ruby_hooks wanted, bool has_others)
     if (unsafe_events())
         hooks.events |= ON_CALL; /* to see Ractor.new */
     adopt();
+    ruby_quick_allocation_restore(hooks.heap_events);
     is_hooked = true;
 }
 
