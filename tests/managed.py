@@ -156,6 +156,16 @@ def check_thread_names(recording, *others):
                      "renamed by another thread", *others}
 
 
+def check_names_and_lines_after_an_attach(server, name):
+    """A thread was named before the attach, and spins on the line that ends in "hot"."""
+    calltime("record", "-p", server.process.pid, "--duration", "0.7")
+    saved = Saved()
+    threads = {row["name"] for row in saved.view("report", "--by", "thread", "--idle")}
+    assert "a spinner whose name is longer than the kernel's" in threads
+    lines = saved.view("source", "-f", name)
+    assert max(lines, key=lambda line: line["cpu_ns"] or 0)["source"].endswith("# hot")
+
+
 def check_awaits(recording, prefix=""):
     """`handle` awaits `quick` and then `slow`, 40 times. The program prints what they took."""
     in_handle, in_slow = map(int, recording.result.stdout.split())

@@ -9,7 +9,8 @@ import pytest
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
 from managed import (attach_briefly, callers, check_attach, check_awaits, check_counts,
-                     check_cpu_times, check_lines, check_sleeping_chain, check_stuck,
+                     check_cpu_times, check_lines, check_names_and_lines_after_an_attach,
+                     check_sleeping_chain, check_stuck,
                      check_thread_names, check_total, record_unchanged, serving, trace)
 
 PYTHON = Path(os.environ.get("CALLTIME_TEST_PYTHON", "/usr/bin/python3"))
@@ -299,3 +300,9 @@ def test_option_that_needs_a_runtime(option):
     assert f"{option} applies only" in calltime("record", option, "--", "true", status=125).stderr
     assert Path("calltime.db").exists()
     calltime("record", option, "--", "env", PYTHON, "-c", "pass")
+
+
+@needs_attach
+def test_names_and_lines_after_an_attach():
+    with serving(PYTHON, SCRIPTS / "spinner.py") as server:
+        check_names_and_lines_after_an_attach(server, "crunch")

@@ -9,7 +9,8 @@ import pytest
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
 from managed import (attach_briefly, callers, check_attach, check_awaits, check_counts,
-                     check_cpu_times, check_lines, check_sleeping_chain, check_stuck,
+                     check_cpu_times, check_lines, check_names_and_lines_after_an_attach,
+                     check_sleeping_chain, check_stuck,
                      check_thread_names, check_total, record_unchanged, serving, stacks, trace)
 
 RUBY = Path(os.environ.get("CALLTIME_TEST_RUBY", "/usr/bin/ruby"))
@@ -139,7 +140,8 @@ def test_operators_run_in_place():
 @pytest.mark.timed
 def test_times_are_those_of_the_program_alone():
     check_cpu_times([*BARE, WORKLOADS / "costs.rb"],
-                    {name: f"Object#{name}" for name in ("arithmetic", "recursion", "sorting")})
+                    {name: f"Object#{name}" for name in ("arithmetic", "recursion", "strings",
+                                                         "sorting")})
 
 
 def test_the_program_notices_nothing():
@@ -306,3 +308,9 @@ def test_time_of_a_block_is_on_its_line():
     recording = Recording(*BARE, "block.rb")
     hottest = max(recording.view("source", "-f", "Object#work"), key=lambda row: row["cpu_ns"] or 0)
     assert hottest["line"] == 3 and hottest["cpu_ns"] >= recording["String#tr"]["cpu_excl_ns"]
+
+
+@needs_attach
+def test_names_and_lines_after_an_attach():
+    with serving(*BARE, SCRIPTS / "spinner.rb") as server:
+        check_names_and_lines_after_an_attach(server, "Object#crunch")
