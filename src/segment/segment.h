@@ -47,7 +47,8 @@ struct settings {
     char observer[16]; /* its name, or empty */
     uint32_t adapter_options;
     bool time_all;
-    bool untimed; /* no call is timed: see record/client.h */
+    bool reads_clock_first; /* every call is timed, from before its node is looked for */
+    bool untimed;           /* no call is timed: see record/client.h */
     bool sets_thread_directly;
     bool has_own_ids;       /* see struct process */
     bool managed;           /* a runtime adapter reports the calls */

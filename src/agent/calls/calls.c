@@ -154,6 +154,8 @@ struct node *calls_resume(struct thread *thread, const struct node *caller,
     if (!frame)
         return NULL;
     if (call->flags & FRAME_TIMED) {
+        if (agent.settings.reads_clock_first)
+            clock_end_span(thread);
         calls_start_clock(thread, frame, node, (uint32_t)call->weight);
         frame->carried_ns = call->inclusive_ns;
         frame->start_ns -= call->inclusive_ns;

@@ -37,6 +37,7 @@ struct observation calls_observation(struct thread *thread, const struct registe
 void calls_notify(struct thread *thread, observer_call *operation, uint32_t function,
                   const struct registers *registers);
 
+/* With `reads_clock_first`, the caller's span must have been ended. */
 ALWAYS_INLINE void calls_start_clock(struct thread *thread, struct frame *frame, struct node *node,
                                      uint32_t weight)
 {
@@ -46,7 +47,8 @@ ALWAYS_INLINE void calls_start_clock(struct thread *thread, struct frame *frame,
     frame->weight = weight;
     thread->callees_ns = 0;
     thread->cost += node->latencies->outer_cost;
-    clock_end_span(thread);
+    if (!agent.settings.reads_clock_first)
+        clock_end_span(thread);
     frame->start_ns = thread_net_ns(thread);
     thread->owner = node;
     if (!(node->flags & NODE_RECURSIVE)) {
@@ -89,6 +91,9 @@ ALWAYS_INLINE struct counted_call calls_count(struct thread *thread, uint32_t fu
 {
     if (!agent.settings.time_all)
         return calls_count_sampled(thread, function);
+    /* The processor looks for the node while the clock is still being read. */
+    if (agent.settings.reads_clock_first)
+        clock_end_span(thread);
     return (struct counted_call){tree_callee(thread, frame_node(thread->top), function), 1};
 }
 

@@ -5,7 +5,8 @@
  * whichever way it was reached.
  *
  * Past the context limit the same folding is done with the root as every node's anchor. The table
- * has one entry for each node, so memory then follows the number of pairs and not that of paths.
+ * has at most two entries for each node, so memory then follows the number of pairs and not that of
+ * paths.
  */
 #include "agent/calls/tree.h"
 
@@ -62,11 +63,11 @@ static struct node *add(struct thread *thread, struct node *caller, uint32_t fun
     uint64_t since = clock_begin_own_work(thread);
     bool recurs = on_path(caller, function);
     uint32_t anchor = is_pair ? agent_offset(thread->root) : recurs ? caller->anchor : 0;
-    struct table_key key = anchor ? folded_key(anchor, caller, function)
-                                  : (struct table_key){agent_offset(caller), 0, function};
     struct node *node = new_node(thread, caller, function, anchor,
                                  (is_pair ? NODE_PAIR : 0) | (recurs ? NODE_RECURSIVE : 0));
-    if (node && !table_add(thread, key, node))
+    if (node && ((anchor && !table_add(thread, folded_key(anchor, caller, function), node)) ||
+                 (!is_pair &&
+                  !table_add(thread, (struct table_key){agent_offset(caller), 0, function}, node))))
         node = NULL;
     clock_end_own_work(thread, since);
     return node;

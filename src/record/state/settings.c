@@ -60,6 +60,7 @@ bool settings_init(struct settings *settings, const struct record_options *optio
         .adapter_options = options->adapter_options | (options->command ? 0 : ADAPTER_ATTACHED) |
                            (options->native ? ADAPTER_NATIVE : 0) | client->adapter_options,
         .time_all = options->time_all || client->observer,
+        .reads_clock_first = options->time_all && !client->observer,
         .min_call_ns = client->min_call_ns,
         .untimed = client->untimed,
         .observes_syscalls = client->wants_syscalls,
