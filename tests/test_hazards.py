@@ -55,11 +55,9 @@ MODES = ["default", "time-all", "instructions", "dtrace"]
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("scene", [
-    "mixed", "filtered", "backtraces", "exceptions", "skips", "swaps", "queued",
+    "mixed", "filtered", "backtraces", "exceptions", "skips", "swaps", "queued", "steps",
     "small_signal_stack", "busy_signal_stack"])
 def test_handlers_under_a_storm_of_signals(scene, mode):
-    if (scene, mode) == ("backtraces", "instructions"):
-        pytest.skip("a backtrace ends in an instruction counter: see docs/patching.md")
     output, calls = count_in_mode(mode, "leaf", build(NATIVE / "storm.cpp"), scene)
     assert output == f"{calls} leaves, 0 faults\n"
 

@@ -28,6 +28,8 @@ uint64_t interrupted_pc(const ucontext_t *context);
 bool interrupted_registers(const ucontext_t *context, struct dwarf_registers *to);
 /* Whether the interrupted instruction itself raised the signal, and so would raise it again. */
 bool interrupted_by_fault(int number);
+/* Whether the program has asked the processor for a signal after each instruction. */
+bool interrupted_is_stepping(const ucontext_t *context);
 /* Puts a thread that is only entering or leaving a hook back in its stub. False if it did that. */
 bool interrupted_leave_hook(ucontext_t *context);
 /* If the thread is in a stub, makes the context the program's own. */

@@ -98,7 +98,8 @@ void signals_set_mask(uint64_t mask)
 
 uint64_t signals_block(struct thread *thread)
 {
-    uint64_t all = UINT64_MAX, mask = 0;
+    /* A step that finds its signal blocked ends the program. */
+    uint64_t all = ~(1ULL << (SIGTRAP - 1)), mask = 0;
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
     if (thread->way_out == (uint64_t)hook_way_out)
         return mask;
@@ -162,6 +163,12 @@ static uint64_t arrive(struct thread *thread, const struct arrival *signal, bool
             ticks_take(thread, signal->info, context);
         return 0;
     }
+
+    /* A program that steps itself sees no steps in hooks, which could otherwise never end. */
+    if (signal->number == SIGTRAP && interrupted_is_stepping(context) &&
+        ((was_busy && thread->state == THREAD_RUNNING) ||
+         !interrupted_registers(context, &(struct dwarf_registers){0})))
+        return 0;
 
     bool at_work = interrupted_leave_hook(context) && thread->state == THREAD_RUNNING && was_busy;
     if (!at_work)

@@ -260,7 +260,7 @@ function tick_restorer
 	syscall
 
 /* An empty function as the planner would patch it, and as it was, for calibration. */
-.macro mark kind, back=0
+.macro mark kind, back=0, phase=0
 .endm
 
 .macro call_hook index

@@ -13,7 +13,9 @@ enum {
     DETOUR_CALL_END = 3 + HOOK_CALL_BYTES,
     TRAMPOLINE_BYTES = 9,
     JUMP = 0xe9,
-    JUMP_BYTES = 5
+    JUMP_BYTES = 5,
+    TRAP_FLAG = 0x100,
+    OVERFLOW_FLAG = 0x800
 };
 
 /* The kernel ignores these words of a context, so they carry what the detour must know. */
@@ -56,6 +58,11 @@ bool interrupted_by_fault(int number)
 {
     return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
            number == SIGTRAP || number == SIGSYS;
+}
+
+bool interrupted_is_stepping(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_EFL] & TRAP_FLAG;
 }
 
 static greg_t pop(greg_t *registers)
@@ -135,39 +142,73 @@ bool interrupted_registers(const ucontext_t *context, struct dwarf_registers *to
     return true;
 }
 
+/* Where the instruction at a place in the module runs, after any hook of an arrival there. */
+static uint64_t ordinary_copy(const struct stub_table *stubs, uint64_t place)
+{
+    const struct origin *copy = origins_copy_of(origins_of(stubs), stubs->ordered_count, place);
+    return copy ? (uint64_t)stubs + copy->offset + (place - copy->start) : stubs->base + place;
+}
+
 static unsigned phase_at(const struct template *template, uint64_t offset)
 {
     unsigned phase = 0;
     for (const struct template_mark *mark = template->marks; mark->kind; mark++)
-        if (mark->kind & PHASE && mark->offset <= offset)
-            phase = mark->kind;
+        if (mark->kind == LABEL_PHASE && mark->offset <= offset)
+            phase = mark->phase;
     return phase;
 }
 
-/* Moves the thread to the entry or the end of the template at `start`. False if it cannot. */
-static bool leave_template(struct thread *thread, greg_t *registers, const uint8_t *start,
-                           const struct template *template)
+static void take_back_count(struct thread *thread, const uint8_t *start,
+                            const struct template *template, uint64_t amount)
 {
-    unsigned phase = phase_at(template, (uint64_t)(registers[REG_RIP] - (greg_t)start));
-    if (phase & PHASE_OPAQUE)
-        return false;
-    if (phase & PHASE_STACK_DOWN)
-        registers[REG_RSP] += RED_ZONE;
-    if (phase & PHASE_FRAME_READY)
-        thread->top = (struct frame *)registers[REG_R11];
+    unsigned counter_at = template_find(template, HOLE_COUNTER, 0);
+    int32_t hole;
+    memcpy(&hole, start + template_find(template, HOLE_FUNCTION, counter_at), sizeof hole);
+    if (counter_at)
+        *(uint64_t *)((char *)thread + hole) -= amount;
+    else
+        edge_cache_uncount(thread->top->row, (uint32_t)hole);
+}
+
+/* As `lahf` and `seto %al` left them. The addition that restores the overflow flag changes %al from
+ * 0 or 1 to 0x7f or 0x80. */
+static greg_t flags_from_rax(const greg_t *registers)
+{
+    uint8_t low = (uint8_t)registers[REG_RAX], high = (uint8_t)(registers[REG_RAX] >> 8);
+    return (registers[REG_EFL] & ~(OVERFLOW_FLAG | UINT8_MAX)) | high |
+           (low == 1 || low == 0x80 ? OVERFLOW_FLAG : 0);
+}
+
+static void restore_registers(greg_t *registers, unsigned phase)
+{
+    if (phase & PHASE_FLAGS_IN_RAX)
+        registers[REG_EFL] = flags_from_rax(registers);
+    if (phase & PHASE_PUSHED_RAX)
+        registers[REG_RAX] = *(const greg_t *)registers[REG_RSP];
     if (phase & PHASE_SAVED_R11)
         registers[REG_R11] = *(const greg_t *)(registers[REG_RSP] + SAVED_R11);
     if (phase & PHASE_SAVED_R10)
         registers[REG_R10] = *(const greg_t *)(registers[REG_RSP] + SAVED_R10);
-    if (phase & PHASE_COUNTED) {
-        uint32_t function;
-        memcpy(&function, start + template_find(template, HOLE_FUNCTION, 0), sizeof function);
-        edge_cache_uncount(thread->top->row, function);
-    }
+    registers[REG_RSP] += (greg_t)((phase >> PHASE_DEPTH_SHIFT) * sizeof(greg_t));
+}
+
+/* Finishes a template's work or takes it back, and returns the phase that it was in. */
+static unsigned leave_template(struct thread *thread, greg_t *registers, const uint8_t *start,
+                               const struct template *template)
+{
+    unsigned phase = phase_at(template, (uint64_t)(registers[REG_RIP] - (greg_t)start));
+    if (phase & PHASE_FRAME_READY)
+        thread->top = (struct frame *)registers[REG_R11];
+    if (phase & PHASE_MARKED_ALIAS)
+        thread->alias_sp = 0;
+    if (phase & (PHASE_COUNTED | PHASE_COUNTED_ROUNDS))
+        take_back_count(thread, start, template,
+                        phase & PHASE_COUNTED ? 1 : (uint64_t)registers[REG_RCX]);
+    restore_registers(registers, phase);
     registers[REG_RIP] =
         (greg_t)start + (phase & PHASE_DONE ? template_find(template, LABEL_END, template->size)
                                             : template_find(template, LABEL_ENTRY, 0));
-    return true;
+    return phase;
 }
 
 /* The planner puts a jump to the detour behind the trampoline, if that has an unwind entry. */
@@ -190,13 +231,6 @@ static bool take_detour(uint64_t *return_slot)
     return true;
 }
 
-/* Where the instruction at a place in the module runs, after any hook of an arrival there. */
-static uint64_t ordinary_copy(const struct stub_table *stubs, uint64_t place)
-{
-    const struct origin *copy = origins_copy_of(origins_of(stubs), stubs->ordered_count, place);
-    return copy ? (uint64_t)stubs + copy->offset + (place - copy->start) : stubs->base + place;
-}
-
 /* Returns the address to show for the one that the thread is then at. */
 static uint64_t settle(struct thread *thread, greg_t *registers, const struct stub_table *stubs)
 {
@@ -206,20 +240,23 @@ static uint64_t settle(struct thread *thread, greg_t *registers, const struct st
     if (!origin)
         return (uint64_t)registers[REG_RIP];
     /* A detour that has not yet called the agent starts again, from where unwinders know it. */
-    if (origin->template == TEMPLATE_SIGNAL_RETURN && offset - origin->offset < DETOUR_CALL_END)
-        return (uint64_t)(registers[REG_RIP] = (greg_t)stubs->base + origin->start);
-
-    const uint8_t *start = (const uint8_t *)stubs + origin->offset;
-    const struct template *template = &templates[origin->template];
-    if (origin->template && !leave_template(thread, registers, start, template))
+    if (origin->template == TEMPLATE_SIGNAL_RETURN) {
+        if (offset - origin->offset < DETOUR_CALL_END)
+            registers[REG_RIP] = (greg_t)stubs->base + origin->start;
         return (uint64_t)registers[REG_RIP];
-    /* A clone pops its frame unseen, but a handler may change the frames. So the call goes on in
-     * the function itself, unless it is yet to be counted or has been closed. */
+    }
+
     uint64_t place = origin->template ? origin->start : origin_place(origin, offset);
-    bool is_done = origin->template &&
-                   registers[REG_RIP] != (greg_t)start + template_find(template, LABEL_ENTRY, 0);
-    if (origin >= origins + stubs->ordered_count &&
-        (origin->size || is_done != (origin->template == TEMPLATE_LEAVE_CLONE)))
+    unsigned phase = origin->template ? leave_template(thread, registers,
+                                                       (const uint8_t *)stubs + origin->offset,
+                                                       &templates[origin->template])
+                                      : 0;
+    /* A clone pops its frame unchecked, but a handler may change the frames. So a call that is open
+     * goes on in the function itself. */
+    bool is_done = phase & PHASE_DONE;
+    bool is_open_in_clone = origin >= origins + stubs->ordered_count &&
+                            (origin->size || is_done != (origin->template == TEMPLATE_LEAVE_CLONE));
+    if (phase & PHASE_FROM_PLACE || is_open_in_clone)
         registers[REG_RIP] = (greg_t)ordinary_copy(stubs, place);
     return stubs->base + place;
 }

@@ -1,10 +1,11 @@
 /* The table that templates.h declares. It is part of both the planner and the agent. */
 #include "segment/x86_64/templates.inc"
 
-.macro mark kind, back=0
+.macro mark kind, back=0, phase=0
 .Lmark\@:
 	.pushsection .rodata.marks, "a"
 	.byte .Lmark\@ - \back - 77b, \kind
+	.short \phase
 	.popsection
 .endm
 
@@ -22,12 +23,14 @@
 	\body
 .Lend\@:
 	.section .rodata.marks, "a"
-	.byte 0, 0
+	.long 0
 	.section .data.rel.ro
 	.org templates + 24 * \id /* fails if they are out of order */
 	.quad .Lcode\@, .Lmarks\@, .Lend\@ - .Lcode\@
 .endm
 
+	.section .rodata.marks, "a"
+	.balign 2
 	.section .data.rel.ro, "aw"
 	.balign 8
 	.globl templates
@@ -63,12 +66,12 @@ templates:
 	template (TEMPLATE_COUNT_BLOCK + FORM_SAVING), count_block 1, 0
 	template (TEMPLATE_COUNT_BLOCK + FORM_ROUNDS), count_block 0, 1
 	template (TEMPLATE_COUNT_BLOCK + FORM_ROUNDS + FORM_SAVING), count_block 1, 1
-	template TEMPLATE_COUNT_CALLED, count_called 0
-	template (TEMPLATE_COUNT_CALLED + FORM_SAVING), count_called 1
+	template TEMPLATE_COUNT_CALLED, count_block 0, 0, 1
+	template (TEMPLATE_COUNT_CALLED + FORM_SAVING), count_block 1, 0, 1
 	template TEMPLATE_PUSH_RETURN, push_return
-	template TEMPLATE_HOLD_TARGET, hold_target
-	template TEMPLATE_JUMP_HELD, jump_held
-	template TEMPLATE_MARK_ALIAS, mark_alias
+	template TEMPLATE_CALL_PUSHED, call_pushed
+	template TEMPLATE_MARK_ALIAS, mark_alias 0
+	template (TEMPLATE_MARK_ALIAS + FORM_CALLED), mark_alias 1
 	template TEMPLATE_TEST_ALIAS, test_alias
 	template TEMPLATE_TAKE_ALIAS, take_alias
 

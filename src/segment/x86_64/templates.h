@@ -21,20 +21,28 @@
 #define LABEL_ENTRY 16 /* where control comes in; the start, unless it is given */
 #define LABEL_END   17 /* where the template's work is done; the end, unless it is given */
 #define LABEL_SKIP  18 /* where a jump to the end goes if the function is not measured */
+#define LABEL_PHASE 19 /* where a phase begins, which holds up to the next */
 
-/* Phases. Each holds up to the next. With none, all registers are the program's. */
-#define PHASE             0x80
-#define PHASE_DONE        0x01 /* the work is done, so go on at LABEL_END; or else begin again */
-#define PHASE_COUNTED     0x02 /* the edge has lost a credit, which must be given back */
-#define PHASE_SAVED_R11   0x04 /* the program's %r11 is at SAVED_R11(%rsp) */
-#define PHASE_SAVED_R10   0x08
-#define PHASE_STACK_DOWN  0x10 /* %rsp has stepped over the red zone */
-#define PHASE_OPAQUE      0x20 /* it is safe to interrupt, but not to show as the program's state */
-#define PHASE_FRAME_READY 0x40 /* the frame at %r11 is yet to be made the top one */
+/*
+ * What a phase has done, for a signal to finish or take back. With none of these, all registers are
+ * the program's and the thread can begin again at LABEL_ENTRY.
+ */
+#define PHASE_DONE           0x001 /* the work is done, so go on at LABEL_END */
+#define PHASE_FROM_PLACE     0x002 /* begin again at the program's instruction, which led here */
+#define PHASE_COUNTED        0x004 /* an edge has lost a credit, or a counter has gained one */
+#define PHASE_COUNTED_ROUNDS 0x008 /* a counter has gained %rcx */
+#define PHASE_FRAME_READY    0x010 /* the frame at %r11 is yet to be made the top one */
+#define PHASE_MARKED_ALIAS   0x020
+#define PHASE_SAVED_R11      0x040 /* the program's %r11 is at SAVED_R11(%rsp) */
+#define PHASE_SAVED_R10      0x080
+#define PHASE_PUSHED_RAX     0x100
+#define PHASE_FLAGS_IN_RAX   0x200
+#define PHASE_DEPTH_SHIFT    10 /* the other bits count the words that %rsp has gone down */
 
-#define SAVED_R11 (-16)
-#define SAVED_R10 (-24)
-#define RED_ZONE  128
+#define SAVED_R11      (-16)
+#define SAVED_R10      (-24)
+#define RED_ZONE       128
+#define RED_ZONE_WORDS 16
 
 /* The templates that come in several forms are followed by the others, to be chosen by addition. */
 #define TEMPLATE_ENTER          1  /* + FORM_SAVING + FORM_TAIL + FORM_ALIAS + FORM_CLONE */
@@ -51,9 +59,8 @@
 #define TEMPLATE_COUNT_BLOCK    34 /* + FORM_SAVING + FORM_ROUNDS */
 #define TEMPLATE_COUNT_CALLED   38 /* + FORM_SAVING; on the way from a call to its callee */
 #define TEMPLATE_PUSH_RETURN    40
-#define TEMPLATE_HOLD_TARGET    41
-#define TEMPLATE_JUMP_HELD      42
-#define TEMPLATE_MARK_ALIAS     43
+#define TEMPLATE_CALL_PUSHED    41
+#define TEMPLATE_MARK_ALIAS     42 /* + FORM_CALLED */
 #define TEMPLATE_TEST_ALIAS     44
 #define TEMPLATE_TAKE_ALIAS     45
 
@@ -62,6 +69,7 @@
 #define FORM_ALIAS  4 /* the function has a second name, whose entry is the target */
 #define FORM_CLONE  8 /* a clone follows */
 #define FORM_IN_RAX 4 /* it works in %rax, which is dead */
+#define FORM_CALLED 1 /* a call leads to it, and not a jump */
 #define FORM_ROUNDS 2 /* it counts the rounds of a string instruction */
 
 #ifndef __ASSEMBLER__
@@ -69,6 +77,7 @@
 
 struct template_mark {
     uint8_t offset, kind;
+    uint16_t phase;
 };
 
 struct template

@@ -1,6 +1,6 @@
 /*
  * The stubs, as assembler macros. templates.S makes a table of them, and the agent's calibration
- * assembles the first ones in place. Whoever includes this defines `mark KIND, BACK`, which labels
+ * assembles the first ones in place. Whoever includes this defines `mark KIND, BACK, PHASE`, which labels
  * the byte that lies BACK before the current one, and `call_hook INDEX`.
  *
  * In a program that calls every few nanoseconds, each instruction here costs about 3% of the run,
@@ -10,8 +10,9 @@
 #include "segment/offsets.h"
 #include "segment/x86_64/templates.h"
 
-.macro phase bits
-	mark (PHASE | \bits)
+/* `depth` is how many words the stack pointer is below the program's. */
+.macro phase bits, depth=0
+	mark LABEL_PHASE, 0, (\bits | (\depth << PHASE_DEPTH_SHIFT))
 .endm
 
 /* Hands a hook 32 bits, which it finds behind its return address. */
@@ -178,9 +179,9 @@
 /* Calls a hook that keeps everything. */
 .macro event hook, kind
 	lea -RED_ZONE(%rsp), %rsp
-	phase PHASE_STACK_DOWN
+	phase 0, RED_ZONE_WORDS
 	call_hook \hook
-	phase (PHASE_STACK_DOWN | PHASE_DONE)
+	phase PHASE_DONE, RED_ZONE_WORDS
 	operand \kind
 	{disp8} nopl 0(%rax)
 	mark HOLE_EVENT, 1
@@ -189,7 +190,6 @@
 
 /* Lies behind the C library's signal trampoline. The stack pointer is at the signal's context. */
 .macro signal_return
-	phase PHASE_OPAQUE
 	mov %rsp, %rdi
 	call_hook HOOK_SIGNAL_RETURN
 	mov $15, %eax /* rt_sigreturn */
@@ -201,12 +201,20 @@
 9:	mark \hole, 4
 .endm
 
-/* One instruction does the adding, so a signal handler that runs the same code loses nothing. */
-.macro count_block saving, rounds
+/*
+ * One instruction does the adding, so a signal handler that runs the same code loses nothing. A
+ * counter that is `called` lies on the way from a call to its callee, and a jump follows it.
+ */
+.macro count_block saving, rounds, called=0
+	.set .Lfrom, \called * PHASE_FROM_PLACE
+	.set .Lbelow, \called + RED_ZONE_WORDS
+	.set .Lcounted, .Lfrom | (PHASE_COUNTED + \rounds * (PHASE_COUNTED_ROUNDS - PHASE_COUNTED))
+	phase .Lfrom, \called
 .if \saving
 	lea -RED_ZONE(%rsp), %rsp
-	phase PHASE_OPAQUE
+	phase .Lfrom, .Lbelow
 	push %rax
+	phase (.Lfrom | PHASE_PUSHED_RAX), (.Lbelow + 1)
 	lahf
 	seto %al
 .endif
@@ -217,47 +225,48 @@
 .endif
 	mark HOLE_COUNTER, 4
 .if \saving
+	phase (.Lcounted | PHASE_PUSHED_RAX | PHASE_FLAGS_IN_RAX), (.Lbelow + 1)
 	add $0x7f, %al /* overflows if the flag was set */
 	sahf
+	phase (.Lcounted | PHASE_PUSHED_RAX), (.Lbelow + 1)
 	pop %rax
+	phase .Lcounted, .Lbelow
 	lea RED_ZONE(%rsp), %rsp
 .endif
-.endm
-
-.macro count_called saving
-	phase PHASE_OPAQUE
-	count_block \saving, 0
+	phase .Lcounted, \called
 .endm
 
 /*
- * Pushes the return address of a call that has moved. The `call` keeps the processor's own stack of
- * return addresses at the right depth.
+ * Pushes the return address of a call that has moved, and a jump follows. The `call` keeps the
+ * processor's own stack of return addresses at the right depth.
  */
 .macro push_return
-	phase PHASE_OPAQUE
+	phase PHASE_FROM_PLACE
 	call 2f
 1:	.quad 0
 	mark HOLE_ADDRESS, 8
+	phase PHASE_FROM_PLACE, 1
 2:	lea 8(%rsp), %rsp
+	phase PHASE_FROM_PLACE
 	push 1b(%rip)
+	phase PHASE_FROM_PLACE, 1
 .endm
 
-/* A moved indirect call pushes its target. That then waits in the red zone until jump_held. */
-.macro hold_target
-	phase PHASE_OPAQUE
+/* A moved indirect call has pushed its target. That waits in the red zone meanwhile. */
+.macro call_pushed
+	phase PHASE_FROM_PLACE, 1
 	push (%rsp)
+	phase PHASE_FROM_PLACE, 2
 	lea 16(%rsp), %rsp
-.endm
-
-.macro jump_held
-	phase PHASE_OPAQUE
+	push_return
 	jmp *-8(%rsp)
 .endm
 
 /* On the way through a slot of the GOT that a function's second name is bound to. */
-.macro mark_alias
-	phase PHASE_OPAQUE
+.macro mark_alias called
+	phase PHASE_FROM_PLACE, \called
 	mov %rsp, %gs:THREAD_ALIAS_SP
+	phase (PHASE_FROM_PLACE | PHASE_MARKED_ALIAS), \called
 	jmp *0(%rip)
 	mark HOLE_TARGET, 4
 .endm

@@ -2,6 +2,7 @@
 // prints its own count of calls, and what went wrong.
 // build: -O2 -pthread -fnon-call-exceptions -rdynamic -Wl,-z,now
 #include <atomic>
+#include <cstring>
 #include <execinfo.h>
 #include <pthread.h>
 #include <signal.h>
@@ -151,13 +152,80 @@ FN void on_backtrace(int, siginfo_t *, void *)
     unwinding = false;
 }
 
+/* A call at a function's start has to move, and a counter in `carries` has to keep the flags. */
+extern "C" long calls_at_once(long), calls_pointer_at_once(long, long (*)(long)), carries(char *);
+asm(R"(
+    .globl calls_at_once, calls_pointer_at_once, carries
+    .type calls_at_once, @function
+    .type calls_pointer_at_once, @function
+    .type carries, @function
+    .p2align 4
+calls_at_once:
+    .cfi_startproc
+    call carries_none
+    ret
+    .cfi_endproc
+    .p2align 4
+calls_pointer_at_once:
+    .cfi_startproc
+    call *%rsi
+    ret
+    .cfi_endproc
+    .p2align 4
+carries_none:
+    .cfi_startproc
+    lea 1(%rdi), %rax
+    ret
+    .cfi_endproc
+    .p2align 4
+carries:
+    .cfi_startproc
+    mov $3, %ecx
+    mov $0x7f, %edx
+    mov $40, %eax
+    add $1, %dl
+    rep stosb
+    mov $8, %ecx
+1:  jno 2f
+    jns 2f
+    lea 1(%rax), %eax
+2:  loop 1b
+    ret
+    .cfi_endproc
+)");
+
+static void call_oddly(int rounds)
+{
+    static char bytes[16];
+    static volatile size_t size = 5;
+    for (long i = 0; i < rounds; i++) {
+        memmove(bytes, bytes + 1, size);
+        faults += calls_at_once(i) != calls_pointer_at_once(i, leaf) || carries(bytes) != 48;
+    }
+}
+
 FN void backtraces(void)
 {
     void *frames[200];
     outermost = frames[backtrace(frames, 200) - 1];
     start_storm(on_backtrace, 400000);
-    while (handled < wanted_signals() / 4)
-        compute(100);
+    while (handled < wanted_signals() / 2) {
+        compute(20);
+        call_oddly(100);
+    }
+    finish();
+}
+
+/* With the trap flag set, each instruction raises a signal. */
+FN void steps(void)
+{
+    handle(SIGTRAP, on_plain, 0);
+    compute(2000);
+    asm volatile("pushf; orl $0x100, (%rsp); popf");
+    compute(3);
+    call_oddly(2);
+    asm volatile("pushf; andl $~0x100, (%rsp); popf");
+    faults += handled < 100;
     finish();
 }
 
@@ -322,4 +390,4 @@ FN void busy_signal_stack(void)
 }
 
 SCENES(SCENE(mixed), SCENE(filtered), SCENE(backtraces), SCENE(exceptions), SCENE(skips),
-       SCENE(swaps), SCENE(queued), SCENE(small_signal_stack), SCENE(busy_signal_stack))
+       SCENE(swaps), SCENE(queued), SCENE(steps), SCENE(small_signal_stack), SCENE(busy_signal_stack))

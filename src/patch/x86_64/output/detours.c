@@ -15,9 +15,11 @@ static void write_signal_return(struct writer *writer, uint32_t padding)
 static void write_alias_site(struct writer *writer, uint32_t at)
 {
     const struct code *code = writer->code;
-    struct placed_template stub = assembler_template(writer->draft, TEMPLATE_MARK_ALIAS, at, 0, 0);
+    bool is_call = code_kind(code, at) == KIND_CALL_INDIRECT;
+    struct placed_template stub = assembler_template(
+        writer->draft, TEMPLATE_MARK_ALIAS + (is_call ? FORM_CALLED : 0), at, 0, 0);
     writer_aim_at_place(writer, stub.target, decode_reference(code, at) - code->base);
-    uint8_t opcode = code_kind(code, at) == KIND_CALL_INDIRECT ? CALL : LONG_JUMP;
+    uint8_t opcode = is_call ? CALL : LONG_JUMP;
     writer_patch(
         writer, (struct patch_row){
                     code_next(code, at) - 6, NONE, stub.entry, 2, {HARMLESS_PREFIX, opcode}, true});

@@ -154,9 +154,7 @@ static void copy_call(struct writer *writer, uint32_t at)
     uint32_t modrm = assembler_offset(draft) + call.info.raw.modrm.offset;
     copy_bytes(writer, at);
     g_array_index(draft->tables[TABLE_STUBS], uint8_t, modrm) |= MODRM_CALL_TO_PUSH;
-    assembler_template(draft, TEMPLATE_HOLD_TARGET, at, 0, 0);
-    assembler_template(draft, TEMPLATE_PUSH_RETURN, at, next, 0);
-    assembler_template(draft, TEMPLATE_JUMP_HELD, at, 0, 0);
+    assembler_template(draft, TEMPLATE_CALL_PUSHED, at, next, 0);
 }
 
 void writer_copy(struct writer *writer, uint32_t at)
