@@ -1,4 +1,4 @@
-"""A planted fault in each of three web applications, found from a recording with default options."""
+"""A planted fault in each of three web applications, found with default options."""
 import contextlib
 import http.client
 import signal
