@@ -103,8 +103,8 @@ static int64_t find_line_311(const uint8_t *at, const uint8_t *end, uint64_t off
 static int64_t find_line(pid_t tid, const struct interpreter_frames *frames, uint64_t table,
                          uint64_t offset)
 {
-    uint64_t body = table + frames->python.header_size,
-             size = MIN(peek_word(tid, body), MAX_TABLE_BYTES);
+    uint64_t body = table + frames->python.header_size, size = peek_word(tid, body);
+    size = MIN(size, MAX_TABLE_BYTES);
     g_autofree uint8_t *bytes = g_malloc(size + 1);
     if (!peek(tid, body + BYTES_CONTENTS, bytes, size))
         return NO_LINE;

@@ -92,7 +92,8 @@ static uint32_t depth_of_handler(const struct search *search, uint64_t code, uin
     uint8_t bytes[MAX_TABLE_BYTES];
     uint64_t table =
         body_of(search, peek_word(search->tid, body_of(search, code) + CODE_EXCEPTION_TABLE));
-    size_t size = MIN(peek_word(search->tid, table), sizeof bytes);
+    size_t size = peek_word(search->tid, table);
+    size = MIN(size, sizeof bytes);
     const uint8_t *at = bytes,
                   *end = at + peek_some(search->tid, table + BYTES_CONTENTS, bytes, size);
     while (at < end) {
