@@ -23,7 +23,7 @@ struct targets *targets_new(struct binary *binary)
     struct targets *targets = g_new0(struct targets, 1);
     targets->binary = binary;
     targets->table = symbol_table_read(binary, start, end);
-    targets->pointers = pointers_read(binary, start, end);
+    targets->pointers = pointers_read_got(binary, start, end);
     return targets;
 }
 

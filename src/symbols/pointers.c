@@ -13,6 +13,7 @@
 struct reading {
     const struct binary *binary;
     uint64_t start, end;
+    uint64_t first_place, last_place;
     GArray *pointers;
 };
 
@@ -26,7 +27,8 @@ static uint64_t word_in(const uint8_t *bytes)
 
 static void add(struct reading *reading, struct pointer pointer)
 {
-    if (pointer.symbol || (pointer.value >= reading->start && pointer.value < reading->end))
+    if (pointer.place >= reading->first_place && pointer.place <= reading->last_place &&
+        (pointer.symbol || (pointer.value >= reading->start && pointer.value < reading->end)))
         g_array_append_val(reading->pointers, pointer);
 }
 
@@ -92,9 +94,12 @@ static void read_all_words(struct reading *reading)
         if (segments[i].p_type != PT_LOAD)
             continue;
         size_t size;
-        uint64_t first = (segments[i].p_vaddr + WORD - 1) / WORD * WORD;
+        uint64_t first = (MAX(segments[i].p_vaddr, reading->first_place) + WORD - 1) / WORD * WORD;
+        if (first - segments[i].p_vaddr >= segments[i].p_filesz)
+            continue;
         const uint8_t *bytes = binary_bytes_from(reading->binary, first, &size);
-        for (size_t offset = 0; offset + WORD <= size; offset += WORD)
+        for (size_t offset = 0; offset + WORD <= size && first + offset <= reading->last_place;
+             offset += WORD)
             add(reading, (struct pointer){first + offset, word_in(bytes + offset), NULL});
     }
 }
@@ -116,10 +121,12 @@ static void keep_first_at_each_place(GArray *pointers)
     g_array_set_size(pointers, kept);
 }
 
-GArray *pointers_read(const struct binary *binary, uint64_t start, uint64_t end)
+static GArray *read_places(const struct binary *binary, uint64_t start, uint64_t end,
+                           uint64_t first_place, uint64_t last_place)
 {
-    struct reading reading = {binary, start, end,
-                              g_array_new(FALSE, FALSE, sizeof(struct pointer))};
+    struct reading reading = {binary,     start,
+                              end,        first_place,
+                              last_place, g_array_new(FALSE, FALSE, sizeof(struct pointer))};
     uint64_t size;
     const uint8_t *table = dynamic_table(binary, DT_RELA, DT_RELASZ, &size);
     read_relocations(&reading, table, size);
@@ -134,6 +141,24 @@ GArray *pointers_read(const struct binary *binary, uint64_t start, uint64_t end)
     g_array_sort(reading.pointers, compare_places);
     keep_first_at_each_place(reading.pointers);
     return reading.pointers;
+}
+
+GArray *pointers_read(const struct binary *binary, uint64_t start, uint64_t end)
+{
+    return read_places(binary, start, end, 0, UINT64_MAX);
+}
+
+GArray *pointers_read_got(const struct binary *binary, uint64_t start, uint64_t end)
+{
+    uint64_t first = end, last = 0;
+    size_t count;
+    for (const Elf64_Shdr *section = binary_sections(binary, &count); count--; section++) {
+        if (g_str_has_prefix(binary_section_name(binary, section), ".got")) {
+            first = MIN(first, section->sh_addr);
+            last = MAX(last, section->sh_addr + section->sh_size);
+        }
+    }
+    return read_places(binary, start, end, first, last);
 }
 
 const struct pointer *pointers_at(const GArray *pointers, uint64_t place)

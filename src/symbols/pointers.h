@@ -14,6 +14,8 @@ struct pointer {
  * program with a fixed address has no relocations to go by, so there any such word counts.
  */
 GArray *pointers_read(const struct binary *binary, uint64_t start, uint64_t end);
+/* Only those in the global offset table, which in a large program is far quicker. */
+GArray *pointers_read_got(const struct binary *binary, uint64_t start, uint64_t end);
 const struct pointer *pointers_at(const GArray *pointers, uint64_t place);
 
 /* The functions, as uint64_t, that the loader calls before `main`, or those that it calls after. */
