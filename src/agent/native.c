@@ -117,7 +117,7 @@ static void probe(struct thread *thread, struct registers *registers)
 {
     uint32_t argument = (uint32_t)registers->argument;
     if (argument == PROBE_LOADER) {
-        requests_ask(thread, REQUEST_MODULES, 0, 0);
+        requests_ask_for_loader(thread);
     } else if (argument >= PROBE_TRIGGER) {
         /* Loading the adapter runs the program's own code, with its hooks. */
         signals_release(thread);

@@ -94,7 +94,7 @@ void agent_start(const struct start *start)
     if (thread)
         waits_adopt_thread(thread, start->attached ? start->resume_frame : NULL);
     if (thread && !start->attached) {
-        requests_ask(thread, REQUEST_MODULES, 0, 0);
+        requests_ask_at_start(thread);
         observe_exec_return();
     }
     signals_set_mask(mask);

@@ -196,6 +196,24 @@ struct patch_list {
     } patches[];
 };
 
+/*
+ * The last bytes of a file of stubs that many processes map. It is linked as if the module and the
+ * agent were both at address 0.
+ *
+ *   +-----------------------+----------------------------+----------------------+-----+
+ *   | stubs, in whole pages | the offset of each address | a struct patch_list  | end |
+ *   |                       | in them, as a uint64_t     | for each code range  |     |
+ *   +-----------------------+----------------------------+----------------------+-----+
+ */
+struct stub_file_end {
+    uint64_t stub_bytes, address_count, list_count;
+};
+
+/* The result of REQUEST_INSTALL_STUBS if nothing has changed. Otherwise it is 0 or -errno. */
+enum {
+    STUBS_NOT_MAPPED = 1
+};
+
 /* The C libraries keep this signal for themselves, so programs do not block it. Unlike signal 32,
  * no library waits for it. */
 enum {

@@ -78,7 +78,7 @@ enum {
     MAX_STUB_AREAS = 1024
 };
 
-/* In the agent's memory, where the recorder keeps it up to date. */
+/* In the agent's memory. The agent adds the files that it maps, and the recorder does the rest. */
 struct stub_areas {
     uint64_t count;
     struct stub_area {

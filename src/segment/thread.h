@@ -248,8 +248,10 @@ struct node_table {
 };
 
 enum request_kind {
-    REQUEST_MODULES, /* modules were mapped or unmapped; argument: the loader is yet to say so */
-    REQUEST_EXEC,    /* arguments: directory descriptor, address of the path */
+    /* Modules were mapped or unmapped. The argument is whether the loader is yet to say so. In the
+     * agent's first request, it becomes whether the loader's first notice will have no news. */
+    REQUEST_MODULES,
+    REQUEST_EXEC, /* arguments: directory descriptor, address of the path */
     REQUEST_EXEC_FAILED,
     REQUEST_EXIT,
     REQUEST_LOCK_MEMORY, /* argument: mlockall's flags, which become 0 if the memory was locked */
@@ -259,9 +261,8 @@ enum request_state {
     REQUEST_IDLE,
     REQUEST_ASKED,
     REQUEST_RUN_SYSCALL,   /* the number, then its arguments */
-    REQUEST_MAP_FILE,      /* as code, privately: the address, the size, then the path itself */
-    REQUEST_APPLY_PATCHES, /* the address of a struct patch_list, and a bias to add to those in it
-                            */
+    REQUEST_INSTALL_STUBS, /* see struct stub_file_end: the address, size, bias and path */
+    REQUEST_APPLY_PATCHES, /* the address of a struct patch_list */
     REQUEST_ORDER_DONE,    /* the result is in words[0] */
     REQUEST_ANSWERED,
 };

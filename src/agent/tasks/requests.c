@@ -1,25 +1,22 @@
 #include "agent/tasks/requests.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <time.h>
 
 #include "agent/calls/clock.h"
+#include "agent/tasks/patching.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/threads.h"
 
 enum {
     WAIT_MS = 50,
     MAX_SILENT_MS = 5000,
-    SPINS_PER_MS = 2000000,
-    /* Pages of code are copied many at a time, but few enough to be patched while in the cache. */
-    COPIED_BYTES = 128 << 10
+    SPINS_PER_MS = 2000000
 };
 
-static unsigned module_requests;
+static bool has_heard_from_loader, next_notice_is_empty;
 
 bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms)
 {
@@ -32,54 +29,6 @@ bool requests_recorder_lives(struct patience *patience, uint32_t slept_ms)
          system_call(SYS_kill, agent.settings.recorder_pid, 0) == -ESRCH))
         agent_detached = true;
     return !agent_finished();
-}
-
-static long map_file(uint64_t address, uint64_t size, const char *path)
-{
-    long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fd;
-    long result = system_call(SYS_mmap, address, size, PROT_READ | PROT_EXEC,
-                              MAP_PRIVATE | MAP_FIXED_NOREPLACE, fd, 0);
-    system_call(SYS_close, fd);
-    return result;
-}
-
-/* Two stores that may overlap cost a fifth of a loop over the bytes. */
-static void apply_patch(const struct patch *patch, uint8_t *code)
-{
-    typedef uint32_t __attribute__((aligned(1), may_alias)) word_t;
-    if (patch->size >= sizeof(word_t)) {
-        size_t last = patch->size - sizeof(word_t);
-        *(word_t *)code = *(const word_t *)patch->bytes;
-        *(word_t *)(code + last) = *(const word_t *)(patch->bytes + last);
-        return;
-    }
-    for (unsigned i = 0; i < patch->size; i++)
-        ((volatile uint8_t *)code)[i] = patch->bytes[i];
-}
-
-static long apply_patches(const struct patch_list *list, uint64_t bias)
-{
-    uint64_t start = list->code_start + bias, size = list->code_end - list->code_start;
-    long result = system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
-    if (result < 0)
-        return result;
-    bool is_dense = list->count > size / PAGE_BYTES * 4;
-    uint64_t copied_end = 0;
-    for (const struct patch *patch = list->patches; patch < list->patches + list->count; patch++) {
-        uint64_t address = patch->address + bias;
-        if (is_dense && address >= copied_end) {
-            copied_end = page_start(address) + COPIED_BYTES;
-            copied_end = copied_end < start + size ? copied_end : start + size;
-            system_call(SYS_madvise, page_start(address), copied_end - page_start(address),
-                        MADV_POPULATE_WRITE);
-        }
-        apply_patch(patch, (uint8_t *)address);
-    }
-    if (!list->stays_writable)
-        system_call(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
-    return 0;
 }
 
 static void ring(struct request *request, enum request_state state)
@@ -117,12 +66,13 @@ static bool wait_for_answer(struct request *request)
             request->words[0] = (uint64_t)system_call((long)words[0], words[1], words[2], words[3],
                                                       words[4], words[5], words[6]);
             ring(request, REQUEST_ORDER_DONE);
-        } else if (state == REQUEST_MAP_FILE) {
-            request->words[0] = (uint64_t)map_file(words[0], words[1], (const char *)&words[2]);
+        } else if (state == REQUEST_INSTALL_STUBS) {
+            request->words[0] = (uint64_t)patching_install((char *)words[0], words[1], words[2],
+                                                           (const char *)&words[3]);
             ring(request, REQUEST_ORDER_DONE);
         } else if (state == REQUEST_APPLY_PATCHES) {
             const struct patch_list *list = (const void *)words[0];
-            request->words[0] = (uint64_t)apply_patches(list, words[1]);
+            request->words[0] = (uint64_t)patching_apply(list, 0);
             system_call(SYS_munmap, list, sizeof *list + list->count * sizeof *list->patches);
             ring(request, REQUEST_ORDER_DONE);
         } else if (!await_change(request, state) && !requests_recorder_lives(&patience, WAIT_MS)) {
@@ -132,17 +82,28 @@ static bool wait_for_answer(struct request *request)
     return true;
 }
 
-/* The agent asks about modules once itself, as it starts. */
+void requests_ask_at_start(struct thread *thread)
+{
+    next_notice_is_empty = requests_ask(thread, REQUEST_MODULES, 0, 0) && thread->request.words[0];
+}
+
+void requests_ask_for_loader(struct thread *thread)
+{
+    has_heard_from_loader = true;
+    if (!next_notice_is_empty)
+        requests_ask(thread, REQUEST_MODULES, 0, 0);
+    next_notice_is_empty = false;
+}
+
 bool requests_heard_from_loader(void)
 {
-    return module_requests > 1;
+    return has_heard_from_loader;
 }
 
 bool requests_ask(struct thread *thread, enum request_kind kind, uint64_t first, uint64_t second)
 {
     if (thread->state != THREAD_RUNNING || agent_finished())
         return false;
-    module_requests += kind == REQUEST_MODULES;
     /* A handler must not run half-patched code, or ask again. */
     uint64_t mask = signals_block(thread);
     if (!thread->muted)

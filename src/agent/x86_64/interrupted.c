@@ -1,4 +1,5 @@
 #include "agent/tasks/interrupted.h"
+#include "agent/tasks/patching.h"
 
 #include <signal.h>
 
@@ -41,8 +42,6 @@ extern const char signal_entry_marked[];
 
 void interrupted_resume(ucontext_t *context, bool marked_busy);
 #pragma GCC visibility pop
-
-struct stub_areas stub_areas;
 
 /* The program has moved an address from one context to another, as a scheduler of its own does. So
  * any handler may now return to an address that an earlier one was shown. */

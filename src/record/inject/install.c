@@ -33,7 +33,9 @@ static int64_t send_patches(struct asker *asker, const struct mapping *mapping,
         if (!procfs_poke(remote->memory, (uint64_t)address, list, sizeof *list) ||
             !procfs_poke(remote->memory, (uint64_t)address + sizeof *list, first, size))
             return -errno;
-        orders_post(asker, REQUEST_APPLY_PATCHES, (uint64_t[7]){(uint64_t)address});
+        int64_t result = orders_run(asker, REQUEST_APPLY_PATCHES, (uint64_t[7]){(uint64_t)address});
+        if (result < 0)
+            return result;
         first += list->count;
     }
     return 0;
@@ -44,10 +46,9 @@ static GMutexLocker *lock_run(const struct asker *asker)
     return g_mutex_locker_new(&asker->thread->process->exec->run->lock);
 }
 
-/* Waits until the program has applied a mapping's patches. `failure` is that of sending them. */
+/* `failure` is 0 if the program has applied the mapping's patches, or else -errno. */
 static void finish(struct asker *asker, struct mapping *mapping, int64_t failure)
 {
-    failure = orders_finish(asker) ?: failure;
     if (!failure) {
         loader_raise_semaphores(mapping, asker->remote.memory, 1);
         return;
@@ -117,23 +118,16 @@ static GPtrArray *install_shared(struct asker *asker, struct stub_files *files, 
                           ? g_thread_new("calltime-link", link_all, &linker)
                           : link_all(&linker);
     GPtrArray *left = g_ptr_array_new();
-    struct mapping *being_patched = NULL;
     for (guint i = 0; i < mappings->len; i++) {
         struct mapping *mapping = mappings->pdata[i];
         void *next = g_async_queue_pop(linked);
         g_autoptr(stub_file_t) file = next == &linker ? NULL : next;
-        if (being_patched)
-            finish(asker, g_steal_pointer(&being_patched), 0);
-        if (file && stub_file_map(file, mapping, asker)) {
-            loader_publish_stub_areas(asker->thread->process, asker->remote.memory);
-            stub_file_patch(file, mapping, asker);
-            being_patched = mapping;
-        } else {
+        int64_t result = file ? stub_file_install(file, mapping, asker) : STUBS_NOT_MAPPED;
+        if (result == STUBS_NOT_MAPPED)
             g_ptr_array_add(left, mapping);
-        }
+        else
+            finish(asker, mapping, result);
     }
-    if (being_patched)
-        finish(asker, being_patched, 0);
     if (thread)
         g_thread_join(thread);
     return left;

@@ -7,17 +7,11 @@
 struct asker {
     struct remote remote; /* its system calls are orders too */
     struct thread_record *thread;
-    enum request_state posted; /* the order that it is working on, or REQUEST_IDLE */
-    int64_t failure;           /* of the first posted order that failed */
 };
 
 /* `memory` is the thread's, from procfs_open_memory. */
 struct asker orders_begin(struct thread_record *thread, int memory);
 /* Returns the result, which is -errno on failure. */
 int64_t orders_run(struct asker *asker, enum request_state order, const uint64_t words[7]);
-/* Gives an order and goes on without its result. The next one waits for it. */
-void orders_post(struct asker *asker, enum request_state order, const uint64_t words[7]);
-/* Waits for the posted orders. Returns -errno if one has failed since the last call, or else 0. */
-int64_t orders_finish(struct asker *asker);
 /* Lets the thread go on. */
 void orders_answer(struct request *request);

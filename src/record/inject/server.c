@@ -55,7 +55,8 @@ static bool has_musl_loader(const struct process_record *process)
     return any_module_exports(process, "__dls3");
 }
 
-/* glibc's loader has mapped nothing yet, and will ask again before it runs any library's code. */
+/* glibc's loader gives notice before it maps anything, and again before it runs a library's code.
+ */
 static bool is_about_to_load(const struct process_record *process)
 {
     return !process->exec->ready && process->exec->module_requests == 1 &&
@@ -83,10 +84,6 @@ static void serve_modules(struct server *server, struct thread_record *thread)
     const struct record_client *client = run_client(run);
     pid_t tid = thread->tid;
     bool is_early = thread->shared->request.words[0];
-    if (!is_early && is_about_to_load(process)) {
-        exec->module_requests++;
-        return;
-    }
     g_autoptr(GArray) vmas = procfs_vmas(tid);
     struct asker asker = orders_begin(thread, exec_owns(exec, vmas) ? procfs_open_memory(tid) : -1);
 
@@ -110,13 +107,16 @@ static void serve_modules(struct server *server, struct thread_record *thread)
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
     exec_learn_costs(exec);
-    exec->module_requests += !is_early;
+    if (!is_early)
+        exec->module_requests += 1 + (exec->module_requests == 1 && exec->skips_notice);
     if (!exec->ready && libraries_are_loaded(process)) {
         exec->ready = true;
         run->ending |= client->exec_ready && !client->exec_ready(client->self, process->pid);
         if (run->ending && !run->program.attached)
             kill(run->program.pid, SIGKILL);
     }
+    exec->skips_notice |= is_about_to_load(process);
+    thread->shared->request.words[0] = exec->skips_notice;
 }
 
 struct process_record *server_register(struct server *server, struct exec_state *exec, pid_t pid)
@@ -310,7 +310,7 @@ static void serve_until_retired(struct server *server, struct exec_state *exec)
     while (!exec->retired && !run->closed) {
         uint32_t rung = segment_load(exec->reader.segment->doorbell);
         struct thread_record *thread = next_asker(server, exec);
-        bool is_loading = !exec->ready && exec->module_requests == 2 && !run->options.client;
+        bool is_loading = !exec->ready && exec->skips_notice && !run->options.client;
         if (thread)
             thread->process->pins++;
         g_mutex_unlock(&run->lock);

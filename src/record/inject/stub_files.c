@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "process/procfs.h"
+#include "record/inject/agent_blob.h"
 #include "record/inject/loader.h"
 #include "segment/pages.h"
 #include "segment/stubs.h"
@@ -26,9 +27,6 @@ struct stub_file {
     uint64_t distance; /* from the module's bias to the stubs, modulo 2^64 */
     int fd;
     uint64_t size;
-    struct stub_table table;
-    GArray *addresses; /* struct plan_address */
-    GArray *lists;     /* the uint64_t offset of each struct patch_list */
 };
 
 struct stub_files {
@@ -46,8 +44,6 @@ static void clear_file(void *item)
     if (file->fd >= 0)
         close(file->fd);
     g_bytes_unref(file->uses);
-    g_array_unref(file->addresses);
-    g_array_unref(file->lists);
 }
 
 void stub_file_release(struct stub_file *file)
@@ -96,23 +92,27 @@ bool stub_files_are_in_reach(pid_t tid)
                 MAX(procfs_status(getpid(), "Seccomp_filters"), 1));
 }
 
-static bool write_at(const struct stub_file *file, uint64_t offset, const void *bytes, size_t size)
+static bool append(struct stub_file *file, const void *bytes, size_t size)
 {
-    return pwrite(file->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+    file->size += size;
+    return pwrite(file->fd, bytes, size, (off_t)(file->size - size)) == (ssize_t)size;
 }
 
-static bool append_lists(struct stub_file *file, const struct binary *binary, const GArray *patches)
+static bool append_offsets(struct stub_file *file, const GArray *addresses)
 {
-    g_autoptr(GArray) lists = loader_patch_lists(binary, 0, patches);
+    g_autofree uint64_t *offsets = g_new(uint64_t, addresses->len + 1);
+    for (guint i = 0; i < addresses->len; i++)
+        offsets[i] = g_array_index(addresses, struct plan_address, i).offset;
+    return append(file, offsets, addresses->len * sizeof *offsets);
+}
+
+static bool append_lists(struct stub_file *file, const GArray *lists, const GArray *patches)
+{
     const struct plan_patch *first = (const void *)patches->data;
     for (guint i = 0; i < lists->len; i++) {
         const struct patch_list *list = &g_array_index(lists, struct patch_list, i);
-        size_t bytes = list->count * sizeof *first;
-        if (!write_at(file, file->size, list, sizeof *list) ||
-            !write_at(file, file->size + sizeof *list, first, bytes))
+        if (!append(file, list, sizeof *list) || !append(file, first, list->count * sizeof *first))
             return false;
-        g_array_append_val(file->lists, file->size);
-        file->size += whole_pages(sizeof *list + bytes);
         first += list->count;
     }
     return true;
@@ -134,12 +134,20 @@ static uint8_t *scratch_of_size(struct stub_files *files, size_t size)
 
 static bool fill(struct stub_file *file, const struct mapping *mapping, uint8_t *stubs)
 {
-    struct plan_placement placement = {.stub_address = file->distance,
-                                       .addresses = file->addresses};
+    g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(struct plan_address));
+    struct plan_placement placement = {.stub_address = file->distance, .addresses = addresses};
+    for (size_t i = 0; i < HOOK_COUNT; i++)
+        placement.hooks[i] = agent_blob_header()->hooks[i];
     g_autoptr(GArray) patches = loader_link(mapping, placement, stubs);
-    memcpy(&file->table, stubs, sizeof file->table);
-    return write_at(file, 0, stubs, plan_stub_size(file->plan)) &&
-           append_lists(file, mapping->module->binary, patches) &&
+    g_autoptr(GArray) lists = loader_patch_lists(mapping->module->binary, 0, patches);
+
+    if (!append(file, stubs, plan_stub_size(file->plan)))
+        return false;
+    struct stub_file_end end = {file->size = whole_pages(file->size), addresses->len, lists->len};
+    if (!append_offsets(file, addresses) || !append_lists(file, lists, patches))
+        return false;
+    file->size = whole_pages(file->size + sizeof end) - sizeof end;
+    return append(file, &end, sizeof end) &&
            fcntl(file->fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0;
 }
 
@@ -152,11 +160,8 @@ static struct stub_file *link_file(struct stub_files *files, const struct mappin
         .uses = g_bytes_ref(mapping->uses),
         .distance = address - mapping->bias,
         .fd = memfd_create("calltime-stubs", MFD_CLOEXEC | MFD_ALLOW_SEALING),
-        .size = whole_pages(plan_stub_size(mapping->plan)),
-        .addresses = g_array_new(FALSE, FALSE, sizeof(struct plan_address)),
-        .lists = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
     };
-    uint8_t *stubs = scratch_of_size(files, file->size);
+    uint8_t *stubs = scratch_of_size(files, plan_stub_size(mapping->plan));
     if (file->fd < 0 || !stubs || !fill(file, mapping, stubs))
         g_clear_pointer(&file, stub_file_release);
     return file;
@@ -176,14 +181,16 @@ static bool suits(const struct stub_file *file, const struct mapping *mapping, c
     return g_bytes_equal(file->uses, mapping->uses);
 }
 
-/* The lists are not made yet, but none has more than a page of slack. */
+/* The file is not made yet. It has far fewer addresses than patches; one that came out larger would
+ * fail to map, and the process would get a copy. */
 static uint64_t max_size(const struct mapping *mapping)
 {
     size_t segments;
     binary_segments(mapping->module->binary, &segments);
     return whole_pages(plan_stub_size(mapping->plan)) +
-           whole_pages(plan_patch_count(mapping->plan) * sizeof(struct patch)) +
-           segments * 2 * PAGE_BYTES;
+           whole_pages(plan_patch_count(mapping->plan) * (sizeof(struct patch) + sizeof(uint64_t)) +
+                       segments * sizeof(struct patch_list) + sizeof(struct stub_file_end)) +
+           PAGE_BYTES;
 }
 
 static struct stub_file *find_or_link(struct stub_files *files, const struct mapping *mapping,
@@ -222,45 +229,24 @@ struct stub_file *stub_files_get(struct stub_files *files, const struct mapping 
     return file;
 }
 
-static bool write_addresses(const struct stub_file *file, const struct exec_state *exec,
-                            uint64_t bias, int memory)
+static void set_stubs(struct mapping *mapping, const struct asker *asker, uint64_t start,
+                      uint64_t size)
 {
-    uint64_t start = bias + file->distance;
-    struct stub_table table = file->table;
-    table.base += bias;
-    loader_find_hooks(exec, table.hooks);
-    bool written = procfs_poke(memory, start, &table, sizeof table);
-    for (guint i = 0; written && i < file->addresses->len; i++) {
-        struct plan_address address = g_array_index(file->addresses, struct plan_address, i);
-        address.value += bias;
-        written = procfs_poke(memory, start + address.offset, &address.value, sizeof address.value);
-    }
-    return written;
-}
-
-bool stub_file_map(const struct stub_file *file, struct mapping *mapping, struct asker *asker)
-{
-    uint64_t start = mapping->bias + file->distance, words[7] = {start, file->size};
-    g_snprintf((char *)&words[2], 5 * sizeof *words, "/proc/%d/fd/%d", getpid(), file->fd);
-    if (orders_run(asker, REQUEST_MAP_FILE, words) != (int64_t)start)
-        return false;
-    if (!write_addresses(file, asker->thread->process->exec, mapping->bias, asker->remote.memory)) {
-        remote_syscall(&asker->remote, SYS_munmap, start, file->size);
-        return false;
-    }
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker =
         g_mutex_locker_new(&asker->thread->process->exec->run->lock);
-    /* The agent unmaps each list once it has applied it. */
     mapping->stubs_start = start;
-    mapping->stubs_end = start + whole_pages(plan_stub_size(mapping->plan));
-    return true;
+    mapping->stubs_end = start + size;
 }
 
-void stub_file_patch(const struct stub_file *file, const struct mapping *mapping,
-                     struct asker *asker)
+int64_t stub_file_install(const struct stub_file *file, struct mapping *mapping,
+                          struct asker *asker)
 {
-    for (guint i = 0; i < file->lists->len; i++) {
-        uint64_t list = mapping->stubs_start + g_array_index(file->lists, uint64_t, i);
-        orders_post(asker, REQUEST_APPLY_PATCHES, (uint64_t[7]){list, mapping->bias});
-    }
+    uint64_t start = mapping->bias + file->distance, words[7] = {start, file->size, mapping->bias};
+    g_snprintf((char *)&words[3], 4 * sizeof *words, "/proc/%d/fd/%d", getpid(), file->fd);
+    /* A child that is forked meanwhile gets a copy of the mapping. */
+    set_stubs(mapping, asker, start, whole_pages(plan_stub_size(mapping->plan)));
+    int64_t result = orders_run(asker, REQUEST_INSTALL_STUBS, words);
+    if (result == STUBS_NOT_MAPPED)
+        set_stubs(mapping, asker, 0, 0);
+    return result;
 }

@@ -1,16 +1,12 @@
 /*
  * Stubs that are linked once and mapped by many processes. But for a few addresses, a module's
  * stubs and patches depend only on which functions are measured and on the distance from the module
- * to the stubs. So they are linked for a bias of 0 into a sealed memfd:
- *
- *   +-------+------------------------------------------------------------------+
- *   | stubs | a struct patch_list for each code segment, on pages of their own |
- *   +-------+------------------------------------------------------------------+
+ * to the stubs. So they are linked for a bias of 0 into a sealed memfd: see struct stub_file_end.
  *
  * A process maps that privately, and only the pages with addresses become its own. The module's
  * code is still patched in place, so that its mappings keep the name of its file.
  *
- * None of this needs the run's lock, and stub_file_map takes it.
+ * None of this needs the run's lock, and stub_file_install takes it.
  */
 #pragma once
 
@@ -31,8 +27,7 @@ struct stub_file *stub_files_get(struct stub_files *files, const struct mapping 
                                  GArray *vmas);
 void stub_file_release(struct stub_file *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(stub_file_t, stub_file_release)
-/* Maps it and sets the mapping's stubs. If that fails, nothing has changed. */
-bool stub_file_map(const struct stub_file *file, struct mapping *mapping, struct asker *asker);
-/* Posts the orders that patch the module's code. */
-void stub_file_patch(const struct stub_file *file, const struct mapping *mapping,
-                     struct asker *asker);
+/* Has the program map it and patch the module, and sets the mapping's stubs. Returns the result of
+ * REQUEST_INSTALL_STUBS. */
+int64_t stub_file_install(const struct stub_file *file, struct mapping *mapping,
+                          struct asker *asker);

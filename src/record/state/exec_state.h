@@ -29,6 +29,7 @@ struct exec_state {
     GArray *event_code;             /* see collect/event_samples.c; or NULL */
     uint32_t next_counter_offset;
     unsigned module_requests;
+    bool skips_notice;       /* the agent was told not to pass on the loader's first */
     bool ready;              /* its first libraries are patched */
     bool reaches_stub_files; /* when it was last asked */
     bool served;             /* a thread is answering it */
