@@ -185,6 +185,9 @@ static bool has_ended(struct recording *recording)
 static void handle_signals(struct recording *recording)
 {
     struct run *run = &recording->run;
+    /* A signal must not be passed to a program that has just ended, and so be lost. */
+    if (run->options.wait)
+        has_ended(recording);
     bool ends_recording = is_bystander(&run->program) || run_client(run)->owns_program;
     if (!signals_handle(&recording->signals, ends_recording))
         return;
