@@ -45,6 +45,11 @@ void heap_use_huge_pages(void)
         madvise((void *)first_step, end - first_step, MADV_HUGEPAGE);
 }
 
+void heap_reuse_for_all(void)
+{
+    mallopt(M_MMAP_MAX, 0);
+}
+
 /* The list shows leak checkers that the objects are not lost. */
 void *heap_leave_to_exit(void *object)
 {

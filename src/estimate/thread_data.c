@@ -1,7 +1,6 @@
 #include "estimate/thread_data.h"
 
 #include "estimate/histograms.h"
-#include "profile/pair_index.h"
 
 enum {
     GRAIN_BYTES = 32, /* no two nodes start in the same grain */
@@ -74,7 +73,7 @@ struct thread_snapshot *thread_snapshot_new(void)
                                  g_array_new(FALSE, FALSE, sizeof(struct snapshot_edge)),
                                  snapshot_calls_new(),
                                  node_map_new(),
-                                 g_hash_table_new(NULL, NULL),
+                                 pair_index_new(0),
                                  .whole_run = true};
     g_array_set_clear_func(snapshot->functions, clear_function);
     return snapshot;
@@ -87,7 +86,7 @@ void thread_snapshot_free(struct thread_snapshot *snapshot)
     g_array_unref(snapshot->edges);
     g_array_unref(snapshot->slow_calls);
     node_map_free(snapshot->nodes_by_address);
-    g_hash_table_unref(snapshot->functions_by_id);
+    pair_index_free(snapshot->entries_by_id);
     g_clear_pointer(&snapshot->waits, g_array_unref);
     g_free(snapshot);
 }

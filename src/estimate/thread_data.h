@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profile/pair_index.h"
 #include "profile/profile.h"
 #include "segment/segment.h"
 
@@ -111,9 +112,9 @@ typedef struct thread_snapshot {
     GArray *nodes, *functions, *edges;
     GArray *slow_calls; /* struct snapshot_call; a timed one may be there twice, once with parts */
     struct node_map *nodes_by_address;
-    GHashTable *functions_by_id; /* -> index + 1 */
-    uint32_t agent_nodes;        /* how many have an address */
-    GArray *waits;               /* see record/waits/found.h; or NULL */
+    struct pair_index *entries_by_id; /* by the id and 0 */
+    uint32_t agent_nodes;             /* how many have an address */
+    GArray *waits;                    /* see record/waits/found.h; or NULL */
     uint64_t own_work_ns;
     uint64_t sys_ns;       /* as the kernel counts it */
     uint64_t sample_count; /* of the instruction pointer, wherever that was */

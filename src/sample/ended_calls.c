@@ -203,10 +203,10 @@ static void add_function(void *id, void *item, void *self)
 {
     const struct function_calls *from = item;
     struct thread_snapshot *snapshot = self;
-    guint position = GPOINTER_TO_UINT(g_hash_table_lookup(snapshot->functions_by_id, id));
-    if (!position)
+    uint32_t entry = pair_index_find(snapshot->entries_by_id, GPOINTER_TO_UINT(id), 0);
+    if (entry == PROFILE_NONE)
         return;
-    struct snapshot_function *function = snapshot_function_at(snapshot, position - 1);
+    struct snapshot_function *function = snapshot_function_at(snapshot, entry);
     profile_histogram_add(&function->long_inclusive, &from->inclusive);
     profile_histogram_add(&function->long_exclusive, &from->exclusive);
     for (guint i = 0; i < from->slowest->len; i++) {

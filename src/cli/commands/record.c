@@ -211,6 +211,7 @@ static int run(int argc, char **argv, GError **error)
     heap_use_huge_pages();
     saving.pid = recording_pid(recording);
     int status = record_options_wait(recording);
+    heap_reuse_for_all();
     g_autoptr(GError) unmatched = NULL;
     recording_check_patterns(recording, &unmatched);
     g_autoptr(profile_t) profile = recording_profile(recording);

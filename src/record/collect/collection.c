@@ -55,16 +55,15 @@ static uint32_t find_function(void *self, uint32_t id)
 }
 
 /* The entry of a catalog's function, which is added if the thread never counted a call of it. */
-static uint32_t entry_of(struct thread_snapshot *snapshot, GHashTable *entries, uint32_t function)
+static uint32_t entry_of(struct thread_snapshot *snapshot, struct pair_index *entries,
+                         uint32_t function)
 {
-    uint32_t entry = GPOINTER_TO_UINT(g_hash_table_lookup(entries, GUINT_TO_POINTER(function)));
-    if (!entry) {
-        struct snapshot_function added = {.function = function, .code = snapshot->functions->len};
+    uint32_t entry = pair_index_get(entries, function, 0, snapshot->functions->len);
+    if (entry == snapshot->functions->len) {
+        struct snapshot_function added = {.function = function, .code = entry};
         g_array_append_val(snapshot->functions, added);
-        entry = snapshot->functions->len;
-        g_hash_table_insert(entries, GUINT_TO_POINTER(function), GUINT_TO_POINTER(entry));
     }
-    return entry - 1;
+    return entry;
 }
 
 /* Where polls have found the most time that samples do not find in the node's own code. */
@@ -92,7 +91,7 @@ static uint32_t likeliest_caller(const struct thread_snapshot *snapshot)
 }
 
 /* Code without hooks gets nodes below its callers, with some of their polls for its first guess. */
-static void add_uncounted_nodes(struct thread_snapshot *snapshot, GHashTable *entries,
+static void add_uncounted_nodes(struct thread_snapshot *snapshot, struct pair_index *entries,
                                 const GArray *all)
 {
     uint32_t likeliest = all->len ? likeliest_caller(snapshot) : 0;
@@ -121,11 +120,10 @@ static void add_uncounted_nodes(struct thread_snapshot *snapshot, GHashTable *en
 static void add_samples(struct collection *collection, struct thread_snapshot *snapshot,
                         const struct thread_pcs *pcs)
 {
-    g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
+    g_autoptr(pair_index_t) entries = pair_index_new(snapshot->functions->len);
     guint counted = snapshot->functions->len;
     for (guint i = 0; i < counted; i++)
-        g_hash_table_insert(entries, GUINT_TO_POINTER(snapshot_function_at(snapshot, i)->function),
-                            GUINT_TO_POINTER(i + 1));
+        pair_index_get(entries, snapshot_function_at(snapshot, i)->function, 0, i);
     for (guint i = 0; i < counted; i++) {
         uint32_t code =
             entry_of(snapshot, entries,

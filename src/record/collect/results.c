@@ -195,10 +195,10 @@ void results_add_functions(struct results *results, uint32_t row,
         &g_array_index(results->processes, struct profile_process,
                        g_array_index(results->threads, struct profile_thread, row).process);
 
+    g_autofree int64_t *timed_calls = g_new0(int64_t, snapshot->functions->len + 1);
     for (guint i = 1; i < snapshot->nodes->len; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        results_function(results, snapshot_function_of(snapshot, node)->function)->timed_calls +=
-            (int64_t)node->timed_calls;
+        timed_calls[node->entry] += (int64_t)node->timed_calls;
     }
     for (guint i = 0; i < snapshot->functions->len; i++) {
         const struct snapshot_function *from = snapshot_function_at(snapshot, i);
@@ -206,6 +206,7 @@ void results_add_functions(struct results *results, uint32_t row,
         profile_histogram_absorb(&function->inclusive, &from->inclusive);
         profile_histogram_absorb(&function->exclusive, &from->exclusive);
         profile_histogram_absorb(&function->lifetimes, &from->lifetimes);
+        function->timed_calls += timed_calls[i];
         function->partial_calls += (int64_t)from->partial_calls;
         function->estimated |= from->estimated;
         if (catalog_entry_at(results->catalog, from->function)->plan_flags & PLAN_MAIN &&

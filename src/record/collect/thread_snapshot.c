@@ -27,16 +27,16 @@ struct reader {
     uint64_t max_ns; /* no time can be longer */
 };
 
-static uint32_t index_in(GHashTable *table, uint64_t key)
+static uint32_t index_in(const struct pair_index *functions, uint32_t id)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(table, (void *)key)) - 1;
+    return pair_index_find(functions, id, 0);
 }
 
 static uint32_t function_entry(struct reader *reader, uint32_t id)
 {
     struct thread_snapshot *snapshot = reader->snapshot;
     const struct thread_source *thread = reader->thread;
-    uint32_t entry = index_in(snapshot->functions_by_id, id);
+    uint32_t entry = index_in(snapshot->entries_by_id, id);
     if (entry != PROFILE_NONE)
         return entry;
     struct snapshot_function function = {
@@ -48,9 +48,7 @@ static uint32_t function_entry(struct reader *reader, uint32_t id)
     if (!thread->describe(thread->self, &function))
         return PROFILE_NONE;
     g_array_append_val(snapshot->functions, function);
-    g_hash_table_insert(snapshot->functions_by_id, GUINT_TO_POINTER(id),
-                        GUINT_TO_POINTER(snapshot->functions->len));
-    return snapshot->functions->len - 1;
+    return pair_index_get(snapshot->entries_by_id, id, 0, snapshot->functions->len - 1);
 }
 
 static uint64_t at_most(struct reader *reader, uint64_t value, uint64_t limit)
@@ -223,7 +221,7 @@ static void read_latencies(struct reader *reader, const struct thread *record)
     struct cycle_guard guard = {0};
     for (const struct latencies *from = segment_follow(segment, record->newest_latencies);
          from && !is_cycle(reader, &guard, from); from = segment_follow(segment, from->older)) {
-        uint32_t entry = index_in(reader->snapshot->functions_by_id, from->function);
+        uint32_t entry = index_in(reader->snapshot->entries_by_id, from->function);
         if (entry == PROFILE_NONE)
             continue;
         struct snapshot_function *function = snapshot_function_at(reader->snapshot, entry);
@@ -348,7 +346,7 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
     }
     for (guint i = 0; i < baseline->functions->len; i++) {
         const struct snapshot_function *before = snapshot_function_at(baseline, i);
-        uint32_t entry = index_in(snapshot->functions_by_id, before->id);
+        uint32_t entry = index_in(snapshot->entries_by_id, before->id);
         struct snapshot_function *function =
             entry == PROFILE_NONE ? NULL : snapshot_function_at(snapshot, entry);
         if (!function)
