@@ -294,8 +294,8 @@ static uint64_t moved_to(uint64_t pc)
         if (!copy)
             continue;
         /* An entry has a patch jump of its own, which leads to its hook. */
-        if (copy > first && copy[-1].start == place && copy[-1].template >= TEMPLATE_ENTER &&
-            copy[-1].template <TEMPLATE_COUNT_CALL)
+        if (copy > first && copy[-1].start == place && copy[-1].template &&
+            template_find(&templates[copy[-1].template], HOLE_FUNCTION, 0))
             return pc;
         return (uint64_t)stubs + copy->offset + (place - copy->start);
     }

@@ -128,6 +128,7 @@ static void write_stubs(const struct layout *layout, struct draft *draft)
 {
     struct writer writer;
     writer_init(&writer, layout, draft);
+    clones_choose(&writer);
     moved_write(&writer);
     clones_write(&writer);
     detours_write(&writer);

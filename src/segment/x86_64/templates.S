@@ -74,5 +74,6 @@ templates:
 	template (TEMPLATE_MARK_ALIAS + FORM_CALLED), mark_alias 1
 	template TEMPLATE_TEST_ALIAS, test_alias
 	template TEMPLATE_TAKE_ALIAS, take_alias
+	template TEMPLATE_ENTER_AGENT, enter_agent 0
 
 	.section .note.GNU-stack, "", @progbits

@@ -63,6 +63,7 @@
 #define TEMPLATE_MARK_ALIAS     42 /* + FORM_CALLED */
 #define TEMPLATE_TEST_ALIAS     44
 #define TEMPLATE_TAKE_ALIAS     45
+#define TEMPLATE_ENTER_AGENT    46
 
 #define FORM_SAVING 1 /* the scratch registers, or for a counter the flags, are live */
 #define FORM_TAIL   2 /* the function may be entered by a tail call */

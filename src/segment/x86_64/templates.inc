@@ -49,6 +49,13 @@
 .endif
 .endm
 
+/* Leaves a call to the agent. */
+.macro enter_agent saved, function=0
+	call_hook HOOK_ENTER
+	phase (\saved | PHASE_DONE)
+	operand HOLE_FUNCTION, \function
+.endm
+
 /*
  * Counts a call and pushes its frame; a tail call takes over the one that is there. 8 is its entry.
  * A call that it cannot count goes to the agent, or before a `clone` to the ordinary entry.
@@ -65,9 +72,7 @@
 	restore_scratch \saving
 	jump HOLE_ORDINARY
 .else
-	call_hook HOOK_ENTER
-	phase (.Lsaved | PHASE_DONE)
-	operand HOLE_FUNCTION, \function
+	enter_agent .Lsaved, \function
 	jmp 4f
 .endif
 

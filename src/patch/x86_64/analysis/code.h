@@ -130,6 +130,7 @@ struct function {
     bool returns_flags;
     bool clobbers_scratch; /* its hooks need not save their registers: see scratch.c */
     bool is_ifunc_choice;
+    bool has_clone;
     bool is_tail_called; /* it may be entered by a jump */
     uint32_t alias;      /* the index of its second name's row, or 0: see aliases.c */
     const struct symbol *alias_symbol;

@@ -96,7 +96,8 @@ static void add_step(struct clone *clone, uint32_t at)
 /* Gathers them breadth first, and leaves them in the order of their addresses. */
 static void find_steps(struct clone *clone)
 {
-    clone->count = 0;
+    while (clone->count)
+        clone->numbers[clone->steps[--clone->count].at] = 0;
     add_step(clone, clone->start);
     for (unsigned i = 0; i < clone->count; i++)
         for (enum way way = 0; way < WAYS; way++)
@@ -229,34 +230,50 @@ static uint32_t end_of(const struct code *code, const struct code_range *range)
     return falls ? code_previous(code, range->end) : range->end;
 }
 
-static void consider(struct clone *clone, struct label *label)
+/* Finds the steps of the function that has an entry hook here. Returns whether a clone would gain.
+ */
+static bool examine(struct clone *clone, const struct code_range *range, uint32_t at)
 {
-    const struct code_range *range = clone->writer->range = ranges_find(clone->code, label->at);
+    clone->writer->range = range;
     clone->function = code_function(clone->code, range->function);
-    clone->start = label->at;
+    clone->start = at;
     clone->end = end_of(clone->code, range);
-    if (clone->function->careful_entry || clone->function->careful_exit)
-        return;
     find_steps(clone);
     if (clone->count)
         link_steps(clone, clone->steps);
-    if (clone->count && clone->steps->can_jump)
-        label->outer = write_clones(clone, label);
-    for (unsigned i = 0; i < clone->count; i++)
-        clone->numbers[clone->steps[i].at] = 0;
+    return clone->count && clone->steps->can_jump;
 }
 
-void clones_write(struct writer *writer)
+void clones_choose(struct writer *writer)
 {
     const struct code *code = writer->code;
     if (code->options->events_only || code->options->instructions)
         return;
     g_autofree uint8_t *numbers = g_new0(uint8_t, code->size);
     struct clone clone = {writer, code, .numbers = numbers};
+    for (uint32_t i = 0; i < code->functions->len; i++) {
+        struct function *function = code_function(code, i);
+        const struct code_range *range = code_range(code, function->range);
+        uint32_t at = range->start;
+        if (!layout_has(writer->layout, at, STATE_ENTER))
+            at = code_next(code, at); /* past an endbr64 */
+        function->has_clone = layout_has(writer->layout, at, STATE_ENTER) && at < range->end &&
+                              !function->careful_entry && !function->careful_exit &&
+                              !layout_follows_watched(writer->layout, at) &&
+                              examine(&clone, range, at);
+    }
+}
+
+void clones_write(struct writer *writer)
+{
+    const struct code *code = writer->code;
+    g_autofree uint8_t *numbers = g_new0(uint8_t, code->size);
+    struct clone clone = {writer, code, .numbers = numbers};
     for (size_t i = 0; i < writer->labels->len; i++) {
         struct label *label = &g_array_index(writer->labels, struct label, i);
         if (layout_has(writer->layout, label->at, STATE_ENTER) &&
-            !layout_follows_watched(writer->layout, label->at))
-            consider(&clone, label);
+            ranges_function(code, label->at)->has_clone &&
+            examine(&clone, ranges_find(code, label->at), label->at))
+            label->outer = write_clones(&clone, label);
     }
 }

@@ -201,11 +201,29 @@ static uint32_t jump_from(struct writer *writer, uint32_t at)
     return assembler_jump(writer->draft);
 }
 
+/* Only the calls that a clone's hook could not count come here, so they go straight to the agent.
+ */
+static uint32_t enter_after_clone(struct writer *writer, struct label *label, uint32_t index,
+                                  uint32_t alias)
+{
+    struct draft *draft = writer->draft;
+    uint32_t past = NONE;
+    if (alias) {
+        label->alias = assembler_template(draft, TEMPLATE_ENTER_AGENT, label->at, alias, 0).entry;
+        past = jump_from(writer, label->at);
+    }
+    uint32_t entry = assembler_template(draft, TEMPLATE_ENTER_AGENT, label->at, index, 0).entry;
+    assembler_aim(draft, past, assembler_offset(draft));
+    return entry;
+}
+
 /* A call by the function's second name is counted by a hook of its own, which comes first. */
 uint32_t writer_enter(struct writer *writer, struct label *label, bool falls_in)
 {
     struct draft *draft = writer->draft;
     uint32_t index = writer->range->function, alias = code_function(writer->code, index)->alias;
+    if (code_function(writer->code, index)->has_clone && !falls_in)
+        return enter_after_clone(writer, label, index, alias);
     uint32_t at = label->at, over = falls_in ? jump_from(writer, at) : NONE;
     uint32_t alias_start = assembler_offset(draft), past = NONE, to_alias = NONE;
     if (alias) {

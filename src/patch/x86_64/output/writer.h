@@ -63,6 +63,8 @@ void writer_redirect(struct writer *writer, uint32_t at, uint32_t owner, uint32_
 
 /* The steps, in order. */
 
+/* clones.c: sets has_clone. */
+void clones_choose(struct writer *writer);
 /* moved.c: the copies of moved instructions, with their hooks. */
 void moved_write(struct writer *writer);
 /* clones.c: quicker copies of the beginnings of functions. */
