@@ -8,7 +8,7 @@
 #include <cmocka.h>
 #include <sqlite3.h>
 
-#include "profile/sqlite_writer.h"
+#include "profile/store/sqlite_writer.h"
 
 enum {
     PAGE_BYTES = 4096,

@@ -6,7 +6,7 @@
 #include "profile/listings.h"
 
 #include "profile/profile.h"
-#include "profile/sqlite_writer.h"
+#include "profile/store/sqlite_writer.h"
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 G_STATIC_ASSERT(sizeof(struct listings_row) == 16 && sizeof(struct listings_inlining) == 16);

@@ -2,8 +2,8 @@
 
 #include "profile/listings.h"
 #include "profile/metrics.h"
-#include "profile/schema.h"
 #include "profile/store.h"
+#include "profile/store/schema.h"
 
 #include <inttypes.h>
 

@@ -7,8 +7,8 @@
 #include "profile/listings.h"
 #include "profile/metrics.h"
 #include "profile/output_file.h"
-#include "profile/schema.h"
-#include "profile/sqlite_writer.h"
+#include "profile/store/schema.h"
+#include "profile/store/sqlite_writer.h"
 #include "segment/histogram.h"
 
 #include <string.h>

@@ -9,7 +9,7 @@
  *   record:         | header's size | a type for each column | the values |
  *   overflow page:  | next overflow page, or 0 | more of the record |
  */
-#include "profile/sqlite_writer.h"
+#include "profile/store/sqlite_writer.h"
 
 #include <sqlite3.h>
 #include <stdbool.h>

@@ -12,7 +12,7 @@
  * lack, or through pages that many rows share. An honest file holds each value once. So each row is
  * charged against the file's size, and SQLite's own memory is limited, for the sake of sorting.
  */
-#include "profile/store_image.h"
+#include "profile/store/image.h"
 
 #include "profile/profile.h"
 

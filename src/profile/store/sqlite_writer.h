@@ -1,6 +1,6 @@
 /*
  * Writes a new SQLite database whose rows come in order. That needs no search, no balancing of
- * pages and no parsing of SQL, so it takes a tenth of the time that the library does, and the user
+ * pages and no parsing of SQL, so it is several times faster than the library, and the user
  * is waiting. Reading is left to the library.
  */
 #pragma once

@@ -5,8 +5,8 @@
 #include "profile/store.h"
 
 #include "profile/listings.h"
-#include "profile/schema.h"
-#include "profile/store_image.h"
+#include "profile/store/image.h"
+#include "profile/store/schema.h"
 #include "segment/histogram.h"
 
 #include <errno.h>

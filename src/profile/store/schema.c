@@ -1,4 +1,4 @@
-#include "profile/schema.h"
+#include "profile/store/schema.h"
 
 #include "profile/metrics.h"
 
