@@ -1,4 +1,7 @@
 """The costs that do not grow with a program's run: of the command itself, and of each exec."""
+import sqlite3
+import statistics
+from contextlib import closing
 from pathlib import Path
 
 from framework import WORKLOADS, Bench, Command, added, benchmark, record, slowdown
@@ -34,6 +37,28 @@ def fixed(bench: Bench) -> None:
         bench.run(record(*command))
         took = bench.race({"alone": command, "calltime": record(*command)}, rounds=15)
         bench.report(f"{name}: added time", added(took, "calltime") * 1000, "ms")
+
+
+@benchmark("recorder")
+def recorder(bench: Bench) -> None:
+    """The wait outside a program's own run, mostly for saving, and the recorder's CPU time."""
+    commands: dict[str, Command] = {
+        "sqlite": [bench.compile(WORKLOADS / "sqlite.c", "-O2", "-g", "-l:libsqlite3.a", "-lm")],
+        "cmake": ["cmake", "-P", WORKLOADS / "strings.cmake"],
+        "perl": ["perl", WORKLOADS / "words.pl"]
+    }
+    for name, command in commands.items():
+        bench.run(record(*command))
+        waits, cpu_times = [], []
+        for _ in range(bench.rounds or 5):
+            took = bench.run(record(*command))
+            with closing(sqlite3.connect("calltime.db")) as db:
+                elapsed_ns, cpu_ns = db.execute(
+                    "SELECT elapsed_ns, user_ns + sys_ns FROM runs").fetchone()
+            waits.append(took.wall * 1e3 - elapsed_ns / 1e6)
+            cpu_times.append(took.cpu * 1e3 - cpu_ns / 1e6)
+        bench.report(f"{name}: wait outside its run", statistics.median(waits), "ms")
+        bench.report(f"{name}: the recorder's CPU time", statistics.median(cpu_times), "ms")
 
 
 @benchmark("exec")

@@ -4,7 +4,9 @@ import resource
 import re
 import shutil
 import signal
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -295,6 +297,20 @@ def test_a_library_that_a_static_program_opens():
     assert cube_roots(Recording(confined("-static"), "load_library")) == 1
     stripped = Recording(confined("-static", "-s"), "load_library")
     assert re.search(r"libm.so.6\s+were\s+not\s+counted", stripped.result.stderr)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("options", [[], ["--interval", "0.02"]], ids=str)
+def test_large_trees_that_end_together_are_all_harvested(options):
+    # There are more of them than the workers take at once.
+    Recording("sh", "-c", "bash -c 'echo $((6 * 7))' & " * 8 + "wait", options=options,
+              output="shells.db")
+    with closing(sqlite3.connect("shells.db")) as db:
+        trees = db.execute(
+            "SELECT count(*), sum(calls * (f.name = '__libc_start_main')) FROM contexts c"
+            " JOIN functions f ON f.id = c.function JOIN threads t ON t.id = c.thread"
+            " JOIN processes p ON p.id = t.process WHERE p.name = 'bash' GROUP BY p.id").fetchall()
+    assert [(contexts > 1000, starts) for contexts, starts in trees] == [(True, 1)] * 8
 
 
 def test_wait_follows_a_daemon_to_its_end():

@@ -12,7 +12,7 @@ struct stub_areas stub_areas;
 
 extern const char agent_base[] __attribute__((visibility("hidden")));
 
-/* Two stores that may overlap cost a fifth of a loop over the bytes. */
+/* Most patches take two stores, which may overlap. */
 static void apply_patch(const struct patch *patch, uint8_t *code)
 {
     typedef uint32_t __attribute__((aligned(1), may_alias)) word_t;

@@ -1,7 +1,7 @@
 /*
  * A profile names every address that its code refers to, so all the code that ran is decoded while
  * the user waits. Nearly all of it is a few common instructions, whose length and target this finds
- * ten times faster than a full decoder.
+ * several times faster than a full decoder.
  */
 #pragma once
 
