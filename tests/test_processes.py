@@ -343,3 +343,9 @@ def test_the_program_runs_on_at_once_if_calltime_is_killed_while_it_plans(tmp_pa
         killed = time.monotonic()
         assert tool.stdout.read() == "ran\n"
         assert time.monotonic() - killed < 3
+
+
+def test_a_child_does_not_take_inherited_stubs_for_a_library():
+    result = Recording(build(NATIVE / "fork_while_loading.c")).result
+    assert result.stdout == "done\n"
+    assert "memfd" not in result.stderr

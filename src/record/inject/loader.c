@@ -71,6 +71,23 @@ void loader_publish_stub_areas(const struct process_record *process, int memory)
     procfs_poke(memory, address, &all->count, sizeof all->count);
 }
 
+static bool is_stub_file(const struct vma *vma)
+{
+    return g_str_has_prefix(vma->path, "/memfd:" LOADER_STUB_FILE);
+}
+
+/* A child's list of mappings is its parent's from just before the fork. Another thread may have
+ * loaded or unloaded a library in between. */
+static bool has_stubs_at(const GArray *vmas, uint64_t start)
+{
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *vma = &g_array_index(vmas, struct vma, i);
+        if (vma->start <= start && start < vma->end)
+            return vma->executable && (!vma->inode || is_stub_file(vma));
+    }
+    return false;
+}
+
 void loader_drop_unmapped(struct process_record *process, const GArray *vmas, struct remote *remote)
 {
     for (guint i = process->mappings->len; i--;) {
@@ -79,10 +96,10 @@ void loader_drop_unmapped(struct process_record *process, const GArray *vmas, st
             continue;
         struct stub_area stubs = {mapping->stubs_start, mapping->stubs_end};
         g_array_remove_index(process->mappings, i);
-        if (stubs.start) {
+        if (stubs.start)
             loader_publish_stub_areas(process, remote->memory);
+        if (has_stubs_at(vmas, stubs.start))
             remote_syscall(remote, SYS_munmap, stubs.start, stubs.end - stubs.start);
-        }
     }
 }
 
@@ -192,7 +209,7 @@ static void follow_tail_jumps(const struct process_record *process, GArray *plan
 static bool is_new_module(const struct process_record *process, const struct vma *vma)
 {
     bool is_module = vma->inode ? vma->path[0] == '/' : !strcmp(vma->path, "[vdso]");
-    return vma->executable && !vma->writable && !vma->shared && is_module &&
+    return vma->executable && !vma->writable && !vma->shared && is_module && !is_stub_file(vma) &&
            !is_known(process->mappings, vma);
 }
 

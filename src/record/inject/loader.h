@@ -11,6 +11,9 @@
 #include "process/remote.h"
 #include "record/inject/planner.h"
 
+/* The name of each memfd that holds stubs. */
+#define LOADER_STUB_FILE "calltime-stubs"
+
 /* A module whose stubs are in place, and whose code is still to be patched. */
 struct staged {
     guint mapping;   /* index in the process's mappings */

@@ -159,7 +159,7 @@ static struct stub_file *link_file(struct stub_files *files, const struct mappin
         .plan = mapping->plan,
         .uses = g_bytes_ref(mapping->uses),
         .distance = address - mapping->bias,
-        .fd = memfd_create("calltime-stubs", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+        .fd = memfd_create(LOADER_STUB_FILE, MFD_CLOEXEC | MFD_ALLOW_SEALING),
     };
     uint8_t *stubs = scratch_of_size(files, plan_stub_size(mapping->plan));
     if (file->fd < 0 || !stubs || !fill(file, mapping, stubs))
