@@ -448,7 +448,7 @@ static double sampled_ns(const struct estimator *e, guint column)
     if (column >= snapshot->functions->len)
         return column == snapshot->functions->len ? -1 : (double)all_samples(snapshot).stub_ns;
     const struct snapshot_function *function = snapshot_function_at(snapshot, column);
-    return function->id & (FUNCTION_DEFINED | FUNCTION_WRAPS_SYSCALL)
+    return function->id & (FUNCTION_DEFINED | FUNCTION_WRAPS_SYSCALL) && !function->is_sampled_method
                ? -1
                : (double)function->samples.ns;
 }

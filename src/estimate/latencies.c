@@ -92,7 +92,7 @@ static void reconcile(struct snapshot_function *function, struct sums *sums, GAr
     bool is_whole = whole_run && !sums->is_interrupted;
     if (is_whole && sums->calls == sums->timed_calls && sums->has_untimed_below)
         sums->factor = factor_between(sums->inclusive, (double)function->outermost_ns);
-    else if (!(function->id & FUNCTION_DEFINED))
+    else if (!(function->id & FUNCTION_DEFINED) || function->is_sampled_method)
         sums->factor = factor_between(sums->inclusive, sums->inclusive + sums->stubs_below);
     sums->factor = slow_costs_scale(slow, &function->inclusive, sums->factor);
 

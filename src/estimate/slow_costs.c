@@ -93,9 +93,10 @@ GArray **slow_costs_remove(struct thread_snapshot *snapshot)
     for (guint i = 0; i < snapshot->slow_calls->len; i++) {
         struct snapshot_call *call = &g_array_index(snapshot->slow_calls, struct snapshot_call, i);
         const struct snapshot_node *node = snapshot_find(snapshot, call->node);
-        /* The cost of a runtime's calls is taken out by the agent. */
+        /* The cost of an interpreter's calls is taken out by the agent. */
         call->is_net = node && node->entry != PROFILE_NONE && call->wall_ns >= LONG_CALL_NS &&
-                       !(snapshot_function_of(snapshot, node)->id & FUNCTION_DEFINED);
+                       (!(snapshot_function_of(snapshot, node)->id & FUNCTION_DEFINED) ||
+                        snapshot_function_of(snapshot, node)->is_sampled_method);
         if (!call->is_net)
             continue;
         int64_t gross_ns = call->wall_ns;

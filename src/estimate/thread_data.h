@@ -73,6 +73,7 @@ struct snapshot_function {
     struct profile_histogram long_inclusive, long_exclusive; /* untimed calls that polls found */
     uint64_t outermost_ns, partial_calls, first_call_ns;
     struct code_samples samples;
+    bool is_sampled_method; /* a runtime's, which has samples and stubs as native code does */
 
     bool estimated; /* set by estimate_times */
 };

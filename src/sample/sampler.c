@@ -159,6 +159,12 @@ void sampler_add_sample(struct samples *samples, const struct sample *sample, ui
         polls_of(samples, cost_node)->sampled_cost_ns += cost_ns;
 }
 
+uint64_t sampler_node_near(struct samples *samples, uint64_t time_ns)
+{
+    samples->trail = samples->trail ?: trail_new();
+    return trail_node(samples->trail, time_ns);
+}
+
 static void extend_trail(struct samples *samples, uint64_t now_ns, uint64_t node, bool in_hook)
 {
     if (!samples->trail && samples->reader->segment->event_code.adapter_end)
@@ -168,7 +174,7 @@ static void extend_trail(struct samples *samples, uint64_t now_ns, uint64_t node
 }
 
 /* Time that is in none of the thread's spans must not be in its polls. */
-static bool is_left_out(const struct samples *samples)
+bool sampler_is_left_out(const struct samples *samples)
 {
     const struct thread *thread = samples->thread;
     return thread->state != THREAD_RUNNING || thread->in_own_work || thread->muted ||
@@ -193,7 +199,7 @@ static void poll_thread(struct samples *samples, uint64_t weight_ns, uint64_t no
 {
     const struct frame *top = top_frame(samples);
     bool in_hook = segment_load(samples->thread->busy);
-    if (!top || is_left_out(samples)) {
+    if (!top || sampler_is_left_out(samples)) {
         extend_trail(samples, now_ns, 0, false);
         return;
     }
@@ -237,7 +243,7 @@ static bool poll_threads(struct sampler *sampler, uint64_t weight_ns)
         struct samples *samples = sampler->threads->pdata[i];
         uint64_t calls = segment_load(samples->thread->managed_calls) - samples->last_managed_calls;
         any_managed |= calls > 0;
-        if (!is_left_out(samples))
+        if (!sampler_is_left_out(samples))
             long_calls_look(samples->long_calls);
         if (calls > weight_ns / BUSY_CALL_NS && busy_count < MAX_BUSY_THREADS)
             busy[busy_count++] = samples;

@@ -62,9 +62,14 @@ uint64_t sampler_node_at(const struct samples *samples, uint64_t time_ns);
 /* Adds to a node's polls a sample of an interpreter's instruction pointer. */
 void sampler_add_sample(struct samples *samples, const struct sample *sample, uint64_t cost_ns);
 
+/* The node of the last poll up to a recent moment, or 0. Polls are kept from the first call on. */
+uint64_t sampler_node_near(struct samples *samples, uint64_t time_ns);
+
 /* These read only shared memory, and need no lock. */
 
 /* The address of the node on top now, or 0. */
 uint64_t sampler_top_node(const struct samples *samples);
+/* Whether the time that passes now is in none of the thread's spans. */
+bool sampler_is_left_out(const struct samples *samples);
 /* Whether the innermost call is of a function that holds a system call, and is timed as such. */
 bool sampler_is_in_syscall(const struct samples *samples);

@@ -38,6 +38,10 @@ struct interpreter_frames {
     };
 };
 
+/* In the place of a function: the code is that of probes. Where an adapter describes any, it must
+ * describe all, since samples then decide what the probes have cost. */
+#define CODE_OF_PROBES UINT32_MAX
+
 /* It covers the code after the end of the one before, up to and including its own end. */
 struct code_line {
     uint32_t end; /* an offset in the code */

@@ -118,8 +118,9 @@ static void add_uncounted_nodes(struct thread_snapshot *snapshot, struct pair_in
 }
 
 static void add_samples(struct collection *collection, struct thread_snapshot *snapshot,
-                        const struct thread_pcs *pcs)
+                        const struct thread_record *thread)
 {
+    const struct thread_pcs *pcs = &thread->pcs;
     g_autoptr(pair_index_t) entries = pair_index_new(snapshot->functions->len);
     guint counted = snapshot->functions->len;
     for (guint i = 0; i < counted; i++)
@@ -136,6 +137,13 @@ static void add_samples(struct collection *collection, struct thread_snapshot *s
     for (void *function, *samples; g_hash_table_iter_next(&all, &function, &samples);) {
         uint32_t entry = entry_of(snapshot, entries, GPOINTER_TO_UINT(function));
         snapshot_function_at(snapshot, entry)->samples = *(const struct code_samples *)samples;
+    }
+    /* A native method has no probes, and its time may be in system calls that no sample sees. */
+    for (guint i = 0; thread->process->has_probe_code && i < counted; i++) {
+        struct snapshot_function *function = snapshot_function_at(snapshot, i);
+        function->is_sampled_method =
+            function->id & FUNCTION_DEFINED &&
+            (function->runtime_costs.inner || collection->coverage != SAMPLES_USER_ONLY);
     }
     snapshot->sample_count = pcs->count;
     snapshot->agent_ns = pcs->agent_ns;
@@ -177,7 +185,7 @@ static struct thread_snapshot *complete(struct collection *collection,
                snapshot);
     if (purpose == SNAPSHOT_FINAL) {
         long_calls_read(thread->samples->long_calls, snapshot, end_ns);
-        add_samples(collection, snapshot, &thread->pcs);
+        add_samples(collection, snapshot, thread);
     }
     return snapshot;
 }

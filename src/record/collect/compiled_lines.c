@@ -35,6 +35,8 @@ static void catch_up(struct process_record *process)
     struct segment_reader *reader = &process->exec->reader;
     const struct process *shared = segment_follow(reader, (struct process *)process->shared);
     const struct code_lines *newest = shared ? segment_load(shared->newest_code) : NULL;
+    if (newest == process->newest_code)
+        return;
     g_autoptr(GArray) added = g_array_new(FALSE, FALSE, sizeof(struct code));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (const struct code_lines *at = newest, *described;
@@ -47,8 +49,12 @@ static void catch_up(struct process_record *process)
             g_array_append_val(added, code);
     }
     process->newest_code = newest;
-    for (guint i = added->len; i--;)
-        add_code(process->compiled_code, g_array_index(added, struct code, i));
+    for (guint i = added->len; i--;) {
+        struct code code = g_array_index(added, struct code, i);
+        add_code(process->compiled_code, code);
+        process->has_probe_code =
+            code.count && (process->has_probe_code || code.lines->function == CODE_OF_PROBES);
+    }
 }
 
 bool compiled_lines_find(struct process_record *process, uint64_t address, struct code_line *found)
@@ -58,10 +64,16 @@ bool compiled_lines_find(struct process_record *process, uint64_t address, struc
     catch_up(process);
     const struct code *code =
         g_tree_lookup(process->compiled_code, &(struct code){.start = address, .end = address + 1});
-    for (uint32_t i = 0; code && i < code->count; i++) {
-        *found = code->lines[i];
-        if (address - code->start <= found->end)
-            return found->function && found->line;
+    if (!code)
+        return false;
+    uint32_t low = 0, high = code->count - 1;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (address - code->start <= code->lines[middle].end)
+            high = middle;
+        else
+            low = middle + 1;
     }
-    return false;
+    *found = code->lines[low];
+    return true;
 }

@@ -1,7 +1,6 @@
 #include "record/collect/lines.h"
 
 #include "process/procfs.h"
-#include "record/collect/compiled_lines.h"
 #include "record/collect/line_samples.h"
 #include "record/state/thread_reports.h"
 #include "sample/python_line.h"
@@ -74,24 +73,10 @@ void lines_poll(struct collection *collection)
                 g_ptr_array_remove_index_fast(due, (guint)g_random_int_range(0, (int)due->len)));
 }
 
-bool lines_wants_addresses(const struct thread_record *thread)
+void lines_add_compiled(struct collection *collection, struct thread_record *thread,
+                        uint32_t function, uint32_t line)
 {
-    const struct runtime *runtime = thread->process->exec->runtime;
-    return runtime && runtime->compiles && thread->shared->newest_latencies;
-}
-
-void lines_add_address(struct collection *collection, struct thread_record *thread,
-                       const struct sample *sample)
-{
-    struct code_line found;
-    if (!compiled_lines_find(thread->process, sample->address, &found))
-        return;
-    uint32_t function =
-        catalog_function(collection->catalog, thread->process->exec, found.function);
-    const char *source = function == PROFILE_NONE
-                             ? NULL
-                             : catalog_entry_at(collection->catalog, function)->function.source;
+    const char *source = catalog_entry_at(collection->catalog, function)->function.source;
     if (source)
-        add(collection, thread,
-            (struct line_samples){sample->node, function, 0, source, .line = found.line});
+        add(collection, thread, (struct line_samples){0, function, 0, source, .line = line});
 }

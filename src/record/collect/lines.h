@@ -5,7 +5,6 @@
 
 /* Looks at each thread of an interpreter that is running. */
 void lines_poll(struct collection *collection);
-/* Whether samples of the thread's instruction pointer can be turned into lines. */
-bool lines_wants_addresses(const struct thread_record *thread);
-void lines_add_address(struct collection *collection, struct thread_record *thread,
-                       const struct sample *sample);
+/* For a sample in compiled code. The function is the catalog's. */
+void lines_add_compiled(struct collection *collection, struct thread_record *thread,
+                        uint32_t function, uint32_t line);

@@ -1,13 +1,15 @@
 #include "record/collect/samples.h"
 
 #include "record/collect/event_samples.h"
-#include "record/collect/lines.h"
+#include "record/collect/method_samples.h"
 #include "sample/perf.h"
 #include "sample/stops.h"
 
 enum {
     /* Stacks cost more than addresses, so a process gets them after this much uncounted time. */
-    STACKS_AFTER_NS = 3000000
+    STACKS_AFTER_NS = 3000000,
+    /* How long a sample waits for a JIT compiler's code to be described. */
+    DESCRIPTION_DELAY_NS = 1000000000
 };
 
 static bool is_worth_stopping(void *thread)
@@ -20,7 +22,7 @@ static bool is_worth_stopping(void *thread)
 static void add_context(void *thread, struct sample *sample)
 {
     const struct thread_record *record = thread;
-    sample->node = sampler_top_node(record->samples);
+    sample->node = sampler_is_left_out(record->samples) ? 0 : sampler_top_node(record->samples);
     if (!record->process->wants_stacks)
         sample->stack_bytes = 0;
 }
@@ -121,16 +123,6 @@ static void add_uncounted(struct collection *collection, struct thread_record *t
     g_array_append_val(all, added);
 }
 
-static struct code_samples *samples_of(struct thread_record *thread, uint32_t function)
-{
-    struct code_samples *samples =
-        g_hash_table_lookup(thread->pcs.functions, GUINT_TO_POINTER(function));
-    if (!samples)
-        g_hash_table_insert(thread->pcs.functions, GUINT_TO_POINTER(function),
-                            samples = g_new0(struct code_samples, 1));
-    return samples;
-}
-
 /* The catalog's function for a sample, or PROFILE_NONE. */
 static uint32_t function_at(struct catalog *catalog, const struct exec_state *exec,
                             const struct location *location)
@@ -155,20 +147,22 @@ static void place_sample(void *self, const struct sample *sample)
         return;
     const struct exec_state *exec = thread->process->exec;
     event_samples_add(collection, thread, sample);
+    struct location location = mappings_locate(thread->process->mappings, sample->address);
+    if (method_samples_wanted(thread) && !location_is_measured(&location)) {
+        method_samples_add(collection, thread, sample);
+        return;
+    }
     if (exec_is_in_agent(exec, sample->address)) {
         /* The agent's system calls and page faults are in no span. */
         thread->pcs.agent_ns += sample->in_kernel || exec->runtime ? 0 : sample->cpu_ns;
         thread->pcs.count += !sample->in_kernel && !exec->runtime;
         return;
     }
-    if (lines_wants_addresses(thread))
-        lines_add_address(collection, thread, sample);
-    struct location location = mappings_locate(thread->process->mappings, sample->address);
     uint32_t function = function_at(collection->catalog, exec, &location);
     if (function == PROFILE_NONE)
         return;
 
-    struct code_samples *samples = samples_of(thread, function);
+    struct code_samples *samples = thread_pcs_of(&thread->pcs, function);
     thread->pcs.count++;
     if (location.is_ours) {
         samples->stub_ns += sample->cpu_ns;
@@ -215,9 +209,9 @@ static bool follow_new_threads(struct collection *collection, bool take_over)
     bool any_native = false;
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);) {
         struct thread_record *thread = at.thread;
-        bool is_sampled = has_native_rows(at.exec) || event_samples_wanted(at.exec);
+        bool is_sampled = has_native_rows(at.exec) || event_samples_wanted(at.exec) || method_samples_wanted(thread);
         any_native |= is_sampled;
-        if (thread->pcs.tid || !(is_sampled || lines_wants_addresses(thread)) ||
+        if (thread->pcs.tid || !is_sampled ||
             segment_load(thread->shared->state) == THREAD_UNBORN)
             continue;
         pid_t tid = tasks_identify(thread);
@@ -248,6 +242,9 @@ void samples_collect(struct collection *collection)
     source->drain(source, place_sample, collection);
     if (collection->stack_source)
         collection->stack_source->drain(collection->stack_source, place_stack, collection);
+    uint64_t now_ns = (uint64_t)g_get_monotonic_time() * 1000;
+    for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);)
+        method_samples_settle(collection, at.thread, now_ns - DESCRIPTION_DELAY_NS);
     bool any_native = follow_new_threads(collection, true);
     const struct run *run = collection->run;
     source->set_rate(source, any_native
@@ -257,6 +254,7 @@ void samples_collect(struct collection *collection)
 
 void samples_forget_thread(struct collection *collection, struct thread_record *thread)
 {
+    method_samples_settle(collection, thread, UINT64_MAX);
     void *tid = GINT_TO_POINTER(thread->pcs.tid);
     if (g_hash_table_lookup(collection->sampled_threads, tid) != thread)
         return;

@@ -119,3 +119,12 @@ void exec_learn_costs(struct exec_state *exec)
     learn_managed_costs(&exec->settings, found);
     learn_managed_costs(ours, &exec->settings);
 }
+
+struct code_samples *thread_pcs_of(struct thread_pcs *pcs, uint32_t function)
+{
+    struct code_samples *samples = g_hash_table_lookup(pcs->functions, GUINT_TO_POINTER(function));
+    if (!samples)
+        g_hash_table_insert(pcs->functions, GUINT_TO_POINTER(function),
+                            samples = g_new0(struct code_samples, 1));
+    return samples;
+}

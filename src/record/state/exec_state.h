@@ -54,6 +54,7 @@ struct process_record {
     /* See collect/compiled_lines.c. */
     GTree *compiled_code;
     const struct code_lines *newest_code;
+    bool has_probe_code;
 };
 
 /* The CPU time that samples found in code without hooks, below a node. */
@@ -69,8 +70,12 @@ struct thread_pcs {
     GHashTable *functions; /* catalog index -> struct code_samples */
     GArray *uncounted;     /* struct uncounted_samples */
     GHashTable *paths;     /* see collect/sampled_paths.h */
+    GArray *unplaced;      /* see collect/method_samples.h; or NULL */
     uint64_t count, agent_ns;
 };
+
+/* Of a function of the catalog. They are added if they are new. */
+struct code_samples *thread_pcs_of(struct thread_pcs *pcs, uint32_t function);
 
 /* See collect/lines.h. */
 struct thread_lines {

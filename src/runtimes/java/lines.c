@@ -1,7 +1,8 @@
 /*
  * For each place in compiled code, HotSpot lists the methods that were inlined there and the
  * position in the bytecode of each. While an agent listens for compiled methods it describes all
- * places, and not only safepoints. The innermost method that is measured gets the place.
+ * places, and not only safepoints. The innermost method that is measured gets the place, unless it is
+ * in a probe.
  */
 #include "runtimes/java/lines.h"
 
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 
 #include "runtimes/java/classfile/probe_call.h"
+#include "runtimes/java/inline_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/key_table.h"
 
@@ -21,7 +23,11 @@ struct method_lines {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct key_table methods; /* by jmethodID: struct method_lines */
-static bool is_describing;
+static bool is_describing, tells_probes;
+
+/* The linker defines these. */
+extern const char adapter_code[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+extern const char adapter_code_end[] __asm__("etext") __attribute__((visibility("hidden")));
 
 static void free_method(void *pointer)
 {
@@ -36,6 +42,10 @@ static struct method_lines *read_method(jmethodID id)
     struct method_lines *method = calloc(1, sizeof *method);
     jint size;
     JVM_OWNED unsigned char *code = NULL;
+    if (method && inline_probes_include(id)) {
+        method->function = tells_probes ? CODE_OF_PROBES : 0;
+        return method;
+    }
     if (method && !(*jvmti)->GetBytecodes(jvmti, id, &size, &code))
         method->function = method_table_functions[probe_call_first_id((struct span){code, size})];
     if (method && method->function)
@@ -89,6 +99,14 @@ static void describe(const char *code, const jvmtiCompiledMethodLoadInlineRecord
     free(lines);
 }
 
+void lines_describe_probe(const void *code, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    if (is_describing && tells_probes)
+        agent->describe_code((uintptr_t)code, &(struct code_line){size - 1, CODE_OF_PROBES, 0}, 1);
+    pthread_mutex_unlock(&lock);
+}
+
 void lines_describe(const void *code, const void *details)
 {
     const jvmtiCompiledMethodLoadRecordHeader *header = details;
@@ -105,10 +123,16 @@ void lines_describe(const void *code, const void *details)
 void lines_begin(void)
 {
     jvmtiCapabilities capabilities = {.can_get_bytecodes = 1, .can_get_line_numbers = 1};
-    __atomic_store_n(&is_describing,
-                     !(agent->options & ADAPTER_SCRIPT) &&
-                         !(*jvmti)->AddCapabilities(jvmti, &capabilities),
-                     __ATOMIC_RELEASE);
+    bool is_wanted = !(agent->options & ADAPTER_SCRIPT) && jvm_is_known_version() &&
+                     !(*jvmti)->AddCapabilities(jvmti, &capabilities);
+    pthread_mutex_lock(&lock);
+    is_describing = is_wanted;
+    /* The JVM's own work on reporting an allocation cannot be told from the program's. */
+    tells_probes = inline_probes_are_used() && !(agent->options & ADAPTER_ALLOCATIONS);
+    pthread_mutex_unlock(&lock);
+    lines_describe_probe(adapter_code, (uintptr_t)adapter_code_end - (uintptr_t)adapter_code);
+    if (is_wanted)
+        (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
 }
 
 void lines_end(void)

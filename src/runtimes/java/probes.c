@@ -259,7 +259,10 @@ static void JNICALL on_compiled(jvmtiEnv *environment, jmethodID method, jint si
                                 const void *details)
 {
     (void)environment, (void)map_size, (void)map;
-    lines_describe(code, details);
+    if (inline_probes_include(method))
+        lines_describe_probe(code, size);
+    else
+        lines_describe(code, details);
     for (int i = 0; i < NATIVE_PROBES; i++)
         if (method == probe_methods[i] && chosen_functions()->bypasses[i])
             jni_bypass_install(code, size, chosen_functions()->bypasses[i]);
