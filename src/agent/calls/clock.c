@@ -117,7 +117,7 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
 {
     uint64_t span = now > thread->span_start_ns ? now - thread->span_start_ns : 0;
     uint64_t stolen = min(thread->stolen_ns, span);
-    uint64_t off_cpu = 0, start = thread->span_start_ns;
+    uint64_t off_cpu = 0, waited = 0, start = thread->span_start_ns;
 
     thread->stolen_ns -= stolen;
     span -= stolen;
@@ -138,7 +138,7 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
                                  : !in_syscall && sees_all_code())
                 thread->owner->preempted_ns += off_cpu;
             /* Reading it makes the scheduler notice that the span has used up the thread's turn. */
-            uint64_t waited = recent_wait(thread, clock_now() - now);
+            waited = recent_wait(thread, clock_now() - now);
             span += waited;
             off_cpu += waited;
             thread->owner->preempted_ns += waited;
@@ -149,8 +149,9 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
         span -= stopped;
         off_cpu -= stopped;
     }
-    if (span >= LONG_SPAN_NS)
-        list_long_span(thread, now, off_cpu);
+    /* That last wait came after every untimed call of the span, so it must not lengthen one. */
+    if (span >= LONG_SPAN_NS + waited)
+        list_long_span(thread, now - waited, off_cpu - min(waited, off_cpu));
     publish(thread->span_start_ns, now);
     thread->owner->wall_ns += span;
     thread->owner->off_cpu_ns += off_cpu;
