@@ -301,5 +301,7 @@ struct thread *managed_thread_record(void)
 
 void managed_hold_segment(bool is_held)
 {
-    publish(agent.segment->is_held, is_held);
+    uint32_t hold = is_held ? HOLD_TAKEN : HOLD_NONE;
+    if (__atomic_exchange_n(&agent.segment->hold, hold, __ATOMIC_SEQ_CST) == HOLD_LAST)
+        system_call(SYS_munmap, agent.segment, agent.settings.size);
 }

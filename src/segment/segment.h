@@ -112,6 +112,13 @@ enum loss {
     LOSS_SHADOW_STACK = 8,
 };
 
+/* An adapter that works on the segment without the agent holds it, to keep it mapped. */
+enum segment_hold {
+    HOLD_NONE,
+    HOLD_TAKEN,
+    HOLD_LAST, /* the recorder has detached, so the agent unmaps it when the adapter lets go */
+};
+
 struct segment {
     struct settings settings;
     struct libc_functions libc;
@@ -127,7 +134,7 @@ struct segment {
     uint32_t forbids_stops; /* a seccomp filter forbids restart_syscall, which a stop may need */
     uint32_t newest_note;
     uint32_t adapter_started;
-    uint32_t is_held;         /* by an adapter that reads it without the agent */
+    uint32_t hold; /* enum segment_hold */
     uint64_t pattern_matches; /* a bit for each glob of `only`, then of `skip` */
     struct thread *new_threads;
     uint64_t own_process; /* where each address space keeps the address of its struct process */

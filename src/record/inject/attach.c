@@ -51,7 +51,7 @@ static bool is_segment_in_use(pid_t pid, const struct vma *vma)
     int memory = procfs_open_memory(procfs_live_thread(pid));
     bool read = procfs_peek(memory, vma->start, &segment, sizeof segment);
     close(memory);
-    return read && segment.settings.recorder_pid != getpid() &&
+    return read && segment.settings.recorder_pid != getpid() && segment.hold != HOLD_LAST &&
            (segment.contexts || procfs_is_alive(segment.settings.recorder_pid));
 }
 

@@ -144,11 +144,11 @@ static void reset_threads(const struct departure *departure, GArray *tracees)
     }
 }
 
-/* An adapter lets go soon after the recording has finished, unless the program is stopped. */
+/* An adapter lets go soon after the recording has finished, unless the program is held up. */
 static void await_adapter(const struct process_record *process)
 {
     const struct segment *segment = process->exec->reader.segment;
-    for (int ms = 0; ms < 3000 && segment_load(segment->is_held) && procfs_is_alive(process->pid);
+    for (int ms = 0; ms < 500 && segment_load(segment->hold) && procfs_is_alive(process->pid);
          ms++)
         g_usleep(1000);
 }
@@ -180,7 +180,7 @@ static void unmap(const struct departure *departure, const GArray *runs)
             remote_syscall(remote, SYS_mmap, exec->reader.address, exec->settings.size,
                            PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, UINT64_MAX);
-        else if (!segment_load(exec->reader.segment->is_held))
+        else if (!__sync_bool_compare_and_swap(&exec->reader.segment->hold, HOLD_TAKEN, HOLD_LAST))
             remote_syscall(remote, SYS_munmap, exec->reader.address, exec->settings.size);
         if (!exec->runtime)
             remote_syscall(remote, SYS_munmap, exec->agent_address, agent_blob_size());
