@@ -12,12 +12,13 @@ import pytest
 from harness import (CALLTIME, HAZARDS, MS, PROGRAMS, ROOT, Recording, Saved, build, calltime,
                      expected_calls, run)
 from machine import needs_attach
-from managed import check_awaits, check_lines, check_thread_names
+from managed import check_awaits, check_cpu_times, check_lines, check_thread_names
 
 JAVA = Path(os.environ.get("CALLTIME_TEST_JAVA") or shutil.which("java") or "java").resolve()
 JAVAC = JAVA.with_name("javac")
 HOME = JAVA.parent.parent
 SOURCES = PROGRAMS / "java"
+H2 = Path("/usr/share/java/h2.jar")
 SLEEP = "java.lang.Thread.sleep(long)"
 
 pytestmark = pytest.mark.skipif(not JAVAC.exists(), reason="there is no JDK")
@@ -118,7 +119,8 @@ def test_intrinsics_are_counted_by_their_callers(java):
     recording = Recording(*java, "Intrinsics")
     for name in ("java.lang.Math.min(int, int)", "java.lang.System.arraycopy",
                  "java.lang.Object.<init>", "java.lang.StringBuilder.append(String)",
-                 "java.lang.Thread.currentThread", "java.lang.Object.getClass"):
+                 "java.lang.Thread.currentThread", "java.lang.Object.getClass",
+                 "java.lang.Integer.intValue"):
         assert calls_from(recording, "Intrinsics.work", name) == 500000, name
     assert recording.calls("java.lang.Long.reverseBytes") == 500000
     assert callers(recording, "Intrinsics.cleanUp") == {"Intrinsics.fail"}
@@ -166,6 +168,34 @@ def test_allocations_are_counted_by_class(java):
 def test_counts_are_exact_for_every_kind_of_method(language):
     assert_counts(language, SOURCES / "Language.java")
     assert language.calls("java.lang.String.charAt") >= 8000000
+
+
+@pytest.mark.parametrize("flags", [[], ["-XX:TieredStopAtLevel=1"], ["-XX:-TieredCompilation"]])
+def test_inlined_probes_count_each_context_on_each_thread(java, flags):
+    recording = Recording(*java, *flags, "Contexts")
+    assert_counts(recording, SOURCES / "Contexts.java")
+    assert calls_from(recording, "Contexts.left", "Contexts.leaf") == 2_000_000
+    assert calls_from(recording, "Contexts.right", "Contexts.leaf") == 4_000_000
+    assert callers(recording, "Contexts.recover") == {"Contexts.work"}
+    assert recording["Contexts.leaf"]["timed_calls"] < 600_000
+
+
+@pytest.mark.timed
+def test_the_cost_of_probes_is_no_part_of_a_method(java):
+    check_cpu_times([*java, "ShortCalls"], {"calls": "ShortCalls.calls",
+                                            "noCalls": "ShortCalls.noCalls"})
+
+
+@pytest.mark.timed
+@pytest.mark.skipif(not H2.exists(), reason="H2 is not installed")
+def test_a_slow_query_is_singled_out(classes):
+    recording = Recording(JAVA, "-cp", f"{classes}:{H2}", "SlowQuery")
+    queries = [f"SlowQuery.{name}" for name in ("userByEmail", "userById", "cartOf", "countItems")]
+    for view in "report", "tree":
+        times = {row["name"]: row["cpu_incl_ns"] for row in recording.view(view, "--mine")}
+        assert times[queries[0]] > 2 * max(times[name] for name in queries[1:]), view
+    assert recording[queries[0]]["p50_ns"] > 10 * recording[queries[1]]["p50_ns"]
+    assert queries[0] in calltime("slow", recording.path).stdout
 
 
 def test_a_method_has_its_package_and_source(language):
@@ -489,6 +519,42 @@ def test_attach_beside_a_strict_loader_and_a_monitor(java):
             assert saved_calls("AllowListLoader$Plugin.run") > 0
             assert abs(saved_calls("StrictServer.guarded") - saved_calls("StrictServer.round")) <= 2
             server.wait_for_restore()
+
+
+@needs_attach
+def test_an_attach_has_thread_names_lines_and_true_contexts(java):
+    shutil.copy(SOURCES / "BusyServer.java", ".")
+    with Server(*java, main="BusyServer") as server:
+        for _ in range(2):
+            server.attach(1000, signal.SIGINT, "--only", "*Server.*")
+            saved = Saved()
+            names = {row["name"] for row in saved.view("report", "--by", "thread")}
+            assert names >= {"main", "a worker with a long name"}
+            assert callers(saved, "BusyServer.round") == {"BusyServer.work"}
+            assert callers(saved, "BusyServer.step") == {"BusyServer.round"}
+            assert saved.calls("BusyServer.step") == pytest.approx(
+                10 * saved.calls("BusyServer.round"), abs=20)
+            lines = saved.view("source", "-f", "BusyServer.round")
+            assert max(lines, key=lambda row: row["cpu_ns"] or 0)["source"].endswith("// slow")
+            server.wait_for_restore()
+
+
+@needs_attach
+def test_a_jvm_that_is_stopped_at_the_detach_lets_go_later(java):
+    with Server(*java, main="BusyServer") as server:
+        pid = server.process.pid
+        command = CALLTIME, "record", "-p", str(pid), "--only", "*Server.*"
+        with subprocess.Popen(command, text=True, stderr=subprocess.PIPE) as recorder:
+            recorder.stderr.readline()
+            assert server.has_probes(100)
+            server.process.send_signal(signal.SIGSTOP)
+            recorder.send_signal(signal.SIGINT)
+            recorder.stderr.read()
+        server.process.send_signal(signal.SIGCONT)
+        server.wait_for_restore()
+        assert "memfd:calltime " not in Path(f"/proc/{pid}/maps").read_text()
+        server.attach(3, signal.SIGINT, "--only", "*Server.*")
+        assert saved_calls("Server.handle") == 3
 
 
 def test_attach_replaces_only_the_chosen_classes(java):

@@ -41,12 +41,6 @@ static bool is_a_row(const struct class_file *file, const struct class_method *m
            !is_part_of_caller(file, method);
 }
 
-/* park has the annotation, but no compiler replaces it, and it is where locks wait. */
-static bool is_intrinsic(const struct class_file *file, const struct class_method *method)
-{
-    return method->intrinsic && !is_method(file, method, "jdk/internal/misc/Unsafe", "park");
-}
-
 static bool needs_delegation(const struct class_method *method)
 {
     return span_is(method->name, "loadClass") &&
@@ -57,7 +51,7 @@ static bool needs_delegation(const struct class_method *method)
 static const char *reason_to_leave_alone(const struct class_file *file,
                                          const struct class_method *method)
 {
-    if (is_intrinsic(file, method))
+    if (intrinsics_include(file, method))
         return "the JIT may replace it with an intrinsic, and its callers cannot count it";
     if (span_is(method->name, "finalize") && method->code.instructions.size == 1)
         return "with probes in an empty finalize, the JVM would finalize every instance";
@@ -73,7 +67,7 @@ static uint32_t define(struct writer *storage, const struct class_file *file,
     /* Each probe costs as much to reach as to return from. The caller pays for reaching the first
      * and returning from the second, and the callee for the rest. A thunk's probes are plain calls.
      */
-    bool has_thunk = method && method->access & ACCESS_NATIVE && !is_intrinsic(file, method);
+    bool has_thunk = method && method->access & ACCESS_NATIVE && !intrinsics_include(file, method);
     uint32_t cost_ps = has_thunk ? 0 : probes_cost_ps();
     return agent->define(&(struct definition_request){
         .type = DEFINITION_FUNC,
@@ -94,7 +88,7 @@ static bool enrol(struct writer *storage, const struct class_file *file,
     uint32_t function = method_table_functions[id] = define(storage, file, method, NULL);
     inline_probes_add_key(id, function);
     bool scripted = method_probes_wanted() && method_table_add_names(id, file, method);
-    if (is_intrinsic(file, method))
+    if (intrinsics_include(file, method))
         method_table_kinds[id] = METHOD_INTRINSIC;
     else if (method->access & ACCESS_SYNCHRONIZED)
         method_table_kinds[id] = METHOD_SYNCHRONIZED;
@@ -110,7 +104,7 @@ static bool counts_as_leaf(const struct class_file *file, const struct class_met
 
 static uint32_t name_intrinsic(const struct class_file *file, const struct class_method *method)
 {
-    uint32_t id = is_intrinsic(file, method) && is_a_row(file, method) ? method_table_new_id() : 0;
+    uint32_t id = intrinsics_include(file, method) && is_a_row(file, method) ? method_table_new_id() : 0;
     struct writer storage = {0};
     bool is_wanted = id && enrol(&storage, file, method, id);
     free(storage.data);
@@ -150,7 +144,7 @@ static bool measure_method(struct rewriter *rewriter, struct writer *storage,
 {
     const struct class_file *file = rewriter->file;
     if (!is_a_row(file, method) ||
-        (is_intrinsic(file, method) && intrinsics_counted_by_callers(file, method)))
+        (intrinsics_include(file, method) && intrinsics_counted_by_callers(file, method)))
         return false;
     bool is_native = method->access & ACCESS_NATIVE;
     const char *refusal = reason_to_leave_alone(file, method);

@@ -83,9 +83,20 @@ static bool starts_with(struct span span, const char *text)
     return span.size >= strlen(text) && memcmp(span.data, text, strlen(text)) == 0;
 }
 
+/* Some have the annotation though no compiler replaces them, and so can have probes of their own:
+ * park, where locks wait, and the likes of Integer.intValue, which are also called through Number.
+ */
+bool intrinsics_include(const struct class_file *file, const struct class_method *method)
+{
+    bool parks = span_is(file->name, "jdk/internal/misc/Unsafe") && span_is(method->name, "park");
+    bool unboxes = span_is(file->super_name, "java/lang/Number") &&
+                   starts_with(file->name, "java/lang/") && !(method->access & ACCESS_STATIC);
+    return method->intrinsic && !parks && !(unboxes && jvm_is_known_version());
+}
+
 bool intrinsics_counted_by_callers(const struct class_file *file, const struct class_method *method)
 {
-    if (!image.handle || !method->intrinsic)
+    if (!image.handle || !intrinsics_include(file, method))
         return false;
     bool is_the_only_target = file->access & ACCESS_FINAL || span_is(method->name, "<init>") ||
                               method->access & (ACCESS_STATIC | ACCESS_PRIVATE | ACCESS_FINAL);

@@ -20,6 +20,8 @@ typedef uint32_t intrinsic_namer(const struct class_file *file, const struct cla
 void intrinsics_begin(intrinsic_namer *namer);
 void intrinsics_end(void);
 
+/* Whether the JIT may replace the method. */
+bool intrinsics_include(const struct class_file *file, const struct class_method *method);
 /* Whether the method is an intrinsic that its callers count. */
 bool intrinsics_counted_by_callers(const struct class_file *file,
                                    const struct class_method *method);

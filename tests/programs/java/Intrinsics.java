@@ -8,6 +8,8 @@ public class Intrinsics extends Thread {
         kept = number % 2 == 0 ? new Object() : new Object();
         kept = new StringBuilder().append("a").getClass();
         kept = currentThread();
+        Number boxed = number;
+        number = boxed.intValue();
         return Long.reverseBytes(number);
     }
 

@@ -1,16 +1,12 @@
-// A shop on H2 whose requests make three queries. One in twenty also makes a fourth, which has no
-// index to use. Prints the CPU time of the requests, and of that query.
-import java.lang.management.ManagementFactory;
-import java.lang.management.ThreadMXBean;
+// A shop on H2 whose requests make three queries. One in ten also makes a fourth, which has no
+// index to use.
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 
 public class SlowQuery {
     static final int USERS = 30_000;
-    static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
     static Connection db;
-    static long slowNs;
 
     static boolean query(String sql, Object value) throws SQLException {
         try (var statement = db.prepareStatement(sql)) {
@@ -32,9 +28,7 @@ public class SlowQuery {
     }
 
     static void userByEmail(int id) throws SQLException {
-        long start = CLOCK.getCurrentThreadCpuTime();
         query("select name from users where email = ?", "u" + id + "@example.org");
-        slowNs += CLOCK.getCurrentThreadCpuTime() - start;
     }
 
     static void handle(int request) throws SQLException {
@@ -42,7 +36,7 @@ public class SlowQuery {
         userById(id);
         cartOf(id);
         countItems(id);
-        if (request % 20 == 19)
+        if (request % 10 == 9)
             userByEmail(id);
     }
 
@@ -55,9 +49,7 @@ public class SlowQuery {
     public static void main(String[] args) throws SQLException {
         db = DriverManager.getConnection("jdbc:h2:mem:");
         fill();
-        long start = CLOCK.getCurrentThreadCpuTime();
-        for (int request = 0; request < 3000; request++)
+        for (int request = 0; request < 1500; request++)
             handle(request);
-        System.out.println((CLOCK.getCurrentThreadCpuTime() - start) + " " + slowNs);
     }
 }
