@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import statistics
 import zipfile
 from pathlib import Path
 
@@ -77,4 +78,22 @@ def javac(bench: Bench) -> None:
     command: Command = ["javac", "-nowarn", "--patch-module", "java.base=java.base", "-d", "out",
                         *files]
     took = bench.race({"alone": command, "calltime": record(*command)})
-    bench.report("javac's run time, to its own alone", slowdown(took, "calltime"))
+    bench.report("javac's run time, to its own alone", slowdown(took, "calltime"),
+                 at_most=1.8, aim=1.4)
+
+
+@benchmark("h2")
+def h2(bench: Bench) -> None:
+    """A table scan in a warm H2, which makes a call every nanosecond."""
+    jar = Path("/usr/share/java/h2.jar")
+    if not jar.exists():
+        raise Skipped("H2 is not installed")
+    bench.run(["javac", "-d", ".", WORKLOADS / "H2Scan.java"])
+    command: Command = ["java", "-cp", f".:{jar}", "H2Scan"]
+
+    def round_us(run: Command) -> float:
+        return float(re.findall(r"^(\d+) us$", bench.run(run).output, re.M)[0])
+
+    ratios = [round_us(record(*command)) / round_us(command) for _ in range(bench.rounds or 3)]
+    bench.report("a round's CPU time, to its own alone", statistics.median(ratios), at_most=3,
+                 aim=1.5)

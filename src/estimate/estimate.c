@@ -12,9 +12,10 @@
  * then scaled in turn until both sums hold, which is iterative proportional fitting. Rows come
  * last, so what was measured stays as it was measured.
  *
- * A runtime's methods have no column of samples. There the calibrated cost of their events is taken
- * out, at the pace that the agent found during the run. An interpreter's samples tell the code of
- * those events from the rest, and so correct that cost in each row.
+ * The methods that a JIT compiler has compiled have their columns too, but an interpreter's have
+ * none. There the calibrated cost of their events is taken out, at the pace that the agent found
+ * during the run. Samples tell the code of those events from the rest, and so correct that cost in
+ * each row.
  *
  * Nothing here is fitted to a program. The constants say how much evidence outweighs a guess.
  */
@@ -448,7 +449,8 @@ static double sampled_ns(const struct estimator *e, guint column)
     if (column >= snapshot->functions->len)
         return column == snapshot->functions->len ? -1 : (double)all_samples(snapshot).stub_ns;
     const struct snapshot_function *function = snapshot_function_at(snapshot, column);
-    return function->id & (FUNCTION_DEFINED | FUNCTION_WRAPS_SYSCALL) && !function->is_sampled_method
+    return function->id & (FUNCTION_DEFINED | FUNCTION_WRAPS_SYSCALL) &&
+                   !function->is_sampled_method
                ? -1
                : (double)function->samples.ns;
 }

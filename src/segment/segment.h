@@ -134,7 +134,7 @@ struct segment {
     uint32_t forbids_stops; /* a seccomp filter forbids restart_syscall, which a stop may need */
     uint32_t newest_note;
     uint32_t adapter_started;
-    uint32_t hold; /* enum segment_hold */
+    uint32_t hold;            /* enum segment_hold */
     uint64_t pattern_matches; /* a bit for each glob of `only`, then of `skip` */
     struct thread *new_threads;
     uint64_t own_process; /* where each address space keeps the address of its struct process */

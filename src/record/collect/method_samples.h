@@ -2,9 +2,9 @@
  * Places samples of the instruction pointer in the methods of a runtime that has a JIT compiler.
  *
  * The compiler mixes a method's probes with its own instructions, and the processor overlaps them,
- * so their cost cannot be calibrated. But the adapter describes the compiled code (segment/lines.h),
- * and that tells the two apart. A sample anywhere else, as in the interpreter or in the runtime's
- * own library, goes to the call that polls found on top at that time.
+ * so their cost cannot be calibrated. But the adapter describes the compiled code
+ * (segment/lines.h), and that tells the two apart. A sample anywhere else, as in the interpreter or
+ * in the runtime's own library, goes to the call that polls found on top at that time.
  */
 #pragma once
 

@@ -209,10 +209,10 @@ static bool follow_new_threads(struct collection *collection, bool take_over)
     bool any_native = false;
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);) {
         struct thread_record *thread = at.thread;
-        bool is_sampled = has_native_rows(at.exec) || event_samples_wanted(at.exec) || method_samples_wanted(thread);
+        bool is_sampled = has_native_rows(at.exec) || event_samples_wanted(at.exec) ||
+                          method_samples_wanted(thread);
         any_native |= is_sampled;
-        if (thread->pcs.tid || !is_sampled ||
-            segment_load(thread->shared->state) == THREAD_UNBORN)
+        if (thread->pcs.tid || !is_sampled || segment_load(thread->shared->state) == THREAD_UNBORN)
             continue;
         pid_t tid = tasks_identify(thread);
         struct thread_record *earlier =

@@ -148,8 +148,7 @@ static void reset_threads(const struct departure *departure, GArray *tracees)
 static void await_adapter(const struct process_record *process)
 {
     const struct segment *segment = process->exec->reader.segment;
-    for (int ms = 0; ms < 500 && segment_load(segment->hold) && procfs_is_alive(process->pid);
-         ms++)
+    for (int ms = 0; ms < 500 && segment_load(segment->hold) && procfs_is_alive(process->pid); ms++)
         g_usleep(1000);
 }
 

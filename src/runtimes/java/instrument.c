@@ -104,7 +104,8 @@ static bool counts_as_leaf(const struct class_file *file, const struct class_met
 
 static uint32_t name_intrinsic(const struct class_file *file, const struct class_method *method)
 {
-    uint32_t id = intrinsics_include(file, method) && is_a_row(file, method) ? method_table_new_id() : 0;
+    uint32_t id =
+        intrinsics_include(file, method) && is_a_row(file, method) ? method_table_new_id() : 0;
     struct writer storage = {0};
     bool is_wanted = id && enrol(&storage, file, method, id);
     free(storage.data);

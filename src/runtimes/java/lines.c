@@ -1,8 +1,8 @@
 /*
  * For each place in compiled code, HotSpot lists the methods that were inlined there and the
  * position in the bytecode of each. While an agent listens for compiled methods it describes all
- * places, and not only safepoints. The innermost method that is measured gets the place, unless it is
- * in a probe.
+ * places, and not only safepoints. The innermost method that is measured gets the place, unless it
+ * is in a probe.
  */
 #include "runtimes/java/lines.h"
 

@@ -1,4 +1,5 @@
-/* Describes compiled code to the agent, for the time of each method and line: see segment/lines.h. */
+/* Describes compiled code to the agent, for the time of each method and line: see segment/lines.h.
+ */
 #pragma once
 
 #include "runtimes/java/jvm.h"
