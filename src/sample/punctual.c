@@ -10,9 +10,6 @@
 
 enum {
     NS_PER_SECOND = 1000000000,
-    /* Moves that are slower than this take at most that fraction of the time. */
-    SLOW_MOVE_NS = 300000,
-    SLOW_MOVE_SHARE = 20,
     SHORTEST_SLICE_NS = 100000
 };
 
@@ -27,7 +24,6 @@ struct scheduler_attributes {
 
 /* Those that the thread was allowed at its start. */
 static _Thread_local cpu_set_t processors;
-static _Thread_local uint64_t next_move_ns;
 
 void punctual_begin(void)
 {
@@ -58,20 +54,17 @@ bool punctual_stay_on(int processor)
     return CPU_COUNT(&processors) > 1 && sched_setaffinity(0, sizeof only, &only) == 0;
 }
 
-bool punctual_move_away(void)
+void punctual_roam(void)
 {
-    int before = sched_getcpu();
-    cpu_set_t others = processors;
-    CPU_CLR(before, &others);
-    uint64_t began_ns = punctual_now();
-    if (began_ns >= next_move_ns) {
-        sched_setaffinity(0, sizeof others, &others);
-        uint64_t took_ns = punctual_now() - began_ns;
-        if (took_ns > SLOW_MOVE_NS)
-            next_move_ns = began_ns + SLOW_MOVE_SHARE * took_ns;
-    }
     sched_setaffinity(0, sizeof processors, &processors);
-    return sched_getcpu() != before;
+}
+
+void punctual_move_away(void)
+{
+    cpu_set_t others = processors;
+    CPU_CLR(sched_getcpu(), &others);
+    sched_setaffinity(0, sizeof others, &others);
+    punctual_roam();
 }
 
 uint64_t punctual_now(void)

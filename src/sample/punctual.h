@@ -10,10 +10,10 @@ void punctual_sleep_until(uint64_t ns);
 /* Moves the calling thread to a processor and keeps it there. False if it may use no other anyway.
  */
 bool punctual_stay_on(int processor);
-/* Moves it to any other than the one that it is on, and leaves it free to move again. A sleeper
- * wakes where it last ran unless a processor is idle, so this ends a spell of displacing the
- * program. After a move that had to wait for the other processor, it stays for a while. Returns
- * whether it moved. */
-bool punctual_move_away(void);
+/* Lets it use all its processors again. */
+void punctual_roam(void);
+/* The same, after a move to any other than the one that it is on. A sleeper wakes where it last ran
+ * unless a processor is idle, so this ends a spell of displacing the program. */
+void punctual_move_away(void);
 /* CLOCK_MONOTONIC, in nanoseconds. */
 uint64_t punctual_now(void);

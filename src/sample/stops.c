@@ -198,12 +198,15 @@ static bool wake_on_processor_of(struct worker *worker, const struct scheduling 
     return true;
 }
 
-/* The displaced thread would be moved to an idle processor when it is released, and lose its
- * caches. */
-static bool leave_processor(struct worker *worker)
+/* A move can take long, so it comes only after the thread's release. That may have sent the thread
+ * to an idle processor already. */
+static void leave_processor(struct worker *worker, const struct scheduling *thread)
 {
     worker->must_leave = false;
-    return punctual_move_away();
+    if (scheduling_processor(thread) == sched_getcpu())
+        punctual_move_away();
+    else
+        punctual_roam();
 }
 
 static void note_stop_from_afar(struct target *target, bool in_syscall)
@@ -249,9 +252,7 @@ static bool stop_and_read(struct worker *worker, struct target *target, bool dis
     stops->stop_began_ns = punctual_now();
     g_mutex_unlock(&stops->lock);
 
-    bool asked = stop_request(&stop, tid);
-    bool has_left = worker->must_leave && leave_processor(worker);
-    bool held = asked && await_stop(worker, &stop, displaced && !has_left);
+    bool held = stop_request(&stop, tid) && await_stop(worker, &stop, displaced);
     bool chosen_by_scheduler = displaced && (worker->late || !worker->switch_time);
     bool taken = held && (!stop.executed || stops->callbacks.after_round) &&
                  !(chosen_by_scheduler && stop.in_syscall);
@@ -336,9 +337,13 @@ static void run_round(struct worker *worker)
         g_ptr_array_add(targets, g_atomic_rc_box_acquire(target));
     guint first = g_random_int() >> 1;
     for (guint i = 0; i < targets->len && is_in_charge(worker); i++) {
-        consider(worker, targets->pdata[(first + i) % targets->len]);
-        if (worker->must_leave)
-            leave_processor(worker);
+        struct target *target = targets->pdata[(first + i) % targets->len];
+        consider(worker, target);
+        if (worker->must_leave) {
+            g_mutex_unlock(&worker->stops->lock);
+            leave_processor(worker, &target->scheduling);
+            g_mutex_lock(&worker->stops->lock);
+        }
     }
 }
 
