@@ -3,6 +3,7 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
+from statistics import median
 
 from framework import (CALLTIME, ROOT, WORKLOADS, Bench, Command, Failed, Skipped, benchmark,
                        record, slowdown)
@@ -82,19 +83,25 @@ def accuracy(bench: Bench) -> None:
                                     "Perl": ["perl", WORKLOADS / "words.pl"],
                                     "CMake": ["cmake", "-P", WORKLOADS / "strings.cmake"]}
     for name, command in programs.items():
-        reference, again = perf_samples(bench, command), perf_samples(bench, command, 1000)
+        # Two runs of one program differ by a few points, so each figure is the median of three.
+        reference = perf_samples(bench, command)
+        again = [perf_samples(bench, command, 1000) for _ in range(3)]
         for how, wrapper in ("", []), (", no perf", without_perf(bench)):
-            bench.run([*wrapper, *sampled(*command)])
-            truth = by_function(reference, "calltime.db")
-            own = overlap(truth, by_function(again, "calltime.db"))
-            bench.report(f"{name}{how}: points below perf's own {own:.1f}",
-                         own - overlap(truth, cpu_times("calltime.db")), "", at_most=3)
-            bench.report(f"{name}{how}: whole stacks", whole_stacks(bench), "%", at_least=99)
+            own, ours, whole = [], [], []
+            for samples in again:
+                bench.run([*wrapper, *sampled(*command)])
+                truth = by_function(reference, "calltime.db")
+                own.append(overlap(truth, by_function(samples, "calltime.db")))
+                ours.append(overlap(truth, cpu_times("calltime.db")))
+                whole.append(whole_stacks(bench))
+            bench.report(f"{name}{how}: points below perf's own {median(own):.1f}",
+                         median(own) - median(ours), "", at_most=3)
+            bench.report(f"{name}{how}: whole stacks", min(whole), "%", at_least=99)
 
 
 @benchmark("sample-saving")
 def saving(bench: Bench) -> None:
-    """Reporting beside perf, and the size of a profile in a run ten times as long."""
+    """Saving and reporting beside perf, and the size of a profile in a run ten times as long."""
     program = sqlite(bench)
     sizes = []
     for rows in 300_000, 3_000_000:
@@ -106,3 +113,8 @@ def saving(bench: Bench) -> None:
     took = bench.race({"calltime": [CALLTIME, "report"],
                        "perf": ["perf", "report", "--stdio", "--no-inline"]})
     bench.report("time to report, to perf's", slowdown(took, "calltime", "perf"), at_most=1)
+    # Each command's time less the program's own is what it takes to start and to save.
+    took = bench.race({"alone": [program, 30_000], "calltime": sampled(program, 30_000),
+                       "perf": [*PERF, program, 30_000]}, rounds=5)
+    extra = {tool: took[tool].wall - took["alone"].wall for tool in ("calltime", "perf")}
+    bench.report("time to start and save, to perf's", extra["calltime"] / extra["perf"], at_most=1)
