@@ -2,6 +2,11 @@
 
 #include "listings/module_file.h"
 
+/* Checking a file takes as long as reading a small function of it. */
+enum {
+    CHECK_US = 100
+};
+
 struct read_ahead {
     int64_t started_unix_us;
     GThreadPool *thread; /* of one, started by a job */
@@ -69,8 +74,13 @@ static void run_job(void *item, void *self)
     struct job *job = item;
     struct read_ahead *ahead = self;
     struct module_file *file = NULL;
-    for (unsigned i = 0; i < job->code->len && !is_stopping(ahead) && is_at_rest(ahead, job->path);
-         i++) {
+    int64_t next_check_us = 0;
+    for (unsigned i = 0; i < job->code->len && !is_stopping(ahead); i++) {
+        if (g_get_monotonic_time() >= next_check_us) {
+            if (!is_at_rest(ahead, job->path))
+                break;
+            next_check_us = g_get_monotonic_time() + CHECK_US;
+        }
         file = file ?: current_file(ahead, job->path, job->build_id);
         if (file->binary)
             read_function(file, g_array_index(job->code, struct lines_range, i), job->sampled);

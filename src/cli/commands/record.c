@@ -112,7 +112,7 @@ static bool never_got_going(const struct recording *recording, const struct prof
 {
     bool stopped = record_options.pid ? recording_was_interrupted(recording) : status > 128;
     int64_t cpu_ns = 0;
-    for (guint i = 0; i < profile->contexts->len; i++)
+    for (guint i = 0; stopped && i < profile->contexts->len; i++)
         cpu_ns += metrics_time_of(profile_context_at(profile, i)).cpu_ns;
     bool by_user = record_options.pid || status == 128 + SIGINT;
     return stopped &&
