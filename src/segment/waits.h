@@ -226,7 +226,8 @@ struct thread_waits {
     struct recent_waits *recent;
     void *draft; /* see labels_draft */
     uint32_t record_count;
-    bool is_held; /* see waits_hold */
+    uint8_t calm_calls[16]; /* see is_calm in agent/calls/clock.c */
+    bool is_held;           /* see waits_hold */
     /* A runtime adapter has said that the call with this node waits for the lock with this label.
      */
     uint32_t lock_node, lock_label;

@@ -13,6 +13,14 @@ enum {
     USAGE_SPAN_NS = 250000
 };
 
+/* Reading the CPU clock takes a fifth as long as a write to a socket does. So once this many brief
+ * transfers in a row have not blocked, only every so many is checked. */
+enum {
+    BRIEF_SPAN_NS = 20000,
+    CALM_CALLS = 64,
+    CALM_PERIOD = 16
+};
+
 static bool is_frozen;
 
 static uint64_t min(uint64_t a, uint64_t b)
@@ -105,6 +113,24 @@ static bool sees_all_code(void)
     return !agent.settings.managed && !agent.settings.only[0] && !agent.settings.skip[0];
 }
 
+/* For a brief span in a transfer, the count of those in its system call that have not blocked. */
+static uint8_t *calm_calls_of(struct thread *thread, uint64_t span)
+{
+    struct thread_waits *waits = &thread->waits;
+    return waits->open.kind == WAIT_TRANSFER && span >= CLOCK_LONG_SPAN_NS && span < BRIEF_SPAN_NS
+               ? &waits->calm_calls[waits->open.syscall % sizeof waits->calm_calls]
+               : NULL;
+}
+
+/* Counts the call, and returns whether it goes unchecked. */
+static bool is_calm(uint8_t *count)
+{
+    if (!count)
+        return false;
+    *count = *count < CALM_CALLS + CALM_PERIOD - 1 ? *count + 1 : CALM_CALLS;
+    return *count > CALM_CALLS;
+}
+
 /* A span is listed before the next begins, so a look from outside always finds one of the two. */
 static void list_long_span(struct thread *thread, uint64_t end_ns, uint64_t off_cpu)
 {
@@ -122,12 +148,16 @@ static void end_span(struct thread *thread, uint64_t now, bool read_cpu)
     thread->stolen_ns -= stolen;
     span -= stolen;
     bool in_syscall = may_block(thread) || thread->waits.open.kind;
-    if (read_cpu || span >= (in_syscall ? CLOCK_LONG_SPAN_NS : PREEMPTED_SPAN_NS)) {
+    uint8_t *calm_calls = calm_calls_of(thread, span);
+    if (read_cpu ||
+        (span >= (in_syscall ? CLOCK_LONG_SPAN_NS : PREEMPTED_SPAN_NS) && !is_calm(calm_calls))) {
         if (agent.confined) {
             off_cpu = in_syscall && span >= PREEMPTED_SPAN_NS ? span : 0;
         } else {
             uint64_t since = clock_begin_own_work(thread);
             off_cpu = min(read_cpu_clock(thread), span);
+            if (calm_calls && off_cpu >= CLOCK_LONG_SPAN_NS)
+                *calm_calls = 0;
             uint64_t switches = thread->voluntary_switches, faults = thread->faults;
             bool may_be_preempted = off_cpu >= USAGE_SPAN_NS && !may_block(thread);
             if (span - off_cpu >= USAGE_SPAN_NS || may_be_preempted)
