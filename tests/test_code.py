@@ -21,9 +21,11 @@ def refusals(recording, module):
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("link", ["-pie", "-no-pie", "-static"])
-def test_awkward_assembly(link):
-    recording = record_unchanged(build_awkward(link))
-    assert_expected_calls(recording, CODE / "awkward.c")
+@pytest.mark.parametrize("repeats", [1, 1000])
+def test_awkward_assembly(link, repeats):
+    recording = record_unchanged(build_awkward(link), str(repeats))
+    for name, calls in expected_calls(CODE / "awkward.c").items():
+        assert recording.calls(name) == calls * repeats, name
     assert "must stay as it is" in refusals(recording, "awkward")["reads_own_return"]
     # Had a return gone unseen, later calls would seem to come from the function that it left.
     callers = query(recording, "SELECT DISTINCT caller FROM edges WHERE callee = 'printf'")

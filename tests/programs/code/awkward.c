@@ -40,6 +40,7 @@
 #define _GNU_SOURCE
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -89,10 +90,14 @@ int main(int argc, char **argv)
         return 0;
     }
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
+    /* A function's first calls are timed, and only later ones run its clone. */
+    long repeats = argc > 1 ? atol(argv[1]) : 1;
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         printf("%zu:", i);
         for (long n = 1; n <= 8; n++) {
-            long result = functions[i](n, (void *)return_address);
+            long result = 0;
+            for (long repeat = 0; repeat < repeats; repeat++)
+                result += functions[i](n, (void *)return_address);
             printf(" %ld", functions[i] == one_byte ? 0 : result);
         }
         putchar('\n');

@@ -71,9 +71,10 @@ static bool calls_unseen_code(const struct search *search, uint32_t at)
     enum kind kind = code_kind(code, at);
     if (kind == KIND_CALL_INDIRECT)
         return code->cells[at].size > 2 || code->bytes[at + 1] != 0x10;
-    uint32_t callee = index_at(code, code_target(code, at));
+    uint32_t target = code_target(code, at), callee = index_at(code, target);
     return kind >= KIND_BRANCH &&
-           (is_import(code, at) || (callee != NONE && search->usages[callee].clobbers));
+           (is_import(code, at) || (callee != NONE && search->usages[callee].clobbers &&
+                                    target == start_of(code, callee)));
 }
 
 static void visit(struct search *search, uint32_t at)
