@@ -45,8 +45,8 @@ def test_mutex(subject, case, expected):
     assert firings(f"{subject} {case}") == expected
 
 
-def test_cancelled_wait_takes_the_mutex_again():
-    assert firings(f"{build(SOURCE)} cancelled") == [ACQUIRE, RELEASE] * 2
+def test_cancelled_wait_takes_the_mutex_again(subject):
+    assert firings(f"{subject} cancelled") == [ACQUIRE, RELEASE] * 2
 
 
 def test_rwlock(subject):

@@ -66,7 +66,8 @@ def test_handlers_under_a_storm_of_signals(scene, mode):
     *((mode, name, [variant]) for mode in MODES
       for name, variant in [("small_stacks", "fiber"), ("seccomp_all_threads", "strict")]),
     *(("dtrace", name, []) for name in
-      ["small_stacks", "seccomp_all_threads", "musl_timer_thread", "boehm_gc"])], ids=str)
+      ["small_stacks", "seccomp_all_threads", "musl_timer_thread", "musl_cancel",
+       "boehm_gc"])], ids=str)
 def test_variant_of_a_hazard(mode, name, arguments):
     source = HAZARDS / f"{name}.c"
     (function, calls), = expected_calls(source).items()

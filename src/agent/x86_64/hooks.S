@@ -279,6 +279,10 @@ function tick_restorer
 	.balign 64
 9:	leave_function 1
 
+/* For a C library whose signal trampoline has no room for a detour. */
+function bare_detour
+	signal_return
+
 function calibration_plain
 	nop
 	ret
@@ -286,6 +290,6 @@ function calibration_plain
 	.data
 	.balign 8
 .Lhooks:
-	.quad hook_enter, hook_return
+	.quad hook_enter, hook_return, hook_event, hook_service, hook_after_syscall, hook_signal_return
 
 	.section .note.GNU-stack, "", @progbits

@@ -38,7 +38,7 @@ extern const struct hook_edge {
     } kind;
 } hook_edges[], hook_edges_end[];
 
-extern const char signal_entry_marked[];
+extern const char signal_entry_marked[], bare_detour[];
 
 void interrupted_resume(ucontext_t *context, bool marked_busy);
 #pragma GCC visibility pop
@@ -211,9 +211,8 @@ static unsigned leave_template(struct thread *thread, greg_t *registers, const u
 }
 
 /* The planner puts a jump to the detour behind the trampoline, if that has an unwind entry. */
-static bool take_detour(uint64_t *return_slot)
+static bool is_detour(const uint8_t *behind)
 {
-    const uint8_t *behind = (const uint8_t *)*return_slot + TRAMPOLINE_BYTES;
     int32_t distance;
     if ((uintptr_t)behind % PAGE_BYTES > PAGE_BYTES - JUMP_BYTES ||
         (uintptr_t)behind % PAGE_BYTES == 0 || *behind != JUMP)
@@ -224,10 +223,7 @@ static bool take_detour(uint64_t *return_slot)
     const struct stub_table *stubs = stubs_holding(target);
     const struct origin *origin =
         stubs ? origins_at(origins_of(stubs), stubs->origin_count, target - (uint64_t)stubs) : NULL;
-    if (!origin || origin->template != TEMPLATE_SIGNAL_RETURN)
-        return false;
-    *return_slot = (uint64_t)behind;
-    return true;
+    return origin && origin->template == TEMPLATE_SIGNAL_RETURN;
 }
 
 /* Returns the address to show for the one that the thread is then at. */
@@ -272,11 +268,17 @@ void interrupted_leave_stub(struct thread *thread, ucontext_t *context, uint64_t
         interrupted_pc(context) != detour)
         return;
     uint64_t shown = stubs ? settle(thread, registers, stubs) : interrupted_pc(context);
-    /* The trampoline's unwind entry covers the detour only as a return address. */
-    if (shown == detour)
-        shown = trampoline;
-    if (!take_detour(return_slot))
+    if (is_detour((const uint8_t *)detour)) {
+        /* The trampoline's unwind entry covers the detour only as a return address. */
+        shown = shown == detour ? trampoline : shown;
+        *return_slot = detour;
+    } else if (shown != interrupted_pc(context) || has_alias || swaps_contexts) {
+        /* No unwinder gets past this one. But musl's own handler cancels a thread only if it is
+         * shown the address of the system call. */
+        *return_slot = (uint64_t)bare_detour;
+    } else {
         return;
+    }
     kept[KEPT_REAL_PC] = interrupted_pc(context);
     kept[KEPT_SHOWN_PC] = shown;
     kept[KEPT_ALIAS_SP] = thread->alias_sp;

@@ -260,6 +260,7 @@ struct script_open_lock {
     uint32_t function; /* as in struct script_function_sites */
     uint32_t serial;   /* of that function */
     bool is_to_write, is_spinning, has_blocked, has_released;
+    uint32_t relocking_depth; /* at which a wait for a condition has locked its mutex again */
 };
 
 struct script_thread {

@@ -108,10 +108,31 @@ static void enter_mutex_function(const struct observation *observation,
     }
 }
 
+/* musl runs a cancelled thread's clean-up from inside its wait for a condition. That wait has
+ * locked the mutex again by then, and would otherwise call no more of these functions. */
+static void end_cancelled_wait(const struct observation *observation, struct script_thread *thread,
+                               const struct script_lock_function *called)
+{
+    struct script_open_lock *open = &thread->open_lock;
+    if (!thread->lock_depth || !called->is_musl ||
+        function_of(observation, open)->operation != MUTEX_AWAIT_CONDITION)
+        return;
+    if (thread->lock_depth == open->relocking_depth) {
+        struct observation unseen = *observation;
+        unseen.registers = NULL;
+        thread->lock_depth = 1;
+        lock_events_return(&unseen);
+    } else if (called->operation == MUTEX_LOCK && !open->relocking_depth) {
+        open->relocking_depth = thread->lock_depth;
+    }
+}
+
 void lock_events_entry(const struct observation *observation, uint32_t serial,
                        uint32_t lock_function)
 {
     struct script_thread *thread = events_own_thread(observation);
+    if (thread)
+        end_cancelled_wait(observation, thread, events_site_table_at(observation, lock_function));
     if (!thread || thread->lock_depth++)
         return;
     struct script_open_lock *open = &thread->open_lock;
