@@ -78,8 +78,8 @@ def watch(bench: Bench) -> None:
     rounds = [{name: requests_per_cpu_second(bench, prefix) for name, prefix in prefixes.items()}
               for _ in range(bench.rounds or 3)]
     speed = {name: statistics.median(each[name] for each in rounds) for name in prefixes}
-    bench.report("throughput with --watch call, to the default's", speed["watch"] / speed["default"],
-                 at_least=0.9)
+    bench.report("throughput with --watch call, to the default's",
+                 speed["watch"] / speed["default"], at_least=0.9)
     bench.report("throughput with --watch call", speed["watch"] / speed["alone"], at_least=0.75)
     bench.report("throughput under flow --min-time, to --time-all's", speed["flow"] / speed["all"],
                  at_least=0.95)

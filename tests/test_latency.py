@@ -124,6 +124,11 @@ def test_a_wait_for_slowed_work_is_as_long_as_that_work(name):
     assert waits["max_ns"] == waits["wall_incl_ns"]
 
 
+def test_a_wait_does_not_lose_the_cost_in_a_thread_that_had_ended():
+    recording = scene("latency.c", "waits_for_sleeper", options=["--time-all"])
+    assert recording["pthread_join"]["wall_incl_ns"] > 80 * MS
+
+
 def test_a_wait_for_an_unknown_party_says_so():
     recording = scene("latency.c", "waits_on_pipe", options=["--time-all"])
     read = max(recording.named("read"), key=lambda row: row["wall_incl_ns"])

@@ -15,6 +15,8 @@
 #define MARKED_SHARE  0.1
 #define MARKED_NS     5e6
 #define WAITING_RATIO 4
+/* If the slow calls that were kept have this much of a task's waits, those say when it waited. */
+#define KEPT_SHARE 0.9
 
 /* Time off the processor that is in no recorded wait. */
 static double unexplained_ns(const struct snapshot_node *node)
@@ -109,6 +111,9 @@ struct task {
     struct lifetime life;
     double blocked_ns[DELAY_KINDS];
     double removed_share[DELAY_KINDS];
+    /* Of its waits that were kept as slow calls: when the first began, and their sum. */
+    uint64_t first_wait_ns[DELAY_KINDS];
+    double kept_ns[DELAY_KINDS];
     bool may_hold_delay; /* in its other waits */
 };
 
@@ -158,6 +163,9 @@ static int youngest_first(const void *a, const void *b)
 
 static bool can_wait_for(const struct task *task, const struct task *other, enum delay_kind kind)
 {
+    if (task->kept_ns[kind] >= KEPT_SHARE * task->blocked_ns[kind] &&
+        other->life.end_ns < task->first_wait_ns[kind])
+        return false;
     return kind == DELAY_CHILD
                ? other->is_main && other->parent_pid == task->pid
                : !other->is_main && other->pid == task->pid && other->life.has_ended;
@@ -223,6 +231,22 @@ static double waited_in(const struct profile_context *context, enum delay_kind k
     return kind != DELAY_OTHER || waits ? blocked_ns : 0;
 }
 
+static void find_kept_waits(const struct profile *profile, struct task **of_thread,
+                            const uint8_t *kinds, uint64_t origin_ns)
+{
+    for (guint i = 0; i < profile->slow_calls->len; i++) {
+        const struct profile_slow_call *call = profile_slow_call_at(profile, i);
+        const struct profile_context *context = profile_context_at(profile, call->context);
+        struct task *task = of_thread[context->thread];
+        uint8_t kind = kinds[call->context];
+        uint64_t start_ns = origin_ns + (uint64_t)call->start_ns;
+        if (!kind || (context->parent != PROFILE_NONE && kinds[context->parent]))
+            continue;
+        task->first_wait_ns[kind] = MIN(task->first_wait_ns[kind] ?: UINT64_MAX, start_ns);
+        task->kept_ns[kind] += (double)call->wall_ns;
+    }
+}
+
 static void note_unknown_waits(struct profile *profile)
 {
     struct profile_note note = {
@@ -231,7 +255,8 @@ static void note_unknown_waits(struct profile *profile)
     g_array_append_val(profile->notes, note);
 }
 
-void waiting_remove_delays(struct profile *profile, const struct lifetime *lifetimes)
+void waiting_remove_delays(struct profile *profile, const struct lifetime *lifetimes,
+                           uint64_t origin_ns)
 {
     if (profile->threads->len < 2)
         return;
@@ -242,6 +267,7 @@ void waiting_remove_delays(struct profile *profile, const struct lifetime *lifet
         const struct profile_context *context = profile_context_at(profile, i);
         of_thread[context->thread]->blocked_ns[kinds[i]] += waited_in(context, kinds[i], lifetimes);
     }
+    find_kept_waits(profile, of_thread, kinds, origin_ns);
     g_ptr_array_sort(tasks, youngest_first);
     for (guint i = 0; i < tasks->len; i++)
         shorten_waits(tasks, i);

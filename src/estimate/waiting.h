@@ -15,5 +15,7 @@ struct lifetime {
 };
 
 /* From a profile of one run: the waits for threads and children that calltime had slowed.
- * `lifetimes` has one for each thread; that of a shared row is empty. */
-void waiting_remove_delays(struct profile *profile, const struct lifetime *lifetimes);
+ * `lifetimes` has one for each thread; that of a shared row is empty. The starts of the profile's
+ * slow calls count from `origin_ns`. */
+void waiting_remove_delays(struct profile *profile, const struct lifetime *lifetimes,
+                           uint64_t origin_ns);

@@ -166,7 +166,8 @@ static void add_tree(struct builder *builder)
     g_autofree struct lifetime *lifetimes = g_new(struct lifetime, results->threads->len + 1);
     for (guint i = 0; i < results->threads->len; i++)
         lifetimes[places[i]] = g_array_index(results->lifetimes, struct lifetime, i);
-    waiting_remove_delays(profile, lifetimes);
+    slowest_add_to_profile(results->slowest, profile);
+    waiting_remove_delays(profile, lifetimes, results->run->timeline.measured_from_ns);
 }
 
 static void add_counted_instructions(struct builder *builder, struct module *module)
@@ -273,7 +274,6 @@ struct profile *build_profile(struct results *results, const struct module_table
         if (catalog_entry_at(results->catalog, i)->function.refusal)
             add_function(&builder, i);
     add_instructions(&builder);
-    slowest_add_to_profile(results->slowest, builder.profile);
     note_unwatched(builder.profile, results->run);
     agreement_enforce(builder.profile);
     g_autoptr(GArray) named_waits = wait_rows_add(builder.profile, results->waits, functions);

@@ -184,6 +184,24 @@ FUNCTION void waits_for_thread(void)
     sink++;
 }
 
+FUNCTION void *sleeps(void *unused)
+{
+    usleep(100000);
+    return unused;
+}
+
+/* The thread that calltime slows has ended before the wait begins. */
+FUNCTION void waits_for_sleeper(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, many_calls, NULL);
+    while (pthread_tryjoin_np(thread, NULL))
+        usleep(1000);
+    pthread_create(&thread, NULL, sleeps, NULL);
+    pthread_join(thread, NULL);
+    sink++;
+}
+
 FUNCTION void waits_on_pipe(void)
 {
     int ends[2];
@@ -215,6 +233,8 @@ int main(int argc, char **argv)
         waits_for_child();
     else if (!strcmp(scene, "waits_for_thread"))
         waits_for_thread();
+    else if (!strcmp(scene, "waits_for_sleeper"))
+        waits_for_sleeper();
     else if (!strcmp(scene, "waits_on_pipe"))
         waits_on_pipe();
     else if (!strcmp(scene, "many_calls"))
