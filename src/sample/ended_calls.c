@@ -39,9 +39,15 @@ struct ended_calls {
 
 #define unsettled_at(calls, i) (&g_array_index((calls)->unsettled, struct ended_call, i))
 
-/* How far a call reaches into a gap between looks of which nothing else is known. */
-static uint64_t reach_into(uint64_t gap_ns, uint64_t seen_ns)
+/* How far a call reaches into a gap between two looks, with no end of a span to go by. The quick
+ * calls beside it soon bring a timed event. So if one span holds both looks, and long spans are
+ * rare, nearly all of a wide gap is the call's. */
+static uint64_t reach_into(const struct lookout *lookout, const struct look *from,
+                           const struct look *to, uint64_t seen_ns)
 {
+    uint64_t gap_ns = look_time_between(from, to);
+    if (from->span_start_ns == to->span_start_ns && lookout_long_spans_are_rare(lookout))
+        return gap_ns - MIN(gap_ns, PUNCTUAL_GAP_NS) / 2;
     return MIN(gap_ns, MAX(seen_ns, PUNCTUAL_GAP_NS)) / 2;
 }
 
@@ -50,13 +56,14 @@ static uint64_t reach_within_span(uint64_t room_ns)
     return room_ns - MIN(room_ns / 2, SPAN_EDGE_NS);
 }
 
-static uint64_t time_before_first(const struct open_call *open, uint64_t seen_ns)
+static uint64_t time_before_first(const struct lookout *lookout, const struct open_call *open,
+                                  uint64_t seen_ns)
 {
     uint64_t gap_ns = look_time_between(&open->before, &open->first);
     uint64_t span_ns = less(open->first.at_ns, open->first.span_start_ns);
     return open->first_span_is_long && open->first.span_start_ns >= open->before.at_ns
                ? reach_within_span(MIN(span_ns, gap_ns))
-               : reach_into(gap_ns, seen_ns);
+               : reach_into(lookout, &open->before, &open->first, seen_ns);
 }
 
 static uint64_t time_after_last(const struct lookout *lookout, const struct look *after,
@@ -66,7 +73,7 @@ static uint64_t time_after_last(const struct lookout *lookout, const struct look
     uint64_t gap_ns = look_time_between(&lookout->last, after);
     return lookout_find_span(lookout, lookout->last.at_ns, &span) && span.end_ns <= after->at_ns
                ? reach_within_span(MIN(span.end_ns - lookout->last.at_ns, gap_ns))
-               : reach_into(gap_ns, seen_ns);
+               : reach_into(lookout, &lookout->last, after, seen_ns);
 }
 
 /* Looks for the call among the agent's slowest. `is_current` says that none is from before a reset.
@@ -127,7 +134,7 @@ static struct snapshot_call call_from_looks(const struct lookout *lookout,
 {
     const struct look *last = &lookout->last;
     uint64_t seen_ns = look_time_between(&open->first, last);
-    uint64_t before_ns = time_before_first(open, seen_ns);
+    uint64_t before_ns = time_before_first(lookout, open, seen_ns);
     uint64_t after_ns = time_after_last(lookout, after, seen_ns);
     return (struct snapshot_call){
         lookout->reader->address + open->node, open->first.at_ns - before_ns,
