@@ -375,6 +375,8 @@ def test_probes_of_objects_classes_threads_and_collections(java):
         { @["arrays"] = count(); }
         hotspot$target:::class-loaded /copyinstr(arg0, arg1) == "Collector" && arg2 != 0/
         { @["class"] = count(); }
+        hotspot$target:::class-loaded /strstr(copyinstr(arg0, arg1), "alltime") != NULL/
+        { @["class"] = count(); }
         hotspot$target:::thread-start /copyinstr(arg0, arg1) == "Thread-0" && arg3 == tid/
         { @["start"] = count(); }
         hotspot$target:::thread-stop /copyinstr(arg0, arg1) == "Thread-0" && !arg4/

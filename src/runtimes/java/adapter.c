@@ -10,8 +10,8 @@
 
 #include "runtimes/java/allocations.h"
 #include "runtimes/java/measurement.h"
-#include "runtimes/java/options.h"
-#include "runtimes/java/triggers.h"
+#include "runtimes/java/vm/options.h"
+#include "runtimes/java/vm/triggers.h"
 
 /* The agent that started the adapter, until the JVM is ready for the measurement to begin. */
 static const struct agent_api *_Atomic waiting_agent;

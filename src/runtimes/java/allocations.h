@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /* At a launch, before the JVM has any thread. */
 void allocations_prepare(void);

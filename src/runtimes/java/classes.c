@@ -13,8 +13,8 @@
 
 #include "runtimes/java/inline_probes.h"
 #include "runtimes/java/instrument.h"
-#include "runtimes/java/loaded_class.h"
 #include "runtimes/java/natives.h"
+#include "runtimes/java/vm/loaded_class.h"
 
 /*
  * The JVM stops all threads for each batch, for a time that grows with its size. It also goes over

@@ -1,7 +1,7 @@
 /* Gets every class, loaded or yet to be, through the instrumenter, and later back as it was. */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 void classes_instrument(JNIEnv *jni);
 /* Once this returns, no thread is instrumenting. */

@@ -1,6 +1,6 @@
 /* Tells the agent of the threads that are deadlocked, at an attach and when the JVM ends. */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 void deadlocks_report(JNIEnv *jni);

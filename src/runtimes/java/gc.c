@@ -1,6 +1,6 @@
 #include "runtimes/java/gc.h"
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 static uint32_t function;
 

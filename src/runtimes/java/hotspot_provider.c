@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtimes/java/classfile/probe_call.h"
 #include "runtimes/java/threads.h"
 
 #define TEXT(string) (uintptr_t)(string), strlen(string)
@@ -28,6 +29,8 @@ static void JNICALL on_class_load(jvmtiEnv *environment, JNIEnv *jni, jthread th
     if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) || signature[0] != 'L')
         return;
     const char *name = jvm_class_name(signature);
+    if (strcmp(name, PROBE_CLASS) == 0)
+        return;
     /* JVMTI does not say whether the class came from a shared archive. */
     agent->script->fire(PROBE_HOTSPOT_CLASS_LOADED,
                         (uint64_t[]){TEXT(name), loader_number(jni, class), false});

@@ -16,7 +16,7 @@
  */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /* CalltimeProbes.constant */
 jlong JNICALL inline_probes_constant(JNIEnv *jni, jclass class, jstring name);

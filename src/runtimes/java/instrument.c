@@ -6,11 +6,11 @@
 #include "runtimes/java/classfile/leaf.h"
 #include "runtimes/java/classfile/method_label.h"
 #include "runtimes/java/inline_probes.h"
-#include "runtimes/java/intrinsics.h"
-#include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/probes.h"
+#include "runtimes/java/vm/intrinsics.h"
+#include "runtimes/java/vm/method_index.h"
 
 static atomic_bool has_missed_intrinsics;
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /* Once the loaded classes have their probes. */
 void lines_begin(void);

@@ -11,7 +11,6 @@
 #include "runtimes/java/hotspot_provider.h"
 #include "runtimes/java/inline_probes.h"
 #include "runtimes/java/lines.h"
-#include "runtimes/java/method_index.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/monitors.h"
@@ -19,6 +18,7 @@
 #include "runtimes/java/probes.h"
 #include "runtimes/java/running_calls.h"
 #include "runtimes/java/threads.h"
+#include "runtimes/java/vm/method_index.h"
 
 #define WATCH_INTERVAL_US 50000
 

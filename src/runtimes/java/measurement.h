@@ -1,7 +1,7 @@
 /* One period of measuring a JVM, from its start or an attach until calltime has gone. */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /*
  * Ends the last period if it is still on, and begins one that reports to `api`. It ends by itself,

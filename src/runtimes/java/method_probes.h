@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 bool method_probes_wanted(void);
 

@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "runtimes/java/method_index.h"
 #include "runtimes/java/native_thunks.h"
+#include "runtimes/java/vm/method_index.h"
 
 #define MAX_METHOD_WORDS 32
 

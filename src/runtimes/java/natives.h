@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /* From now on, a method of method_index.h is measured when the JVM links it. */
 void natives_begin(JNIEnv *jni, jclass binder_class);

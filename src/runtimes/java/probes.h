@@ -1,7 +1,7 @@
 /* The native side of CalltimeProbes.java: where a rewritten method's events reach the agent. */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /* Defines the classes if they are new, binds the probes for this session, and times them. */
 bool probes_begin(JNIEnv *jni);

@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "runtimes/java/inline_probes.h"
-#include "runtimes/java/method_index.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/threads.h"
+#include "runtimes/java/vm/method_index.h"
 
 #define MAX_FRAMES         512
 #define REMEMBERED_CALLEES 32

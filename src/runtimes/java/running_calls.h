@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /* Around the rewriting of loaded classes. No call is measured between the two. */
 void running_calls_hold(void);

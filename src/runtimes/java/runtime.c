@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #include "process/procfs.h"
-#include "runtimes/java/triggers.h"
+#include "runtimes/java/vm/triggers.h"
 
 #define LISTENER_TIMEOUT_MS 10000
 #define LISTENER_POLL_MS    10

@@ -1,7 +1,7 @@
 /* Java's view of threads: their ids, and the virtual ones that come and go on a carrier. */
 #pragma once
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 void threads_begin(JNIEnv *jni);
 /* Thread.getId(), read without running Java code. It is 0 while the JVM is making the object. */

@@ -1,4 +1,4 @@
-#include "runtimes/java/intrinsics.h"
+#include "runtimes/java/vm/intrinsics.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 #define MAX_ANCESTORS 16
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtimes/java/classfile/class_file.h"
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /*
  * Fills in the file's methods: their names, descriptors and access. It fails for a class that is

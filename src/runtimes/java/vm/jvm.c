@@ -1,11 +1,11 @@
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "runtimes/java/triggers.h"
+#include "runtimes/java/vm/triggers.h"
 
 /* JDK 17's header lacks these: the first version, the capability's bit, and the last event. */
 #define VIRTUAL_THREADS_VERSION    21

@@ -1,10 +1,10 @@
-#include "runtimes/java/options.h"
+#include "runtimes/java/vm/options.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 /* A JVM that is to write a class archive exits if it is given an agent. */
 static const char *find_archiving_in_text(const char *text)

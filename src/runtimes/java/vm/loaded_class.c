@@ -1,4 +1,4 @@
-#include "runtimes/java/loaded_class.h"
+#include "runtimes/java/vm/loaded_class.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtimes/java/classfile/class_file.h"
-#include "runtimes/java/jvm.h"
+#include "runtimes/java/vm/jvm.h"
 
 void method_index_add(const struct class_file *file, const struct class_method *method,
                       uint32_t id);

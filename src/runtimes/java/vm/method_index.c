@@ -1,4 +1,4 @@
-#include "runtimes/java/method_index.h"
+#include "runtimes/java/vm/method_index.h"
 
 #include <pthread.h>
 #include <search.h>
