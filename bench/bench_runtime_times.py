@@ -29,6 +29,8 @@ def runtime_times(bench: Bench) -> None:
     """The CPU time reported for methods, to that of the program's own clock when it runs alone."""
     bench.run(["javac", "-d", ".", WORKLOADS / "Costs.java"])
     compare(bench, "Ruby", ["ruby", WORKLOADS / "costs.rb"])
+    compare(bench, "Ruby", ["ruby", WORKLOADS / "chores.rb"])
     compare(bench, "Java", ["java", "Costs"])
     compare(bench, "Python", [PYTHON, WORKLOADS / "costs.py"])
     compare(bench, "Python", [PYTHON, WORKLOADS / "library.py"])
+    compare(bench, "Python", [PYTHON, WORKLOADS / "chores.py"])

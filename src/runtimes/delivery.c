@@ -28,7 +28,6 @@ struct backtrace {
 
 static struct backtrace at_entry, at_return;
 static uintptr_t outermost_frame;
-static size_t loop_depth; /* the frames from there up to and including the interpreter's loop */
 static pthread_t describing_thread;
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
@@ -62,9 +61,17 @@ static void on_leave(uint32_t function)
     unwind(&at_return);
 }
 
-/* Returns whether both stacks are whole. */
-static __attribute__((noinline)) bool unwind_in(void (*run)(enum calibration_loop),
-                                                enum calibration_loop loop)
+static void add_address(struct event_code *code, uint64_t address)
+{
+    size_t i = 0;
+    while (i < MAX_DELIVERY_FUNCTIONS && code->delivery[i] && code->delivery[i] != address)
+        i++;
+    if (i < MAX_DELIVERY_FUNCTIONS &&
+        (address < code->adapter_start || address >= code->adapter_end))
+        code->delivery[i] = address;
+}
+
+void delivery_describe(void (*run)(enum calibration_loop), const void *helper)
 {
     struct agent_api silent = agent;
     at_entry = at_return = (struct backtrace){0};
@@ -72,59 +79,23 @@ static __attribute__((noinline)) bool unwind_in(void (*run)(enum calibration_loo
     describing_thread = pthread_self();
     agent.enter = on_enter;
     agent.leave = on_leave;
-    run(loop);
+    run(LOOP_MANAGED);
     agent.enter = silent.enter;
     agent.leave = silent.leave;
-    return at_entry.is_whole && at_return.is_whole;
-}
+    if (!at_entry.is_whole || !at_return.is_whole)
+        return;
 
-static bool contains(const uint64_t *addresses, size_t count, uint64_t address)
-{
-    while (count && addresses[count - 1] != address)
-        count--;
-    return count;
-}
-
-/* Adds to a list the frames inside the interpreter's loop, but for those of `except`. */
-static void add_inner_frames(uint64_t *list, size_t room, const struct backtrace *backtrace,
-                             const struct backtrace *except)
-{
-    size_t count = 0;
-    while (count < room && list[count])
-        count++;
-    for (size_t i = 0; i + loop_depth < backtrace->depth && count < room; i++) {
-        uint64_t address = backtrace->addresses[i];
-        bool is_own =
-            address >= (uintptr_t)adapter_start_address && address < (uintptr_t)adapter_end_address;
-        if (!is_own && !contains(list, count, address) &&
-            !(except && contains(except->addresses, except->depth, address)))
-            list[count++] = address;
-    }
-}
-
-bool delivery_find(struct event_code *code, void (*run)(enum calibration_loop), const void *helper)
-{
-    *code = (struct event_code){.delivery = {(uintptr_t)helper},
-                                .adapter_start = (uintptr_t)adapter_start_address,
-                                .adapter_end = (uintptr_t)adapter_end_address};
-    if (!unwind_in(run, LOOP_MANAGED))
-        return false;
-    loop_depth = 1;
+    size_t loop_depth = 1;
     while (loop_depth < at_entry.depth && loop_depth < at_return.depth &&
            at_entry.addresses[at_entry.depth - loop_depth] ==
                at_return.addresses[at_return.depth - loop_depth])
         loop_depth++;
-    add_inner_frames(code->delivery, MAX_DELIVERY_FUNCTIONS, &at_entry, NULL);
-    add_inner_frames(code->delivery, MAX_DELIVERY_FUNCTIONS, &at_return, NULL);
-    return true;
-}
-
-void delivery_find_detours(struct event_code *code, void (*run)(enum calibration_loop),
-                           enum calibration_loop loop)
-{
-    if (!unwind_in(run, LOOP_BUILT_IN))
-        return;
-    struct backtrace direct = at_entry;
-    if (unwind_in(run, loop))
-        add_inner_frames(code->detours, MAX_DETOURS, &at_entry, &direct);
+    struct event_code code = {.delivery = {(uintptr_t)helper},
+                              .adapter_start = (uintptr_t)adapter_start_address,
+                              .adapter_end = (uintptr_t)adapter_end_address};
+    for (size_t i = 0; i + loop_depth < at_entry.depth; i++)
+        add_address(&code, at_entry.addresses[i]);
+    for (size_t i = 0; i + loop_depth < at_return.depth; i++)
+        add_address(&code, at_return.addresses[i]);
+    agent.describe_events(&code);
 }

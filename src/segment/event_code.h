@@ -7,14 +7,11 @@
 #include <stdint.h>
 
 enum {
-    MAX_DELIVERY_FUNCTIONS = 12,
-    MAX_DETOURS = 4
+    MAX_DELIVERY_FUNCTIONS = 12
 };
 
 struct event_code {
     /* An address in each function that lies between the interpreter's loop and a hook; then 0. */
     uint64_t delivery[MAX_DELIVERY_FUNCTIONS];
-    /* Likewise, those that a call goes through only while hooked. Their callees do its work. */
-    uint64_t detours[MAX_DETOURS];
     uint64_t adapter_start, adapter_end; /* the end is written last, and is 0 until then */
 };

@@ -158,7 +158,7 @@ static void test_the_same_input_gives_the_same_times(void **name)
 }
 
 /* A runtime's loop makes a million calls, each calibrated at 100 ns, in `cpu_ms` altogether. */
-static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces)
+static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces, struct node_polls polls)
 {
     g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new();
     struct snapshot_function functions[] = {
@@ -170,7 +170,11 @@ static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces)
          .paces = paces}};
     struct snapshot_node nodes[] = {
         {.parent = PROFILE_NONE, .entry = PROFILE_NONE},
-        {.callees_of = 1, .calls = 1, .timed_calls = 1, .wall_ns = cpu_ms * 1000000},
+        {.callees_of = 1,
+         .calls = 1,
+         .timed_calls = 1,
+         .wall_ns = cpu_ms * 1000000,
+         .polls = polls},
         {.parent = 1, .callees_of = 2, .entry = 1, .flags = NODE_UNTIMED, .calls = 1000000}};
     g_array_append_vals(snapshot->functions, functions, G_N_ELEMENTS(functions));
     g_array_append_vals(snapshot->nodes, nodes, G_N_ELEMENTS(nodes));
@@ -182,8 +186,19 @@ static void test_a_runtimes_cost_follows_the_pace(void **unused)
 {
     (void)unused;
     struct paces slow = {1000 * PACE_ONE * 3 / 2, 1000};
-    assert_near(estimate_loop_ms(130, (struct paces){0}), 30, 0.05);
-    assert_near(estimate_loop_ms(195, slow), 45, 0.05);
+    assert_near(estimate_loop_ms(130, (struct paces){0}, (struct node_polls){0}), 30, 0.05);
+    assert_near(estimate_loop_ms(195, slow, (struct node_polls){0}), 45, 0.05);
+}
+
+static void test_samples_overrule_a_runtimes_calibrated_cost(void **unused)
+{
+    (void)unused;
+    /* A quarter of the samples are of the program's own work, however fast it all ran. */
+    struct node_polls polls = {.sampled_ns = 80000000, .sampled_cost_ns = 60000000, .samples = 320};
+    assert_near(estimate_loop_ms(80, (struct paces){0}, polls), 20, 0.05);
+    polls =
+        (struct node_polls){.sampled_ns = 240000000, .sampled_cost_ns = 180000000, .samples = 960};
+    assert_near(estimate_loop_ms(240, (struct paces){0}, polls), 60, 0.05);
 }
 
 #define ON_EACH_INPUT(test)                                                                        \
@@ -198,6 +213,7 @@ int main(void)
         ON_EACH_INPUT(test_a_wrong_calibration_hardly_matters),
         ON_EACH_INPUT(test_the_same_input_gives_the_same_times),
         cmocka_unit_test(test_a_runtimes_cost_follows_the_pace),
+        cmocka_unit_test(test_samples_overrule_a_runtimes_calibrated_cost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

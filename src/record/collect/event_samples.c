@@ -79,10 +79,6 @@ static GArray *find_ranges(const struct process_record *process)
     g_array_append_val(ranges, adapter);
     for (size_t i = 0; i < MAX_DELIVERY_FUNCTIONS && code.delivery[i]; i++)
         add_with_callees(ranges, process->mappings, code.delivery[i]);
-    struct code_range detour;
-    for (size_t i = 0; i < MAX_DETOURS && code.detours[i]; i++)
-        if (function_around(process->mappings, code.detours[i], &detour))
-            g_array_append_val(ranges, detour);
     return ranges;
 }
 

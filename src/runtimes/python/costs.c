@@ -86,15 +86,6 @@ static struct calibration time_bare(const struct python_event_source *source)
     return bare;
 }
 
-/* A profile function slows every instruction, which no sample can tell, so there the calibrated
- * cost has to do. */
-static void describe_events(const struct python_event_source *source)
-{
-    struct event_code code;
-    if (source != &python_profiling && delivery_find(&code, run_loop, NULL))
-        agent.describe_events(&code);
-}
-
 bool python_costs_calibrate(const struct python_event_source *source, py_object *gc_module)
 {
     if (!(globals = py.PyDict_New()))
@@ -111,8 +102,9 @@ bool python_costs_calibrate(const struct python_event_source *source, py_object 
     python_wrappers_set_counting(gc_module);
     struct calibration hooked = calibration_time(run_loop, LOOPS);
     bool is_complete = sees_every_call(gc_module);
-    if (is_complete)
-        describe_events(source);
+    /* A profile function slows every instruction, which no sample can tell. */
+    if (is_complete && source != &python_profiling)
+        delivery_describe(run_loop, NULL);
     python_wrappers_set_counting(false);
     source->unhook();
     python_functions_set_costs(&plain, &bare, &hooked);

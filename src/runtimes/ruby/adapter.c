@@ -33,11 +33,11 @@ static const char calibration_source[] =
     LOOP("built_in", CALIBRATION_REPEAT("equal?(i);"))
     LOOP("operator", CALIBRATION_REPEAT("_ = i - 1;"))
     LOOP("accessor", CALIBRATION_REPEAT("field;"))
-    "o";
+    "o.instance_eval { @first = @second = @field = 0 }; o";
 // clang-format on
 
 enum {
-    LOOPS = LOOP_OPERATOR + 1
+    LOOPS = LOOP_ACCESSOR + 1
 };
 
 static struct agent_api next_agent;
@@ -78,17 +78,6 @@ static void run_loop(enum calibration_loop loop)
     rb.funcallv(calibration_subject, rb.intern(names[loop]), 0, NULL);
 }
 
-/* While C methods are hooked, Ruby looks up an accessor's kind again at each call. */
-static void describe_events(void)
-{
-    struct event_code code;
-    if (!delivery_find(&code, run_loop, rb.iseq_event_flags))
-        return;
-    if (!(agent.options & ADAPTER_NO_C_METHODS))
-        delivery_find_detours(&code, run_loop, LOOP_ACCESSOR);
-    agent.describe_events(&code);
-}
-
 static ruby_value calibrate(ruby_value unused)
 {
     /* The garbage collector finds the objects here, on the stack, and so leaves them in place. */
@@ -98,7 +87,7 @@ static ruby_value calibrate(ruby_value unused)
     ruby_operators_learn(operators, hook);
     struct calibration hooked = calibration_time(run_loop, LOOPS);
     ruby_methods_set_costs(&plain, &hooked);
-    describe_events();
+    delivery_describe(run_loop, rb.iseq_event_flags);
     (void)subject, (void)operators;
     return unused;
 }

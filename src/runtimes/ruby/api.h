@@ -18,6 +18,8 @@ typedef void ruby_hook(ruby_value data, struct ruby_trace *trace);
     X(uint32_t, tracearg_event_flag, (struct ruby_trace *))                                        \
     X(void, add_event_hook2, (ruby_hook *, uint32_t, ruby_value, int))                             \
     X(ruby_value, attr_get, (ruby_value, ruby_id))                                                 \
+    X(ruby_id, check_id_cstr, (const char *, long, const void *))                                  \
+    X(const void *, usascii_encoding, (void))                                                      \
     X(ruby_value, class_real, (ruby_value))                                                        \
     X(ruby_value, errinfo, (void))                                                                 \
     X(ruby_value, path2class, (const char *))                                                      \

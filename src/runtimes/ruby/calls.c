@@ -64,9 +64,9 @@ static __attribute__((noinline)) void enter(struct ruby_ractor *ractor,
         frame = (uintptr_t)trace->cfp;
         iseq = trace->cfp->iseq;
     }
-    union key_value method = trace->klass
-                                 ? ruby_methods_find(&ractor->cache, trace->klass, trace->id, iseq)
-                                 : ruby_methods_find_entered(&ractor->cache, trace->cfp);
+    union key_value method =
+        trace->klass ? ruby_methods_find(&ractor->cache, trace->self, trace->klass, trace->id, iseq)
+                     : ruby_methods_find_entered(&ractor->cache, trace->cfp);
 
     struct ruby_fiber *fiber = ractor->fibers.current;
     if (unlikely(fiber->top->frame <= frame))

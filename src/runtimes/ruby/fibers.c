@@ -75,7 +75,7 @@ static void list_running_calls(struct ruby_fiber *fiber, struct ruby_cache *cach
             push(fiber, frame, function);
     if (trace->event == ON_C_RETURN)
         push(fiber, innermost - rb.version.frame_size,
-             ruby_methods_find(cache, trace->klass, trace->id, 0).function);
+             ruby_methods_find(cache, 0, trace->klass, trace->id, 0).function);
 }
 
 /* What one system thread has parked is out of date once the fiber has run on another, so each

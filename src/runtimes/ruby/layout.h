@@ -62,6 +62,7 @@ enum {
     VALUE_IMMEDIATE_MASK = 7
 };
 enum {
+    TYPE_OBJECT = 1,
     TYPE_CLASS = 2,
     TYPE_MODULE = 3,
     TYPE_FIRST_INTERNAL = 0x1a,

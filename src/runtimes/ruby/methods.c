@@ -99,6 +99,20 @@ static void locate(ruby_value iseq, struct definition_request *request)
     request->line = ruby_small_integer(rb.profile_frame_first_lineno(iseq));
 }
 
+/* Events do not tell an accessor from a method in C. But defining one makes the symbol of its
+ * variable, and a plain object has few other methods in C than those that every object has. */
+static bool is_accessor(ruby_value self, const char *owner, const char *name)
+{
+    char variable[NAME_LIMIT] = "@";
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    if (ruby_type(self) != TYPE_OBJECT || !length || length >= sizeof variable ||
+        (name[length] && name[length] != '=') || !strcmp(owner, "Kernel") ||
+        !strcmp(owner, "BasicObject") || !strcmp(owner, "Enumerable"))
+        return false;
+    memcpy(variable + 1, name, length);
+    return rb.check_id_cstr(variable, (long)length + 1, rb.usascii_encoding());
+}
+
 static enum calibration_loop cost_kind(ruby_value iseq, const char *name)
 {
     if (iseq)
@@ -111,7 +125,7 @@ bool ruby_starts_ractor(ruby_value owner, ruby_id id)
     return id == new_id && owner == ruby_class_of(*rb.ractor_class);
 }
 
-static union key_value describe(ruby_value owner, ruby_id id, ruby_value iseq)
+static union key_value describe(ruby_value self, ruby_value owner, ruby_id id, ruby_value iseq)
 {
     char name[NAME_LIMIT];
     const char *short_name = ruby_method_name(id);
@@ -122,10 +136,18 @@ static union key_value describe(ruby_value owner, ruby_id id, ruby_value iseq)
     if (iseq)
         locate(iseq, &request);
 
+    enum calibration_loop kind = cost_kind(iseq, short_name);
+    /* While it is hooked, an accessor goes the slow way of a first call every time. */
+    if (!iseq && is_accessor(self, module_name(owner), short_name)) {
+        kind = LOOP_ACCESSOR;
+        if (costs_ps[kind] > costs_ps[LOOP_BUILT_IN])
+            request.unseen_cost_ps = costs_ps[kind] - costs_ps[LOOP_BUILT_IN];
+    }
+
     bool constructs = agent.options & ADAPTER_ALLOCATIONS && owner == *rb.class_class &&
                       (id == new_id || !strcmp(short_name, "allocate"));
     return (union key_value){
-        .function = session_define(request, costs_ps[cost_kind(iseq, short_name)]),
+        .function = session_define(request, costs_ps[kind]),
         .flags = (constructs ? METHOD_CONSTRUCTS : 0) |
                  (ruby_starts_ractor(owner, id) ? METHOD_STARTS_RACTOR : 0) |
                  (ruby_may_add_hook(name) ? METHOD_ADDS_HOOK : 0) |
@@ -133,13 +155,13 @@ static union key_value describe(ruby_value owner, ruby_id id, ruby_value iseq)
     };
 }
 
-union key_value ruby_methods_add(struct ruby_cache *cache, ruby_value owner, ruby_id id,
-                                 ruby_value iseq)
+union key_value ruby_methods_add(struct ruby_cache *cache, ruby_value self, ruby_value owner,
+                                 ruby_id id, ruby_value iseq)
 {
     if (!owner)
         return (union key_value){0};
     agent.begin_own_work();
-    union key_value value = describe(owner, id, iseq);
+    union key_value value = describe(self, owner, id, iseq);
     struct key_slot *slot = key_table_add(&cache->methods, (struct key){owner, id, iseq});
     if (slot)
         slot->pointer = value.pointer;
@@ -152,7 +174,7 @@ union key_value ruby_methods_add_entered(struct ruby_cache *cache, const struct 
     ruby_id id = 0;
     ruby_value owner = 0;
     rb.frame_method_id_and_class(&id, &owner);
-    union key_value value = ruby_methods_find(cache, owner, id, frame->iseq);
+    union key_value value = ruby_methods_find(cache, frame->self, owner, id, frame->iseq);
     struct key_slot *slot =
         ruby_frame_kind(frame) == FRAME_METHOD
             ? key_table_add(&cache->methods, (struct key){ruby_frame_entry(frame), 0, frame->iseq})
@@ -174,7 +196,8 @@ bool ruby_methods_find_frame(struct ruby_cache *cache, const struct ruby_frame *
     if (!about.id)
         return false;
     *function =
-        ruby_methods_find(cache, about.klass, about.id, is_in_ruby ? frame->iseq : 0).function;
+        ruby_methods_find(cache, frame->self, about.klass, about.id, is_in_ruby ? frame->iseq : 0)
+            .function;
     return true;
 }
 

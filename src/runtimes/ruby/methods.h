@@ -32,16 +32,17 @@ void ruby_cache_release(struct ruby_cache *cache);
 void ruby_methods_prepare(void);
 void ruby_methods_set_costs(const struct calibration *plain, const struct calibration *hooked);
 
-/* A method is its owner, its name and its code. `iseq` is 0 if it is written in C. */
-union key_value ruby_methods_add(struct ruby_cache *cache, ruby_value owner, ruby_id id,
-                                 ruby_value iseq);
+/* A method is its owner, its name and its code. `iseq` is 0 if it is written in C. `self` is
+ * a receiver of it, or 0. */
+union key_value ruby_methods_add(struct ruby_cache *cache, ruby_value self, ruby_value owner,
+                                 ruby_id id, ruby_value iseq);
 
-static inline union key_value ruby_methods_find(struct ruby_cache *cache, ruby_value owner,
-                                                ruby_id id, ruby_value iseq)
+static inline union key_value ruby_methods_find(struct ruby_cache *cache, ruby_value self,
+                                                ruby_value owner, ruby_id id, ruby_value iseq)
 {
     const struct key_slot *slot = key_table_find(&cache->methods, (struct key){owner, id, iseq});
     return __builtin_expect(slot != NULL, true) ? (union key_value){.pointer = slot->pointer}
-                                                : ruby_methods_add(cache, owner, id, iseq);
+                                                : ruby_methods_add(cache, self, owner, id, iseq);
 }
 
 union key_value ruby_methods_add_entered(struct ruby_cache *cache, const struct ruby_frame *frame);

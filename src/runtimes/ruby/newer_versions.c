@@ -14,7 +14,7 @@ static uint32_t function_of(struct ruby_trace *trace, bool is_in_ruby)
         return 0;
     if (is_in_ruby)
         rb.profile_frames(0, 1, &code, &line);
-    return ruby_methods_find(&cache, rb.tracearg_defined_class(trace), rb.sym2id(name), code)
+    return ruby_methods_find(&cache, 0, rb.tracearg_defined_class(trace), rb.sym2id(name), code)
         .function;
 }
 
