@@ -187,11 +187,13 @@ static void sleep_until(struct worker *worker, uint64_t due_ns)
     worker->switch_time = scheduling_switch_time(&worker->scheduling);
 }
 
-/* Returns whether the worker is now tied to the thread's processor, and has just woken there. */
+/* Returns whether the worker is now tied to the thread's processor, and has just woken there.
+ * If it is there already, the round's own timer has done the same. */
 static bool wake_on_processor_of(struct worker *worker, const struct scheduling *thread)
 {
     uint64_t began_ns = punctual_now();
-    if (!punctual_stay_on(scheduling_processor(thread)))
+    int processor = scheduling_processor(thread);
+    if (processor == sched_getcpu() || !punctual_stay_on(processor))
         return false;
     sleep_until(worker, punctual_now() + (uint64_t)(VISIT_NS * g_random_double_range(1, 2)));
     worker->waited_ns += punctual_now() - began_ns;
@@ -199,25 +201,27 @@ static bool wake_on_processor_of(struct worker *worker, const struct scheduling 
 }
 
 /* A move can take long, so it comes only after the thread's release. That may have sent the thread
- * to an idle processor already. */
-static void leave_processor(struct worker *worker, const struct scheduling *thread)
+ * to an idle processor already. If more visits are due, the worker stays for them. */
+static void leave_processor(struct worker *worker, const struct target *target)
 {
     worker->must_leave = false;
-    if (scheduling_processor(thread) == sched_getcpu())
+    if (!target->visits_left && scheduling_processor(&target->scheduling) == sched_getcpu())
         punctual_move_away();
     else
         punctual_roam();
 }
 
-static void note_stop_from_afar(struct target *target, bool in_syscall)
+/* Returns false if the stop calls for visits, and so has probably skidded. */
+static bool trust_stop_from_afar(struct target *target, bool in_syscall)
 {
     target->stops_from_afar++;
     if (!in_syscall)
-        return;
+        return true;
     target->visits =
         target->stops_from_afar > FEW_STOPS ? 0 : CLAMP(4 * target->visits, MIN_VISITS, MAX_VISITS);
     target->visits_left = target->visits;
     target->stops_from_afar = 0;
+    return !target->visits;
 }
 
 static void read_stopped_thread(struct worker *worker, const struct target *target,
@@ -266,9 +270,8 @@ static bool stop_and_read(struct worker *worker, struct target *target, bool dis
     g_cond_broadcast(&stops->stop_ended);
     if (is_in_charge(worker))
         stops->stop_began_ns = 0;
-    if (taken && !displaced && stops->may_move)
-        note_stop_from_afar(target, stop.in_syscall);
-    return taken;
+    return taken &&
+           (displaced || !stops->may_move || trust_stop_from_afar(target, stop.in_syscall));
 }
 
 static bool is_worth_sampling(const struct stops *stops, const struct target *target)
@@ -341,7 +344,7 @@ static void run_round(struct worker *worker)
         consider(worker, target);
         if (worker->must_leave) {
             g_mutex_unlock(&worker->stops->lock);
-            leave_processor(worker, &target->scheduling);
+            leave_processor(worker, target);
             g_mutex_lock(&worker->stops->lock);
         }
     }
