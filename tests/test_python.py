@@ -112,6 +112,20 @@ def test_what_an_extension_makes_later(monkeypatch):
     assert callers(recording, "step") == {"work"} and callers(recording, "work") == {"<module>"}
 
 
+def test_a_call_past_the_recursion_limit_is_none():
+    recording = record_unchanged(PYTHON, "-c", """if True:
+        entered = 0
+        def endless():
+            global entered
+            entered += 1
+            endless()
+        for _ in range(2):
+            try: endless()
+            except RecursionError: pass
+        print(entered)""")
+    assert recording.calls("endless") == int(recording.result.stdout)
+
+
 def test_deep_recursion():
     if holds("sys.version_info < (3, 11)"):
         pytest.skip("before 3.11 each call takes some of the machine stack")

@@ -78,6 +78,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(void, PyObject_SetArenaAllocator, (struct py_arena_allocator *))                             \
     X(int, PySys_AddAuditHook, (py_audit_hook *, void *))                                          \
     X(void *, PyThreadState_GetInterpreter, (struct py_thread *))                                  \
+    X(int, Py_GetRecursionLimit, (void))                                                           \
     X(int, Py_AddPendingCall, (int (*)(void *), void *))
 
 #define PYTHON_TYPES(X)                                                                            \

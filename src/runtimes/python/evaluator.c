@@ -163,6 +163,18 @@ static void name_thread_of(py_object *frame)
         python_threads_on_change(frame);
 }
 
+/* Whether Python is about to refuse the frame with a RecursionError, so that it is no call. */
+static inline bool exceeds_recursion_limit(const struct py_thread *thread)
+{
+    int depth = PYTHON_FIELD(int, thread, recursion_count);
+    if (py.version.recursion_limit) {
+        if (depth > 0)
+            return false;
+        depth = PYTHON_FIELD(int, thread, recursion_limit) - depth;
+    }
+    return depth >= py.Py_GetRecursionLimit() && !PYTHON_FIELD(uint8_t, thread, recursion_headroom);
+}
+
 /* Whether the event is for the evaluator to record. */
 static inline bool is_due(void)
 {
@@ -200,7 +212,7 @@ evaluate_special(struct py_thread *thread, py_object *object, int throwing, unio
 /* Runs once for every call: one table look-up, and no call into Python. */
 static py_object *on_frame(struct py_thread *thread, py_object *frame, int throwing)
 {
-    if (unlikely(session_is_over(&countdown) || !is_due()))
+    if (unlikely(session_is_over(&countdown) || !is_due() || exceeds_recursion_limit(thread)))
         return next_evaluator(thread, frame, throwing);
     if (unlikely(!is_on(running_stack, __builtin_frame_address(0))) && !has_room())
         return evaluate_deep_frame(thread, frame, throwing);

@@ -14,6 +14,8 @@ struct python_version {
     /* In PyThreadState. From 3.10 to 3.12, use_tracing and current_frame lie behind cframe. */
     uint16_t c_profilefunc, c_tracefunc, c_profileobj, cframe, use_tracing, current_frame;
     uint16_t thread_id, context_ver;
+    /* 3.11 counts the levels of recursion that are left, and earlier versions those in use. */
+    uint16_t recursion_count, recursion_limit, recursion_headroom;
     uint8_t tracing_on; /* the value of use_tracing */
     /* In PyFrameObject. In 3.11, f_code and prev_instr lie behind f_frame. */
     uint16_t f_frame, f_code, prev_instr, f_lasti, f_stacktop, f_state;
@@ -25,12 +27,15 @@ struct python_version {
 #define PYTHON_VERSIONS {                                                                          \
     {9, .c_profilefunc = 56, .c_tracefunc = 64, .c_profileobj = 72, .use_tracing = 48,             \
         .thread_id = 176, .context_ver = 248,                                                      \
+        .recursion_count = 32, .recursion_headroom = 36,                                           \
         .tracing_on = 1, .f_code = 32, .f_lasti = 104, .f_stacktop = 72},                          \
     {10, .c_profilefunc = 56, .c_tracefunc = 64, .c_profileobj = 72, .cframe = 48,                 \
         .thread_id = 176, .context_ver = 248,                                                      \
+        .recursion_count = 32, .recursion_headroom = 36,                                           \
         .tracing_on = 1, .f_code = 32, .f_lasti = 96, .f_state = 108},                             \
     {11, .c_profilefunc = 64, .c_tracefunc = 72, .c_profileobj = 80, .cframe = 56,                 \
         .thread_id = 152, .context_ver = 232,                                                      \
+        .recursion_count = 32, .recursion_limit = 36, .recursion_headroom = 40,                    \
         .current_frame = 8, .tracing_on = 255, .f_frame = 24, .f_code = 32, .prev_instr = 56},                         \
     {12, .c_profilefunc = 64, .c_profileobj = 80, .cframe = 56,                                    \
         .thread_id = 136, .context_ver = 216},                                                     \

@@ -74,12 +74,16 @@ static int agrees(const struct python_version *version)
         (PY_MINOR_VERSION < 12 && !AT(PyThreadState, c_tracefunc)))
         return 0;
 #if PY_MINOR_VERSION == 9
-    return AT(PyThreadState, use_tracing) && AT(PyFrameObject, f_code) &&
+    return version->recursion_count == offsetof(PyThreadState, recursion_depth) &&
+           version->recursion_headroom == offsetof(PyThreadState, overflowed) &&
+           AT(PyThreadState, use_tracing) && AT(PyFrameObject, f_code) &&
            AT(PyFrameObject, f_lasti) && AT(PyFrameObject, f_stacktop);
 #elif PY_MINOR_VERSION == 10
     SAME(FRAME_STATE_SUSPENDED, FRAME_SUSPENDED);
-    return AT(PyThreadState, cframe) && AT(CFrame, use_tracing) && AT(PyFrameObject, f_code) &&
-           AT(PyFrameObject, f_lasti) && AT(PyFrameObject, f_state);
+    return version->recursion_count == offsetof(PyThreadState, recursion_depth) &&
+           AT(PyThreadState, recursion_headroom) && AT(PyThreadState, cframe) &&
+           AT(CFrame, use_tracing) && AT(PyFrameObject, f_code) && AT(PyFrameObject, f_lasti) &&
+           AT(PyFrameObject, f_state);
 #elif PY_MINOR_VERSION == 11
     SAME(OPCODE_YIELD_VALUE, YIELD_VALUE);
     SAME(OPCODE_RETURN_GENERATOR, RETURN_GENERATOR);
@@ -89,7 +93,9 @@ static int agrees(const struct python_version *version)
     SAME(FUNCTION_VERSION, offsetof(PyFunctionObject, func_version));
     SAME(OPCODE_RESUME, RESUME);
     SAME(OPCODE_RESUME_QUICK, RESUME_QUICK);
-    return AT(PyThreadState, cframe) && AT(_PyCFrame, use_tracing) && AT(PyFrameObject, f_frame) &&
+    return version->recursion_count == offsetof(PyThreadState, recursion_remaining) &&
+           AT(PyThreadState, recursion_limit) && AT(PyThreadState, recursion_headroom) &&
+           AT(PyThreadState, cframe) && AT(_PyCFrame, use_tracing) && AT(PyFrameObject, f_frame) &&
            AT(_PyInterpreterFrame, f_code) && AT(_PyInterpreterFrame, prev_instr);
 #elif PY_MINOR_VERSION == 12
     return AT(PyThreadState, cframe) && AT(_PyCFrame, current_frame);
