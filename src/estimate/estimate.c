@@ -635,6 +635,7 @@ double estimate_times(struct thread_snapshot *snapshot)
         fit_to_samples(&e);
     split_system_time(&e);
     double cost = settle_costs(&e);
+    waiting_share_with_uncounted(snapshot);
     cost += waiting_remove_preemption(snapshot, &e.groups);
     latencies_reconcile(snapshot, &e.groups);
     groups_clear(&e.groups);

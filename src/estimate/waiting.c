@@ -24,6 +24,28 @@ static double unexplained_ns(const struct snapshot_node *node)
     return MAX(node->blocked_ns - (double)node->waited_ns, 0);
 }
 
+void waiting_share_with_uncounted(struct thread_snapshot *snapshot)
+{
+    struct family {
+        uint32_t head; /* the nearest counted node */
+        double cpu_ns, unexplained_ns;
+    };
+    g_autofree struct family *families = g_new0(struct family, snapshot->nodes->len);
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        families[i].head = node->flags & NODE_UNCOUNTED ? families[node->parent].head : i;
+        families[families[i].head].cpu_ns += node->cpu_ns;
+        families[families[i].head].unexplained_ns += unexplained_ns(node);
+    }
+    for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
+        struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        const struct family *family = &families[families[i].head];
+        if (family->cpu_ns > 0)
+            node->blocked_ns +=
+                family->unexplained_ns * node->cpu_ns / family->cpu_ns - unexplained_ns(node);
+    }
+}
+
 double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct groups *groups)
 {
     struct sums {

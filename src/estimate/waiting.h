@@ -3,6 +3,10 @@
 
 #include "estimate/groups.h"
 
+/* Polls see only the counted caller of code that is not counted. Its time off the processor that is
+ * in no recorded wait is preemption or page faults, and is shared with that code by CPU time. */
+void waiting_share_with_uncounted(struct thread_snapshot *snapshot);
+
 /* From a thread whose costs are known: its waits for a processor in hooks. Returns their time. */
 double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct groups *groups);
 

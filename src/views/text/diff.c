@@ -89,6 +89,8 @@ void diff_print(const struct view *view, const struct comparison *comparison, en
 {
     bool text = view->format == TABLE_TEXT;
     struct table *table = table_new(view->out, view->format);
+    if (profile_is_only_sampled(comparison->after))
+        table_has_no_counts(table);
     if (text) {
         print_heading(view, comparison, sort);
         table_label_paths(table, label_modules(comparison));

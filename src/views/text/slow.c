@@ -392,7 +392,7 @@ static void print_text(const struct view *view, const GPtrArray *entries)
         fputc('\n', view->out);
     }
     terminal_wrap(&terminal, shown ? TERMINAL_DIM : TERMINAL_PLAIN, 0,
-                  shown ? "~ estimated from samples; counts are exact"
+                  shown ? "~ estimated from samples"
                         : "No slow call was kept. calltime keeps calls of about 1 ms or more, and "
                           "shorter ones of the functions that record --watch names. An older "
                           "calltime kept none.");
