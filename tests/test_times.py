@@ -60,17 +60,26 @@ def test_both_sources_give_instructions_as_many_samples():
     assert samples(without_perf("--", *command)) == approx(with_perf, rel=0.4)
 
 
-def test_waiting_for_a_processor_is_wall_time():
+def record_beside_a_rival(*command, options=()):
     def share_one_processor():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
     with subprocess.Popen(["sh", "-c", "while :; do :; done"],
                           preexec_fn=share_one_processor) as rival:
         try:
-            recording = Recording(build(NATIVE / "times.c"), "kinds",
-                                  preexec_fn=share_one_processor)
+            return Recording(*command, options=options, preexec_fn=share_one_processor)
         finally:
             rival.kill()
+
+
+def test_code_that_is_not_counted_keeps_its_wait_for_a_processor():
+    row = record_beside_a_rival(build(NATIVE / "times.c"), "shares",
+                                options=["--skip", "heavy", "--skip", "light"])["heavy"]
+    assert row["calls"] is None and row["wall_excl_ns"] > 1.3 * row["cpu_excl_ns"]
+
+
+def test_waiting_for_a_processor_is_wall_time():
+    recording = record_beside_a_rival(build(NATIVE / "times.c"), "kinds")
     for name in "spins", "reads":
         assert recording[name]["wall_incl_ns"] == approx(clocked(recording)[name][0], rel=0.1)
         assert recording[name]["wall_incl_ns"] > 1.3 * recording[name]["cpu_incl_ns"]

@@ -37,7 +37,7 @@ void managed_enter(uint32_t function)
     if (unlikely(!thread))
         return;
     struct frame *top = thread->top;
-    struct edge *edge = edge_cache_find(top->row, function);
+    struct edge *edge = row_find(top->row, function);
     if (likely(edge && edge->credit > 0 && top < thread->limit)) {
         edge->credit--;
         top[1].sp = (top->sp - 1) | 1;

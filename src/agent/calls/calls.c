@@ -12,7 +12,7 @@ static void follow_moved_row(struct thread *thread, const struct node *node, str
     /* After a tail call, the frame below is not the caller's. */
     struct edge *callers[] = {thread->top[-1].row, edge_cache_row(tree_parent(node))};
     for (size_t i = 0; i < sizeof callers / sizeof *callers; i++) {
-        struct edge *edge = edge_cache_find(callers[i], node->function);
+        struct edge *edge = row_find(callers[i], node->function);
         if (edge && edge->row == old)
             edge->row = row;
     }
@@ -20,7 +20,7 @@ static void follow_moved_row(struct thread *thread, const struct node *node, str
 
 static struct counted_call count_on_edge(struct thread *thread, struct edge *row, struct edge *edge)
 {
-    const struct edge_details *details = edge_cache_details(row, edge);
+    const struct edge_details *details = row_details(row, edge);
     struct counted_call call = {agent_at(details->callee), edge->credit > 0 ? 0 : details->period};
     if (!call.weight) {
         edge->credit--;
@@ -41,7 +41,7 @@ static bool leaves_unseen(const struct node *node)
 struct counted_call calls_count_sampled(struct thread *thread, uint32_t function)
 {
     struct node *caller = frame_node(thread->top);
-    struct edge *row = edge_cache_row(caller), *edge = edge_cache_find(row, function);
+    struct edge *row = edge_cache_row(caller), *edge = row_find(row, function);
     if (thread->top->row != row)
         follow_moved_row(thread, caller, row);
     if (edge)

@@ -39,7 +39,7 @@ static void grant(struct edge *edge, struct edge_details *details, int32_t credi
 /* The gaps between timed calls are uneven, so that they do not beat with the program's loops. */
 void edge_cache_renew(struct thread *thread, struct edge *row, struct edge *edge)
 {
-    struct edge_details *details = edge_cache_details(row, edge);
+    struct edge_details *details = row_details(row, edge);
     const struct node *callee = agent_at(details->callee);
     uint32_t period = details->period = callee->latencies->period, half = period / 2;
     grant(edge, details, (int32_t)(period - 1 - half + edge_cache_random(thread, 2 * half + 1)));
@@ -48,12 +48,12 @@ void edge_cache_renew(struct thread *thread, struct edge *row, struct edge *edge
 
 void edge_cache_withhold(struct edge *row, struct edge *edge)
 {
-    grant(edge, edge_cache_details(row, edge), 0);
+    grant(edge, row_details(row, edge), 0);
 }
 
 void edge_cache_uncount(struct edge *row, uint32_t function)
 {
-    struct edge *edge = edge_cache_find(row, function);
+    struct edge *edge = row_find(row, function);
     if (edge)
         edge->credit++;
 }
@@ -186,7 +186,7 @@ void edge_cache_add(struct thread *thread, struct node *caller, struct node *cal
         return;
     uint64_t since = clock_begin_own_work(thread);
     add(thread, caller, callee);
-    thread->edges_are_full = !edge_cache_find(edge_cache_row(caller), callee->function);
+    thread->edges_are_full = !row_find(edge_cache_row(caller), callee->function);
     clock_end_own_work(thread, since);
 }
 

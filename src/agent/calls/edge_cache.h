@@ -1,7 +1,7 @@
 /* A thread's edge cache, which lets stubs count untimed calls. segment/thread.h has the picture. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/calls/rows.h"
 
 /* The row of every node that has none. All of its places are free. */
 extern struct edge edge_cache_no_row[ROW_COLUMNS];
@@ -10,18 +10,6 @@ ALWAYS_INLINE struct edge *edge_cache_row(const struct node *node)
 {
     struct edge *row = ((const struct node *)agent_at(node->callees_of))->row;
     return row ? row : edge_cache_no_row;
-}
-
-ALWAYS_INLINE struct edge *edge_cache_find(struct edge *row, uint32_t function)
-{
-    struct edge *edge = &row[edge_column(function)];
-    return edge->function == function ? edge : NULL;
-}
-
-ALWAYS_INLINE struct edge_details *edge_cache_details(const struct edge *row,
-                                                      const struct edge *edge)
-{
-    return &row->details[edge - row];
 }
 
 /* Lets stubs count the calls from one node to another. It may find no room, which is only slow. */

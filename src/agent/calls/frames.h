@@ -6,14 +6,6 @@
 bool frames_init(struct thread *thread);
 bool frames_grow(struct thread *thread);
 
-/* For a frame that a stub pushed, this is the node whose row it has, which has the same function.
- */
-ALWAYS_INLINE struct node *frame_node(const struct frame *frame)
-{
-    agent_assert(frame_is_full(frame) || frame->row->function == ROW_HEADER);
-    return agent_at(frame_is_full(frame) ? frame->node : frame->row->node);
-}
-
 ALWAYS_INLINE void frame_set_node(struct frame *frame, const struct node *node)
 {
     frame->row = edge_cache_row(node);

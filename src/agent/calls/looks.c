@@ -1,7 +1,7 @@
 #include "agent/calls/looks.h"
 
-#include "agent/calls/frames.h"
 #include "agent/calls/memory.h"
+#include "agent/calls/rows.h"
 
 enum {
     LOOK_GAP_NS = LONG_CALL_NS / 3,
@@ -31,9 +31,9 @@ static uint32_t count_of(const struct node *node)
     uint64_t count = node->timed_calls + node->untimed_calls + node->resumes;
     struct edge *row = ((const struct node *)agent_at(node->parent))->row;
     const struct edge *edge =
-        row && node->flags & NODE_UNTIMED ? edge_cache_find(row, node->function) : NULL;
+        row && node->flags & NODE_UNTIMED ? row_find(row, node->function) : NULL;
     return (uint32_t)count +
-           (edge ? (uint32_t)(edge_cache_details(row, edge)->granted - edge->credit) : 0);
+           (edge ? (uint32_t)(row_details(row, edge)->granted - edge->credit) : 0);
 }
 
 /* A pair's parent is only one of its callers. */
