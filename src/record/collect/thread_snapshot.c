@@ -179,7 +179,8 @@ static void read_edges(struct reader *reader, const struct thread *record)
             return;
         const struct edge_details *details = (const void *)&chunk->edges[count];
         /* Reading a page that was never used would allocate it. */
-        for (uint32_t at = 0, end = MIN(count, segment_load(chunk->used)); at < end; at++) {
+        uint32_t used = segment_load(chunk->used);
+        for (uint32_t at = 0; at < count && at < used; at++) {
             __builtin_prefetch(&chunk->edges[at + EDGES_AHEAD]);
             __builtin_prefetch(&details[at + EDGES_AHEAD]);
             if (chunk->edges[at].function && chunk->edges[at].function != ROW_HEADER)
