@@ -203,7 +203,7 @@ def test_calltime_can_profile_itself():
 def test_go_runs_unchanged_and_is_said_to_be_uncounted():
     recording = Recording("sh", "-c", "gofmt", input="package  main\n")
     assert recording.result.stdout == "package main\n"
-    assert "were not counted" in recording.result.stderr
+    assert "written in Go ran, whose calls cannot be counted" in recording.result.stderr
 
 
 def test_data_between_code_segments_stays_writable():
