@@ -24,6 +24,7 @@ def shell_status(result):
 def test_hazard(source, mode):
     program = build(source)
     expected = expected_calls(source)
+    assert expected
     options = {
         "default": [],
         "only": [f"--only={name}" for name in expected]

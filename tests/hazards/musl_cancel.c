@@ -1,5 +1,8 @@
-// musl cancels a blocked thread only if its signal handler finds it at the address of the system
-// call. compiler: musl-gcc build: -O2 output: cancelled 30 expect: clean_up 30
+// musl cancels a blocked thread only if its handler finds it at the address of the system call.
+// compiler: musl-gcc
+// build: -O2
+// output: cancelled 30
+// expect: clean_up 30
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>

@@ -32,5 +32,7 @@ bool interrupted_by_fault(int number);
 bool interrupted_is_stepping(const ucontext_t *context);
 /* Puts a thread that is only entering or leaving a hook back in its stub. False if it did that. */
 bool interrupted_leave_hook(ucontext_t *context);
+/* Takes the jump of an island that the thread is on, since unwind tables do not describe those. */
+void interrupted_leave_island(ucontext_t *context);
 /* If the thread is in a stub, makes the context the program's own. */
 void interrupted_leave_stub(struct thread *thread, ucontext_t *context, uint64_t *return_slot);

@@ -170,6 +170,8 @@ static uint64_t arrive(struct thread *thread, const struct arrival *signal, bool
          !interrupted_registers(context, &(struct dwarf_registers){0})))
         return 0;
 
+    if (!interrupted_by_fault(signal->number))
+        interrupted_leave_island(context);
     bool at_work = interrupted_leave_hook(context) && thread->state == THREAD_RUNNING && was_busy;
     if (!at_work)
         interrupted_leave_stub(thread, context, signal->return_slot);

@@ -15,6 +15,7 @@ enum {
     TRAMPOLINE_BYTES = 9,
     JUMP = 0xe9,
     JUMP_BYTES = 5,
+    ISLAND_REACH = 130,
     TRAP_FLAG = 0x100,
     OVERFLOW_FLAG = 0x800
 };
@@ -210,20 +211,44 @@ static unsigned leave_template(struct thread *thread, greg_t *registers, const u
     return phase;
 }
 
-/* The planner puts a jump to the detour behind the trampoline, if that has an unwind entry. */
-static bool is_detour(const uint8_t *behind)
+/* Where the instruction at `code` leads, if it is a jump into stubs; otherwise NULL. */
+static const struct origin *jump_into_stubs(const uint8_t *code, uint64_t *target)
 {
     int32_t distance;
+    if (*code != JUMP)
+        return NULL;
+    memcpy(&distance, code + 1, sizeof distance);
+    *target = (uint64_t)code + JUMP_BYTES + distance;
+    const struct stub_table *stubs = stubs_holding(*target);
+    return stubs ? origins_at(origins_of(stubs), stubs->origin_count, *target - (uint64_t)stubs)
+                 : NULL;
+}
+
+/* The planner puts a jump to the detour behind the trampoline, if that has an unwind entry. In musl
+ * another function begins there, and the jump is its patch jump. */
+static bool is_detour(const uint8_t *behind)
+{
     if ((uintptr_t)behind % PAGE_BYTES > PAGE_BYTES - JUMP_BYTES ||
-        (uintptr_t)behind % PAGE_BYTES == 0 || *behind != JUMP)
+        (uintptr_t)behind % PAGE_BYTES == 0)
         return false;
-    memcpy(&distance, behind + 1, sizeof distance);
-    /* In musl another function begins there, and the jump is its patch jump. */
-    uint64_t target = (uint64_t)behind + JUMP_BYTES + distance;
-    const struct stub_table *stubs = stubs_holding(target);
-    const struct origin *origin =
-        stubs ? origins_at(origins_of(stubs), stubs->origin_count, target - (uint64_t)stubs) : NULL;
+    const struct origin *origin = jump_into_stubs(behind, &(uint64_t){0});
     return origin && origin->template == TEMPLATE_SIGNAL_RETURN;
+}
+
+void interrupted_leave_island(ucontext_t *context)
+{
+    uint64_t pc = interrupted_pc(context), target;
+    for (uint64_t i = 0; i < stub_areas.count; i++) {
+        const struct stub_table *stubs = (const void *)stub_areas.areas[i].start;
+        const struct origin *origins = origins_of(stubs);
+        if (!stubs->ordered_count ||
+            pc - stubs->base > origins[stubs->ordered_count - 1].start + ISLAND_REACH)
+            continue;
+        const struct origin *origin = jump_into_stubs((const uint8_t *)pc, &target);
+        if (origin && stubs->base + origin->start != pc)
+            context->uc_mcontext.gregs[REG_RIP] = (greg_t)target;
+        return;
+    }
 }
 
 /* Returns the address to show for the one that the thread is then at. */
