@@ -389,7 +389,8 @@ struct thread {
     struct thread_waits waits;
     struct request request;
     uint64_t observer_words[4], observer_scratch[4];
-    int32_t tick_timer; /* or -1 */
+    int32_t tick_timer;      /* or -1 */
+    uint32_t paused_tick_ns; /* until the next tick, or 0 if they are not paused */
     uint64_t user_ticks_ns;
     uint64_t tick_stack;                 /* a signal stack of the agent's, or 0 */
     struct kernel_stack displaced_stack; /* the program's own, meanwhile */

@@ -159,6 +159,9 @@ void syscalls_before(struct thread *thread, struct registers *registers)
         if (seccomp_is_installing(registers))
             before_seccomp(thread, registers);
         break;
+    case SYS_io_uring_enter:
+        ticks_pause(thread);
+        break;
     case SYS_mlockall:
         before_mlockall(thread, registers);
         break;
@@ -181,6 +184,7 @@ void syscalls_after(struct thread *thread, struct registers *registers)
     enum open_syscall open = thread->open_syscall;
     thread->open_syscall = OPEN_NONE;
     waits_after_syscall(thread, registers);
+    ticks_resume(thread);
     switch (open) {
     case OPEN_EXEC:
         requests_ask(thread, REQUEST_EXEC_FAILED, 0, 0);

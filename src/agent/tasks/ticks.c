@@ -1,6 +1,7 @@
 /*
  * Each thread has a timer on its own CPU clock. Since Linux 5.10 such a timer expires as the thread
  * returns to user mode, so its signal never finds the thread in a system call and causes no EINTR.
+ * Only io_uring_enter does that work before it waits, and the timer is paused for it.
  * The kernel charges each tick to user or to system time; the handler reads which it was.
  *
  * A signal needs a few kilobytes of stack, which a fiber or a small thread may not have. So ticks
@@ -135,6 +136,22 @@ void ticks_stop(struct thread *thread)
     list_timer((uint32_t)thread->tick_timer, false);
     thread->tick_timer = -1;
     take_stack_back(thread);
+}
+
+void ticks_pause(struct thread *thread)
+{
+    struct itimerspec left = {0};
+    if (thread->tick_timer >= 0 && !thread->paused_tick_ns &&
+        system_call(SYS_timer_settime, thread->tick_timer, 0, &(struct itimerspec){0}, &left) == 0)
+        thread->paused_tick_ns = (uint32_t)left.it_value.tv_nsec ?: 1;
+}
+
+void ticks_resume(struct thread *thread)
+{
+    struct itimerspec period = {{0, INTERVAL_US * 1000L}, {0, thread->paused_tick_ns}};
+    if (thread->paused_tick_ns && thread->tick_timer >= 0)
+        system_call(SYS_timer_settime, thread->tick_timer, 0, &period);
+    thread->paused_tick_ns = 0;
 }
 
 static void fire(struct thread *thread, const struct dwarf_registers *at, uint64_t elapsed_us)

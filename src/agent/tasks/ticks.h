@@ -9,6 +9,9 @@
 void ticks_install(void (*handler)(void));
 void ticks_start(struct thread *thread);
 void ticks_stop(struct thread *thread);
+/* For the length of a system call. Ticks that are not paused are left alone by ticks_resume. */
+void ticks_pause(struct thread *thread);
+void ticks_resume(struct thread *thread);
 /* Before a seccomp filter that forbids taking or ending them. */
 void ticks_stop_in_all_threads(void);
 /* In the child, which has none of the timers. */

@@ -142,6 +142,13 @@ FN void uring_waits(void)
                 &wait, sizeof wait);
         surprises += errno != ETIME;
     }
+    /* Now most of the CPU time is in the call itself, where a tick then falls. */
+    timeout.tv_nsec = 30000;
+    for (int i = 0; i < 10000; i++) {
+        syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
+                &wait, sizeof wait);
+        surprises += errno != ETIME;
+    }
     printf("surprises %d\n", surprises);
 }
 
