@@ -1,11 +1,12 @@
 """Times, against the program's own clock."""
 import os
+import resource
 import subprocess
 
 import pytest
 from pytest import approx
 
-from harness import CALLTIME, MS, Recording, Saved, build, run
+from harness import CALLTIME, MS, WORKLOADS, Recording, Saved, build, run
 from machine import needs_perf, needs_user_namespaces
 from native import NATIVE, callers, clocked, scene, with_mock_folder
 
@@ -58,6 +59,14 @@ def test_both_sources_give_instructions_as_many_samples():
     with_perf = samples(Recording(*command))
     assert with_perf > 300
     assert samples(without_perf("--", *command)) == approx(with_perf, rel=0.4)
+
+
+def test_a_loop_that_only_calls_keeps_the_time_of_its_calls():
+    program = build(WORKLOADS / "threads.c")
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    run(program)
+    alone_ns = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) * 1e9
+    assert Recording(program)["work"]["cpu_incl_ns"] > 0.3 * alone_ns
 
 
 def record_beside_a_rival(*command, options=()):

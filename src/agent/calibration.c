@@ -82,8 +82,9 @@ static struct call_costs costs_of(const struct thread *thread, void (*call)(void
     agent.settings.time_all = false;
     thread->newest_node->latencies->period = UINT16_MAX;
     struct measurement untimed = measure(thread, call);
+    /* A round of the plain loop takes three branches, of which one is the loop's. */
     return (struct call_costs){less(untimed.whole, plain), timed.inner,
-                               less(timed.whole, timed.inner + plain)};
+                               less(timed.whole, timed.inner + plain), plain * 2 / 3};
 }
 
 static uint32_t usual_gauge_ns(void)

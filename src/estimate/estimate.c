@@ -23,6 +23,7 @@
 
 #include <math.h>
 
+#include "estimate/bare_calls.h"
 #include "estimate/fitting.h"
 #include "estimate/groups.h"
 #include "estimate/histograms.h"
@@ -145,7 +146,8 @@ static struct call_costs agent_costs_of(const struct snapshot_function *function
     double resumed = share((double)node->resumes, (double)(node->calls + node->resumes));
     return (struct call_costs){(uint32_t)(call.untimed * (1 - resumed) + resume.untimed * resumed),
                                (uint32_t)(call.inner * (1 - resumed) + resume.inner * resumed),
-                               (uint32_t)(call.outer * (1 - resumed) + resume.outer * resumed)};
+                               (uint32_t)(call.outer * (1 - resumed) + resume.outer * resumed),
+                               call.bare};
 }
 
 static void add_costs(struct estimator *e, uint32_t i)
@@ -614,6 +616,8 @@ double estimate_times(struct thread_snapshot *snapshot)
     struct estimator e = {snapshot, .cells = cells, .rows = rows, .columns = columns,
                           .column_of_node = column_of_node};
 
+    if (snapshot->sample_count && !snapshot->counts_instructions)
+        bare_calls_restore(snapshot, sample_weight_ns(snapshot));
     groups_find(&e.groups, snapshot);
     for (guint i = 0; i < snapshot->functions->len; i++) {
         columns[i].median_ns =
