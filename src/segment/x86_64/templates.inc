@@ -3,9 +3,9 @@
  * assembles the first ones in place. Whoever includes this defines `mark KIND, BACK, PHASE`, which labels
  * the byte that lies BACK before the current one, and `call_hook INDEX`.
  *
- * In a program that calls every few nanoseconds, each instruction here costs about 3% of the run,
- * and each taken jump about 15%. So the usual way through a stub has no taken jump, and the other
- * ways lie before its entry, where short branches reach them.
+ * In a program that calls every few nanoseconds, each instruction here costs 1 to 3% of the run, and
+ * a taken jump more. So the usual way through a stub has no taken jump, and the other ways lie
+ * before its entry, where short branches reach them.
  */
 #include "segment/offsets.h"
 #include "segment/x86_64/templates.h"
