@@ -390,4 +390,5 @@ FN void busy_signal_stack(void)
 }
 
 SCENES(SCENE(mixed), SCENE(filtered), SCENE(backtraces), SCENE(exceptions), SCENE(skips),
-       SCENE(swaps), SCENE(queued), SCENE(steps), SCENE(small_signal_stack), SCENE(busy_signal_stack))
+       SCENE(swaps), SCENE(queued), SCENE(steps), SCENE(small_signal_stack),
+       SCENE(busy_signal_stack))
