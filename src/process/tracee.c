@@ -93,7 +93,13 @@ bool tracee_run_briefly(struct tracee *tracee, unsigned microseconds)
 {
     resume(tracee, PTRACE_CONT, 0);
     g_usleep(microseconds);
-    tracee_interrupt(tracee);
+    /* An interrupt of a thread that is stopped stays pending, and stops it again before it has run.
+     * Another one now would do the same to the next try, and so on for ever. */
+    siginfo_t stopped = {0};
+    waitid(P_PID, (id_t)tracee->remote.tid, &stopped,
+           __WALL | __WNOTHREAD | WSTOPPED | WNOHANG | WNOWAIT);
+    if (!stopped.si_pid)
+        tracee_interrupt(tracee);
     return tracee_await_stop(tracee);
 }
 
