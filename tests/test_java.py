@@ -195,7 +195,8 @@ def test_a_slow_query_is_singled_out(classes):
         times = {row["name"]: row["cpu_incl_ns"] for row in recording.view(view, "--mine")}
         assert times[queries[0]] > 2 * max(times[name] for name in queries[1:]), view
     assert recording[queries[0]]["p50_ns"] > 10 * recording[queries[1]]["p50_ns"]
-    assert queries[0] in calltime("slow", recording.path).stdout
+    # The first requests load classes, and may be the very slowest.
+    assert queries[0] in calltime("slow", recording.path, "--function", "SlowQuery.handle").stdout
 
 
 def test_a_method_has_its_package_and_source(language):

@@ -22,7 +22,7 @@ enum {
 struct slow_row {
     struct metrics_row metrics;
     int64_t wall_ns, cpu_ns, blocked_ns, gc_ns, stopped_ns, start_ns;
-    const char *cause, *stack, *path;
+    const char *via, *cause, *stack, *path;
     int64_t wait_ns; /* of the longest wait, as are the next three */
     const char *reason, *object, *holder;
     double share;
@@ -219,13 +219,21 @@ static void print_title(const struct terminal *terminal, const struct metrics_ro
                     units_time(row->p999_ns).text);
 }
 
+/* A cause is often a helper that many share. The callee on the way to it then tells calls apart. */
+static const char *via_of(const struct slow_entry *entry, char *const *labels)
+{
+    uint32_t callee = entry->path_length > 1 ? slow_frame_at(entry, 1)->function : entry->cause;
+    return entry->cause == entry->function || entry->cause == callee ? "" : labels[callee];
+}
+
 static void print_calls(const struct view *view, const GPtrArray *entries, char *const *labels)
 {
-    bool has_gc = false, has_stops = false, has_waits = false;
+    bool has_gc = false, has_stops = false, has_waits = false, has_via = false;
     for (guint i = 0; i < entries->len; i++) {
         has_gc |= ((const struct slow_entry *)entries->pdata[i])->gc_ns > 0;
         has_stops |= ((const struct slow_entry *)entries->pdata[i])->call->stopped_ns > 0;
         has_waits |= slow_main_waits(entries->pdata[i]) > 0;
+        has_via |= *via_of(entries->pdata[i], labels) != 0;
     }
     struct table *table = view_table(view);
     table_omit_legend(table);
@@ -240,12 +248,16 @@ static void print_calls(const struct view *view, const GPtrArray *entries, char 
     if (view->profile->runs->len > 1)
         table_add_column(table, &columns[COLUMN_RUN], TABLE_FIXED);
     table_add_column(table, &columns[COLUMN_TID], TABLE_OPTIONAL);
+    if (has_via)
+        table_add_column(table, &(struct column){"", "VIA", COLUMN_TEXT, AT(via), NULL},
+                         TABLE_FUNCTION);
     table_add_column(table, &call_columns[CAUSE], TABLE_FUNCTION);
     if (has_waits)
         table_add_column(table, &call_columns[REASON], TABLE_FUNCTION);
     for (guint i = 0; i < entries->len; i++) {
         const struct slow_entry *entry = entries->pdata[i];
         struct slow_row row = make_row(view->profile, entry);
+        row.via = via_of(entry, labels);
         row.cause = entry->cause == PROFILE_NONE ? "-" : labels[entry->cause];
         g_autofree char *wait =
             slow_main_waits(entry)
