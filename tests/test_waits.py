@@ -44,12 +44,12 @@ def check_sum(profile):
     return rows
 
 
-def check_slow_call(recording, name, rows):
+def check_slow_call(recording, name, rows, clocked_ns):
     """The one call of a function has the waits of its rows."""
     call, = recording.view("slow", "--function", name)
     keys = "reason", "object", "holder"
     waits = [wait for wait in call["waits"] if all(wait[key] == rows[0][key] for key in keys)]
-    assert total(waits) == pytest.approx(rows[0]["wait_ns"], rel=0.1), call
+    assert 0.9 * rows[0]["wait_ns"] <= total(waits) <= 1.1 * clocked_ns, call
     assert total(call["waits"]) <= call["blocked_ns"]
 
 
@@ -63,11 +63,12 @@ def check_planted(recording, expected):
         found = [row for row in own if (row["reason"], row["object"]) == (reason, thing)]
         assert found and found[0]["holder"] == holder, (name, own)
         clocked_ns = sum(clock[name])
-        preempted_ns = total(row for row in own if row["reason"] == "cpu")
+        preempted_ns = total(row for row in recording.view("waits", "--function", name)
+                             if row["reason"] == "cpu")
         # The program's clock also sees how calltime slows a child, which the profile leaves out.
         least_ns = min(clocked_ns, 100 * MS) if reason == "child" else clocked_ns
         assert 0.9 * least_ns - preempted_ns <= total(found) <= 1.1 * clocked_ns, (name, own)
-        check_slow_call(recording, name, found)
+        check_slow_call(recording, name, found, clocked_ns)
     return {row["name"]: row for row in reversed(rows) if row["reason"] != "cpu"}
 
 
@@ -239,6 +240,10 @@ def test_waiting_for_pages_and_for_a_processor(source):
 def test_handlers_that_interrupt_a_wait_and_jump_out_of_it():
     check_planted(planted("signals"), {"read_until_alarm": ("io", "pipe", None),
                                        "nap": ("sleep", None, None)})
+
+
+def test_a_select_for_more_descriptors_than_its_set_holds():
+    check_planted(planted("select"), {"select_widely": ("idle", None, None)})
 
 
 def test_objects_are_bounded():

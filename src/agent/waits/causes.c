@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 
 #include "agent/waits/files.h"
@@ -37,11 +38,12 @@ static uint32_t label_common_peer(struct thread *thread, const struct open_wait 
     return label;
 }
 
-/* A select that is for one descriptor is given the number after it. */
+/* A select that is for one descriptor is given the number after it. Some programs give it their
+ * limit on descriptors instead, which is far beyond the end of their sets. */
 static bool selected_last(const struct open_wait *open)
 {
     uint32_t last = (uint32_t)open->arguments[0] - 1;
-    for (size_t i = 1; i <= 2; i++) {
+    for (size_t i = 1; last < FD_SETSIZE && i <= 2; i++) {
         const uint64_t *set = (const uint64_t *)open->arguments[i];
         if (set && set[last / 64] >> last % 64 & 1)
             return true;

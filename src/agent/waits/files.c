@@ -27,17 +27,18 @@ static void remember(const struct thread *thread, uint32_t descriptor, uint32_t 
         publish(known[descriptor % KNOWN_DESCRIPTORS], (uint64_t)descriptor << 32 | label);
 }
 
-uint32_t files_forget(uint32_t descriptor)
+uint32_t files_forget(const struct thread *thread, uint32_t descriptor)
 {
     uint32_t label = recall(descriptor);
     if (label)
-        publish(known[descriptor % KNOWN_DESCRIPTORS], 0);
+        remember(thread, descriptor, 0);
     return label == ACCEPTED ? 0 : label;
 }
 
-void files_forget_all(void)
+void files_forget_all(const struct thread *thread)
 {
-    memset(known, 0, sizeof known);
+    if (!thread->process->borrows_memory)
+        memset(known, 0, sizeof known);
 }
 
 void files_note_accepted(const struct thread *thread, int descriptor)

@@ -12,7 +12,7 @@ uint32_t files_label_descriptor(struct thread *thread, int descriptor, uint64_t 
 uint32_t files_label_path(struct thread *thread, int directory, const char *path, uint64_t wait_ns);
 
 /* Before a descriptor is closed. Returns the label that it had, or 0. */
-uint32_t files_forget(uint32_t descriptor);
-void files_forget_all(void);
+uint32_t files_forget(const struct thread *thread, uint32_t descriptor);
+void files_forget_all(const struct thread *thread);
 /* A client's port differs with each connection, so its socket goes by the server's address. */
 void files_note_accepted(const struct thread *thread, int descriptor);

@@ -197,13 +197,13 @@ static bool prepare(struct thread *thread, struct open_wait *open, enum wait_kin
                                  open->start_ns);
         return true;
     case WAIT_CLOSE:
-        arguments[1] = files_forget((uint32_t)arguments[0]);
+        arguments[1] = files_forget(thread, (uint32_t)arguments[0]);
         return true;
     case WAIT_REPLACE:
-        files_forget((uint32_t)arguments[1]);
+        files_forget(thread, (uint32_t)arguments[1]);
         return false;
     case WAIT_CLOSE_RANGE:
-        files_forget_all();
+        files_forget_all(thread);
         return false;
     case WAIT_FILE_LOCK:
         return open->syscall != SYS_fcntl || (int)arguments[1] == F_SETLKW ||

@@ -358,6 +358,27 @@ static void be_interrupted(void)
     nap();
 }
 
+static void *feed_late(void *unused)
+{
+    usleep(HOLD_US);
+    (void)!write(channel[1], "x", 1);
+    return unused;
+}
+
+/* As select(getdtablesize(), ...) does, it names far more descriptors than its set has room for. */
+FN void select_widely(void)
+{
+    enum {
+        DESCRIPTORS = 1 << 20
+    };
+    fd_set *set = mmap(NULL, DESCRIPTORS / 8, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pthread_t thread;
+    mprotect(set, sizeof *set, PROT_READ | PROT_WRITE);
+    FD_SET(channel[0], set);
+    pthread_create(&thread, NULL, feed_late, NULL);
+    CLOCKED(select(DESCRIPTORS, set, NULL, NULL, NULL));
+}
+
 static void *feed_fifos(void *unused)
 {
     char name[32];
@@ -449,10 +470,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"kinds", each_kind}, {"crowd", crowd_one_processor},
-                  {"disk", use_disk},   {"signals", be_interrupted},
-                  {"many", open_many},  {"deadlock", deadlock},
-                  {"brief", doze_often}};
+    } scenes[] = {{"kinds", each_kind},  {"crowd", crowd_one_processor},
+                  {"disk", use_disk},    {"signals", be_interrupted},
+                  {"many", open_many},   {"deadlock", deadlock},
+                  {"brief", doze_often}, {"select", select_widely}};
     sem_init(&slots, 0, 0);
     sem_init(&started, 0, 0);
     if (argc < 2 || pipe(channel))
