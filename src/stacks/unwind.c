@@ -125,7 +125,13 @@ static enum step step_without_tables(const struct walk *walk, struct place place
         *cursor = caller;
         return STEP_DONE;
     }
-    if (place.site && object_function_at(place.range->object, place.site)->size)
+    /* Only the symbols tell where such a function begins. To wait for those of a large file would
+     * stop all sampling for most of a second. */
+    const struct stack_function *function =
+        place.site ? object_function_so_far(place.range->object, place.site) : NULL;
+    if (function && function->unread)
+        return STEP_FAILED;
+    if (function && function->size)
         return step_without_fp(walk, place, cursor);
     for (uint64_t offset = 0; offset < NEAR_SEARCH_BYTES; offset += sizeof offset) {
         caller = *cursor;

@@ -67,7 +67,7 @@ static void exec_started(struct d_probes *probes, struct d_exec *exec)
     const struct d_options *options = &program->options;
     if (!d_program_head(program)->wants_stacks || program->needs_open_calls || exec->runtime)
         return;
-    probes->stacks = probes->stacks ? probes->stacks : stacks_new(true);
+    probes->stacks = probes->stacks ? probes->stacks : stacks_new(STACKS_NATIVE);
     exec->unwinder = stacks_program_new(probes->stacks, exec->pid);
     /* Several copies must fit into the half of each buffer that is kept free for one firing. */
     uint64_t room = MIN(MIN(options->aggsize, options->bufsize), options->scratchsize);

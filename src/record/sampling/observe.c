@@ -13,7 +13,8 @@
 #include "sample/punctual.h"
 
 enum {
-    /* A walk can fail for a library that is too new to be known. A long wait gets a second one. */
+    /* A walk can fail for a library that is too new to be known, or whose symbols are still being
+     * read. A long wait then gets another. */
     RETRY_NS = 30000000,
     /* Where the program keeps every processor busy, moving out of its way gains nothing. */
     PREEMPTIONS_PER_MOVE = 4
@@ -124,7 +125,8 @@ static void find_where_blocked(struct observer *observer, struct followed_thread
         !stacks_program_refresh(thread->process->program, tid))
         return;
     thread->blocked_in = context_of(observer, thread, &sample);
-    thread->retry_ns = thread->has_moved && !observer->was_whole ? punctual_now() + RETRY_NS : 0;
+    bool may_improve = thread->has_moved || !named_frames_are_read(observer->frames);
+    thread->retry_ns = may_improve && !observer->was_whole ? punctual_now() + RETRY_NS : 0;
     thread->has_moved = false;
 }
 

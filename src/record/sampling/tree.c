@@ -216,10 +216,7 @@ static uint32_t context_of(struct tree *tree, uint32_t thread, GArray *frames, b
 
 uint32_t tree_context(struct tree *tree, uint32_t thread, GArray *frames, bool whole)
 {
-    bool is_named = true;
-    for (guint i = 0; i < frames->len; i++)
-        is_named &= !g_array_index(frames, struct named_frame, i).function->unread;
-    if (is_named || tree->draft_frames > MAX_DRAFT_FRAMES)
+    if (named_frames_are_read(frames) || tree->draft_frames > MAX_DRAFT_FRAMES)
         return context_of(tree, thread, frames, whole);
     tree->draft_frames += frames->len;
     struct draft draft = {.frames = g_array_copy(frames), .thread = thread, .whole = whole};

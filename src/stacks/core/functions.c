@@ -58,6 +58,14 @@ const struct stack_function *function_table_add(struct function_table *table,
     return stored;
 }
 
+bool named_frames_are_read(const GArray *frames)
+{
+    for (guint i = 0; i < frames->len; i++)
+        if (g_array_index(frames, struct named_frame, i).function->unread)
+            return false;
+    return true;
+}
+
 /* The frames that are kept gather at the outer end, from `kept` on. `newest` is the place of the
  * last function to have joined them. */
 void named_frames_fold(GArray *frames)

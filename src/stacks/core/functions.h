@@ -38,6 +38,9 @@ static inline void named_frames_add(GArray *frames, const struct stack_function 
     g_array_append_vals(frames, &(struct named_frame){.function = function}, 1);
 }
 
+/* Whether none of their functions is `unread`. */
+bool named_frames_are_read(const GArray *frames);
+
 /* Folds recursion, as the agent does: a call goes back to an earlier frame of the same function if
  * no new function has joined the stack since. The innermost function and the set of all functions
  * stay the same, and so does every exclusive and inclusive time. */
