@@ -116,14 +116,8 @@ static bool would_be_whole(pid_t tid, const struct transfer *transfer, const uin
 /* A signal that has a handler would have ended the call early anyway. */
 static bool handler_is_due(pid_t tid)
 {
-    static const char *const labels[] = {"\nSigPnd:", "\nShdPnd:", "\nSigBlk:", "\nSigCgt:"};
-    g_autofree char *text = procfs_read(tid, "status", NULL);
-    uint64_t masks[G_N_ELEMENTS(labels)];
-    for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
-        const char *line = text ? strstr(text, labels[i]) : NULL;
-        masks[i] = line ? g_ascii_strtoull(line + strlen(labels[i]), NULL, 16) : 0;
-    }
-    return (masks[0] | masks[1]) & ~masks[2] & masks[3];
+    uint64_t pending = procfs_signals(tid, "SigPnd") | procfs_signals(tid, "ShdPnd");
+    return pending && pending & ~procfs_signals(tid, "SigBlk") & procfs_signals(tid, "SigCgt");
 }
 
 /* These two take `count` off the front of the remainder, and return whether anything is left. */

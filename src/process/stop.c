@@ -86,9 +86,7 @@ static void repeat_privileged_exec(const struct stop *stop)
     cpu_store(stop->tid, &registers);
 }
 
-/* A traced thread that has ended stays a zombie until its tracer has waited for it. The status of
- * calltime's own child is left for the recorder. */
-static void pass_on_exit(pid_t tid)
+void stop_pass_on_exit(pid_t tid)
 {
     siginfo_t info;
     if (procfs_status(tid, "PPid") != getpid() || procfs_status(tid, "Tgid") != tid)
@@ -109,7 +107,7 @@ enum stop_state stop_wait(struct stop *stop, enum stop_flags flags)
         return STOP_PENDING;
     stop->tid = info.si_pid;
     if (info.si_code != CLD_TRAPPED) {
-        pass_on_exit(stop->tid);
+        stop_pass_on_exit(stop->tid);
         return STOP_GONE;
     }
 
@@ -145,7 +143,7 @@ void stop_release(const struct stop *stop)
            waitid(P_PID, (id_t)stop->tid, &info,
                   __WALL | __WNOTHREAD | WSTOPPED | WEXITED | WNOWAIT) == 0) {
         if (info.si_code != CLD_TRAPPED) {
-            pass_on_exit(stop->tid);
+            stop_pass_on_exit(stop->tid);
             return;
         }
     }

@@ -52,6 +52,10 @@ enum stop_state {
 enum stop_state stop_wait(struct stop *stop, enum stop_flags flags);
 void stop_release(const struct stop *stop);
 
+/* A traced thread that has ended stays a zombie until its tracer has waited for it, as this does.
+ * The status of calltime's own child is left for the recorder. */
+void stop_pass_on_exit(pid_t tid);
+
 /*
  * For a caller that stops threads by its own means: mends the registers of a thread in a ptrace
  * stop. Returns whether they changed, and so must be stored.

@@ -23,9 +23,7 @@ static bool resume(const struct tracee *tracee, enum __ptrace_request how, int s
     return ptrace(how, tracee->remote.tid, 0, (long)signal) == 0;
 }
 
-/* Returns the stop's code, 0 if there is none yet, or -1 if the thread has gone. The exit of our
- * own child is not reaped here, because the recorder needs its status.
- */
+/* Returns the stop's code, 0 if there is none yet, or -1 if the thread has gone. */
 static int next_stop(struct tracee *tracee, idtype_t which, int flags)
 {
     siginfo_t info = {0};
@@ -36,8 +34,7 @@ static int next_stop(struct tracee *tracee, idtype_t which, int flags)
     if (!info.si_pid)
         return 0;
     if (info.si_code != CLD_TRAPPED) {
-        if (procfs_status(info.si_pid, "PPid") != getpid())
-            waitid(P_PID, (id_t)info.si_pid, &info, flags | WEXITED | WNOHANG);
+        stop_pass_on_exit(info.si_pid);
         return -1;
     }
     tracee->remote.tid = info.si_pid;
