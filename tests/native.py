@@ -38,6 +38,11 @@ def clocked(recording):
     return seen
 
 
+def own_cost(recording):
+    """The nanoseconds that calltime has taken out of the times."""
+    return int(run("sqlite3", recording.path, "SELECT overhead_ns FROM runs").stdout)
+
+
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():

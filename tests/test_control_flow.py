@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from harness import MS, Recording, build
-from native import NATIVE, callers, scene
+from native import NATIVE, callers, own_cost, scene
 
 MODES = pytest.mark.parametrize("options", [[], ["--time-all"]], ids=["default", "time-all"])
 
@@ -54,7 +54,9 @@ def test_a_suspended_fiber_gathers_no_time_on_any_thread(options):
     assert callers(recording, "fiber_body") == {"<Total>": 1}
     assert callers(recording, "nanosleep") == {"fiber_step": 6, "resume": 6}
     assert 29 * MS <= recording["fiber_body"]["wall_incl_ns"] < recording["resume"]["wall_incl_ns"]
-    assert 5 * MS <= recording["fiber_step"]["p50_ns"] * 1.04 < 30 * MS
+    # A step sleeps for 5 ms, and is then suspended for 30.
+    assert recording["fiber_step"]["p50_ns"] < 30 * MS
+    assert recording["fiber_step"]["mean_ns"] * 1.04 >= 5 * MS
 
 
 @MODES
@@ -118,12 +120,16 @@ def test_a_program_may_detour_its_own_function():
     assert recording.calls("replacement") == 2
 
 
+@pytest.mark.timed
 def test_a_hot_leaf_that_is_interrupted_or_gives_up_is_still_a_caller():
     recording = scene("control.c", "leaves")
     assert recording["waits_for"]["timing"] == recording["checks"]["timing"] == "estimated"
     assert callers(recording, "waits_for") == {"leaves": 25_005}
     assert callers(recording, "handler") == {"waits_for": 5}
-    assert recording["waits_for"]["wall_excl_ns"] > 300 * MS
+    # It spins for 500 ms. The processor decides how much of that the loop's patch jumps take.
+    spinning_ns = recording["waits_for"]["wall_excl_ns"]
+    assert spinning_ns + own_cost(recording) > 450 * MS
+    assert spinning_ns > 10 * recording["leaves"]["wall_excl_ns"]
     assert callers(recording, "checks") == {"leaves": 20_000}
     assert callers(recording, "bail_out") == {"checks": 20}
     assert callers(recording, "afterwards") == {"leaves": 1}

@@ -67,11 +67,11 @@ def test_min_time_changes_only_which_calls_are_shown():
 @pytest.mark.timed
 def test_min_time_takes_short_callees_out_of_exclusive_time():
     calltime("flow", "--min-time", "20ms", "--format", "chrome", "-o", "trace.json", "--",
-             build(NATIVE / "latency.c"), "growing", 1000, 1000)
+             build(NATIVE / "latency.c"), "steady")
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     times, = (event["args"] for event in events if event["name"] == "main" and event["ph"] == "E")
     assert times["cpu_excl_ns"] < times["cpu_incl_ns"] / 3
-    assert len(events) < 10_000
+    assert sum(event["name"] == "scan" for event in events) < 1000
 
 
 @pytest.mark.timed

@@ -9,7 +9,7 @@ from pytest import approx
 
 from harness import MS, PROGRAMS, WORKLOADS, Recording, Saved, build, calltime, run
 from machine import needs_perf
-from native import NATIVE, clocked, scene, started, started_calltime
+from native import NATIVE, clocked, own_cost, scene, started, started_calltime
 
 pytestmark = pytest.mark.timed
 
@@ -109,7 +109,7 @@ def test_timing_every_call_of_a_tiny_function_is_marked():
     recording = Recording(build(WORKLOADS / "fib.c", "-O2"), 28, options=["--time-all"])
     fib = max(recording.named("fib"), key=lambda row: row["calls"] or 0)
     assert fib["timing"] == "estimated"
-    assert fib["p50_ns"] > 0 and fib["calls"] / 2 < fib["wall_incl_ns"] < 100 * MS
+    assert fib["p50_ns"] > 0 and fib["calls"] / 2 < fib["cpu_incl_ns"] < own_cost(recording)
 
 
 @pytest.mark.parametrize("name", ["waits_for_child", "waits_for_thread"])
@@ -118,7 +118,7 @@ def test_a_wait_for_slowed_work_is_as_long_as_that_work(name):
     work = recording["many_calls"]["wall_incl_ns"]
     waits = max((row for row in recording.rows if row["name"] in ("wait4", "pthread_join")),
                 key=lambda row: row["wall_incl_ns"])
-    cost = int(run("sqlite3", recording.path, "SELECT overhead_ns FROM runs").stdout)
+    cost = own_cost(recording)
     assert cost > 2 * work
     assert waits["wall_incl_ns"] == approx(work, abs=cost / 5)
     assert waits["max_ns"] == waits["wall_incl_ns"]

@@ -129,7 +129,7 @@ def test_delay_duration_and_interval():
     assert not Sampled("--delay", 0.3, "--", "sh", "-c", "sleep 0.1; exec sleep 0.4").named("wait4")
     first = Sampled("--duration", 0.1, "--", program)
     assert first.named("inner") and not first.named("rest")
-    calltime("record", "--sample", "--interval", 0.15, "-o", "%n.db", "--", program)
+    calltime("record", "--sample", "--interval", 0.1, "-o", "%n.db", "--", program)
     assert Saved("1.db")["inner"]["cpu_incl_ns"] > 0 and not Saved("1.db").named("rest")
 
 
@@ -210,6 +210,7 @@ def build_go_chain():
 @pytest.mark.sanitized
 @pytest.mark.usefixtures("go_chain")
 @both_sources
+@pytest.mark.timed
 def test_a_go_program_that_a_script_starts_is_in_the_one_tree(perf):
     profile = Sampled("--", "sh", "-c", f"./chain; {build(CHAIN)}", perf=perf, mode=())
     assert profile.under("main.outer", "main.inner") > 200 * MS, profile.stacks

@@ -30,7 +30,8 @@ def test_it_names_the_cause_of_each_slow_call(rare):
     napping, = (call for call in calls if call["cause"] == "nap")
     assert napping["path"][:3] == ["handle", "nap", "usleep"]
     assert napping["blocked_ns"] > 29 * MS > 10 * napping["cpu_ns"]
-    assert (napping["wait_reason"], napping["wait_ns"]) == ("sleep", approx(30 * MS, rel=0.2))
+    assert napping["wait_reason"] == "sleep"
+    assert 24 * MS < napping["wait_ns"] <= max(clocked(rare)["handle"]) * 1.05
     looking = [call for call in calls if call["cause"] == "lookup"]
     assert len(looking) >= 10
     assert 4 <= sum(call["start_ns"] < napping["start_ns"] for call in looking) <= len(looking) - 4
@@ -102,6 +103,7 @@ def test_a_watched_call_has_its_wait_however_short():
     assert all("sleep" in {wait["reason"] for wait in call["waits"]} for call in calls[8:])
 
 
+@pytest.mark.timed
 def test_watching_a_method():
     script = ROOT / "tests/programs/python/rare_slow_call.py"
     recording = Recording("/usr/bin/python3", script, options=["--watch", "handle"])

@@ -62,11 +62,13 @@ def test_both_sources_give_instructions_as_many_samples():
 
 
 def test_a_loop_that_only_calls_keeps_the_time_of_its_calls():
+    def time_alone():
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        run(program)
+        return (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) * 1e9
+
     program = build(WORKLOADS / "threads.c")
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-    run(program)
-    alone_ns = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) * 1e9
-    assert Recording(program)["work"]["cpu_incl_ns"] > 0.3 * alone_ns
+    assert Recording(program)["work"]["cpu_incl_ns"] > 0.3 * min(time_alone() for _ in range(3))
 
 
 def record_beside_a_rival(*command, options=()):

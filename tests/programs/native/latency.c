@@ -151,6 +151,13 @@ static void growing(long first, long last)
     printf("p50 %ld\np90 %ld\n", took[CALLS / 2], took[CALLS / 10 * 9]);
 }
 
+/* Each call is far longer than the timing of it, and far shorter than all of them together. */
+static void steady(void)
+{
+    for (int i = 0; i < 2000; i++)
+        scan(50000);
+}
+
 static void copies(void)
 {
     static char from[16], to[16];
@@ -227,6 +234,8 @@ int main(int argc, char **argv)
         stalls(atoi(argv[2]));
     else if (!strcmp(scene, "dense"))
         dense();
+    else if (!strcmp(scene, "steady"))
+        steady();
     else if (!strcmp(scene, "copies"))
         copies();
     else if (!strcmp(scene, "waits_for_child"))

@@ -9,7 +9,7 @@ end
 
 120_000.times do |i|
   start = Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)
-  handle(i % 20_000 == 15_000 ? 100_000 : 1)
+  handle(i % 20_000 == 15_000 ? 500_000 : 1)
   took = Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond) - start
   puts "handle #{took}" if took >= 250_000
 end

@@ -3,18 +3,20 @@
  * whose parents end at once. With `calls`, it makes a system call every few microseconds, and
  * prints the share of its time that it spent between them.
  */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#include <x86intrin.h>
 
 static volatile long sink;
 
-static double ms_on(clockid_t clock)
+static double cpu_ms(void)
 {
     struct timespec now;
-    clock_gettime(clock, &now);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
@@ -24,30 +26,33 @@ __attribute__((noinline)) static void between(int steps)
         sink += i;
 }
 
-/* Returns the CPU time of one round. */
+/* Returns the share of between() in the rounds that nothing interrupted. */
 __attribute__((noinline)) static double work(double ms, int with_calls)
 {
-    double start = ms_on(CLOCK_THREAD_CPUTIME_ID), used = 0;
-    int batches = 0;
-    for (; used < ms; batches++) {
+    double inside = 0, all = 0, quickest = INFINITY;
+    for (double end = cpu_ms() + ms; cpu_ms() < end;) {
         for (int i = 0; i < 50; i++) {
+            unsigned long long start = __rdtsc();
             between(3000);
+            double part = (double)(__rdtsc() - start);
             if (with_calls)
                 getppid();
+            double round = (double)(__rdtsc() - start);
+            quickest = round < quickest ? round : quickest;
+            inside += round < 10 * quickest ? part : 0;
+            all += round < 10 * quickest ? round : 0;
         }
-        used = ms_on(CLOCK_THREAD_CPUTIME_ID) - start;
     }
-    return used / batches;
+    return inside / all;
 }
 
 int main(int argc, char **argv)
 {
-    double ms = strtod(argv[1], NULL);
     const char *how = argc > 2 ? argv[2] : "";
     if (!strcmp(how, "daemon") && (fork() || setsid() < 0 || fork()))
         return 0;
-    if (strcmp(how, "calls") != 0)
-        return work(ms, 0) <= 0;
-    double quiet = work(ms / 20, 0);
-    printf("%f\n", quiet / work(ms, 1));
+    int with_calls = !strcmp(how, "calls");
+    double share = work(strtod(argv[1], NULL), with_calls);
+    if (with_calls)
+        printf("%f\n", share);
 }

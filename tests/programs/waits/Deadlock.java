@@ -33,9 +33,13 @@ public class Deadlock {
     }
 
     public static void main(String[] arguments) throws Exception {
-        for (Runnable job : new Runnable[] {Deadlock::transfer, Deadlock::audit, Deadlock::archive})
-            new Thread(job).start();
+        Thread transfer = new Thread(Deadlock::transfer), archive = new Thread(Deadlock::archive);
+        for (Thread thread : new Thread[] {transfer, new Thread(Deadlock::audit), archive})
+            thread.start();
         allHold.arriveAndAwaitAdvance();
+        while (transfer.getState() != Thread.State.BLOCKED || !journal.hasQueuedThreads()
+               || archive.getState() != Thread.State.BLOCKED)
+            Thread.sleep(10);
         System.out.println("ready");
         System.in.read();
         System.exit(0);
