@@ -23,9 +23,9 @@
 
 #include <math.h>
 
-#include "estimate/bare_calls.h"
 #include "estimate/fitting.h"
 #include "estimate/groups.h"
+#include "estimate/hidden_work.h"
 #include "estimate/histograms.h"
 #include "estimate/latencies.h"
 #include "estimate/waiting.h"
@@ -617,7 +617,8 @@ double estimate_times(struct thread_snapshot *snapshot)
                           .column_of_node = column_of_node};
 
     if (snapshot->sample_count && !snapshot->counts_instructions)
-        bare_calls_restore(snapshot, sample_weight_ns(snapshot));
+        hidden_work_restore(snapshot, sample_weight_ns(snapshot),
+                            GUESS_SAMPLES * sample_weight_ns(snapshot));
     groups_find(&e.groups, snapshot);
     for (guint i = 0; i < snapshot->functions->len; i++) {
         columns[i].median_ns =

@@ -126,10 +126,10 @@ size_t plan_stub_size(const struct plan *plan)
 
 bool plan_stub_origin(const struct plan *plan, uint64_t offset, uint64_t *address)
 {
-    const struct origin *origin =
-        origins_at(plan->rows[TABLE_ORIGINS], plan->counts[TABLE_ORIGINS], offset);
+    const struct origin *first = plan->rows[TABLE_ORIGINS];
+    const struct origin *origin = origins_at(first, plan->counts[TABLE_ORIGINS], offset);
     *address = plan->summary->base + (origin ? origin_place(origin, offset) : 0);
-    return origin && (origin->size || machine_is_programs_time(origin, offset));
+    return origin && machine_is_programs_time(origin, origin == first ? NULL : origin - 1, offset);
 }
 
 bool plan_moved_to(const struct plan *plan, uint64_t address, uint64_t *offset)

@@ -201,6 +201,32 @@ static void test_samples_overrule_a_runtimes_calibrated_cost(void **unused)
     assert_near(estimate_loop_ms(240, (struct paces){0}, polls), 60, 0.05);
 }
 
+static void test_a_function_gets_the_work_that_its_hooks_hide(void **unused)
+{
+    (void)unused;
+    enum {
+        MS = 1000000
+    };
+    g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new();
+    struct call_costs costs = {.untimed = 2 << COST_SHIFT};
+    struct snapshot_function functions[] = {
+        {.id = 1, .samples = {.ns = 100 * MS}},
+        {.id = 2, .code = 1, .agent_costs = costs, .samples = {150 * MS, .stub_ns = 50 * MS}},
+        {.id = 3, .code = 2, .agent_costs = costs, .samples = {.stub_ns = 100 * MS}}};
+    struct snapshot_node nodes[] = {
+        {.parent = PROFILE_NONE, .entry = PROFILE_NONE},
+        {.callees_of = 1, .calls = 1, .timed_calls = 1, .wall_ns = 400 * MS},
+        {.parent = 1, .callees_of = 2, .entry = 1, .flags = NODE_UNTIMED, .calls = 20000000},
+        {.parent = 1, .callees_of = 3, .entry = 2, .flags = NODE_UNTIMED, .calls = 40000000}};
+    g_array_append_vals(snapshot->functions, functions, G_N_ELEMENTS(functions));
+    g_array_append_vals(snapshot->nodes, nodes, G_N_ELEMENTS(nodes));
+    snapshot->sample_count = 1600;
+    estimate_times(snapshot);
+    assert_near(snapshot_node_at(snapshot, 1)->cpu_ns, 100 * MS, 0.03);
+    assert_near(snapshot_node_at(snapshot, 2)->cpu_ns, (150 + 50 * 0.75) * MS, 0.03);
+    assert_true(snapshot_node_at(snapshot, 3)->cpu_ns < 5 * MS);
+}
+
 #define ON_EACH_INPUT(test)                                                                        \
     cmocka_unit_test_prestate(test, "with_perf.txt"),                                              \
         cmocka_unit_test_prestate(test, "without_perf.txt")
@@ -214,6 +240,7 @@ int main(void)
         ON_EACH_INPUT(test_the_same_input_gives_the_same_times),
         cmocka_unit_test(test_a_runtimes_cost_follows_the_pace),
         cmocka_unit_test(test_samples_overrule_a_runtimes_calibrated_cost),
+        cmocka_unit_test(test_a_function_gets_the_work_that_its_hooks_hide),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

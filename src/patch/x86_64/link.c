@@ -138,17 +138,22 @@ GArray *plan_link(const struct plan *plan, const struct plan_placement *placemen
     return g_array_set_size(patches, count);
 }
 
+static bool is_entry_hook(const struct origin *origin)
+{
+    return origin->template >= TEMPLATE_ENTER && origin->template <TEMPLATE_RETURN;
+}
+
 /*
- * A sample names the instruction after the one that took the time. At a hook's entry that one was
- * the program's, most often a call that was mispredicted. The `ret` that ends a hook is the
- * program's too.
+ * A sample names the instruction after the one that took the time. So the one after an entry hook
+ * stands for the hook. A return hook follows the program's work, and ends with the program's `ret`.
  */
-bool machine_is_programs_time(const struct origin *origin, uint64_t offset)
+bool machine_is_programs_time(const struct origin *origin, const struct origin *previous,
+                              uint64_t offset)
 {
     const struct template *template = &templates[origin->template];
     uint64_t at = offset - origin->offset;
-    return origin->template >= TEMPLATE_ENTER &&
-           origin->template <TEMPLATE_EVENT &&
-                             (at == template_find(template, LABEL_ENTRY, 0) ||
-                              at == template_find(template, LABEL_END, template->size));
+    if (origin->size)
+        return at || !previous || !is_entry_hook(previous);
+    return origin->template >= TEMPLATE_RETURN && origin->template <= TEMPLATE_LEAVE_CLONE &&
+           (!at || at == template_find(template, LABEL_END, 0));
 }

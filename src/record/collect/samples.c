@@ -165,7 +165,8 @@ static void place_sample(void *self, const struct sample *sample)
     struct code_samples *samples = thread_pcs_of(&thread->pcs, function);
     thread->pcs.count++;
     if (location.is_ours) {
-        samples->stub_ns += sample->cpu_ns;
+        /* The fault that brings in a page of stubs hides none of the function's work. */
+        *(sample->in_kernel ? &thread->pcs.agent_ns : &samples->stub_ns) += sample->cpu_ns;
         return;
     }
     sampler_lock(collection->tasks->sampler);

@@ -1,4 +1,4 @@
-#include "estimate/bare_calls.h"
+#include "estimate/hidden_work.h"
 
 #include <math.h>
 
@@ -33,7 +33,7 @@ static struct snapshot_function *code_of(const struct thread_snapshot *snapshot,
         snapshot, snapshot_function_of(snapshot, snapshot_node_at(snapshot, node))->code);
 }
 
-void bare_calls_restore(struct thread_snapshot *snapshot, double sample_ns)
+static void restore_calls(struct thread_snapshot *snapshot, double sample_ns)
 {
     const struct snapshot_function *first = snapshot_function_at(snapshot, 0);
     g_autofree struct sums *sums = g_new0(struct sums, snapshot->functions->len);
@@ -63,4 +63,31 @@ void bare_calls_restore(struct thread_snapshot *snapshot, double sample_ns)
         callee->samples.stub_ns -= moved;
         caller->samples.ns += moved;
     }
+}
+
+/* A function with few samples goes by the whole thread. */
+static void restore_bodies(struct thread_snapshot *snapshot, double guess_ns)
+{
+    double all_own_ns = 0, all_ns = 0;
+    for (guint i = 0; i < snapshot->functions->len; i++) {
+        struct code_samples samples = snapshot_function_at(snapshot, i)->samples;
+        all_own_ns += (double)samples.ns;
+        all_ns += (double)(samples.ns + samples.stub_ns);
+    }
+    for (guint i = 0; i < snapshot->functions->len && all_ns; i++) {
+        struct snapshot_function *function = snapshot_function_at(snapshot, i);
+        struct code_samples *samples = &function->samples;
+        double own_share = ((double)samples->ns + guess_ns * all_own_ns / all_ns) /
+                           ((double)(samples->ns + samples->stub_ns) + guess_ns);
+        uint64_t moved =
+            function->is_sampled_method ? 0 : (uint64_t)((double)samples->stub_ns * own_share);
+        samples->stub_ns -= moved;
+        samples->ns += moved;
+    }
+}
+
+void hidden_work_restore(struct thread_snapshot *snapshot, double sample_ns, double guess_ns)
+{
+    restore_bodies(snapshot, guess_ns);
+    restore_calls(snapshot, sample_ns);
 }
