@@ -209,6 +209,8 @@ void harvest_poll(struct collection *collection)
         free_ended_processes(collection, exec);
         if (!exec->processes->len)
             retire(collection, exec);
+        else if (exec->threads->len && exec_needs_huge_page(exec))
+            exec_wake_server(exec);
     }
 }
 

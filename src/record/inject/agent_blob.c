@@ -12,6 +12,7 @@
 #include "process/procfs.h"
 #include "profile/command_line.h"
 #include "record/inject/runtimes.h"
+#include "record/state/huge_pages.h"
 #include "segment/adapter.h"
 #include "segment/pages.h"
 
@@ -66,7 +67,7 @@ static void lay_out(struct settings *settings, const struct run *run, pid_t pid)
 static uint64_t segment_hint(const struct exec_state *exec)
 {
     uint64_t gibibytes = 32 + 4 * (uint64_t)g_random_int_range(0, 32);
-    return exec->agent_address - exec->settings.size - (gibibytes << 30);
+    return huge_page_start(exec->agent_address - exec->settings.size - (gibibytes << 30));
 }
 
 /* The program makes the memfd and we open it through /proc, so no name or socket gives access. */
@@ -88,8 +89,7 @@ static bool share_segment(struct exec_state *exec, struct tracee *tracee, GError
         ftruncate(exec->segment_fd, (off_t)size) == 0 &&
         fcntl(exec->segment_fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
         fstat(exec->segment_fd, &status) == 0 &&
-        (exec->reader.segment = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                     exec->segment_fd, 0)) != MAP_FAILED &&
+        (exec->reader.segment = huge_pages_map(exec->segment_fd, size)) != MAP_FAILED &&
         succeeded(address = remote_syscall(remote, SYS_mmap, segment_hint(exec), size,
                                            PROT_READ | PROT_WRITE, MAP_SHARED, (uint64_t)fd, 0));
     if (!shared)

@@ -310,6 +310,10 @@ static void serve_until_retired(struct server *server, struct exec_state *exec)
     while (!exec->retired && !run->closed) {
         uint32_t rung = segment_load(exec->reader.segment->doorbell);
         struct thread_record *thread = next_asker(server, exec);
+        if (!thread && exec->threads->len && exec_needs_huge_page(exec)) {
+            exec_add_huge_page(exec);
+            continue;
+        }
         bool is_loading = !exec->ready && exec->skips_notice && !run->options.client;
         if (thread)
             thread->process->pins++;

@@ -9,11 +9,13 @@
 #include "process/procfs.h"
 #include "record/inject/agent_blob.h"
 #include "record/inject/loader.h"
+#include "record/state/huge_pages.h"
 #include "segment/pages.h"
 #include "segment/stubs.h"
 
 enum {
-    HUGE_PAGE_BYTES = 2 << 20,
+    /* From this size on, huge pages cost a file less than small ones. */
+    LARGE_FILE_BYTES = HUGE_PAGE_BYTES / 4,
     MAX_FILES = 128,
     MAX_BYTES = 256 << 20,
     /* How far from the best place stubs may go, to use a file that exists. The kernel aligns large
@@ -33,8 +35,6 @@ struct stub_files {
     GMutex lock;
     GQueue files; /* the most recently used first */
     uint64_t bytes;
-    uint8_t *scratch; /* where stubs are linked */
-    size_t scratch_size;
     GThread *closer;
 };
 
@@ -62,7 +62,6 @@ static void *close_all(void *argument)
 {
     struct stub_files *files = argument;
     g_queue_clear_full(&files->files, (GDestroyNotify)stub_file_release);
-    free(files->scratch);
     return NULL;
 }
 
@@ -118,32 +117,50 @@ static bool append_lists(struct stub_file *file, const GArray *lists, const GArr
     return true;
 }
 
-/* Linking in one buffer of huge pages and writing from there costs half as much as linking in a
- * mapping of the file, where each page is cleared, mapped and unmapped. */
-static uint8_t *scratch_of_size(struct stub_files *files, size_t size)
+/* Gives an empty file huge pages, and returns their mapping; or NULL. */
+static uint8_t *map_huge_pages(int fd, size_t size)
 {
-    if (size > files->scratch_size) {
-        free(files->scratch);
-        size = (size + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-        files->scratch = aligned_alloc(HUGE_PAGE_BYTES, size);
-        files->scratch_size = files->scratch ? size : 0;
-        madvise(files->scratch, files->scratch_size, MADV_HUGEPAGE);
+    uint8_t *pages = ftruncate(fd, (off_t)size) == 0 ? huge_pages_map(fd, size) : MAP_FAILED;
+    if (pages == MAP_FAILED)
+        return NULL;
+    for (size_t at = 0; at < size; at += HUGE_PAGE_BYTES) {
+        if (!huge_pages_make(pages + at)) {
+            munmap(pages, size);
+            return NULL;
+        }
     }
-    return files->scratch;
+    return pages;
 }
 
-static bool fill(struct stub_file *file, const struct mapping *mapping, uint8_t *stubs)
+/* Returns the patches, or NULL. With small pages, to link in a buffer and write from there costs
+ * half as much as to link in a mapping of the file, where each is cleared, mapped and unmapped. */
+static GArray *link_stubs(struct stub_file *file, const struct mapping *mapping, GArray *addresses)
 {
-    g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(struct plan_address));
     struct plan_placement placement = {.stub_address = file->distance, .addresses = addresses};
     for (size_t i = 0; i < HOOK_COUNT; i++)
         placement.hooks[i] = agent_blob_header()->hooks[i];
-    g_autoptr(GArray) patches = loader_link(mapping, placement, stubs);
-    g_autoptr(GArray) lists = loader_patch_lists(mapping->module->binary, 0, patches);
+    size_t stub_bytes = plan_stub_size(file->plan),
+           size = stub_bytes + plan_patch_count(file->plan) * sizeof(struct patch);
+    uint8_t *pages =
+        size >= LARGE_FILE_BYTES ? map_huge_pages(file->fd, whole_huge_pages(size)) : NULL;
+    g_autofree uint8_t *buffer = pages ? NULL : g_malloc(stub_bytes);
+    g_autoptr(GArray) patches = loader_link(mapping, placement, pages ?: buffer);
+    if (pages)
+        munmap(pages, whole_huge_pages(size));
+    else if (!append(file, buffer, stub_bytes))
+        return NULL;
+    file->size = whole_pages(stub_bytes);
+    return g_steal_pointer(&patches);
+}
 
-    if (!append(file, stubs, plan_stub_size(file->plan)))
+static bool fill(struct stub_file *file, const struct mapping *mapping)
+{
+    g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(struct plan_address));
+    g_autoptr(GArray) patches = link_stubs(file, mapping, addresses);
+    if (!patches)
         return false;
-    struct stub_file_end end = {file->size = whole_pages(file->size), addresses->len, lists->len};
+    g_autoptr(GArray) lists = loader_patch_lists(mapping->module->binary, 0, patches);
+    struct stub_file_end end = {file->size, addresses->len, lists->len};
     if (!append_offsets(file, addresses) || !append_lists(file, lists, patches))
         return false;
     file->size = whole_pages(file->size + sizeof end) - sizeof end;
@@ -151,8 +168,7 @@ static bool fill(struct stub_file *file, const struct mapping *mapping, uint8_t 
            fcntl(file->fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0;
 }
 
-static struct stub_file *link_file(struct stub_files *files, const struct mapping *mapping,
-                                   uint64_t address)
+static struct stub_file *link_file(const struct mapping *mapping, uint64_t address)
 {
     struct stub_file *file = g_atomic_rc_box_new(struct stub_file);
     *file = (struct stub_file){
@@ -161,8 +177,7 @@ static struct stub_file *link_file(struct stub_files *files, const struct mappin
         .distance = address - mapping->bias,
         .fd = memfd_create(LOADER_STUB_FILE, MFD_CLOEXEC | MFD_ALLOW_SEALING),
     };
-    uint8_t *stubs = scratch_of_size(files, plan_stub_size(mapping->plan));
-    if (file->fd < 0 || !stubs || !fill(file, mapping, stubs))
+    if (file->fd < 0 || !fill(file, mapping))
         g_clear_pointer(&file, stub_file_release);
     return file;
 }
@@ -212,7 +227,7 @@ static struct stub_file *find_or_link(struct stub_files *files, const struct map
         files->bytes -= oldest->size;
         stub_file_release(oldest);
     }
-    struct stub_file *file = link_file(files, mapping, address);
+    struct stub_file *file = link_file(mapping, address);
     if (file) {
         g_queue_push_head(&files->files, g_atomic_rc_box_acquire(file));
         files->bytes += file->size;

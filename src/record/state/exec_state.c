@@ -7,6 +7,15 @@
 
 #include "process/peek.h"
 #include "process/procfs.h"
+#include "record/state/huge_pages.h"
+
+enum {
+    /* A compiler's tree grows by about a megabyte between two of the recorder's polls. */
+    MAX_BYTES_AHEAD = 4 << 20,
+    /* A segment with more than this holds the records of many threads, which are mostly untouched.
+     */
+    MAX_BYTES_PER_CONTEXT = 2048
+};
 
 struct exec_state *exec_new(struct run *run)
 {
@@ -16,6 +25,7 @@ struct exec_state *exec_new(struct run *run)
         .reader = {.segment = MAP_FAILED, .settings = &exec->settings},
         .settings = run->settings,
         .segment_fd = -1,
+        .huge_end = HUGE_PAGE_BYTES,
         .processes = g_ptr_array_new(),
         .threads = g_ptr_array_new(),
         .shared_threads = g_hash_table_new(NULL, NULL),
@@ -88,6 +98,27 @@ void exec_wake_server(const struct exec_state *exec)
 {
     __atomic_add_fetch(&exec->reader.segment->doorbell, 1, __ATOMIC_RELEASE);
     syscall(SYS_futex, &exec->reader.segment->doorbell, FUTEX_WAKE, 1);
+}
+
+bool exec_needs_huge_page(const struct exec_state *exec)
+{
+    uint64_t used = segment_load(exec->reader.segment->used);
+    uint64_t end = used + MIN(used / 2, MAX_BYTES_AHEAD);
+    return exec->huge_end < end && end < huge_page_start(exec->settings.blocks_end) &&
+           used / MAX_BYTES_PER_CONTEXT <= segment_load(exec->reader.segment->contexts);
+}
+
+void exec_add_huge_page(struct exec_state *exec)
+{
+    /* What the agent has filled already would have to be copied, and its faults are paid for. */
+    uint64_t used = MIN(segment_load(exec->reader.segment->used), exec->settings.blocks_end);
+    uint64_t start = MAX(exec->huge_end, huge_page_start(used));
+    exec->huge_end = start + HUGE_PAGE_BYTES;
+    if (exec->huge_end > exec->settings.blocks_end)
+        return;
+    g_mutex_unlock(&exec->run->lock);
+    huge_pages_make((char *)exec->reader.segment + start);
+    g_mutex_lock(&exec->run->lock);
 }
 
 static bool are_plausible(struct call_costs costs)

@@ -17,6 +17,7 @@ struct exec_state {
     struct settings settings; /* as they were given */
     int segment_fd;
     uint64_t segment_inode;
+    uint64_t huge_end;                  /* the offset up to which huge pages have been asked for */
     uint64_t agent_address, agent_size; /* in the program */
     const struct runtime *runtime;      /* or NULL */
     char *executable, *command;
@@ -111,6 +112,10 @@ uint64_t exec_owner_of(const struct exec_state *exec, pid_t pid);
 void exec_watch_life(const struct exec_state *exec);
 /* Makes its server thread look for requests, and at whether it should stop. */
 void exec_wake_server(const struct exec_state *exec);
+/* Whether the agent's tree is large, and about to grow past the segment's huge pages. */
+bool exec_needs_huge_page(const struct exec_state *exec);
+/* Adds the next one. It releases the run's lock meanwhile, so only the state's server may call it. */
+void exec_add_huge_page(struct exec_state *exec);
 /* Keeps the agent's calibration in the run's settings, so that later agents need none. */
 void exec_learn_costs(struct exec_state *exec);
 
