@@ -1,19 +1,7 @@
-/* Iterative proportional fitting: scales a sparse table until its rows and columns have given sums.
- */
+/* Corrects the first guess by the samples of the instruction pointer. */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "estimate/estimator.h"
 
-struct fitting_cell {
-    double value;
-    uint32_t row, column;
-};
-
-struct fitting_sums {
-    const double *targets;
-    size_t count;
-};
-
-/* Rows come last, so theirs are the sums that hold where both cannot. */
-void fitting_run(GArray *cells, struct fitting_sums rows, struct fitting_sums columns);
+/* Changes the nodes' `cpu_ns` and the rows' overheads, and keeps each group's total. */
+void fitting_run(struct estimator *e);

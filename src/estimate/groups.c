@@ -26,22 +26,32 @@ void groups_find(struct groups *groups, const struct thread_snapshot *snapshot)
     }
     for (uint32_t i = 1; i < count; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        join(links, i, node->callees_of);
+        if (node->callees_of != i)
+            join(links, i, node->callees_of);
         if (node->flags & NODE_UNTIMED)
             join(links, i, node->parent);
     }
 
-    *groups = (struct groups){links, g_new0(struct group, count + 1)};
+    /* A link leads to an earlier node, whose own has become its group's index by then. */
+    *groups = (struct groups){.of_node = links};
+    for (uint32_t i = 0; i < count; i++)
+        links[i] = links[i] == i ? groups->count++ : links[links[i]];
+
+    groups->all = g_new0(struct group, groups->count + 1);
     for (uint32_t i = 0; i < count; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        struct group *group = &groups->all[links[i] = first_of(links, i)];
-        uint64_t off_cpu_ns = MIN(node->off_cpu_ns, node->wall_ns);
+        const struct node_details *details = node->details;
+        struct group *group = groups_of(groups, i);
+        uint64_t cpu_ns = snapshot_node_cpu_ns(node);
         group->size++;
-        group->cpu_ns += (double)(node->wall_ns - off_cpu_ns);
-        group->off_cpu_ns += (double)off_cpu_ns;
-        group->faults += (double)node->faults;
-        group->polled_ns += (double)node->polls.ns;
-        group->polls += node->polls.count;
+        group->cpu_ns += (double)cpu_ns;
+        if (details == &snapshot_no_details)
+            continue;
+        group->off_cpu_ns += (double)(node->wall_ns - cpu_ns);
+        group->preempted_ns += (double)MIN(details->preempted_ns, details->off_cpu_ns);
+        group->faults += (double)details->faults;
+        group->polled_ns += (double)details->polls.ns;
+        group->polls += details->polls.count;
     }
 }
 

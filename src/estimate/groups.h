@@ -11,11 +11,13 @@ struct group {
     uint32_t size; /* in nodes */
     double cpu_ns, off_cpu_ns, faults;
     double polled_ns, polls;
+    double preempted_ns;
 };
 
 struct groups {
-    uint32_t *of_node; /* the index of a group is that of its first node */
-    struct group *all;
+    uint32_t *of_node;
+    struct group *all; /* in the order of their first nodes */
+    uint32_t count;
 };
 
 void groups_find(struct groups *groups, const struct thread_snapshot *snapshot);

@@ -29,11 +29,15 @@ struct sums {
 static void sum_functions(const struct thread_snapshot *snapshot, const struct groups *groups,
                           struct sums *functions)
 {
-    g_autofree struct sums *nodes = g_new0(struct sums, snapshot->nodes->len);
+    struct below {
+        double inclusive, stubs_below;
+        bool has_untimed_callees, has_untimed_below;
+    };
+    g_autofree struct below *nodes = g_new0(struct below, snapshot->nodes->len);
     for (uint32_t i = snapshot->nodes->len; --i;) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        struct sums *own = &nodes[i], *parent = &nodes[node->parent],
-                    *function = &functions[node->entry];
+        struct below *own = &nodes[i], *parent = &nodes[node->parent];
+        struct sums *function = &functions[node->entry];
         bool is_outermost = !(node->flags & NODE_RECURSIVE);
         own->inclusive += node->cpu_ns + node->blocked_ns;
         parent->inclusive += own->inclusive;
@@ -48,7 +52,7 @@ static void sum_functions(const struct thread_snapshot *snapshot, const struct g
         function->timed_calls += node->timed_calls;
         function->has_untimed_callees |= own->has_untimed_callees;
         function->has_untimed_below |= own->has_untimed_below;
-        function->is_interrupted |= node->resumes || node->flags & NODE_PAIR;
+        function->is_interrupted |= node->details->resumes || node->flags & NODE_PAIR;
     }
 }
 

@@ -40,22 +40,44 @@ enum {
     NODE_UNCOUNTED = 256
 };
 
-/* A parent precedes its children. The first node is the thread's root. */
-struct snapshot_node {
-    uint64_t address;
-    uint32_t parent;     /* an index; PROFILE_NONE for the root */
-    uint32_t callees_of; /* the index of the node that polls take it for */
-    uint32_t entry;      /* index in the snapshot's functions; PROFILE_NONE for the root */
-    uint32_t flags;      /* enum node_flag */
-    uint64_t calls, timed_calls, resumes, wall_ns, off_cpu_ns, preempted_ns, faults, suspended_ns;
+/* What few nodes have. It is kept apart, since every step of the estimator reads all the nodes. */
+struct node_details {
+    uint64_t resumes, off_cpu_ns, preempted_ns, faults, suspended_ns;
     uint64_t waited_ns; /* time off the processor that is known to be this node's own */
     struct node_polls polls;
+};
+
+/* All zero. */
+extern const struct node_details snapshot_no_details;
+
+/* A parent precedes its children. The first node is the thread's root. */
+struct snapshot_node {
+    uint64_t address;    /* in the program; 0 unless the node is the agent's */
+    uint32_t parent;     /* an index; PROFILE_NONE for the root */
+    uint32_t callees_of; /* the index of the node that polls take it for: its own, or an earlier */
+    uint32_t entry;      /* index in the snapshot's functions; PROFILE_NONE for the root */
+    uint32_t flags;      /* enum node_flag */
+    uint64_t calls, timed_calls, wall_ns;
+    const struct node_details *details; /* change them through snapshot_details_of */
 
     /* Filled by estimate_times: exclusive, without calltime's cost. */
-    double cpu_ns, blocked_ns, sys_share;
-    double cost_ns;   /* calltime's, for this node's own calls */
+    double cpu_ns, blocked_ns;
+    double cost_ns; /* calltime's, for this node's own calls */
+    float sys_share;
     uint32_t context; /* in the results */
 };
+
+/* The part of a node's own spans that was spent on a processor. */
+static inline uint64_t snapshot_node_cpu_ns(const struct snapshot_node *node)
+{
+    return node->wall_ns - MIN(node->details->off_cpu_ns, node->wall_ns);
+}
+
+/* A cost as the agent states it: see COST_SHIFT. */
+static inline double ns_of(uint32_t cost)
+{
+    return (double)cost / (1 << COST_SHIFT);
+}
 
 /* What a runtime spends on the events of one call: see struct definition_request. */
 struct runtime_costs {
@@ -112,6 +134,7 @@ struct snapshot_edge {
 typedef struct thread_snapshot {
     GArray *nodes, *functions, *edges;
     GArray *slow_calls; /* struct snapshot_call; a timed one may be there twice, once with parts */
+    GPtrArray *details; /* those of the nodes that have any */
     struct node_map *nodes_by_address;
     struct pair_index *entries_by_id; /* by the id and 0 */
     uint32_t agent_nodes;             /* how many have an address */
@@ -128,7 +151,8 @@ typedef struct thread_snapshot {
 #define snapshot_node_at(t, i)     (&g_array_index((t)->nodes, struct snapshot_node, i))
 #define snapshot_function_at(t, i) (&g_array_index((t)->functions, struct snapshot_function, i))
 
-struct thread_snapshot *thread_snapshot_new(void);
+/* `base` is the address of the thread's segment in the program. */
+struct thread_snapshot *thread_snapshot_new(uint64_t base);
 void thread_snapshot_free(struct thread_snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(thread_snapshot_t, thread_snapshot_free)
 
@@ -138,8 +162,12 @@ void snapshot_call_clear(void *call);
 /* An array that owns its calls' parts and waits. */
 GArray *snapshot_calls_new(void);
 
-/* Appends a node that snapshot_find can find. */
-void snapshot_add_node(struct thread_snapshot *snapshot, const struct snapshot_node *node);
+/* Appends a copy of a node, with no details. snapshot_find finds it if it has an address. */
+struct snapshot_node *snapshot_add_node(struct thread_snapshot *snapshot,
+                                        const struct snapshot_node *node);
+/* A node's details, for changing them. */
+struct node_details *snapshot_details_of(struct thread_snapshot *snapshot,
+                                         struct snapshot_node *node);
 /* The index of the node at an address in the program or within a few bytes of it, or PROFILE_NONE.
  */
 uint32_t snapshot_node_index(const struct thread_snapshot *snapshot, uint64_t address);

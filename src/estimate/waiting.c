@@ -21,11 +21,13 @@
 /* Time off the processor that is in no recorded wait. */
 static double unexplained_ns(const struct snapshot_node *node)
 {
-    return MAX(node->blocked_ns - (double)node->waited_ns, 0);
+    return MAX(node->blocked_ns - (double)node->details->waited_ns, 0);
 }
 
 void waiting_share_with_uncounted(struct thread_snapshot *snapshot)
 {
+    if (snapshot->agent_nodes == snapshot->nodes->len)
+        return;
     struct family {
         uint32_t head; /* the nearest counted node */
         double cpu_ns, unexplained_ns;
@@ -48,14 +50,17 @@ void waiting_share_with_uncounted(struct thread_snapshot *snapshot)
 
 double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct groups *groups)
 {
-    struct sums {
-        double preempted_ns, cost_ns, left_ns, unexplained_ns;
+    struct group_sums {
+        double cost_ns, unexplained_ns;
     };
-    g_autofree struct sums *sums = g_new0(struct sums, snapshot->nodes->len);
-    g_autofree struct sums *functions = g_new0(struct sums, snapshot->functions->len + 1);
+    struct function_sums {
+        double removed_ns, left_ns;
+    };
+    g_autofree struct group_sums *sums = g_new0(struct group_sums, groups->count);
+    g_autofree struct function_sums *functions =
+        g_new0(struct function_sums, snapshot->functions->len + 1);
     for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        sums[groups->of_node[i]].preempted_ns += (double)MIN(node->preempted_ns, node->off_cpu_ns);
         sums[groups->of_node[i]].cost_ns += node->cost_ns;
         sums[groups->of_node[i]].unexplained_ns += unexplained_ns(node);
     }
@@ -64,23 +69,20 @@ double waiting_remove_preemption(struct thread_snapshot *snapshot, const struct 
     for (uint32_t i = 0; i < snapshot->nodes->len; i++) {
         struct snapshot_node *node = snapshot_node_at(snapshot, i);
         const struct group *group = groups_of(groups, i);
-        const struct sums *sum = &sums[groups->of_node[i]];
-        if (sum->preempted_ns <= 0 || group->cpu_ns <= 0 || sum->unexplained_ns <= 0)
-            continue;
-        double ns = unexplained_ns(node) * MIN(sum->preempted_ns / sum->unexplained_ns, 1) *
-                    MIN(sum->cost_ns / group->cpu_ns, 1);
+        const struct group_sums *sum = &sums[groups->of_node[i]];
+        double ns = 0;
+        if (group->preempted_ns > 0 && group->cpu_ns > 0 && sum->unexplained_ns > 0)
+            ns = unexplained_ns(node) * MIN(group->preempted_ns / sum->unexplained_ns, 1) *
+                 MIN(sum->cost_ns / group->cpu_ns, 1);
         node->blocked_ns -= ns;
         removed_ns += ns;
-        if (i)
-            functions[node->entry].preempted_ns += ns;
-    }
-    for (uint32_t i = 1; i < snapshot->nodes->len; i++) {
-        const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        functions[node->entry].left_ns += node->cpu_ns + node->blocked_ns;
+        struct function_sums *function = &functions[MIN(node->entry, snapshot->functions->len)];
+        function->removed_ns += ns;
+        function->left_ns += node->cpu_ns + node->blocked_ns;
     }
     for (guint i = 0; i < snapshot->functions->len; i++)
         snapshot_function_at(snapshot, i)->estimated |=
-            functions[i].preempted_ns > 2 * MARKED_SHARE * functions[i].left_ns;
+            functions[i].removed_ns > 2 * MARKED_SHARE * functions[i].left_ns;
     return removed_ns;
 }
 

@@ -161,7 +161,8 @@ static const struct snapshot_node *node_of(const struct thread_snapshot *snapsho
          node < snapshot_node_at(snapshot, snapshot->nodes->len); node++)
         if (node->entry != PROFILE_NONE &&
             snapshot_function_of(snapshot, node)->function == function &&
-            is_untimed_below(snapshot, node, base) && (!best || node->polls.ns > best->polls.ns))
+            is_untimed_below(snapshot, node, base) &&
+            (!best || node->details->polls.ns > best->details->polls.ns))
             best = node;
     return best;
 }

@@ -49,11 +49,9 @@ static void read_line(struct input *input, const char *line)
                                      .flags = v[4],
                                      .calls = v[5],
                                      .timed_calls = v[6],
-                                     .wall_ns = v[7],
-                                     .off_cpu_ns = v[8],
-                                     .faults = v[9],
-                                     .polls = {v[10], v[11], v[12], .count = v[13]}};
-        g_array_append_val(snapshot->nodes, node);
+                                     .wall_ns = v[7]};
+        *snapshot_details_of(snapshot, snapshot_add_node(snapshot, &node)) = (struct node_details){
+            .off_cpu_ns = v[8], .faults = v[9], .polls = {v[10], v[11], v[12], .count = v[13]}};
     } else {
         struct snapshot_edge edge = {v[1], v[2]};
         g_array_append_val(snapshot->edges, edge);
@@ -65,7 +63,7 @@ static struct input load(const char *name)
     g_autofree char *path = g_build_filename("estimates", name, NULL), *text = NULL;
     assert_true(g_file_get_contents(path, &text, NULL, NULL));
     g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", 0);
-    struct input input = {thread_snapshot_new(), g_ptr_array_new_with_free_func(g_free)};
+    struct input input = {thread_snapshot_new(0), g_ptr_array_new_with_free_func(g_free)};
     for (char **line = lines; *line; line++)
         read_line(&input, *line);
     return input;
@@ -160,7 +158,7 @@ static void test_the_same_input_gives_the_same_times(void **name)
 /* A runtime's loop makes a million calls, each calibrated at 100 ns, in `cpu_ms` altogether. */
 static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces, struct node_polls polls)
 {
-    g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new();
+    g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new(0);
     struct snapshot_function functions[] = {
         {.id = FUNCTION_DEFINED | 1},
         {.id = FUNCTION_DEFINED | 2,
@@ -170,14 +168,12 @@ static double estimate_loop_ms(uint64_t cpu_ms, struct paces paces, struct node_
          .paces = paces}};
     struct snapshot_node nodes[] = {
         {.parent = PROFILE_NONE, .entry = PROFILE_NONE},
-        {.callees_of = 1,
-         .calls = 1,
-         .timed_calls = 1,
-         .wall_ns = cpu_ms * 1000000,
-         .polls = polls},
+        {.callees_of = 1, .calls = 1, .timed_calls = 1, .wall_ns = cpu_ms * 1000000},
         {.parent = 1, .callees_of = 2, .entry = 1, .flags = NODE_UNTIMED, .calls = 1000000}};
     g_array_append_vals(snapshot->functions, functions, G_N_ELEMENTS(functions));
-    g_array_append_vals(snapshot->nodes, nodes, G_N_ELEMENTS(nodes));
+    for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++)
+        snapshot_add_node(snapshot, &nodes[i]);
+    snapshot_details_of(snapshot, snapshot_node_at(snapshot, 1))->polls = polls;
     estimate_times(snapshot);
     return (snapshot_node_at(snapshot, 1)->cpu_ns + snapshot_node_at(snapshot, 2)->cpu_ns) / 1e6;
 }
@@ -207,7 +203,7 @@ static void test_a_function_gets_the_work_that_its_hooks_hide(void **unused)
     enum {
         MS = 1000000
     };
-    g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new();
+    g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new(0);
     struct call_costs costs = {.untimed = 2 << COST_SHIFT};
     struct snapshot_function functions[] = {
         {.id = 1, .samples = {.ns = 100 * MS}},
@@ -219,7 +215,8 @@ static void test_a_function_gets_the_work_that_its_hooks_hide(void **unused)
         {.parent = 1, .callees_of = 2, .entry = 1, .flags = NODE_UNTIMED, .calls = 20000000},
         {.parent = 1, .callees_of = 3, .entry = 2, .flags = NODE_UNTIMED, .calls = 40000000}};
     g_array_append_vals(snapshot->functions, functions, G_N_ELEMENTS(functions));
-    g_array_append_vals(snapshot->nodes, nodes, G_N_ELEMENTS(nodes));
+    for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++)
+        snapshot_add_node(snapshot, &nodes[i]);
     snapshot->sample_count = 1600;
     estimate_times(snapshot);
     assert_near(snapshot_node_at(snapshot, 1)->cpu_ns, 100 * MS, 0.03);

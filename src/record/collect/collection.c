@@ -72,17 +72,20 @@ static uint32_t likeliest_caller(const struct thread_snapshot *snapshot)
     g_autofree double *unexplained = g_new0(double, snapshot->functions->len + 1);
     for (guint i = 1; i < snapshot->nodes->len; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
-        unexplained[node->entry] += (double)node->polls.ns - (double)node->off_cpu_ns;
+        unexplained[node->entry] +=
+            (double)node->details->polls.ns - (double)node->details->off_cpu_ns;
     }
     uint32_t best = 0;
     double most = 0;
     for (guint i = 1; i < snapshot->nodes->len; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        if (!node->details->polls.ns)
+            continue;
         struct code_samples samples = snapshot_function_of(snapshot, node)->samples;
         double own = (double)(samples.ns + samples.stub_ns), all = unexplained[node->entry];
-        double ns = all > own ? (double)node->polls.ns * (1 - own / all) : 0;
+        double ns = all > own ? (double)node->details->polls.ns * (1 - own / all) : 0;
         if (ns > most && !(snapshot_function_of(snapshot, node)->id & FUNCTION_WRAPS_SYSCALL &&
-                           node->off_cpu_ns)) {
+                           node->details->off_cpu_ns)) {
             best = i;
             most = ns;
         }
@@ -107,13 +110,14 @@ static void add_uncounted_nodes(struct thread_snapshot *snapshot, struct pair_in
         struct snapshot_node node = {.parent = (uint32_t)(caller - snapshot_node_at(snapshot, 0)),
                                      .callees_of = snapshot->nodes->len,
                                      .entry = entry_of(snapshot, entries, samples->function),
-                                     .flags = NODE_UNTIMED | NODE_UNCOUNTED,
-                                     .polls.ns = MIN(samples->ns, caller->polls.ns)};
-        caller->polls.ns -= node.polls.ns;
-        caller->polls.no_progress_ns = MIN(caller->polls.no_progress_ns, caller->polls.ns);
-        caller->polls.hook_ns = MIN(caller->polls.hook_ns, caller->polls.ns);
-        caller->polls.stalled_hook_ns = MIN(caller->polls.stalled_hook_ns, caller->polls.hook_ns);
-        g_array_append_val(snapshot->nodes, node);
+                                     .flags = NODE_UNTIMED | NODE_UNCOUNTED};
+        struct node_polls *polls = &snapshot_details_of(snapshot, caller)->polls;
+        uint64_t taken_ns = MIN(samples->ns, polls->ns);
+        polls->ns -= taken_ns;
+        polls->no_progress_ns = MIN(polls->no_progress_ns, polls->ns);
+        polls->hook_ns = MIN(polls->hook_ns, polls->ns);
+        polls->stalled_hook_ns = MIN(polls->stalled_hook_ns, polls->hook_ns);
+        snapshot_details_of(snapshot, snapshot_add_node(snapshot, &node))->polls.ns = taken_ns;
     }
 }
 

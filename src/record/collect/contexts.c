@@ -129,7 +129,7 @@ static bool place_nodes(struct builder *builder)
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         inclusive[i] += node->cpu_ns + node->blocked_ns;
         inclusive[node->parent] += inclusive[i];
-        ran[i] |= node->calls || node->resumes || node->wall_ns || inclusive[i] > 0;
+        ran[i] |= node->calls || node->details->resumes || node->wall_ns || inclusive[i] > 0;
         ran[node->parent] |= ran[i];
     }
 
@@ -145,7 +145,7 @@ static bool place_nodes(struct builder *builder)
                                          function_of(builder, node), node->calls);
         if (!(node->flags & NODE_UNCOUNTED))
             add_calls(builder, node->context, node->calls);
-        context_at(builder, node->context)->suspended_ns += (int64_t)node->suspended_ns;
+        context_at(builder, node->context)->suspended_ns += (int64_t)node->details->suspended_ns;
         pairs |= folded || node->flags & NODE_PAIR;
     }
     return pairs;
@@ -197,7 +197,7 @@ static void pool_pair_time(struct thread_snapshot *snapshot, struct pooled *pool
         pool->cpu_ns += node->cpu_ns;
         pool->sys_ns += node->cpu_ns * node->sys_share;
         /* Its recorded waits stay, with the rows that explain them. */
-        double waited_ns = MIN((double)node->waited_ns, node->blocked_ns);
+        double waited_ns = MIN((double)node->details->waited_ns, node->blocked_ns);
         pool->blocked_ns += node->blocked_ns - waited_ns;
         node->cpu_ns = 0;
         node->blocked_ns = waited_ns;
@@ -304,8 +304,8 @@ static struct lifetime lifetime_of(const struct run *run, const struct thread_re
     for (guint i = 0; i < snapshot->nodes->len; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
         life.reported_ns += node->cpu_ns + node->blocked_ns;
-        cpu_ns += (double)(node->wall_ns - MIN(node->off_cpu_ns, node->wall_ns));
-        preempted_ns += (double)node->preempted_ns;
+        cpu_ns += (double)snapshot_node_cpu_ns(node);
+        preempted_ns += (double)node->details->preempted_ns;
     }
     life.stretch = preempted_ns / cpu_ns;
     return life;

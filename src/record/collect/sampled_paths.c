@@ -164,7 +164,8 @@ static uint32_t add_node(struct thread_snapshot *snapshot, struct pair_index *en
                                  .callees_of = snapshot->nodes->len,
                                  .entry = entry,
                                  .flags = NODE_UNTIMED | NODE_UNCOUNTED};
-    return g_array_append_val(snapshot->nodes, node)->len - 1;
+    snapshot_add_node(snapshot, &node);
+    return node.callees_of;
 }
 
 /* A node takes the paths that were seen below its own caller, or all if there are none of those. */
@@ -202,9 +203,11 @@ void sampled_paths_apply(const struct thread_record *thread, struct thread_snaps
     g_autoptr(pair_index_t) entries = pair_index_new(0);
     for (guint i = 1, count = snapshot->nodes->len; i < count; i++) {
         const struct snapshot_node *node = snapshot_node_at(snapshot, i);
+        if (!(node->flags & NODE_UNCOUNTED))
+            continue;
         const GArray *paths = g_hash_table_lookup(
             candidates, GUINT_TO_POINTER(snapshot_function_of(snapshot, node)->function));
-        if (paths && node->flags & NODE_UNCOUNTED)
+        if (paths)
             divide(snapshot, entries, i, paths);
     }
 }

@@ -62,6 +62,20 @@ static uint32_t node_index(const struct reader *reader, uint32_t offset)
     return snapshot_node_index(reader->snapshot, reader->segment->address + offset);
 }
 
+static void read_details(struct reader *reader, struct snapshot_node *node, const struct node *from)
+{
+    if (!(from->resumes | from->off_cpu_ns | from->preempted_ns | from->suspended_ns |
+          from->faults))
+        return;
+    *snapshot_details_of(reader->snapshot, node) = (struct node_details){
+        .resumes = at_most(reader, from->resumes, MAX_CALLS),
+        .off_cpu_ns = at_most(reader, from->off_cpu_ns, reader->max_ns),
+        .preempted_ns = at_most(reader, from->preempted_ns, reader->max_ns),
+        .suspended_ns = at_most(reader, from->suspended_ns, MAX_SUSPENDED_NS),
+        .faults = at_most(reader, from->faults, MAX_CALLS),
+    };
+}
+
 static void add_node(struct reader *reader, uint32_t offset, struct node from)
 {
     struct thread_snapshot *snapshot = reader->snapshot;
@@ -75,25 +89,22 @@ static void add_node(struct reader *reader, uint32_t offset, struct node from)
         .flags = from.flags & (NODE_RECURSIVE | NODE_PAIR | NODE_UNTIMED),
         .calls = at_most(reader, from.untimed_calls, MAX_CALLS),
         .timed_calls = at_most(reader, from.timed_calls, MAX_CALLS),
-        .resumes = at_most(reader, from.resumes, MAX_CALLS),
         .wall_ns = at_most(reader, from.wall_ns, reader->max_ns),
-        .off_cpu_ns = at_most(reader, from.off_cpu_ns, reader->max_ns),
-        .preempted_ns = at_most(reader, from.preempted_ns, reader->max_ns),
-        .suspended_ns = at_most(reader, from.suspended_ns, MAX_SUSPENDED_NS),
-        .faults = at_most(reader, from.faults, MAX_CALLS),
     };
     if (snapshot->nodes->len ? node.parent == PROFILE_NONE || node.entry == PROFILE_NONE
                              : !!from.parent) {
         reader->segment->damaged = true;
         return;
     }
-    const struct node_polls *polls =
-        reader->thread->node_polls
-            ? g_hash_table_lookup(reader->thread->node_polls, (void *)node.address)
-            : NULL;
-    node.polls = polls ? *polls : node.polls;
     node.calls += node.timed_calls;
-    snapshot_add_node(snapshot, &node);
+    read_details(reader, snapshot_add_node(snapshot, &node), &from);
+}
+
+static void add_polls(void *address, void *polls, void *snapshot)
+{
+    struct snapshot_node *node = snapshot_find(snapshot, (uint64_t)address);
+    if (node)
+        snapshot_details_of(snapshot, node)->polls = *(const struct node_polls *)polls;
 }
 
 /* Finds a cycle in a list, as Brent does: by remembering ever later items. */
@@ -161,7 +172,8 @@ static void read_edge(struct reader *reader, const struct edge *edges, uint32_t 
     g_array_append_val(reader->snapshot->edges, found);
     /* A stub that has found no credit leaves it at -1 for a moment. */
     int64_t held = (int64_t)details.granted - MAX(edge.credit, 0);
-    snapshot_node_at(reader->snapshot, found.callee)->calls += (uint64_t)MAX(held, 0);
+    if (held > 0)
+        snapshot_node_at(reader->snapshot, found.callee)->calls += (uint64_t)held;
 }
 
 static void read_edges(struct reader *reader, const struct thread *record)
@@ -287,7 +299,8 @@ static uint64_t end_last_span(struct reader *reader, const struct thread *record
     bool may_block = owner->entry != PROFILE_NONE &&
                      snapshot_function_at(reader->snapshot, owner->entry)->id & FUNCTION_MAY_BLOCK;
     owner->wall_ns += end_ns - start;
-    owner->off_cpu_ns += off_cpu_in_last_span(reader, start, end_ns - start, may_block);
+    snapshot_details_of(reader->snapshot, owner)->off_cpu_ns +=
+        off_cpu_in_last_span(reader, start, end_ns - start, may_block);
     return end_ns - start;
 }
 
@@ -329,6 +342,15 @@ static void count_open_calls(struct reader *reader)
         snapshot_function_of(reader->snapshot, node)->partial_calls++;
 }
 
+static void subtract_details(struct node_details *details, const struct node_details *before)
+{
+    details->resumes = less(details->resumes, before->resumes);
+    details->off_cpu_ns = less(details->off_cpu_ns, before->off_cpu_ns);
+    details->preempted_ns = less(details->preempted_ns, before->preempted_ns);
+    details->suspended_ns = less(details->suspended_ns, before->suspended_ns);
+    details->faults = less(details->faults, before->faults);
+}
+
 static void subtract(struct thread_snapshot *snapshot, const struct thread_snapshot *baseline)
 {
     for (guint i = 0; i < baseline->nodes->len; i++) {
@@ -338,12 +360,9 @@ static void subtract(struct thread_snapshot *snapshot, const struct thread_snaps
             continue;
         node->calls = less(node->calls, before->calls);
         node->timed_calls = MIN(less(node->timed_calls, before->timed_calls), node->calls);
-        node->resumes = less(node->resumes, before->resumes);
         node->wall_ns = less(node->wall_ns, before->wall_ns);
-        node->off_cpu_ns = less(node->off_cpu_ns, before->off_cpu_ns);
-        node->preempted_ns = less(node->preempted_ns, before->preempted_ns);
-        node->suspended_ns = less(node->suspended_ns, before->suspended_ns);
-        node->faults = less(node->faults, before->faults);
+        if (before->details != &snapshot_no_details)
+            subtract_details(snapshot_details_of(snapshot, node), before->details);
     }
     for (guint i = 0; i < baseline->functions->len; i++) {
         const struct snapshot_function *before = snapshot_function_at(baseline, i);
@@ -393,10 +412,10 @@ static void add_running_calls(struct reader *reader, uint64_t end_ns)
     for (uint32_t i = 0, entry;
          i < count && (entry = function_entry(reader, report->functions[i])) != PROFILE_NONE; i++) {
         struct snapshot_node node = {
-            .parent = innermost, .callees_of = snapshot->nodes->len, .entry = entry, .resumes = 1};
+            .parent = innermost, .callees_of = snapshot->nodes->len, .entry = entry};
         snapshot_function_at(snapshot, entry)->partial_calls++;
         innermost = snapshot->nodes->len;
-        g_array_append_val(snapshot->nodes, node);
+        snapshot_details_of(snapshot, snapshot_add_node(snapshot, &node))->resumes = 1;
     }
 
     struct snapshot_node *root = snapshot_node_at(snapshot, 0),
@@ -404,21 +423,23 @@ static void add_running_calls(struct reader *reader, uint64_t end_ns)
     uint64_t until_ns = reader->thread->shared->first_call_at_ns ?: end_ns;
     uint64_t ns = MIN(less(until_ns, reader->thread->measured_from_ns), root->wall_ns);
     uint64_t off_cpu_ns =
-        ns ? (uint64_t)((double)root->off_cpu_ns * (double)ns / (double)root->wall_ns) : 0;
+        ns ? (uint64_t)((double)root->details->off_cpu_ns * (double)ns / (double)root->wall_ns) : 0;
     root->wall_ns -= ns;
-    root->off_cpu_ns = less(root->off_cpu_ns, off_cpu_ns);
+    snapshot_details_of(snapshot, root)->off_cpu_ns = less(root->details->off_cpu_ns, off_cpu_ns);
     node->wall_ns += ns;
-    node->off_cpu_ns += off_cpu_ns;
+    snapshot_details_of(snapshot, node)->off_cpu_ns += off_cpu_ns;
 }
 
 struct thread_snapshot *thread_snapshot_read(const struct thread_source *thread, uint64_t end_ns,
                                              enum snapshot_purpose purpose)
 {
-    struct thread_snapshot *snapshot = thread_snapshot_new();
+    struct thread_snapshot *snapshot = thread_snapshot_new(thread->segment->address);
     struct reader reader = {snapshot, thread->segment, thread, thread->max_ns};
     struct thread record = *thread->shared;
 
     read_nodes(&reader, &record);
+    if (thread->node_polls)
+        g_hash_table_foreach(thread->node_polls, add_polls, snapshot);
     read_edges(&reader, &record);
     read_latencies(&reader, &record);
     read_last_latency(&reader, record.last_latency);

@@ -114,7 +114,8 @@ void exec_watch_life(const struct exec_state *exec);
 void exec_wake_server(const struct exec_state *exec);
 /* Whether the agent's tree is large, and about to grow past the segment's huge pages. */
 bool exec_needs_huge_page(const struct exec_state *exec);
-/* Adds the next one. It releases the run's lock meanwhile, so only the state's server may call it. */
+/* Adds the next one. It releases the run's lock meanwhile, so only the state's server may call it.
+ */
 void exec_add_huge_page(struct exec_state *exec);
 /* Keeps the agent's calibration in the run's settings, so that later agents need none. */
 void exec_learn_costs(struct exec_state *exec);

@@ -263,6 +263,7 @@ void waits_read(const struct wait_source *source, struct thread_snapshot *snapsh
     for (guint i = 0; i < snapshot->waits->len; i++) {
         struct found_wait *wait = found_wait_at(snapshot->waits, i);
         wait->key.place = wait->key.place ?: running_node(snapshot);
-        snapshot_node_at(snapshot, wait->key.place)->waited_ns += (uint64_t)wait->ns;
+        snapshot_details_of(snapshot, snapshot_node_at(snapshot, wait->key.place))->waited_ns +=
+            (uint64_t)wait->ns;
     }
 }
