@@ -37,6 +37,14 @@ enum node_flag {
     NODE_RECURSIVE = 1, /* its function is also further up its path */
     NODE_PAIR = 2,      /* made past the context limit: stands for every call from its caller */
     NODE_UNTIMED = 4,   /* it has been the innermost call without owning the time */
+    NODE_FOLDS = 8,     /* it is the anchor of other nodes */
+};
+
+/* See agent/calls/children.h. */
+struct children {
+    uint32_t places; /* a segment offset, or 0 */
+    uint32_t count : 27;
+    uint32_t bits : 5; /* there are 2 to the power of this places */
 };
 
 struct node {
@@ -52,6 +60,7 @@ struct node {
     uint64_t faults;       /* page faults in its spans */
     uint64_t suspended_ns; /* see agent/calls/suspensions.h */
     struct edge *row;      /* or NULL */
+    struct children children;
     /* The rest are segment offsets of nodes, or 0. */
     uint32_t parent;
     uint32_t anchor;     /* the last node of its path to bring a function new to the path */

@@ -4,14 +4,14 @@
  * anchor only functions of the path recur, and each caller-callee pair of them has one node,
  * whichever way it was reached.
  *
- * Past the context limit the same folding is done with the root as every node's anchor. The table
- * has at most two entries for each node, so memory then follows the number of pairs and not that of
- * paths.
+ * Past the context limit the same folding is done with the root as every node's anchor. Memory
+ * then follows the number of pairs and not that of paths.
  */
 #include "agent/calls/tree.h"
 
 #include "agent/calls/clock.h"
 #include "agent/calls/latency.h"
+#include "agent/calls/table.h"
 
 /* A call of a function by itself shares the callees of the call above. So do all the pairs that
  * lead to one function. */
@@ -52,10 +52,18 @@ static bool on_path(const struct node *node, uint32_t function)
     return false;
 }
 
-/* A root's function is 0, and a caller of 0 would make this the key of a child. */
+/* A root's function is 0, and a caller of 0 would make this the key of a function's latencies. */
 static struct table_key folded_key(uint32_t anchor, const struct node *caller, uint32_t function)
 {
     return (struct table_key){anchor, ~caller->function, function};
+}
+
+static struct node *find_folded(const struct thread *thread, const struct node *anchor,
+                                const struct node *caller, uint32_t function)
+{
+    return anchor->flags & NODE_FOLDS
+               ? table_find(&thread->table, folded_key(agent_offset(anchor), caller, function))
+               : NULL;
 }
 
 static struct node *add(struct thread *thread, struct node *caller, uint32_t function, bool is_pair)
@@ -66,9 +74,10 @@ static struct node *add(struct thread *thread, struct node *caller, uint32_t fun
     struct node *node = new_node(thread, caller, function, anchor,
                                  (is_pair ? NODE_PAIR : 0) | (recurs ? NODE_RECURSIVE : 0));
     if (node && ((anchor && !table_add(thread, folded_key(anchor, caller, function), node)) ||
-                 (!is_pair &&
-                  !table_add(thread, (struct table_key){agent_offset(caller), 0, function}, node))))
+                 (!is_pair && !children_add(thread, caller, node))))
         node = NULL;
+    if (anchor)
+        ((struct node *)agent_at(anchor))->flags |= NODE_FOLDS;
     clock_end_own_work(thread, since);
     return node;
 }
@@ -76,10 +85,10 @@ static struct node *add(struct thread *thread, struct node *caller, uint32_t fun
 struct node *tree_find_or_add(struct thread *thread, struct node *caller, uint32_t function)
 {
     agent_assert(caller->callees_of == agent_offset(caller));
-    struct node *node = table_find(&thread->table, folded_key(caller->anchor, caller, function));
+    struct node *node = find_folded(thread, agent_at(caller->anchor), caller, function);
     bool is_pair =
         caller->flags & NODE_PAIR || agent.segment->contexts >= agent.settings.context_limit;
     if (!node && is_pair)
-        node = table_find(&thread->table, folded_key(agent_offset(thread->root), caller, function));
+        node = find_folded(thread, thread->root, caller, function);
     return node ?: add(thread, caller, function, is_pair);
 }

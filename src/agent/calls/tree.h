@@ -1,7 +1,7 @@
 /* A thread's calling-context tree. */
 #pragma once
 
-#include "agent/calls/table.h"
+#include "agent/calls/children.h"
 
 struct node *tree_new_root(struct thread *thread);
 struct node *tree_find_or_add(struct thread *thread, struct node *caller, uint32_t function);
@@ -10,9 +10,8 @@ struct node *tree_find_or_add(struct thread *thread, struct node *caller, uint32
 ALWAYS_INLINE struct node *tree_callee(struct thread *thread, const struct node *caller,
                                        uint32_t function)
 {
-    struct table_key child = {.place = caller->callees_of, .function = function};
-    struct node *node = table_find(&thread->table, child);
-    return likely(node) ? node : tree_find_or_add(thread, agent_at(caller->callees_of), function);
+    struct node *parent = agent_at(caller->callees_of), *node = children_find(parent, function);
+    return likely(node) ? node : tree_find_or_add(thread, parent, function);
 }
 
 ALWAYS_INLINE struct node *tree_parent(const struct node *node)

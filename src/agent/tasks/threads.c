@@ -3,6 +3,7 @@
 #include <linux/prctl.h>
 
 #include "agent/calls/calls.h"
+#include "agent/calls/table.h"
 #include "agent/tasks/seccomp.h"
 #include "agent/tasks/signals.h"
 #include "agent/tasks/ticks.h"
