@@ -102,8 +102,7 @@ static const char *advise_on_ptrace(enum yama_scope scope)
     if (scope == YAMA_ADMIN)
         return "Run calltime as root, or: sudo sysctl kernel.yama.ptrace_scope=1";
     return "A seccomp filter or a security module forbids ptrace, or a debugger is following "
-           "calltime. "
-           "Start a container with --cap-add SYS_PTRACE.";
+           "calltime. Start a container with --cap-add SYS_PTRACE.";
 }
 
 static void check_ptrace(GArray *findings)

@@ -12,8 +12,7 @@ enum {
 
 const char help_introduction[] =
     "calltime runs an unmodified native, Ruby, Java or Python program and tells which functions "
-    "were "
-    "called, how often, and how long they took. It needs no rebuild and no root.";
+    "were called, how often, and how long they took. It needs no rebuild and no root.";
 
 static struct terminal page_on(FILE *out)
 {

@@ -54,21 +54,18 @@ static int run_implied_record(char **argv)
     g_autofree char *program = g_find_program_in_path(word);
     const char *meant =
         program || word[0] == '-' || strchr(word, '/') ? NULL : command_suggest(word);
-    const struct command *record = command_find("record");
-    if (record && !meant)
-        return run(record, argv);
-    g_autofree char *message =
-        g_strdup_printf("'%s' is neither a command nor a program; did you mean 'calltime %s'?",
-                        word, meant ? meant : "help");
+    if (!meant)
+        return run(command_find("record"), argv);
+    g_autofree char *message = g_strdup_printf(
+        "'%s' is neither a command nor a program; did you mean 'calltime %s'?", word, meant);
     print_error(message);
     return RECORD_NOT_FOUND;
 }
 
 int main(int argc, char **argv)
 {
-    const struct command *dtrace = command_find("dtrace");
-    if (argc > 0 && dtrace && g_str_equal(basename(argv[0]), "dtrace"))
-        return run(dtrace, argv + 1);
+    if (argc > 0 && g_str_equal(basename(argv[0]), "dtrace"))
+        return run(command_find("dtrace"), argv + 1);
     if (argc < 2) {
         help_print_overview(stderr);
         return COMMAND_RUNNER_MISUSED;

@@ -76,19 +76,14 @@ static const char *role_of(const char *path, char *const *command, const struct 
     return profile && was_loaded(profile, &file) ? "a part of the program" : NULL;
 }
 
-static bool check(const char *path, char *const *command, const struct profile *profile,
-                  GError **error)
+bool record_output_check(const char *path, char *const *command, const struct profile *profile,
+                         GError **error)
 {
     const char *role = role_of(path, command, profile);
     if (role)
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
                     "the output, %s, is %s; give -o another name", path, role);
     return !role;
-}
-
-bool record_output_check(const char *path, char *const *command, GError **error)
-{
-    return check(path, command, NULL, error);
 }
 
 bool record_output_check_script(const char *path, const char *script, GError **error)
@@ -99,18 +94,6 @@ bool record_output_check_script(const char *path, const char *script, GError **e
     g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
                 "the output, %s, is the script itself; give -o another name", path);
     return false;
-}
-
-bool record_output_check_for(const struct profile *profile, const char *path, char *const *command,
-                             GError **error)
-{
-    return check(path, command, profile, error);
-}
-
-bool record_output_save(const struct profile *profile, const char *path, char *const *command,
-                        GError **error)
-{
-    return check(path, command, profile, error) && profile_save(profile, path, error);
 }
 
 char *record_output_save_elsewhere(const struct profile *profile, const char *folder)

@@ -142,8 +142,10 @@ static bool print(struct comparison *comparison, const struct profile *before,
     if (request->format == FORMAT_HTML) {
         write_report(before, after, request->sort, paths, file->stream);
     } else {
-        struct view view = {
-            .out = file->stream, .format = request->format, .top = view_options.top};
+        struct view view = {.profile = comparison->after,
+                            .out = file->stream,
+                            .format = request->format,
+                            .top = view_options.top};
         struct wait_sides sides = {comparison->before, comparison->after, view_options.functions};
         if (of_waits) {
             wait_changes_print(&view, &sides);
@@ -238,8 +240,7 @@ const struct command command_diff = {
         "are matched by name, so the program may have been rebuilt or moved.\n\n"
         "The exit status is 0, or 1 if a limit of --fail-above was passed, or 2 after an error. A "
         "run that crashed, lost calls or measured nothing is such an error. With --function, "
-        "exactly "
-        "the functions that match are judged.\n\n"
+        "exactly the functions that match are judged.\n\n"
         "Calls and instructions are exact. A time fails only once noise cannot explain its growth, "
         "so for a limit on time let each side be a merged profile of several runs.",
     .examples =

@@ -219,7 +219,7 @@ static int compile_and_run(struct invocation *invocation, GError **error)
     for (size_t i = 0; path && i < invocation->request.source_count; i++)
         if (!record_output_check_script(path, invocation->request.sources[i].path, error))
             return STATUS_ERROR;
-    if (path && !record_output_check(path, NULL, error))
+    if (path && !record_output_check(path, NULL, NULL, error))
         return STATUS_ERROR;
     FILE *output = invocation->request.output = path ? output_file_append(path) : stdout;
     if (!output)
@@ -274,8 +274,9 @@ const struct command command_dtrace = {
              "[OPTIONS] -n TEXT [-c COMMAND | -p PID] [ARG...]",
     .description =
         "Runs D scripts as dtrace(1) does, with its flags, output and exit statuses, but "
-        "in user space and without root. The providers are dtrace, pid, profile, USDT "
-        "notes, ruby, python and hotspot. The ARGs are the script's $1, $2 and so on. "
+        "in user space and without root. The providers are dtrace, pid, profile, syscall, "
+        "proc, sched, sysinfo, plockstat, ruby, python, hotspot and a program's USDT "
+        "notes. The ARGs are the script's $1, $2 and so on. "
         "Called through a link named dtrace, calltime acts as this command.",
     .examples =
         (const char *const[]){

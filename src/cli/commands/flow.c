@@ -9,6 +9,7 @@
 #include "cli/record_output.h"
 #include "flow/reader.h"
 #include "profile/output_file.h"
+#include "views/suggest.h"
 
 static char *output;
 static struct flow_reader reader;
@@ -30,15 +31,13 @@ static gboolean parse_min_time(const char *option, const char *text, G_GNUC_UNUS
     return valid;
 }
 
-static gboolean parse_format(const char *option, const char *text, G_GNUC_UNUSED void *data,
-                             GError **error)
+static gboolean parse_format(G_GNUC_UNUSED const char *option, const char *text,
+                             G_GNUC_UNUSED void *data, GError **error)
 {
-    reader.printer.format = strcmp(text, "chrome") ? FLOW_TEXT : FLOW_CHROME;
-    if (reader.printer.format == FLOW_CHROME || !strcmp(text, "text"))
-        return TRUE;
-    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                "%s takes text or chrome, not '%s'", option, text);
-    return FALSE;
+    static const char *const names[] = {[FLOW_TEXT] = "text", [FLOW_CHROME] = "chrome", NULL};
+    int format = suggest_choose("format", text, names, error);
+    reader.printer.format = MAX(format, 0);
+    return format >= 0;
 }
 
 static const GOptionEntry entries[] = {
@@ -63,7 +62,7 @@ static bool cannot_write(int cause, GError **error)
 /* An earlier file is emptied only once the program has started. */
 static FILE *open_output(GError **error)
 {
-    if (output && !record_output_check(output, record_options.command, error))
+    if (output && !record_output_check(output, record_options.command, NULL, error))
         return NULL;
     FILE *out =
         output ? output_file_append(output) : fdopen(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3), "w");
@@ -130,9 +129,9 @@ const struct command command_flow = {
     .usage = "[OPTIONS] -- COMMAND [ARG...]\n[OPTIONS] -p PID",
     .description =
         "Prints `-> f` for each entry and `<- f` for each return, indented for each thread. An "
-        "entry shows when it was made. A "
-        "return shows the call's inclusive and exclusive time, wall and CPU, without the cost of "
-        "printing. A program that makes calls faster than they can be printed is made to wait.",
+        "entry shows when it was made. A return shows the call's inclusive and exclusive time, "
+        "wall and CPU, without the cost of printing. A program that makes calls faster than they "
+        "can be printed is made to wait.",
     .examples =
         (const char *const[]){"calltime flow --only 'parse*' -- ./compiler input.txt",
                               "calltime flow --min-time 1ms --depth 6 -- python3 app.py",

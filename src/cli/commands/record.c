@@ -100,7 +100,8 @@ static void save_snapshot(void *self, struct profile *profile)
     g_autoptr(GError) error = NULL;
     listings_capture_code(profile, &listing_options, saving->ahead);
     listings_capture_source(profile, &listing_options);
-    if (record_output_save(profile, path, record_options.command, &error))
+    if (record_output_check(path, record_options.command, profile, &error) &&
+        profile_save(profile, path, &error))
         saving->saved++;
     else
         terminal_printf(&terminal, TERMINAL_PLAIN, "calltime: %s\n", error->message);
@@ -132,7 +133,7 @@ static void *save_in_place(void *argument)
     const struct final_save *save = argument;
     listings_capture_source(save->profile, &listing_options);
     return GINT_TO_POINTER(
-        record_output_check_for(save->profile, save->path, record_options.command, save->error) &&
+        record_output_check(save->path, record_options.command, save->profile, save->error) &&
         profile_draft_save(save->draft, save->path, save->error));
 }
 
@@ -205,7 +206,7 @@ static int run(int argc, char **argv, GError **error)
 
     g_autoptr(recording_t) recording = NULL;
     if (!record_options_finish(argc, argv, error) ||
-        !record_output_check(probe, record_options.command, error) ||
+        !record_output_check(probe, record_options.command, NULL, error) ||
         !profile_check_writable(probe, error) || !(recording = record_options_start(error)))
         return record_options_status(*error);
     heap_use_huge_pages();

@@ -14,8 +14,8 @@ const struct command command_source = {
         "Lists the source of the costliest functions, or of those chosen, with each line's CPU "
         "time in the margin and hot lines marked ##. Inlined code counts at its call, and is then "
         "listed by its own lines. A recording made with --instructions adds counts, and a build "
-        "with -fsave-optimization-record adds the compiler's remarks. Ruby, Python and Java have "
-        "calls and time for each method.",
+        "with -fsave-optimization-record adds the compiler's remarks. Ruby, Python and Java also "
+        "have the calls and time of each method.",
     .examples = (const char *const[]){"calltime source", "calltime source --function parse_line",
                                       "calltime source --source-map /build/app=$HOME/app", NULL},
     .options = listing_command_options,
