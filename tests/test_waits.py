@@ -108,7 +108,7 @@ def test_each_kind_in_c():
     text = calltime("waits").stdout
     assert "work_ready" not in text and "--idle" in text
     assert "work_ready" in calltime("waits", "--idle", "-n", "0").stdout
-    assert re.search(r"from +\d.* 2  #+", calltime("waits", "-f", "nap", "--histograms").stdout)
+    assert re.search(r"\d+ \|@+ +[12] ", calltime("waits", "-f", "nap", "--histograms").stdout)
     assert total(recording.view("waits", "--mine")) == total(recording.view("waits"))
 
 

@@ -1,5 +1,6 @@
 #include "views/comparison.h"
 
+#include "views/labels.h"
 #include "views/selection.h"
 
 #include <math.h>
@@ -265,6 +266,14 @@ void comparison_free(struct comparison *comparison)
     for (int side = 0; side < COMPARISON_SIDES; side++)
         g_free(comparison->row_of_function[side]);
     g_free(comparison);
+}
+
+GHashTable *comparison_label_modules(const struct comparison *comparison)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (guint i = 0; i < comparison->all_rows->len; i++)
+        g_ptr_array_add(paths, (char *)comparison_any_row(comparison, i)->after.module);
+    return labels_of_paths(paths);
 }
 
 static int64_t size_of_change(const struct comparison_row *row, enum column_id id)

@@ -64,6 +64,10 @@ void comparison_free(struct comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(comparison_t, comparison_free)
 
 bool comparison_covers(enum column_id id);
+/* As labels_of_modules. Those of the old profile have labels only where their functions are gone.
+ */
+GHashTable *comparison_label_modules(const struct comparison *comparison);
+
 /* By the size of the change, largest first. */
 void comparison_sort(struct comparison *comparison, enum column_id id);
 

@@ -216,10 +216,11 @@ static void add_if_shorter(GPtrArray *forms, char *form)
 
 GStrv names_forms(const char *name)
 {
-    const char *note = find_note(name);
-    g_autoptr(GArray) segments = parse(name, note);
+    char *escaped = terminal_escape(name);
+    const char *note = find_note(escaped);
+    g_autoptr(GArray) segments = parse(escaped, note);
     GPtrArray *forms = g_ptr_array_new();
-    g_ptr_array_add(forms, g_strdup(name));
+    g_ptr_array_add(forms, escaped);
     for (enum detail detail = WITH_PARAMETERS; detail <= WORDS_ONLY; detail++)
         add_if_shorter(forms, render(segments, 0, detail, note));
     for (guint first = 1; first < segments->len; first++)
@@ -231,9 +232,10 @@ GStrv names_forms(const char *name)
 
 char *names_shorten(const char *name, int width)
 {
-    if (terminal_width_of(name) <= width)
-        return g_strdup(name);
-    g_auto(GStrv) forms = names_forms(name);
+    g_autofree char *escaped = terminal_escape(name);
+    if (terminal_width_of(escaped) <= width)
+        return g_steal_pointer(&escaped);
+    g_auto(GStrv) forms = names_forms(escaped);
     char **form = forms;
     while (form[1] && terminal_width_of(*form) > width)
         form++;
@@ -242,8 +244,7 @@ char *names_shorten(const char *name, int width)
 
 bool names_match(const char *typed, const char *name)
 {
-    g_autofree char *escaped = terminal_escape(name);
-    g_auto(GStrv) forms = names_forms(escaped);
+    g_auto(GStrv) forms = names_forms(name);
     if (g_strv_contains((const char *const *)forms, typed))
         return true;
     /* A wide letter that did not fit leaves the text one column short of the width it was cut to.

@@ -10,8 +10,8 @@
  *     ...Tree::add
  *     ...add
  *
- * A note in parentheses after a space, as in the labels of labels.h, is always kept. Names are
- * passed as terminal_escape gives them, except to names_match.
+ * A note in parentheses after a space, as in the labels of labels.h, is always kept. A name may
+ * hold any bytes, and its forms are as terminal_escape gives them.
  */
 #pragma once
 

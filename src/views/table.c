@@ -50,6 +50,7 @@ struct table *table_new(FILE *out, enum table_format format)
 
 void table_label_paths(struct table *table, GHashTable *labels)
 {
+    g_clear_pointer(&table->path_labels, g_hash_table_unref);
     table->path_labels = labels;
 }
 

@@ -99,6 +99,16 @@ void terminal_wrap(const struct terminal *terminal, enum terminal_style style, i
     fputc('\n', terminal->out);
 }
 
+void terminal_say(FILE *out, enum terminal_style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    struct terminal terminal = terminal_of(out);
+    terminal_wrap(&terminal, style, 0, text);
+}
+
 static int width_at(const char *text)
 {
     if ((unsigned char)*text < 0x80)
@@ -115,10 +125,11 @@ int terminal_width_of(const char *escaped)
     return width;
 }
 
-char *terminal_fit(const char *escaped, int width)
+char *terminal_fit(const char *text, int width)
 {
+    g_autofree char *escaped = terminal_escape(text);
     if (terminal_width_of(escaped) <= width)
-        return g_strdup(escaped);
+        return g_steal_pointer(&escaped);
     /* Both ends are kept: a qualified name says the most at its end. */
     int room = MAX(width - (int)strlen(ELLIPSIS), 0), used = 0;
     const char *head = escaped, *tail = escaped + strlen(escaped);

@@ -32,9 +32,13 @@ void terminal_printf(const struct terminal *terminal, enum terminal_style style,
 void terminal_wrap(const struct terminal *terminal, enum terminal_style style, int indent,
                    const char *text);
 
+/* The same for a paragraph that begins a line, from a format. */
+void terminal_say(FILE *out, enum terminal_style style, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
 /* Valid UTF-8, with controls, bidirectional overrides and stray bytes as \xNN. To be freed. */
 char *terminal_escape(const char *text);
 /* How many columns escaped text takes. */
 int terminal_width_of(const char *escaped);
-/* Escaped text cut to `width` columns, with "..." in its middle if it is longer. To be freed. */
-char *terminal_fit(const char *escaped, int width);
+/* The text, escaped and cut to `width` columns by "..." in its middle. To be freed. */
+char *terminal_fit(const char *text, int width);

@@ -24,14 +24,23 @@ void view_set_idle_aside(struct view *view, const struct idle *idle)
 
 void view_print_idle(const struct view *view)
 {
-    if (!view->idle)
-        return;
-    struct terminal terminal = terminal_of(view->out);
-    g_autofree char *line =
-        g_strdup_printf("%s in %s idle thread%s is set aside; views show it with --idle",
-                        units_time(view->idle->wall_ns).text, units_count(view->idle->count).text,
-                        units_plural(view->idle->count));
-    terminal_wrap(&terminal, TERMINAL_DIM, 0, line);
+    if (view->idle)
+        terminal_say(view->out, TERMINAL_DIM,
+                     "%s in %s idle thread%s is set aside; views show it with --idle",
+                     units_time(view->idle->wall_ns).text, units_count(view->idle->count).text,
+                     units_plural(view->idle->count));
+}
+
+struct metrics_time view_total(const struct view *view)
+{
+    struct metrics_time total = {0};
+    for (guint i = 0; i < view->profile->contexts->len; i++) {
+        const struct profile_context *context = profile_context_at(view->profile, i);
+        struct metrics_time time = metrics_time_of(context);
+        if (!view->threads || view->threads[context->thread])
+            metrics_time_add(&total, &time);
+    }
+    return total;
 }
 
 guint view_limit(const struct view *view, guint usual)
@@ -54,11 +63,17 @@ GArray *view_select_rows(const struct view *view, const struct metrics *metrics,
     return rows;
 }
 
+const struct metrics_row **view_index_rows(const struct metrics *metrics, guint function_count)
+{
+    const struct metrics_row **rows = g_new0(const struct metrics_row *, function_count + 1);
+    for (guint i = 0; i < metrics->rows->len; i++)
+        rows[metrics_row_at(metrics, i)->function] = metrics_row_at(metrics, i);
+    return rows;
+}
+
 void view_print_omitted(const struct view *view, guint count, const char *noun)
 {
-    struct terminal terminal = terminal_of(view->out);
-    g_autofree char *line = g_strdup_printf("%s more %s%s; --top 0 shows all",
-                                            units_count(count).text, noun, units_plural(count));
     if (count && view->format == TABLE_TEXT)
-        terminal_wrap(&terminal, TERMINAL_DIM, 0, line);
+        terminal_say(view->out, TERMINAL_DIM, "%s more %s%s; --top 0 shows all",
+                     units_count(count).text, noun, units_plural(count));
 }

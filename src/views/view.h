@@ -48,11 +48,17 @@ void view_set_idle_aside(struct view *view, const struct idle *idle);
 /* Says how much time that left out, if it left any. */
 void view_print_idle(const struct view *view);
 
+/* The time of the threads that count. */
+struct metrics_time view_total(const struct view *view);
+
 /* How many rows to show, where text shows `usual` unless --top is given. */
 guint view_limit(const struct view *view, guint usual);
 /* The rows of the functions that were asked for, or of all, sorted. The caller frees the array. */
 GArray *view_select_rows(const struct view *view, const struct metrics *metrics,
                          const struct column *sort);
+/* For each function its row of METRICS_BY_FUNCTION, or NULL. The caller frees the array. */
+const struct metrics_row **view_index_rows(const struct metrics *metrics, guint function_count);
+
 /* In text, says that `count` of something were left out, if any were. */
 void view_print_omitted(const struct view *view, guint count, const char *noun);
 

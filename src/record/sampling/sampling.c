@@ -411,11 +411,10 @@ static void note_missed_time(struct profile *profile)
             profile_context_at(profile, i)->user_ns + profile_context_at(profile, i)->sys_ns;
     if (missed_ns < MISSED_NS || missed_ns < used_ns / 100 * MISSED_PERCENT)
         return;
-    g_autofree char *text =
-        g_strdup_printf("%d%% of the CPU time has no samples. It went to processes or threads that "
-                        "lived only a few "
-                        "milliseconds, or that calltime may not trace, such as setuid programs.",
-                        (int)(missed_ns / (used_ns / 100)));
+    g_autofree char *text = g_strdup_printf(
+        "%d%% of the CPU time has no samples. It went to processes or threads that "
+        "lived only a few milliseconds, or that calltime may not trace, such as setuid programs.",
+        (int)(missed_ns / (used_ns / 100)));
     add_note(profile, text);
 }
 

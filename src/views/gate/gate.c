@@ -130,8 +130,7 @@ static double certain_growth(const struct trial *trial, uint32_t row)
 
 static void append_name(GString *text, const struct comparison_row *row)
 {
-    g_autofree char *escaped = terminal_escape(row->after.name);
-    g_autofree char *name = names_shorten(escaped, WIDEST_NAME);
+    g_autofree char *name = names_shorten(row->after.name, WIDEST_NAME);
     g_string_append(text, name);
 }
 

@@ -8,7 +8,6 @@
 #include "profile/scope.h"
 #include "views/gate/paired_tree.h"
 #include "views/html/json.h"
-#include "views/labels.h"
 #include "views/selection.h"
 
 #include <math.h>
@@ -71,10 +70,7 @@ static json_t *columns_json(const struct comparison *comparison,
 
 static json_t *rows_json(const struct comparison *comparison, char *const *patterns)
 {
-    g_autoptr(GPtrArray) paths = g_ptr_array_new();
-    for (guint i = 0; i < comparison->all_rows->len; i++)
-        g_ptr_array_add(paths, (char *)comparison_any_row(comparison, i)->after.module);
-    g_autoptr(GHashTable) labels = labels_of_paths(paths);
+    g_autoptr(GHashTable) labels = comparison_label_modules(comparison);
     g_autofree bool *chosen = choose_rows(comparison, patterns);
 
     json_t *list = json_object();

@@ -57,12 +57,11 @@ void html_append(json_t *columns, const char *field, json_t *value)
 
 void html_append_name(json_t *columns, const char *name)
 {
-    g_autofree char *escaped = terminal_escape(name);
-    g_auto(GStrv) forms = names_forms(escaped);
+    g_auto(GStrv) forms = names_forms(name);
     json_t *shorter = json_array();
     for (char **form = forms + 1; *form; form++)
         json_array_append_new(shorter, json_string(*form));
-    html_append(columns, "name", json_string(escaped));
+    html_append(columns, "name", json_string(forms[0]));
     html_append(columns, "short_names", shorter);
 }
 

@@ -3,6 +3,7 @@
 #include "profile/spread.h"
 #include "views/columns.h"
 #include "views/overview.h"
+#include "views/view.h"
 
 enum {
     OVERVIEW_ROWS = 8
@@ -51,15 +52,6 @@ static json_t *ranked_json(const GArray *rows)
                             "inclusive", times_json(&row->inclusive)));
     }
     return list;
-}
-
-/* For each function its row, or NULL. The caller frees the array. */
-static const struct metrics_row **index_rows(const struct metrics *metrics, guint function_count)
-{
-    const struct metrics_row **rows = g_new0(const struct metrics_row *, function_count + 1);
-    for (guint i = 0; i < metrics->rows->len; i++)
-        rows[metrics_row_at(metrics, i)->function] = metrics_row_at(metrics, i);
-    return rows;
 }
 
 static int64_t number_of(const struct metrics_row *row, size_t column)
@@ -111,7 +103,7 @@ static json_t *busy_json(const struct html_report *report, const struct profile 
         return json_null();
     guint count = html_report_catalog(report)->functions->len;
     g_autoptr(metrics_t) metrics = measure(profile, report->idle->busy);
-    g_autofree const struct metrics_row **rows = index_rows(metrics, count);
+    g_autofree const struct metrics_row **rows = view_index_rows(metrics, count);
     json_t *totals = new_totals(metrics), *changed = html_add_list(totals, "functions");
     for (guint i = 0; i < count; i++) {
         if (same_numbers(rows[i], all[i]))
@@ -126,7 +118,7 @@ static json_t *totals_json(const struct html_report *report, const struct profil
 {
     guint count = html_report_catalog(report)->functions->len;
     g_autoptr(metrics_t) metrics = measure(profile, NULL);
-    g_autofree const struct metrics_row **rows = index_rows(metrics, count);
+    g_autofree const struct metrics_row **rows = view_index_rows(metrics, count);
     json_t *totals = new_totals(metrics);
     for (guint i = 0; i < count; i++)
         append_row(totals, rows[i]);

@@ -31,26 +31,17 @@ static int64_t *own_suspensions(const struct view *view)
 void view_longest_await(const struct view *view)
 {
     const struct profile *profile = view->profile;
-    double wall_ns = 0, cpu_ns = 0;
-    for (guint i = 0; i < profile->contexts->len; i++) {
-        const struct profile_context *context = profile_context_at(profile, i);
-        if (!view->threads || view->threads[context->thread]) {
-            wall_ns += (double)context->wall_ns;
-            cpu_ns += (double)(context->user_ns + context->sys_ns);
-        }
-    }
-    if (cpu_ns >= MOSTLY_WAITING * wall_ns)
+    struct metrics_time total = view_total(view);
+    if ((double)total.cpu_ns >= MOSTLY_WAITING * (double)total.wall_ns)
         return;
     g_autofree int64_t *sums = own_suspensions(view);
     guint longest = 0;
     for (guint i = 0; i < profile->functions->len; i++)
         longest = sums[i] > sums[longest] ? i : longest;
-    if ((double)sums[longest] < NOTABLE * wall_ns)
+    if ((double)sums[longest] < NOTABLE * (double)total.wall_ns)
         return;
     g_autofree char *name = path_describe(&profile_function_at(profile, longest)->name, 1);
-    g_autofree char *line = g_strdup_printf(
-        "Longest await: %s was suspended for %s. See `calltime report --sort suspended`.", name,
-        units_time(sums[longest]).text);
-    struct terminal terminal = terminal_of(view->out);
-    terminal_wrap(&terminal, TERMINAL_PLAIN, 0, line);
+    terminal_say(view->out, TERMINAL_PLAIN,
+                 "Longest await: %s was suspended for %s. See `calltime report --sort suspended`.",
+                 name, units_time(sums[longest]).text);
 }

@@ -204,9 +204,7 @@ void view_callers(const struct view *view)
     g_autoptr(GArray) edges = call_graph_edges(profile, tree);
     g_auto(GStrv) labels = view->format == TABLE_TEXT ? labels_new(profile) : NULL;
 
-    g_autofree const struct metrics_row **rows = g_new0(const struct metrics_row *, count);
-    for (guint i = 0; i < metrics->rows->len; i++)
-        rows[metrics_row_at(metrics, i)->function] = metrics_row_at(metrics, i);
+    g_autofree const struct metrics_row **rows = view_index_rows(metrics, count);
     g_autofree GSList **callers = g_new0(GSList *, count);
     g_autofree GSList **callees = g_new0(GSList *, count);
     for (guint i = 0; i < edges->len; i++) {

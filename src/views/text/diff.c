@@ -1,6 +1,5 @@
 #include "views/text/diff.h"
 
-#include "views/labels.h"
 #include "views/units.h"
 
 enum {
@@ -65,35 +64,22 @@ static void print_heading(const struct view *view, const struct comparison *comp
         g_autofree char *count = runs > 1 ? g_strdup_printf("%u runs of ", runs) : g_strdup("");
         g_autofree char *line = g_strconcat(i ? "New: " : "Old: ", count,
                                             profile_run_at(profiles[i], 0)->command, NULL);
-        g_autofree char *escaped = terminal_escape(line);
-        g_autofree char *fitted = terminal_fit(escaped, terminal.width ?: INT_MAX);
+        g_autofree char *fitted = terminal_fit(line, terminal.width ?: INT_MAX);
         terminal_printf(&terminal, TERMINAL_BOLD, "%s\n", fitted);
     }
-    g_autofree char *key = g_strdup_printf(
-        "By the change in %s; the columns after %% are changes too.%s", columns[sort].title,
-        comparison->per_run ? " Counts and times are means for one run." : "");
-    terminal_wrap(&terminal, TERMINAL_PLAIN, 0, key);
+    terminal_say(
+        view->out, TERMINAL_PLAIN, "By the change in %s; the columns after %% are changes too.%s",
+        columns[sort].title, comparison->per_run ? " Counts and times are means for one run." : "");
     fputc('\n', view->out);
-}
-
-/* The modules of the old profile have labels only where their functions are gone. */
-static GHashTable *label_modules(const struct comparison *comparison)
-{
-    g_autoptr(GPtrArray) paths = g_ptr_array_new();
-    for (guint i = 0; i < comparison->all_rows->len; i++)
-        g_ptr_array_add(paths, (char *)comparison_any_row(comparison, i)->after.module);
-    return labels_of_paths(paths);
 }
 
 void diff_print(const struct view *view, const struct comparison *comparison, enum column_id sort)
 {
     bool text = view->format == TABLE_TEXT;
-    struct table *table = table_new(view->out, view->format);
-    if (profile_is_only_sampled(comparison->after))
-        table_has_no_counts(table);
+    struct table *table = view_table(view);
     if (text) {
         print_heading(view, comparison, sort);
-        table_label_paths(table, label_modules(comparison));
+        table_label_paths(table, comparison_label_modules(comparison));
         lay_out_text(table, comparison, sort);
     } else {
         lay_out_data(table);

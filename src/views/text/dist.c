@@ -1,22 +1,15 @@
-/* Latency histograms by power of two, drawn as DTrace's quantize() draws them. */
+/* The latency histograms of functions. */
 #include "profile/ownership.h"
 #include "views/labels.h"
 #include "views/names.h"
+#include "views/text/octaves.h"
 #include "views/units.h"
 #include "views/view.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 enum {
-    USUAL_FUNCTIONS = 10,
-    VALUE_WIDTH = 16,
-    BAR_WIDTH = 40,
-    COUNT_WIDTH = 11,
-    FULL_WIDTH = 79,
-    NARROW_VALUE_WIDTH = 12,
-    NARROWEST_BAR = 16,
+    USUAL_FUNCTIONS = 10
 };
 
 /* An own function is not put first if it took less than this share of the time of the slowest. */
@@ -37,34 +30,10 @@ static const struct column bucket_columns[] = {
     {"count", "", COLUMN_COUNT, AT(count), NULL},
 };
 
-struct octaves {
-    int64_t counts[METRICS_OCTAVES], sum;
-    int first, last; /* of those that are not empty */
-};
-
-static struct octaves count_octaves(const struct profile_histogram *histogram)
-{
-    struct octaves octaves = {.first = METRICS_OCTAVES, .last = -1};
-    metrics_octaves(histogram, octaves.counts);
-    for (int i = 0; i < METRICS_OCTAVES; i++) {
-        octaves.sum += octaves.counts[i];
-        if (octaves.counts[i]) {
-            octaves.first = MIN(octaves.first, i);
-            octaves.last = i;
-        }
-    }
-    return octaves;
-}
-
-static int64_t octave_start(int octave)
-{
-    return octave ? INT64_C(1) << (octave - 1) : 0;
-}
-
 static void add_buckets(struct table *table, const struct metrics_row *function, const char *kind,
                         const struct profile_histogram *histogram)
 {
-    struct octaves octaves = count_octaves(histogram);
+    struct octaves octaves = octaves_of(histogram);
     for (int i = octaves.first; i <= octaves.last; i++) {
         struct dist_row row = {*function, kind, octave_start(i), octave_start(i + 1),
                                octaves.counts[i]};
@@ -91,31 +60,10 @@ static void print_data(const struct view *view, const GArray *rows)
     table_finish(table);
 }
 
-static void draw_octaves(const struct terminal *terminal, const struct octaves *octaves)
-{
-    bool narrow = terminal->width && terminal->width < FULL_WIDTH;
-    int value_width = narrow ? NARROW_VALUE_WIDTH : VALUE_WIDTH;
-    int bar_width = narrow ? terminal->width - value_width - COUNT_WIDTH - 3 : BAR_WIDTH;
-    bar_width = CLAMP(bar_width, NARROWEST_BAR, BAR_WIDTH) & ~1;
-
-    g_autofree char *dashes = g_strnfill((bar_width - sizeof "Distribution ") / 2, '-');
-    g_autofree char *marks = g_strnfill(bar_width, '@');
-    fprintf(terminal->out, "%*s  %s Distribution %s count\n", value_width, "value", dashes, dashes);
-    for (int i = MAX(octaves->first - 1, 0); i <= octaves->last + 1; i++) {
-        int length = (int)lround((double)octaves->counts[i] * bar_width / (double)octaves->sum);
-        fprintf(terminal->out, "%*" PRId64 " |", value_width, octave_start(i));
-        terminal_printf(terminal, TERMINAL_CYAN, "%-*.*s", bar_width, length, marks);
-        fprintf(terminal->out, " %-*" PRId64, narrow ? 0 : COUNT_WIDTH, octaves->counts[i]);
-        if (!narrow)
-            terminal_printf(terminal, TERMINAL_DIM, " %7s", units_time(octave_start(i)).text);
-        fputc('\n', terminal->out);
-    }
-}
-
 static void draw_histogram(const struct terminal *terminal, const char *kind,
                            const struct metrics_row *row, const struct profile_histogram *histogram)
 {
-    struct octaves octaves = count_octaves(histogram);
+    struct octaves octaves = octaves_of(histogram);
     g_autoptr(GString) caption = g_string_new(NULL);
     g_string_printf(caption, "%s time (ns) of ", kind);
     if (octaves.sum < row->calls)
@@ -135,8 +83,7 @@ static void draw_histogram(const struct terminal *terminal, const char *kind,
                                units_time(histogram->max_ns).text);
     fputs("  ", terminal->out);
     terminal_wrap(terminal, TERMINAL_PLAIN, 2, caption->str);
-    if (octaves.sum)
-        draw_octaves(terminal, &octaves);
+    octaves_draw(terminal, &octaves);
     fputc('\n', terminal->out);
 }
 
@@ -144,9 +91,9 @@ static void print_title(const struct terminal *terminal, const char *start, cons
                         const char *end)
 {
     int width = terminal->width ?: INT_MAX;
-    g_autofree char *escaped_start = terminal_escape(start), *escaped_name = terminal_escape(name);
+    g_autofree char *escaped_start = terminal_escape(start);
     int room = width - terminal_width_of(escaped_start) - (int)strlen(end);
-    g_autofree char *shortened = names_shorten(escaped_name, MAX(room, width / 2));
+    g_autofree char *shortened = names_shorten(name, MAX(room, width / 2));
     g_autofree char *title = g_strconcat(escaped_start, shortened, end, NULL);
     g_autofree char *fitted = terminal_fit(title, width);
     terminal_printf(terminal, TERMINAL_BOLD, "%s\n", fitted);

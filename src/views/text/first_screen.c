@@ -87,7 +87,6 @@ static void print_path(const struct view *view, const struct overview *overview)
 
 void first_screen_print(const struct profile *profile, FILE *out)
 {
-    struct terminal terminal = terminal_of(out);
     g_autoptr(overview_t) overview = overview_new(profile, false);
     bool two_tables = overview->own_rows->len && !is_mostly_own(profile, overview);
     struct view view = {.profile = profile,
@@ -96,12 +95,12 @@ void first_screen_print(const struct profile *profile, FILE *out)
                         .widest_name = WIDEST_NAME};
     view_set_idle_aside(&view, overview->idle);
     if (two_tables) {
-        terminal_wrap(&terminal, TERMINAL_BOLD, 0,
-                      "The program's own functions, each with the library code that it calls:");
+        terminal_say(out, TERMINAL_BOLD,
+                     "The program's own functions, each with the library code that it calls:");
         print_own_rows(&view, overview);
         print_path(&view, overview);
         fputc('\n', out);
-        terminal_wrap(&terminal, TERMINAL_BOLD, 0, "All functions:");
+        terminal_say(out, TERMINAL_BOLD, "All functions:");
     }
     view_report_table(&view, &(struct report_options){.group = METRICS_BY_FUNCTION});
     if (!two_tables)

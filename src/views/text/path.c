@@ -17,8 +17,7 @@ char *path_describe(const char *const *names, guint count)
             g_string_append_printf(text, " > (%u more)", count - FIRST_STEPS - LAST_STEPS);
             i = count - LAST_STEPS;
         }
-        g_autofree char *name = terminal_escape(names[i]);
-        g_autofree char *shortened = names_shorten(name, WIDEST_STEP);
+        g_autofree char *shortened = names_shorten(names[i], WIDEST_STEP);
         g_string_append_printf(text, "%s%s", i ? " > " : "", shortened);
     }
     return g_string_free(text, FALSE);

@@ -164,10 +164,7 @@ static void copy_function_facts(struct metrics_row *row, const struct metrics_ro
 static void restore_function_facts(const struct profile *profile, struct metrics *metrics)
 {
     g_autoptr(metrics_t) all = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
-    g_autofree const struct metrics_row **wholes =
-        g_new0(const struct metrics_row *, profile->functions->len);
-    for (guint i = 0; i < all->rows->len; i++)
-        wholes[metrics_row_at(all, i)->function] = metrics_row_at(all, i);
+    g_autofree const struct metrics_row **wholes = view_index_rows(all, profile->functions->len);
     for (guint i = 0; i < metrics->rows->len; i++) {
         struct metrics_row *row = metrics_row_at(metrics, i);
         const struct metrics_row *whole = wholes[row->function];
@@ -218,10 +215,9 @@ guint view_report_table(const struct view *view, const struct report_options *op
         add_row(layout.table, row, label, &metrics->total);
     }
     table_finish(layout.table);
-    struct terminal terminal = terminal_of(view->out);
     if (layout.present[COLUMN_RUN_MAX])
-        terminal_wrap(&terminal, TERMINAL_DIM, 0,
-                      "RUN MIN, MEAN and MAX are inclusive wall time in one run");
+        terminal_say(view->out, TERMINAL_DIM,
+                     "RUN MIN, MEAN and MAX are inclusive wall time in one run");
     return omitted;
 }
 

@@ -78,11 +78,10 @@ static void add_section(struct table *table, const struct view *view, const stru
 
 static void print_text(const struct view *view, const struct metrics *metrics)
 {
-    struct terminal terminal = terminal_of(view->out);
     g_auto(GStrv) labels = labels_new(view->profile);
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         fputs(i ? "\n" : "", view->out);
-        terminal_wrap(&terminal, TERMINAL_BOLD, 0, sections[i].heading);
+        terminal_say(view->out, TERMINAL_BOLD, "%s", sections[i].heading);
         struct table *table = start_table(view, &sections[i]);
         add_section(table, view, &sections[i], metrics, labels);
         table_finish(table);

@@ -105,9 +105,8 @@ static void print_time_before_main(const struct view *view, const struct startup
                     units_time(startup->before_main_ns).text);
     if (startup->process_count > 1)
         g_string_append_printf(line, " in %s processes", units_count(startup->process_count).text);
-    struct terminal terminal = terminal_of(view->out);
     fputc('\n', view->out);
-    terminal_wrap(&terminal, TERMINAL_PLAIN, 0, line->str);
+    terminal_say(view->out, TERMINAL_PLAIN, "%s", line->str);
 }
 
 void view_startup(const struct view *view)

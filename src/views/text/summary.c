@@ -12,16 +12,6 @@ enum {
     WIDEST_COMMAND = 200
 };
 
-G_GNUC_PRINTF(3, 4)
-static void say(const struct terminal *terminal, enum terminal_style style, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    terminal_wrap(terminal, style, 0, text);
-}
-
 static struct profile_run add_up_runs(const struct profile *profile)
 {
     struct profile_run sum = {0};
@@ -56,8 +46,7 @@ void view_summary_heading(const struct profile *profile, FILE *out)
         return;
     struct terminal terminal = terminal_of(out);
     const struct profile_run *first = profile_run_at(profile, 0), sum = add_up_runs(profile);
-    g_autofree char *command = terminal_escape(first->command ?: "");
-    g_autofree char *fitted = terminal_fit(command, terminal.width ?: WIDEST_COMMAND);
+    g_autofree char *fitted = terminal_fit(first->command ?: "", terminal.width ?: WIDEST_COMMAND);
     terminal_printf(&terminal, TERMINAL_BOLD, "%s\n", fitted);
 
     g_autoptr(GString) facts = g_string_new(NULL);
@@ -70,7 +59,7 @@ void view_summary_heading(const struct profile *profile, FILE *out)
     describe_tasks(facts, profile);
     if (profile->runs->len == 1 && first->exit_status > 0)
         g_string_append_printf(facts, ", exit status %" PRId64, first->exit_status);
-    say(&terminal, TERMINAL_PLAIN, "%s", facts->str);
+    terminal_say(out, TERMINAL_PLAIN, "%s", facts->str);
     fputc('\n', out);
 }
 
@@ -84,19 +73,18 @@ static char *operand_for(const char *path)
     return g_strconcat(path[0] == '-' ? " ./" : " ", quoted, NULL);
 }
 
-static void print_notes(const struct terminal *terminal, const struct profile *profile)
+static void print_notes(FILE *out, const struct profile *profile)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < profile->notes->len; i++) {
         const char *text = profile_note_at(profile, i)->text;
         if (g_hash_table_add(seen, (char *)text))
-            say(terminal, TERMINAL_YELLOW, "Note: %s", text);
+            terminal_say(out, TERMINAL_YELLOW, "Note: %s", text);
     }
 }
 
 void view_summary_caveats(const struct profile *profile, const char *path, FILE *out)
 {
-    struct terminal terminal = terminal_of(out);
     int64_t overhead_ns = add_up_runs(profile).overhead_ns, refused = 0;
     for (guint i = 0; i < profile->functions->len; i++)
         refused += profile_function_at(profile, i)->refusal != NULL;
@@ -104,14 +92,14 @@ void view_summary_caveats(const struct profile *profile, const char *path, FILE 
     g_autofree char *operand = operand_for(path);
     fputc('\n', out);
     if (overhead_ns >= 0)
-        say(&terminal, TERMINAL_PLAIN,
-            "calltime's own cost, %s, is taken out of the table's times.",
-            units_time(overhead_ns).text);
+        terminal_say(out, TERMINAL_PLAIN,
+                     "calltime's own cost, %s, is taken out of the table's times.",
+                     units_time(overhead_ns).text);
     if (refused)
-        say(&terminal, TERMINAL_PLAIN,
-            "%s function%s could not be measured; see calltime report%s --unmeasured",
-            units_count(refused).text, units_plural(refused), operand);
-    print_notes(&terminal, profile);
+        terminal_say(out, TERMINAL_PLAIN,
+                     "%s function%s could not be measured; see calltime report%s --unmeasured",
+                     units_count(refused).text, units_plural(refused), operand);
+    print_notes(out, profile);
 }
 
 /* A server's lightly loaded workers are not idle, and yet their waiting fills a table of wall time.
@@ -145,18 +133,17 @@ void view_summary_tables(const struct profile *profile, FILE *out)
 
 void view_summary_ending(const struct profile *profile, const char *saved_path, FILE *out)
 {
-    struct terminal terminal = terminal_of(out);
     view_summary_caveats(profile, saved_path, out);
+    if (!saved_path)
+        return;
     g_autofree char *operand = operand_for(saved_path);
-    if (saved_path && busy_threads_mostly_wait(profile))
-        say(&terminal, TERMINAL_PLAIN,
-            "Most of this time is threads that wait; calltime report%s --sort cpu_excl shows the "
-            "work.",
-            operand);
+    if (busy_threads_mostly_wait(profile))
+        terminal_say(out, TERMINAL_PLAIN,
+                     "Most of this time is threads that wait; calltime report%s --sort cpu_excl "
+                     "shows the work.",
+                     operand);
     g_autofree char *contents = listings_text_describe(profile->listings);
-    if (saved_path)
-        say(&terminal, TERMINAL_PLAIN, "The profile holds %s.", contents);
-    if (saved_path)
-        say(&terminal, TERMINAL_PLAIN,
-            "Saved %s. See more with calltime report, tree, callers or html.", saved_path);
+    terminal_say(out, TERMINAL_PLAIN, "The profile holds %s.", contents);
+    terminal_say(out, TERMINAL_PLAIN,
+                 "Saved %s. See more with calltime report, tree, callers or html.", saved_path);
 }

@@ -21,9 +21,7 @@ static GArray *find_unmeasured(const struct view *view)
     const struct profile *profile = view->profile;
     g_autoptr(metrics_t) metrics = metrics_new(profile, METRICS_BY_FUNCTION, view->threads);
     g_autofree const struct metrics_row **sampled =
-        g_new0(const struct metrics_row *, profile->functions->len);
-    for (guint i = 0; i < metrics->rows->len; i++)
-        sampled[metrics_row_at(metrics, i)->function] = metrics_row_at(metrics, i);
+        view_index_rows(metrics, profile->functions->len);
 
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct unmeasured_row));
     for (guint i = 0; i < profile->functions->len; i++) {
@@ -65,7 +63,6 @@ static void print_data(const struct view *view, const GArray *rows)
 /* A reason is a sentence, which a column would cut, so each heads a table of its own. */
 static void print_text(const struct view *view, const GArray *rows)
 {
-    struct terminal terminal = terminal_of(view->out);
     g_autoptr(GHashTable) tables = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) reasons = g_ptr_array_new();
     for (guint i = 0; i < rows->len; i++) {
@@ -79,9 +76,8 @@ static void print_text(const struct view *view, const GArray *rows)
     if (rows->len == 0)
         fputs("No function is listed as unmeasured.\n", view->out);
     for (guint i = 0; i < reasons->len; i++) {
-        g_autofree char *heading = g_strconcat("Not measured: ", reasons->pdata[i], NULL);
         fputs(i ? "\n" : "", view->out);
-        terminal_wrap(&terminal, TERMINAL_YELLOW, 0, heading);
+        terminal_say(view->out, TERMINAL_YELLOW, "Not measured: %s", (char *)reasons->pdata[i]);
         table_finish(g_hash_table_lookup(tables, reasons->pdata[i]));
     }
 }

@@ -77,7 +77,7 @@ static GArray *find_changes(const struct wait_sides *sides, bool with_idle)
 
 static void print_table(const struct view *view, const GArray *changes, guint shown)
 {
-    struct table *table = table_new(view->out, view->format);
+    struct table *table = view_table(view);
     table_add_column(table, CHANGE_COLUMN(old_wait_ns, "OLD", TIME), TABLE_OPTIONAL);
     table_add_column(table, CHANGE_COLUMN(new_wait_ns, "NEW", TIME), TABLE_FIXED);
     table_add_column(table, CHANGE_COLUMN(change_ns, "CHANGE", TIME), TABLE_SIGNED);
@@ -86,11 +86,8 @@ static void print_table(const struct view *view, const GArray *changes, guint sh
     table_add_column(table, CHANGE_COLUMN(reason, "REASON", TEXT), TABLE_FIXED);
     table_add_column(table, CHANGE_COLUMN(name, "FUNCTION", TEXT), TABLE_FUNCTION);
     table_add_column(table, CHANGE_COLUMN(object, "OBJECT", TEXT), TABLE_ELASTIC);
-    for (guint i = 0; i < shown; i++) {
-        struct change change = g_array_index(changes, struct change, i);
-        change.object = view->format == TABLE_TEXT ? change.object ?: "" : change.object;
-        table_add_row(table, &change, TERMINAL_PLAIN);
-    }
+    for (guint i = 0; i < shown; i++)
+        table_add_row(table, &g_array_index(changes, struct change, i), TERMINAL_PLAIN);
     table_finish(table);
 }
 
@@ -117,8 +114,7 @@ void wait_changes_print_notable(const struct view *view, const struct wait_sides
         shown++;
     if (!shown)
         return;
-    struct terminal terminal = terminal_of(view->out);
     fputc('\n', view->out);
-    terminal_wrap(&terminal, TERMINAL_BOLD, 0, "Waits that changed most; --waits lists all:");
+    terminal_say(view->out, TERMINAL_BOLD, "Waits that changed most; --waits lists all:");
     print_table(view, changes, shown);
 }

@@ -1,16 +1,15 @@
 #include "views/text/waits.h"
 
 #include "profile/waits.h"
-#include "segment/histogram.h"
 #include "views/labels.h"
+#include "views/text/octaves.h"
 #include "views/units.h"
 #include "views/wait_words.h"
 
 enum {
     USUAL_ROWS = 20,
     USUAL_HOLDERS = 3,
-    USUAL_HISTOGRAMS = 5,
-    BAR_WIDTH = 40
+    USUAL_HISTOGRAMS = 5
 };
 
 /* Text leaves out the rows below this share of the time, unless --top is given. */
@@ -81,41 +80,29 @@ static int64_t remove_idle(GArray *rows)
     return all_ns - add_up(rows);
 }
 
-static void print_line(const struct view *view, enum terminal_style style, int indent, char *line)
+static void print_sentence(const struct view *view, enum terminal_style style, const char *before,
+                           const struct waits_row *row, const char *after)
 {
-    struct terminal terminal = terminal_of(view->out);
-    fprintf(view->out, "%*s", indent, "");
-    terminal_wrap(&terminal, style, indent, line);
-    g_free(line);
+    g_autofree char *words = wait_words_of_row(view->profile, row);
+    terminal_say(view->out, style, "%s%s%s", before, words, after);
 }
 
 static void print_deadlocks(const struct view *view)
 {
+    struct terminal terminal = terminal_of(view->out);
     g_autoptr(GPtrArray) cycles = waits_deadlocks(view->profile);
     g_autofree bool *own = cycles->len ? waits_own_functions(view->profile) : NULL;
     for (guint i = 0; i < cycles->len; i++) {
         const GPtrArray *cycle = cycles->pdata[i];
-        print_line(
-            view, TERMINAL_BOLD, 0,
-            g_strdup_printf("Deadlock of %u thread%s:", cycle->len, units_plural(cycle->len)));
-        for (guint j = 0; j < cycle->len; j++)
-            print_line(view, TERMINAL_PLAIN, 2,
-                       wait_words_of_deadlock(view->profile, own, cycle->pdata[j]));
+        terminal_say(view->out, TERMINAL_BOLD, "Deadlock of %u thread%s:", cycle->len,
+                     units_plural(cycle->len));
+        for (guint j = 0; j < cycle->len; j++) {
+            g_autofree char *words = wait_words_of_deadlock(view->profile, own, cycle->pdata[j]);
+            fputs("  ", view->out);
+            terminal_wrap(&terminal, TERMINAL_PLAIN, 2, words);
+        }
         fputc('\n', view->out);
     }
-}
-
-static struct metrics_time total_of(const struct view *view)
-{
-    struct metrics_time total = {0};
-    for (guint i = 0; i < view->profile->contexts->len; i++) {
-        const struct profile_context *context = profile_context_at(view->profile, i);
-        if (!view->threads || view->threads[context->thread]) {
-            total.wall_ns += context->wall_ns;
-            total.cpu_ns += context->user_ns + context->sys_ns;
-        }
-    }
-    return total;
 }
 
 static void print_heading(const struct view *view, const GArray *rows)
@@ -123,7 +110,7 @@ static void print_heading(const struct view *view, const GArray *rows)
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "Waited %s", units_time(add_up(rows)).text);
     if (!view->functions)
-        g_string_append_printf(line, ", and ran for %s", units_time(total_of(view).cpu_ns).text);
+        g_string_append_printf(line, ", and ran for %s", units_time(view_total(view).cpu_ns).text);
     const char *separator = ". By reason: ";
     for (int reason = 0; reason < REASONS; reason++) {
         int64_t ns = 0;
@@ -136,7 +123,7 @@ static void print_heading(const struct view *view, const GArray *rows)
             separator = ", ";
         }
     }
-    print_line(view, TERMINAL_BOLD, 0, g_strconcat(line->str, ".", NULL));
+    terminal_say(view->out, TERMINAL_BOLD, "%s.", line->str);
 }
 
 static void print_table(const struct view *view, const GArray *rows, guint shown)
@@ -158,7 +145,6 @@ static void print_table(const struct view *view, const GArray *rows, guint shown
         if (text) {
             row.row.name = labels[row.row.function];
             row.row.object = object;
-            row.row.holder = row.row.holder ?: "";
         }
         table_add_row(table, &row, waits_is_idle(row.row.reason) ? TERMINAL_DIM : TERMINAL_PLAIN);
     }
@@ -172,32 +158,17 @@ static void print_holders(const struct view *view, const GArray *rows, guint sho
             continue;
         if (!count++)
             fputc('\n', view->out);
-        print_line(view, TERMINAL_PLAIN, 0,
-                   wait_words_of_row(view->profile, waits_row_at(rows, i)));
+        print_sentence(view, TERMINAL_PLAIN, "", waits_row_at(rows, i), "");
     }
 }
 
-/* One bar for each power of two. */
 static void print_histogram(const struct view *view, const struct waits_row *row)
 {
-    int64_t counts[HISTOGRAM_OCTAVES] = {0}, most = 1;
-    unsigned first = HISTOGRAM_OCTAVES, last = 0;
-    for (guint i = 0; i < row->times.buckets->len; i++) {
-        struct profile_bucket bucket = g_array_index(row->times.buckets, struct profile_bucket, i);
-        last = bucket.bucket / HISTOGRAM_STEPS;
-        first = MIN(first, last);
-        counts[last] += bucket.count;
-        most = MAX(most, counts[last]);
-    }
+    struct terminal terminal = terminal_of(view->out);
+    struct octaves octaves = octaves_of(&row->times);
     fputc('\n', view->out);
-    print_line(view, TERMINAL_BOLD, 0, wait_words_of_row(view->profile, row));
-    for (unsigned i = first; i <= last; i++) {
-        g_autofree char *bar = g_strnfill(
-            counts[i] ? MAX((size_t)((double)counts[i] / (double)most * BAR_WIDTH), 1) : 0, '#');
-        fprintf(view->out, "  from %8s %10s  %s\n",
-                units_time((int64_t)histogram_bucket_start(i * HISTOGRAM_STEPS)).text,
-                units_count(counts[i]).text, bar);
-    }
+    print_sentence(view, TERMINAL_BOLD, "", row, " Each wait, in ns:");
+    octaves_draw(&terminal, &octaves);
 }
 
 static void print_faults(const struct view *view)
@@ -208,9 +179,9 @@ static void print_faults(const struct view *view)
         major += MAX(profile_run_at(view->profile, i)->major_faults, 0);
     }
     if (major)
-        print_line(view, TERMINAL_DIM, 0,
-                   g_strdup_printf("Page faults: %s major, and %s minor, which take only CPU time",
-                                   units_count(major).text, units_count(minor).text));
+        terminal_say(view->out, TERMINAL_DIM,
+                     "Page faults: %s major, and %s minor, which take only CPU time",
+                     units_count(major).text, units_count(minor).text);
 }
 
 static void print_text(const struct view *view, GArray *rows, const struct waits_options *options)
@@ -227,9 +198,9 @@ static void print_text(const struct view *view, GArray *rows, const struct waits
         print_table(view, rows, shown);
     view_print_omitted(view, rows->len - shown, "row");
     if (idle_ns)
-        print_line(view, TERMINAL_DIM, 0,
-                   g_strdup_printf("%s of waiting for work is set aside; --idle shows it",
-                                   units_time(idle_ns).text));
+        terminal_say(view->out, TERMINAL_DIM,
+                     "%s of waiting for work is set aside; --idle shows it",
+                     units_time(idle_ns).text);
     view_print_idle(view);
     print_faults(view);
     if (!options->with_histograms)
@@ -248,14 +219,14 @@ void view_waits(const struct view *view, const struct waits_options *options)
         return;
     }
     if (!waits_are_recorded(view->profile))
-        print_line(view, TERMINAL_PLAIN, 0,
-                   g_strdup("This profile does not say why its threads waited, only where."));
+        terminal_say(view->out, TERMINAL_PLAIN,
+                     "This profile does not say why its threads waited, only where.");
     print_text(view, rows, options);
 }
 
 void view_largest_wait(const struct view *view)
 {
-    struct metrics_time total = total_of(view);
+    struct metrics_time total = view_total(view);
     print_deadlocks(view);
     if (!waits_are_recorded(view->profile) ||
         (double)total.cpu_ns > (1 - MOSTLY_WAITING) * (double)total.wall_ns)
@@ -264,7 +235,6 @@ void view_largest_wait(const struct view *view)
     int64_t idle_ns = remove_idle(rows);
     if (!rows->len || (double)add_up(rows) < MOSTLY_WAITING * (double)(total.wall_ns - idle_ns))
         return;
-    g_autofree char *words = wait_words_of_row(view->profile, waits_row_at(rows, 0));
-    print_line(view, TERMINAL_PLAIN, 0,
-               g_strdup_printf("Largest wait: %s See `calltime waits`.", words));
+    print_sentence(view, TERMINAL_PLAIN, "Largest wait: ", waits_row_at(rows, 0),
+                   " See `calltime waits`.");
 }
