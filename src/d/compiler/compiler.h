@@ -1,7 +1,7 @@
 /*
  * What the compiler's passes share.
  *
- *   text -> lexer.l, parser.y -> syntax tree -> check*.c -> typed tree -> generate*.c -> bytecode
+ *   text -> lexer.l, parser.y -> syntax tree -> check/ -> typed tree -> generate*.c -> bytecode
  *
  * Declarations take effect as they are parsed (declare.c), because the lexer must know type names.
  * A source's clauses are checked once all of it is parsed, in order, since the first assignment
@@ -205,7 +205,7 @@ bool d_read_directive(struct d_compiler *compiler, struct d_location *location, 
 /* At the end of a source, refuses a pragma about a name that was never declared. */
 bool d_check_pragma_names(struct d_compiler *compiler);
 
-/* check.c */
+/* check/expressions.c */
 struct d_node *d_check(struct d_compiler *compiler, struct d_node *node);
 /* The same, for what must give a value. */
 struct d_node *d_check_value(struct d_compiler *compiler, struct d_node *node);
@@ -224,7 +224,7 @@ struct d_node *d_subroutine(struct d_compiler *compiler, struct d_location locat
                             enum script_subroutine subroutine, const struct d_type *type,
                             struct d_node *arguments);
 
-/* check_operators.c: the operands are checked already. */
+/* check/operators.c: the operands are checked already. */
 struct d_node *d_check_unary(struct d_compiler *compiler, struct d_node *node);
 struct d_node *d_check_binary(struct d_compiler *compiler, struct d_node *node);
 /* Multiplies an integer by the size of what the pointer points at. */
@@ -232,7 +232,7 @@ struct d_node *d_scale(struct d_compiler *compiler, struct d_node *integer,
                        const struct d_type *pointer);
 const char *d_operation_name(enum d_operation operation);
 
-/* check_variables.c */
+/* check/variables.c */
 bool d_is_builtin(const char *name);
 /* With its self-> or this->. */
 const char *d_full_name(struct d_compiler *compiler, const struct d_node *name);
@@ -243,20 +243,20 @@ struct d_node *d_check_assignment(struct d_compiler *compiler, struct d_node *no
 bool d_check_keys(struct d_compiler *compiler, struct d_location location, const char *name,
                   const struct d_type *const *types, unsigned count, const struct d_node *keys);
 
-/* check_calls.c */
+/* check/calls.c */
 struct d_node *d_check_call(struct d_compiler *compiler, struct d_node *node, bool is_statement);
 /* See the table there for `prototype`. */
 bool d_check_arguments(struct d_compiler *compiler, struct d_node *call, const char *prototype);
 
-/* check_actions.c: turns a call whose arguments are checked into a NODE_ACTION. */
+/* check/actions.c: turns a call whose arguments are checked into a NODE_ACTION. */
 struct d_node *d_check_action(struct d_compiler *compiler, struct d_node *call,
                               enum d_action_kind kind);
 
-/* check_aggregations.c */
+/* check/aggregations.c */
 bool d_is_aggregating_function(const char *name);
 struct d_node *d_check_aggregation(struct d_compiler *compiler, struct d_node *assignment);
 
-/* check_clauses.c */
+/* check/clauses.c */
 /* For the error about an undefined name: says which skipped clause should have defined it, or is
  * "". */
 const char *d_skipped_note(struct d_compiler *compiler, const char *name);
