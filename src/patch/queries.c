@@ -142,6 +142,6 @@ bool plan_moved_to(const struct plan *plan, uint64_t address, uint64_t *offset)
     const struct origin *copy =
         origins_copy_of(plan->rows[TABLE_ORIGINS], plan->summary->ordered_origins, place);
     if (copy)
-        *offset = copy->offset + (place - copy->start);
+        *offset = origin_offset(copy, place);
     return copy;
 }

@@ -63,6 +63,12 @@ static inline uint32_t origin_place(const struct origin *origin, uint64_t offset
     return origin->start + (offset - origin->offset < origin->size ? offset - origin->offset : 0);
 }
 
+/* The offset of the copy of a place that an origin covers. */
+static inline uint32_t origin_offset(const struct origin *origin, uint64_t place)
+{
+    return origin->offset + (uint32_t)(place - origin->start);
+}
+
 /* The origin that copies the instruction at a place in the module, or NULL if that did not move. */
 static inline const struct origin *origins_copy_of(const struct origin *ordered, size_t count,
                                                    uint64_t place)

@@ -79,14 +79,16 @@
 #define OPERAND 3
 #define EVENT   10
 
-/* `handler` gets the stack pointer from before the stub's call. */
-.macro call_hook_handler handler
+/* `handler` gets the stack pointer from before the stub's call, and any operand. */
+.macro call_hook_handler handler, has_operand=0
 	begin_work hook_way_out, ARRIVED
 	to_agent_stack
 	push_all rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
 	mov %gs:THREAD_PROGRAM_SP, %rdi
+.if \has_operand
 	mov (%rdi), %rsi
 	mov OPERAND(%rsi), %esi
+.endif
 	add $8, %rdi
 	call \handler
 	pop_all r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
@@ -96,7 +98,7 @@
 
 	.text
 function hook_enter
-	call_hook_handler native_enter
+	call_hook_handler native_enter, has_operand=1
 
 function hook_return
 	call_hook_handler native_return

@@ -1,10 +1,10 @@
 #include "agent/tasks/interrupted.h"
-#include "agent/tasks/patching.h"
 
 #include <signal.h>
 
 #include "agent/calls/edge_cache.h"
 #include "agent/observe.h"
+#include "agent/tasks/patching.h"
 #include "agent/tasks/signals.h"
 #include "segment/stubs.h"
 #include "segment/x86_64/templates.h"
@@ -146,7 +146,7 @@ bool interrupted_registers(const ucontext_t *context, struct dwarf_registers *to
 static uint64_t ordinary_copy(const struct stub_table *stubs, uint64_t place)
 {
     const struct origin *copy = origins_copy_of(origins_of(stubs), stubs->ordered_count, place);
-    return copy ? (uint64_t)stubs + copy->offset + (place - copy->start) : stubs->base + place;
+    return copy ? (uint64_t)stubs + origin_offset(copy, place) : stubs->base + place;
 }
 
 static unsigned phase_at(const struct template *template, uint64_t offset)
@@ -324,7 +324,7 @@ static uint64_t moved_to(uint64_t pc)
         if (copy > first && copy[-1].start == place && copy[-1].template &&
             template_find(&templates[copy[-1].template], HOLE_FUNCTION, 0))
             return pc;
-        return (uint64_t)stubs + copy->offset + (place - copy->start);
+        return (uint64_t)stubs + origin_offset(copy, place);
     }
     return pc;
 }
