@@ -9,6 +9,7 @@ from overlap import by_function, cpu_times, overlap, perf_samples
 
 FIB_32_CALLS = 7_049_155
 COMPRESSED_BYTES = 6_000_000
+PERF_DEFAULT_RATE = 4000
 
 
 def build_sqlite(bench: Bench) -> Path:
@@ -89,7 +90,7 @@ def accuracy(bench: Bench) -> None:
                 bench.run([*prefix, *record(*command)])
                 reference = by_function(alone, "calltime.db")
                 overlaps[tool].append(overlap(cpu_times("calltime.db"), reference))
-            again = by_function(perf_samples(bench, command), "calltime.db")
+            again = by_function(perf_samples(bench, command, PERF_DEFAULT_RATE), "calltime.db")
             overlaps["perf"].append(overlap(again, reference))
         perf = statistics.median(overlaps["perf"])
         bench.report(f"{name}: perf", perf, "%")
