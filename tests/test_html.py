@@ -375,6 +375,12 @@ def test_waits(browser):
     assert "idle: work_ready" in browser.each(".frame", "each.ariaLabel")
 
 
+def test_a_sampled_profile_claims_no_calls_and_no_overhead(browser):
+    browser.open(write_report(Recording("sleep", "0.1", options=["--sample"]).path))
+    tiles = browser.text(".tiles")
+    assert "calls were not counted" in tiles and "overhead" not in tiles
+
+
 def test_wrong_addresses(browser, report):
     browser.open(report)
     for address in ["nowhere", "function/999999", "function/0/nowhere", "function/constructor"]:

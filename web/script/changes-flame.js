@@ -4,12 +4,12 @@ import { CallTree, mergeThreads, ROOT } from "#calltree.js";
 import { describeChange, formsOfRow, NOTABLE, readScoped, rowMatcher } from "#changes.js";
 import { CLOCK_NAMES, clockOf, clockSwitch } from "#controls.js";
 import { h } from "#dom.js";
-import { flameKeys, flameSearch, zoomLink } from "#flame-controls.js";
+import { flameBody, flameKeys, flameSearch, zoomLink } from "#flame-controls.js";
 import { flameGraph } from "#flamegraph.js";
 import { duration } from "#format.js";
 import { fit } from "#names.js";
 import { link, parseIndex } from "#router.js";
-import { empty, facts, functionName } from "#widgets.js";
+import { facts, functionName } from "#widgets.js";
 
 /** Red and blue, which stay apart for the colour-blind. */
 const [GREW_HUE, SHRANK_HUE] = [28, 245];
@@ -153,8 +153,7 @@ export async function changesFlame(changes, route) {
         { class: "card" },
         header,
         search.status,
-        tree.total ? graph.element : empty(`There is no ${CLOCK_NAMES[clock]} to show.`),
-        graph.cut && empty("The stacks go deeper. Zoom in to see the rest."),
+        flameBody(tree, graph, CLOCK_NAMES[clock]),
       ),
     ],
   };

@@ -4,12 +4,26 @@ import { h } from "#dom.js";
 import { plural } from "#format.js";
 import { linkWith } from "#router.js";
 import { searchField } from "#search.js";
+import { empty } from "#widgets.js";
 
 /** @typedef {import("#flamegraph.js").FlameGraph} FlameGraph */
 
 /** @param {number} node */
 export function zoomLink(node) {
   return linkWith({ node: node === ROOT ? null : node, function: null });
+}
+
+/**
+ * The graph, or what to say in its place, and a hint if it is too deep to be drawn whole.
+ * @param {import("#calltree.js").CallTree} tree
+ * @param {FlameGraph} graph
+ * @param {string} what It shows, such as "CPU time".
+ */
+export function flameBody(tree, graph, what) {
+  return [
+    tree.total ? graph.element : empty(`There is no ${what} to show.`),
+    graph.cut && empty("The stacks go deeper. Zoom in to see the rest."),
+  ];
 }
 
 /**

@@ -1,13 +1,13 @@
 import { ROOT } from "#calltree.js";
 import { chosenTree, CLOCK_NAMES } from "#controls.js";
 import { h } from "#dom.js";
-import { flameKeys, flameSearch, zoomLink } from "#flame-controls.js";
+import { flameBody, flameKeys, flameSearch, zoomLink } from "#flame-controls.js";
 import { lookByModule } from "#flame-look.js";
 import { flameGraph } from "#flamegraph.js";
 import { timeAndShare } from "#format.js";
 import { link } from "#router.js";
 import { matcher } from "#search.js";
-import { empty, functionLine, heading, moduleLabel } from "#widgets.js";
+import { functionLine, heading, moduleLabel } from "#widgets.js";
 
 /**
  * @param {import("#router.js").Route} route
@@ -57,8 +57,7 @@ export async function flamePage(route) {
         { class: "card" },
         header,
         search.status,
-        tree.total ? graph.element : empty(`There is no ${CLOCK_NAMES[clock]} to show.`),
-        graph.cut && empty("The stacks go deeper. Zoom in to see the rest."),
+        flameBody(tree, graph, CLOCK_NAMES[clock]),
       ),
     ],
   };

@@ -53,6 +53,8 @@ function known(field) {
 function headlineTiles() {
   const sum = (/** @type {number[]} */ all) => (all.length ? all.reduce((a, b) => a + b) : null);
   const memory = known("max_rss_bytes");
+  const overhead = sum(known("overhead_ns"));
+  const functions = plural(wholeTotals.ranIds.length, "function");
   const threads = summary.threads.reduce((all, thread) => all + thread.count, 0);
   const onCpu = percent(share(total.cpu_incl_ns, total.wall_incl_ns));
   return tiles(
@@ -66,13 +68,15 @@ function headlineTiles() {
       duration(total.cpu_incl_ns),
       `${duration(total.user_incl_ns)} user · ${duration(total.sys_incl_ns)} sys`,
     ],
-    ["Calls", count(total.calls), `of ${plural(wholeTotals.ranIds.length, "function")}`],
+    total.calls === null
+      ? ["Sampled", functions, "calls were not counted"]
+      : ["Calls", count(total.calls), `of ${functions}`],
     total.instructions !== null && ["Instructions", count(total.instructions), "counted exactly"],
     memory.length > 0 && ["Peak memory", bytes(Math.max(...memory)), "resident"],
     [
       "Recording took",
       duration(sum(known("elapsed_ns"))),
-      `${duration(sum(known("overhead_ns")))} overhead, taken out`,
+      overhead === null ? "elapsed" : `${duration(overhead)} overhead, taken out`,
     ],
   );
 }

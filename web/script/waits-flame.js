@@ -1,13 +1,13 @@
 // The flame graph of time off the processor. Each stack ends in a frame for what was waited for.
 import { busyThreads, CallTree, loadCallTree, mergeThreads, ROOT } from "#calltree.js";
 import { h } from "#dom.js";
-import { flameKeys, zoomLink } from "#flame-controls.js";
+import { flameBody, flameKeys, zoomLink } from "#flame-controls.js";
 import { flameGraph } from "#flamegraph.js";
 import { timeAndShare } from "#format.js";
 import { fit, formsOf } from "#names.js";
 import { functions } from "#profile.js";
 import { parseIndex } from "#router.js";
-import { card, empty, facts, functionName } from "#widgets.js";
+import { card, facts, functionName } from "#widgets.js";
 
 /** @typedef {{context: number, reason: string, object: string, wait_ns: number}} Part */
 
@@ -89,8 +89,7 @@ export async function waitsFlame(parts, withIdle, route) {
     element: card(
       "Where it waited",
       top !== ROOT && h("a", { href: zoomLink(ROOT) }, "Reset zoom"),
-      tree.total ? graph.element : empty("There is no waiting to show."),
-      graph.cut && empty("The stacks go deeper. Zoom in to see the rest."),
+      flameBody(tree, graph, "waiting"),
     ),
   };
 }

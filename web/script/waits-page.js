@@ -42,6 +42,17 @@ const HOLDERS = 3;
 /** A reason or a holder with less than this share of the waiting gets no place of its own. */
 const NOTABLE = 0.01;
 
+/** @type {Record<string, string>} */
+const MEANINGS = {
+  lock: "for locks",
+  io: "for input and output",
+  sleep: "asleep",
+  child: "for threads and processes",
+  idle: "for work",
+  fault: "for pages from disk",
+  cpu: "for a processor",
+};
+
 /** @param {string | null} text */
 function textLine(text) {
   return h("div", { class: "line" }, h("span", { class: "function", title: text }, text));
@@ -116,7 +127,7 @@ export async function waitsPage(route) {
             /** @type {[string, string, string]} */ ([
               name,
               duration(wait_ns),
-              percent(share(wait_ns, chosen.total_ns)),
+              `${percent(share(wait_ns, chosen.total_ns))} ${MEANINGS[name] ?? ""}`,
             ]),
         ),
       ),
