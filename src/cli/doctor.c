@@ -156,8 +156,8 @@ static void check_perf(GArray *findings)
     add(findings, "line samples", DOCTOR_LIMITED,
         g_ascii_strtoll(paranoia, NULL, 10) > 2 ? "sudo sysctl kernel.perf_event_paranoid=2"
                                                 : "Start a container with --cap-add PERFMON.",
-        "perf_event_open is refused (%s), so times per line rest on fewer samples. Calls and the "
-        "times of functions do not need it",
+        "perf_event_open is refused (%s), so samples come from brief stops, and estimated times "
+        "are coarser. Counts and measured times do not need it",
         reason);
 }
 

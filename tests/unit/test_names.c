@@ -90,6 +90,14 @@ static void any_text_can_be_shortened(void **state G_GNUC_UNUSED)
     }
 }
 
+/* The last byte would begin a character of four. */
+static void stray_bytes_are_escaped_before_they_are_measured(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *name = names_shorten("a::b\xf0", 20), *text = terminal_fit("b\xf0", 20);
+    assert_string_equal(name, "a::b\\xf0");
+    assert_string_equal(text, "b\\xf0");
+}
+
 static void a_module_has_as_much_of_its_path_as_tells_it_apart(void **state G_GNUC_UNUSED)
 {
     static const char *const cases[][2] = {
@@ -117,6 +125,7 @@ int main(void)
         cmocka_unit_test(names_lose_their_least_telling_parts_first),
         cmocka_unit_test(a_shortened_name_fits_and_finds_its_function),
         cmocka_unit_test(any_text_can_be_shortened),
+        cmocka_unit_test(stray_bytes_are_escaped_before_they_are_measured),
         cmocka_unit_test(a_module_has_as_much_of_its_path_as_tells_it_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

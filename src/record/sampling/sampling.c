@@ -181,8 +181,9 @@ static void note_left_out(struct sampling *sampling, const GArray *children)
     if (children->len)
         g_hash_table_add(
             sampling->followed.notes,
-            g_strdup_printf("The children that were already running are left out: %s%s.", ids->str,
-                            children->len > MAX_NAMED_CHILDREN ? " and more" : ""));
+            g_strdup_printf(
+                "The children that were already running are left out: %s%s. --children adds them.",
+                ids->str, children->len > MAX_NAMED_CHILDREN ? " and more" : ""));
 }
 
 static bool attach_one(struct sampling *sampling, pid_t pid, GError **error)
