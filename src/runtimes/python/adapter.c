@@ -17,9 +17,10 @@
 #include "runtimes/python/gc.h"
 #include "runtimes/python/generators.h"
 #include "runtimes/python/greenlets.h"
-#include "runtimes/python/lines.h"
+#include "runtimes/python/interpreter/code.h"
+#include "runtimes/python/interpreter/lines.h"
+#include "runtimes/python/interpreter/qualified_names.h"
 #include "runtimes/python/needs.h"
-#include "runtimes/python/qualified_names.h"
 #include "runtimes/python/running_calls.h"
 #include "runtimes/python/threads.h"
 #include "runtimes/python/wrappers.h"
@@ -112,15 +113,17 @@ static void hook(void)
     python_wrappers_set_counting(wraps);
 }
 
-static bool suits_newer_version(void)
+static bool knows_layout(void)
 {
-    bool suits = python_api_check_layout();
-    session_note(suits
-                     ? "This Python is newer than calltime. Its calls were measured, but a thread "
-                       "that stays blocked after an attach has no rows."
-                     : "Python's functions were not measured: this version is newer than "
-                       "calltime, and its objects have changed.");
-    return suits;
+    bool is_newer = py.version.minor > PYTHON_NEWEST_VERSION;
+    bool is_known = (!is_newer || python_api_check_layout()) && python_code_find_offsets();
+    if (!is_known)
+        session_note("Python's functions were not measured: its objects are not like those of the "
+                     "versions that calltime knows.");
+    else if (is_newer)
+        session_note("This Python is newer than calltime. Its calls were measured, but a thread "
+                     "that stays blocked after an attach has no rows.");
+    return is_known;
 }
 
 /* The other thread may need this one to let go of the interpreter. */
@@ -142,7 +145,7 @@ static void begin(void)
     wait_for_last_session();
     unhook();
     session_begin(&next_agent, end);
-    if (py.version.minor <= PYTHON_NEWEST_VERSION || suits_newer_version())
+    if (knows_layout())
         hook();
     atomic_flag_clear(&is_changing);
     py.PyErr_Restore(work.type, work.value, work.traceback);

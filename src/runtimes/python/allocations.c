@@ -10,7 +10,7 @@
  */
 #include "runtimes/python/allocations.h"
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 #include "runtimes/session.h"
 #include "runtimes/shared_table.h"
 

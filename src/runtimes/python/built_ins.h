@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 /* Once in a process, before the program has begun. */
 void python_built_ins_wrap(py_object *gc_module);

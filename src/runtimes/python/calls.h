@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 #include "segment/script_probes.h"
 
 struct python_event_source {

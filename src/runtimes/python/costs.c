@@ -18,6 +18,7 @@ static const char source_text[] =
     "  def get(self, i): return self.items\n"
     "  def __getitem__(self, i): return i\n"
     "subject = Subject()\n"
+    "c_functions = callable, ().count\n"
     "def numbers(t):\n"
     "  for i in t: yield i\n"
     LOOP("empty", "")
@@ -76,8 +77,13 @@ static bool sees_every_call(bool wraps)
                                                   (CHECKED_CALLS + (wraps ? CHECKED_C_CALLS : 0)));
 }
 
-static struct calibration time_bare(const struct python_event_source *source)
+/* Samples will see the wrappers themselves, so those are not in place yet. */
+static struct calibration time_bare(const struct python_event_source *source, bool wraps)
 {
+    py_object *c_functions = wraps ? py.PyDict_GetItemString(globals, "c_functions") : NULL;
+    for (ssize_t i = 0; c_functions && i < py.PyTuple_Size(c_functions); i++)
+        python_wrappers_forbid_specialising(
+            PYTHON_BODY(py_c_function, py.PyTuple_GetItem(c_functions, i))->definition);
     if (source->hook_bare)
         source->hook_bare(true);
     struct calibration bare = calibration_time(run_loop, LOOPS);
@@ -95,9 +101,9 @@ bool python_costs_calibrate(const struct python_event_source *source, py_object 
     py.PyErr_Clear();
 
     struct calibration plain = calibration_time(run_loop, LOOPS);
+    struct calibration bare = gc_module || source->hook_bare ? time_bare(source, gc_module) : plain;
     if (gc_module)
         python_built_ins_wrap(gc_module);
-    struct calibration bare = gc_module || source->hook_bare ? time_bare(source) : plain;
     source->hook();
     python_wrappers_set_counting(gc_module);
     struct calibration hooked = calibration_time(run_loop, LOOPS);

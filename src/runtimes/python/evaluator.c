@@ -14,10 +14,10 @@
 
 #include <pthread.h>
 
-#include "runtimes/python/frames.h"
-#include "runtimes/python/function_versions.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/generators.h"
+#include "runtimes/python/interpreter/frames.h"
+#include "runtimes/python/interpreter/function_versions.h"
 #include "runtimes/python/needs.h"
 #include "runtimes/python/threads.h"
 #include "runtimes/session.h"

@@ -3,9 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtimes/python/lines.h"
+#include "runtimes/python/interpreter/code.h"
+#include "runtimes/python/interpreter/lines.h"
+#include "runtimes/python/interpreter/qualified_names.h"
 #include "runtimes/python/needs.h"
-#include "runtimes/python/qualified_names.h"
 #include "runtimes/python/threads.h"
 #include "runtimes/session.h"
 
@@ -60,8 +61,8 @@ const char *python_code_text(py_object *code, enum code_fact fact)
         return value.pointer;
 
     struct python_work work = python_work_begin();
-    value.pointer =
-        (void *)python_text_attribute(code, fact == CODE_FILE ? "co_filename" : "co_name");
+    py_object *text = fact == CODE_FILE ? CODE_OBJECT(code, file) : CODE_OBJECT(code, name);
+    value.pointer = (void *)session_intern(python_text(text));
     shared_table_put(&python_functions, python_code_key(code, fact), value);
     python_work_end(work);
     return value.pointer;
@@ -72,9 +73,7 @@ const char *python_code_text(py_object *code, enum code_fact fact)
  * early. */
 static uint32_t call_cost_ps(py_object *code)
 {
-    py_object *names = py.PyObject_GetAttrString(code, "co_names");
-    ssize_t count = names ? py.PyTuple_Size(names) : 0;
-    py.Py_DecRef(names);
+    ssize_t count = py.PyTuple_Size(CODE_OBJECT(code, names));
     uint32_t plain = costs_ps[LOOP_MANAGED], full = costs_ps[LOOP_NAMES];
     if (full <= plain || count <= 0)
         return plain;
@@ -88,7 +87,7 @@ union key_value python_functions_add_code(py_object *code)
         return value;
 
     struct python_work work = python_work_begin();
-    const char *file = python_text_attribute(code, "co_filename");
+    const char *file = python_text(CODE_OBJECT(code, file));
     /* Following greenlets has a cost, so it begins only when their package is imported. */
     if (strstr(file, "/greenlet/__init__.py"))
         python_needs.greenlets = python_needs.extras = true;
@@ -96,16 +95,16 @@ union key_value python_functions_add_code(py_object *code)
         .module = file,
         .name = python_qualified_name(code),
         .source = file[0] == '<' ? NULL : file,
-        .line = python_integer_attribute(code, "co_firstlineno"),
+        .line = CODE_INTEGER(code, first_line),
     };
-    value.flags =
-        python_integer_attribute(code, "co_flags") & CODE_SUSPENDS ? FUNCTION_SUSPENDS : 0;
+    value.flags = CODE_INTEGER(code, flags) & CODE_SUSPENDS ? FUNCTION_SUSPENDS : 0;
     /* The special methods are called from C, and so never within their caller's loop. */
-    if (!value.flags && strncmp(python_text_attribute(code, "co_name"), "__", 2) != 0)
+    if (!value.flags && strncmp(python_text(CODE_OBJECT(code, name)), "__", 2) != 0)
         request.unseen_cost_ps = unseen_costs_ps[LOOP_MANAGED];
     value.function =
         session_define(request, value.flags ? costs_ps[LOOP_GENERATOR] : call_cost_ps(code));
-    python_lines_add_code(code);
+    /* This also serves the threads that the threading module has not started. */
+    python_lines_show(0, py.PyThreadState_Get());
     if (python_threads_changed_by(code, file, request.name))
         value.flags = FUNCTION_CHANGES_THREAD;
     shared_table_put(&python_functions, python_code_key(code, CODE_NUMBER), value);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "runtimes/calibration.h"
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 #include "runtimes/shared_table.h"
 
 /* A value's flags. */

@@ -15,7 +15,7 @@
  */
 #include "runtimes/python/greenlets.h"
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 #include "runtimes/session.h"
 
 static __thread struct {

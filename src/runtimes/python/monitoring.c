@@ -5,8 +5,8 @@
 #include "runtimes/python/calls.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/generators.h"
+#include "runtimes/python/interpreter/set_profile.h"
 #include "runtimes/python/needs.h"
-#include "runtimes/python/set_profile.h"
 #include "runtimes/python/threads.h"
 #include "runtimes/session.h"
 

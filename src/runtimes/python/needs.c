@@ -1,6 +1,6 @@
 #include "runtimes/python/needs.h"
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 #include "runtimes/session.h"
 
 struct python_needs python_needs;

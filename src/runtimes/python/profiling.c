@@ -9,11 +9,11 @@
 #include <string.h>
 
 #include "runtimes/python/calls.h"
-#include "runtimes/python/frames.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/generators.h"
+#include "runtimes/python/interpreter/frames.h"
+#include "runtimes/python/interpreter/set_profile.h"
 #include "runtimes/python/needs.h"
-#include "runtimes/python/set_profile.h"
 #include "runtimes/python/threads.h"
 #include "runtimes/session.h"
 

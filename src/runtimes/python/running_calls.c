@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "runtimes/python/functions.h"
-#include "runtimes/python/lines.h"
+#include "runtimes/python/interpreter/lines.h"
 #include "runtimes/session.h"
 
 /* The functions that a thread is in, outermost first. */

@@ -1,7 +1,7 @@
 /* The calls that were running before the adapter could see them start. */
 #pragma once
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 /* Opens the calls that the calling thread is in, but for the innermost if that is just starting. */
 void python_running_calls_open(bool skip_innermost);

@@ -4,7 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtimes/python/lines.h"
+#include "runtimes/python/interpreter/code.h"
+#include "runtimes/python/interpreter/lines.h"
 #include "runtimes/session.h"
 
 /* The attributes behind the properties are read, so that none of the program's code runs. */
@@ -42,7 +43,7 @@ bool python_threads_changed_by(py_object *code, const char *file, const char *na
     const char *base = strrchr(file, '/');
     return base && !strcmp(base, "/threading.py") &&
            (!strcmp(name, "Thread._set_native_id") ||
-            (!strcmp(name, "Thread.name") && python_integer_attribute(code, "co_argcount") == 2));
+            (!strcmp(name, "Thread.name") && CODE_INTEGER(code, argument_count) == 2));
 }
 
 void python_threads_name(py_object *thread)

@@ -1,7 +1,7 @@
 /* Tells the agent the names that the threading module has for threads. */
 #pragma once
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 /* At the start of a session, within the adapter's own work. */
 void python_threads_name_all(void);

@@ -83,7 +83,7 @@ static py_object *on_call_with_tuple(py_object *callable, py_object *arguments, 
     return result;
 }
 
-static void forbid_specialising(const struct py_method_definition *definition)
+void python_wrappers_forbid_specialising(const struct py_method_definition *definition)
 {
     int flags = definition->flags | METHOD_COEXIST;
     if (py.version.minor < 11)
@@ -108,7 +108,7 @@ static inline void wrap(py_vectorcall **slot, const struct py_method_definition 
     if (*slot != *original)
         return;
     if (unlikely(!(definition->flags & METHOD_COEXIST)))
-        forbid_specialising(definition);
+        python_wrappers_forbid_specialising(definition);
     __atomic_store_n(slot, wrapper, __ATOMIC_RELEASE);
 }
 

@@ -15,10 +15,12 @@
  */
 #pragma once
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 /* Wraps what can be wrapped by type: bound methods, and the functions that take a tuple. */
 void python_wrappers_install(void);
 /* Wraps a built-in function or a method descriptor. Returns false for any other object. */
 bool python_wrappers_wrap(py_object *object);
+/* The part of wrapping that slows Python's own code, for the calibration. */
+void python_wrappers_forbid_specialising(const struct py_method_definition *definition);
 void python_wrappers_set_counting(bool counts);

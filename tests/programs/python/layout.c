@@ -1,14 +1,15 @@
-/* Compares runtimes/python/layout.h with CPython's headers. */
+/* Compares runtimes/python/interpreter/layout.h with CPython's headers. */
 #if __has_include(<Python.h>)
 #define Py_BUILD_CORE
 #include <Python.h>
 #include <frameobject.h>
 #include <opcode.h>
+#include <structmember.h>
 #if PY_MINOR_VERSION == 11
 #include <internal/pycore_frame.h>
 #endif
 
-#include "runtimes/python/layout.h"
+#include "runtimes/python/interpreter/layout.h"
 
 #define SAME(ours, theirs) _Static_assert((int64_t)(ours) == (int64_t)(theirs), #theirs)
 #define SAME_FIELD(ours, our_field, theirs, field)                                                 \
@@ -31,6 +32,9 @@ SAME_IN_BODY(py_type, allocate, PyTypeObject, tp_alloc);
 SAME_IN_BODY(py_type, name, PyTypeObject, tp_name);
 SAME_IN_BODY(py_type, destroy, PyTypeObject, tp_dealloc);
 SAME_IN_BODY(py_type, methods, PyTypeObject, tp_methods);
+SAME_IN_BODY(py_type, members, PyTypeObject, tp_members);
+SAME_FIELD(py_member_definition, offset, PyMemberDef, offset);
+SAME(sizeof(struct py_member_definition), sizeof(PyMemberDef));
 SAME_IN_BODY(py_type, mro, PyTypeObject, tp_mro);
 SAME_FIELD(py_method_definition, function, PyMethodDef, ml_meth);
 SAME_FIELD(py_method_definition, flags, PyMethodDef, ml_flags);
@@ -65,6 +69,7 @@ SAME(SLOT_ALLOCATE, Py_tp_alloc);
 SAME(SLOT_DESTROY, Py_tp_dealloc);
 SAME(SLOT_INITIALIZE, Py_tp_init);
 SAME(SLOT_METHODS, Py_tp_methods);
+SAME(SLOT_MEMBERS, Py_tp_members);
 SAME(FILE_INPUT, Py_file_input);
 
 static int agrees(const struct python_version *version)

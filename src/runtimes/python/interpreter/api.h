@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "runtimes/python/layout.h"
+#include "runtimes/python/interpreter/layout.h"
 
 typedef struct py_object py_object;
 typedef py_object *py_frame_evaluator(struct py_thread *thread, py_object *frame, int throwing);
@@ -18,7 +18,6 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *data);
     X(void *, PyCFunction_GetFunction, (py_object *))                                              \
     X(py_object *, PyCFunction_GetSelf, (py_object *))                                             \
     X(int, PyCode_Addr2Line, (py_object *, int))                                                   \
-    X(py_object *, PyCode_NewEmpty, (const char *, const char *, int))                             \
     X(void, PyDict_Clear, (py_object *))                                                           \
     X(int, PyDict_DelItemString, (py_object *, const char *))                                      \
     X(py_object *, PyDict_GetItemString, (py_object *, const char *))                              \
@@ -155,7 +154,10 @@ void python_work_end(struct python_work work);
 /* Whether the calling thread is in such work, whose calls of Python reach the hooks too. */
 bool python_is_at_work(void);
 
-/* Within such work. Text is interned in the session, and is "?" if there is none. */
+/* These are for within such work. A text is "?" if there is none. */
+
+/* It lasts as long as the string. */
 const char *python_text(py_object *string);
+/* It lasts as long as the session. */
 const char *python_text_attribute(py_object *object, const char *name);
 long python_integer_attribute(py_object *object, const char *name);

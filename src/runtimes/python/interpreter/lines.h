@@ -3,11 +3,9 @@
 
 #include <stdint.h>
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
-/* With no hook in place. */
+/* Begins a session. The recorder reads a file's name in the UTF-8 form that python_text leaves. */
 void python_lines_prepare(void);
 /* `tid` is 0 for the calling thread. */
 void python_lines_show(int32_t tid, struct py_thread *thread);
-/* Makes sure that the name of the code's file can be read from outside. */
-void python_lines_add_code(py_object *code);

@@ -1,9 +1,10 @@
-#include "runtimes/python/qualified_names.h"
+#include "runtimes/python/interpreter/qualified_names.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "runtimes/key_table.h"
+#include "runtimes/python/interpreter/code.h"
 #include "runtimes/session.h"
 
 enum {
@@ -45,35 +46,34 @@ void python_qualified_name_forget(py_object *code)
 /* What the compiler puts between the code's name and those of the code in it. */
 static const char *separator(py_object *code)
 {
-    const char *name = python_text_attribute(code, "co_name");
+    const char *name = python_text(CODE_OBJECT(code, name));
     bool is_comprehension = name[0] == '<' && strcmp(name, "<lambda>") != 0;
-    bool is_function = python_integer_attribute(code, "co_flags") & CODE_OPTIMIZED;
+    bool is_function = CODE_INTEGER(code, flags) & CODE_OPTIMIZED;
     return is_function && !is_comprehension ? ".<locals>." : ".";
 }
 
 static void name_enclosed_code(py_object *code, const char *name)
 {
     bool is_module = !strcmp(name, "<module>");
-    py_object *constants = py.PyObject_GetAttrString(code, "co_consts");
-    for (ssize_t i = 0; constants && i < py.PyTuple_Size(constants); i++) {
+    py_object *constants = CODE_OBJECT(code, constants);
+    for (ssize_t i = 0; i < py.PyTuple_Size(constants); i++) {
         py_object *inner = py.PyTuple_GetItem(constants, i);
         if (python_type_of(inner) != py.PyCode_Type)
             continue;
         char qualified[NAME_LIMIT];
         snprintf(qualified, sizeof qualified, "%s%s%s", is_module ? "" : name,
-                 is_module ? "" : separator(code), python_text_attribute(inner, "co_name"));
+                 is_module ? "" : separator(code), python_text(CODE_OBJECT(inner, name)));
         remember(inner, session_intern(qualified));
     }
-    py.Py_DecRef(constants);
 }
 
 const char *python_qualified_name(py_object *code)
 {
-    if (py.version.minor >= 11)
-        return python_text_attribute(code, "co_qualname");
+    if (python_code_offsets.qualified_name)
+        return python_text(CODE_OBJECT(code, qualified_name));
     const char *name = known_name(code);
     if (!name)
-        name = python_text_attribute(code, "co_name");
+        name = python_text(CODE_OBJECT(code, name));
     name_enclosed_code(code, name);
     return name;
 }
@@ -84,8 +84,7 @@ static void qualify_function(py_object *function)
     const char *name = python_text_attribute(function, "__qualname__");
     const char *dot = strrchr(name, '.');
     /* functools.wraps gives a wrapper the name of the function that it wraps. */
-    if (known_name(code) ||
-        strcmp(dot ? dot + 1 : name, python_text_attribute(code, "co_name")) != 0)
+    if (known_name(code) || strcmp(dot ? dot + 1 : name, python_text(CODE_OBJECT(code, name))) != 0)
         return;
     remember(code, name);
     name_enclosed_code(code, name);
@@ -93,7 +92,7 @@ static void qualify_function(py_object *function)
 
 void python_qualify_existing_functions(py_object *gc_module)
 {
-    if (py.version.minor >= 11)
+    if (python_code_offsets.qualified_name)
         return;
     py_object *objects = py.PyObject_CallMethod(gc_module, "get_objects", NULL);
     for (ssize_t i = 0; objects && i < py.PyList_Size(objects); i++)

@@ -36,7 +36,7 @@ struct python_version {
     {11, .c_profilefunc = 64, .c_tracefunc = 72, .c_profileobj = 80, .cframe = 56,                 \
         .thread_id = 152, .context_ver = 232,                                                      \
         .recursion_count = 32, .recursion_limit = 36, .recursion_headroom = 40,                    \
-        .current_frame = 8, .tracing_on = 255, .f_frame = 24, .f_code = 32, .prev_instr = 56},                         \
+        .current_frame = 8, .tracing_on = 255, .f_frame = 24, .f_code = 32, .prev_instr = 56},    \
     {12, .c_profilefunc = 64, .c_profileobj = 80, .cframe = 56,                                    \
         .thread_id = 136, .context_ver = 216},                                                     \
     {13, .c_profilefunc = 80, .c_profileobj = 96, .current_frame = 72,                             \
@@ -97,6 +97,7 @@ enum {
     SLOT_DESTROY = 52,
     SLOT_INITIALIZE = 60,
     SLOT_METHODS = 64,
+    SLOT_MEMBERS = 72,
 };
 enum {
     FILE_INPUT = 257
@@ -127,6 +128,14 @@ struct py_method_definition {
     const char *doc;
 };
 
+struct py_member_definition {
+    const char *name;
+    int type;
+    intptr_t offset;
+    int flags;
+    const char *doc;
+};
+
 struct py_type {
     void *unused_1[1];
     const char *name;
@@ -136,7 +145,8 @@ struct py_type {
     struct py_object *(*call)(struct py_object *, struct py_object *, struct py_object *);
     void *unused_4[12];
     const struct py_method_definition *methods;
-    void *unused_5[2];
+    const struct py_member_definition *members;
+    void *unused_5[1];
     struct py_object *base, *dict;
     struct py_object *(*bind)(struct py_object *, struct py_object *, struct py_object *);
     void *unused_6[2];

@@ -1,4 +1,4 @@
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,6 +88,7 @@ static bool is_layout_of_type(py_object *object)
     const struct py_type *type = PYTHON_BODY(py_type, object);
     return type->destroy == py.PyType_GetSlot(object, SLOT_DESTROY) &&
            type->methods == py.PyType_GetSlot(object, SLOT_METHODS) &&
+           type->members == py.PyType_GetSlot(object, SLOT_MEMBERS) &&
            type->initialize == py.PyType_GetSlot(object, SLOT_INITIALIZE) &&
            type->allocate == py.PyType_GetSlot(object, SLOT_ALLOCATE);
 }
@@ -154,10 +155,14 @@ bool python_is_at_work(void)
 
 const char *python_text(py_object *string)
 {
+    const char *text = string ? py.PyUnicode_AsUTF8(string) : NULL;
+    if (text)
+        return text;
+    py.PyErr_Clear();
     /* This gives back the bytes of a file name that was not UTF-8. */
     py_object *bytes =
         string ? py.PyUnicode_AsEncodedString(string, "utf-8", "surrogateescape") : NULL;
-    const char *text = session_intern(bytes ? py.PyBytes_AsString(bytes) : "?");
+    text = session_intern(bytes ? py.PyBytes_AsString(bytes) : "?");
     py.Py_DecRef(bytes);
     py.PyErr_Clear();
     return text;
@@ -166,7 +171,7 @@ const char *python_text(py_object *string)
 const char *python_text_attribute(py_object *object, const char *name)
 {
     py_object *value = py.PyObject_GetAttrString(object, name);
-    const char *text = python_text(value);
+    const char *text = session_intern(python_text(value));
     py.Py_DecRef(value);
     return text;
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 #define PROFILE_FUNCTION(thread) PYTHON_FIELD(trace_function *, thread, c_profilefunc)
 

@@ -1,4 +1,4 @@
-#include "runtimes/python/set_profile.h"
+#include "runtimes/python/interpreter/set_profile.h"
 
 #include <string.h>
 

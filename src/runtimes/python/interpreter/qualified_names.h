@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 const char *python_qualified_name(py_object *code);
 /* Names the code of the functions that were made before the adapter started. */

@@ -1,11 +1,11 @@
 /* The counter is a static variable. It is found as the one word of the interpreter's data that
  * stays just ahead of each number that is given out. */
-#include "runtimes/python/function_versions.h"
+#include "runtimes/python/interpreter/function_versions.h"
 
 #include <link.h>
 #include <stdlib.h>
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 enum {
     CONFIRMATIONS = 3

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtimes/python/api.h"
+#include "runtimes/python/interpreter/api.h"
 
 struct py_frame;
 
