@@ -62,13 +62,15 @@ static struct table make_table(const struct estimator *e)
     return table;
 }
 
-/* The samples of a column, or -1 where samples say nothing: of a runtime's functions, and of time
- * in system calls, which they may not see. */
+/* The samples of a column, or -1 where samples say nothing: of a runtime's functions, of time in
+ * system calls, which they may not see, and of a cost that they have already given row by row. */
 static double sampled_ns(const struct estimator *e, guint column)
 {
     const struct thread_snapshot *snapshot = e->snapshot;
     if (column >= snapshot->functions->len)
-        return column == snapshot->functions->len ? -1 : (double)e->samples.stub_ns;
+        return column == snapshot->functions->len || e->has_sampled_costs
+                   ? -1
+                   : (double)e->samples.stub_ns;
     const struct snapshot_function *function = snapshot_function_at(snapshot, column);
     return function->id & (FUNCTION_DEFINED | FUNCTION_WRAPS_SYSCALL) &&
                    !function->is_sampled_method

@@ -7,6 +7,13 @@ enum {
     WRAPPER_BYTES = 64
 };
 
+enum {
+    /* The events of a call take about 100 ns, so with calls this close they are a third of all. */
+    DENSE_CALL_NS = 300,
+    DENSITY_WINDOW_NS = 3000000,
+    SPARSE_RATE = SAMPLE_FIRST_RATE / 4
+};
+
 /* The interpreter's loop also spends time on raising an event, which no address tells from its
  * other work. In loops that call an empty method, Ruby 3.3 to 4.0 spend from 13% to 35% of the
  * delivery's cost again in this way. */
@@ -16,11 +23,22 @@ struct code_range {
     uint64_t start, end;
 };
 
-/* The functions of extensions have samples of their own, and stubs that the agent serves too. */
-bool event_samples_wanted(const struct exec_state *exec)
+static bool is_described(const struct exec_state *exec)
 {
-    return !exec->run->options.native && !exec->retired &&
-           segment_load(exec->reader.segment->event_code.adapter_end);
+    return !exec->retired && segment_load(exec->reader.segment->event_code.adapter_end);
+}
+
+unsigned event_samples_rate(struct thread_record *thread)
+{
+    if (!is_described(thread->process->exec))
+        return 0;
+    struct call_density *density = &thread->pcs.density;
+    if (density->cpu_ns >= DENSITY_WINDOW_NS) {
+        uint64_t calls = segment_load(thread->shared->managed_calls);
+        *density = (struct call_density){
+            calls, .is_high = calls - density->calls_before > density->cpu_ns / DENSE_CALL_NS};
+    }
+    return density->is_high ? SAMPLE_FIRST_RATE : SPARSE_RATE;
 }
 
 static bool holds(const GArray *ranges, uint64_t address)
@@ -83,14 +101,15 @@ static GArray *find_ranges(const struct process_record *process)
 }
 
 void event_samples_add(struct collection *collection, struct thread_record *thread,
-                       const struct sample *sample)
+                       const struct sample *sample, bool is_in_stub)
 {
     struct exec_state *exec = thread->process->exec;
-    if (!event_samples_wanted(exec))
+    if (!is_described(exec))
         return;
+    thread->pcs.density.cpu_ns += sample->cpu_ns;
     exec->event_code = exec->event_code ?: find_ranges(thread->process);
     struct code_range adapter = g_array_index(exec->event_code, struct code_range, 0);
-    bool is_own = exec_is_in_agent(exec, sample->address) ||
+    bool is_own = is_in_stub || exec_is_in_agent(exec, sample->address) ||
                   (sample->address >= adapter.start && sample->address < adapter.end);
     double cost = is_own ? 1 : holds(exec->event_code, sample->address) ? 1 + RAISING_SHARE : 0;
     /* The agent's system calls and page faults are in no span. */

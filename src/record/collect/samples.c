@@ -146,8 +146,8 @@ static void place_sample(void *self, const struct sample *sample)
         thread->process->left_out)
         return;
     const struct exec_state *exec = thread->process->exec;
-    event_samples_add(collection, thread, sample);
     struct location location = mappings_locate(thread->process->mappings, sample->address);
+    event_samples_add(collection, thread, sample, location.is_ours);
     if (method_samples_wanted(thread) && !location_is_measured(&location)) {
         method_samples_add(collection, thread, sample);
         return;
@@ -204,16 +204,24 @@ static void place_stack(void *self, const struct sample *sample)
                           with_caller(collection, thread, sample, function));
 }
 
-/* After an exec the newer record has the same id, and may then `take_over` the samples. */
-static bool follow_new_threads(struct collection *collection, bool take_over)
+/* The rate that a thread is worth in a short run, or 0. */
+static unsigned rate_for(struct thread_record *thread)
 {
-    bool any_native = false;
+    return has_native_rows(thread->process->exec) || method_samples_wanted(thread)
+               ? SAMPLE_FIRST_RATE
+               : event_samples_rate(thread);
+}
+
+/* After an exec the newer record has the same id, and may then `take_over` the samples. Returns the
+ * highest rate that a thread is worth. */
+static unsigned follow_new_threads(struct collection *collection, bool take_over)
+{
+    unsigned highest = SAMPLE_LAST_RATE;
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);) {
         struct thread_record *thread = at.thread;
-        bool is_sampled = has_native_rows(at.exec) || event_samples_wanted(at.exec) ||
-                          method_samples_wanted(thread);
-        any_native |= is_sampled;
-        if (thread->pcs.tid || !is_sampled || segment_load(thread->shared->state) == THREAD_UNBORN)
+        unsigned rate = rate_for(thread);
+        highest = MAX(highest, rate);
+        if (thread->pcs.tid || !rate || segment_load(thread->shared->state) == THREAD_UNBORN)
             continue;
         pid_t tid = tasks_identify(thread);
         struct thread_record *earlier =
@@ -227,7 +235,7 @@ static bool follow_new_threads(struct collection *collection, bool take_over)
         if (collection->source_stops && tid > 0)
             stops_add_thread(collection->source, thread->process->pid, tid, thread);
     }
-    return any_native;
+    return highest;
 }
 
 void samples_collect(struct collection *collection)
@@ -246,11 +254,10 @@ void samples_collect(struct collection *collection)
     uint64_t now_ns = (uint64_t)g_get_monotonic_time() * 1000;
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);)
         method_samples_settle(collection, at.thread, now_ns - DESCRIPTION_DELAY_NS);
-    bool any_native = follow_new_threads(collection, true);
+    unsigned wanted = follow_new_threads(collection, true);
     const struct run *run = collection->run;
-    source->set_rate(source, any_native
-                                 ? sample_rate_after(run_now(run) - run->timeline.measured_from_ns)
-                                 : SAMPLE_LAST_RATE);
+    unsigned affordable = sample_rate_after(run_now(run) - run->timeline.measured_from_ns);
+    source->set_rate(source, MIN(wanted, affordable));
 }
 
 void samples_forget_thread(struct collection *collection, struct thread_record *thread)

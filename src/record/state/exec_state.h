@@ -73,6 +73,10 @@ struct thread_pcs {
     GHashTable *paths;     /* see collect/sampled_paths.h */
     GArray *unplaced;      /* see collect/method_samples.h; or NULL */
     uint64_t count, agent_ns;
+    struct call_density {
+        uint64_t calls_before, cpu_ns; /* of the current window */
+        bool is_high;                  /* in the last one */
+    } density;                         /* see collect/event_samples.h */
 };
 
 /* Of a function of the catalog. They are added if they are new. */
