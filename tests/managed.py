@@ -3,10 +3,14 @@ import contextlib
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
-from harness import CALLTIME, MS, Recording, Saved, calltime, expected_calls, run
+from harness import CALLTIME, MS, ROOT, Recording, Saved, calltime, expected_calls, run
+
+sys.path.append(str(ROOT / "bench"))
+import in_step  # noqa: E402
 
 
 def record_unchanged(*command, options=(), **run_options):
@@ -58,6 +62,16 @@ def check_cpu_times(command, rows):
         if all(any(0.65 < ratio < 1.5 for ratio in found) for found in ratios.values()):
             return
     raise AssertionError(f"reported times, to those alone: {ratios}")
+
+
+def check_times_alone(interpreter, workload, names, **how):
+    """Each function's CPU time is near that of the program alone, in two runs out of three."""
+    runs = []
+    for _ in range(3):
+        runs.append(in_step.ratios(interpreter, workload, names, **how))
+        if all(sum(0.65 < ratios[name] < 1.45 for ratios in runs) >= 2 for name in names):
+            return
+    raise AssertionError(f"reported times, to those alone: {runs}")
 
 
 def stacks(recording):

@@ -9,9 +9,9 @@ import pytest
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
 from managed import (attach_briefly, callers, check_attach, check_awaits, check_counts,
-                     check_cpu_times, check_lines, check_names_and_lines_after_an_attach,
-                     check_sleeping_chain, check_stuck,
-                     check_thread_names, check_total, record_unchanged, serving, trace)
+                     check_lines, check_names_and_lines_after_an_attach, check_sleeping_chain,
+                     check_stuck, check_thread_names, check_times_alone, check_total,
+                     record_unchanged, serving, trace)
 
 PYTHON = Path(os.environ.get("CALLTIME_TEST_PYTHON", "/usr/bin/python3"))
 SCRIPTS = PROGRAMS / "python"
@@ -304,9 +304,10 @@ def test_attach_shows_where_threads_are_stuck():
 
 
 @pytest.mark.timed
-def test_times_are_those_of_the_program_alone():
-    names = "generator", "recursion", "methods", "sorting"
-    check_cpu_times([PYTHON, WORKLOADS / "costs.py"], {name: name for name in names})
+@pytest.mark.parametrize("options", [(), ("--native",)])
+def test_times_are_those_of_the_program_alone(options):
+    check_times_alone([PYTHON], "costs.py", ["generator", "recursion", "methods", "sorting"],
+                      options=options)
 
 
 @pytest.mark.parametrize("option", ["--allocations", "--no-c-methods"])

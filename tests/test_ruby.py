@@ -9,9 +9,9 @@ import pytest
 from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
 from machine import needs_attach
 from managed import (attach_briefly, callers, check_attach, check_awaits, check_counts,
-                     check_cpu_times, check_lines, check_names_and_lines_after_an_attach,
-                     check_sleeping_chain, check_stuck,
-                     check_thread_names, check_total, record_unchanged, serving, stacks, trace)
+                     check_lines, check_names_and_lines_after_an_attach, check_sleeping_chain,
+                     check_stuck, check_thread_names, check_times_alone, check_total,
+                     record_unchanged, serving, stacks, trace)
 
 RUBY = Path(os.environ.get("CALLTIME_TEST_RUBY", "/usr/bin/ruby"))
 SCRIPTS = PROGRAMS / "ruby"
@@ -139,9 +139,7 @@ def test_operators_run_in_place():
 
 @pytest.mark.timed
 def test_times_are_those_of_the_program_alone():
-    check_cpu_times([*BARE, WORKLOADS / "costs.rb"],
-                    {name: f"Object#{name}" for name in ("arithmetic", "recursion", "strings",
-                                                         "sorting")})
+    check_times_alone(BARE, "costs.rb", ["arithmetic", "recursion", "strings", "sorting"])
 
 
 def test_the_program_notices_nothing():

@@ -1,10 +1,9 @@
-"""Everyday work that had no part in the calibration. It prints the CPU time of each function."""
+"""Everyday work that had no part in the calibration."""
 import collections
 import difflib
 import io
 import ipaddress
 import logging
-import time
 import tokenize
 import urllib.parse
 
@@ -41,9 +40,3 @@ def matching():
 def tokens():
     lines = io.StringIO("total = first(1, 'two') + [3.0][0]  # sum\n" * 4000)
     collections.Counter(token.type for token in tokenize.generate_tokens(lines.readline))
-
-
-for function in (searching, logs, addresses, matching, tokens):
-    start = time.process_time()
-    function()
-    print(f"{function.__name__} {(time.process_time() - start) * 1000:.1f} ms")

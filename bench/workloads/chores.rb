@@ -1,4 +1,4 @@
-# Everyday work that had no part in the calibration's design. It prints each method's CPU time.
+# Everyday work that had no part in the calibration's design.
 require "erb"
 require "ipaddr"
 require "shellwords"
@@ -22,10 +22,3 @@ def addresses = 6000.times { |i| URI("//#{IPAddr.new(i, Socket::AF_INET)}/a?b=#{
 def splitting = 8000.times { |i| "cp -r 'a b' c#{i} \"d e\"".shellsplit.shelljoin }
 def pages = 1500.times { |i| ERB.new("<% 9.times do |j| %><%= i + j %><% end %>").result(binding) }
 def grouping = (1..250_000).group_by { |i| i.gcd(30) }.transform_values { |all| all.sum(&:pred) }
-def clock = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
-
-%i[trees addresses splitting pages grouping].each do |name|
-  start = clock
-  send(name)
-  puts "#{name} #{((clock - start) * 1000).round(1)} ms"
-end

@@ -1,5 +1,4 @@
-"""Functions whose events cost more than their work. It prints the CPU time of each."""
-import time
+"""Functions whose events cost more than their work."""
 
 
 def numbers(count):
@@ -30,9 +29,3 @@ def sorting():
     values = [i * 7919 % 100_003 for i in range(50_000)]
     for _ in range(10):
         sorted(values)
-
-
-for function in (generator, recursion, methods, sorting):
-    start = time.process_time()
-    function()
-    print(f"{function.__name__} {(time.process_time() - start) * 1000:.1f} ms")

@@ -1,4 +1,4 @@
-# Methods whose events would cost more than their work. It prints the CPU time of each.
+# Methods whose events would cost more than their work.
 def arithmetic
   sum = i = 0
   (sum = (sum + i * 3) & 1023; i += 1) while i < 3_000_000
@@ -9,10 +9,3 @@ def recursion = fib(29)
 def strings = 300_000.times { |i| "a#{i}".upcase }
 VALUES = Array.new(300_000) { |i| i * 7919 % 100_003 }
 def sorting = 3.times { VALUES.sort }
-def clock = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
-
-%i[arithmetic recursion strings sorting].each do |name|
-  start = clock
-  send(name)
-  puts "#{name} #{((clock - start) * 1000).round(1)} ms"
-end

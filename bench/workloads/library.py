@@ -1,9 +1,8 @@
-"""Ordinary work for modules of the standard library. It prints the CPU time of each function."""
+"""Ordinary work for modules of the standard library."""
 import copy
 import fractions
 import html.parser
 import pprint
-import time
 
 RECORDS = [{"a": i, "b": [str(j) for j in range(8)], "c": (i, 2.5)} for i in range(2500)]
 
@@ -24,9 +23,3 @@ def parsing():
 def copying():
     for _ in range(4):
         copy.deepcopy(RECORDS)
-
-
-for function in (printing, adding, parsing, copying):
-    start = time.process_time()
-    function()
-    print(f"{function.__name__} {(time.process_time() - start) * 1000:.1f} ms")
