@@ -2,9 +2,9 @@
 Compares the CPU times that calltime reports for Python or Ruby with those of the program alone.
 
 A machine's speed can change by half within a second, so two runs in turn do not compare. Here both
-run at once on one processor, where the scheduler interleaves them every few milliseconds. A recorded
-call takes longer, so meanwhile several copies of the program make the same call one after another.
-A single copy that repeated it would have the advantage of warm caches and a grown heap.
+run at once on one processor, where the scheduler interleaves them every few milliseconds. A
+recorded call takes longer, so meanwhile several copies of the program make the same call one after
+another. A single copy that repeated it would have the advantage of warm caches and a grown heap.
 """
 import contextlib
 import json

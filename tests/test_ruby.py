@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HAZARDS, MS, PROGRAMS, ROOT, WORKLOADS, Recording, build, calltime, run
+from harness import HAZARDS, MS, PROGRAMS, ROOT, Recording, build, calltime, run
 from machine import needs_attach
 from managed import (attach_briefly, callers, check_attach, check_awaits, check_counts,
                      check_lines, check_names_and_lines_after_an_attach, check_sleeping_chain,

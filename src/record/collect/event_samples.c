@@ -35,8 +35,8 @@ unsigned event_samples_rate(struct thread_record *thread)
     struct call_density *density = &thread->pcs.density;
     if (density->cpu_ns >= DENSITY_WINDOW_NS) {
         uint64_t calls = segment_load(thread->shared->managed_calls);
-        *density = (struct call_density){
-            calls, .is_high = calls - density->calls_before > density->cpu_ns / DENSE_CALL_NS};
+        *density = (struct call_density){calls, .is_high = calls - density->calls_before >
+                                                           density->cpu_ns / DENSE_CALL_NS};
     }
     return density->is_high ? SAMPLE_FIRST_RATE : SPARSE_RATE;
 }

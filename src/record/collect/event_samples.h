@@ -3,9 +3,9 @@
  *
  * That cost can be several times a small method's work, so a calibrated figure that is a little off
  * gives a time that is far off. A share of the samples has no such error, and does not depend on
- * how fast the processor ran. A sample counts as cost if it is in the agent, a stub, the adapter, or
- * the functions by which the interpreter delivers an event. The adapter finds those on its stack,
- * so no symbols are needed; the functions that they call directly are added here.
+ * how fast the processor ran. A sample counts as cost if it is in the agent, a stub, the adapter,
+ * or the functions by which the interpreter delivers an event. The adapter finds those on its
+ * stack, so no symbols are needed; the functions that they call directly are added here.
  */
 #pragma once
 
