@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "estimate/histograms.h"
+#include "profile/outermost.h"
 
 enum {
     /* The cost that is taken out of a timed call is uncertain by some tens of nanoseconds. That
@@ -17,44 +18,24 @@ enum {
 
 struct totals {
     int64_t calls, exclusive_ns, inclusive_ns;
-    uint32_t open; /* how many of its contexts the walk is in */
     bool recurs;
 };
 
-/* Walks the contexts depth first, so that a recursive function's time is counted once. */
 static struct totals *add_up(const struct profile *profile)
 {
-    struct below {
-        int64_t wall_ns;
-        uint32_t first_child, next_sibling; /* 0 for none: context 0 is never either */
-    };
     guint count = profile->contexts->len;
     struct totals *totals = g_new0(struct totals, profile->functions->len + 1);
-    g_autofree struct below *below = g_new0(struct below, count + 1);
+    g_autofree bool *outermost = outermost_find(profile, NULL, profile->functions->len);
+    g_autofree int64_t *below_ns = g_new0(int64_t, count + 1);
     for (guint i = count; i--;) {
         const struct profile_context *context = profile_context_at(profile, i);
-        struct below *parent = &below[MIN(context->parent, count)];
-        parent->wall_ns += below[i].wall_ns += context->wall_ns;
-        below[i].next_sibling = parent->first_child;
-        parent->first_child = i;
-    }
-    bool entering = true;
-    for (uint32_t at = count ? 0 : PROFILE_NONE; at != PROFILE_NONE;) {
-        const struct profile_context *context = profile_context_at(profile, at);
         struct totals *function = &totals[context->function];
-        if (entering) {
-            function->calls += MAX(context->calls, 0);
-            function->exclusive_ns += context->wall_ns;
-            function->recurs |= function->open;
-            function->inclusive_ns += function->open++ ? 0 : below[at].wall_ns;
-        }
-        if (entering && below[at].first_child) {
-            at = below[at].first_child;
-            continue;
-        }
-        function->open--;
-        entering = below[at].next_sibling;
-        at = entering ? below[at].next_sibling : context->parent;
+        int64_t inclusive_ns = below_ns[i] + context->wall_ns;
+        below_ns[MIN(context->parent, count)] += inclusive_ns;
+        function->calls += MAX(context->calls, 0);
+        function->exclusive_ns += context->wall_ns;
+        function->inclusive_ns += outermost[i] ? inclusive_ns : 0;
+        function->recurs |= !outermost[i];
     }
     return totals;
 }
@@ -72,7 +53,7 @@ static void replace_zeros(struct profile_histogram *histogram, int64_t mean_ns)
     struct profile_histogram zeros = histograms_take_below(histogram, 1);
     if (zeros.count)
         histograms_add_value(histogram, CLAMP(mean_ns, 1, RESOLUTION_NS), (uint64_t)zeros.count);
-    histograms_clear(&zeros);
+    profile_histogram_clear(&zeros);
 }
 
 /*
@@ -101,7 +82,7 @@ static void limit(struct profile_histogram *histogram, int64_t longest_ns)
     struct profile_histogram shorter = histograms_take_below(histogram, (uint64_t)longest_ns + 1);
     if (histogram->count)
         histograms_add_value(&shorter, longest_ns, (uint64_t)histogram->count);
-    histograms_clear(histogram);
+    profile_histogram_clear(histogram);
     *histogram = shorter;
     histogram->max_ns = MIN(histogram->max_ns, longest_ns);
     histogram->min_ns = MIN(histogram->min_ns, longest_ns);

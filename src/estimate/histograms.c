@@ -21,6 +21,11 @@ static int64_t middle(uint32_t bucket)
     return (int64_t)(histogram_bucket_start(bucket) + histogram_bucket_start(bucket + 1) - 1) / 2;
 }
 
+static GArray *buckets_new(const struct profile_bucket *buckets, guint count)
+{
+    return g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *buckets), buckets, count);
+}
+
 /* Buckets come in ascending order. */
 static void append(struct profile_histogram *histogram, uint32_t bucket, int64_t count)
 {
@@ -58,7 +63,7 @@ void histograms_move(struct profile_histogram *into, struct profile_histogram *f
         return;
     }
     profile_histogram_absorb(into, from);
-    histograms_clear(from);
+    profile_histogram_clear(from);
 }
 
 bool histograms_read(struct profile_histogram *into, const struct histogram *from,
@@ -81,8 +86,7 @@ bool histograms_read(struct profile_histogram *into, const struct histogram *fro
         }
     }
     if (used)
-        copy.buckets =
-            g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *buckets), buckets, used);
+        copy.buckets = buckets_new(buckets, used);
     set_summary(&copy, from->sum_ns, from->min_ns, from->max_ns);
     histograms_move(into, &copy);
     return sound;
@@ -109,7 +113,7 @@ void histograms_subtract(struct profile_histogram *from, const struct profile_hi
     }
     set_summary(&rest, (uint64_t)MAX(from->sum_ns - earlier->sum_ns, 0), (uint64_t)from->min_ns,
                 (uint64_t)from->max_ns);
-    histograms_clear(from);
+    profile_histogram_clear(from);
     *from = rest;
 }
 
@@ -146,16 +150,19 @@ struct profile_histogram histograms_take_below(struct profile_histogram *from, u
         return whole;
 
     double sums[2] = {0};
+    guint below = 0;
     for (guint i = 0; i < count; i++) {
         const struct profile_bucket *bucket = bucket_at(&whole, i);
         bool is_above = histogram_bucket_start(bucket->bucket) >= ns;
-        append(&parts[is_above], bucket->bucket, bucket->count);
+        below += !is_above;
+        parts[is_above].count += bucket->count;
         sums[is_above] += (double)middle(bucket->bucket) * (double)bucket->count;
     }
+    parts[1].buckets = buckets_new(bucket_at(&whole, below), count - below);
+    parts[0].buckets = g_array_set_size(whole.buckets, below);
     uint64_t below_ns = (uint64_t)((double)whole.sum_ns * (sums[0] / (sums[0] + sums[1])));
     set_summary(&parts[0], below_ns, (uint64_t)whole.min_ns, UINT64_MAX);
     set_summary(&parts[1], (uint64_t)whole.sum_ns - below_ns, 0, (uint64_t)whole.max_ns);
-    histograms_clear(&whole);
     *from = parts[1];
     return parts[0];
 }
@@ -184,11 +191,4 @@ int64_t histograms_median(const struct profile_histogram *histogram)
         if ((below += bucket_at(histogram, i)->count) * 2 >= histogram->count)
             return middle(bucket_at(histogram, i)->bucket);
     return 0;
-}
-
-void histograms_clear(struct profile_histogram *histogram)
-{
-    if (histogram->buckets)
-        g_array_unref(histogram->buckets);
-    *histogram = (struct profile_histogram){0};
 }

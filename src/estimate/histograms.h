@@ -19,4 +19,3 @@ void histograms_move(struct profile_histogram *into, struct profile_histogram *f
 /* Scales the counts so that they add up to `count`, but empties no bucket. */
 void histograms_recount(struct profile_histogram *histogram, int64_t count);
 int64_t histograms_median(const struct profile_histogram *histogram);
-void histograms_clear(struct profile_histogram *histogram);

@@ -135,7 +135,7 @@ static struct profile_histogram take_slowest(struct profile_histogram *from, GAr
         histograms_add_value(from, shortest_ns, (uint64_t)others);
     for (int64_t i = 0; i < MIN(count, longest.count); i++)
         histograms_add_value(&net, length_at(lengths, i)->net_ns, 1);
-    histograms_clear(&longest);
+    profile_histogram_clear(&longest);
     return net;
 }
 

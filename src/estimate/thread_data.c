@@ -52,11 +52,11 @@ static void node_map_add(struct node_map *map, uint64_t address, uint32_t index)
 static void clear_function(void *item)
 {
     struct snapshot_function *function = item;
-    histograms_clear(&function->inclusive);
-    histograms_clear(&function->exclusive);
-    histograms_clear(&function->lifetimes);
-    histograms_clear(&function->long_inclusive);
-    histograms_clear(&function->long_exclusive);
+    profile_histogram_clear(&function->inclusive);
+    profile_histogram_clear(&function->exclusive);
+    profile_histogram_clear(&function->lifetimes);
+    profile_histogram_clear(&function->long_inclusive);
+    profile_histogram_clear(&function->long_exclusive);
 }
 
 void snapshot_call_clear(void *call)

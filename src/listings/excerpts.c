@@ -21,20 +21,23 @@
 
 /* One source file, while its excerpt is chosen. */
 struct source {
-    GPtrArray *lines; /* as profile/listings/extent.h takes them; empty if there is no text */
+    const struct listings_file *file;
+    GStringChunk *strings;
+    GPtrArray *lines; /* see split */
     GArray *kept;     /* struct listings_range */
 };
 
-static void open_source(struct source *source, const struct listings_file *file,
-                        GStringChunk *strings)
+/* Gives it its lines as profile/listings/extent.h takes them, which are none if it has no text.
+ * Most of the files that a script imports need none, since only their top level has run. */
+static struct source *split(struct source *source)
 {
-    source->lines = listings_text_lines(file, strings);
-    source->kept = g_array_new(FALSE, FALSE, sizeof(struct listings_range));
+    source->lines = source->lines ?: listings_text_lines(source->file, source->strings);
+    return source;
 }
 
 static void close_source(struct source *source)
 {
-    g_ptr_array_unref(source->lines);
+    g_clear_pointer(&source->lines, g_ptr_array_unref);
     g_array_unref(source->kept);
 }
 
@@ -81,7 +84,7 @@ static void keep_method(struct source *source, const struct patterns *patterns, 
 {
     if (!line || g_regex_match(patterns->outside, name, 0, NULL))
         return;
-    uint32_t first = listings_extent_first(source->lines, path, name, line);
+    uint32_t first = listings_extent_first(split(source)->lines, path, name, line);
     uint32_t last = listings_extent_last(source->lines, first);
     const char *heading = heading_of(source, first, last);
     g_autofree char *declared = listings_extent_declared_name(name);
@@ -202,7 +205,7 @@ static bool keep_function(struct source *sources, const struct profile *profile,
                                ? profile_function_at(profile, function->function)->name
                                : profile->listings->names
                                      ->pdata[listings_inlining_at(function, place->scope)->name];
-        struct source *source = &sources[place->file];
+        struct source *source = split(&sources[place->file]);
         if (is_initializer(name))
             has_lines_outside = true;
         else if (next && next->scope == place->scope && next->file == place->file &&
@@ -312,7 +315,8 @@ void listings_excerpts_cut(struct profile *profile, const bool *chosen)
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1 << 16);
     g_autofree struct source *sources = g_new(struct source, listings->files->len);
     for (unsigned i = 0; i < listings->files->len; i++)
-        open_source(&sources[i], listings_file_at(listings, i), strings);
+        sources[i] = (struct source){listings_file_at(listings, i), strings, NULL,
+                                     g_array_new(FALSE, FALSE, sizeof(struct listings_range))};
     choose_lines(sources, profile);
 
     for (unsigned i = 0; i < listings->files->len; i++) {

@@ -175,9 +175,10 @@ void listings_capture_code(struct profile *profile, const struct listing_options
     place_functions(profile);
 }
 
-void listings_capture_source(struct profile *profile, const struct listing_options *options)
+void listings_capture_source(struct profile *profile, const struct listing_options *options,
+                             const struct read_ahead *ahead)
 {
-    listings_source_capture(profile, options);
+    listings_source_capture(profile, options, read_ahead_sources(ahead));
     listings_remarks_gather(profile, options, true);
     if (!options->whole_source)
         listings_excerpts_cut(profile, NULL);

@@ -11,7 +11,8 @@
  */
 void listings_capture_code(struct profile *profile, const struct listing_options *options,
                            struct read_ahead *ahead);
-void listings_capture_source(struct profile *profile, const struct listing_options *options);
+void listings_capture_source(struct profile *profile, const struct listing_options *options,
+                             const struct read_ahead *ahead);
 
 /*
  * For a view: adds the source that a map leads to and the remarks in the folders, where the profile

@@ -13,12 +13,13 @@ struct read_ahead {
     bool stopping;
     GMutex lock;
     GHashTable *files; /* by build id and path */
+    struct source_files *sources;
 };
 
 struct job {
     char *path, *build_id;
     GArray *code;
-    bool sampled;
+    bool is_native, sampled;
 };
 
 static struct module_file *current_file(struct read_ahead *ahead, const char *path,
@@ -69,10 +70,8 @@ static void read_function(struct module_file *file, struct lines_range code, boo
         g_array_unref(lines_rows(file->lines, described, code));
 }
 
-static void run_job(void *item, void *self)
+static void read_code(struct read_ahead *ahead, const struct job *job)
 {
-    struct job *job = item;
-    struct read_ahead *ahead = self;
     struct module_file *file = NULL;
     int64_t next_check_us = 0;
     for (unsigned i = 0; i < job->code->len && !is_stopping(ahead); i++) {
@@ -85,6 +84,16 @@ static void run_job(void *item, void *self)
         if (file->binary)
             read_function(file, g_array_index(job->code, struct lines_range, i), job->sampled);
     }
+}
+
+static void run_job(void *item, void *self)
+{
+    struct job *job = item;
+    struct read_ahead *ahead = self;
+    if (job->is_native)
+        read_code(ahead, job);
+    else if (!is_stopping(ahead) && g_path_is_absolute(job->path) && is_at_rest(ahead, job->path))
+        source_files_keep(ahead->sources, job->path);
     g_array_unref(job->code);
     g_free(job->build_id);
     g_free(job->path);
@@ -98,6 +107,7 @@ struct read_ahead *read_ahead_new(void)
         .started_unix_us = g_get_real_time(),
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                        (GDestroyNotify)module_file_close),
+        .sources = source_files_new(),
     };
     g_mutex_init(&ahead->lock);
     return ahead;
@@ -107,7 +117,7 @@ void read_ahead_add(struct read_ahead *ahead, const struct profile_module *modul
                     bool sampled)
 {
     struct job job = {g_strdup(module->path), g_strdup(module->build_id), g_array_ref(code),
-                      sampled};
+                      module->native, sampled};
     if (!ahead->thread)
         ahead->thread = g_thread_pool_new(run_job, ahead, 1, TRUE, NULL);
     g_thread_pool_push(ahead->thread, g_memdup2(&job, sizeof job), NULL);
@@ -126,10 +136,16 @@ struct module_file *read_ahead_file(struct read_ahead *ahead, const struct profi
     return current_file(ahead, module->path, module->build_id);
 }
 
+const struct source_files *read_ahead_sources(const struct read_ahead *ahead)
+{
+    return ahead->sources;
+}
+
 void read_ahead_free(struct read_ahead *ahead)
 {
     read_ahead_stop(ahead);
     g_hash_table_unref(ahead->files);
+    source_files_free(ahead->sources);
     g_mutex_clear(&ahead->lock);
     g_free(ahead);
 }

@@ -9,9 +9,7 @@
 #include "listings/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "profile/listings.h"
 
@@ -73,12 +71,13 @@ struct search {
     GPtrArray *roots;   /* the folders that a relative path may be under */
     GPtrArray *allowed; /* the real paths of the folders that may be read, or NULL for any */
     int64_t bytes_left;
+    const struct source_files *read_ahead; /* or NULL */
 };
 
 static struct search start_search(char *const *maps)
 {
-    struct search search = {maps, g_ptr_array_new_with_free_func(g_free), NULL,
-                            MAX_TOTAL_MIB << 20};
+    struct search search = {maps, g_ptr_array_new_with_free_func(g_free), NULL, MAX_TOTAL_MIB << 20,
+                            NULL};
     for (char *const *map = maps; map && *map; map++)
         add_roots(search.roots, strchr(*map, '=') + 1);
     return search;
@@ -133,26 +132,11 @@ static GPtrArray *places_of(const struct search *search, const char *path)
     return places;
 }
 
-/* Reads no more than the size that stat gave: some files in /proc have none, and never end. */
-static GBytes *read_bytes(const char *place, size_t size)
-{
-    int fd = open(place, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0)
-        return NULL;
-    g_autofree char *text = g_malloc(size);
-    size_t done = 0;
-    ssize_t count = 0;
-    while (done < size && (count = read(fd, text + done, size - done)) > 0)
-        done += count;
-    close(fd);
-    return count < 0 ? NULL : g_bytes_new_take(g_steal_pointer(&text), done);
-}
-
 /* On failure, `reason` says why, and is NULL if there is no such file. */
-static GBytes *read_source(struct search *search, const char *place, struct stat *status,
-                           const char **reason)
+static struct source_text read_source(struct search *search, const char *place, struct stat *status,
+                                      const char **reason)
 {
-    GBytes *text = NULL;
+    struct source_text text = {0};
     if (stat(place, status) != 0) {
         *reason = errno == ENOENT || errno == ENOTDIR ? NULL : g_strerror(errno);
     } else if (!S_ISREG(status->st_mode)) {
@@ -163,15 +147,15 @@ static GBytes *read_source(struct search *search, const char *place, struct stat
         *reason = "the source files have more than " G_STRINGIFY(MAX_TOTAL_MIB) " MiB in all";
     } else {
         search->bytes_left -= status->st_size;
-        text = read_bytes(place, status->st_size);
-        *reason = text ? NULL : g_strerror(errno);
+        text = source_files_read(search->read_ahead, place, status);
+        *reason = text.bytes ? NULL : g_strerror(errno);
     }
     return text;
 }
 
 /* What was found in one place. */
 struct finding {
-    GBytes *text;
+    struct source_text text;
     char *problem;
     enum {
         ABSENT,
@@ -182,11 +166,11 @@ struct finding {
     } grade;
 };
 
-static struct finding judge(const struct listings_file *file, GBytes *text,
+static struct finding judge(const struct listings_file *file, struct source_text text,
                             const struct stat *status)
 {
     if (file->md5) {
-        g_autofree char *md5 = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, text);
+        g_autofree char *md5 = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, text.bytes);
         if (g_str_equal(md5, file->md5))
             return (struct finding){text, NULL, MATCHING};
         return (struct finding){
@@ -209,18 +193,18 @@ static struct finding look(struct search *search, const struct listings_file *fi
 {
     struct stat status;
     const char *reason;
-    GBytes *text = read_source(search, place, &status, &reason);
-    if (text)
+    struct source_text text = read_source(search, place, &status, &reason);
+    if (text.bytes)
         return judge(file, text, &status);
     if (!reason)
         return (struct finding){.grade = ABSENT};
-    return (struct finding){NULL, g_strdup_printf("%s was not read: %s.", place, reason),
+    return (struct finding){text, g_strdup_printf("%s was not read: %s.", place, reason),
                             UNREADABLE};
 }
 
 static void clear_finding(struct finding *finding)
 {
-    g_clear_pointer(&finding->text, g_bytes_unref);
+    g_clear_pointer(&finding->text.bytes, g_bytes_unref);
     g_free(finding->problem);
 }
 
@@ -243,16 +227,17 @@ static struct finding find(struct search *search, const struct listings_file *fi
 
 static void keep(struct listings *listings, struct listings_file *file, struct finding *finding)
 {
-    g_autofree char *sha256 =
-        finding->text ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, finding->text) : NULL;
-    listings_set_text(file, g_steal_pointer(&finding->text));
+    const char *sha256 = finding->text.bytes ? finding->text.sha256 : NULL;
+    listings_set_text(file, g_steal_pointer(&finding->text.bytes));
     file->sha256 = listings_intern(listings, sha256);
     file->problem = listings_intern(listings, finding->problem);
 }
 
-void listings_source_capture(struct profile *profile, const struct listing_options *options)
+void listings_source_capture(struct profile *profile, const struct listing_options *options,
+                             const struct source_files *read_ahead)
 {
     struct search search = start_search(options->source_maps);
+    search.read_ahead = read_ahead;
     add_run_roots(&search, profile);
     for (unsigned i = 0; i < profile->listings->files->len; i++) {
         struct listings_file *file = listings_file_at(profile->listings, i);
@@ -262,7 +247,7 @@ void listings_source_capture(struct profile *profile, const struct listing_optio
                 "%s was left out by --no-source; --source-map OLD=NEW reads it now.", file->path);
         else
             found = find(&search, file);
-        if (!found.text && !found.problem)
+        if (!found.text.bytes && !found.problem)
             found.problem = g_strdup_printf(
                 "%s was not found; --source-map OLD=NEW says where it is.", file->path);
         keep(profile->listings, file, &found);
@@ -296,11 +281,10 @@ static GBytes *find_original(struct search *search, const struct listings_file *
     for (unsigned i = 0; i < places->len; i++) {
         struct stat status;
         const char *reason;
-        g_autoptr(GBytes) text = read_source(search, places->pdata[i], &status, &reason);
-        g_autofree char *sha256 =
-            text ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, text) : NULL;
-        if (text && g_str_equal(sha256, file->sha256))
-            return g_steal_pointer(&text);
+        struct source_text text = read_source(search, places->pdata[i], &status, &reason);
+        if (text.bytes && g_str_equal(text.sha256, file->sha256))
+            return text.bytes;
+        g_bytes_unref(text.bytes);
     }
     return NULL;
 }

@@ -4,11 +4,13 @@
 #include <sys/stat.h>
 
 #include "listings/options.h"
+#include "listings/source_files.h"
 #include "profile/profile.h"
 
 /* For a recording: looks where the maps lead, where each file was built, and in the run's folder.
  */
-void listings_source_capture(struct profile *profile, const struct listing_options *options);
+void listings_source_capture(struct profile *profile, const struct listing_options *options,
+                             const struct source_files *read_ahead);
 
 /*
  * For a view: reads the files that are missing or in doubt from where the maps lead, and with

@@ -10,12 +10,17 @@
 
 #include "profile/metrics.h"
 #include "profile/ownership.h"
+#include "profile/scope.h"
 #include "segment/filter.h"
 
 #include <stdlib.h>
 
 /* "Almost none", in both of the tests above. */
 #define MAX_ACTIVE_SHARE 0.05
+
+enum {
+    MANY_CONTEXTS = 20000
+};
 
 /* The calls in which a thread waits for work, for another thread or for a child process. */
 // clang-format off
@@ -134,6 +139,33 @@ struct idle *idle_find(const struct profile *profile)
         }
     }
     return idle;
+}
+
+static bool is_worth_condensing(const struct profile *profile)
+{
+    guint count = profile->contexts->len;
+    if (count < MANY_CONTEXTS || profile->threads->len < 2 || profile->runs->len > 1)
+        return false;
+    for (guint i = 0; i < profile->waits->len; i++)
+        if (profile_wait_at(profile, i)->deadlock_tid != PROFILE_UNKNOWN)
+            return false;
+    g_autofree guint *sizes = g_new0(guint, profile->threads->len);
+    for (guint i = 0; i < count; i++)
+        if (++sizes[profile_context_at(profile, i)->thread] > count / 2)
+            return false;
+    return true;
+}
+
+struct profile *idle_condense(const struct profile *profile)
+{
+    if (!is_worth_condensing(profile))
+        return NULL;
+    g_autoptr(idle_t) idle = idle_find(profile);
+    g_autofree uint32_t *heads = g_new(uint32_t, profile->threads->len);
+    uint32_t firsts[2] = {PROFILE_NONE, PROFILE_NONE};
+    for (guint i = 0; i < profile->threads->len; i++)
+        heads[i] = firsts[idle->busy[i]] = MIN(firsts[idle->busy[i]], i);
+    return scope_join_threads(profile, heads);
 }
 
 void idle_free(struct idle *idle)

@@ -1,10 +1,11 @@
 /*
  * One pass over the contexts finds each one's row and adds up the exclusive times. A second pass
- * walks the trees for the inclusive times. A third adds what the profile keeps for each function
- * and not for each context, such as its histograms.
+ * goes back up the trees for the inclusive times. A third adds what the profile keeps for each
+ * function and not for each context, such as its histograms.
  */
 #include "profile/metrics.h"
 
+#include "profile/outermost.h"
 #include "profile/pair_index.h"
 #include "segment/histogram.h"
 
@@ -175,51 +176,23 @@ static void add_exclusive(struct builder *builder)
     builder->metrics->total.inclusive = builder->metrics->total.exclusive;
 }
 
-struct link {
-    uint32_t first_child, next_sibling; /* 0 for none: context 0 is never either */
-};
-
-static struct link *link_contexts(const struct profile *profile)
-{
-    struct link *links = g_new0(struct link, profile->contexts->len);
-    uint32_t next_root = 0;
-    for (guint i = profile->contexts->len; i-- > 0;) {
-        uint32_t parent = profile_context_at(profile, i)->parent;
-        uint32_t *first = parent == PROFILE_NONE ? &next_root : &links[parent].first_child;
-        links[i].next_sibling = *first;
-        *first = i;
-    }
-    return links;
-}
-
-/*
- * Walks the contexts depth first with a running sum of exclusive time. A row gets what the sum
- * grows by from when its outermost context is entered until that is left, so recursion counts once.
- */
 static void add_inclusive(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    g_autofree struct link *links = link_contexts(profile);
-    g_autofree uint32_t *open = g_new0(uint32_t, builder->metrics->rows->len);
-    struct metrics_time sum = {0};
-    bool entering = true;
-    for (uint32_t at = profile->contexts->len ? 0 : PROFILE_NONE; at != PROFILE_NONE;) {
-        const struct profile_context *context = profile_context_at(profile, at);
-        uint32_t row = builder->row_of_context[at];
-        if (entering && row != PROFILE_NONE) {
-            struct metrics_time time = metrics_time_of(context);
-            if (open[row]++ == 0)
-                metrics_time_subtract(&metrics_row_at(builder->metrics, row)->inclusive, &sum);
-            metrics_time_add(&sum, &time);
-        }
-        if (entering && links[at].first_child) {
-            at = links[at].first_child;
-            continue;
-        }
-        if (row != PROFILE_NONE && --open[row] == 0)
-            metrics_time_add(&metrics_row_at(builder->metrics, row)->inclusive, &sum);
-        entering = links[at].next_sibling != 0;
-        at = entering ? links[at].next_sibling : context->parent;
+    guint count = profile->contexts->len;
+    g_autofree bool *outermost =
+        outermost_find(profile, builder->row_of_context, builder->metrics->rows->len);
+    g_autofree struct metrics_time *below = g_new0(struct metrics_time, count + 1);
+    for (guint i = count; i--;) {
+        const struct profile_context *context = profile_context_at(profile, i);
+        struct metrics_time time = metrics_time_of(context);
+        if (builder->row_of_context[i] == PROFILE_NONE)
+            time = (struct metrics_time){0};
+        metrics_time_add(&time, &below[i]);
+        metrics_time_add(&below[MIN(context->parent, count)], &time);
+        if (outermost[i])
+            metrics_time_add(
+                &metrics_row_at(builder->metrics, builder->row_of_context[i])->inclusive, &time);
     }
 }
 

@@ -144,28 +144,48 @@ static bool is_code(const struct profile *profile, const struct profile_function
                                            g_str_equal(function->name, "<runtime>")));
 }
 
+/* Whether each of the `candidates` has code that ran. A latency shows that a function did, so the
+ * contexts, of which there may be millions, are seldom needed. */
+static bool *find_code_that_ran(const struct profile *profile, const bool *candidates)
+{
+    bool *has_code = g_new0(bool, profile->modules->len + 1), is_in_doubt = false;
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const struct profile_function *function = profile_function_at(profile, i);
+        if (candidates[function->module] && !has_code[function->module])
+            has_code[function->module] = function->inclusive.count && is_code(profile, function);
+    }
+    g_autofree bool *would_decide = g_new0(bool, profile->functions->len + 1);
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const struct profile_function *function = profile_function_at(profile, i);
+        is_in_doubt |= would_decide[i] = candidates[function->module] &&
+                                         !has_code[function->module] && is_code(profile, function);
+    }
+    for (guint i = 0; is_in_doubt && i < profile->contexts->len; i++) {
+        uint32_t function = profile_context_at(profile, i)->function;
+        if (would_decide[function])
+            has_code[profile_function_at(profile, function)->module] = true;
+    }
+    return has_code;
+}
+
 bool *ownership_of_modules(const struct profile *profile)
 {
     guint count = profile->modules->len;
-    g_autofree bool *has_code = g_new0(bool, count + 1);
-    g_autofree bool *ran = g_new0(bool, profile->functions->len + 1);
-    for (guint i = 0; i < profile->contexts->len; i++)
-        ran[profile_context_at(profile, i)->function] = true;
-    for (guint i = 0; i < profile->functions->len; i++) {
-        const struct profile_function *function = profile_function_at(profile, i);
-        has_code[function->module] =
-            has_code[function->module] || (ran[i] && is_code(profile, function));
-    }
-
-    bool *own = g_new0(bool, count + 1), found = false;
+    bool *own = g_new0(bool, count + 1);
     g_auto(GStrv) applications = organizations_with_main(profile, false);
-    for (guint i = 0; i < count; i++) {
+    for (guint i = 0; i < count; i++)
         own[i] = is_own(profile, profile_module_at(profile, i), applications);
-        found |= own[i] && has_code[i];
-    }
+    g_autofree bool *own_that_ran = find_code_that_ran(profile, own);
+    if (memchr(own_that_ran, true, count))
+        return own;
+
+    g_autofree bool *were_run = g_new0(bool, count + 1);
     g_auto(GStrv) tools = organizations_with_main(profile, true);
-    for (guint i = 0; !found && i < count; i++)
-        own[i] |= has_code[i] && is_what_was_run(profile_module_at(profile, i), tools);
+    for (guint i = 0; i < count; i++)
+        were_run[i] = is_what_was_run(profile_module_at(profile, i), tools);
+    g_autofree bool *ran = find_code_that_ran(profile, were_run);
+    for (guint i = 0; i < count; i++)
+        own[i] |= ran[i];
     return own;
 }
 

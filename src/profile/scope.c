@@ -63,15 +63,26 @@ static void add_times(struct profile_context *into, const struct profile_context
 #undef ADD
 }
 
+static void add_counts(struct profile_context *into, const struct profile_context *from)
+{
+    into->calls = metrics_add_known(into->calls, from->calls);
+    into->suspended_ns = metrics_add_known(into->suspended_ns, from->suspended_ns);
+}
+
+/* For as many contexts as the other profile has. */
+static void make_room(struct profile *profile, const struct profile *other)
+{
+    g_array_unref(profile->contexts);
+    profile->contexts =
+        g_array_sized_new(FALSE, FALSE, sizeof(struct profile_context), other->contexts->len);
+}
+
 /* `nearest` gets, for each context, what it or its nearest kept caller has become, or none. */
 static void fold_contexts(struct profile *narrow, const struct profile *profile, const bool *kept,
                           uint32_t other_code, struct intake *intakes, uint32_t *nearest)
 {
     g_autoptr(child_index_t) index = child_index_new(0, profile->contexts->len);
-    /* This makes room for all the contexts at once. */
-    g_array_unref(narrow->contexts);
-    narrow->contexts =
-        g_array_sized_new(FALSE, FALSE, sizeof(struct profile_context), profile->contexts->len);
+    make_room(narrow, profile);
     g_autofree uint32_t *targets = g_new(uint32_t, profile->contexts->len);
     for (guint i = 0; i < profile->contexts->len; i++) {
         const struct profile_context *from = profile_context_at(profile, i);
@@ -90,9 +101,7 @@ static void fold_contexts(struct profile *narrow, const struct profile *profile,
         if (profile_function_at(profile, from->function)->estimated)
             intake->estimated_ns += from->wall_ns;
         if (kept[from->function])
-            into->suspended_ns = metrics_add_known(into->suspended_ns, from->suspended_ns);
-        if (kept[from->function])
-            into->calls = metrics_add_known(into->calls, from->calls);
+            add_counts(into, from);
         else
             intake->from_others |= from->wall_ns > 0;
     }
@@ -145,4 +154,25 @@ struct profile *scope_narrow(const struct profile *profile, const bool *kept)
             profile_histogram_clear(&function->exclusive);
     }
     return narrow;
+}
+
+struct profile *scope_join_threads(const struct profile *profile, const uint32_t *heads)
+{
+    struct profile *joined = profile_new_like(profile);
+    for (guint i = 0; i < profile->threads->len; i++) {
+        profile_thread_at(joined, i)->count -= profile_thread_at(profile, i)->count;
+        profile_thread_at(joined, heads[i])->count += profile_thread_at(profile, i)->count;
+    }
+    make_room(joined, profile);
+    g_autoptr(child_index_t) index = child_index_new(0, profile->contexts->len);
+    g_autofree uint32_t *targets = g_new(uint32_t, profile->contexts->len);
+    for (guint i = 0; i < profile->contexts->len; i++) {
+        const struct profile_context *from = profile_context_at(profile, i);
+        uint32_t parent = from->parent == PROFILE_NONE ? PROFILE_NONE : targets[from->parent];
+        targets[i] = find_context(joined, index, parent, heads[from->thread], from->function);
+        add_times(profile_context_at(joined, targets[i]), from);
+        add_counts(profile_context_at(joined, targets[i]), from);
+    }
+    profile_copy_waits(joined, profile, targets);
+    return joined;
 }

@@ -17,3 +17,7 @@
  * end. The result has no listings, and it borrows strings from `profile`, so it is freed first.
  */
 struct profile *scope_narrow(const struct profile *profile, const bool *kept);
+
+/* A profile in which each thread's contexts and waits belong to the thread that `heads` gives for
+ * it. It has no instructions, lines or slow calls, and borrows the other's strings. */
+struct profile *scope_join_threads(const struct profile *profile, const uint32_t *heads);

@@ -103,8 +103,8 @@ static bool find_timed(const struct lookout *lookout, const struct open_call *op
 static void free_function(void *item)
 {
     struct function_calls *function = item;
-    histograms_clear(&function->inclusive);
-    histograms_clear(&function->exclusive);
+    profile_histogram_clear(&function->inclusive);
+    profile_histogram_clear(&function->exclusive);
     g_array_unref(function->slowest);
     g_free(function);
 }

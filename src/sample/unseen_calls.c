@@ -36,7 +36,7 @@ struct unseen_calls {
 static void clear_finding(void *item)
 {
     struct finding *finding = item;
-    histograms_clear(&finding->lengths);
+    profile_histogram_clear(&finding->lengths);
     g_array_unref(finding->longest);
 }
 

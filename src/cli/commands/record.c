@@ -89,7 +89,8 @@ static char *next_path(const struct saving *saving)
 static void read_called_functions(void *saving, const struct profile_module *module, GArray *code,
                                   bool sampled)
 {
-    read_ahead_add(((struct saving *)saving)->ahead, module, code, sampled);
+    if (module->native || !listing_options.no_source)
+        read_ahead_add(((struct saving *)saving)->ahead, module, code, sampled);
 }
 
 static void save_snapshot(void *self, struct profile *profile)
@@ -99,7 +100,7 @@ static void save_snapshot(void *self, struct profile *profile)
     g_autofree char *path = next_path(saving);
     g_autoptr(GError) error = NULL;
     listings_capture_code(profile, &listing_options, saving->ahead);
-    listings_capture_source(profile, &listing_options);
+    listings_capture_source(profile, &listing_options, saving->ahead);
     if (record_output_check(path, record_options.command, profile, &error) &&
         profile_save(profile, path, &error))
         saving->saved++;
@@ -124,6 +125,7 @@ static bool never_got_going(const struct recording *recording, const struct prof
 struct final_save {
     struct profile *profile;
     struct profile_draft *draft;
+    struct read_ahead *ahead;
     const char *path;
     GError **error;
 };
@@ -131,7 +133,7 @@ struct final_save {
 static void *save_in_place(void *argument)
 {
     const struct final_save *save = argument;
-    listings_capture_source(save->profile, &listing_options);
+    listings_capture_source(save->profile, &listing_options, save->ahead);
     return GINT_TO_POINTER(
         record_output_check(save->path, record_options.command, save->profile, save->error) &&
         profile_draft_save(save->draft, save->path, save->error));
@@ -145,7 +147,7 @@ static int save(struct recording *recording, struct profile *profile, struct rea
     /* The user is waiting, so the save goes on beside the listings, and then beside the summary. */
     g_autoptr(profile_draft_t) draft = profile_draft_start(profile);
     listings_capture_code(profile, &listing_options, ahead);
-    struct final_save job = {profile, draft, path, error};
+    struct final_save job = {profile, draft, ahead, path, error};
     GThread *saver = g_thread_new("calltime-save", save_in_place, &job);
     if (!quiet)
         view_summary_tables(profile, stderr);
@@ -197,6 +199,7 @@ static int run(int argc, char **argv, GError **error)
     g_autofree char *probe = next_path(&saving);
     g_autofree char *folder = g_get_current_dir();
     record_options.as_typed = as_typed;
+    record_options.keeps_heap = true;
     record_options.sample = sample;
     record_options.time_all = time_all;
     record_options.instructions = instructions;

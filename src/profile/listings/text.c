@@ -44,7 +44,8 @@ static void free_line(void *line)
 
 struct line_reader {
     const char *next, *end;
-    const char *line; /* without its ending */
+    const char *line_feed; /* the first from `next` on, or `end`; below `next` if it is not known */
+    const char *line;      /* without its ending */
     size_t length;
     uint32_t number;
 };
@@ -54,15 +55,18 @@ static struct line_reader start_reading(const struct listings_file *file)
     size_t size = 0, mark = strlen(BYTE_ORDER_MARK);
     const char *text = (file->text ? g_bytes_get_data(file->text, &size) : NULL) ?: "";
     bool is_marked = size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0;
-    return (struct line_reader){.next = text + (is_marked ? mark : 0), .end = text + size};
+    return (struct line_reader){.next = text + (is_marked ? mark : 0),
+                                .end = text + size,
+                                .line_feed = memchr(text, '\n', size) ?: text + size};
 }
 
 /* Lines end as compilers count them: at LF, CRLF or a lone CR. */
 static bool read_line(struct line_reader *reader)
 {
-    const char *stop = reader->line = reader->next, *end = reader->end;
-    while (stop < end && *stop != '\n' && *stop != '\r')
-        stop++;
+    const char *line = reader->line = reader->next, *end = reader->end;
+    if (reader->line_feed < line)
+        reader->line_feed = memchr(line, '\n', (size_t)(end - line)) ?: end;
+    const char *stop = memchr(line, '\r', (size_t)(reader->line_feed - line)) ?: reader->line_feed;
     reader->length = (size_t)(stop - reader->line);
     reader->next = stop + (stop < end) + (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
     reader->number++;
@@ -130,7 +134,8 @@ void listings_text_cut(struct listings_file *file, const GArray *ranges)
     const struct listings_range *all = (const void *)ranges->data;
     guint next = 0;
     bool whole = true;
-    for (struct line_reader at = start_reading(file); read_line(&at);) {
+    for (struct line_reader at = start_reading(file);
+         (whole || next < ranges->len) && read_line(&at);) {
         while (next < ranges->len && all[next].last < at.number)
             next++;
         if (next == ranges->len || at.number < all[next].first)

@@ -7,6 +7,7 @@
 
 #include "arch/host.h"
 #include "estimate/agreement.h"
+#include "estimate/histograms.h"
 #include "record/collect/line_samples.h"
 #include "record/waits/rows.h"
 #include "segment/filter.h"
@@ -45,7 +46,7 @@ static uint32_t add_function(struct builder *builder, uint32_t index)
     if (!*slot(builder->functions, index)) {
         struct profile_function function =
             catalog_entry_at(builder->results->catalog, index)->function;
-        const struct function_results *measured = results_function(builder->results, index);
+        struct function_results *measured = results_function(builder->results, index);
         function.module = add_module(builder, function.module);
         function.name = profile_intern(profile, function.name);
         function.source = profile_intern(profile, function.source);
@@ -53,9 +54,9 @@ static uint32_t add_function(struct builder *builder, uint32_t index)
         function.estimated = measured->estimated;
         function.timed_calls = measured->timed_calls;
         function.partial_calls = measured->partial_calls;
-        profile_histogram_add(&function.inclusive, &measured->inclusive);
-        profile_histogram_add(&function.exclusive, &measured->exclusive);
-        profile_histogram_add(&function.lifetimes, &measured->lifetimes);
+        histograms_move(&function.inclusive, &measured->inclusive);
+        histograms_move(&function.exclusive, &measured->exclusive);
+        histograms_move(&function.lifetimes, &measured->lifetimes);
         g_array_append_val(profile->functions, function);
         *slot(builder->functions, index) = profile->functions->len;
     }
@@ -148,11 +149,13 @@ static uint32_t *add_threads(struct builder *builder)
 
 static void add_tree(struct builder *builder)
 {
-    const struct results *results = builder->results;
+    struct results *results = builder->results;
     struct profile *profile = builder->profile;
     g_array_append_vals(profile->processes, results->processes->data, results->processes->len);
     g_autofree uint32_t *places = add_threads(builder);
-    g_array_append_vals(profile->contexts, results->contexts->data, results->contexts->len);
+    GArray *none = profile->contexts;
+    profile->contexts = results->contexts;
+    results->contexts = none;
     for (guint i = 0; i < profile->processes->len; i++) {
         struct profile_process *process = profile_process_at(profile, i);
         process->name = profile_intern(profile, process->name);

@@ -18,7 +18,8 @@ struct collection {
 
     /* It owns the rest. */
     struct catalog *catalog;
-    guint reported_entries; /* of the catalog: see first_calls.h */
+    size_t warm_bytes;                        /* of the heap: see harvest.c */
+    guint reported_entries, reported_modules; /* of the catalog: see first_calls.h */
     struct results *results;
     struct sample_source *source;       /* of instruction pointers, or NULL */
     bool source_stops;                  /* it is the one of sample/stops.h */

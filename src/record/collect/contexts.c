@@ -262,6 +262,7 @@ static void add_tree(struct results *results, const struct thread_record *thread
     if (!snapshot->nodes->len)
         return;
 
+    results_expect_contexts(results, snapshot->nodes->len);
     if (place_nodes(&builder))
         notes_add(
             exec->run->notes,

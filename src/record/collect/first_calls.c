@@ -18,7 +18,7 @@ static void catalog_new_functions(struct catalog *catalog, struct thread_record 
         if (!latencies)
             break;
         uint32_t function = segment_load(latencies->function);
-        if (!(function & FUNCTION_DEFINED))
+        if (!exec->runtime || function & FUNCTION_DEFINED)
             catalog_function(catalog, exec, function);
         at = latencies->older;
     }
@@ -50,13 +50,26 @@ static void report(const struct collection *collection, const GArray *functions,
     }
 }
 
+static void report_runtime_modules(struct collection *collection)
+{
+    const struct record_options *options = &collection->run->options;
+    const GArray *modules = collection->catalog->modules;
+    g_autoptr(GArray) no_code = g_array_new(FALSE, FALSE, sizeof(struct lines_range));
+    while (collection->reported_modules < modules->len) {
+        const struct profile_module *module =
+            &g_array_index(modules, struct profile_module, collection->reported_modules++);
+        if (!module->native)
+            options->functions_called(options->self, module, no_code, false);
+    }
+}
+
 void first_calls_poll(struct collection *collection)
 {
     const struct run *run = collection->run;
     if (!run->options.functions_called || run->timeline.warming_up)
         return;
     for (struct task_cursor at = tasks_cursor(collection->tasks); tasks_next_thread(&at);)
-        if (!at.exec->runtime && at.exec->ready && !at.thread->process->left_out)
+        if (at.exec->ready && !at.thread->process->left_out)
             catalog_new_functions(collection->catalog, at.thread);
 
     g_autoptr(GArray) called = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -64,6 +77,7 @@ void first_calls_poll(struct collection *collection)
          collection->reported_entries++)
         g_array_append_val(called, collection->reported_entries);
     report(collection, called, false);
+    report_runtime_modules(collection);
     report(collection, collection->results->newly_sampled, true);
     g_array_set_size(collection->results->newly_sampled, 0);
 }

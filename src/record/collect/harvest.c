@@ -7,12 +7,21 @@
 #include "record/collect/samples.h"
 #include "record/waits/watch.h"
 #include "segment/blocks.h"
+#include "segment/pages.h"
 
 enum {
     WORKERS = 2,
     MAX_WITH_WORKERS = 2 * WORKERS,
     MANY_NODES = 1000, /* which take about a millisecond */
     LARGE_SEGMENT_BYTES = 2 << 20
+};
+
+/* About what the recorder takes from its heap to harvest and save a tree. */
+enum {
+    BYTES_PER_CONTEXT = 512,
+    BYTES_PER_FUNCTION = 2048,
+    MAX_WARM_BYTES = 128 << 20,
+    WARM_STEP_BYTES = 4 << 20
 };
 
 static void recycle_blocks(struct exec_state *exec, struct block *next)
@@ -69,21 +78,36 @@ static void add_and_free(struct collection *collection, struct thread_record *th
     g_free(thread);
 }
 
-/* For a worker: a thread to harvest, or else an exec state to free. */
+/* Leaves so much free memory in the heap with its pages in place. */
+static void warm_heap(size_t bytes)
+{
+    g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
+    for (volatile char *block;
+         blocks->len < bytes / WARM_STEP_BYTES && (block = g_try_malloc(WARM_STEP_BYTES));) {
+        g_ptr_array_add(blocks, (void *)block);
+        for (size_t at = 0; at < WARM_STEP_BYTES; at += PAGE_BYTES)
+            block[at] = 0;
+    }
+}
+
+/* For a worker: a thread to harvest, an exec state to free, or else bytes of the heap to warm. */
 struct job {
     struct thread_record *thread;
     bool reusable;
     struct exec_state *retired;
+    size_t warm_bytes;
 };
 
 static void run_job(void *item, void *self)
 {
     g_autofree struct job *job = item;
     struct collection *collection = self;
-    if (job->retired) {
+    if (job->retired)
         exec_free(job->retired);
+    if (job->warm_bytes)
+        warm_heap(job->warm_bytes);
+    if (!job->thread)
         return;
-    }
     g_autoptr(thread_snapshot_t) snapshot = collection_read_ended_thread(collection, job->thread);
     double overhead_ns = estimate_times(snapshot);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&collection->run->lock);
@@ -106,7 +130,7 @@ static void harvest(struct collection *collection, struct thread_record *thread,
     if (collection->with_workers < MAX_WITH_WORKERS &&
         thread_snapshot_has_nodes(&thread->process->exec->reader, thread->shared, MANY_NODES)) {
         collection->with_workers++;
-        give_to_workers(collection, (struct job){thread, reusable, NULL});
+        give_to_workers(collection, (struct job){.thread = thread, reusable});
         return;
     }
     g_autoptr(thread_snapshot_t) snapshot =
@@ -114,14 +138,37 @@ static void harvest(struct collection *collection, struct thread_record *thread,
     add_and_free(collection, thread, snapshot, estimate_times(snapshot), reusable);
 }
 
-/* The kernel takes milliseconds to free a large segment. */
-static void free_retired(struct collection *collection, guint index)
+/* A client may still ask about any state, and a detach needs the first. */
+static void free_retired(struct collection *collection)
 {
-    struct exec_state *exec = g_ptr_array_steal_index(collection->tasks->execs, index);
-    if (exec->reader.segment->used >= LARGE_SEGMENT_BYTES)
-        give_to_workers(collection, (struct job){.retired = exec});
-    else
-        exec_free(exec);
+    const struct run *run = collection->run;
+    GPtrArray *execs = collection->tasks->execs;
+    for (guint i = execs->len; !run->options.client && i-- > (run->program.attached ? 1 : 0);) {
+        struct exec_state *exec = execs->pdata[i];
+        if (!exec->retired || exec->served)
+            continue;
+        g_ptr_array_steal_index(execs, i);
+        /* The kernel takes milliseconds to free a large segment. */
+        if (exec->reader.segment->used >= LARGE_SEGMENT_BYTES)
+            give_to_workers(collection, (struct job){.retired = exec});
+        else
+            exec_free(exec);
+    }
+}
+
+/* The first touch of fresh memory can take as long as the work that is done in it, and the user
+ * would be waiting. So a worker does that while the program runs. */
+static void prepare_for_harvest(struct collection *collection, const struct exec_state *exec)
+{
+    uint64_t contexts = MIN(segment_load(exec->reader.segment->contexts), MAX_WARM_BYTES);
+    size_t bytes = MIN(contexts * BYTES_PER_CONTEXT +
+                           (size_t)collection->catalog->entries->len * BYTES_PER_FUNCTION,
+                       MAX_WARM_BYTES);
+    if (collection->run->options.keeps_heap && !collection->run->closed &&
+        bytes >= collection->warm_bytes + WARM_STEP_BYTES) {
+        collection->warm_bytes = bytes;
+        give_to_workers(collection, (struct job){.warm_bytes = bytes});
+    }
 }
 
 static void notice_death(struct process_record *process, uint64_t now)
@@ -193,13 +240,11 @@ void harvest_poll(struct collection *collection)
     uint64_t now = run_now(run);
     samples_collect(collection);
     lines_poll(collection);
+    free_retired(collection);
     for (guint i = 0; i < collection->tasks->execs->len; i++) {
         struct exec_state *exec = collection->tasks->execs->pdata[i];
-        if (exec->retired) {
-            if (!exec->served && !run->options.client && !(run->program.attached && i == 0))
-                free_retired(collection, i--);
+        if (exec->retired)
             continue;
-        }
         /* Deaths are noticed before discovery, so that no child of a dead process is missed. */
         for (guint j = 0; j < exec->processes->len; j++)
             notice_death(exec->processes->pdata[j], now);
@@ -209,7 +254,10 @@ void harvest_poll(struct collection *collection)
         free_ended_processes(collection, exec);
         if (!exec->processes->len)
             retire(collection, exec);
-        else if (exec->threads->len && exec_needs_huge_page(exec))
+        if (!exec->threads->len)
+            continue;
+        prepare_for_harvest(collection, exec);
+        if (exec_needs_huge_page(exec))
             exec_wake_server(exec);
     }
 }
@@ -250,4 +298,5 @@ void harvest_all(struct collection *collection)
         free_ended_processes(collection, exec);
         retire(collection, exec);
     }
+    free_retired(collection);
 }

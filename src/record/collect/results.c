@@ -13,12 +13,17 @@ enum {
     MAX_PROCESS_ROWS = 2048
 };
 
+enum {
+    MANY_CONTEXTS = 1 << 15,
+    RESERVED_CONTEXTS = 1 << 19
+};
+
 static void clear_function(void *item)
 {
     struct function_results *function = item;
-    histograms_clear(&function->inclusive);
-    histograms_clear(&function->exclusive);
-    histograms_clear(&function->lifetimes);
+    profile_histogram_clear(&function->inclusive);
+    profile_histogram_clear(&function->exclusive);
+    profile_histogram_clear(&function->lifetimes);
 }
 
 struct results *results_new(const struct run *run, struct catalog *catalog)
@@ -102,6 +107,16 @@ void results_free(struct results *results)
     wait_table_free(results->waits);
     g_string_chunk_free(results->strings);
     g_free(results);
+}
+
+/* An array that doubles as it fills is copied, and touches twice the memory that it needs. Room
+ * that is only reserved costs neither. */
+void results_expect_contexts(struct results *results, guint count)
+{
+    guint used = results->contexts->len;
+    if (used + count >= MANY_CONTEXTS)
+        g_array_set_size(g_array_set_size(results->contexts, MAX(used + count, RESERVED_CONTEXTS)),
+                         used);
 }
 
 struct function_results *results_function(struct results *results, uint32_t function)

@@ -37,6 +37,8 @@ struct results *results_new(const struct run *run, struct catalog *catalog);
 struct results *results_copy(const struct results *results);
 void results_free(struct results *results);
 
+/* Makes room for about so many more contexts. */
+void results_expect_contexts(struct results *results, guint count);
 /* Returns the thread's row, which it may have to share with other threads. */
 uint32_t results_thread_row(struct results *results, const struct thread_record *thread,
                             bool *shared);

@@ -9,8 +9,9 @@ enum {
 
 struct kept_call {
     struct profile_slow_call call;
-    GArray *parts; /* struct profile_slow_part, without their `call` */
-    GArray *waits; /* see record/waits/slow_waits.h */
+    GArray *parts;                      /* struct profile_slow_part, without their `call` */
+    GArray *waits;                      /* see record/waits/slow_waits.h */
+    const struct snapshot_call *source; /* in place of those two, while a thread's are chosen */
     bool is_watched;
     guint rank; /* among its function's */
 };
@@ -36,8 +37,8 @@ void slowest_free(struct slowest *slowest)
 
 static void clear_call(void *call)
 {
-    g_array_unref(((struct kept_call *)call)->parts);
-    g_array_unref(((struct kept_call *)call)->waits);
+    g_clear_pointer(&((struct kept_call *)call)->parts, g_array_unref);
+    g_clear_pointer(&((struct kept_call *)call)->waits, g_array_unref);
 }
 
 /* Takes over the call's parts and waits. */
@@ -89,17 +90,18 @@ static GArray *parts_of(const struct thread_snapshot *snapshot, const struct sna
     return parts;
 }
 
-void slowest_add_thread(struct slowest *slowest, const struct thread_snapshot *snapshot,
-                        uint64_t origin_ns)
+/* The calls have their sources, and no parts or waits. */
+static struct slowest *slowest_of_thread(const struct thread_snapshot *snapshot, uint64_t origin_ns)
 {
-    g_autoptr(GHashTable) records = found_waits_by_record(snapshot->waits);
+    struct slowest *slowest = slowest_new();
     for (guint i = 0; i < snapshot->slow_calls->len; i++) {
         const struct snapshot_call *from =
             &g_array_index(snapshot->slow_calls, struct snapshot_call, i);
         const struct snapshot_node *node = snapshot_find(snapshot, from->node);
-        if (!node || node->context == PROFILE_NONE || from->start_ns < origin_ns ||
-            from->end_ns < from->start_ns || from->end_ns - origin_ns > INT64_MAX >> 12 ||
-            from->stopped_ns > INT64_MAX >> 12 || from->stopped_ns < 0)
+        if (!node || node->entry == PROFILE_NONE || node->context == PROFILE_NONE ||
+            from->start_ns < origin_ns || from->end_ns < from->start_ns ||
+            from->end_ns - origin_ns > INT64_MAX >> 12 || from->stopped_ns > INT64_MAX >> 12 ||
+            from->stopped_ns < 0)
             continue;
         const struct snapshot_function *function = snapshot_function_of(snapshot, node);
         struct profile_slow_call call = {
@@ -112,10 +114,9 @@ void slowest_add_thread(struct slowest *slowest, const struct thread_snapshot *s
             .estimated = !from->is_timed,
         };
         keep(slowest, GUINT_TO_POINTER(function->function),
-             (struct kept_call){call, parts_of(snapshot, from),
-                                slow_waits_of(snapshot, records, from),
-                                function->id & FUNCTION_WATCHED, 0});
+             (struct kept_call){call, .source = from, function->id & FUNCTION_WATCHED});
     }
+    return slowest;
 }
 
 /* A function's slowest call is worth more than its tenth, but a long call more than a short one. */
@@ -146,6 +147,24 @@ static GArray *choose(const struct slowest *slowest)
     for (guint others = 0; count < all->len && others < MAX_CALLS; count++)
         others += !kept_at(all, count)->is_watched;
     return g_array_set_size(all, count);
+}
+
+/* A call that is not chosen among its thread's will not be among those of all threads. */
+void slowest_add_thread(struct slowest *slowest, const struct thread_snapshot *snapshot,
+                        uint64_t origin_ns)
+{
+    g_autoptr(GHashTable) records = found_waits_by_record(snapshot->waits);
+    struct slowest *own = slowest_of_thread(snapshot, origin_ns);
+    g_autoptr(GArray) chosen = choose(own);
+    for (guint i = 0; i < chosen->len; i++) {
+        struct kept_call call = *kept_at(chosen, i);
+        const struct snapshot_call *from = g_steal_pointer(&call.source);
+        const struct snapshot_node *node = snapshot_find(snapshot, from->node);
+        call.parts = parts_of(snapshot, from);
+        call.waits = slow_waits_of(snapshot, records, from);
+        keep(slowest, GUINT_TO_POINTER(snapshot_function_of(snapshot, node)->function), call);
+    }
+    slowest_free(own);
 }
 
 void slowest_add_to_profile(const struct slowest *slowest, struct profile *profile)

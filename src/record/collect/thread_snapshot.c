@@ -16,6 +16,7 @@ enum {
 
 /* Another processor wrote the record, so nearly every read of it would miss the cache. */
 enum {
+    CACHE_LINE = 64,
     NODES_AHEAD = 8,
     EDGES_AHEAD = 128
 };
@@ -228,12 +229,32 @@ static void read_slowest(struct reader *reader, const struct slow_call *address)
     }
 }
 
+static void prefetch(const void *start, size_t size)
+{
+    for (size_t at = 0; at < size + CACHE_LINE - 1; at += CACHE_LINE)
+        __builtin_prefetch((const char *)start + at);
+}
+
+/* A prefetch never faults, so these pointers need no check. */
+static void prefetch_latencies(const struct segment_reader *segment, const struct latencies *from)
+{
+    uintptr_t start = (uintptr_t)segment->segment;
+    prefetch((void *)(start + (uintptr_t)from->older - segment->address), sizeof *from);
+    const struct histogram *histograms[] = {&from->inclusive, &from->exclusive};
+    for (size_t i = 0; i < G_N_ELEMENTS(histograms); i++)
+        for (size_t octave = 0; octave < HISTOGRAM_OCTAVES; octave++)
+            if (histograms[i]->octaves[octave])
+                prefetch((void *)(start + histograms[i]->octaves[octave]),
+                         HISTOGRAM_STEPS * sizeof(uint64_t));
+}
+
 static void read_latencies(struct reader *reader, const struct thread *record)
 {
     struct segment_reader *segment = reader->segment;
     struct cycle_guard guard = {0};
     for (const struct latencies *from = segment_follow(segment, record->newest_latencies);
          from && !is_cycle(reader, &guard, from); from = segment_follow(segment, from->older)) {
+        prefetch_latencies(segment, from);
         uint32_t entry = index_in(reader->snapshot->entries_by_id, from->function);
         if (entry == PROFILE_NONE)
             continue;

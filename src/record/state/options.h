@@ -26,14 +26,15 @@ struct record_options {
     bool time_all;
     bool instructions;
     bool native;
+    bool keeps_heap; /* freed memory stays with the process, so it pays to touch some early */
     unsigned adapter_options; /* a set of enum adapter_option */
     uint64_t memory_limit;    /* of shared memory for each program; 0 for the default */
     uint64_t context_limit;   /* 0 for the default */
     double delay_seconds, duration_seconds, interval_seconds; /* 0 for none */
     void (*snapshot)(void *self, struct profile *profile);    /* called at each interval */
     /* Told of native functions soon after their first call, and again after their first sample,
-     * with a struct lines_range for each. The program may be kept waiting meanwhile. It may be
-     * NULL. */
+     * with a struct lines_range for each. Told once of a runtime's module, with no code. The
+     * program may be kept waiting meanwhile. It may be NULL. */
     void (*functions_called)(void *self, const struct profile_module *module, GArray *code,
                              bool sampled);
     void *self;                         /* for both */

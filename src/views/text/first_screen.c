@@ -87,6 +87,8 @@ static void print_path(const struct view *view, const struct overview *overview)
 
 void first_screen_print(const struct profile *profile, FILE *out)
 {
+    g_autoptr(profile_t) condensed = idle_condense(profile);
+    profile = condensed ?: profile;
     g_autoptr(overview_t) overview = overview_new(profile, false);
     bool two_tables = overview->own_rows->len && !is_mostly_own(profile, overview);
     struct view view = {.profile = profile,
