@@ -54,7 +54,7 @@ def test_files_that_are_not_profiles(saved):
     assert "is not a calltime profile" in refusal("report", "/bin/sh")
     os.mkfifo("pipe")
     assert "not a regular file" in refusal("report", "pipe")
-    alter("PRAGMA user_version = 2")
+    alter("PRAGMA user_version = 3")
     assert "newer calltime" in refusal("report")
     alter("PRAGMA application_id = 0")
     assert "a SQLite database, but not a calltime profile" in refusal("report")

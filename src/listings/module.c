@@ -10,6 +10,10 @@
 
 G_STATIC_ASSERT(LINES_NOT_INLINED == PROFILE_NONE);
 
+/* Code with no source lines and no samples is listed with no figures, as any disassembler lists it.
+ * A compiler runs megabytes of that, so a module keeps only this much, the costliest first. */
+#define MAX_BARE_CODE_BYTES (512 << 10)
+
 #define UNKNOWN_CODE_SIZE 16 /* what is kept at a measured address that no table describes */
 
 struct module {
@@ -22,6 +26,7 @@ struct module {
     GHashTable *indexes;   /* in the listings, by the address of a lines_file or lines_unit */
     GHashTable *producers; /* -> the same, masked */
     GArray *references;    /* of the function at hand */
+    uint64_t bare_code_bytes;
 };
 
 static uint32_t file_index(struct module *module, const struct lines_file *file)
@@ -186,6 +191,14 @@ static bool needs_lines(const struct module *module, const struct listings_job *
     return !module->file->packaged || job->instruction_count || module->options->source_maps;
 }
 
+static bool is_past_bare_code_limit(struct module *module, const struct listings_job *job)
+{
+    if (job->instruction_count || module->file->lines || !needs_lines(module, job))
+        return false;
+    module->bare_code_bytes += profile_function_at(module->profile, job->function)->size;
+    return module->bare_code_bytes > MAX_BARE_CODE_BYTES;
+}
+
 static void add_function(struct module *module, const struct listings_job *job)
 {
     struct listings_function *kept = listings_add_function(module->listings, job->function);
@@ -193,6 +206,11 @@ static void add_function(struct module *module, const struct listings_job *job)
         uint64_t address = profile_function_at(module->profile, job->function)->address;
         g_autoptr(lines_function_t) described =
             needs_lines(module, job) ? module_file_describe(module->file, address) : NULL;
+        if (is_past_bare_code_limit(module, job)) {
+            kept->problem =
+                "Its code was not kept, as no sample fell in it; --instructions keeps it.";
+            return;
+        }
         g_array_set_size(module->references, 0);
         add_parts(module, job, kept, described);
         add_targets(module, kept);

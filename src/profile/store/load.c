@@ -6,6 +6,7 @@
 
 #include "profile/listings.h"
 #include "profile/store/image.h"
+#include "profile/store/packed_contexts.h"
 #include "profile/store/schema.h"
 #include "segment/histogram.h"
 
@@ -122,7 +123,7 @@ static bool read_integer(struct loader *loader, const struct schema_field *field
         loader->missing_times |= field->time;
         return true;
     }
-    if (null && field->added && field->kind == SCHEMA_AMOUNT)
+    if (null && field->added && (field->kind == SCHEMA_AMOUNT || field->kind == SCHEMA_ADDRESS))
         return true; /* it stays 0 */
     switch (field->kind) {
     case SCHEMA_FLAG:
@@ -170,14 +171,16 @@ static bool has_column(sqlite3 *db, const char *table, const char *column)
            SQLITE_OK;
 }
 
-static sqlite3_stmt *prepare_select(sqlite3 *db, const struct schema_table *table)
+/* A packed table's view is never run, since it is the file's own SQL: see image.c. */
+static sqlite3_stmt *prepare_select(sqlite3 *db, const struct schema_table *table, bool is_packed)
 {
     g_autoptr(GString) sql = g_string_new("SELECT id");
     for (const struct schema_field *field = table->fields; field->name; field++) {
-        bool absent = field->added && !has_column(db, table->name, field->name);
+        bool absent = field->added && !is_packed && !has_column(db, table->name, field->name);
         g_string_append_printf(sql, ", %s", absent ? "NULL" : field->name);
     }
-    g_string_append_printf(sql, " FROM %s ORDER BY id", table->name);
+    g_string_append_printf(sql, " FROM (%s) ORDER BY id",
+                           is_packed ? packed_contexts_select : table->name);
     sqlite3_stmt *select = NULL;
     sqlite3_prepare_v2(db, sql->str, -1, &select, NULL);
     return select;
@@ -188,7 +191,8 @@ static bool load_table(sqlite3 *db, const struct schema_table *table, struct pro
 {
     if (table->added && !has_column(db, table->name, NULL))
         return true;
-    g_autoptr(sqlite3_stmt) select = prepare_select(db, table);
+    bool is_packed = table == &schema_contexts && has_column(db, PACKED_CONTEXTS_TABLE, NULL);
+    g_autoptr(sqlite3_stmt) select = prepare_select(db, table, is_packed);
     GArray *rows = schema_rows(table, profile);
     struct loader loader = {.profile = profile};
     int step = SQLITE_ERROR;
@@ -203,6 +207,8 @@ static bool load_table(sqlite3 *db, const struct schema_table *table, struct pro
                 return refuse(error, "row %u of %s has an impossible %s", loader.row, table->name,
                               field->name);
     }
+    if (is_packed)
+        packed_contexts_complete(profile);
     if (rows == profile->contexts && rows->len) {
         profile->known_times = TIME_BIT(TIME_KINDS) - 1;
         profile_forget_times(profile, loader.missing_times);

@@ -7,6 +7,7 @@
 #include "profile/listings.h"
 #include "profile/metrics.h"
 #include "profile/output_file.h"
+#include "profile/store/packed_contexts.h"
 #include "profile/store/schema.h"
 #include "profile/store/sqlite_writer.h"
 #include "segment/histogram.h"
@@ -38,27 +39,35 @@ static char *describe_columns(const struct schema_table *table)
 /* Returns the end. With sprintf, histograms took a third of the time of a save. */
 static char *append_decimal(char *end, uint64_t number)
 {
-    char digits[MAX_DIGITS], *first = digits + sizeof digits;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        end++;
+    char *digit = end;
     do
-        *--first = (char)('0' + number % 10);
+        *digit-- = (char)('0' + number % 10);
     while (number /= 10);
-    return mempcpy(end, first, digits + sizeof digits - first);
+    return end + 1;
 }
 
-static char *format_buckets(const GArray *buckets)
+static void put_buckets(struct sqlite_writer *writer, const GArray *buckets)
 {
-    if (!buckets || buckets->len == 0)
-        return NULL;
-    char *json = g_malloc(buckets->len * (sizeof ",\"\":" + 2 * MAX_DIGITS) + sizeof "}"),
-         *end = json;
+    if (!buckets || buckets->len == 0) {
+        sqlite_writer_null(writer);
+        return;
+    }
+    g_autofree char *json =
+        g_malloc(buckets->len * (sizeof ",\"\":" + 2 * MAX_DIGITS) + sizeof "}");
+    char *end = json;
     for (guint i = 0; i < buckets->len; i++) {
         const struct profile_bucket *bucket = &g_array_index(buckets, struct profile_bucket, i);
-        end =
-            append_decimal(stpcpy(end, i ? ",\"" : "{\""), histogram_bucket_start(bucket->bucket));
-        end = append_decimal(stpcpy(end, "\":"), bucket->count);
+        *end++ = i ? ',' : '{';
+        *end++ = '"';
+        end = append_decimal(end, histogram_bucket_start(bucket->bucket));
+        *end++ = '"';
+        *end++ = ':';
+        end = append_decimal(end, bucket->count);
     }
     stpcpy(end, "}");
-    return json;
+    sqlite_writer_text(writer, json);
 }
 
 static void put_optional(struct sqlite_writer *writer, int64_t number)
@@ -96,11 +105,9 @@ static void put_field(struct sqlite_writer *writer, enum schema_kind kind, const
     case SCHEMA_TYPE:
         sqlite_writer_text(writer, profile_type_name(*(const enum profile_type *)value));
         break;
-    case SCHEMA_BUCKETS: {
-        g_autofree char *json = format_buckets(*(GArray *const *)value);
-        sqlite_writer_text(writer, json);
+    case SCHEMA_BUCKETS:
+        put_buckets(writer, *(GArray *const *)value);
         break;
-    }
     }
 }
 
@@ -136,9 +143,14 @@ static bool waits_for_listings(const struct profile *profile, const struct schem
 
 static void save_tables(const struct profile_draft *draft, bool after_listings)
 {
-    for (const struct schema_table *const *table = schema_tables; *table; table++)
-        if (waits_for_listings(draft->profile, *table) == after_listings)
+    for (const struct schema_table *const *table = schema_tables; *table; table++) {
+        if (waits_for_listings(draft->profile, *table) != after_listings)
+            continue;
+        if (*table == &schema_contexts && packed_contexts_suit(draft->profile))
+            packed_contexts_save(draft->profile, draft->writer);
+        else
             save_table(draft, *table, schema_rows(*table, draft->profile));
+    }
 }
 
 static void *save_measurements(void *draft)
@@ -153,7 +165,8 @@ struct profile_draft *profile_draft_start(const struct profile *profile)
     draft->profile = profile;
     draft->writer = sqlite_writer_new((struct sqlite_header){
         profile->functions->len > MANY_FUNCTIONS ? LARGE_PAGE_BYTES : SMALL_PAGE_BYTES,
-        SCHEMA_APPLICATION_ID, SCHEMA_VERSION});
+        SCHEMA_APPLICATION_ID,
+        packed_contexts_suit(profile) ? SCHEMA_VERSION : SCHEMA_PLAIN_VERSION});
     draft->thread = g_thread_new("calltime-store", save_measurements, draft);
     return draft;
 }

@@ -112,7 +112,7 @@ static const struct schema_table functions = TABLE(functions,
 #undef ROW
 
 #define ROW struct profile_context
-static const struct schema_table contexts = TABLE(contexts,
+const struct schema_table schema_contexts = TABLE(contexts,
     FIELD(parent, PARENT),
     INDEX(thread, threads),
     INDEX(function, functions),
@@ -133,7 +133,7 @@ const struct schema_table schema_instructions = TABLE(instructions,
 
 #define ROW struct profile_slow_call
 static const struct schema_table slow_calls = ADDED_TABLE(slow_calls,
-    INDEX(context, contexts),
+    INDEX(context, schema_contexts),
     FIELD(start_ns, AMOUNT),
     FIELD(wall_ns, AMOUNT),
     FIELD(cpu_ns, OPTIONAL_AMOUNT),
@@ -144,7 +144,7 @@ static const struct schema_table slow_calls = ADDED_TABLE(slow_calls,
 #define ROW struct profile_slow_part
 static const struct schema_table slow_parts = ADDED_TABLE(slow_parts,
     INDEX(call, slow_calls),
-    INDEX(context, contexts),
+    INDEX(context, schema_contexts),
     FIELD(wall_ns, AMOUNT),
     FIELD(reason, OPTIONAL_TEXT),
     FIELD(syscall, OPTIONAL_TEXT),
@@ -156,7 +156,7 @@ static const struct schema_table slow_parts = ADDED_TABLE(slow_parts,
 
 #define ROW struct profile_wait
 static const struct schema_table waits = ADDED_TABLE(waits,
-    INDEX(context, contexts),
+    INDEX(context, schema_contexts),
     FIELD(reason, TEXT),
     FIELD(syscall, OPTIONAL_TEXT),
     FIELD(object, OPTIONAL_TEXT),
@@ -196,7 +196,8 @@ const struct schema_table schema_totals = {.name = "totals", .fields = FIELDS(
 
 const struct schema_table *const schema_tables[] = {
     &runs,      &notes,    &processes,           &threads, &modules,
-    &functions, &contexts, &schema_instructions, &slow_calls, &slow_parts, &waits, &lines, NULL,
+    &functions, &schema_contexts, &schema_instructions, &slow_calls, &slow_parts, &waits, &lines,
+    NULL,
 };
 
 const struct schema_view schema_views[] = {

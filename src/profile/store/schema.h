@@ -11,7 +11,8 @@
 
 enum {
     SCHEMA_APPLICATION_ID = 0x43616c54, /* "CalT" */
-    SCHEMA_VERSION = 1,
+    SCHEMA_PLAIN_VERSION = 1,
+    SCHEMA_VERSION = 2, /* of a file with packed contexts: see packed_contexts.h */
 };
 
 enum schema_kind {
@@ -48,7 +49,7 @@ struct schema_table {
 
 /* Each comes after those that it refers to. The list ends with NULL. */
 extern const struct schema_table *const schema_tables[];
-extern const struct schema_table schema_instructions;
+extern const struct schema_table schema_contexts, schema_instructions;
 /* Rows of struct metrics_row. They are saved for the SQL views, and never loaded. */
 extern const struct schema_table schema_totals;
 
