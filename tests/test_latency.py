@@ -2,6 +2,7 @@
 import os
 import shutil
 import signal
+import statistics
 import time
 
 import pytest
@@ -95,6 +96,13 @@ def test_percentiles_follow_calls_that_grow():
     assert scan["p90_ns"] == approx(seen["p90"][0], rel=0.15)
     assert "300,000 calls, estimated from" in calltime("dist", "--function", "scan").stdout
     assert "~" in calltime("report", "-f", "scan", "--columns", "p999").stdout.splitlines()[5]
+
+
+def test_tail_calls_do_not_lengthen_a_timed_call():
+    # The machine may change its speed after the calibration, so the middle of five runs counts.
+    ratios = [recording["ends_by_jump"]["p50_ns"] / recording["ends_by_return"]["p50_ns"]
+              for recording in (scene("latency.c", "tails") for _ in range(5))]
+    assert statistics.median(ratios) == approx(1, abs=0.25)
 
 
 def test_a_time_that_is_small_beside_the_cost_is_marked_and_not_zero():

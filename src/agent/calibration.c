@@ -73,7 +73,7 @@ static uint32_t less(uint32_t a, uint32_t b)
     return a > b ? a - b : 0;
 }
 
-static struct call_costs costs_of(const struct thread *thread, void (*call)(void))
+static struct call_costs costs_of(struct thread *thread, void (*call)(void))
 {
     uint32_t plain = measure(thread, calibration_plain).whole;
     agent.settings.time_all = true;
@@ -81,10 +81,14 @@ static struct call_costs costs_of(const struct thread *thread, void (*call)(void
     struct measurement timed = measure(thread, call);
     agent.settings.time_all = false;
     thread->newest_node->latencies->period = UINT16_MAX;
+    thread->edges_are_full = true;
+    struct measurement without_edge = measure(thread, call);
+    thread->edges_are_full = false;
     struct measurement untimed = measure(thread, call);
     /* A round of the plain loop takes three branches, of which one is the loop's. */
     return (struct call_costs){less(untimed.whole, plain), timed.inner,
-                               less(timed.whole, timed.inner + plain), plain * 2 / 3};
+                               less(timed.whole, timed.inner + plain), plain * 2 / 3,
+                               less(without_edge.whole, plain)};
 }
 
 static uint32_t usual_gauge_ns(void)

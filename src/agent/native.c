@@ -57,9 +57,14 @@ static bool settle_before_entry(struct thread *thread, uint32_t function, struct
 /*
  * A tail call gets a frame of its own only above a timed one, which must stay to be closed. In a
  * long chain of timed tail calls each new one ends the last, so that frames do not pile up.
+ *
+ * An untimed one comes to the agent only because a call before it did, and must not lengthen that
+ * call.
  */
-static void make_way_for_tail_call(struct thread *thread, uint64_t sp)
+static void make_way_for_tail_call(struct thread *thread, uint64_t sp, bool is_timed)
 {
+    if (!is_timed && frame_is_full(thread->top))
+        thread->cost += agent.settings.native_costs.without_edge;
     if ((!(frame_flags(thread->top) & FRAME_TIMED) && !agent.observer) ||
         (thread->top - thread->frames > MAX_TAIL_FRAMES &&
          frame_sp(thread->top - MAX_TAIL_FRAMES) == sp))
@@ -76,7 +81,7 @@ ALWAYS_INLINE void enter(struct thread *thread, uint32_t function, struct call_s
     if (unlikely(!call.node))
         return;
     if (unlikely(is_tail_call))
-        make_way_for_tail_call(thread, site.sp);
+        make_way_for_tail_call(thread, site.sp, call.weight);
     calls_open(thread, call, site, 0);
 }
 

@@ -32,7 +32,7 @@ static struct call_costs agent_costs_of(const struct snapshot_function *function
     return (struct call_costs){(uint32_t)(call.untimed * (1 - resumed) + resume.untimed * resumed),
                                (uint32_t)(call.inner * (1 - resumed) + resume.inner * resumed),
                                (uint32_t)(call.outer * (1 - resumed) + resume.outer * resumed),
-                               call.bare};
+                               call.bare, call.without_edge};
 }
 
 static void add_calibrated(struct estimator *e, uint32_t i, double pace)

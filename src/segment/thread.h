@@ -229,6 +229,7 @@ struct call_costs {
     uint32_t inner; /* the part of a timed call's cost that falls between its two clock readings */
     uint32_t outer; /* the rest */
     uint32_t bare;  /* what a native call and its return cost the program itself */
+    uint32_t without_edge; /* of an untimed call that the agent has to count */
 };
 
 /*

@@ -126,7 +126,8 @@ static bool are_plausible(struct call_costs costs)
     enum {
         MAX_COST = 100000 << COST_SHIFT
     };
-    return costs.inner && (costs.untimed | costs.inner | costs.outer) < MAX_COST;
+    return costs.inner &&
+           (costs.untimed | costs.inner | costs.outer | costs.without_edge) < MAX_COST;
 }
 
 /* These belong together, since the costs are stated at the pace that the gauge's time defines. */

@@ -151,6 +151,28 @@ static void growing(long first, long last)
     printf("p50 %ld\np90 %ld\n", took[CALLS / 2], took[CALLS / 10 * 9]);
 }
 
+#define LINK(name, next)                                                                           \
+    FUNCTION void name(void)                                                                       \
+    {                                                                                              \
+        sink++;                                                                                    \
+        next;                                                                                      \
+    }
+LINK(link4, )
+LINK(link3, link4())
+LINK(link2, link3())
+LINK(link1, link2())
+LINK(ends_by_jump, work(400); link1())
+LINK(ends_by_return, work(400); link1(); sink++)
+
+/* The two do the same work. */
+static void tails(void)
+{
+    for (int i = 0; i < CALLS; i++) {
+        ends_by_jump();
+        ends_by_return();
+    }
+}
+
 /* Each call is far longer than the timing of it, and far shorter than all of them together. */
 static void steady(void)
 {
@@ -234,6 +256,8 @@ int main(int argc, char **argv)
         stalls(atoi(argv[2]));
     else if (!strcmp(scene, "dense"))
         dense();
+    else if (!strcmp(scene, "tails"))
+        tails();
     else if (!strcmp(scene, "steady"))
         steady();
     else if (!strcmp(scene, "copies"))
