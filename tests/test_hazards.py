@@ -94,6 +94,12 @@ def test_io_uring_enter_is_not_interrupted(mode):
     assert output == "surprises 0\n"
 
 
+def test_the_program_s_own_tracer_is_not_refused_for_a_sample():
+    result = run(build(NATIVE / "processes.c"), "without_perf", CALLTIME, "--",
+                 build(NATIVE / "own_tracer.c"))
+    assert result.stdout == "0 refusals\n"
+
+
 def ocaml(major):
     """A compiler of that version: the one that $OCAMLOPT names, or the one on the path."""
     compilers = filter(None, [os.environ.get("OCAMLOPT"), shutil.which("ocamlopt")])

@@ -42,11 +42,11 @@ enum jump_flag {
 };
 
 /* The system calls that make, replace, end or confine a thread, set up its signals or its shadow
- * stack, or lock all of its memory. */
+ * stack, lock all of its memory, or trace another. */
 #define WATCHED_SYSCALLS                                                                           \
     ARCH_FORK_CALLS ARCH_VFORK_CALLS ARCH_THREAD_CALLS SYS_clone, SYS_clone3, SYS_execve,          \
         SYS_execveat, SYS_exit, SYS_exit_group, SYS_rt_sigaction, SYS_sigaltstack, SYS_prctl,      \
-        SYS_seccomp, SYS_mlockall
+        SYS_seccomp, SYS_mlockall, SYS_ptrace
 
 /* A function's number, as stubs hold it. Zero means "not measured". The low bits are serial. */
 #define FUNCTION_SERIAL_MASK   0x0fffffffu

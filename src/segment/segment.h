@@ -132,6 +132,7 @@ struct segment {
     _Alignas(64) uint32_t doorbell; /* a futex, raised with each request */
     uint32_t losses;
     uint32_t forbids_stops; /* a seccomp filter forbids restart_syscall, which a stop may need */
+    uint32_t has_stops;     /* the recorder takes samples by stopping threads with ptrace */
     uint32_t newest_note;
     uint32_t adapter_started;
     uint32_t hold;            /* enum segment_hold */

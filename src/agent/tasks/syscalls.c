@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mman.h>
+#include <linux/ptrace.h>
 #include <unistd.h>
 
 #include "agent/calls/clock.h"
@@ -20,6 +21,7 @@ enum open_syscall {
     OPEN_EXEC,
     OPEN_SECCOMP,
     OPEN_SIGALTSTACK,
+    OPEN_PTRACE,
     /* From here on the call has been altered. */
     OPEN_ALTERED,
     OPEN_SIGACTION,
@@ -124,6 +126,31 @@ static void refuse_shadow_stack(struct thread *thread, struct registers *registe
     agent_report_loss(LOSS_SHADOW_STACK);
 }
 
+/*
+ * A thread can have one tracer, and for the microseconds of a sample that is the recorder. So a
+ * request to trace one that was refused is made again, for as long as a busy recorder may take.
+ */
+static void after_ptrace(struct thread *thread, struct registers *registers)
+{
+    enum {
+        FIRST_PAUSE_NS = 50000,
+        LAST_PAUSE_NS = 64000000
+    };
+    uint64_t request = argument(registers, 0);
+    long result = registers_syscall_result(registers);
+    if (result != -EPERM || !agent.segment->has_stops ||
+        (request != PTRACE_TRACEME && request != PTRACE_ATTACH && request != PTRACE_SEIZE))
+        return;
+    clock_pause(thread);
+    for (long ns = FIRST_PAUSE_NS; result == -EPERM && ns <= LAST_PAUSE_NS; ns *= 2) {
+        system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = ns});
+        result = system_call(SYS_ptrace, request, argument(registers, 1), argument(registers, 2),
+                             argument(registers, 3));
+    }
+    clock_restart(thread);
+    registers_set_syscall_result(registers, result);
+}
+
 void syscalls_before(struct thread *thread, struct registers *registers)
 {
     uint32_t number = registers_syscall_number(registers);
@@ -162,6 +189,9 @@ void syscalls_before(struct thread *thread, struct registers *registers)
     case SYS_io_uring_enter:
         ticks_pause(thread);
         break;
+    case SYS_ptrace:
+        thread->open_syscall = OPEN_PTRACE;
+        break;
     case SYS_mlockall:
         before_mlockall(thread, registers);
         break;
@@ -196,6 +226,9 @@ void syscalls_after(struct thread *thread, struct registers *registers)
         break;
     case OPEN_SIGALTSTACK:
         ticks_start(thread);
+        break;
+    case OPEN_PTRACE:
+        after_ptrace(thread, registers);
         break;
     case OPEN_SIGACTION:
         signals_after_sigaction(thread, registers);

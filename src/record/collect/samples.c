@@ -232,6 +232,7 @@ static unsigned follow_new_threads(struct collection *collection, bool take_over
             samples_forget_thread(collection, earlier);
         thread->pcs.tid = tid;
         g_hash_table_insert(collection->sampled_threads, GINT_TO_POINTER(tid), thread);
+        at.exec->reader.segment->has_stops = collection->source_stops;
         if (collection->source_stops && tid > 0)
             stops_add_thread(collection->source, thread->process->pid, tid, thread);
     }
