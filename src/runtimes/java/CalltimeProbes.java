@@ -2,6 +2,7 @@ package java.lang;
 
 import jdk.internal.misc.Unsafe;
 import jdk.internal.vm.annotation.DontInline;
+import jdk.internal.vm.annotation.ForceInline;
 import jdk.internal.vm.annotation.Hidden;
 import jdk.internal.vm.annotation.Stable;
 
@@ -10,8 +11,8 @@ import jdk.internal.vm.annotation.Stable;
  * Hidden keeps it out of the trace of a StackOverflowError.
  *
  * The probes do to the agent's memory what a native stub does; inline_probes.h has the design. They
- * call no method that has probes itself. Their bytecode counts against the JIT's limits on
- * inlining, so it is kept short.
+ * call no method that has probes itself. Their bytecode counts against the JIT's limit on size, so
+ * it is kept short. A helper would count against the limit on depth, so the fast paths have none.
  */
 public final class CalltimeProbes {
     private static final Unsafe MEMORY = Unsafe.getUnsafe();
@@ -21,6 +22,8 @@ public final class CalltimeProbes {
     private static final long SLOT_MASK = constant("slot mask");
     private static final long SLOT_SIZE = constant("slot size");
     private static final long SLOT_RECORD = constant("slot record");
+    private static final long SLOT_ROW = constant("slot row");
+    private static final boolean CACHES_ROW = constant("caches row") != 0;
     private static final long THREAD_TOP = constant("thread top");
     private static final long THREAD_LIMIT = constant("thread limit");
     private static final long FRAME_SIZE = constant("frame size");
@@ -40,21 +43,24 @@ public final class CalltimeProbes {
 
     @Hidden public static void enter(short high, byte low) {
         long id = MEMORY.getLong(Thread.currentThread(), THREAD_ID);
-        long at = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
-        if (MEMORY.getLong(null, at) == id) {
-            at = MEMORY.getLong(null, at + SLOT_RECORD);
-            long top = MEMORY.getLong(null, at + THREAD_TOP);
+        long slot = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
+        if (MEMORY.getLong(null, slot) == id) {
             long key = KEYS[(char) high][low & 255];
-            long edge = MEMORY.getLong(null, top + FRAME_ROW) + (key >>> 32);
+            long edge = (CACHES_ROW ? MEMORY.getLong(null, slot + SLOT_ROW) : topRow(slot))
+                    + (key >>> 32);
+            long record = MEMORY.getLong(null, slot + SLOT_RECORD);
+            long top = MEMORY.getLong(null, record + THREAD_TOP);
             int credit;
             if (MEMORY.getInt(null, edge + EDGE_FUNCTION) == (int) key
                     && (credit = MEMORY.getInt(null, edge + EDGE_CREDIT)) > 0
-                    && top < MEMORY.getLong(null, at + THREAD_LIMIT)) {
+                    && top < MEMORY.getLong(null, record + THREAD_LIMIT)) {
+                long row = MEMORY.getLong(null, edge + EDGE_ROW);
                 MEMORY.putInt(null, edge + EDGE_CREDIT, credit - 1);
                 top += FRAME_SIZE;
                 MEMORY.putLong(null, top + FRAME_SP, MARKS + high * 512 + low * 2);
-                MEMORY.putLong(null, top + FRAME_ROW, MEMORY.getLong(null, edge + EDGE_ROW));
-                MEMORY.putLong(null, at + THREAD_TOP, top);
+                MEMORY.putLong(null, top + FRAME_ROW, row);
+                MEMORY.putLong(null, record + THREAD_TOP, top);
+                MEMORY.putLong(null, slot + SLOT_ROW, row);
                 return;
             }
         }
@@ -63,12 +69,14 @@ public final class CalltimeProbes {
 
     @Hidden public static void leave(short high, byte low) {
         long id = MEMORY.getLong(Thread.currentThread(), THREAD_ID);
-        long at = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
-        if (MEMORY.getLong(null, at) == id) {
-            at = MEMORY.getLong(null, at + SLOT_RECORD) + THREAD_TOP;
-            long top = MEMORY.getLong(null, at);
+        long slot = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
+        if (MEMORY.getLong(null, slot) == id) {
+            long record = MEMORY.getLong(null, slot + SLOT_RECORD);
+            long top = MEMORY.getLong(null, record + THREAD_TOP);
             if (MEMORY.getLong(null, top + FRAME_SP) == MARKS + high * 512 + low * 2) {
-                MEMORY.putLong(null, at, top - FRAME_SIZE);
+                top -= FRAME_SIZE;
+                MEMORY.putLong(null, slot + SLOT_ROW, MEMORY.getLong(null, top + FRAME_ROW));
+                MEMORY.putLong(null, record + THREAD_TOP, top);
                 return;
             }
         }
@@ -78,33 +86,61 @@ public final class CalltimeProbes {
     /** Stands for both enter and leave, and needs no frame. */
     @Hidden public static void count(short high, byte low) {
         long id = MEMORY.getLong(Thread.currentThread(), THREAD_ID);
-        long at = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
-        if (MEMORY.getLong(null, at) == id) {
-            at = MEMORY.getLong(null, MEMORY.getLong(null, at + SLOT_RECORD) + THREAD_TOP);
+        long slot = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
+        if (MEMORY.getLong(null, slot) == id) {
             long key = KEYS[(char) high][low & 255];
-            at = MEMORY.getLong(null, at + FRAME_ROW) + (key >>> 32);
+            long edge = (CACHES_ROW ? MEMORY.getLong(null, slot + SLOT_ROW) : topRow(slot))
+                    + (key >>> 32);
             int credit;
-            if (MEMORY.getInt(null, at + EDGE_FUNCTION) == (int) key
-                    && (credit = MEMORY.getInt(null, at + EDGE_CREDIT)) > 0) {
-                MEMORY.putInt(null, at + EDGE_CREDIT, credit - 1);
+            if (MEMORY.getInt(null, edge + EDGE_FUNCTION) == (int) key
+                    && (credit = MEMORY.getInt(null, edge + EDGE_CREDIT)) > 0) {
+                MEMORY.putInt(null, edge + EDGE_CREDIT, credit - 1);
                 return;
             }
         }
         countSlowly(high, low);
     }
 
-    @Hidden public static native void caught(short high, byte low);
+    @Hidden @DontInline public static void caught(short high, byte low) {
+        onCatch(high, low);
+        refreshRow();
+    }
 
     /** Returns this class if the name is its own, and otherwise null. */
     @Hidden public static native Class<?> find(String name);
 
-    @Hidden private static native void enterSlowly(short high, byte low);
-    @Hidden private static native void leaveSlowly(short high, byte low);
+    @Hidden @DontInline private static void enterSlowly(short high, byte low) {
+        onEnter(high, low);
+        refreshRow();
+    }
+
+    @Hidden @DontInline private static void leaveSlowly(short high, byte low) {
+        onLeave(high, low);
+        refreshRow();
+    }
 
     @Hidden @DontInline private static void countSlowly(short high, byte low) {
-        enterSlowly(high, low);
-        leaveSlowly(high, low);
+        onEnter(high, low);
+        onLeave(high, low);
+        refreshRow();
     }
+
+    @Hidden @ForceInline private static long topRow(long slot) {
+        long top = MEMORY.getLong(null, MEMORY.getLong(null, slot + SLOT_RECORD) + THREAD_TOP);
+        return MEMORY.getLong(null, top + FRAME_ROW);
+    }
+
+    /** Java code does this, since a detach waits for it before it unmaps the agent's memory. */
+    @Hidden @ForceInline private static void refreshRow() {
+        long id = MEMORY.getLong(Thread.currentThread(), THREAD_ID);
+        long slot = SLOTS + (id & SLOT_MASK) * SLOT_SIZE;
+        if (MEMORY.getLong(null, slot) == id)
+            MEMORY.putLong(null, slot + SLOT_ROW, topRow(slot));
+    }
+
+    @Hidden private static native void onEnter(short high, byte low);
+    @Hidden private static native void onLeave(short high, byte low);
+    @Hidden private static native void onCatch(short high, byte low);
 
     private static native long constant(String name);
 

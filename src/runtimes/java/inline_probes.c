@@ -4,12 +4,16 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "segment/thread.h"
 
 enum {
-    SLOT_COUNT = 1 << 14,
+    /* The JIT takes the low 16 bits of an id with one instruction. */
+    SLOT_COUNT = 1 << 16,
+    /* An address below 2 GB fits in the instruction that uses it. Any other is only slower. */
+    SLOTS_ADDRESS = 1 << 30,
     KEYS_IN_A_PAGE = 256,
     /* Enough for the JIT to have compiled the probes, or at least to have their profile. */
     REHEARSALS = 200,
@@ -24,6 +28,7 @@ enum {
 struct slot {
     _Alignas(64) _Atomic uint64_t owner; /* the Java thread's id, while the slot is open */
     struct thread *record;
+    struct edge *row;          /* the top frame's, or `no_row` */
     _Atomic unsigned taken_in; /* the session in which a thread has it; it may be closed */
 };
 
@@ -33,8 +38,9 @@ struct key {
     uint32_t id, function;
 };
 
-/* A thread whose object is still being made has the id 0. */
-static struct slot slots[SLOT_COUNT];
+static struct slot *slots;
+static struct edge no_row[ROW_COLUMNS];
+static bool caches_row;     /* a constant of the class, so the first measurement decides it */
 static atomic_uint session; /* odd while the probes are used */
 
 static _Thread_local struct {
@@ -53,6 +59,20 @@ static pthread_mutex_t keys_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct key *new_keys;
 static size_t new_key_count, new_key_room;
 
+bool inline_probes_prepare(void)
+{
+    if (slots)
+        return true;
+    void *memory = mmap((void *)SLOTS_ADDRESS, SLOT_COUNT * sizeof *slots, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    slots = memory;
+    slots[0].owner = NOBODY; /* a thread whose object is still being made has the id 0 */
+    caches_row = !(agent->options & ADAPTER_NATIVE);
+    return true;
+}
+
 jlong JNICALL inline_probes_constant(JNIEnv *jni, jclass class, jstring name)
 {
     (void)class;
@@ -64,6 +84,8 @@ jlong JNICALL inline_probes_constant(JNIEnv *jni, jclass class, jstring name)
         {"slot mask", SLOT_COUNT - 1},
         {"slot size", sizeof(struct slot)},
         {"slot record", offsetof(struct slot, record)},
+        {"slot row", offsetof(struct slot, row)},
+        {"caches row", caches_row},
         {"thread top", offsetof(struct thread, top)},
         {"thread limit", offsetof(struct thread, limit)},
         {"frame size", sizeof(struct frame)},
@@ -73,7 +95,6 @@ jlong JNICALL inline_probes_constant(JNIEnv *jni, jclass class, jstring name)
         {"edge credit", offsetof(struct edge, credit)},
         {"edge row", offsetof(struct edge, row)},
     };
-    slots[0].owner = NOBODY;
     const char *text = (*jni)->GetStringUTFChars(jni, name, NULL);
     jlong value = 0;
     for (size_t i = 0; text && i < sizeof constants / sizeof *constants; i++)
@@ -96,12 +117,25 @@ bool inline_probes_include(jmethodID method)
     return false;
 }
 
+static struct slot *own_slot(void)
+{
+    return binding.session == session ? binding.slot : NULL;
+}
+
+void inline_probes_forget_row(void)
+{
+    struct slot *slot = own_slot();
+    if (slot)
+        slot->row = no_row;
+}
+
 void inline_probes_allow(bool is_allowed)
 {
-    struct slot *slot = binding.session == session ? binding.slot : NULL;
+    struct slot *slot = own_slot();
     uint64_t owner = is_allowed ? binding.java_id : NOBODY;
     if (!slot || atomic_load_explicit(&slot->owner, memory_order_relaxed) == owner)
         return;
+    slot->row = no_row;
     slot->owner = owner;
     /* The end of the session may have passed this slot just before it was opened. */
     if (binding.session != session)
@@ -120,6 +154,7 @@ static void bind_to(uint64_t java_id, struct thread *record)
     if (!(now & 1) || !java_id || !record || atomic_exchange(&slot->taken_in, now) == now)
         return;
     slot->record = record;
+    slot->row = no_row;
     binding = (typeof(binding)){slot, java_id, now};
     inline_probes_allow(true);
 }
@@ -259,7 +294,7 @@ void inline_probes_begin(JNIEnv *jni, jclass probes_class, uint64_t java_id)
         forget_keys(jni);
     else
         find_members(jni, probes_class);
-    if (!agent->thread_record() || !has_jit())
+    if (!agent->thread_record() || !has_jit() || (caches_row && agent->options & ADAPTER_NATIVE))
         return;
     agent->hold_segment(true);
     session++;

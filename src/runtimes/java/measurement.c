@@ -91,6 +91,7 @@ static void JNICALL on_death(jvmtiEnv *environment, JNIEnv *jni)
 {
     (void)environment;
     agent->begin_own_work();
+    inline_probes_forget_row();
     threads_name_all(jni);
     deadlocks_report(jni);
     agent->end_own_work();
@@ -99,7 +100,7 @@ static void JNICALL on_death(jvmtiEnv *environment, JNIEnv *jni)
 static bool begin(JNIEnv *jni)
 {
     has_rewritten = agent_wants_calls() || method_probes_wanted();
-    if (has_rewritten && !(method_table_begin() && probes_begin(jni))) {
+    if (has_rewritten && !(method_table_begin() && inline_probes_prepare() && probes_begin(jni))) {
         agent_note("Java methods are not measured: calltime's helper class could not be set up.");
         return has_rewritten = false;
     }

@@ -30,7 +30,7 @@
 
 #define NATIVE_PROBES 3
 
-static const char *const native_names[NATIVE_PROBES] = {"enterSlowly", "leaveSlowly", "caught"};
+static const char *const native_names[NATIVE_PROBES] = {"onEnter", "onLeave", "onCatch"};
 
 extern const char probes_class_file[], probes_class_file_end[];
 extern const char binder_class_file[], binder_class_file_end[];
@@ -144,6 +144,7 @@ static void JNICALL checked_enter(JNIEnv *jni, jclass class, jshort high, jbyte 
 void probes_enter_early(JNIEnv *jni, uint32_t id)
 {
     enter_checked(jni, id);
+    inline_probes_forget_row();
 }
 
 /* `used`, because link-time optimization does not see the calls from assembly. */
@@ -155,7 +156,7 @@ __attribute__((used)) bool probes_try_enter(jshort high, jbyte low)
 
 __attribute__((used)) void probes_enter(JNIEnv *jni, uint32_t id)
 {
-    enter_checked(jni, id);
+    probes_enter_early(jni, id);
     method_probes_enter(jni, id);
 }
 
@@ -165,6 +166,7 @@ __attribute__((used)) void probes_leave(JNIEnv *jni, uint32_t id)
     uint32_t function = method_table_functions[id];
     if (function)
         agent->leave(function);
+    inline_probes_forget_row();
     guard_running_calls();
 }
 
