@@ -112,9 +112,9 @@ static const char *rewrite(struct sample sample)
     write_class(&outcome.input, sample);
     assert_true(class_file_parse(&outcome.original, written(&outcome.input)));
     rewriter_begin(&outcome.rewriter, &outcome.original);
-    static const uint32_t callee_ids[32] = {[OBJECT_CONSTRUCTOR] = CALLEE_ID};
+    static const struct callee callees[32] = {[OBJECT_CONSTRUCTOR] = {.id = CALLEE_ID}};
     struct probe_plan plan = {
-        sample.is_unmeasured ? 0 : ID, sample.counts_callee ? callee_ids : NULL, sample.delegates,
+        sample.is_unmeasured ? 0 : ID, sample.counts_callee ? callees : NULL, sample.delegates,
         sample.may_be_leaf && leaf_is(&outcome.original, outcome.original.methods)};
     const char *refusal = rewriter_draft(&outcome.rewriter, outcome.original.methods, plan);
     if (refusal) {

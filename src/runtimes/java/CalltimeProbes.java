@@ -32,6 +32,8 @@ public final class CalltimeProbes {
     private static final long EDGE_FUNCTION = constant("edge function");
     private static final long EDGE_CREDIT = constant("edge credit");
     private static final long EDGE_ROW = constant("edge row");
+    private static final long CLASS_FIELD = constant("class field");
+    private static final long OBJECT_CLASS = constant("object class");
 
     /** A frame's mark is this plus twice its id: an even number above every stack's addresses. */
     private static final int MARKS = -1 << 25;
@@ -99,6 +101,20 @@ public final class CalltimeProbes {
             }
         }
         countSlowly(high, low);
+    }
+
+    /** Counts a call of the method of Object that has this place in a table: see vm/vtables.h. */
+    @Hidden public static void countUnlessOverridden(Object receiver, short offset, short high,
+                                                     byte low) {
+        if (receiver != null)
+            countUnlessOverriddenIn(receiver.getClass(), offset, high, low);
+    }
+
+    @Hidden public static void countUnlessOverriddenIn(Class<?> type, short offset, short high,
+                                                       byte low) {
+        if (MEMORY.getLong(null, MEMORY.getLong(type, CLASS_FIELD) + offset)
+                == MEMORY.getLong(null, OBJECT_CLASS + offset))
+            count(high, low);
     }
 
     @Hidden @DontInline public static void caught(short high, byte low) {

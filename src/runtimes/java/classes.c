@@ -64,6 +64,14 @@ static void instrument_if_active(struct rewriter *rewriter)
     pthread_rwlock_unlock(&instrumenting_lock);
 }
 
+void classes_instrument_hidden(struct rewriter *rewriter)
+{
+    pthread_rwlock_rdlock(&instrumenting_lock);
+    if (instrumenting)
+        instrument_callees_only(rewriter);
+    pthread_rwlock_unlock(&instrumenting_lock);
+}
+
 static void refuse_if_active(const char *name, const char *reason)
 {
     pthread_rwlock_rdlock(&instrumenting_lock);

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "runtimes/java/vm/vtables.h"
 #include "segment/thread.h"
 
 enum {
@@ -94,6 +95,8 @@ jlong JNICALL inline_probes_constant(JNIEnv *jni, jclass class, jstring name)
         {"edge function", offsetof(struct edge, function)},
         {"edge credit", offsetof(struct edge, credit)},
         {"edge row", offsetof(struct edge, row)},
+        {"class field", vtables_class_field()},
+        {"object class", vtables_object_class()},
     };
     const char *text = (*jni)->GetStringUTFChars(jni, name, NULL);
     jlong value = 0;

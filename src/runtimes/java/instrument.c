@@ -102,14 +102,18 @@ static bool counts_as_leaf(const struct class_file *file, const struct class_met
            (leaf_is(file, method) || intrinsics_is_native_leaf(file, method));
 }
 
-static uint32_t name_intrinsic(const struct class_file *file, const struct class_method *method)
+static struct callee name_intrinsic(const struct class_file *file,
+                                    const struct class_method *method)
 {
     uint32_t id =
         intrinsics_include(file, method) && is_a_row(file, method) ? method_table_new_id() : 0;
     struct writer storage = {0};
-    bool is_wanted = id && enrol(&storage, file, method, id);
+    const struct class_method *partner = intrinsics_replaced_with(file, method);
+    /* A probe that counts nothing still keeps the partner's own probes from vanishing. */
+    bool is_wanted = id && (enrol(&storage, file, method, id) ||
+                            (partner && define(&storage, file, partner, NULL)));
     free(storage.data);
-    return is_wanted ? id | (counts_as_leaf(file, method) ? CALLEE_IS_LEAF : 0) : 0;
+    return (struct callee){.id = is_wanted ? id : 0, .is_leaf = counts_as_leaf(file, method)};
 }
 
 void instrument_begin(void)
@@ -128,14 +132,14 @@ static const char *draft(struct rewriter *rewriter, const struct class_method *m
                          struct probe_plan plan)
 {
     const char *refusal = rewriter_draft(rewriter, method, plan);
-    if (!refusal || !plan.callee_ids)
+    if (!refusal || !plan.callees)
         return refusal;
     if (!atomic_exchange(&has_missed_intrinsics, true))
         agent_note(
             "The counts of Java's intrinsics leave out the calls from methods that are too long "
             "for more probes, such as %.*s.%.*s.",
             SPAN_FORMAT(rewriter->file->name), SPAN_FORMAT(method->name));
-    plan.callee_ids = NULL;
+    plan.callees = NULL;
     return rewriter_draft(rewriter, method, plan);
 }
 
@@ -166,10 +170,10 @@ static bool measure_method(struct rewriter *rewriter, struct writer *storage,
     return true;
 }
 
-bool instrument_class(struct rewriter *rewriter)
+static bool instrument(struct rewriter *rewriter, bool has_rows)
 {
     const struct class_file *file = rewriter->file;
-    uint32_t *callee_ids = intrinsics_find_references(file);
+    struct callee *callees = intrinsics_find_references(file);
     struct writer storage = {0};
     bool touched = false;
     for (unsigned i = 0; i < file->method_count; i++) {
@@ -177,18 +181,28 @@ bool instrument_class(struct rewriter *rewriter)
         if (probe_call_is_in(file, method->code.instructions))
             continue;
         struct probe_plan plan = {.delegates = needs_delegation(method)};
-        if (layout_calls_any(file, method->code.instructions, callee_ids))
-            plan.callee_ids = callee_ids;
-        if (measure_method(rewriter, &storage, method, plan)) {
+        if (layout_calls_any(file, method->code.instructions, callees))
+            plan.callees = callees;
+        if (has_rows && measure_method(rewriter, &storage, method, plan)) {
             touched = true;
-        } else if ((plan.callee_ids || plan.delegates) && !draft(rewriter, method, plan)) {
+        } else if ((plan.callees || plan.delegates) && !draft(rewriter, method, plan)) {
             rewriter_accept(rewriter, method);
-            touched |= plan.callee_ids != NULL;
+            touched |= plan.callees != NULL;
         }
     }
     free(storage.data);
-    free(callee_ids);
+    free(callees);
     return touched;
+}
+
+bool instrument_class(struct rewriter *rewriter)
+{
+    return instrument(rewriter, true);
+}
+
+void instrument_callees_only(struct rewriter *rewriter)
+{
+    instrument(rewriter, false);
 }
 
 void instrument_delegation_only(struct rewriter *rewriter)
@@ -210,9 +224,9 @@ bool instrument_wants_class(const struct class_file *file)
         wanted = is_a_row(file, &file->methods[i]) &&
                  (method_probes_wanted() || define(&storage, file, &file->methods[i], NULL));
     free(storage.data);
-    uint32_t *callee_ids = wanted ? NULL : intrinsics_find_references(file);
-    wanted |= callee_ids != NULL;
-    free(callee_ids);
+    struct callee *callees = wanted ? NULL : intrinsics_find_references(file);
+    wanted |= callees != NULL;
+    free(callees);
     return wanted;
 }
 

@@ -8,6 +8,8 @@ void instrument_end(void);
 
 /* Returns whether any method got probes, or will get a thunk. */
 bool instrument_class(struct rewriter *rewriter);
+/* Gives the class only the probes of the intrinsics that it calls. */
+void instrument_callees_only(struct rewriter *rewriter);
 /* Gives the class only what it keeps between measurements: the delegation, if it is a loader. */
 void instrument_delegation_only(struct rewriter *rewriter);
 

@@ -10,6 +10,7 @@
 #include "runtimes/java/gc.h"
 #include "runtimes/java/hotspot_provider.h"
 #include "runtimes/java/inline_probes.h"
+#include "runtimes/java/lambdas.h"
 #include "runtimes/java/lines.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
@@ -19,6 +20,7 @@
 #include "runtimes/java/running_calls.h"
 #include "runtimes/java/threads.h"
 #include "runtimes/java/vm/method_index.h"
+#include "runtimes/java/vm/vtables.h"
 
 #define WATCH_INTERVAL_US 50000
 
@@ -78,6 +80,7 @@ static void rewrite_classes(JNIEnv *jni)
     if (is_attach)
         running_calls_hold();
     natives_begin(jni, probes_binder_class());
+    lambdas_begin(jni);
     classes_instrument(jni);
     if (is_attach)
         running_calls_release(jni);
@@ -100,6 +103,7 @@ static void JNICALL on_death(jvmtiEnv *environment, JNIEnv *jni)
 static bool begin(JNIEnv *jni)
 {
     has_rewritten = agent_wants_calls() || method_probes_wanted();
+    vtables_begin(jni);
     if (has_rewritten && !(method_table_begin() && inline_probes_prepare() && probes_begin(jni))) {
         agent_note("Java methods are not measured: calltime's helper class could not be set up.");
         return has_rewritten = false;

@@ -31,26 +31,26 @@ static bool ran_out;
 
 /*
  * JVMTI tells of a native's function only as it is linked, which may be before an attach. In
- * HotSpot a jmethodID points to a pointer to the method, and the function follows the method's
- * fields. Where exactly is found by trial on a method of our own. It stays 0 if that fails.
+ * HotSpot the function follows the method's fields. Where exactly is found by trial on a method of
+ * our own. It stays 0 if that fails.
  */
 static unsigned function_word;
 static void *unlinked_function;
 
-static void **words_of(jmethodID method)
-{
-    return *(void ***)method;
-}
+static struct {
+    jmethodID method;
+    void *replacement, **original;
+} intercepted;
 
 static void find_function_word(JNIEnv *jni, jclass binder_class)
 {
     JNINativeMethod marker = {"marker", "()V", (void *)find_function_word};
     jmethodID method = (*jni)->GetStaticMethodID(jni, binder_class, marker.name, marker.signature);
     void *before[MAX_METHOD_WORDS];
-    memcpy(before, words_of(method), sizeof before);
+    memcpy(before, jvm_method_words(method), sizeof before);
     (*jni)->RegisterNatives(jni, binder_class, &marker, 1);
     for (unsigned word = 1; word < MAX_METHOD_WORDS && !function_word; word++) {
-        if (words_of(method)[word] == marker.fnPtr) {
+        if (jvm_method_words(method)[word] == marker.fnPtr) {
             function_word = word;
             unlinked_function = before[word];
         }
@@ -96,6 +96,10 @@ static void *choose_function(JNIEnv *jni, jmethodID method, void *function)
     size_t thunk = ((uintptr_t)function - (uintptr_t)native_thunks) / THUNK_SIZE;
     if (thunk < THUNK_COUNT)
         function = native_bindings[thunk].function;
+    if (method == intercepted.method && function != intercepted.replacement) {
+        *intercepted.original = function;
+        function = intercepted.replacement;
+    }
 
     uint32_t id = method_index_find(jni, method);
     JVM_OWNED char *descriptor = NULL;
@@ -130,10 +134,16 @@ void natives_rebind(JNIEnv *jni, jclass class)
         (*jvmti)->IsMethodNative(jvmti, methods[i], &is_native);
         if (!is_native)
             continue;
-        void *function = words_of(methods[i])[function_word];
+        void *function = jvm_method_words(methods[i])[function_word];
         if (function != unlinked_function)
-            words_of(methods[i])[function_word] = choose_function(jni, methods[i], function);
+            jvm_method_words(methods[i])[function_word] =
+                choose_function(jni, methods[i], function);
     }
+}
+
+void natives_intercept(jmethodID method, void *replacement, void **original)
+{
+    intercepted = (typeof(intercepted)){method, replacement, original};
 }
 
 void natives_begin(JNIEnv *jni, jclass binder_class)

@@ -14,3 +14,5 @@ void natives_begin(JNIEnv *jni, jclass binder_class);
  * code that has the old addresses.
  */
 void natives_rebind(JNIEnv *jni, jclass class);
+/* When this one method is next bound, it gets the replacement, and its own function is stored. */
+void natives_intercept(jmethodID method, void *replacement, void **original);

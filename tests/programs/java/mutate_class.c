@@ -14,18 +14,18 @@ static void rewrite(const struct class_file *file)
 {
     struct rewriter rewriter;
     struct writer storage = {0};
-    uint32_t *callee_ids = calloc(file->constant_count + 1, sizeof *callee_ids);
+    struct callee *callees = calloc(file->constant_count + 1, sizeof *callees);
     for (unsigned i = 0; i < file->constant_count; i += 2)
-        callee_ids[i] = i;
+        callees[i] = (struct callee){i, i % 3 ? 0 : 8, i % 5 == 0};
     rewriter_begin(&rewriter, file);
     for (unsigned i = 0; i < file->method_count; i++) {
         const struct class_method *method = &file->methods[i];
         struct method_label label;
         method_label_make(&label, &storage, file, method);
         if (probe_call_is_in(file, method->code.instructions) ||
-            rewriter_draft(&rewriter, method,
-                           (struct probe_plan){i % 4 ? i : 0, callee_ids, i % 3 == 0,
-                                               leaf_is(file, method)})) {
+            rewriter_draft(
+                &rewriter, method,
+                (struct probe_plan){i % 4 ? i : 0, callees, i % 3 == 0, leaf_is(file, method)})) {
             refused++;
         } else {
             rewriter_accept(&rewriter, method);
@@ -39,7 +39,7 @@ static void rewrite(const struct class_file *file)
     class_file_release(&copy);
     rewriter_release(&rewriter);
     free(storage.data);
-    free(callee_ids);
+    free(callees);
 }
 
 int main(int argc, char **argv)

@@ -192,6 +192,7 @@ bool class_file_parse(struct class_file *file, struct span bytes)
         return false;
     file->access = read_u2(&reader);
     file->name = read_class_name(file, &reader);
+    file->super_index = read_u2(&(struct reader){.rest = reader.rest});
     file->super_name = read_class_name(file, &reader);
     read_span(&reader, 2 * read_u2(&reader)); /* interfaces */
     for (unsigned fields = read_u2(&reader); fields > 0 && !reader.failed; fields--) {

@@ -70,6 +70,7 @@ struct class_file {
     uint16_t access;
     struct span name; /* java/lang/String */
     struct span super_name;
+    uint16_t super_index;    /* of its constant */
     struct span source_file; /* String.java, or empty */
     uint16_t method_count;
     struct class_method *methods;

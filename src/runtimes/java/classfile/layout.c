@@ -4,6 +4,8 @@
 
 #include "runtimes/java/classfile/instruction.h"
 
+#define FIRST_VERSION_WITH_CLASS_LITERALS 49
+
 struct handler layout_read_handler(struct reader *table)
 {
     struct handler handler;
@@ -53,20 +55,50 @@ static void mark_catches(struct layout *layout, const struct method_code *code)
     }
 }
 
-static uint32_t callee_id(const struct class_file *file, const struct instruction *instruction,
-                          const uint32_t *callee_ids)
+static struct callee callee_of(const struct class_file *file, const struct instruction *instruction,
+                               const struct callee *callees)
 {
     uint16_t index =
-        callee_ids && instruction_invokes(instruction) ? instruction_constant(instruction) : 0;
-    return index && index < file->constant_count ? callee_ids[index] : 0;
+        callees && instruction_invokes(instruction) ? instruction_constant(instruction) : 0;
+    return index && index < file->constant_count ? callees[index] : (struct callee){0};
 }
 
-bool layout_calls_any(const struct class_file *file, struct span code, const uint32_t *callee_ids)
+bool layout_calls_any(const struct class_file *file, struct span code, const struct callee *callees)
 {
-    for (struct instruction instruction = {0}; callee_ids && instruction_next(code, &instruction);)
-        if (callee_id(file, &instruction, callee_ids))
+    for (struct instruction instruction = {0}; callees && instruction_next(code, &instruction);)
+        if (callee_of(file, &instruction, callees).id)
             return true;
     return false;
+}
+
+/* For a method of Object that a class may override. Returns false if it cannot be counted here. */
+static bool choose_condition(const struct class_file *file, const struct instruction *instruction,
+                             enum probe *probe)
+{
+    if (instruction->opcode != OP_INVOKESPECIAL) {
+        *probe = PROBE_COUNT_BY_RECEIVER;
+        return instruction->opcode != OP_INVOKESTATIC;
+    }
+    *probe =
+        span_is(file->super_name, "java/lang/Object") ? PROBE_COUNT : PROBE_COUNT_BY_SUPERCLASS;
+    return class_file_constant_tag(file, instruction_constant(instruction)) == CONSTANT_METHOD &&
+           (*probe == PROBE_COUNT || file->major_version >= FIRST_VERSION_WITH_CLASS_LITERALS);
+}
+
+/* Returns the size of the probe that goes before the instruction for its callee. */
+static unsigned place_callee(struct layout *layout, const struct class_file *file,
+                             const struct instruction *instruction)
+{
+    struct callee callee = callee_of(file, instruction, layout->plan.callees);
+    enum probe probe = callee.is_leaf || !layout->plan.id ? PROBE_COUNT : PROBE_ENTER;
+    if (!callee.id || (callee.vtable_offset && !choose_condition(file, instruction, &probe)))
+        return 0;
+    layout->placements[instruction->offset].callee = callee;
+    layout->placements[instruction->offset].callee_probe = probe;
+    if (!probe_call_is_conditional(probe))
+        return PROBE_CALL_SIZE;
+    layout->added_stack = CONDITIONAL_CALL_STACK;
+    return CONDITIONAL_CALL_SIZE;
 }
 
 static bool place_instructions(struct layout *layout, const struct class_file *file,
@@ -81,15 +113,12 @@ static bool place_instructions(struct layout *layout, const struct class_file *f
         placement->leaves =
             is_measured && !layout->plan.is_leaf && instruction_returns(&instruction);
         placement->catches &= !placement->leaves;
-        uint32_t callee = callee_id(file, &instruction, layout->plan.callee_ids);
-        placement->callee_id = callee % CALLEE_IS_LEAF;
-        placement->calls_leaf = callee & CALLEE_IS_LEAF || !is_measured;
-        unsigned after = placement->callee_id && !placement->calls_leaf;
-        unsigned before = placement->leaves + placement->catches + (placement->callee_id != 0);
-        placement->size_before = before * PROBE_CALL_SIZE;
+        placement->size_before = (placement->leaves + placement->catches) * PROBE_CALL_SIZE +
+                                 place_callee(layout, file, &instruction);
         placement->is_start = true;
         placement->label = next;
-        next += instruction.bytes.size + (before + after) * PROBE_CALL_SIZE;
+        next += placement->size_before + instruction.bytes.size +
+                (placement_leaves_callee(placement) ? PROBE_CALL_SIZE : 0);
     }
     layout->placements[code.size] = (struct placement){.label = next, .is_start = true};
     layout->new_size = next;
@@ -155,7 +184,7 @@ bool layout_plan(struct layout *layout, const struct class_file *file,
                  const struct class_method *method, struct probe_plan plan)
 {
     struct span code = method->code.instructions;
-    *layout = (struct layout){.plan = plan, .old_size = code.size};
+    *layout = (struct layout){.plan = plan, .old_size = code.size, .added_stack = PROBE_CALL_STACK};
     if (code.size == 0 || code.size > UINT16_MAX)
         return false;
     layout->placements = calloc(code.size + 1, sizeof *layout->placements);

@@ -13,19 +13,17 @@
  * A leaf (leaf.h) has only a `count` in the place of its `enter`, and so has the call of an
  * intrinsic that is a leaf. A method that is not measured itself still counts the intrinsics that
  * it calls. It has nothing to close their calls after an exception, so it treats them all as
- * leaves.
+ * leaves. The call of an intrinsic that a class may override has a conditional count
+ * (probe_call.h).
  */
 #pragma once
 
 #include "runtimes/java/classfile/probe_call.h"
 
-/* Added to the id of an intrinsic that is a leaf. */
-#define CALLEE_IS_LEAF PROBE_ID_LIMIT
-
 /* What is to be inserted in a method. */
 struct probe_plan {
-    uint32_t id;                /* 0 if the method is not measured itself */
-    const uint32_t *callee_ids; /* of the intrinsics among the class's constants, or NULL */
+    uint32_t id;                  /* 0 if the method is not measured itself */
+    const struct callee *callees; /* one for each of the class's constants, or NULL */
     bool delegates;
     bool is_leaf;
 };
@@ -33,10 +31,16 @@ struct probe_plan {
 struct placement {
     bool is_start;  /* of an instruction, or else the end of the code */
     uint32_t label; /* the new offset */
-    uint32_t callee_id;
-    bool catches, leaves, calls_leaf;
+    struct callee callee;
+    enum probe callee_probe; /* the one before the call */
+    bool catches, leaves;
     uint8_t size_before; /* of the probes between the label and the instruction */
 };
+
+static inline bool placement_leaves_callee(const struct placement *placement)
+{
+    return placement->callee.id && placement->callee_probe == PROBE_ENTER;
+}
 
 struct layout {
     struct probe_plan plan;
@@ -46,6 +50,7 @@ struct layout {
     /* The added handler covers from here up to itself, at layout_label(old_size). */
     uint32_t guarded_from;
     bool guarded;
+    uint8_t added_stack;
     bool invalid; /* something pointed outside the code, or into an instruction */
 };
 
@@ -56,7 +61,8 @@ struct handler {
 struct handler layout_read_handler(struct reader *table);
 
 /* Whether the code has an instruction that calls one of these. */
-bool layout_calls_any(const struct class_file *file, struct span code, const uint32_t *callee_ids);
+bool layout_calls_any(const struct class_file *file, struct span code,
+                      const struct callee *callees);
 
 /* Whether or not it succeeds, the layout must be released. */
 bool layout_plan(struct layout *layout, const struct class_file *file,

@@ -2,7 +2,16 @@
 
 #include "runtimes/java/classfile/instruction.h"
 
-const char *const probe_names[PROBE_KINDS] = {"enter", "leave", "caught", "count"};
+static const struct {
+    const char *name, *descriptor; /* with none, it is PROBE_DESCRIPTOR */
+} probes[PROBE_KINDS] = {
+    [PROBE_ENTER] = {.name = "enter"},
+    [PROBE_LEAVE] = {.name = "leave"},
+    [PROBE_CAUGHT] = {.name = "caught"},
+    [PROBE_COUNT] = {.name = "count"},
+    [PROBE_COUNT_BY_RECEIVER] = {"countUnlessOverridden", "(Ljava/lang/Object;SSB)V"},
+    [PROBE_COUNT_BY_SUPERCLASS] = {"countUnlessOverriddenIn", "(Ljava/lang/Class;SSB)V"},
+};
 
 struct pool {
     struct writer *out;
@@ -38,9 +47,11 @@ struct probe_constants probe_call_write_constants(struct writer *out, uint16_t f
     struct pool pool = {out, first_index};
     struct probe_constants constants;
     uint16_t class = add_class(&pool, PROBE_CLASS);
-    uint16_t descriptor = add_text(&pool, PROBE_DESCRIPTOR);
+    uint16_t usual = add_text(&pool, PROBE_DESCRIPTOR);
     for (int probe = 0; probe < PROBE_KINDS; probe++) {
-        uint16_t name = add_text(&pool, probe_names[probe]);
+        uint16_t name = add_text(&pool, probes[probe].name);
+        uint16_t descriptor =
+            probes[probe].descriptor ? add_text(&pool, probes[probe].descriptor) : usual;
         uint16_t name_and_type = add_pair(&pool, CONSTANT_NAME_AND_TYPE, name, descriptor);
         constants.methods[probe] = add_pair(&pool, CONSTANT_METHOD, class, name_and_type);
     }
@@ -62,6 +73,20 @@ void probe_call_write(struct writer *out, const struct probe_constants *constant
     write_u1(out, id);
     write_u1(out, OP_INVOKESTATIC);
     write_u2(out, constants->methods[probe]);
+}
+
+void probe_call_write_conditional(struct writer *out, const struct probe_constants *constants,
+                                  enum probe probe, struct callee callee, uint16_t superclass)
+{
+    size_t end = out->size + CONDITIONAL_CALL_SIZE;
+    write_u1(out, probe == PROBE_COUNT_BY_RECEIVER ? OP_DUP : OP_LDC_W);
+    if (probe == PROBE_COUNT_BY_SUPERCLASS)
+        write_u2(out, superclass);
+    write_u1(out, OP_SIPUSH);
+    write_u2(out, callee.vtable_offset);
+    probe_call_write(out, constants, probe, callee.id);
+    while (out->size < end && !out->failed)
+        write_u1(out, OP_NOP);
 }
 
 void probe_call_write_delegation(struct writer *out, const struct probe_constants *constants)

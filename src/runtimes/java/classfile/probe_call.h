@@ -6,6 +6,10 @@
  * That is eight bytes, so the padding of later switches stays right, and it needs no constant for
  * each method, so a class's constant pool does not grow from one attach to the next.
  *
+ * A *conditional* count, for a method of Object that a class may override, is 16 bytes:
+ *
+ *   dup, or ldc_w SUPERCLASS;  sipush VTABLE_OFFSET;  and then as above
+ *
  * The JVM finds that class by asking the loader of the class that calls it, and a loader may refuse
  * names that it does not know. So every loadClass(String) begins with the delegation, which answers
  * for it:
@@ -21,7 +25,10 @@
 #define PROBE_CALL_SIZE      8
 #define PROBE_CALL_STACK     2
 #define PROBE_ID_LIMIT       (1u << 24)
-#define PROBE_CONSTANT_COUNT 24
+#define PROBE_CONSTANT_COUNT 32
+
+#define CONDITIONAL_CALL_SIZE  16
+#define CONDITIONAL_CALL_STACK 4
 
 #define DELEGATION_NAME          "find"
 #define DELEGATION_DESCRIPTOR    "(Ljava/lang/String;)Ljava/lang/Class;"
@@ -32,11 +39,18 @@ enum probe {
     PROBE_ENTER,
     PROBE_LEAVE,
     PROBE_CAUGHT,
-    PROBE_COUNT, /* enter and leave at once */
+    PROBE_COUNT,             /* enter and leave at once */
+    PROBE_COUNT_BY_RECEIVER, /* these two are conditional */
+    PROBE_COUNT_BY_SUPERCLASS,
     PROBE_KINDS,
 };
 
-extern const char *const probe_names[PROBE_KINDS];
+/* An intrinsic that its callers count. */
+struct callee {
+    uint32_t id;            /* 0 if there is none */
+    uint16_t vtable_offset; /* 0 unless a class may override it */
+    bool is_leaf;
+};
 
 /* The indexes of the constants that probe_call_write_constants appends to a class's own. */
 struct probe_constants {
@@ -50,11 +64,18 @@ struct probe_constants {
 struct probe_constants probe_call_write_constants(struct writer *out, uint16_t first_index);
 void probe_call_write(struct writer *out, const struct probe_constants *constants, enum probe probe,
                       uint32_t id);
+void probe_call_write_conditional(struct writer *out, const struct probe_constants *constants,
+                                  enum probe probe, struct callee callee, uint16_t superclass);
 void probe_call_write_delegation(struct writer *out, const struct probe_constants *constants);
 /* Whether the code is rewritten already, as it is when another agent hands back what it saw. */
 bool probe_call_is_in(const struct class_file *file, struct span code);
 /* The id in what looks like the probe that begins the code, or 0. */
 uint32_t probe_call_first_id(struct span code);
+
+static inline bool probe_call_is_conditional(enum probe probe)
+{
+    return probe == PROBE_COUNT_BY_RECEIVER || probe == PROBE_COUNT_BY_SUPERCLASS;
+}
 
 static inline uint32_t probe_call_id(int16_t high, int8_t low)
 {

@@ -43,16 +43,19 @@ static void write_probe(struct draft *draft, enum probe probe, uint32_t id)
 static void write_with_probes(struct draft *draft, const struct instruction *instruction)
 {
     const struct placement *placement = &draft->layout.placements[instruction->offset];
-    uint32_t id = draft->layout.plan.id, callee = placement->callee_id;
+    uint32_t id = draft->layout.plan.id;
     if (placement->catches)
         write_probe(draft, PROBE_CAUGHT, id);
     if (placement->leaves)
         write_probe(draft, PROBE_LEAVE, id);
-    if (callee)
-        write_probe(draft, placement->calls_leaf ? PROBE_COUNT : PROBE_ENTER, callee);
+    if (probe_call_is_conditional(placement->callee_probe))
+        probe_call_write_conditional(draft->out, draft->constants, placement->callee_probe,
+                                     placement->callee, draft->file->super_index);
+    else if (placement->callee.id)
+        write_probe(draft, placement->callee_probe, placement->callee.id);
     move_instruction(draft, instruction);
-    if (callee && !placement->calls_leaf)
-        write_probe(draft, PROBE_LEAVE, callee);
+    if (placement_leaves_callee(placement))
+        write_probe(draft, PROBE_LEAVE, placement->callee.id);
 }
 
 static void write_instructions(struct draft *draft)
@@ -172,7 +175,8 @@ static const char *write_code(struct draft *draft)
 {
     const struct layout *layout = &draft->layout;
     /* The added handler has the exception under a probe's arguments. */
-    uint32_t max_stack = (draft->code->max_stack ? draft->code->max_stack : 1) + PROBE_CALL_STACK;
+    uint32_t max_stack =
+        (draft->code->max_stack ? draft->code->max_stack : 1) + layout->added_stack;
     if (layout->new_size > UINT16_MAX || max_stack > UINT16_MAX ||
         draft->code->handlers.size / sizeof(struct handler) == UINT16_MAX)
         return "probes would take it past the JVM's limit on the size of a method";

@@ -7,12 +7,13 @@
 #include <stdlib.h>
 
 #include "runtimes/java/vm/jvm.h"
+#include "runtimes/java/vm/vtables.h"
 
 #define MAX_ANCESTORS 16
 
 struct intrinsic {
     const struct class_method *method;
-    uint32_t id;
+    struct callee callee;
     bool is_named;
 };
 
@@ -83,15 +84,42 @@ static bool starts_with(struct span span, const char *text)
     return span.size >= strlen(text) && memcmp(span.data, text, strlen(text)) == 0;
 }
 
-/* Some have the annotation though no compiler replaces them, and so can have probes of their own:
- * park, where locks wait, and the likes of Integer.intValue, which are also called through Number.
- */
+static bool is_builder(const struct class_file *file)
+{
+    return span_is(file->name, "java/lang/StringBuilder") ||
+           span_is(file->name, "java/lang/StringBuffer");
+}
+
+/* These have the annotation but are not replaced here, and are called through a supertype. Only
+ * PowerPC has instructions for the classes of characters. */
+static bool keeps_its_code(const struct class_file *file, const struct class_method *method)
+{
+    bool unboxes = span_is(file->super_name, "java/lang/Number") &&
+                   starts_with(file->name, "java/lang/") && !(method->access & ACCESS_STATIC);
+    return unboxes || span_is(file->name, "java/lang/CharacterDataLatin1") ||
+           (is_builder(file) && span_is(method->name, "toString"));
+}
+
+/* No compiler replaces park either, where locks wait. */
 bool intrinsics_include(const struct class_file *file, const struct class_method *method)
 {
     bool parks = span_is(file->name, "jdk/internal/misc/Unsafe") && span_is(method->name, "park");
-    bool unboxes = span_is(file->super_name, "java/lang/Number") &&
-                   starts_with(file->name, "java/lang/") && !(method->access & ACCESS_STATIC);
-    return method->intrinsic && !parks && !(unboxes && jvm_is_known_version());
+    return method->intrinsic && !parks && !(image.handle && keeps_its_code(file, method));
+}
+
+const struct class_method *intrinsics_replaced_with(const struct class_file *file,
+                                                    const struct class_method *method)
+{
+    bool makes_builder = is_builder(file) && span_is(method->name, "<init>");
+    for (unsigned i = 0; makes_builder && i < file->method_count; i++)
+        if (span_is(file->methods[i].name, "toString"))
+            return &file->methods[i];
+    return NULL;
+}
+
+static uint16_t vtable_offset(const struct class_file *file, const struct class_method *method)
+{
+    return span_is(file->name, "java/lang/Object") ? vtables_offset(method->name) : 0;
 }
 
 bool intrinsics_counted_by_callers(const struct class_file *file, const struct class_method *method)
@@ -107,7 +135,8 @@ bool intrinsics_counted_by_callers(const struct class_file *file, const struct c
     /* These return on another stack than the one that they were called on. */
     bool switches_stacks = starts_with(file->name, "jdk/internal/vm/Continuation") ||
                            starts_with(method->name, "notifyJvmti");
-    return is_the_only_target && !is_polymorphic && !switches_stacks;
+    return (is_the_only_target || vtable_offset(file, method)) && !is_polymorphic &&
+           !switches_stacks;
 }
 
 bool intrinsics_is_native_leaf(const struct class_file *file, const struct class_method *method)
@@ -214,24 +243,26 @@ static bool declares(const struct class_file *file, struct method_reference refe
     return false;
 }
 
-static uint32_t id_in(struct known_class *class, struct method_reference reference,
-                      bool is_inherited)
+static struct callee callee_in(struct known_class *class, struct method_reference reference,
+                               bool is_inherited)
 {
     for (unsigned i = 0; i < class->count; i++) {
         struct intrinsic *intrinsic = &class->intrinsics[i];
         if (!matches(intrinsic->method, reference) ||
             (is_inherited && intrinsic->method->access & ACCESS_PRIVATE))
             continue;
-        if (!intrinsic->is_named)
-            intrinsic->id = name_intrinsic(&class->file, intrinsic->method);
-        intrinsic->is_named = true;
-        return intrinsic->id;
+        if (!intrinsic->is_named) {
+            intrinsic->callee = name_intrinsic(&class->file, intrinsic->method);
+            intrinsic->callee.vtable_offset = vtable_offset(&class->file, intrinsic->method);
+            intrinsic->is_named = true;
+        }
+        return intrinsic->callee;
     }
-    return 0;
+    return (struct callee){0};
 }
 
 /* A reference may name a subclass of the class that declares the method. */
-static uint32_t resolve(const struct class_file *caller, struct method_reference reference)
+static struct callee resolve(const struct class_file *caller, struct method_reference reference)
 {
     bool can_be_inherited = !span_is(reference.name, "<init>");
     struct span name = reference.class_name;
@@ -243,28 +274,28 @@ static uint32_t resolve(const struct class_file *caller, struct method_reference
     }
     for (struct known_class *class; generation < MAX_ANCESTORS && (class = find_class(name));
          generation++) {
-        uint32_t id = id_in(class, reference, generation > 0);
-        if (id || !can_be_inherited || declares(&class->file, reference))
-            return id;
+        struct callee callee = callee_in(class, reference, generation > 0);
+        if (callee.id || !can_be_inherited || declares(&class->file, reference))
+            return callee;
         name = class->super_name;
     }
-    /* Every class, interface and array has the final methods of Object. */
+    /* Every class, interface and array has the methods of Object. */
     struct known_class *object = can_be_inherited ? find_class(span_of("java/lang/Object")) : NULL;
-    return object ? id_in(object, reference, true) : 0;
+    return object ? callee_in(object, reference, true) : (struct callee){0};
 }
 
-uint32_t *intrinsics_find_references(const struct class_file *file)
+struct callee *intrinsics_find_references(const struct class_file *file)
 {
-    uint32_t *ids = NULL;
+    struct callee *callees = NULL;
     pthread_mutex_lock(&lock);
     for (unsigned index = 1; image.handle && index < file->constant_count; index++) {
         struct method_reference reference = class_file_method_reference(file, index);
-        uint32_t id = reference.name.size ? resolve(file, reference) : 0;
-        if (id && !ids)
-            ids = calloc(file->constant_count, sizeof *ids);
-        if (id && ids)
-            ids[index] = id;
+        struct callee callee = reference.name.size ? resolve(file, reference) : (struct callee){0};
+        if (callee.id && !callees)
+            callees = calloc(file->constant_count, sizeof *callees);
+        if (callee.id && callees)
+            callees[index] = callee;
     }
     pthread_mutex_unlock(&lock);
-    return ids;
+    return callees;
 }

@@ -154,13 +154,30 @@ void *jvm_export(JavaVM *vm, const char *name)
     return address;
 }
 
-uint64_t jvm_field_offset(const char *type, const char *field)
+static const struct field_entry *find_field(const char *type, const char *field)
 {
     const struct field_entry *const *table = jvm_export(jvm, "gHotSpotVMStructs");
     for (const struct field_entry *entry = table ? *table : NULL; entry && entry->type; entry++)
         if (strcmp(entry->type, type) == 0 && strcmp(entry->field, field) == 0)
-            return entry->offset;
-    return 0;
+            return entry;
+    return NULL;
+}
+
+uint64_t jvm_field_offset(const char *type, const char *field)
+{
+    const struct field_entry *entry = find_field(type, field);
+    return entry ? entry->offset : 0;
+}
+
+void *jvm_static_field(const char *type, const char *field)
+{
+    const struct field_entry *entry = find_field(type, field);
+    return entry ? entry->address : NULL;
+}
+
+void **jvm_method_words(jmethodID method)
+{
+    return *(void ***)method;
 }
 
 JNIEnv *jvm_push_frame(JNIEnv *jni)

@@ -27,6 +27,10 @@ void jvm_stop_listening(void);
 void *jvm_export(JavaVM *vm, const char *name);
 /* Of a field of one of HotSpot's C++ classes, from the table that it keeps for debuggers; or 0. */
 uint64_t jvm_field_offset(const char *type, const char *field);
+/* The address of a static one, or NULL. */
+void *jvm_static_field(const char *type, const char *field);
+/* HotSpot's structure for a method. Only in a known version. */
+void **jvm_method_words(jmethodID method);
 
 /*
  * With -Xcheck:jni, a JNI call prints a warning on the program's output if the thread has more
