@@ -14,6 +14,8 @@ from native import clocked, started, started_calltime
 pytestmark = pytest.mark.timed
 
 WAITS = PROGRAMS / "waits"
+# A thread may lose its processor in calltime's own code, whose time the profile leaves out.
+TIME_SLICE_NS = 5 * MS
 REASONS = {"lock", "io", "sleep", "child", "idle", "fault", "cpu", "other"}
 
 
@@ -67,7 +69,8 @@ def check_planted(recording, expected):
                              if row["reason"] == "cpu")
         # The program's clock also sees how calltime slows a child, which the profile leaves out.
         least_ns = min(clocked_ns, 100 * MS) if reason == "child" else clocked_ns
-        assert 0.9 * least_ns - preempted_ns <= total(found) <= 1.1 * clocked_ns, (name, own)
+        least_ns -= max(0.1 * least_ns, TIME_SLICE_NS) + preempted_ns
+        assert least_ns <= total(found) <= 1.1 * clocked_ns, (name, own)
         check_slow_call(recording, name, found, clocked_ns)
     return {row["name"]: row for row in reversed(rows) if row["reason"] != "cpu"}
 
@@ -280,10 +283,10 @@ def check_deadlock(text, *steps):
     assert [step[3] for step in found] == [step[0] for step in found[1:] + found[:1]]
 
 
-def attach_to_deadlock(*command):
+def attach_to_deadlock(*command, seconds=1):
     with started(*command) as program:
         assert program.stdout.readline().startswith("ready")
-        return calltime("record", "-p", program.pid, "--duration", "1").stderr
+        return calltime("record", "-p", program.pid, "--duration", seconds).stderr
 
 
 @pytest.mark.sanitized
@@ -321,6 +324,11 @@ def test_attaching_to_a_deadlock_in_a_runtime(source):
     assert [(rows[name]["reason"], rows[name]["holder"]) for name, _ in cycle] == [
         ("lock", name) for name, _ in cycle[1:] + cycle[:1]]
     assert (rows[reader]["reason"], rows[reader]["object"]) == ("io", "pipe")
+
+
+def test_a_deadlock_is_found_though_the_adapter_starts_late():
+    text = attach_to_deadlock(*command_of("deadlock.py"), "keep_the_gil", seconds=2.5)
+    check_deadlock(text, *DEADLOCKS["deadlock.py"][1:])
 
 
 @pytest.mark.parametrize("source", ["deadlock.py", "Deadlock.java"])

@@ -91,7 +91,8 @@ static void note_owner(const struct thread_record *owner, struct watched_wait *w
         watched->owner_stack[watched->owner_depth++] = node->function;
 }
 
-/* A blocked thread's frames do not change, so they are read once. */
+/* A blocked thread's frames do not change, so they are read once. After an attach, the adapter may
+ * be late in telling where they are. */
 static void read_keys(const struct thread_record *thread, const struct open_wait *open)
 {
     struct watched_wait *watched = thread->watched_wait;
@@ -100,7 +101,7 @@ static void read_keys(const struct thread_record *thread, const struct open_wait
         watched->keys = lock_keys_of_ruby(thread->shared->tid, &frames);
     else if (frames.root && frames.kind == INTERPRETER_PYTHON && wait_is_endless(open))
         watched->keys = lock_keys_of_python(thread->shared->tid, &frames, open->arguments[0]);
-    watched->has_keys = true;
+    watched->has_keys = frames.root;
 }
 
 /* What has been seen of the wait that a thread is in now, or NULL. */
