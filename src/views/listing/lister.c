@@ -196,7 +196,7 @@ const char *lister_short_name(struct lister *lister, const char *name)
     char *known = name ? g_hash_table_lookup(lister->short_names, name) : NULL;
     if (known || !name)
         return known;
-    g_autofree char *shortened = names_shorten(lister_text(lister, name), SHORT_NAME_WIDTH);
+    g_autofree char *shortened = names_shorten(name, SHORT_NAME_WIDTH);
     known = g_string_chunk_insert(lister->strings, shortened);
     g_hash_table_insert(lister->short_names, g_string_chunk_insert_const(lister->strings, name),
                         known);
