@@ -130,7 +130,8 @@ def test_intrinsics_are_counted_by_their_callers(java):
                                           "--only", "java.lang.Object.*", "--only", "*.min(*",
                                           "--only", "*.isDigit*"]])
 def test_intrinsics_are_counted_through_supertypes_and_references(java, options):
-    recording = Recording(*java, "-Xverify:all", "IndirectIntrinsics", options=options)
+    recording = Recording(*java, "-Xverify:all", "-Xcheck:jni", "IndirectIntrinsics",
+                          options=options)
     assert recording.result.stdout == run(*java, "IndirectIntrinsics", 1).stdout
     for caller, name, each in [
             ("hashes", "Object.hashCode", 5), ("hashes", "Object.clone", 0),

@@ -21,7 +21,8 @@ add_custom_command(
 
 include(../Adapter.cmake)
 add_adapter(java key_table.c)
-file(GLOB parts CONFIGURE_DEPENDS classfile/*.c vm/*.c ${CMAKE_SYSTEM_PROCESSOR}/*.[cS])
+file(GLOB parts CONFIGURE_DEPENDS classfile/*.c inline/*.c vm/*.c
+     ${CMAKE_SYSTEM_PROCESSOR}/*.[cS])
 target_sources(java_adapter PRIVATE ${parts})
 target_include_directories(java_adapter SYSTEM PRIVATE ${JDK_INCLUDE_DIR} ${JDK_INCLUDE_DIR}/linux)
 embed_file(java_adapter probes_class_file ${probes_class})

@@ -10,9 +10,10 @@ import jdk.internal.vm.annotation.Stable;
  * What rewritten methods call. It is in java.lang because every module reads that package.
  * Hidden keeps it out of the trace of a StackOverflowError.
  *
- * The probes do to the agent's memory what a native stub does; inline_probes.h has the design. They
- * call no method that has probes itself. Their bytecode counts against the JIT's limit on size, so
- * it is kept short. A helper would count against the limit on depth, so the fast paths have none.
+ * The probes do to the agent's memory what a native stub does; inline/inline_probes.h has the
+ * design. They call no method that has probes itself. Their bytecode counts against the JIT's limit
+ * on size, so it is kept short. A helper would count against the limit on depth, so the fast paths
+ * repeat themselves.
  */
 public final class CalltimeProbes {
     private static final Unsafe MEMORY = Unsafe.getUnsafe();

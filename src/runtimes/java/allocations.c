@@ -11,6 +11,10 @@
 #include "runtimes/java/classfile/method_label.h"
 #include "runtimes/java/probes.h"
 #include "runtimes/java/threads.h"
+#include "runtimes/java/vm/timed_loop.h"
+
+/* Of the calibration. They pass the first 512 KB, which an attach does not sample. */
+#define ROUNDS 150
 
 /* A class's JVMTI tag holds its function, and above that the epoch in which it was defined. Each
  * measurement has one epoch for its calibration, and one for the rest. */
@@ -113,7 +117,8 @@ void allocations_begin(JNIEnv *jni)
     jvm_listen(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, on_allocation);
     /* A thread is not sampled until it takes a new allocation buffer. This retires them all. */
     (*jvmti)->ForceGarbageCollection(jvmti);
-    cost_ps = wants_rows() ? probes_time_allocation(jni) : 0;
+    cost_ps = wants_rows() ? timed_loop_run(jni, probes_class(), "allocate", ROUNDS) : 0;
+    (*jni)->ExceptionClear(jni);
     is_calibrating = false;
     epoch++;
 }

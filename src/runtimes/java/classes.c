@@ -11,7 +11,7 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "runtimes/java/inline_probes.h"
+#include "runtimes/java/inline/keys.h"
 #include "runtimes/java/instrument.h"
 #include "runtimes/java/natives.h"
 #include "runtimes/java/vm/loaded_class.h"
@@ -125,7 +125,7 @@ static void JNICALL on_class_file(jvmtiEnv *environment, JNIEnv *jni, jclass red
         refuse_if_active(name ? name : "?", "its class file is malformed");
     } else if (!is_our_own(file.name)) {
         transform(&file, redefined, new_size, new_bytes);
-        inline_probes_publish_keys(jni);
+        keys_publish(jni);
         if (redefined && has_natives(&file))
             natives_rebind(jni, redefined);
     }

@@ -5,7 +5,8 @@
 
 #include "runtimes/java/classfile/leaf.h"
 #include "runtimes/java/classfile/method_label.h"
-#include "runtimes/java/inline_probes.h"
+#include "runtimes/java/inline/keys.h"
+#include "runtimes/java/inline/slots.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/probes.h"
@@ -86,7 +87,7 @@ static bool enrol(struct writer *storage, const struct class_file *file,
                   const struct class_method *method, uint32_t id)
 {
     uint32_t function = method_table_functions[id] = define(storage, file, method, NULL);
-    inline_probes_add_key(id, function);
+    keys_add(id, function);
     bool scripted = method_probes_wanted() && method_table_add_names(id, file, method);
     if (intrinsics_include(file, method))
         method_table_kinds[id] = METHOD_INTRINSIC;
@@ -98,8 +99,7 @@ static bool enrol(struct writer *storage, const struct class_file *file,
 /* With --time-all or an observer, a call must be seen to end when it does. */
 static bool counts_as_leaf(const struct class_file *file, const struct class_method *method)
 {
-    return inline_probes_are_used() &&
-           (leaf_is(file, method) || intrinsics_is_native_leaf(file, method));
+    return slots_are_used() && (leaf_is(file, method) || intrinsics_is_native_leaf(file, method));
 }
 
 static struct callee name_intrinsic(const struct class_file *file,

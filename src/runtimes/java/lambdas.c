@@ -1,7 +1,7 @@
 #include "runtimes/java/lambdas.h"
 
 #include "runtimes/java/classes.h"
-#include "runtimes/java/inline_probes.h"
+#include "runtimes/java/inline/keys.h"
 #include "runtimes/java/natives.h"
 
 #define DEFINE_DESCRIPTOR                                                                          \
@@ -34,7 +34,7 @@ static jbyteArray add_probes(JNIEnv *jni, struct span bytes)
         struct rewriter rewriter;
         rewriter_begin(&rewriter, &file);
         classes_instrument_hidden(&rewriter);
-        inline_probes_publish_keys(jni);
+        keys_publish(jni);
         result = array_of(jni, rewriter_finish(&rewriter));
         rewriter_release(&rewriter);
     }
@@ -52,6 +52,7 @@ static jbyteArray rewrite(JNIEnv *jni, jbyteArray array, jint offset, jint size)
     jbyteArray result = bytes ? add_probes(jni, (struct span){(uint8_t *)bytes, size}) : NULL;
     if (bytes)
         (*jni)->ReleaseByteArrayElements(jni, array, bytes, JNI_ABORT);
+    (*jni)->ExceptionClear(jni);
     current->end_own_work();
     return result;
 }

@@ -11,7 +11,8 @@
 #include <stdlib.h>
 
 #include "runtimes/java/classfile/probe_call.h"
-#include "runtimes/java/inline_probes.h"
+#include "runtimes/java/inline/inline_probes.h"
+#include "runtimes/java/inline/slots.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/key_table.h"
 
@@ -128,7 +129,7 @@ void lines_begin(void)
     pthread_mutex_lock(&lock);
     is_describing = is_wanted;
     /* The JVM's own work on reporting an allocation cannot be told from the program's. */
-    tells_probes = inline_probes_are_used() && !(agent->options & ADAPTER_ALLOCATIONS);
+    tells_probes = slots_are_used() && !(agent->options & ADAPTER_ALLOCATIONS);
     pthread_mutex_unlock(&lock);
     lines_describe_probe(adapter_code, (uintptr_t)adapter_code_end - (uintptr_t)adapter_code);
     if (is_wanted)

@@ -9,7 +9,8 @@
 #include "runtimes/java/deadlocks.h"
 #include "runtimes/java/gc.h"
 #include "runtimes/java/hotspot_provider.h"
-#include "runtimes/java/inline_probes.h"
+#include "runtimes/java/inline/inline_probes.h"
+#include "runtimes/java/inline/slots.h"
 #include "runtimes/java/lambdas.h"
 #include "runtimes/java/lines.h"
 #include "runtimes/java/method_probes.h"
@@ -85,7 +86,7 @@ static void rewrite_classes(JNIEnv *jni)
     if (is_attach)
         running_calls_release(jni);
     else
-        inline_probes_bind(threads_current_id(jni));
+        slots_bind(threads_current_id(jni));
     monitors_begin();
     lines_begin();
 }
@@ -94,7 +95,7 @@ static void JNICALL on_death(jvmtiEnv *environment, JNIEnv *jni)
 {
     (void)environment;
     agent->begin_own_work();
-    inline_probes_forget_row();
+    slots_forget_row();
     threads_name_all(jni);
     deadlocks_report(jni);
     agent->end_own_work();

@@ -12,21 +12,20 @@
 #include "runtimes/java/probes.h"
 
 #include <stdatomic.h>
-#include <time.h>
 
 #include "runtimes/java/classfile/probe_call.h"
-#include "runtimes/java/inline_probes.h"
+#include "runtimes/java/inline/inline_probes.h"
+#include "runtimes/java/inline/slots.h"
 #include "runtimes/java/jni_bypass.h"
 #include "runtimes/java/lines.h"
 #include "runtimes/java/method_probes.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/running_calls.h"
+#include "runtimes/java/vm/timed_loop.h"
 
 /* Enough for the JVM to compile the probes' wrappers, and then the loop that calls them. */
 #define WARM_UP_ROUNDS     10
 #define CALIBRATION_ROUNDS 1500
-#define ALLOCATION_ROUNDS  150 /* they pass the first 512 KB, which an attach does not sample */
-#define CALLS_IN_A_ROUND   400
 
 #define NATIVE_PROBES 3
 
@@ -48,7 +47,7 @@ void probes_skip_next_enter(void)
 {
     pending_skips += !skips_next_enter;
     skips_next_enter = true;
-    inline_probes_allow(false);
+    slots_allow(false);
 }
 
 static __attribute__((noinline)) bool take_skip(void)
@@ -57,7 +56,7 @@ static __attribute__((noinline)) bool take_skip(void)
         return false;
     skips_next_enter = false;
     pending_skips--;
-    inline_probes_allow(true);
+    slots_allow(true);
     return true;
 }
 
@@ -97,7 +96,7 @@ static void JNICALL record_caught(JNIEnv *jni, jclass class, jshort high, jbyte 
 static void guard_running_calls(void)
 {
     if (agent->options & ADAPTER_ATTACHED)
-        inline_probes_allow(!skips_next_enter && !running_calls_are_innermost());
+        slots_allow(!skips_next_enter && !running_calls_are_innermost());
 }
 
 static void JNICALL checked_leave(JNIEnv *jni, jclass class, jshort high, jbyte low)
@@ -144,7 +143,7 @@ static void JNICALL checked_enter(JNIEnv *jni, jclass class, jshort high, jbyte 
 void probes_enter_early(JNIEnv *jni, uint32_t id)
 {
     enter_checked(jni, id);
-    inline_probes_forget_row();
+    slots_forget_row();
 }
 
 /* `used`, because link-time optimization does not see the calls from assembly. */
@@ -166,7 +165,7 @@ __attribute__((used)) void probes_leave(JNIEnv *jni, uint32_t id)
     uint32_t function = method_table_functions[id];
     if (function)
         agent->leave(function);
-    inline_probes_forget_row();
+    slots_forget_row();
     guard_running_calls();
 }
 
@@ -270,39 +269,16 @@ static void JNICALL on_compiled(jvmtiEnv *environment, jmethodID method, jint si
             jni_bypass_install(code, size, chosen_functions()->bypasses[i]);
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
-
-/* Returns the picoseconds for each call in the fastest round, as at a pace of PACE_ONE. */
-static uint32_t exercise(JNIEnv *jni, const char *name, int rounds)
-{
-    jmethodID loop = (*jni)->GetStaticMethodID(jni, own_class, name, "(I)V");
-    uint64_t best_ns = UINT64_MAX, best_pace = UINT32_MAX;
-    for (int round = 0; round < rounds && !(*jni)->ExceptionCheck(jni); round++) {
-        uint64_t start = now_ns();
-        (*jni)->CallStaticVoidMethod(jni, own_class, loop, CALLS_IN_A_ROUND);
-        uint64_t elapsed = now_ns() - start;
-        best_ns = elapsed < best_ns ? elapsed : best_ns;
-        uint32_t pace = agent->pace();
-        best_pace = pace < best_pace ? pace : best_pace;
-    }
-    return best_ns * 1000 * PACE_ONE / best_pace / CALLS_IN_A_ROUND;
-}
-
 static void calibrate(JNIEnv *jni)
 {
-    exercise(jni, "exercise", WARM_UP_ROUNDS);
+    timed_loop_run(jni, own_class, "exercise", WARM_UP_ROUNDS);
     /* The JVM reports compilations from a thread of its own, which may be late for this. */
     if (jvm_is_known_version()) {
         jvm_listen(JVMTI_EVENT_COMPILED_METHOD_LOAD, on_compiled);
         (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
     }
     if (!(*jni)->ExceptionCheck(jni))
-        cost_ps = exercise(jni, "exercise", CALIBRATION_ROUNDS);
+        cost_ps = timed_loop_run(jni, own_class, "exercise", CALIBRATION_ROUNDS);
 }
 
 bool probes_begin(JNIEnv *jni)
@@ -327,11 +303,4 @@ jclass probes_binder_class(void)
 uint32_t probes_cost_ps(void)
 {
     return cost_ps;
-}
-
-uint32_t probes_time_allocation(JNIEnv *jni)
-{
-    uint32_t allocation_ps = exercise(jni, "allocate", ALLOCATION_ROUNDS);
-    (*jni)->ExceptionClear(jni);
-    return allocation_ps;
 }

@@ -9,8 +9,6 @@ jclass probes_class(void);
 jclass probes_binder_class(void);
 /* What the JVM spends on getting into and out of the two probes of one call, in picoseconds. */
 uint32_t probes_cost_ps(void);
-/* What one allocation costs as things stand, in picoseconds. */
-uint32_t probes_time_allocation(JNIEnv *jni);
 
 /* Enters a method that has its frame, but has yet to reach its probe; and later silences that
  * probe. */

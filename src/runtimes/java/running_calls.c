@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "runtimes/java/inline_probes.h"
+#include "runtimes/java/inline/inline_probes.h"
+#include "runtimes/java/inline/slots.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/threads.h"
 #include "runtimes/java/vm/method_index.h"
@@ -165,7 +166,7 @@ void running_calls_update(JNIEnv *jni, uint32_t function, bool has_frame)
     jthread thread = threads_current_if_plain(jni);
     int depth = thread ? read_stack(thread, has_frame, methods) : 0;
     if (is_first && thread)
-        inline_probes_bind(threads_id(jni, thread));
+        slots_bind(threads_id(jni, thread));
     running = is_first ? list_calls(jni, methods, depth) : running;
     agent->end_own_work();
     if (!running)

@@ -10,7 +10,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "runtimes/java/inline_probes.h"
+#include "runtimes/java/inline/slots.h"
 
 #define EVENT_VIRTUAL_THREAD_END 88 /* not in JDK 17's header */
 /* A virtual thread's stack is parked under its id, and a carrier's under a key with this bit. */
@@ -79,14 +79,14 @@ static void JNICALL on_mount(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
     (void)environment;
     mounted_id = threads_id(jni, thread);
     agent->switch_stack(carrier_key(), mounted_id);
-    inline_probes_bind(mounted_id);
+    slots_bind(mounted_id);
 }
 
 static void JNICALL on_unmount(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 {
     (void)environment;
     mounted_id = 0;
-    inline_probes_bind(0);
+    slots_bind(0);
     agent->switch_stack(threads_id(jni, thread), carrier_key());
 }
 
@@ -113,13 +113,13 @@ static void JNICALL on_platform_start(jvmtiEnv *environment, JNIEnv *jni, jthrea
 {
     (void)environment;
     name_thread(jni, thread, 0);
-    inline_probes_bind(threads_id(jni, thread));
+    slots_bind(threads_id(jni, thread));
 }
 
 static void JNICALL on_platform_end(jvmtiEnv *environment, JNIEnv *jni, jthread thread)
 {
     (void)environment;
-    inline_probes_bind(0);
+    slots_bind(0);
     name_thread(jni, thread, 0);
 }
 
