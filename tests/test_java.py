@@ -152,6 +152,12 @@ def test_intrinsics_are_counted_when_their_callers_are_left_out(java):
     assert recording.calls("java.lang.Long.reverseBytes") == 500000
 
 
+def test_an_intrinsic_does_not_get_the_time_of_a_caller_that_is_left_out(java):
+    recording = Recording(*java, "Stopwatch",
+                          options=["--only", "*.nanoTime", "--only", "Stopwatch.main"])
+    assert recording["java.lang.System.nanoTime"]["cpu_incl_ns"] < int(recording.result.stdout) / 4
+
+
 def test_intrinsics_have_method_probes(java):
     output = dtrace("""
         hotspot$target:::method-entry, hotspot$target:::method-return

@@ -10,7 +10,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "runtimes/java/classfile/probe_call.h"
 #include "runtimes/java/inline/inline_probes.h"
 #include "runtimes/java/inline/slots.h"
 #include "runtimes/java/method_table.h"
@@ -41,14 +40,12 @@ static void free_method(void *pointer)
 static struct method_lines *read_method(jmethodID id)
 {
     struct method_lines *method = calloc(1, sizeof *method);
-    jint size;
-    JVM_OWNED unsigned char *code = NULL;
     if (method && inline_probes_include(id)) {
         method->function = tells_probes ? CODE_OF_PROBES : 0;
         return method;
     }
-    if (method && !(*jvmti)->GetBytecodes(jvmti, id, &size, &code))
-        method->function = method_table_functions[probe_call_first_id((struct span){code, size})];
+    if (method)
+        method->function = method_table_functions[method_table_id_of(id)];
     if (method && method->function)
         (*jvmti)->GetLineNumberTable(jvmti, id, &method->count, &method->entries);
     return method;

@@ -58,6 +58,17 @@ uint32_t method_table_new_id(void)
     return 1 + serial % (PROBE_ID_LIMIT - 1);
 }
 
+uint32_t method_table_id_of(jmethodID method)
+{
+    jint size;
+    JVM_OWNED unsigned char *code = NULL;
+    if ((*jvmti)->GetBytecodes(jvmti, method, &size, &code))
+        return 0;
+    uint32_t id = probe_call_first_id((struct span){code, size});
+    /* A method that is not measured may begin with the probe of an intrinsic that it calls. */
+    return method_table_kinds[id] == METHOD_INTRINSIC ? 0 : id;
+}
+
 static const char *append(char **end, struct span text)
 {
     char *start = *end;

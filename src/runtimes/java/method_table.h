@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "runtimes/java/classfile/class_file.h"
+#include "runtimes/java/vm/jvm.h"
 
 /* The arguments of the hotspot provider's method probes. */
 struct method_names {
@@ -37,5 +38,8 @@ void method_table_end(void);
 
 /* Returns 0 when the session has used them all. */
 uint32_t method_table_new_id(void);
+/* The id of the method's own probes, or 0. It is read from the code, because a method that is
+ * running may be an older version. */
+uint32_t method_table_id_of(jmethodID method);
 bool method_table_add_names(uint32_t id, const struct class_file *file,
                             const struct class_method *method);

@@ -12,22 +12,18 @@
 #include <stdlib.h>
 
 #include "runtimes/java/classfile/method_label.h"
-#include "runtimes/java/classfile/probe_call.h"
 #include "runtimes/java/method_table.h"
 #include "runtimes/java/probes.h"
 
-/* The id is read from the code, because a method that is running may be an older version. */
 static uint32_t method_at_its_start(void)
 {
     jmethodID method;
     jlocation location;
-    jint access, size;
-    JVM_OWNED unsigned char *code = NULL;
+    jint access;
     if ((*jvmti)->GetFrameLocation(jvmti, NULL, 0, &method, &location) || location > 0 ||
-        (*jvmti)->GetMethodModifiers(jvmti, method, &access) || !(access & ACCESS_SYNCHRONIZED) ||
-        (*jvmti)->GetBytecodes(jvmti, method, &size, &code))
+        (*jvmti)->GetMethodModifiers(jvmti, method, &access) || !(access & ACCESS_SYNCHRONIZED))
         return 0;
-    uint32_t id = probe_call_first_id((struct span){code, size});
+    uint32_t id = method_table_id_of(method);
     return method_table_kinds[id] == METHOD_SYNCHRONIZED && method_table_functions[id] ? id : 0;
 }
 
