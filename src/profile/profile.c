@@ -1,11 +1,8 @@
 #include "profile/profile.h"
 
 #include "profile/listings.h"
-#include "segment/histogram.h"
 
 #include <string.h>
-
-G_STATIC_ASSERT(HISTOGRAM_BUCKETS % 64 == 0);
 
 #define array_of(type) g_array_new(FALSE, TRUE, sizeof(type))
 
@@ -118,36 +115,31 @@ static GArray *copy_buckets(const GArray *buckets)
                                buckets->data, buckets->len);
 }
 
-/* The counts go through a table of all buckets, since a merge would mispredict at every other step.
- */
+/* The first of `count` buckets that is not below `bucket`. */
+static guint bucket_rank(const struct profile_bucket *buckets, guint count, uint32_t bucket)
+{
+    guint low = 0;
+    for (guint high = count; low < high;) {
+        guint middle = (low + high) / 2;
+        if (buckets[middle].bucket < bucket)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static void absorb_buckets(GArray *into, const GArray *from)
 {
-    enum {
-        WORD_BITS = 64
-    };
-    int64_t counts[HISTOGRAM_BUCKETS];
-    uint64_t used[HISTOGRAM_BUCKETS / WORD_BITS] = {0};
-    guint length = into->len;
-    const struct profile_bucket *mine = (const void *)into->data, *added = (const void *)from->data;
-    for (guint i = 0; i < from->len; i++)
-        counts[added[i].bucket] = 0;
-    for (guint i = 0; i < into->len; i++) {
-        counts[mine[i].bucket] = mine[i].count;
-        used[mine[i].bucket / WORD_BITS] |= 1ULL << mine[i].bucket % WORD_BITS;
-    }
-    for (guint i = 0; i < from->len; i++) {
-        uint64_t *word = &used[added[i].bucket / WORD_BITS],
-                 bit = 1ULL << added[i].bucket % WORD_BITS;
-        counts[added[i].bucket] += added[i].count;
-        length += !(*word & bit);
-        *word |= bit;
-    }
-    struct profile_bucket *next = (void *)g_array_set_size(into, length)->data;
-    for (uint32_t word = 0; word < G_N_ELEMENTS(used); word++) {
-        for (uint64_t bits = used[word]; bits; bits &= bits - 1) {
-            uint32_t bucket = word * WORD_BITS + (uint32_t)__builtin_ctzll(bits);
-            *next++ = (struct profile_bucket){bucket, counts[bucket]};
-        }
+    for (guint i = 0, at = 0; i < from->len; i++, at++) {
+        struct profile_bucket *all = (void *)into->data;
+        const struct profile_bucket *added = &g_array_index(from, struct profile_bucket, i);
+        if (at < into->len && all[at].bucket < added->bucket)
+            at += bucket_rank(all + at, into->len - at, added->bucket);
+        if (at < into->len && all[at].bucket == added->bucket)
+            all[at].count += added->count;
+        else
+            g_array_insert_vals(into, at, added, 1);
     }
 }
 

@@ -14,8 +14,9 @@
 #include "segment/stubs.h"
 
 enum {
-    /* From this size on, huge pages cost a file less than small ones. */
-    LARGE_FILE_BYTES = HUGE_PAGE_BYTES / 4,
+    /* A huge page pays only if it is nearly filled: a virtual machine may have given its memory
+     * back to the host, and then it costs as much as 512 small ones. */
+    MAX_UNUSED_BYTES = HUGE_PAGE_BYTES / 4,
     MAX_FILES = 128,
     MAX_BYTES = 256 << 20,
     /* How far from the best place stubs may go, to use a file that exists. The kernel aligns large
@@ -117,18 +118,21 @@ static bool append_lists(struct stub_file *file, const GArray *lists, const GArr
     return true;
 }
 
-/* Gives an empty file huge pages, and returns their mapping; or NULL. */
+/* Gives an empty file huge pages for about `size` bytes, and returns a mapping of them all. Returns
+ * NULL if it has none. */
 static uint8_t *map_huge_pages(int fd, size_t size)
 {
-    uint8_t *pages = ftruncate(fd, (off_t)size) == 0 ? huge_pages_map(fd, size) : MAP_FAILED;
+    size_t huge_bytes = huge_page_start(size + MAX_UNUSED_BYTES), mapped = whole_huge_pages(size);
+    uint8_t *pages =
+        huge_bytes && ftruncate(fd, (off_t)mapped) == 0 ? huge_pages_map(fd, mapped) : MAP_FAILED;
     if (pages == MAP_FAILED)
         return NULL;
-    for (size_t at = 0; at < size; at += HUGE_PAGE_BYTES) {
-        if (!huge_pages_make(pages + at)) {
-            munmap(pages, size);
-            return NULL;
-        }
+    if (!huge_pages_make(pages)) {
+        munmap(pages, mapped);
+        return NULL;
     }
+    for (size_t at = HUGE_PAGE_BYTES; at < huge_bytes; at += HUGE_PAGE_BYTES)
+        huge_pages_make(pages + at);
     return pages;
 }
 
@@ -141,8 +145,7 @@ static GArray *link_stubs(struct stub_file *file, const struct mapping *mapping,
         placement.hooks[i] = agent_blob_header()->hooks[i];
     size_t stub_bytes = plan_stub_size(file->plan),
            size = stub_bytes + plan_patch_count(file->plan) * sizeof(struct patch);
-    uint8_t *pages =
-        size >= LARGE_FILE_BYTES ? map_huge_pages(file->fd, whole_huge_pages(size)) : NULL;
+    uint8_t *pages = map_huge_pages(file->fd, size);
     g_autofree uint8_t *buffer = pages ? NULL : g_malloc(stub_bytes);
     g_autoptr(GArray) patches = loader_link(mapping, placement, pages ?: buffer);
     if (pages)

@@ -10,6 +10,8 @@
 #include "record/state/huge_pages.h"
 
 enum {
+    /* Up to here a segment has small pages, since much of a huge one would go unused. */
+    SMALL_SEGMENT_BYTES = 2 * HUGE_PAGE_BYTES,
     /* A compiler's tree grows by about a megabyte between two of the recorder's polls. */
     MAX_BYTES_AHEAD = 4 << 20,
     /* A segment with more than this holds the records of many threads, which are mostly untouched.
@@ -25,7 +27,7 @@ struct exec_state *exec_new(struct run *run)
         .reader = {.segment = MAP_FAILED, .settings = &exec->settings},
         .settings = run->settings,
         .segment_fd = -1,
-        .huge_end = HUGE_PAGE_BYTES,
+        .huge_end = SMALL_SEGMENT_BYTES,
         .processes = g_ptr_array_new(),
         .threads = g_ptr_array_new(),
         .shared_threads = g_hash_table_new(NULL, NULL),
