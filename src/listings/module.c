@@ -10,10 +10,6 @@
 
 G_STATIC_ASSERT(LINES_NOT_INLINED == PROFILE_NONE);
 
-/* Code with no source lines and no samples is listed with no figures, as any disassembler lists it.
- * A compiler runs megabytes of that, so a module keeps only this much, the costliest first. */
-#define MAX_BARE_CODE_BYTES (512 << 10)
-
 #define UNKNOWN_CODE_SIZE 16 /* what is kept at a measured address that no table describes */
 
 struct module {
@@ -196,7 +192,7 @@ static bool is_past_bare_code_limit(struct module *module, const struct listings
     if (job->instruction_count || module->file->lines || !needs_lines(module, job))
         return false;
     module->bare_code_bytes += profile_function_at(module->profile, job->function)->size;
-    return module->bare_code_bytes > MAX_BARE_CODE_BYTES;
+    return module->bare_code_bytes > MODULE_FILE_MAX_BARE_BYTES;
 }
 
 static void add_function(struct module *module, const struct listings_job *job)

@@ -9,6 +9,11 @@
 
 #include "listings/targets.h"
 
+/* Code with no source lines and no samples is *bare*: it is listed with no figures, as any
+ * disassembler lists it. A compiler runs megabytes of that, so a profile keeps only this much of
+ * each module's, the costliest first. */
+#define MODULE_FILE_MAX_BARE_BYTES (512 << 10)
+
 /* An address that some code refers to. It belongs to the file. */
 struct module_target {
     uint64_t address;
@@ -34,6 +39,7 @@ struct module_file {
     GHashTable *references;    /* the start of some code -> struct known_references */
     GHashTable *known_targets; /* an address -> struct module_target */
     unsigned readings;
+    uint64_t bare_bytes_ahead; /* that read_ahead.c has decoded */
 };
 
 struct module_file *module_file_open(const char *path, const char *build_id);

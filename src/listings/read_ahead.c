@@ -7,6 +7,11 @@ enum {
     CHECK_US = 100
 };
 
+/* Which bare code will be kept is not known yet, so a few times as much is read. */
+enum {
+    MAX_BARE_BYTES = 4 * MODULE_FILE_MAX_BARE_BYTES
+};
+
 struct read_ahead {
     int64_t started_unix_us;
     GThreadPool *thread; /* of one, started by a job */
@@ -55,6 +60,15 @@ static bool is_stopping(const struct read_ahead *ahead)
 /* Asks what listings/module.c will ask. */
 static void read_function(struct module_file *file, struct lines_range code, bool sampled)
 {
+    /* The answers are dropped, but libdw keeps the unit and the line table that it has parsed. */
+    g_autoptr(lines_function_t) described =
+        file->packaged && !sampled ? NULL : module_file_describe(file, code.start);
+    if (described)
+        g_array_unref(lines_rows(file->lines, described, code));
+    if (!sampled && !file->packaged && !file->lines &&
+        (file->bare_bytes_ahead += code.end - code.start) > MAX_BARE_BYTES)
+        return;
+
     g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(struct module_reference));
     module_file_references(file, code, references);
     for (unsigned i = 0, count = references->len; i < count; i++) {
@@ -63,11 +77,6 @@ static void read_function(struct module_file *file, struct lines_range code, boo
         if (target->cold.end)
             module_file_references(file, target->cold, references);
     }
-    /* The answers are dropped, but libdw keeps the unit and the line table that it has parsed. */
-    g_autoptr(lines_function_t) described =
-        file->packaged && !sampled ? NULL : module_file_describe(file, code.start);
-    if (described)
-        g_array_unref(lines_rows(file->lines, described, code));
 }
 
 static void read_code(struct read_ahead *ahead, const struct job *job)
