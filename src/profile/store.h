@@ -8,11 +8,13 @@ bool profile_check_writable(const char *path, GError **error);
 /* Replaces `path` atomically with a file that only its owner can read, or leaves it as it was. */
 bool profile_save(const struct profile *profile, const char *path, GError **error);
 
-/* profile_save in two steps. Between them a thread stores what listings have no part in, so the
+/* profile_save in steps. After the first a thread stores what listings have no part in, so the
  * caller may add listings to the profile meanwhile, but change nothing else. */
 typedef struct profile_draft profile_draft_t;
 struct profile_draft *profile_draft_start(const struct profile *profile);
-/* It may be called once. */
+/* Once the functions have their source lines. This too goes on in the background. */
+void profile_draft_add_functions(struct profile_draft *draft);
+/* Once that has been called, and the listings are complete. It may be called once. */
 bool profile_draft_save(struct profile_draft *draft, const char *path, GError **error);
 void profile_draft_free(struct profile_draft *draft);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_draft_t, profile_draft_free)

@@ -147,6 +147,7 @@ static int save(struct recording *recording, struct profile *profile, struct rea
     /* The user is waiting, so the save goes on beside the listings, and then beside the summary. */
     g_autoptr(profile_draft_t) draft = profile_draft_start(profile);
     listings_capture_code(profile, &listing_options, ahead);
+    profile_draft_add_functions(draft);
     struct final_save job = {profile, draft, ahead, path, error};
     GThread *saver = g_thread_new("calltime-save", save_in_place, &job);
     if (!quiet)

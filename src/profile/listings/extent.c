@@ -70,15 +70,16 @@ uint32_t listings_extent_last(const GPtrArray *lines, uint32_t first)
     uint32_t last = first;
     for (uint32_t at = first + 1; text_of(lines, at); at++) {
         const char *words = listings_extent_words(lines, at);
-        bool level = listings_extent_indent(lines, at) == indent;
-        bool deeper = listings_extent_indent(lines, at) > indent;
+        size_t own_indent = listings_extent_indent(lines, at);
+        bool level = own_indent == indent, deeper = own_indent > indent;
         if (!*words || (*words == '#' && !deeper))
             continue;
         if (level && !decorated && (*words == '}' || starts_with_word(words, "end")))
             return at;
-        bool goes_on = decorated || strchr("){", *words) || starts_with_word(words, "rescue") ||
-                       starts_with_word(words, "ensure");
-        if (!deeper && !(level && goes_on))
+        bool goes_on =
+            level && (decorated || strchr("){", *words) || starts_with_word(words, "rescue") ||
+                      starts_with_word(words, "ensure"));
+        if (!deeper && !goes_on)
             break;
         if (level && !strchr("@)", *words))
             decorated = false;

@@ -114,7 +114,7 @@ static void put_field(struct sqlite_writer *writer, enum schema_kind kind, const
 struct profile_draft {
     const struct profile *profile;
     struct sqlite_writer *writer;
-    GThread *thread; /* that runs save_measurements */
+    GThread *measurements, *functions; /* the threads that save those, until they are joined */
 };
 
 static void save_table(const struct profile_draft *draft, const struct schema_table *table,
@@ -159,6 +159,19 @@ static void *save_measurements(void *draft)
     return NULL;
 }
 
+/* The writer is for one thread at a time, but the totals can be worked out meanwhile. */
+static void *save_functions(void *self)
+{
+    struct profile_draft *draft = self;
+    g_autoptr(metrics_t) metrics = metrics_new(draft->profile, METRICS_BY_FUNCTION, NULL);
+    g_thread_join(g_steal_pointer(&draft->measurements));
+    save_tables(draft, true);
+    save_table(draft, &schema_totals, metrics->rows);
+    for (const struct schema_view *view = schema_views; view->name; view++)
+        sqlite_writer_add_view(draft->writer, view->name, view->select);
+    return NULL;
+}
+
 struct profile_draft *profile_draft_start(const struct profile *profile)
 {
     struct profile_draft *draft = g_new0(struct profile_draft, 1);
@@ -167,28 +180,29 @@ struct profile_draft *profile_draft_start(const struct profile *profile)
         profile->functions->len > MANY_FUNCTIONS ? LARGE_PAGE_BYTES : SMALL_PAGE_BYTES,
         SCHEMA_APPLICATION_ID,
         packed_contexts_suit(profile) ? SCHEMA_VERSION : SCHEMA_PLAIN_VERSION});
-    draft->thread = g_thread_new("calltime-store", save_measurements, draft);
+    draft->measurements = g_thread_new("calltime-store", save_measurements, draft);
     return draft;
+}
+
+void profile_draft_add_functions(struct profile_draft *draft)
+{
+    draft->functions = g_thread_new("calltime-store", save_functions, draft);
 }
 
 void profile_draft_free(struct profile_draft *draft)
 {
-    if (draft->thread)
-        g_thread_join(draft->thread);
+    if (draft->functions)
+        g_thread_join(draft->functions);
+    if (draft->measurements)
+        g_thread_join(draft->measurements);
     sqlite_writer_free(draft->writer);
     g_free(draft);
 }
 
 bool profile_draft_save(struct profile_draft *draft, const char *path, GError **error)
 {
-    const struct profile *profile = draft->profile;
-    g_autoptr(metrics_t) metrics = metrics_new(profile, METRICS_BY_FUNCTION, NULL);
-    g_thread_join(g_steal_pointer(&draft->thread));
-    save_tables(draft, true);
-    save_table(draft, &schema_totals, metrics->rows);
-    for (const struct schema_view *view = schema_views; view->name; view++)
-        sqlite_writer_add_view(draft->writer, view->name, view->select);
-    listings_save(profile->listings, draft->writer);
+    g_thread_join(g_steal_pointer(&draft->functions));
+    listings_save(draft->profile->listings, draft->writer);
 
     g_autoptr(output_file_t) file = output_file_open(path, OUTPUT_FILE_PRIVATE, error);
     if (file)
@@ -199,6 +213,7 @@ bool profile_draft_save(struct profile_draft *draft, const char *path, GError **
 bool profile_save(const struct profile *profile, const char *path, GError **error)
 {
     g_autoptr(profile_draft_t) draft = profile_draft_start(profile);
+    profile_draft_add_functions(draft);
     return profile_draft_save(draft, path, error);
 }
 
