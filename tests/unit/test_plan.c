@@ -64,12 +64,32 @@ static void skimming_finds_as_much_as_decoding_all(void **state)
     assert_string_equal(all, skimmed);
 }
 
+__asm__(".text\n"
+        ".type count_down, @function\n"
+        "count_down: .rept 16; add $1, %rax; .endr\n"
+        "dec %rdi; jnz count_down; ret\n"
+        ".size count_down, . - count_down\n");
+extern const char count_down[];
+
+static void a_loop_at_an_entry_moves_as_a_whole(void **state)
+{
+    (void)state;
+    Dl_info info;
+    assert_true(dladdr(count_down, &info));
+    g_autoptr(binary_t) binary = binary_open("/proc/self/exe", "test_plan", NULL);
+    g_autoptr(plan_t) plan = plan_get(binary, &(struct plan_options){0}, NULL);
+    uint64_t start = count_down - (const char *)info.dli_fbase, offset;
+    for (uint64_t at = start + 4; at < start + 64; at += 4)
+        assert_true(plan_moved_to(plan, at, &offset));
+}
+
 int main(void)
 {
     g_setenv("XDG_CACHE_HOME", "/dev/null", TRUE);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_system_calls_and_stack_jumps_by_their_code),
         cmocka_unit_test(skimming_finds_as_much_as_decoding_all),
+        cmocka_unit_test(a_loop_at_an_entry_moves_as_a_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

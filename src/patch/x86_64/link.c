@@ -138,9 +138,10 @@ GArray *plan_link(const struct plan *plan, const struct plan_placement *placemen
     return g_array_set_size(patches, count);
 }
 
-static bool is_entry_hook(const struct origin *origin)
+/* Only its hook leads to a clone's first instruction. Other copies may begin with a loop. */
+static bool begins_clone(const struct origin *hook)
 {
-    return origin->template >= TEMPLATE_ENTER && origin->template <TEMPLATE_RETURN;
+    return hook->template >= TEMPLATE_ENTER + FORM_CLONE && hook->template <TEMPLATE_RETURN;
 }
 
 /*
@@ -153,7 +154,7 @@ bool machine_is_programs_time(const struct origin *origin, const struct origin *
     const struct template *template = &templates[origin->template];
     uint64_t at = offset - origin->offset;
     if (origin->size)
-        return at || !previous || !is_entry_hook(previous);
+        return at || !previous || !begins_clone(previous);
     return origin->template >= TEMPLATE_RETURN && origin->template <= TEMPLATE_LEAVE_CLONE &&
            (!at || at == template_find(template, LABEL_END, 0));
 }

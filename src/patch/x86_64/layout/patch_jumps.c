@@ -422,6 +422,40 @@ static void settle(struct placer *placer, bool (*step)(struct placer *, uint32_t
     placer->unsettled = left;
 }
 
+/* Whether all from `head` to `end` can move, and be reached with no new patch jump. */
+static bool can_move_loop(const struct layout *layout, uint32_t head, uint32_t end)
+{
+    for (uint32_t at = head; at < end; at = code_next(layout->code, at)) {
+        if (!layout_can_move(layout, at) || (at != head && is_pinned(layout, at)))
+            return false;
+        for (uint32_t from = NONE;
+             at != head && (from = layout_next_short_source(layout, at, from)) != NONE;)
+            if (from < head || from >= end)
+                return false;
+    }
+    return true;
+}
+
+/*
+ * A small loop that has moved in part would take two jumps more on each turn, and could so take
+ * twice its time. That befalls one which begins at a function's entry or ends just before a return.
+ */
+static void move_split_loops(struct placer *placer, const struct code_range *range)
+{
+    const struct layout *layout = placer->layout;
+    FOR_EACH_INSTRUCTION(at, placer->code, range)
+    {
+        uint32_t head = code_target(placer->code, at), end = code_next(placer->code, at);
+        if (head < range->start || head > at || at - head > SHORT_REACH ||
+            !(layout_is_copied(layout, head) || layout_is_copied(layout, at)) ||
+            !can_move_loop(layout, head, end))
+            continue;
+        g_array_set_size(placer->changes, 0);
+        for (uint32_t inner = head; inner < end; inner = code_next(placer->code, inner))
+            move(placer, inner);
+    }
+}
+
 static int compare_descending(const void *left, const void *right)
 {
     return tables_compare(right, left);
@@ -445,6 +479,10 @@ void patch_jumps_place(struct layout *layout)
     g_array_sort(placer.unsettled, compare_descending);
     settle(&placer, improve_if_cramped);
     settle(&placer, improve);
+    FOR_EACH_RANGE(range, layout->code)
+    {
+        move_split_loops(&placer, range);
+    }
     settle(&placer, rescue);
     /* What one patch jump was given may have opened a way for another. */
     settle(&placer, rescue);
