@@ -1,8 +1,8 @@
 #include "flow/printer.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
+#include "views/json_text.h"
 #include "views/units.h"
 
 /* Deeper calls show their depth as a number, so that lines stay short. */
@@ -13,10 +13,9 @@ enum {
 
 #define TEXT_COLUMNS "%7s %9s %9s %9s %9s  "
 
-static char *json_text(const char *text)
+static char *quoted(const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    json_t *string = json_string(valid);
+    json_t *string = json_text(text);
     char *json = json_dumps(string, JSON_ENCODE_ANY);
     json_decref(string);
     return json;
@@ -28,8 +27,8 @@ static const char *printed_name(const struct flow_printer *printer, struct flow_
         return function->printed;
     if (printer->format == FLOW_TEXT)
         return function->printed = terminal_escape(function->name);
-    g_autofree char *name = json_text(function->name);
-    g_autofree char *module = json_text(function->module);
+    g_autofree char *name = quoted(function->name);
+    g_autofree char *module = quoted(function->module);
     return function->printed = g_strdup_printf("\"name\":%s,\"cat\":%s", name, module);
 }
 

@@ -1,10 +1,10 @@
 #include "views/table.h"
 
+#include "views/json_text.h"
 #include "views/names.h"
 #include "views/units.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
@@ -77,8 +77,7 @@ void table_add_column(struct table *table, const struct column *column, enum tab
 
 void table_write_json_text(FILE *out, const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    json_t *string = json_string_nocheck(valid);
+    json_t *string = json_text(text);
     json_dumpf(string, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
     json_decref(string);
 }
