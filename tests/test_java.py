@@ -105,7 +105,7 @@ def test_the_jvm_itself_has_no_rows(sleepers):
 
 
 def test_what_cannot_be_counted_is_listed(sleepers):
-    assert "intrinsic" in unmeasured(sleepers)["java.lang.ref.Reference.get"]
+    assert "intrinsic" in unmeasured(sleepers)["java.lang.invoke.MethodHandle.invokeExact"]
     assert "finalize" in unmeasured(sleepers)["java.lang.Object.finalize"]
     assert "java.lang.Math.max(int, int)" not in unmeasured(sleepers)
 
@@ -128,7 +128,7 @@ def test_intrinsics_are_counted_by_their_callers(java):
 
 @pytest.mark.parametrize("options", [[], ["--only", "Indirect*", "--only", "*.toString",
                                           "--only", "java.lang.Object.*", "--only", "*.min(*",
-                                          "--only", "*.isDigit*"]])
+                                          "--only", "*.isDigit*", "--only", "*Reference.get"]])
 def test_intrinsics_are_counted_through_supertypes_and_references(java, options):
     recording = Recording(*java, "-Xverify:all", "-Xcheck:jni", "IndirectIntrinsics",
                           options=options)
@@ -136,13 +136,16 @@ def test_intrinsics_are_counted_through_supertypes_and_references(java, options)
     for caller, name, each in [
             ("hashes", "Object.hashCode", 5), ("hashes", "Object.clone", 0),
             ("clones", "Object.clone", 1), ("references", "Math.min(int, int)", 1),
-            ("references", "Object.hashCode", 1), ("strings", "StringBuilder.toString", 2)]:
+            ("references", "Object.hashCode", 1), ("strings", "StringBuilder.toString", 2),
+            ("getters", "ref.Reference.get", 2), ("getters", "ref.SoftReference.get", 1)]:
         assert calls_from(recording, f"IndirectIntrinsics.{caller}",
                           f"java.lang.{name}") == each * 200000, (caller, name)
     for caller, name, each in [("Plain.copy", "clone", 1), ("Heir.copy", "clone", 1),
                                ("Heir.hashCode", "hashCode", 1), ("Last.hashCode", "hashCode", 0)]:
         assert calls_from(recording, f"IndirectIntrinsics${caller}",
                           f"java.lang.Object.{name}") == each * 200000, caller
+    assert calls_from(recording, "java.lang.ref.SoftReference.get",
+                      "java.lang.ref.Reference.get") >= 200000
     assert calls_from(recording, "java.lang.Character.isDigit(int)",
                       "java.lang.CharacterDataLatin1.isDigit") >= 200000
 

@@ -34,7 +34,12 @@ public final class CalltimeProbes {
     private static final long EDGE_CREDIT = constant("edge credit");
     private static final long EDGE_ROW = constant("edge row");
     private static final long CLASS_FIELD = constant("class field");
-    private static final long OBJECT_CLASS = constant("object class");
+
+    /** By the number of an intrinsic that a class may override: see vm/vtables.h. */
+    @Stable private static final Class<?>[] DECLARERS =
+            {null, Object.class, Object.class, java.lang.ref.Reference.class};
+    @Stable private static final long[] VTABLE_OFFSETS =
+            {0, constant("hashCode offset"), constant("clone offset"), constant("get offset")};
 
     /** A frame's mark is this plus twice its id: an even number above every stack's addresses. */
     private static final int MARKS = -1 << 25;
@@ -104,17 +109,19 @@ public final class CalltimeProbes {
         countSlowly(high, low);
     }
 
-    /** Counts a call of the method of Object that has this place in a table: see vm/vtables.h. */
-    @Hidden public static void countUnlessOverridden(Object receiver, short offset, short high,
+    @Hidden public static void countUnlessOverridden(Object receiver, short method, short high,
                                                      byte low) {
         if (receiver != null)
-            countUnlessOverriddenIn(receiver.getClass(), offset, high, low);
+            countUnlessOverriddenIn(receiver.getClass(), method, high, low);
     }
 
-    @Hidden public static void countUnlessOverriddenIn(Class<?> type, short offset, short high,
+    @Hidden public static void countUnlessOverriddenIn(Class<?> type, short method, short high,
                                                        byte low) {
-        if (MEMORY.getLong(null, MEMORY.getLong(type, CLASS_FIELD) + offset)
-                == MEMORY.getLong(null, OBJECT_CLASS + offset))
+        Class<?> declarer = DECLARERS[method];
+        long offset = VTABLE_OFFSETS[method];
+        if (declarer.isAssignableFrom(type)
+                && MEMORY.getLong(null, MEMORY.getLong(type, CLASS_FIELD) + offset)
+                        == MEMORY.getLong(null, MEMORY.getLong(declarer, CLASS_FIELD) + offset))
             count(high, low);
     }
 

@@ -16,7 +16,7 @@ static void rewrite(const struct class_file *file)
     struct writer storage = {0};
     struct callee *callees = calloc(file->constant_count + 1, sizeof *callees);
     for (unsigned i = 0; i < file->constant_count; i += 2)
-        callees[i] = (struct callee){i, i % 3 ? 0 : 8, i % 5 == 0};
+        callees[i] = (struct callee){i, i % 3 == 0, i % 5 == 0};
     rewriter_begin(&rewriter, file);
     for (unsigned i = 0; i < file->method_count; i++) {
         const struct class_method *method = &file->methods[i];

@@ -71,7 +71,7 @@ bool layout_calls_any(const struct class_file *file, struct span code, const str
     return false;
 }
 
-/* For a method of Object that a class may override. Returns false if it cannot be counted here. */
+/* For an intrinsic that a class may override. Returns false if it is not to be counted here. */
 static bool choose_condition(const struct class_file *file, const struct instruction *instruction,
                              enum probe *probe)
 {
@@ -79,10 +79,14 @@ static bool choose_condition(const struct class_file *file, const struct instruc
         *probe = PROBE_COUNT_BY_RECEIVER;
         return instruction->opcode != OP_INVOKESTATIC;
     }
-    *probe =
-        span_is(file->super_name, "java/lang/Object") ? PROBE_COUNT : PROBE_COUNT_BY_SUPERCLASS;
-    return class_file_constant_tag(file, instruction_constant(instruction)) == CONSTANT_METHOD &&
-           (*probe == PROBE_COUNT || file->major_version >= FIRST_VERSION_WITH_CLASS_LITERALS);
+    uint16_t method = instruction_constant(instruction);
+    bool calls_superclass =
+        class_file_constant_tag(file, method) == CONSTANT_METHOD &&
+        !span_equal(class_file_method_reference(file, method).class_name, file->name);
+    bool extends_object = span_is(file->super_name, "java/lang/Object");
+    *probe = extends_object ? PROBE_COUNT : PROBE_COUNT_BY_SUPERCLASS;
+    return calls_superclass &&
+           (extends_object || file->major_version >= FIRST_VERSION_WITH_CLASS_LITERALS);
 }
 
 /* Returns the size of the probe that goes before the instruction for its callee. */
@@ -91,7 +95,7 @@ static unsigned place_callee(struct layout *layout, const struct class_file *fil
 {
     struct callee callee = callee_of(file, instruction, layout->plan.callees);
     enum probe probe = callee.is_leaf || !layout->plan.id ? PROBE_COUNT : PROBE_ENTER;
-    if (!callee.id || (callee.vtable_offset && !choose_condition(file, instruction, &probe)))
+    if (!callee.id || (callee.overridable && !choose_condition(file, instruction, &probe)))
         return 0;
     layout->placements[instruction->offset].callee = callee;
     layout->placements[instruction->offset].callee_probe = probe;

@@ -83,7 +83,7 @@ void probe_call_write_conditional(struct writer *out, const struct probe_constan
     if (probe == PROBE_COUNT_BY_SUPERCLASS)
         write_u2(out, superclass);
     write_u1(out, OP_SIPUSH);
-    write_u2(out, callee.vtable_offset);
+    write_u2(out, callee.overridable);
     probe_call_write(out, constants, probe, callee.id);
     while (out->size < end && !out->failed)
         write_u1(out, OP_NOP);

@@ -6,9 +6,9 @@
  * That is eight bytes, so the padding of later switches stays right, and it needs no constant for
  * each method, so a class's constant pool does not grow from one attach to the next.
  *
- * A *conditional* count, for a method of Object that a class may override, is 16 bytes:
+ * A *conditional* count, for an intrinsic that a class may override, is 16 bytes:
  *
- *   dup, or ldc_w SUPERCLASS;  sipush VTABLE_OFFSET;  and then as above
+ *   dup, or ldc_w SUPERCLASS;  sipush OVERRIDABLE;  and then as above
  *
  * The JVM finds that class by asking the loader of the class that calls it, and a loader may refuse
  * names that it does not know. So every loadClass(String) begins with the delegation, which answers
@@ -47,8 +47,8 @@ enum probe {
 
 /* An intrinsic that its callers count. */
 struct callee {
-    uint32_t id;            /* 0 if there is none */
-    uint16_t vtable_offset; /* 0 unless a class may override it */
+    uint32_t id;         /* 0 if there is none */
+    uint8_t overridable; /* its number, if a class may override it */
     bool is_leaf;
 };
 

@@ -48,7 +48,9 @@ jlong JNICALL inline_probes_constant(JNIEnv *jni, jclass class, jstring name)
         {"edge credit", offsetof(struct edge, credit)},
         {"edge row", offsetof(struct edge, row)},
         {"class field", vtables_class_field()},
-        {"object class", vtables_object_class()},
+        {"hashCode offset", vtables_offset(OVERRIDABLE_HASH_CODE)},
+        {"clone offset", vtables_offset(OVERRIDABLE_CLONE)},
+        {"get offset", vtables_offset(OVERRIDABLE_GET)},
     };
     const char *text = (*jni)->GetStringUTFChars(jni, name, NULL);
     jlong value = 0;

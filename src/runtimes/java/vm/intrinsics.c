@@ -117,11 +117,6 @@ const struct class_method *intrinsics_replaced_with(const struct class_file *fil
     return NULL;
 }
 
-static uint16_t vtable_offset(const struct class_file *file, const struct class_method *method)
-{
-    return span_is(file->name, "java/lang/Object") ? vtables_offset(method->name) : 0;
-}
-
 bool intrinsics_counted_by_callers(const struct class_file *file, const struct class_method *method)
 {
     if (!image.handle || !intrinsics_include(file, method))
@@ -135,7 +130,7 @@ bool intrinsics_counted_by_callers(const struct class_file *file, const struct c
     /* These return on another stack than the one that they were called on. */
     bool switches_stacks = starts_with(file->name, "jdk/internal/vm/Continuation") ||
                            starts_with(method->name, "notifyJvmti");
-    return (is_the_only_target || vtable_offset(file, method)) && !is_polymorphic &&
+    return (is_the_only_target || vtables_find(file->name, method->name)) && !is_polymorphic &&
            !switches_stacks;
 }
 
@@ -253,7 +248,7 @@ static struct callee callee_in(struct known_class *class, struct method_referenc
             continue;
         if (!intrinsic->is_named) {
             intrinsic->callee = name_intrinsic(&class->file, intrinsic->method);
-            intrinsic->callee.vtable_offset = vtable_offset(&class->file, intrinsic->method);
+            intrinsic->callee.overridable = vtables_find(class->name, reference.name);
             intrinsic->is_named = true;
         }
         return intrinsic->callee;
@@ -279,9 +274,10 @@ static struct callee resolve(const struct class_file *caller, struct method_refe
             return callee;
         name = class->super_name;
     }
-    /* Every class, interface and array has the methods of Object. */
-    struct known_class *object = can_be_inherited ? find_class(span_of("java/lang/Object")) : NULL;
-    return object ? callee_in(object, reference, true) : (struct callee){0};
+    /* Every class, interface and array has the methods of Object, and any may be a Reference. */
+    const char *last = vtables_declarer(reference.name) ?: "java/lang/Object";
+    struct known_class *class = can_be_inherited ? find_class(span_of(last)) : NULL;
+    return class ? callee_in(class, reference, true) : (struct callee){0};
 }
 
 struct callee *intrinsics_find_references(const struct class_file *file)

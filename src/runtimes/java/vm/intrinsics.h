@@ -3,8 +3,8 @@
  *
  * The JIT may replace a method that is annotated @IntrinsicCandidate with code of its own, and
  * probes inside it would vanish. So the probes go around each instruction that calls it. That needs
- * the instruction to say which method will run. So a method that a subclass can override is left
- * out, but for Object's own, where the probe can ask (vtables.h).
+ * the instruction to say which method will run. Where a subclass can override it, the probe asks
+ * (vtables.h).
  *
  * A caller is often loaded before the class that it calls. The annotations are therefore read from
  * the JDK's own image of its modules, through the library that the JVM reads it with.

@@ -4,16 +4,14 @@
 #define MAX_CLASS_WORDS 128
 
 static struct {
-    const char *name, *descriptor;
-    uint16_t offset;
-} methods[] = {{.name = "hashCode", .descriptor = "()I"},
-               {.name = "clone", .descriptor = "()Ljava/lang/Object;"}};
-
-enum {
-    METHOD_COUNT = sizeof methods / sizeof *methods
+    const char *class_name, *name, *descriptor;
+    uint64_t offset;
+} methods[OVERRIDABLE_KINDS] = {
+    [OVERRIDABLE_HASH_CODE] = {"java/lang/Object", "hashCode", "()I", 0},
+    [OVERRIDABLE_CLONE] = {"java/lang/Object", "clone", "()Ljava/lang/Object;", 0},
+    [OVERRIDABLE_GET] = {"java/lang/ref/Reference", "get", "()Ljava/lang/Object;", 0},
 };
 
-static void *const *object_class;
 static const int *class_field;
 
 static void *follow(const void *structure, const char *type, const char *field)
@@ -22,14 +20,14 @@ static void *follow(const void *structure, const char *type, const char *field)
     return offset ? *(void *const *)((const char *)structure + offset) : NULL;
 }
 
-static uint16_t find_in_object(const void *method)
+static uint64_t find_offset(const void *method)
 {
     const void *pool =
         follow(follow(method, "Method", "_constMethod"), "ConstMethod", "_constants");
-    object_class = follow(pool, "ConstantPool", "_pool_holder");
-    for (unsigned word = 0; object_class && word < MAX_CLASS_WORDS; word++)
-        if (object_class[word] == method)
-            return word * sizeof *object_class;
+    void *const *class = follow(pool, "ConstantPool", "_pool_holder");
+    for (unsigned word = 0; class && word < MAX_CLASS_WORDS; word++)
+        if (class[word] == method)
+            return word * sizeof *class;
     return 0;
 }
 
@@ -39,23 +37,35 @@ void vtables_begin(JNIEnv *jni)
         !(class_field = jvm_static_field("java_lang_Class", "_klass_offset")))
         return;
     JVM_LOCAL_FRAME(jni);
-    jclass object = (*jni)->FindClass(jni, "java/lang/Object");
-    for (unsigned i = 0; i < METHOD_COUNT; i++)
-        methods[i].offset = find_in_object(jvm_method_words(
-            (*jni)->GetMethodID(jni, object, methods[i].name, methods[i].descriptor)));
+    for (unsigned i = OVERRIDABLE_NONE + 1; i < OVERRIDABLE_KINDS; i++) {
+        jclass class = (*jni)->FindClass(jni, methods[i].class_name);
+        jmethodID method = (*jni)->GetMethodID(jni, class, methods[i].name, methods[i].descriptor);
+        methods[i].offset = find_offset(jvm_method_words(method));
+    }
 }
 
-uint16_t vtables_offset(struct span method_name)
+static enum overridable named(struct span method_name)
 {
-    for (unsigned i = 0; i < METHOD_COUNT; i++)
-        if (span_is(method_name, methods[i].name))
-            return methods[i].offset;
-    return 0;
+    for (unsigned i = 0; i < OVERRIDABLE_KINDS; i++)
+        if (methods[i].offset && span_is(method_name, methods[i].name))
+            return i;
+    return OVERRIDABLE_NONE;
 }
 
-uint64_t vtables_object_class(void)
+enum overridable vtables_find(struct span class_name, struct span method_name)
 {
-    return (uintptr_t)object_class;
+    enum overridable method = named(method_name);
+    return method && span_is(class_name, methods[method].class_name) ? method : OVERRIDABLE_NONE;
+}
+
+const char *vtables_declarer(struct span method_name)
+{
+    return methods[named(method_name)].class_name;
+}
+
+uint64_t vtables_offset(enum overridable method)
+{
+    return methods[method].offset;
 }
 
 uint64_t vtables_class_field(void)
