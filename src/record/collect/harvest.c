@@ -67,15 +67,7 @@ static void add_and_free(struct collection *collection, struct thread_record *th
     g_hash_table_remove(exec->shared_threads, thread->shared);
     if (reusable)
         recycle(exec, thread->shared, snapshot);
-    thread->process->threads--;
-    sampler_free_samples(thread->samples);
-    g_hash_table_unref(thread->pcs.functions);
-    g_array_unref(thread->pcs.uncounted);
-    g_hash_table_unref(thread->pcs.paths);
-    g_clear_pointer(&thread->lines.samples, g_hash_table_unref);
-    g_clear_pointer(&thread->baseline, thread_snapshot_free);
-    g_free(thread->watched_wait);
-    g_free(thread);
+    tasks_free_thread(thread);
 }
 
 /* Leaves so much free memory in the heap with its pages in place. */

@@ -230,6 +230,19 @@ void tasks_free(struct task_table *tasks)
     g_free(tasks);
 }
 
+void tasks_free_thread(struct thread_record *thread)
+{
+    thread->process->threads--;
+    sampler_free_samples(thread->samples);
+    g_hash_table_unref(thread->pcs.functions);
+    g_array_unref(thread->pcs.uncounted);
+    g_hash_table_unref(thread->pcs.paths);
+    g_clear_pointer(&thread->lines.samples, g_hash_table_unref);
+    g_clear_pointer(&thread->baseline, thread_snapshot_free);
+    g_free(thread->watched_wait);
+    g_free(thread);
+}
+
 void tasks_free_process(struct task_table *tasks, struct process_record *process)
 {
     if (process->pidfd >= 0)

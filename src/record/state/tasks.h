@@ -21,7 +21,8 @@ void tasks_free(struct task_table *tasks);
 struct process_record *tasks_add_exec(struct task_table *tasks, struct exec_state *exec, pid_t pid);
 /* Takes up the threads that the agent has announced. */
 void tasks_discover(struct task_table *tasks, struct exec_state *exec);
-/* Frees a process that has been taken off its exec state's list. */
+/* These free one that has been taken off its exec state's list. */
+void tasks_free_thread(struct thread_record *thread);
 void tasks_free_process(struct task_table *tasks, struct process_record *process);
 /* The newest process with this id, or NULL. */
 struct process_record *tasks_find_process(const struct task_table *tasks, pid_t pid);
