@@ -27,6 +27,7 @@
 #include "estimate/hidden_work.h"
 #include "estimate/latencies.h"
 #include "estimate/polls.h"
+#include "estimate/slowdown.h"
 #include "estimate/system_time.h"
 #include "estimate/waiting.h"
 
@@ -123,6 +124,7 @@ double estimate_times(struct thread_snapshot *snapshot)
     costs_add(&e);
     polls_divide(&e);
     guess_times(&e);
+    slowdown_remove(&e);
     fitting_run(&e);
     system_time_split(&e);
     double cost = settle_costs(&e);

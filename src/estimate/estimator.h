@@ -15,6 +15,10 @@ enum {
     GUESS_SAMPLES = 4
 };
 
+/* Where a calibrated cost is as large as the time that it is taken from, the difference means
+ * nothing. The guess is then this part of the time, and samples correct it. */
+#define MIN_OWN_SHARE 0.1
+
 /* A time counts as measured while the cost that was taken out of it is less than this part. The
  * calibration is good to about a half, so the time is then within 10%. */
 #define MAX_MEASURED_COST 0.2

@@ -95,7 +95,7 @@ static bool set_targets(const struct estimator *e, struct table *table)
             seen + (expected - seen) * GUESS_SAMPLES / (GUESS_SAMPLES + MAX(expected, seen));
         column->target = column->sum * share(believed, expected);
     }
-    return all_expected;
+    return all_expected && all_seen;
 }
 
 /* Scales the columns to their targets, and then the rows. Each pass over the cells applies one

@@ -4,10 +4,6 @@
 
 #include "estimate/histograms.h"
 
-/* Where a calibrated cost is as large as the time that it is taken from, the difference means
- * nothing. The guess is then this part of the time, and samples correct it. */
-#define MIN_OWN_SHARE 0.1
-
 /* Sums over one group. */
 struct sums {
     double gross, side_costs, guessed;

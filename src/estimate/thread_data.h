@@ -19,6 +19,7 @@ struct node_polls {
     /* Of an interpreter: the CPU time of the samples that came near these polls, and of those in
      * the code of its events. See sample/trail.h. */
     uint64_t sampled_ns, sampled_cost_ns;
+    uint64_t slowdown_ns; /* what calltime has added to the others: see estimate/slowdown.h */
     uint32_t samples;
 };
 

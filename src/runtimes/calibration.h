@@ -9,7 +9,6 @@
 /* Every loop makes this many turns. All but the empty one make this many calls in each. */
 #define CALIBRATION_TURNS 32
 #define CALIBRATION_CALLS 8
-#define CALIBRATION_NAMES 3
 
 #define CALIBRATION_QUOTE(text)  #text
 #define CALIBRATION_TEXT(macro)  CALIBRATION_QUOTE(macro)
@@ -23,7 +22,7 @@ enum calibration_loop {
     LOOP_METHOD = LOOP_OPERATOR, /* in Python: calls a C method, which is bound only while hooked */
     LOOP_GENERATOR,              /* resumes a Python generator */
     LOOP_ACCESSOR = LOOP_GENERATOR, /* in Ruby: calls an attr_reader */
-    LOOP_NAMES, /* as LOOP_MANAGED, and looks up CALIBRATION_NAMES globals and attributes */
+    LOOP_STATEMENTS,                /* in Python: runs ordinary statements, and makes no call */
     LOOP_COUNT,
 };
 

@@ -71,7 +71,7 @@ static void add_address(struct event_code *code, uint64_t address)
         code->delivery[i] = address;
 }
 
-void delivery_describe(void (*run)(enum calibration_loop), const void *helper)
+void delivery_describe(void (*run)(enum calibration_loop), struct event_code code)
 {
     struct agent_api silent = agent;
     at_entry = at_return = (struct backtrace){0};
@@ -90,9 +90,9 @@ void delivery_describe(void (*run)(enum calibration_loop), const void *helper)
            at_entry.addresses[at_entry.depth - loop_depth] ==
                at_return.addresses[at_return.depth - loop_depth])
         loop_depth++;
-    struct event_code code = {.delivery = {(uintptr_t)helper},
-                              .adapter_start = (uintptr_t)adapter_start_address,
-                              .adapter_end = (uintptr_t)adapter_end_address};
+    code.adapter_start = (uintptr_t)adapter_start_address;
+    code.adapter_end = (uintptr_t)adapter_end_address;
+    code.loop[1] = at_entry.addresses[at_entry.depth - loop_depth];
     for (size_t i = 0; i + loop_depth < at_entry.depth; i++)
         add_address(&code, at_entry.addresses[i]);
     for (size_t i = 0; i + loop_depth < at_return.depth; i++)

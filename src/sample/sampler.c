@@ -144,7 +144,8 @@ uint64_t sampler_node_at(const struct samples *samples, uint64_t time_ns)
     return 0;
 }
 
-void sampler_add_sample(struct samples *samples, const struct sample *sample, uint64_t cost_ns)
+void sampler_add_sample(struct samples *samples, const struct sample *sample, uint64_t cost_ns,
+                        uint64_t slowdown_ns)
 {
     uint64_t node = sample->node, cost_node = node;
     if (!node && samples->trail) {
@@ -154,6 +155,7 @@ void sampler_add_sample(struct samples *samples, const struct sample *sample, ui
     if (!node)
         return;
     polls_of(samples, node)->sampled_ns += sample->cpu_ns;
+    polls_of(samples, node)->slowdown_ns += slowdown_ns;
     polls_of(samples, node)->samples++;
     if (cost_ns)
         polls_of(samples, cost_node)->sampled_cost_ns += cost_ns;

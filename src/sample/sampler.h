@@ -60,7 +60,8 @@ void sampler_reset(struct samples *samples);
 /* The node that was on top at a recent moment, if the polls on both sides of it agree; or 0. */
 uint64_t sampler_node_at(const struct samples *samples, uint64_t time_ns);
 /* Adds to a node's polls a sample of an interpreter's instruction pointer. */
-void sampler_add_sample(struct samples *samples, const struct sample *sample, uint64_t cost_ns);
+void sampler_add_sample(struct samples *samples, const struct sample *sample, uint64_t cost_ns,
+                        uint64_t slowdown_ns);
 
 /* The node of the last poll up to a recent moment, or 0. Polls are kept from the first call on. */
 uint64_t sampler_node_near(struct samples *samples, uint64_t time_ns);

@@ -14,13 +14,10 @@ enum {
     SPARSE_RATE = SAMPLE_FIRST_RATE / 4
 };
 
-/* The interpreter's loop also spends time on raising an event, which no address tells from its
- * other work. In loops that call an empty method, Ruby 3.3 to 4.0 spend from 13% to 35% of the
- * delivery's cost again in this way. */
-#define RAISING_SHARE 0.25
-
 struct code_range {
     uint64_t start, end;
+    double cost;     /* for each nanosecond there */
+    double slowdown; /* see estimate/slowdown.h */
 };
 
 static bool is_described(const struct exec_state *exec)
@@ -41,17 +38,18 @@ unsigned event_samples_rate(struct thread_record *thread)
     return density->is_high ? SAMPLE_FIRST_RATE : SPARSE_RATE;
 }
 
-static bool holds(const GArray *ranges, uint64_t address)
+/* The first range that holds an address, or NULL. */
+static const struct code_range *range_at(const GArray *ranges, uint64_t address)
 {
     for (guint i = 0; i < ranges->len; i++) {
-        struct code_range range = g_array_index(ranges, struct code_range, i);
-        if (address >= range.start && address < range.end)
-            return true;
+        const struct code_range *range = &g_array_index(ranges, struct code_range, i);
+        if (address >= range->start && address < range->end)
+            return range;
     }
-    return false;
+    return NULL;
 }
 
-/* The function around an address, and its code; or NULL. */
+/* Sets a range to the function around an address. Returns its code, or NULL. */
 static const uint8_t *function_around(const GArray *mappings, uint64_t address,
                                       struct code_range *range)
 {
@@ -60,15 +58,15 @@ static const uint8_t *function_around(const GArray *mappings, uint64_t address,
         return NULL;
     const struct mapping *mapping = location.mapping;
     struct plan_function function = plan_function(mapping->plan, (size_t)location.function);
-    *range = (struct code_range){mapping->bias + function.address,
-                                 mapping->bias + function.address + function.size};
+    range->start = mapping->bias + function.address;
+    range->end = range->start + function.size;
     return binary_bytes(mapping->module->binary, function.address, function.size);
 }
 
 /* Bytes that only look like a call hardly ever lead to the start of a function. */
-static void add_with_callees(GArray *ranges, const GArray *mappings, uint64_t address)
+static void add_with_callees(GArray *ranges, const GArray *mappings, uint64_t address, double cost)
 {
-    struct code_range caller, callee;
+    struct code_range caller = {.cost = cost}, callee = caller;
     const uint8_t *code = function_around(mappings, address, &caller);
     if (!code)
         return;
@@ -78,25 +76,30 @@ static void add_with_callees(GArray *ranges, const GArray *mappings, uint64_t ad
         if (!call_is_direct(code + end - CALL_MAX_BYTES, &distance))
             continue;
         uint64_t target = caller.start + end + (uint64_t)distance;
-        if (holds(ranges, target) || !function_around(mappings, target, &callee) ||
+        if (range_at(ranges, target) || !function_around(mappings, target, &callee) ||
             callee.start != target)
             continue;
         if (callee.end - callee.start < WRAPPER_BYTES)
-            add_with_callees(ranges, mappings, target);
+            add_with_callees(ranges, mappings, target, cost);
         else
             g_array_append_val(ranges, callee);
     }
 }
 
-/* The adapter's comes first. */
+/* The loop comes before the delivery, some rare path of which may call it. */
 static GArray *find_ranges(const struct process_record *process)
 {
     struct event_code code = process->exec->reader.segment->event_code;
     GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
-    struct code_range adapter = {code.adapter_start, code.adapter_end};
+    struct code_range adapter = {code.adapter_start, code.adapter_end, .cost = 1};
+    struct code_range loop = {.slowdown = code.loop_slowdown_percent / 100.0};
     g_array_append_val(ranges, adapter);
+    for (size_t i = 0; i < G_N_ELEMENTS(code.loop); i++)
+        if (code.loop[i] && function_around(process->mappings, code.loop[i], &loop))
+            g_array_append_val(ranges, loop);
     for (size_t i = 0; i < MAX_DELIVERY_FUNCTIONS && code.delivery[i]; i++)
-        add_with_callees(ranges, process->mappings, code.delivery[i]);
+        add_with_callees(ranges, process->mappings, code.delivery[i],
+                         1 + code.raising_percent / 100.0);
     return ranges;
 }
 
@@ -108,14 +111,17 @@ void event_samples_add(struct collection *collection, struct thread_record *thre
         return;
     thread->pcs.density.cpu_ns += sample->cpu_ns;
     exec->event_code = exec->event_code ?: find_ranges(thread->process);
-    struct code_range adapter = g_array_index(exec->event_code, struct code_range, 0);
-    bool is_own = is_in_stub || exec_is_in_agent(exec, sample->address) ||
-                  (sample->address >= adapter.start && sample->address < adapter.end);
-    double cost = is_own ? 1 : holds(exec->event_code, sample->address) ? 1 + RAISING_SHARE : 0;
+    static const struct code_range ours = {.cost = 1}, programs = {0};
+    const struct code_range *range =
+        is_in_stub || exec_is_in_agent(exec, sample->address)
+            ? &ours
+            : (range_at(exec->event_code, sample->address) ?: &programs);
     /* The agent's system calls and page faults are in no span. */
-    if (cost > 0 && sample->in_kernel)
+    if (range->cost > 0 && sample->in_kernel)
         return;
+    double ns = sample->in_kernel ? 0 : (double)sample->cpu_ns;
     sampler_lock(collection->tasks->sampler);
-    sampler_add_sample(thread->samples, sample, (uint64_t)(cost * (double)sample->cpu_ns));
+    sampler_add_sample(thread->samples, sample, (uint64_t)(range->cost * ns),
+                       (uint64_t)(range->slowdown * ns));
     sampler_unlock(collection->tasks->sampler);
 }

@@ -98,11 +98,12 @@ static void hook(void)
 
     session_record(true);
     session_number++; /* other threads may have had events during the calibration */
+    python_calls_last_thread = NULL;
     python_generators_prepare();
     python_functions_prepare();
     if (gc_module && python_needs.calls)
         python_qualify_existing_functions(gc_module);
-    if (gc_module && python_needs.calls && agent.options & ADAPTER_ATTACHED)
+    if (gc_module && python_needs.running_calls)
         python_running_calls_report(gc_module);
     python_threads_name_all();
     if (python_needs.allocations)

@@ -3,9 +3,10 @@
 #include "runtimes/python/allocations.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/greenlets.h"
-#include "runtimes/python/needs.h"
 #include "runtimes/python/running_calls.h"
 #include "runtimes/session.h"
+
+const void *python_calls_last_thread;
 
 bool python_calls_catch_up(bool enters)
 {
@@ -22,8 +23,10 @@ bool python_calls_catch_up(bool enters)
         python_allocations_hook_new_classes();
     if (python_needs.greenlets && python_greenlets_follow())
         is_unseen |= agent.open_calls() == 0;
-    if (is_unseen && python_needs.calls && agent.options & ADAPTER_ATTACHED)
+    if (is_unseen && python_needs.running_calls)
         python_running_calls_open(enters);
+    if (!python_needs.extras)
+        python_calls_last_thread = __builtin_thread_pointer();
     return true;
 }
 

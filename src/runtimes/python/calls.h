@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtimes/python/interpreter/api.h"
+#include "runtimes/python/needs.h"
 #include "segment/script_probes.h"
 
 struct python_event_source {
@@ -24,5 +25,15 @@ extern const struct python_event_source python_monitoring, python_profiling;
  * frame. Returns false if the session is over, or the event is of the adapter's own making.
  */
 bool python_calls_catch_up(bool enters);
+
+/* The thread that last caught up, by its thread pointer; or NULL. */
+extern const void *python_calls_last_thread;
+
+/* Whether an event has to take the longer path, on which it catches up. */
+static inline bool python_calls_may_lag(void)
+{
+    return python_needs.extras ||
+           (python_needs.running_calls && python_calls_last_thread != __builtin_thread_pointer());
+}
 
 void python_fire(enum script_probe probe, py_object *code, int line);

@@ -1,6 +1,9 @@
 #include "runtimes/python/costs.h"
 
+#include <dlfcn.h>
+
 #include "runtimes/delivery.h"
+#include "runtimes/imports.h"
 #include "runtimes/python/built_ins.h"
 #include "runtimes/python/functions.h"
 #include "runtimes/python/wrappers.h"
@@ -14,10 +17,11 @@
 static const char source_text[] =
     "def nothing(i): return i\n"
     "class Subject:\n"
-    "  def __init__(self): self.items = ()\n"
+    "  def __init__(self): self.items = (); self.size = 0\n"
     "  def get(self, i): return self.items\n"
     "  def __getitem__(self, i): return i\n"
     "subject = Subject()\n"
+    "pair, table = (0, 1), {'key': 0}\n"
     "c_functions = callable, ().count\n"
     "def numbers(t):\n"
     "  for i in t: yield i\n"
@@ -25,10 +29,11 @@ static const char source_text[] =
     LOOP("managed", CALIBRATION_REPEAT("f(i);"))
     LOOP("built_in", CALIBRATION_REPEAT("callable(t);"))
     LOOP("method", CALIBRATION_REPEAT("t.count(i);"))
-    LOOP("names", CALIBRATION_REPEAT("subject.get(i);"))
     /* A generator is entered once more than it yields. */
     "def generator(n=" CALIBRATION_TEXT(CALIBRATION_TURNS * CALIBRATION_CALLS) " - 1):\n"
     "  sum(numbers(range(n)))\n"
+    LOOP("statements", "s = subject; n = i + 1 if s.items is t else 0; s.size = n * 2; "
+         "a, b = n, s.size; a = pair[0] if a < b else table['key']; ")
     /* Each kind of call that Python specialises, CHECKED_CALLS or CHECKED_C_CALLS in all. */
     LOOP("checked", "f(i); subject[i]; subject.get(i); "
          "len(t); isinstance(i, int); [].append(i); callable(i); getattr(t, 'count'); sum(t); "
@@ -36,12 +41,23 @@ static const char source_text[] =
 // clang-format on
 
 static const char *const loop_names[] = {"empty",  "managed",   "built_in",
-                                         "method", "generator", "names"};
+                                         "method", "generator", "statements"};
 enum {
     LOOPS = sizeof loop_names / sizeof *loop_names,
     CHECKED_CALLS = 3,
     CHECKED_C_CALLS = 10,
     CHECKED_RUNS = 3
+};
+
+/*
+ * See segment/event_code.h. A calibration is too short to be sampled, so these are from long runs
+ * of its loops in 3.9 to 3.15. sys.monitoring gave 2 to 19 for Python's calls alone, and 21 to 69
+ * with the events of C calls, which keep every call from being specialised. A profile function gave
+ * 31 to 145 for Python's calls.
+ */
+enum {
+    RAISING_PERCENT = 10,
+    UNSPECIALISED_RAISING_PERCENT = 50
 };
 
 static py_object *globals;
@@ -92,6 +108,36 @@ static struct calibration time_bare(const struct python_event_source *source, bo
     return bare;
 }
 
+static struct event_code event_code_of(const struct python_event_source *source,
+                                       const struct calibration *plain,
+                                       const struct calibration *hooked)
+{
+    if (source != &python_profiling)
+        return (struct event_code){.raising_percent = python_needs.c_calls
+                                                          ? UNSPECIALISED_RAISING_PERCENT
+                                                          : RAISING_PERCENT};
+    /* Under a profile function Python looks for a trace function before every instruction, and 3.11
+     * specialises none. These versions leave thread-local variables to the adapter. */
+    uint64_t plain_ns = plain->ns[LOOP_STATEMENTS], hooked_ns = hooked->ns[LOOP_STATEMENTS];
+    return (struct event_code){
+        .delivery = {(uintptr_t)imports_optional(RTLD_DEFAULT, "__tls_get_addr")},
+        .raising_percent = UNSPECIALISED_RAISING_PERCENT,
+        .loop = {(uintptr_t)py.default_frame_evaluator},
+        .loop_slowdown_percent = hooked_ns > plain_ns ? 100 - 100 * plain_ns / hooked_ns : 0};
+}
+
+static void set_costs(const struct python_event_source *source, const struct calibration *plain,
+                      const struct calibration *bare, const struct calibration *hooked)
+{
+    struct python_cost *costs = python_function_costs;
+    for (unsigned loop = 0; loop < LOOP_COUNT; loop++)
+        costs[loop] = (struct python_cost){calibration_cost_ps(plain, hooked, loop),
+                                           calibration_cost_ps(plain, bare, loop)};
+    /* For a profile function Python also binds each C method, and frees it afterwards. */
+    if (source == &python_profiling && costs[LOOP_METHOD].all_ps > costs[LOOP_BUILT_IN].all_ps)
+        costs[LOOP_METHOD].unseen_ps = costs[LOOP_METHOD].all_ps - costs[LOOP_BUILT_IN].all_ps;
+}
+
 bool python_costs_calibrate(const struct python_event_source *source, py_object *gc_module)
 {
     if (!(globals = py.PyDict_New()))
@@ -108,12 +154,11 @@ bool python_costs_calibrate(const struct python_event_source *source, py_object 
     python_wrappers_set_counting(gc_module);
     struct calibration hooked = calibration_time(run_loop, LOOPS);
     bool is_complete = sees_every_call(gc_module);
-    /* A profile function slows every instruction, which no sample can tell. */
-    if (is_complete && source != &python_profiling)
-        delivery_describe(run_loop, NULL);
+    if (is_complete)
+        delivery_describe(run_loop, event_code_of(source, &plain, &hooked));
     python_wrappers_set_counting(false);
     source->unhook();
-    python_functions_set_costs(&plain, &bare, &hooked);
+    set_costs(source, &plain, &bare, &hooked);
 
     py.PyDict_Clear(globals);
     py.Py_DecRef(globals);

@@ -15,10 +15,10 @@ enum {
 };
 
 struct shared_table python_functions;
+struct python_cost python_function_costs[LOOP_COUNT];
 const struct py_method_definition *python_new_definition;
 
 static void (*free_code)(py_object *code);
-static uint32_t costs_ps[LOOP_COUNT], unseen_costs_ps[LOOP_COUNT];
 
 /* Takes the place of the code type's destructor. An extra field in each code object would do too,
  * but then other tools' release functions would run for code that they never marked. */
@@ -45,15 +45,6 @@ void python_functions_prepare(void)
     py.Py_DecRef(function);
 }
 
-void python_functions_set_costs(const struct calibration *plain, const struct calibration *bare,
-                                const struct calibration *hooked)
-{
-    for (unsigned loop = 0; loop < LOOP_COUNT; loop++) {
-        costs_ps[loop] = calibration_cost_ps(plain, hooked, loop);
-        unseen_costs_ps[loop] = calibration_cost_ps(plain, bare, loop);
-    }
-}
-
 const char *python_code_text(py_object *code, enum code_fact fact)
 {
     union key_value value;
@@ -66,18 +57,6 @@ const char *python_code_text(py_object *code, enum code_fact fact)
     shared_table_put(&python_functions, python_code_key(code, fact), value);
     python_work_end(work);
     return value.pointer;
-}
-
-/* Hooks also keep Python from specialising the look-ups of globals and attributes. A call is taken
- * to make one for each name in its code, though no more than the calibration did: it may return
- * early. */
-static uint32_t call_cost_ps(py_object *code)
-{
-    ssize_t count = py.PyTuple_Size(CODE_OBJECT(code, names));
-    uint32_t plain = costs_ps[LOOP_MANAGED], full = costs_ps[LOOP_NAMES];
-    if (full <= plain || count <= 0)
-        return plain;
-    return count < CALIBRATION_NAMES ? plain + (full - plain) * count / CALIBRATION_NAMES : full;
 }
 
 union key_value python_functions_add_code(py_object *code)
@@ -98,11 +77,11 @@ union key_value python_functions_add_code(py_object *code)
         .line = CODE_INTEGER(code, first_line),
     };
     value.flags = CODE_INTEGER(code, flags) & CODE_SUSPENDS ? FUNCTION_SUSPENDS : 0;
+    struct python_cost cost = python_function_costs[value.flags ? LOOP_GENERATOR : LOOP_MANAGED];
     /* The special methods are called from C, and so never within their caller's loop. */
     if (!value.flags && strncmp(python_text(CODE_OBJECT(code, name)), "__", 2) != 0)
-        request.unseen_cost_ps = unseen_costs_ps[LOOP_MANAGED];
-    value.function =
-        session_define(request, value.flags ? costs_ps[LOOP_GENERATOR] : call_cost_ps(code));
+        request.unseen_cost_ps = cost.unseen_ps;
+    value.function = session_define(request, cost.all_ps);
     /* This also serves the threads that the threading module has not started. */
     python_lines_show(0, py.PyThreadState_Get());
     if (python_threads_changed_by(code, file, request.name))
@@ -171,9 +150,10 @@ uint32_t python_functions_add_c(py_object *callable, const struct py_method_defi
         session_note("Only Python's main interpreter was measured.");
 
     struct definition_request request = {.module = BUILT_IN_MODULE, .name = name};
-    enum calibration_loop kind = is_method(callable) ? LOOP_METHOD : LOOP_BUILT_IN;
-    request.unseen_cost_ps = unseen_costs_ps[kind];
-    value = (union key_value){.function = session_define(request, costs_ps[kind])};
+    struct python_cost cost =
+        python_function_costs[is_method(callable) ? LOOP_METHOD : LOOP_BUILT_IN];
+    request.unseen_cost_ps = cost.unseen_ps;
+    value = (union key_value){.function = session_define(request, cost.all_ps)};
     shared_table_put(&python_functions, python_c_key(callable, definition), value);
     python_work_end(work);
     return value.function;

@@ -24,16 +24,18 @@ enum code_fact {
     CODE_FACT_COUNT
 };
 
+/* What the events of one call cost, for each kind. The calibration fills it in. */
+extern struct python_cost {
+    uint32_t all_ps;
+    uint32_t unseen_ps; /* the part in code that the program uses too, where samples cannot tell */
+} python_function_costs[LOOP_COUNT];
+
 extern struct shared_table python_functions;
 /* Every type's __new__ shares this one definition. */
 extern const struct py_method_definition *python_new_definition;
 
 /* Empties the cache. */
 void python_functions_prepare(void);
-/* `bare` is of the ways that Python takes to the hooks, which samples cannot tell from its others.
- */
-void python_functions_set_costs(const struct calibration *plain, const struct calibration *bare,
-                                const struct calibration *hooked);
 
 static inline struct key python_code_key(py_object *code, enum code_fact fact)
 {

@@ -110,7 +110,7 @@ static __attribute__((noinline)) void record_with_extras(enum event event,
 static inline __attribute__((always_inline)) void on_event(enum event event,
                                                            py_object *const *arguments)
 {
-    if (python_needs.extras || event == EVENT_LINE)
+    if (python_calls_may_lag() || event == EVENT_LINE)
         record_with_extras(event, arguments);
     else if (session_is_over(&countdown))
         return;

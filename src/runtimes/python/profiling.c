@@ -103,7 +103,7 @@ static __attribute__((noinline)) int on_event_with_extras(py_object *data, py_ob
 /* Runs twice for every call: one table look-up, and no call into Python. */
 static int on_event(py_object *data, py_object *frame, int event, py_object *argument)
 {
-    if (python_needs.extras)
+    if (python_calls_may_lag())
         return on_event_with_extras(data, frame, event, argument);
     if (!session_is_over(&countdown))
         record(frame, event, argument);

@@ -40,6 +40,12 @@ enum {
     LOOPS = LOOP_ACCESSOR + 1
 };
 
+/* See segment/event_code.h. Loops like these, sampled in Ruby 3.1 and 3.4, gave -10 to 0
+ * for a method in Ruby and 0 to 60 for one in C. A calibration is too short to be sampled. */
+enum {
+    RAISING_PERCENT = 25
+};
+
 static struct agent_api next_agent;
 static ruby_value calibration_subject;
 static bool has_ractors, begin_is_due, is_beginning; /* after an attach */
@@ -87,7 +93,8 @@ static ruby_value calibrate(ruby_value unused)
     ruby_operators_learn(operators, hook);
     struct calibration hooked = calibration_time(run_loop, LOOPS);
     ruby_methods_set_costs(&plain, &hooked);
-    delivery_describe(run_loop, rb.iseq_event_flags);
+    delivery_describe(run_loop, (struct event_code){.delivery = {(uintptr_t)rb.iseq_event_flags},
+                                                    .raising_percent = RAISING_PERCENT});
     (void)subject, (void)operators;
     return unused;
 }

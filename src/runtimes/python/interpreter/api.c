@@ -32,6 +32,7 @@ static const char *resolve(void *module)
         {"_Py_NoneStruct", &py.none}, PYTHON_FUNCTIONS(IMPORT_FUNCTION) PYTHON_TYPES(IMPORT_TYPE)};
     static const struct import older[] = {
         {"_PyThreadState_UncheckedGet", &py.current_thread_or_null},
+        {"_PyEval_EvalFrameDefault", &py.default_frame_evaluator},
         {"_PyInterpreterState_GetEvalFrameFunc", &py.get_frame_evaluator},
         {"_PyInterpreterState_SetEvalFrameFunc", &py.set_frame_evaluator},
         PYTHON_OLDER_FUNCTIONS(IMPORT_FUNCTION)};

@@ -106,6 +106,7 @@ struct python_api {
     /* Up to 3.11. */
     PYTHON_OLDER_FUNCTIONS(PYTHON_FUNCTION_POINTER)
     struct py_thread *(*current_thread_or_null)(void);
+    py_frame_evaluator *default_frame_evaluator;
     py_frame_evaluator *(*get_frame_evaluator)(void *interpreter);
     void (*set_frame_evaluator)(void *interpreter, py_frame_evaluator *evaluator);
 

@@ -19,13 +19,12 @@ bool python_code_find_offsets(void)
         .file = offset_of("co_filename"),
         .name = offset_of("co_name"),
         .qualified_name = offset_of("co_qualname"),
-        .names = offset_of("co_names"),
         .constants = offset_of("co_consts"),
         .line_table = offset_of("co_linetable") ?: offset_of("co_lnotab"),
         .first_line = offset_of("co_firstlineno"),
         .flags = offset_of("co_flags"),
         .argument_count = offset_of("co_argcount"),
     };
-    return found.file && found.name && found.names && found.constants && found.first_line &&
-           found.flags && found.argument_count;
+    return found.file && found.name && found.constants && found.first_line && found.flags &&
+           found.argument_count;
 }

@@ -11,8 +11,8 @@
 
 /* A field that this version lacks has the offset 0. */
 extern struct python_code_offsets {
-    uint16_t file, name, qualified_name, names, constants, line_table; /* objects */
-    uint16_t first_line, flags, argument_count;                        /* of type int */
+    uint16_t file, name, qualified_name, constants, line_table; /* objects */
+    uint16_t first_line, flags, argument_count;                 /* of type int */
 } python_code_offsets;
 
 /* Returns false if a field is missing that every known version has. */
