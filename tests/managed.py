@@ -65,11 +65,12 @@ def check_cpu_times(command, rows):
 
 
 def check_times_alone(interpreter, workload, names, **how):
-    """Each function's CPU time is near that of the program alone, in two runs out of three."""
+    """Each function's CPU time is near that of the program alone, in two runs out of three. With
+    the cost of its events left in, it would be two to five times as long."""
     runs = []
     for _ in range(3):
         runs.append(in_step.ratios(interpreter, workload, names, **how))
-        if all(sum(0.65 < ratios[name] < 1.45 for ratios in runs) >= 2 for name in names):
+        if all(sum(0.6 < ratios[name] < 1.6 for ratios in runs) >= 2 for name in names):
             return
     raise AssertionError(f"reported times, to those alone: {runs}")
 

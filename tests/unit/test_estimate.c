@@ -197,6 +197,37 @@ static void test_samples_overrule_a_runtimes_calibrated_cost(void **unused)
     assert_near(estimate_loop_ms(240, (struct paces){0}, polls), 60, 0.05);
 }
 
+static void test_a_slowed_interpreter_gets_its_own_time(void **unused)
+{
+    (void)unused;
+    struct node_polls polls = {.sampled_ns = 200000000,
+                               .sampled_cost_ns = 100000000,
+                               .slowdown_ns = 60000000,
+                               .samples = 800};
+    assert_near(estimate_loop_ms(200, (struct paces){0}, polls), 40, 0.05);
+}
+
+static void test_a_lone_sample_in_a_stub_leaves_methods_their_time(void **unused)
+{
+    (void)unused;
+    g_autoptr(thread_snapshot_t) snapshot = thread_snapshot_new(0);
+    struct snapshot_function functions[] = {{.id = FUNCTION_DEFINED | 1},
+                                            {.id = 2, .code = 1, .samples = {.stub_ns = 250000}}};
+    struct snapshot_node nodes[] = {
+        {.parent = PROFILE_NONE, .entry = PROFILE_NONE},
+        {.callees_of = 1, .calls = 1, .timed_calls = 1, .wall_ns = 100000000},
+        {.parent = 1, .callees_of = 2, .entry = 1, .flags = NODE_UNTIMED, .calls = 1000}};
+    functions[1].agent_costs.untimed = 200 << COST_SHIFT;
+    g_array_append_vals(snapshot->functions, functions, G_N_ELEMENTS(functions));
+    for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++)
+        snapshot_add_node(snapshot, &nodes[i]);
+    snapshot_details_of(snapshot, snapshot_node_at(snapshot, 1))->polls =
+        (struct node_polls){.sampled_ns = 100000000, .sampled_cost_ns = 250000, .samples = 400};
+    snapshot->sample_count = 1;
+    estimate_times(snapshot);
+    assert_near(snapshot_node_at(snapshot, 1)->cpu_ns, 100e6, 0.05);
+}
+
 static void test_a_function_gets_the_work_that_its_hooks_hide(void **unused)
 {
     (void)unused;
@@ -237,6 +268,8 @@ int main(void)
         ON_EACH_INPUT(test_the_same_input_gives_the_same_times),
         cmocka_unit_test(test_a_runtimes_cost_follows_the_pace),
         cmocka_unit_test(test_samples_overrule_a_runtimes_calibrated_cost),
+        cmocka_unit_test(test_a_slowed_interpreter_gets_its_own_time),
+        cmocka_unit_test(test_a_lone_sample_in_a_stub_leaves_methods_their_time),
         cmocka_unit_test(test_a_function_gets_the_work_that_its_hooks_hide),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
