@@ -1,7 +1,5 @@
 #include "estimate/hidden_work.h"
 
-#include <math.h>
-
 /* With fewer samples than this, chance alone would often put a function below its floor. */
 #define MIN_SAMPLES 8
 
@@ -23,7 +21,7 @@ static double floor_of(const struct thread_snapshot *snapshot, const struct sums
 {
     const struct snapshot_function *function = snapshot_function_of(snapshot, node);
     const struct sums *callee = &sums[function->code];
-    double bare_ns = ldexp(function->agent_costs.bare, -COST_SHIFT);
+    double bare_ns = ns_of(function->agent_costs.bare);
     return (double)node->calls * MAX(bare_ns - callee->own_ns / MAX(callee->calls, 1), 0);
 }
 

@@ -359,6 +359,17 @@ static bool release(struct placer *placer, uint32_t jump)
     return true;
 }
 
+/* Tiny functions that lie close together have room for an island only where an entry gives it up.
+ */
+static bool release_entry_near(struct placer *placer, uint32_t jump)
+{
+    uint32_t end = MIN(jump + SHORT_REACH, placer->code->size);
+    for (uint32_t at = jump - MIN(jump, SHORT_REACH); at < end; at++)
+        if (layout_has(placer->layout, at, STATE_PATCH_JUMP) && release(placer, at))
+            return true;
+    return false;
+}
+
 static bool widen(struct placer *placer, uint32_t jump)
 {
     return widen_forwards(placer, jump) || widen_backwards(placer, jump);
@@ -401,6 +412,11 @@ static bool improve_if_cramped(struct placer *placer, uint32_t jump)
 static bool rescue(struct placer *placer, uint32_t jump)
 {
     return improve(placer, jump) || use_overlap(placer, jump) || release(placer, jump);
+}
+
+static bool rescue_at_any_price(struct placer *placer, uint32_t jump)
+{
+    return rescue(placer, jump) || release_entry_near(placer, jump);
 }
 
 /* Applies a step to each unsettled patch jump for as long as it helps. Leaves those that it did
@@ -485,7 +501,7 @@ void patch_jumps_place(struct layout *layout)
     }
     settle(&placer, rescue);
     /* What one patch jump was given may have opened a way for another. */
-    settle(&placer, rescue);
+    settle(&placer, rescue_at_any_price);
     for (size_t i = 0; i < placer.unsettled->len; i++)
         layout_fail(layout, g_array_index(placer.unsettled, uint32_t, i));
     g_array_unref(placer.unsettled);
