@@ -273,10 +273,9 @@ static void find_kept_waits(const struct profile *profile, struct task **of_thre
 
 static void note_unknown_waits(struct profile *profile)
 {
-    struct profile_note note = {
-        .text = "Some waits may be for threads or processes that calltime slowed, and then hold "
-                "some of its cost. They are marked as estimated."};
-    g_array_append_val(profile->notes, note);
+    profile_add_note(
+        profile, "Some waits may be for threads or processes that calltime slowed, and then hold "
+                 "some of its cost. They are marked as estimated.");
 }
 
 void waiting_remove_delays(struct profile *profile, const struct lifetime *lifetimes,

@@ -180,3 +180,9 @@ const char *profile_module_name(const struct profile_module *module)
     const char *slash = strrchr(module->path, '/');
     return slash && slash[1] ? slash + 1 : module->path;
 }
+
+void profile_add_note(struct profile *profile, const char *text)
+{
+    struct profile_note note = {.text = profile_intern(profile, text)};
+    g_array_append_val(profile->notes, note);
+}

@@ -229,6 +229,8 @@ void profile_forget_times(struct profile *profile, unsigned kinds);
 
 /* A copy that lasts as long as the profile. NULL stays NULL. */
 const char *profile_intern(struct profile *profile, const char *text);
+/* Adds a copy of the text to the notes of the first run. */
+void profile_add_note(struct profile *profile, const char *text);
 
 /* How many calls a function's histograms rest on. */
 static inline int64_t profile_timed_calls(const struct profile_function *function)

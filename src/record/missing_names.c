@@ -58,8 +58,7 @@ static void note_package(struct profile *profile, const struct profile_module *m
         "%s%s.",
         profile_module_name(module), package,
         debug_server_is_configured() ? "" : ", or set DEBUGINFOD_URLS to fetch them");
-    struct profile_note note = {0, profile_intern(profile, text)};
-    g_array_append_val(profile->notes, note);
+    profile_add_note(profile, text);
 }
 
 void missing_names_resolve(struct profile *profile)

@@ -92,9 +92,8 @@ void drop_runs(struct profile *profile, const bool *kept)
             profile_histogram_clear(&profile_wait_at(profile, i)->times);
     g_free(follow_owners(profile->waits, offsetof(struct profile_wait, context), contexts));
 
-    struct profile_note note = {
-        .text =
-            "Some runs came from a merged profile that also repeated others, so their latencies "
-            "and instructions are left out. Merge the original files to keep those."};
-    g_array_append_val(profile->notes, note);
+    profile_add_note(
+        profile,
+        "Some runs came from a merged profile that also repeated others, so their latencies "
+        "and instructions are left out. Merge the original files to keep those.");
 }

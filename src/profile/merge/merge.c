@@ -180,12 +180,6 @@ static void add_up_instructions(struct profile *sum)
     g_array_set_size(sum->instructions, kept);
 }
 
-static void add_note(struct profile *sum, const char *text)
-{
-    struct profile_note note = {.text = profile_intern(sum, text)};
-    g_array_append_val(sum->notes, note);
-}
-
 /* Counts from some of the runs, beside calls and times from all, would pass for the whole. */
 static void drop_instruction_counts(struct profile *sum)
 {
@@ -194,7 +188,8 @@ static void drop_instruction_counts(struct profile *sum)
     for (guint i = 0; i < sum->instructions->len; i++)
         profile_instruction_at(sum, i)->executed = profile_instruction_at(sum, i)->taken =
             PROFILE_UNKNOWN;
-    add_note(sum, "Instruction counts are left out, since only some of the merged runs have them.");
+    profile_add_note(
+        sum, "Instruction counts are left out, since only some of the merged runs have them.");
 }
 
 /* The same holds for a kind of time that only some of the runs measured. */
@@ -205,7 +200,7 @@ static void drop_partial_times(struct profile *sum, unsigned missing)
             g_autofree char *text =
                 g_strdup_printf("%s is left out, since only some of the merged runs have it.",
                                 time_descriptions[kind].title);
-            add_note(sum, text);
+            profile_add_note(sum, text);
         }
     }
     profile_forget_times(sum, missing);
@@ -220,7 +215,7 @@ static void note_rebuilt_modules(struct profile *sum)
             g_autofree char *text = g_strdup_printf(
                 "The runs used different builds of %s. Each build's functions have their own rows.",
                 path);
-            add_note(sum, text);
+            profile_add_note(sum, text);
         }
     }
 }

@@ -112,10 +112,8 @@ static void add_run(struct builder *builder, uint64_t end_ns)
     };
     g_array_append_val(profile->runs, row);
     const GPtrArray *notes = notes_list(run->notes);
-    for (guint i = 0; i < notes->len; i++) {
-        struct profile_note note = {0, profile_intern(profile, notes->pdata[i])};
-        g_array_append_val(profile->notes, note);
-    }
+    for (guint i = 0; i < notes->len; i++)
+        profile_add_note(profile, notes->pdata[i]);
 }
 
 static int compare_threads(const void *a, const void *b, void *results)
@@ -258,9 +256,8 @@ static void note_unwatched(struct profile *profile, const struct run *run)
     for (guint i = 0; run->options.watch && run->options.watch[i]; i++) {
         g_autofree char *text = g_strdup_printf("--watch '%s' matched no function that was called.",
                                                 run->options.watch[i]);
-        struct profile_note note = {0, profile_intern(profile, text)};
         if (!(matches >> i & 1))
-            g_array_append_val(profile->notes, note);
+            profile_add_note(profile, text);
     }
 }
 
