@@ -184,7 +184,7 @@ def test_collections():
     collector = recording["garbage collection"]
     assert collector["type"] == "gc" and collector["calls"] >= 6
     assert "gc.collect" in callers(recording, "[gc] garbage collection")
-    assert recording["gc.collect"]["wall_excl_ns"] < recording["gc.collect"]["wall_incl_ns"] / 2
+    assert recording["gc.collect"]["cpu_excl_ns"] < recording["gc.collect"]["cpu_incl_ns"] / 2
     check_total(recording)
 
 

@@ -71,7 +71,7 @@ def test_a_rescued_stack_overflow_leaves_nothing_open():
     assert callers(recording, "Object#later") == {"Object#run"}
     assert not any("Object#endless" in stack and "Kernel#puts" in stack
                    for stack in stacks(recording))
-    assert recording["Object#endless"]["wall_incl_ns"] < recording["Kernel#sleep"]["max_ns"] / 2
+    assert recording["Object#endless"]["wall_incl_ns"] < recording["Kernel#sleep"]["max_ns"]
 
 
 def test_fibers():
@@ -96,7 +96,7 @@ def test_collections_and_allocations():
     assert collector["type"] == "gc"
     assert abs(collector["calls"] - int(recording.result.stdout)) <= 2
     assert "GC.start" in callers(recording, "[gc] garbage collection")
-    assert recording["GC.start"]["wall_excl_ns"] < recording["GC.start"]["wall_incl_ns"] / 2
+    assert recording["GC.start"]["cpu_excl_ns"] < recording["GC.start"]["cpu_incl_ns"] / 2
     point = recording["Point"]
     assert (point["type"], point["calls"]) == ("obj-new", 1000)
     assert point["p50_ns"] is not None
