@@ -11,6 +11,8 @@
 #include "segment/adapter.h"
 #include "segment/script_probes.h"
 
+#define unlikely(condition) __builtin_expect(!!(condition), false)
+
 /* The module of what has no source file, and the name of the gc row. */
 #define BUILT_IN_MODULE "<built-in>"
 #define COLLECTION_NAME "garbage collection"
@@ -45,7 +47,7 @@ bool session_poll(int *countdown);
  */
 static inline bool session_is_over(int *countdown)
 {
-    return __builtin_expect(--*countdown < 0, false) && session_poll(countdown);
+    return unlikely(--*countdown < 0) && session_poll(countdown);
 }
 
 /* The one copy of a text, which lasts until the next session begins. */

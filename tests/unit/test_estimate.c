@@ -37,7 +37,7 @@ static void read_line(struct input *input, const char *line)
     } else if (g_str_equal(words[0], "function")) {
         struct snapshot_function function = {.id = v[2],
                                              .code = v[3],
-                                             .agent_costs = {v[4], v[5], v[6], 0},
+                                             .agent_costs = {v[4], v[5], .outer = v[6]},
                                              .samples = {v[8], v[9], .stub_ns = v[10]}};
         histograms_add_value(&function.exclusive, (int64_t)v[7], 1);
         g_array_append_val(snapshot->functions, function);

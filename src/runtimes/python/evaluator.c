@@ -22,8 +22,6 @@
 #include "runtimes/python/threads.h"
 #include "runtimes/session.h"
 
-#define unlikely(condition) __builtin_expect(!!(condition), false)
-
 enum {
     /* Of the interpreter's state, within which its evaluator is. */
     MAX_INTERPRETER_WORDS = 1024

@@ -10,8 +10,6 @@
 #include "runtimes/python/needs.h"
 #include "runtimes/session.h"
 
-#define unlikely(condition) __builtin_expect(!!(condition), false)
-
 enum {
     CONVENTIONS = 64,
     /* In the interpreter's state: isinstance, len and list.append. */

@@ -3,8 +3,6 @@
 #include "runtimes/ruby/operators.h"
 #include "runtimes/ruby/threads.h"
 
-#define unlikely(condition) __builtin_expect(!!(condition), false)
-
 uint32_t ruby_calls_events(void)
 {
     uint32_t events = ON_CALL | ON_RETURN | ON_THREAD_BEGIN | ON_THREAD_END | ON_FIBER_SWITCH;
