@@ -16,6 +16,8 @@ enum {
     /* A walk can fail for a library that is too new to be known, or whose symbols are still being
      * read. A long wait then gets another. */
     RETRY_NS = 30000000,
+    /* Polls are never this far apart unless calltime was kept from running. */
+    LATE_NS = 35000000,
     /* Where the program keeps every processor busy, moving out of its way gains nothing. */
     PREEMPTIONS_PER_MOVE = 4
 };
@@ -130,12 +132,27 @@ static void find_where_blocked(struct observer *observer, struct followed_thread
     thread->has_moved = false;
 }
 
+/* A poll stands for the time since the one before, and its errors cancel out while polls are
+ * frequent. That of a late one would not. So a wait that has ended meanwhile gets the time that the
+ * thread did not run, or half of that if another wait has begun. Returns what is left. */
+static uint64_t make_up_for_lateness(struct followed_thread *thread, uint64_t elapsed_ns,
+                                     uint64_t ran_ns)
+{
+    uint64_t idle_ns = elapsed_ns - MIN(ran_ns, elapsed_ns);
+    uint64_t left_ns = thread->scheduling.state == THREAD_BLOCKED ? idle_ns / 2 : 0;
+    account_add_blocked(&thread->account, thread->blocked_in, idle_ns - left_ns);
+    return left_ns;
+}
+
 static void poll_thread(G_GNUC_UNUSED void *tid, void *item, void *self)
 {
     struct followed_thread *thread = item;
     struct observer *observer = self;
     if ((thread->was_gone = thread->scheduling.state == THREAD_GONE))
         return;
+    bool was_waiting = thread->scheduling.state == THREAD_BLOCKED && !thread->has_moved &&
+                       thread->blocked_in != PROFILE_NONE;
+    uint64_t cpu_ns = thread->scheduling.cpu_ns;
     enum scheduling_state state = scheduling_poll(&thread->scheduling);
     thread->was_gone = state == THREAD_GONE;
     uint64_t now = punctual_now(), elapsed_ns = now - thread->polled_ns;
@@ -145,6 +162,8 @@ static void poll_thread(G_GNUC_UNUSED void *tid, void *item, void *self)
     thread->has_moved |= thread->scheduling.has_run;
     if (observer->warming_up)
         thread->account.since = followed_moment(thread);
+    else if (was_waiting && elapsed_ns > LATE_NS)
+        elapsed_ns = make_up_for_lateness(thread, elapsed_ns, thread->scheduling.cpu_ns - cpu_ns);
     if (state != THREAD_BLOCKED || observer->warming_up)
         return;
     if (thread->has_moved || (thread->retry_ns && now > thread->retry_ns))
@@ -157,6 +176,10 @@ void observe_blocked(struct observer *observer)
 {
     observer->preempted = NULL;
     g_hash_table_foreach(observer->followed->threads, poll_thread, observer);
+}
+
+void observe_make_way(struct observer *observer)
+{
     /* The worker of the stops sees to this by itself. */
     if (observer->preempted && !observer->followed->stops &&
         observer->preemptions++ % PREEMPTIONS_PER_MOVE == 0 &&

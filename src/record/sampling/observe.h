@@ -24,3 +24,5 @@ void observe_event(void *self, const struct sample_event *event);
 void observe_samples(struct observer *observer, struct sample_source *source);
 /* Polls every thread, and charges each one that is blocked with the time since its last poll. */
 void observe_blocked(struct observer *observer);
+/* For the thread that polls: it leaves a processor that the latest poll found it to have taken. */
+void observe_make_way(struct observer *observer);

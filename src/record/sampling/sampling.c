@@ -60,6 +60,13 @@ static void drain(struct sampling *sampling)
     observe_samples(&sampling->observer, sampling->followed.stops);
 }
 
+/* A stretch of the recording ends now, however long ago the last round was. */
+static void catch_up(struct sampling *sampling)
+{
+    drain(sampling);
+    observe_blocked(&sampling->observer);
+}
+
 static void choose_rate(struct sampling *sampling)
 {
     uint64_t now = punctual_now();
@@ -79,6 +86,7 @@ static void make_round(struct sampling *sampling)
         discovery_update(&sampling->discovery);
         uint64_t began_ns = punctual_now();
         observe_blocked(&sampling->observer);
+        observe_make_way(&sampling->observer);
         sampling->polling_ns =
             (7 * sampling->polling_ns + MIN(punctual_now() - began_ns, MAX_ROUND_NS)) / 8;
         double gap_ns = CLAMP(POLLING_SHARE * sampling->polling_ns, ROUND_NS, MAX_ROUND_NS);
@@ -367,7 +375,7 @@ void sampling_keep_schedule(struct sampling *sampling, struct profile *interim,
 {
     if (sampling->observer.warming_up && !sampling->run->timeline.warming_up) {
         G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
-        drain(sampling);
+        catch_up(sampling);
         sampling->observer.warming_up = false;
     }
     if (punctual_now() > sampling->reported_ns + REPORT_NS) {
@@ -390,7 +398,7 @@ void sampling_stop(struct sampling *sampling)
     g_cond_signal(&sampling->stop_asked);
     g_mutex_unlock(&sampling->lock);
     g_clear_pointer(&sampling->thread, g_thread_join);
-    drain(sampling);
+    catch_up(sampling);
     followed_drop_all(&sampling->followed);
     if (sampling->perf)
         sampling->perf->close(sampling->perf);
@@ -423,6 +431,7 @@ void sampling_fill(struct sampling *sampling, struct profile *profile)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampling->lock);
     struct followed *followed = &sampling->followed;
+    catch_up(sampling);
     followed_settle(followed);
     tree_fill(followed->tree, profile);
     if (sampling->is_alone)
