@@ -39,7 +39,7 @@ def time_by_function(program, samples):
 @pytest.mark.timed
 @pytest.mark.parametrize("source, arguments", [
     ("stops", [1, 3000]), ("stops", [4, 1000]), ("stops", [2, 2000, "wake"]),
-    *(pytest.param(source, [2, 2000], marks=needs_perf)
+    *(pytest.param(source, [2, 4000], marks=needs_perf)
       for source in ("perf", "perf-running", "perf-slowing", "perf-stalled"))])
 def test_weights_add_up_to_cpu_time_in_the_right_places(source, arguments):
     program = build(SHARES)
@@ -52,7 +52,7 @@ def test_weights_add_up_to_cpu_time_in_the_right_places(source, arguments):
 
 
 def test_a_held_thread_is_not_sampled():
-    result, samples = take("stops-held", "sh", "-c", f"echo $$; {build(SHARES)} 1 500; "
+    result, samples = take("stops-held", "sh", "-c", f"echo $$; {build(SHARES)} 1 2000; "
                            "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done")
     assert samples and int(result.stdout.split()[0]) not in {tid for tid, _, _ in samples}
 
@@ -87,6 +87,9 @@ def test_a_setuid_program_keeps_its_privileges():
 def test_the_program_outlives_its_sampler(delay):
     command = [TAKE_SAMPLES, "stops", "20000", "samples", build(UNAWARE), "signals", "0.2"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sampler:
+        while not Path(f"/proc/{sampler.pid}/task/{sampler.pid}/children").read_text():
+            assert sampler.poll() is None
+            time.sleep(0.001)
         time.sleep(delay)
         sampler.send_signal(signal.SIGKILL)
         assert sampler.communicate(timeout=20)[0] == "unaware\n"

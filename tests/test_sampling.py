@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -55,7 +56,8 @@ def test_stacks_have_wall_and_cpu_time_and_no_counts(perf):
     assert {row["calls"] for row in profile.rows} == {None}
     assert profile["inner"]["cpu_incl_ns"] == pytest.approx(200 * MS, rel=0.3)
     assert profile.under("main", "outer", "middle", "inner") == profile["inner"]["wall_incl_ns"]
-    assert profile.under("main", "rest", "usleep") == profile["rest"]["wall_incl_ns"] > 150 * MS
+    assert profile.under("main", "rest", "usleep") == profile["usleep"]["wall_incl_ns"] > 150 * MS
+    assert profile.under("main", "rest") == profile["rest"]["wall_incl_ns"]
     assert profile["rest"]["cpu_incl_ns"] < 20 * MS
     starts = profile.named("_start")  # the loader has one too
     assert sum(row["wall_incl_ns"] for row in starts) > 0.9 * profile["<Total>"]["wall_incl_ns"]
@@ -125,12 +127,36 @@ def test_a_deadlock_shows_where_each_thread_is_stuck(perf):
 
 @pytest.mark.timed
 def test_delay_duration_and_interval():
-    program = build(CHAIN)
-    assert not Sampled("--delay", 0.3, "--", "sh", "-c", "sleep 0.1; exec sleep 0.4").named("wait4")
-    first = Sampled("--duration", 0.1, "--", program)
-    assert first.named("inner") and not first.named("rest")
-    calltime("record", "--sample", "--interval", 0.1, "-o", "%n.db", "--", program)
-    assert Saved("1.db")["inner"]["cpu_incl_ns"] > 0 and not Saved("1.db").named("rest")
+    """Each border is 400 ms from the change of phase, since either process may be held up."""
+    late = Sampled("--delay", 0.5, "--", "sh", "-c", "sleep 0.1; exec sleep 0.8")
+    assert late.named("clock_nanosleep") and not late.named("wait4")
+    command = ["sh", "-c", f"{build(SAMPLING / 'brief.c')} 800; exec {build(CHAIN)}"]
+    first = Sampled("--duration", 0.4, "--", *command)
+    assert first.named("work") and not first.named("inner")
+    calltime("record", "--sample", "--interval", 0.4, "-o", "%n.db", "--", *command)
+    assert Saved("1.db")["work"]["cpu_incl_ns"] > 0 and not Saved("1.db").named("inner")
+
+
+@pytest.mark.timed
+def test_a_wait_that_ends_while_calltime_is_held_up_keeps_its_time():
+    script = ("import sys, time\n"
+              "def wait(): print(flush=True); sys.stdin.readline()\n"
+              "def work():\n"
+              "    until = time.process_time() + 0.1\n"
+              "    while time.process_time() < until: pass\n"
+              "work(); began = time.monotonic_ns(); wait()\n"
+              "print(time.monotonic_ns() - began, flush=True); work(); work()")
+    with subprocess.Popen([CALLTIME, "record", "--sample", "--", sys.executable, "-c", script],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as recorder:
+        recorder.stdout.readline()
+        time.sleep(0.2)
+        recorder.send_signal(signal.SIGSTOP)
+        time.sleep(0.5)
+        recorder.stdin.write(b"\n")
+        time.sleep(0.05)
+        recorder.send_signal(signal.SIGCONT)
+        waited_ns = int(recorder.stdout.read())
+    assert Saved()["wait"]["wall_incl_ns"] == pytest.approx(waited_ns, rel=0.3)
 
 
 @needs_attach
@@ -163,17 +189,19 @@ def test_a_callee_is_under_the_inlined_function_that_called_it():
     profile = Sampled("--", build(SAMPLING / "shared_callee.c", "-g"))
     wall = {row["name"]: row["wall_incl_ns"] for row in profile.view("report", "--inline")}
     assert wall["long_nap"] == pytest.approx(200 * MS, rel=0.3)
-    assert wall["long_nap"] + wall["short_nap"] == wall["usleep"]
+    # A sample may also fall on the way to usleep, as while the loader looks it up.
+    assert wall["usleep"] <= wall["long_nap"] + wall["short_nap"] < wall["usleep"] + 10 * MS
     folded = calltime("export", "--format", "folded").stdout
     assert folded.count(";usleep;") == len({line for line in profile.stacks if ";usleep;" in line})
 
 
 @needs_attach
+@pytest.mark.timed
 @both_sources
 def test_attaching_to_several_processes_and_their_children(perf):
     spin = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
     parent = [sys.executable, "-c", "import os, sys\nfirst = os.getpid()\nif os.fork():\n"
-              "    print(flush=True); os.wait()\nwhile os.getppid() == first: pass"]
+              "    print(flush=True); os.wait()\nwhile os.getppid() == first: sum(range(9999))"]
     with running(*spin) as one, running(*parent) as other:
         profile = Sampled("-p", one.pid, "-p", other.pid, "--children", "--duration", 0.4,
                           perf=perf)
@@ -313,8 +341,8 @@ def test_the_runtime_is_recognised(command, runtime):
 
 
 def test_a_runtime_that_cannot_be_read_says_so():
-    Path("old.c").write_text("#include <unistd.h>\nvoid PyEval_EvalCode(void) { usleep(100000); }\n"
+    Path("old.c").write_text("#include <unistd.h>\nvoid PyEval_EvalCode(void) { usleep(400000); }\n"
                              "int main(void) { PyEval_EvalCode(); }\n")
     profile = Sampled("--", build(Path("old.c").resolve(), "-rdynamic"))
     assert "only the native frames" in " ".join(profile.result.stderr.split())
-    assert profile.under("main", "PyEval_EvalCode") > 50 * MS
+    assert profile.under("main", "PyEval_EvalCode") > 200 * MS

@@ -6,7 +6,7 @@ function inner() {
 
 class Job {
   run() {
-    for (const until = Date.now() + 400; Date.now() < until; ) inner();
+    for (const before = process.cpuUsage(); process.cpuUsage(before).user < 400000; ) inner();
   }
 }
 
