@@ -92,6 +92,7 @@ def test_short_lived_processes_have_whole_stacks(perf):
     loop = f"for i in $(seq 60); do {build(SAMPLING / 'brief.c')} 4; done"
     profile = Sampled("--", "sh", "-c", loop, perf=perf)
     assert profile.under("main", "work") > 0.6 * 240 * MS, profile.stacks
+    assert profile.under("<unknown callers>", "main") < 0.03 * profile.under("main"), profile.stacks
     lost = profile.named("<unknown code>") + profile.named("<unknown callers>")
     assert sum(row["cpu_incl_ns"] for row in lost) < 0.1 * profile["<Total>"]["cpu_incl_ns"]
 

@@ -7,10 +7,10 @@
 #include "stacks/unwind.h"
 
 enum {
-    /* A walk that goes astray meets unmapped addresses too, so they cause a refresh only this
-     * often.
-     */
-    MIN_REFRESH_US = 20000,
+    /* A walk that meets an unmapped address has the mappings read again, since the loader may have
+     * just added a library. One that goes astray meets them too, so after a refresh in vain, or an
+     * event that told of the mappings, they are trusted for this long. */
+    TRUST_US = 20000,
     RECENT_US = 20000
 };
 
@@ -28,7 +28,7 @@ struct stacks {
 struct stacks_program {
     struct stacks *stacks;
     uint64_t identity;
-    int64_t refreshed_us;
+    int64_t trusted_until_us;
     struct space *space;
 
     const struct reader_kind *kind; /* or NULL */
@@ -123,7 +123,6 @@ bool stacks_program_refresh(struct stacks_program *program, pid_t tid)
 {
     uint64_t before = program->identity ?: identity_of_program(tid);
     g_autoptr(GArray) vmas = procfs_vmas(tid);
-    program->refreshed_us = g_get_monotonic_time();
     if (!before || !vmas->len || identity_of_program(tid) != before)
         return false;
     program->identity = before;
@@ -132,17 +131,22 @@ bool stacks_program_refresh(struct stacks_program *program, pid_t tid)
     return true;
 }
 
+static void trust_mappings(struct stacks_program *program)
+{
+    program->trusted_until_us = g_get_monotonic_time() + TRUST_US;
+}
+
 void stacks_program_inherit(struct stacks_program *program, const struct stacks_program *parent)
 {
     program->identity = parent->identity;
-    program->refreshed_us = g_get_monotonic_time();
+    trust_mappings(program);
     space_inherit(program->space, parent->space);
     find_runtime(program);
 }
 
 void stacks_program_add_code(struct stacks_program *program, pid_t tid, const struct vma *vma)
 {
-    program->refreshed_us = g_get_monotonic_time();
+    trust_mappings(program);
     space_add(program->space, tid, vma);
     if (vma->inode)
         find_runtime(program);
@@ -197,10 +201,12 @@ static bool walk_machine_stack(struct stacks_program *program, const struct stac
                    rest_of(sample));
         bool whole = unwind_stack(program->space, program->reader, cursor,
                                   g_array_set_size(frames, 0), &unmapped);
-        if (whole || !unmapped || again ||
-            g_get_monotonic_time() - program->refreshed_us < MIN_REFRESH_US ||
-            !stacks_program_refresh(program, sample->tid))
+        if (whole || !unmapped || g_get_monotonic_time() < program->trusted_until_us)
             return whole;
+        if (again || !stacks_program_refresh(program, sample->tid)) {
+            trust_mappings(program);
+            return false;
+        }
     }
 }
 
