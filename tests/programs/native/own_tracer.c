@@ -9,8 +9,9 @@
 int main(void)
 {
     pid_t child = fork();
-    for (volatile long rounds = 0; !child;)
-        rounds++;
+    if (!child)
+        for (volatile long rounds = 0;;)
+            rounds++;
     int refusals = 0;
     for (int i = 0; i < 1000; i++) {
         usleep(200);
