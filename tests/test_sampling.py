@@ -160,6 +160,14 @@ def test_a_wait_that_ends_while_calltime_is_held_up_keeps_its_time():
     assert Saved()["wait"]["wall_incl_ns"] == pytest.approx(waited_ns, rel=0.3)
 
 
+@pytest.mark.timed
+@both_sources
+def test_a_thread_whose_arrivals_the_kernel_miscounts_keeps_its_times(perf):
+    profile = Sampled("--", build(SAMPLING / "miscounted.c"), perf=perf)
+    assert profile.under("main", "work") > 150 * MS, profile.stacks
+    assert profile.under("main", "rest") > 300 * MS, profile.stacks
+
+
 @needs_attach
 def test_children_that_were_running_are_named_as_left_out():
     with running("sh", "-c", "sleep 5 >/dev/null & echo; wait") as process:

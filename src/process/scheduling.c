@@ -59,17 +59,35 @@ static const char *field(const char *status, const char *label)
     return line ? line + strlen(label) : "";
 }
 
-static enum scheduling_state read_state(struct scheduling *scheduling)
+/* The arrivals are read again, because the thread may have come and gone since they were read. */
+static void find_uncounted_arrivals(struct scheduling *scheduling)
+{
+    struct scheduling now = *scheduling;
+    if (read_schedstat(&now) && now.departures > now.arrivals + now.uncounted_arrivals)
+        scheduling->uncounted_arrivals = now.departures - now.arrivals;
+    scheduling->schedstat = now.schedstat;
+}
+
+static enum scheduling_state read_state(struct scheduling *scheduling, bool has_used_cpu)
 {
     char status[STATUS_BYTES];
     char state = read_file(scheduling, "status", &scheduling->status, status, sizeof status)
                      ? *field(status, "\nState:\t")
                      : 'X';
-    if (state != 'R')
-        return state == 'Z' || state == 'X' ? THREAD_GONE : THREAD_BLOCKED;
+    if (state == 'Z' || state == 'X')
+        return THREAD_GONE;
     uint64_t departures = strtoull(field(status, "\nvoluntary_ctxt_switches:"), NULL, 10) +
                           strtoull(field(status, "\nnonvoluntary_ctxt_switches:"), NULL, 10);
-    return scheduling->arrivals > departures ? THREAD_ON_CPU : THREAD_READY;
+    bool has_stayed =
+        scheduling->state == THREAD_READY && has_used_cpu && departures == scheduling->departures;
+    scheduling->departures = departures;
+    if (departures > scheduling->arrivals + scheduling->uncounted_arrivals)
+        find_uncounted_arrivals(scheduling);
+    if (state != 'R')
+        return THREAD_BLOCKED;
+    return has_stayed || scheduling->arrivals + scheduling->uncounted_arrivals > departures
+               ? THREAD_ON_CPU
+               : THREAD_READY;
 }
 
 bool scheduling_open(struct scheduling *scheduling, pid_t pid, pid_t tid)
@@ -95,12 +113,14 @@ void scheduling_close(struct scheduling *scheduling)
 
 enum scheduling_state scheduling_poll(struct scheduling *scheduling)
 {
-    uint64_t arrivals = scheduling->arrivals;
+    uint64_t arrivals = scheduling->arrivals, cpu_ns = scheduling->cpu_ns;
     if (!read_schedstat(scheduling))
         return scheduling->state = THREAD_GONE;
-    scheduling->has_run = scheduling->arrivals != arrivals || scheduling->state == THREAD_ON_CPU;
+    bool has_used_cpu = scheduling->cpu_ns != cpu_ns;
+    scheduling->has_run =
+        has_used_cpu || scheduling->arrivals != arrivals || scheduling->state == THREAD_ON_CPU;
     if (scheduling->has_run)
-        scheduling->state = read_state(scheduling);
+        scheduling->state = read_state(scheduling, has_used_cpu);
     return scheduling->state;
 }
 

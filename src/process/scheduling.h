@@ -2,6 +2,9 @@
  * Whether a thread is on a processor at this very moment, cheaply enough to ask thousands of times
  * a second. /proc calls a thread "running" even while it waits for a processor. But it counts the
  * thread's arrivals on one, in schedstat, and its departures, in status: they differ while it runs.
+ *
+ * Linux counts no arrival for a thread that was preempted while it got ready to sleep, as happens
+ * in wait4. Such arrivals show in the CPU time, and later as departures that have no match.
  */
 #pragma once
 
@@ -22,7 +25,7 @@ struct scheduling {
     enum scheduling_state state;
     bool has_run;    /* between the last two polls */
     uint64_t cpu_ns; /* While the thread runs, this moves only at the scheduler's ticks. */
-    uint64_t arrivals;
+    uint64_t arrivals, departures, uncounted_arrivals;
 };
 
 /* Takes up to three descriptors. Returns false if the thread has gone. */
