@@ -1,6 +1,8 @@
+import os
 import shutil
 import sqlite3
 import statistics
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -65,14 +67,33 @@ def whole_runs(bench: Bench) -> None:
         bench.report(f"{name} (a call every {took['alone'].wall / calls * 1e9:.1f} ns)",
                      slowdown(took, "calltime"), at_most=at_most, aim=aim)
         bench.report(f"{name}: perf record -g", slowdown(took, "perf record -g"))
-        total = query("calltime.db", "SELECT sum(user_ns + sys_ns) FROM contexts") / 1e9
-        bench.report(f"{name}: <Total>'s CPU time, to the program's alone",
-                     total / took["alone"].cpu, at_least=0.85, at_most=1.15)
 
     for name, command in call_dense_programs(bench).items():
         measure(name, command, 1.4, 1.15)
     for name, command in compressors().items():
         measure(name, command, 1.05, 1.02)
+
+
+def total_in_step(bench: Bench, command: Command) -> float:
+    """Copies of the program run alone on the same processor meanwhile: see in_step.py."""
+    pinned: Command = ["taskset", "-c", max(os.sched_getaffinity(0)), *command]
+    with ThreadPoolExecutor() as pool:
+        recording = pool.submit(bench.run, record(*pinned))
+        alone = [bench.run(pinned).cpu]
+        while not recording.done():
+            alone.append(bench.run(pinned).cpu)
+        recording.result()
+    total_ns = query("calltime.db", "SELECT sum(user_ns + sys_ns) FROM contexts")
+    return total_ns / 1e9 / statistics.mean(alone)
+
+
+@benchmark("total")
+def total(bench: Bench) -> None:
+    """<Total>'s CPU time, to that of the program alone."""
+    for name, command in {**call_dense_programs(bench), **compressors()}.items():
+        ratios = [total_in_step(bench, command) for _ in range(bench.rounds or 3)]
+        bench.report(f"{name} ({min(ratios):.2f} to {max(ratios):.2f})", statistics.median(ratios),
+                     at_least=0.85, at_most=1.15)
 
 
 @benchmark("accuracy")
