@@ -17,7 +17,7 @@
  * during the run. Samples tell the code of those events from the rest, and so correct that cost in
  * each row.
  *
- * Nothing here is fitted to a program. The constants say how much evidence outweighs a guess.
+ * One constant, in hidden_work.c, is fitted. The others say how much evidence outweighs a guess.
  */
 #include "estimate/estimate.h"
 

@@ -2,6 +2,9 @@
 
 /* With fewer samples than this, chance alone would often put a function below its floor. */
 #define MIN_SAMPLES 8
+/* The most of a hook's samples that are its function's. With this, the mean <Total> of Lua, gawk,
+ * bash, PHP, xmllint, m4 and objdump is their time alone on Zen 3; no benchmark runs those. */
+#define MAX_HIDDEN_SHARE 0.75
 
 struct sums {
     double calls, own_ns; /* as a callee */
@@ -73,12 +76,10 @@ static void restore_bodies(struct thread_snapshot *snapshot, double guess_ns)
         all_ns += (double)(samples.ns + samples.stub_ns);
     }
     for (guint i = 0; i < snapshot->functions->len && all_ns; i++) {
-        struct snapshot_function *function = snapshot_function_at(snapshot, i);
-        struct code_samples *samples = &function->samples;
+        struct code_samples *samples = &snapshot_function_at(snapshot, i)->samples;
         double own_share = ((double)samples->ns + guess_ns * all_own_ns / all_ns) /
                            ((double)(samples->ns + samples->stub_ns) + guess_ns);
-        uint64_t moved =
-            function->is_sampled_method ? 0 : (uint64_t)((double)samples->stub_ns * own_share);
+        uint64_t moved = (uint64_t)((double)samples->stub_ns * own_share * MAX_HIDDEN_SHARE);
         samples->stub_ns -= moved;
         samples->ns += moved;
     }

@@ -3,9 +3,9 @@
  * loads, the processor already runs the program's instructions behind it, and so they seem to take
  * no time. Samples in a stub therefore hold some of the program's work, of two kinds:
  *
- * - That of the stub's own function. The function is taken to go on behind its hooks as it does on
- *   the whole, so it gets the part of their samples that its own code has of all of its samples. A
- *   long function gets nearly all, and an empty one nothing.
+ * - That of the stub's own function. The more of a function's samples are in its own code, the more
+ *   work it has to do behind its hooks. A long function gets most of their samples, and an empty
+ * one none.
  * - The call and the return. No caller can be quicker than its calls, which gives a floor to one
  *   that does little else.
  */

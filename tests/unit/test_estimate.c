@@ -251,7 +251,7 @@ static void test_a_function_gets_the_work_that_its_hooks_hide(void **unused)
     snapshot->sample_count = 1600;
     estimate_times(snapshot);
     assert_near(snapshot_node_at(snapshot, 1)->cpu_ns, 100 * MS, 0.03);
-    assert_near(snapshot_node_at(snapshot, 2)->cpu_ns, (150 + 50 * 0.75) * MS, 0.03);
+    assert_near(snapshot_node_at(snapshot, 2)->cpu_ns, (150 + 50 * 0.75 * 0.75) * MS, 0.03);
     assert_true(snapshot_node_at(snapshot, 3)->cpu_ns < 5 * MS);
 }
 
